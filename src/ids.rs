@@ -1,0 +1,130 @@
+//! Ids, versions and fences. Each is a type of its own, so that none can stand in for another.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::store::newtype_column;
+
+macro_rules! ids {
+    ($inner:ty, $derives:meta: $($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        #[$derives]
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub $inner);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+
+        newtype_column!($name, $inner);
+    )*};
+}
+
+ids! { i64, derive(Copy, Default):
+    ConflictId,
+    ConversationId,
+    /// A stored message's row.
+    EntryId,
+    ExchangeId,
+    /// Rises with every change of a lease's holder.
+    Fence,
+    GenerationId,
+    HistoryId,
+    HistoryVersion,
+    MediaId,
+    /// The platform's id of a message. It rises in the platform's order within a chat.
+    MessageId,
+    NoteVersion,
+    PartId,
+    /// Orders the edits of one message.
+    Revision,
+    RoomId,
+    /// Rises with every message or edit that a conversation's next reply must cover.
+    Version,
+}
+
+ids! { String, derive(Default):
+    /// One account on one platform, such as `example:700`.
+    BotId,
+    ChatId,
+    /// Lets a platform recognise a send that it has already accepted.
+    Nonce,
+    /// The platform's id of a person.
+    UserId,
+    /// One bot in one run of one process.
+    WorkerId,
+}
+
+impl BotId {
+    pub fn platform(&self) -> &str {
+        self.0.split(':').next().unwrap_or_default()
+    }
+
+    pub fn subject(&self, id: impl fmt::Display) -> Subject {
+        Subject(format!("{}:{id}", self.platform()))
+    }
+}
+
+impl Nonce {
+    pub fn random() -> Self {
+        Self(format!("{:024x}", fastrand::u128(..1 << 96)))
+    }
+}
+
+impl WorkerId {
+    pub fn random() -> Self {
+        Self(format!("{:016x}", fastrand::u64(..)))
+    }
+}
+
+/// A person, chat, server or role as owners write it: `platform:id`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Subject(String);
+
+newtype_column!(Subject, String);
+
+impl Subject {
+    pub fn platform(&self) -> &str {
+        self.0.split_once(':').unwrap_or_default().0
+    }
+
+    pub fn id(&self) -> &str {
+        self.0.split_once(':').unwrap_or_default().1
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Subject {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        let (platform, id) = written.split_once(':').unwrap_or(("", written));
+        let (platform, id) = (platform.trim().to_lowercase(), id.trim());
+        let platforms = crate::adapters::names();
+        if !platforms.contains(&platform.as_str()) {
+            let forms: Vec<_> = crate::adapters::PLATFORMS
+                .iter()
+                .map(|platform| format!("\"{}:{id}\"", platform.name))
+                .collect();
+            return Err(format!("`{written}` names no platform; write {}", forms.join(" or ")));
+        }
+        match id.parse::<i64>() {
+            Ok(id) => Ok(Self(format!("{platform}:{id}"))),
+            Err(_) => Err(format!(
+                "`{written}` needs a numeric id, not a name; the bot tells people theirs with /id"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

@@ -1,0 +1,118 @@
+//! What happens on a platform, in the core's words.
+
+use strum::{EnumString, IntoStaticStr};
+
+use crate::{
+    ids::{ChatId, MessageId, Revision, UserId},
+    store::{from_row, text_column},
+    time::Time,
+};
+
+/// Where a room is on its platform.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Address {
+    pub chat: ChatId,
+    /// Empty outside a topic.
+    pub topic: String,
+    pub server: Option<String>,
+    pub is_group: bool,
+}
+
+from_row!(Address: chat, topic, server, is_group);
+
+impl Address {
+    pub fn private(chat: ChatId) -> Self {
+        Self { chat, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    Message(Incoming),
+    /// A message as it reads now. It may arrive before the original, or with nothing changed.
+    Edit(Incoming),
+    Deletion { room: Address, id: MessageId },
+    Typing { room: Address, person: UserId },
+    /// The platform has given a chat a new id.
+    Moved { from: ChatId, to: ChatId },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Incoming {
+    pub room: Address,
+    pub id: MessageId,
+    pub revision: Revision,
+    pub sent_at: Time,
+    pub sender: UserId,
+    pub sender_name: String,
+    pub language: Option<String>,
+    /// Ids that access rules may name, besides the sender, chat and server: roles, for instance.
+    pub roles: Vec<String>,
+    /// The chat whose rules this one inherits.
+    pub parent: Option<ChatId>,
+    /// Whether the sender administers the group. Needed only on commands.
+    pub is_admin: bool,
+    /// Whether it mentions the bot, replies to it or is private.
+    pub addressed: bool,
+    /// Whether it is a command given outside the chat's own sequence of messages.
+    pub out_of_band: bool,
+    /// Without the mention of the bot.
+    pub text: String,
+    pub quote: Option<Quote>,
+    pub forwarded_from: Option<String>,
+    pub attachments: Vec<Attachment>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Quote {
+    /// `None` for the bot itself.
+    pub author: Option<(UserId, String)>,
+    pub text: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attachment {
+    pub kind: MediaKind,
+    pub name: String,
+    /// What [`Adapter::download`](super::Adapter::download) needs. It is stored, so no secrets.
+    pub reference: String,
+    pub size: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum MediaKind {
+    Image,
+    Audio,
+    Pdf,
+    Text,
+    Unsupported,
+}
+
+text_column!(MediaKind);
+
+impl MediaKind {
+    /// Files of no known type are tried as text, since that is how source code arrives.
+    pub fn of(mime: &str) -> Self {
+        const OPAQUE: [&str; 5] = ["zip", "rar", "7z", "officedocument", "msword"];
+        match mime.split(';').next().unwrap_or_default().split_once('/').unwrap_or_default() {
+            ("image", "svg+xml") | ("video", "mp2t") => Self::Text,
+            ("image", _) => Self::Image,
+            ("audio", _) => Self::Audio,
+            ("video", _) => Self::Unsupported,
+            (_, "pdf") => Self::Pdf,
+            (_, subtype) if OPAQUE.iter().any(|word| subtype.contains(word)) => Self::Unsupported,
+            _ => Self::Text,
+        }
+    }
+}
+
+/// What came of an event, for platforms on which a command must get some answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Receipt {
+    /// It was stored before, by this process or another.
+    Duplicate,
+    /// A notice that replies to it is on its way.
+    Noticed,
+    Quiet,
+}

@@ -1,0 +1,144 @@
+//! What the core asks of a chat platform, and what a platform may ask of the core.
+
+mod event;
+mod hearing;
+mod inbox;
+mod pacer;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::{Stream, StreamExt};
+
+pub use self::{
+    event::{Address, Attachment, Event, Incoming, MediaKind, Quote, Receipt},
+    hearing::{Ear, Hearing},
+    inbox::Inbox,
+    pacer::{Pacer, Rate},
+};
+use crate::{
+    ids::{BotId, ChatId, MessageId, Nonce, UserId},
+    render::Dialect,
+    time::Time,
+};
+
+#[async_trait]
+pub trait Adapter: Send + Sync {
+    fn capabilities(&self) -> Capabilities;
+
+    /// Feeds the inbox until dropped, and tells it whenever hearing changes. Nothing may be
+    /// acknowledged to the platform before the inbox has taken it. An error is final, and says how
+    /// to mend it; `Ok` means that no more input will come.
+    async fn listen(&self, inbox: &Inbox) -> anyhow::Result<()>;
+
+    /// Whether everything said in this room has reached the inbox. Asked only while the inbox is
+    /// hearing. Must not block.
+    fn has_caught_up(&self, _room: &Address) -> bool {
+        true
+    }
+
+    /// Waits out rate limits, and books one send. Called right before the gate.
+    async fn wait_to_send(&self, room: &Address);
+
+    /// Makes one try, with a timeout, and never a second: each try must pass the gate.
+    async fn send(&self, part: &Outgoing) -> Sent;
+
+    /// Shows what the bot is doing. Best effort; the caller may drop it at any time.
+    async fn show(&self, room: &Address, activity: Activity<'_>);
+
+    /// Fetches an [`Attachment`] of at most `limit` bytes, from the platform and nowhere else.
+    async fn download(&self, _reference: &str, _limit: usize) -> Result<Vec<u8>, DownloadError> {
+        Err(DownloadError::Failed("this platform has no files".into()))
+    }
+
+    /// The chat in which the bot can write to this person alone.
+    async fn private_chat(&self, _person: &UserId) -> Option<ChatId> {
+        None
+    }
+
+    /// Checks the set-up without disturbing a bot that is running.
+    async fn diagnose(&self) -> Vec<Finding> {
+        Vec::new()
+    }
+}
+
+#[derive(Clone)]
+pub struct Capabilities {
+    pub bot: BotId,
+    pub dialect: &'static dyn Dialect,
+    /// Whether a part in doubt is sent again, rather than given up with a notice.
+    pub resends_in_doubt: bool,
+    /// Whether missed messages must be fetched room by room, from a cursor that the core keeps.
+    pub needs_cursors: bool,
+    /// Whether everyone who can reach this adapter is an owner.
+    pub trusts_everyone: bool,
+    /// Whether an answer is shown while it is written, in private chats.
+    pub previews: bool,
+    /// How often the typing indicator must be renewed.
+    pub typing_interval: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct Outgoing {
+    pub room: Address,
+    /// In the adapter's dialect. `None` once the platform has refused it.
+    pub markup: Option<String>,
+    pub plain: String,
+    pub reply_to: Option<MessageId>,
+    pub nonce: Nonce,
+    /// When the first try was made that may have arrived.
+    pub doubted_since: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sent {
+    Delivered,
+    /// It did not arrive. Any wait that the platform named is the next `wait_to_send`'s to keep.
+    RefusedForNow(String),
+    RefusedMarkup,
+    RefusedForGood(String),
+    /// It may have arrived.
+    Unknown(String),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Activity<'a> {
+    /// A generation has begun on this many messages.
+    Answering(usize),
+    Typing,
+    /// The answer so far, which may yet be dropped.
+    Preview(&'a str),
+    Dropped,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DownloadError {
+    #[error("the file is too large")]
+    TooLarge,
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// Collects a download, and stops as soon as it passes the limit.
+pub async fn collect_limited<E>(
+    chunks: impl Stream<Item = Result<bytes::Bytes, E>>,
+    limit: usize,
+) -> Result<Vec<u8>, DownloadError> {
+    let mut chunks = std::pin::pin!(chunks);
+    let mut file = Vec::new();
+    while let Some(chunk) = chunks.next().await {
+        file.extend(chunk.map_err(|_| DownloadError::Failed("the download broke off".into()))?);
+        if file.len() > limit {
+            return Err(DownloadError::TooLarge);
+        }
+    }
+    Ok(file)
+}
+
+/// One result of `lullbot doctor`. A warning or a failure says how to mend it.
+#[derive(Debug)]
+pub enum Finding {
+    Fine(String),
+    Warning(String),
+    Failure(String),
+}

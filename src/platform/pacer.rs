@@ -1,0 +1,115 @@
+//! Spaces sends out to fit a platform's rate limits: one overall, and one for each chat.
+
+use std::{collections::HashMap, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep_until};
+
+use crate::{ids::ChatId, time::DAY};
+
+#[derive(Clone, Copy)]
+pub struct Rate {
+    pub sends: u32,
+    pub per: Duration,
+}
+
+pub struct Pacer {
+    gap: Duration,
+    state: Mutex<State>,
+    /// A fair queue for the overall limit. A chat joins it only once its own wait is over.
+    queue: tokio::sync::Mutex<()>,
+}
+
+struct State {
+    next: Instant,
+    held_until: Instant,
+    chats: HashMap<ChatId, Instant>,
+}
+
+/// Timers are no finer than this, so a high rate is kept in small bunches.
+const GRAIN: Duration = Duration::from_millis(5);
+
+impl Pacer {
+    pub fn new(overall: Rate) -> Self {
+        let now = Instant::now();
+        let state = State { next: now, held_until: now, chats: HashMap::new() };
+        Self { gap: overall.per / overall.sends, state: state.into(), queue: ().into() }
+    }
+
+    /// Returns when a request may leave for this chat, and holds the chat's next for `chat_gap`.
+    pub async fn wait(&self, chat: &ChatId, chat_gap: Duration) {
+        loop {
+            while let Some(until) = self.chat_held_until(chat) {
+                sleep_until(until).await;
+            }
+            self.wait_overall().await;
+            if self.chat_held_until(chat).is_none() {
+                return self.hold(Some(chat), chat_gap);
+            }
+        }
+    }
+
+    pub async fn wait_overall(&self) {
+        let _head = self.queue.lock().await;
+        while let Some(until) = self.book() {
+            sleep_until(until).await;
+        }
+    }
+
+    /// Keeps one chat, or all, quiet for a while.
+    pub fn hold(&self, chat: Option<&ChatId>, wait: Duration) {
+        let (now, mut state) = (Instant::now(), self.state.lock());
+        if state.chats.len() == state.chats.capacity() {
+            state.chats.retain(|_, until| *until > now);
+        }
+        let until = match chat {
+            Some(chat) => state.chats.entry(chat.clone()).or_insert(now),
+            None => &mut state.held_until,
+        };
+        *until = (now + wait.min(DAY)).max(*until);
+    }
+
+    fn chat_held_until(&self, chat: &ChatId) -> Option<Instant> {
+        self.state.lock().chats.get(chat).copied().filter(|until| *until > Instant::now())
+    }
+
+    /// Books a place under the overall limit, or returns when to ask again.
+    fn book(&self) -> Option<Instant> {
+        let (now, mut state) = (Instant::now(), self.state.lock());
+        if state.held_until > now || state.next > now + GRAIN {
+            return Some(state.next.max(state.held_until));
+        }
+        state.next = state.next.max(now) + self.gap;
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::join_all;
+
+    use super::*;
+    use crate::time::SECOND;
+
+    async fn departures(pacer: &Pacer, chats: &[&str]) -> Vec<u128> {
+        let began = Instant::now();
+        let depart = async |chat: &&str| {
+            pacer.wait(&ChatId(chat.to_string()), SECOND).await;
+            began.elapsed().as_millis()
+        };
+        join_all(chats.iter().map(depart)).await
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn both_limits_are_kept() {
+        let pacer = Pacer::new(Rate { sends: 10, per: SECOND });
+        assert_eq!(departures(&pacer, &["a", "a", "b", "c"]).await, [0, 1000, 100, 200]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_held_chat_holds_up_no_other() {
+        let pacer = Pacer::new(Rate { sends: 10, per: SECOND });
+        pacer.hold(Some(&ChatId("a".into())), SECOND * 30);
+        assert_eq!(departures(&pacer, &["a", "b"]).await, [30_000, 0]);
+    }
+}

@@ -1,0 +1,75 @@
+//! Tokens and keys, and keeping them out of everything that people read.
+
+use std::fmt;
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+#[derive(Clone)]
+pub struct Secret(String);
+
+impl Secret {
+    /// Takes a secret as people paste it: with spaces, quotes or a header's scheme around it.
+    pub fn pasted(pasted: &str) -> Result<Self, String> {
+        let is_wrapping = |c: char| c.is_whitespace() || "\"'`“”‘’\u{feff}\u{200b}".contains(c);
+        let bare = pasted.trim_matches(is_wrapping);
+        let bare = match bare.split_once(' ') {
+            Some((scheme, rest)) if ["bot", "bearer"].contains(&&*scheme.to_lowercase()) => rest,
+            _ => bare,
+        };
+        let bare = bare.trim_matches(is_wrapping);
+        if bare.is_empty() {
+            Err("it is empty; paste the value, or leave the key out".into())
+        } else if bare.bytes().all(|byte| byte.is_ascii_graphic()) {
+            Ok(Self(bare.into()))
+        } else {
+            Err("it holds a space or an unusual character; copy it again".into())
+        }
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+
+    pub fn matches(&self, offered: &[u8]) -> bool {
+        Sha256::digest(&self.0).as_slice().ct_eq(&Sha256::digest(offered)).into()
+    }
+
+    /// Servers quote what they were sent, so their words pass through here.
+    pub fn hide_in(&self, text: &str) -> String {
+        text.replace(&self.0, "[hidden]")
+    }
+
+    /// A second secret that every process with this one agrees on, and that does not reveal it.
+    pub fn derive(&self, purpose: &str) -> Self {
+        Self(digest(&format!("{purpose}\0{}", self.0)))
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("[hidden]")
+    }
+}
+
+pub fn digest(text: &str) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_surrounds_a_pasted_secret_is_dropped() {
+        for pasted in ["abc", " abc\r\n", "\"abc\"", "“abc”", "Bot abc", "'Bearer abc' "] {
+            assert_eq!(Secret::pasted(pasted).unwrap().expose(), "abc", "{pasted:?}");
+        }
+    }
+
+    #[test]
+    fn a_broken_secret_is_refused_without_being_repeated() {
+        assert!(!Secret::pasted("abc def").unwrap_err().contains("abc"));
+    }
+}

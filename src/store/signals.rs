@@ -1,0 +1,70 @@
+//! Wakes whoever waits for a committed change. Only a short cut: each waiter also looks for itself
+//! a few times a second, so a lost signal costs time and nothing else.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::{
+    ids::ConversationId,
+    metrics::{Measurement, Metrics},
+};
+
+#[derive(Debug)]
+pub enum Signal {
+    /// The conversation's version or fence has risen.
+    Overtaken(ConversationId),
+    Timers,
+    Notices,
+    Media,
+    Alerts,
+    Measured(Measurement),
+}
+
+#[derive(Default)]
+pub struct Signals {
+    pub timers: Notify,
+    pub notices: Notify,
+    pub media: Notify,
+    pub alerts: Notify,
+    pub metrics: Metrics,
+    turns: Mutex<BTreeMap<ConversationId, Arc<Notify>>>,
+}
+
+impl Signals {
+    pub fn publish(&self, signals: impl IntoIterator<Item = Signal>) {
+        for signal in signals {
+            match signal {
+                Signal::Overtaken(conversation) => {
+                    if let Some(turn) = self.turns.lock().get(&conversation) {
+                        turn.notify_one();
+                    }
+                }
+                Signal::Timers => self.timers.notify_waiters(),
+                Signal::Notices => self.notices.notify_waiters(),
+                Signal::Media => self.media.notify_waiters(),
+                Signal::Alerts => self.alerts.notify_waiters(),
+                Signal::Measured(measurement) => self.metrics.record(measurement),
+            }
+        }
+    }
+
+    pub fn watch(&self, conversation: ConversationId) -> TurnWatch<'_> {
+        let nudge = self.turns.lock().entry(conversation).or_default().clone();
+        TurnWatch { signals: self, conversation, nudge }
+    }
+}
+
+/// Hears [`Signal::Overtaken`] for one conversation, until dropped.
+pub struct TurnWatch<'a> {
+    signals: &'a Signals,
+    conversation: ConversationId,
+    pub nudge: Arc<Notify>,
+}
+
+impl Drop for TurnWatch<'_> {
+    fn drop(&mut self) {
+        self.signals.turns.lock().remove(&self.conversation);
+    }
+}

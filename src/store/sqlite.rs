@@ -1,0 +1,239 @@
+//! SQLite: one writer thread that commits all waiting transitions with one sync of the disk.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use rusqlite::{
+    Connection, ErrorCode, OpenFlags, TransactionBehavior,
+    types::{ToSqlOutput, ValueRef},
+};
+use tokio::sync::oneshot;
+
+use super::{
+    Access, Backend, IfMissing, Job, Lock, Result, Row, Signal, StoreError, Tx, Value, migrations,
+    tx::Sql,
+};
+use crate::time::Time;
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+/// Bounds how long one commit keeps other processes out.
+const LARGEST_BATCH: usize = 512;
+
+type Outcome = Result<Vec<Signal>>;
+type Request = ((Access, Job), oneshot::Sender<Outcome>);
+
+pub struct Sqlite {
+    path: PathBuf,
+    requests: flume::Sender<Request>,
+    /// Declared after `requests`, so that the thread has been told to end when this joins it.
+    _writer: JoinOnDrop,
+}
+
+impl Sqlite {
+    pub fn open(path: &Path, if_missing: IfMissing) -> Result<Self> {
+        match if_missing {
+            IfMissing::Create => create_private(path).map_err(|error| unopenable(path, &error))?,
+            IfMissing::Fail if !path.exists() => {
+                let fix = "start the bot first, or point --config at its settings";
+                return Err(StoreError::Unusable(format!("{} is missing; {fix}", path.display())));
+            }
+            IfMissing::Fail => {}
+        }
+        let connection = connect(path)?;
+        let (requests, waiting) = flume::unbounded();
+        let own_path = path.to_owned();
+        let writer = thread::spawn(move || serve(&own_path, connection, &waiting));
+        Ok(Self { path: path.to_owned(), requests, _writer: JoinOnDrop(Some(writer)) })
+    }
+}
+
+#[async_trait]
+impl Backend for Sqlite {
+    async fn run(&self, access: Access, job: Job) -> Outcome {
+        let ended = || StoreError::Fault("the store's thread has ended".into());
+        if access == Access::Report {
+            let path = self.path.clone();
+            let report = move || commit(&connect(&path)?, Time::now, &[(access, job)])?.remove(0);
+            return tokio::task::spawn_blocking(report).await.map_err(|_| ended())?;
+        }
+        let (reply, outcome) = oneshot::channel();
+        self.requests.send(((access, job), reply)).map_err(|_| ended())?;
+        outcome.await.map_err(|_| ended())?
+    }
+}
+
+/// Lets the last connection fold its log into the database file before the process exits.
+struct JoinOnDrop(Option<thread::JoinHandle<()>>);
+
+impl Drop for JoinOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.take().map(thread::JoinHandle::join);
+    }
+}
+
+fn serve(path: &Path, connection: Connection, requests: &flume::Receiver<Request>) {
+    let mut kept = Some(connection);
+    while let Ok(first) = requests.recv() {
+        let batch = [first].into_iter().chain(requests.try_iter()).take(LARGEST_BATCH);
+        let (jobs, replies): (Vec<_>, Vec<_>) = batch.unzip();
+        let outcomes = kept.take().map_or_else(|| connect(path), Ok).and_then(|connection| {
+            let outcomes = commit(&connection, Time::now, &jobs);
+            // After any other failure, only a new connection sees a mended or replaced file.
+            if matches!(outcomes, Ok(_) | Err(StoreError::Locked)) {
+                kept = Some(connection);
+            }
+            outcomes
+        });
+        let outcomes =
+            outcomes.unwrap_or_else(|error| jobs.iter().map(|_| Err(error.clone())).collect());
+        for (reply, outcome) in replies.into_iter().zip(outcomes) {
+            let _ = reply.send(outcome);
+        }
+    }
+}
+
+/// Runs the jobs in one transaction, each in a savepoint, so that a faulty one fails alone.
+pub fn commit(
+    mut connection: &Connection,
+    clock: impl Fn() -> Time,
+    jobs: &[(Access, Job)],
+) -> Result<Vec<Outcome>> {
+    let writes = jobs.iter().any(|(access, _)| *access == Access::Write);
+    let sql = &mut connection;
+    let mut run_all = || {
+        Sql::execute(sql, if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[])?;
+        let mut outcomes = Vec::with_capacity(jobs.len());
+        for (_, job) in jobs {
+            Sql::execute(sql, "SAVEPOINT job", &[])?;
+            let outcome = Tx::run(sql, clock(), job);
+            match &outcome {
+                Err(error) if error.may_pass() => return Err(error.clone()),
+                Err(_) => Sql::execute(sql, "ROLLBACK TO job", &[])?,
+                Ok(_) => 0,
+            };
+            Sql::execute(sql, "RELEASE job", &[])?;
+            outcomes.push(outcome);
+        }
+        Sql::execute(sql, "COMMIT", &[])?;
+        Ok(outcomes)
+    };
+    let outcomes = run_all();
+    if !connection.is_autocommit() {
+        connection.execute_batch("ROLLBACK")?;
+    }
+    outcomes
+}
+
+pub(super) fn connect(path: &Path) -> Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    prepare(Connection::open_with_flags(path, flags)?)
+}
+
+/// Checks the format before anything is written, then migrates.
+pub fn prepare(mut connection: Connection) -> Result<Connection> {
+    let format = |connection: &Connection| {
+        connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))
+    };
+    connection.busy_timeout(LOCK_PATIENCE)?;
+    connection.set_prepared_statement_cache_capacity(256);
+    let is_current = migrations::after(format(&connection)?)?.is_empty();
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;
+         PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864",
+    )?;
+    if !is_current {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for migration in migrations::after(format(&transaction)?)? {
+            transaction.execute_batch(migration)?;
+        }
+        transaction.pragma_update(None, "user_version", migrations::FORMAT)?;
+        transaction.commit()?;
+    }
+    Ok(connection)
+}
+
+/// The file holds people's messages, so only its owner may read it.
+fn create_private(path: &Path) -> io::Result<()> {
+    if path.is_file() {
+        return Ok(());
+    }
+    path.parent().map(fs::create_dir_all).transpose()?;
+    crate::files::private().create(true).open(path).map(drop)
+}
+
+fn unopenable(path: &Path, error: &io::Error) -> StoreError {
+    let cause = format!("{}: {error}", path.display());
+    match error.kind() {
+        io::ErrorKind::StorageFull => StoreError::Full,
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+            StoreError::ReadOnly(cause)
+        }
+        _ => StoreError::Unusable(cause),
+    }
+}
+
+impl Sql for &Connection {
+    fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
+        Ok(self.prepare_cached(sql)?.execute(rusqlite::params_from_iter(params))? as u64)
+    }
+
+    fn query(
+        &mut self,
+        sql: &str,
+        params: &[Value],
+        each: &mut dyn FnMut(&mut Row) -> Result<()>,
+    ) -> Result<()> {
+        let mut statement = self.prepare_cached(sql)?;
+        let mut rows = statement.query(rusqlite::params_from_iter(params))?;
+        while let Some(row) = rows.next()? {
+            each(&mut Row(&mut (0..).map_while(|column| owned(row.get_ref(column).ok()?))))?;
+        }
+        Ok(())
+    }
+
+    /// The one writer already holds the whole database.
+    fn lock(&mut self, _: &Lock, _: bool) -> Result<bool> {
+        Ok(true)
+    }
+}
+
+fn owned(value: ValueRef) -> Option<Value<'static>> {
+    Some(match value {
+        ValueRef::Null => Value::Integer(None),
+        ValueRef::Integer(n) => Value::Integer(Some(n)),
+        ValueRef::Text(text) => Value::Text(Some(String::from_utf8_lossy(text).into_owned().into())),
+        ValueRef::Blob(bytes) => Value::Blob(Some(bytes.to_vec().into())),
+        ValueRef::Real(_) => return None,
+    })
+}
+
+impl rusqlite::ToSql for Value<'_> {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(ToSqlOutput::Borrowed(match self {
+            Value::Integer(Some(n)) => ValueRef::Integer(*n),
+            Value::Text(Some(text)) => ValueRef::Text(text.as_bytes()),
+            Value::Blob(Some(bytes)) => ValueRef::Blob(bytes),
+            _ => ValueRef::Null,
+        }))
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        use ErrorCode::*;
+        let cause = error.to_string();
+        match error.sqlite_error_code() {
+            Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed) => Self::Locked,
+            Some(DiskFull) => Self::Full,
+            Some(SystemIoFailure | OutOfMemory) => Self::Disk(cause),
+            Some(ReadOnly | PermissionDenied | CannotOpen) => Self::ReadOnly(cause),
+            Some(DatabaseCorrupt | NotADatabase) => Self::Corrupt(cause),
+            _ => Self::Fault(cause),
+        }
+    }
+}

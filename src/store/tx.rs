@@ -1,0 +1,84 @@
+//! What a transition sees of the database.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::{FromRow, Job, Result, Row, Signal, StoreError, Value};
+use crate::{
+    ids::{ConversationId, HistoryId},
+    time::Time,
+};
+
+/// One connection of one backend. Statements name their parameters `?1`, `?2` and so on.
+pub(super) trait Sql {
+    fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64>;
+
+    fn query(
+        &mut self,
+        sql: &str,
+        params: &[Value],
+        each: &mut dyn FnMut(&mut Row) -> Result<()>,
+    ) -> Result<()>;
+
+    /// Returns whether the lock was taken, which is always so if asked to wait.
+    fn lock(&mut self, lock: &Lock, wait: bool) -> Result<bool>;
+}
+
+/// Held until the transaction ends. Take them in this order.
+#[derive(Debug)]
+pub enum Lock<'a> {
+    Conversation(ConversationId),
+    History(HistoryId),
+    /// All notes of one scope.
+    Notes(&'a str),
+    Named(&'a str),
+}
+
+pub struct Tx<'a> {
+    sql: &'a mut dyn Sql,
+    signals: Vec<Signal>,
+    /// The store's clock, which on PostgreSQL is the server's.
+    pub now: Time,
+}
+
+impl Tx<'_> {
+    /// Runs a job inside a transaction that the backend has opened.
+    pub(super) fn run(sql: &mut dyn Sql, now: Time, job: &Job) -> Result<Vec<Signal>> {
+        let mut tx = Tx { sql, signals: Vec::new(), now };
+        catch_unwind(AssertUnwindSafe(|| job(&mut tx)))
+            .unwrap_or_else(|_| Err(StoreError::Fault("a transition panicked".into())))?;
+        Ok(tx.signals)
+    }
+
+    /// Returns the number of rows changed.
+    pub fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
+        self.sql.execute(sql, params)
+    }
+
+    pub fn all<T: FromRow>(&mut self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.sql.query(sql, params, &mut |row| T::from_row(row).map(|row| rows.push(row)))?;
+        Ok(rows)
+    }
+
+    pub fn optional<T: FromRow>(&mut self, sql: &str, params: &[Value]) -> Result<Option<T>> {
+        Ok(self.all(sql, params)?.into_iter().next())
+    }
+
+    pub fn one<T: FromRow>(&mut self, sql: &str, params: &[Value]) -> Result<T> {
+        self.optional(sql, params)?.ok_or_else(|| StoreError::Fault(format!("no row for: {sql}")))
+    }
+
+    pub fn lock(&mut self, lock: Lock) -> Result<()> {
+        self.sql.lock(&lock, true).map(drop)
+    }
+
+    /// Takes the lock only if it is free, so that workers do not queue behind each other.
+    pub fn try_lock(&mut self, lock: Lock) -> Result<bool> {
+        self.sql.lock(&lock, false)
+    }
+
+    /// Announces a change once this transaction has committed.
+    pub fn signal(&mut self, signal: Signal) {
+        self.signals.push(signal);
+    }
+}

@@ -1,0 +1,93 @@
+//! Wall-clock time as the store keeps it. Decisions take it as an argument.
+
+use std::{
+    fmt,
+    ops::{Add, Sub},
+    time::Duration,
+};
+
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
+
+use crate::store::newtype_column;
+
+pub const SECOND: Duration = Duration::from_secs(1);
+pub const MINUTE: Duration = Duration::from_mins(1);
+pub const HOUR: Duration = Duration::from_hours(1);
+pub const DAY: Duration = Duration::from_hours(24);
+
+/// Milliseconds since the Unix epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time(pub i64);
+
+newtype_column!(Time, i64);
+
+impl Time {
+    pub const END: Self = Self(i64::MAX);
+
+    pub fn now() -> Self {
+        Self(Timestamp::now().as_millisecond())
+    }
+
+    pub fn from_seconds(seconds: i64) -> Self {
+        Self(seconds.saturating_mul(1000))
+    }
+
+    /// Zero if `earlier` is in fact later.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
+    }
+
+    /// The calendar day in UTC, on which all processes agree.
+    pub fn date(self) -> Date {
+        TimeZone::UTC.to_datetime(self.timestamp()).date()
+    }
+
+    /// As `strftime` writes it in this machine's time zone.
+    pub fn local(self, format: &str) -> String {
+        self.timestamp().to_zoned(TimeZone::system()).strftime(format).to_string()
+    }
+
+    fn timestamp(self) -> Timestamp {
+        Timestamp::from_millisecond(self.0).unwrap_or(Timestamp::MAX)
+    }
+}
+
+pub fn millis(duration: Duration) -> i64 {
+    duration.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
+impl Add<Duration> for Time {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(millis(duration)))
+    }
+}
+
+impl Sub<Duration> for Time {
+    type Output = Self;
+
+    fn sub(self, duration: Duration) -> Self {
+        Self(self.0.saturating_sub(millis(duration)))
+    }
+}
+
+/// RFC 3339, in UTC.
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:.3}", self.timestamp())
+    }
+}
+
+impl serde::Serialize for Time {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// The wait after the given number of failures in a row: about half a second, doubling up to
+/// `longest`, with jitter so that those who failed together do not return together.
+pub fn back_off(failures: u32, longest: Duration) -> Duration {
+    let doubled = Duration::from_millis(500) * (1 << failures.saturating_sub(1).min(16));
+    doubled.min(longest).mul_f64(0.75 + fastrand::f64() / 2.0)
+}
