@@ -1,4 +1,4 @@
-//! Files that hold secrets or people's messages.
+//! Reading text files, and writing those that hold secrets or people's messages.
 
 use std::{fs::OpenOptions, path::Path};
 
@@ -13,4 +13,16 @@ pub fn private() -> OpenOptions {
 
 pub fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("it is not Unicode text; save it as UTF-8")]
+pub struct NotText;
+
+/// UTF-8, unless a byte-order mark says otherwise.
+pub fn text(bytes: &[u8]) -> Result<String, NotText> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => Err(NotText),
+    }
 }

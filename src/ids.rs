@@ -68,6 +68,11 @@ impl BotId {
     }
 }
 
+impl Revision {
+    /// Later than any edit.
+    pub const ERASED: Self = Self(i64::MAX);
+}
+
 impl Nonce {
     pub fn random() -> Self {
         Self(format!("{:024x}", fastrand::u128(..1 << 96)))

@@ -2,11 +2,14 @@
 
 CREATE TABLE histories (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
+    room_id INTEGER NOT NULL,
+    began_at INTEGER NOT NULL,
     -- Raised by whatever rewrites the past, so that a summary made before it is refused.
     version INTEGER NOT NULL DEFAULT 0,
     summary TEXT NOT NULL DEFAULT '',
     summarised_through INTEGER NOT NULL DEFAULT 0
 ) STRICT;
+CREATE INDEX histories_by_room ON histories (room_id);
 
 CREATE TABLE rooms (
     id INTEGER PRIMARY KEY,
@@ -18,6 +21,8 @@ CREATE TABLE rooms (
     history_id INTEGER NOT NULL,
     -- The id that this chat had before its platform moved it.
     former_chat TEXT,
+    -- The chat whose rules this one inherits.
+    parent_chat TEXT,
     persona TEXT,
     model TEXT,
     -- Every message up to this one is stored. Only for platforms that replay nothing.
@@ -69,6 +74,7 @@ CREATE TABLE messages (
     UNIQUE (room_id, platform_id)
 ) STRICT;
 CREATE INDEX messages_by_turn ON messages (conversation_id, turn);
+CREATE INDEX messages_by_time ON messages (stored_at);
 CREATE INDEX messages_overheard ON messages (room_id, sent_at) WHERE outcome = 'overheard';
 
 CREATE TABLE media (
@@ -86,6 +92,7 @@ CREATE TABLE media (
 ) STRICT;
 CREATE INDEX media_by_entry ON media (entry_id);
 CREATE INDEX media_pending ON media (conversation_id) WHERE state = 'pending';
+CREATE INDEX media_with_image ON media (entry_id) WHERE image IS NOT NULL;
 
 CREATE TABLE versions (
     conversation_id INTEGER PRIMARY KEY,
@@ -134,12 +141,18 @@ CREATE TABLE replies (
     answer TEXT NOT NULL,
     last_message INTEGER NOT NULL,
     note_writes TEXT,
-    -- Once set, nothing drops this reply.
-    begun INTEGER NOT NULL DEFAULT 0
+    -- Some of it is delivered or in doubt, so it is finished.
+    begun INTEGER NOT NULL DEFAULT 0,
+    -- Its note writes are committed, so newer messages no longer drop it.
+    sealed INTEGER NOT NULL DEFAULT 0,
+    -- It has passed the gate in spite of a newer message.
+    overtaken INTEGER NOT NULL DEFAULT 0,
+    -- A part in doubt was given up.
+    doubted INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 CREATE TABLE outbox (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     conversation_id INTEGER NOT NULL,
     is_notice INTEGER NOT NULL,
     markup TEXT,
@@ -152,7 +165,7 @@ CREATE TABLE outbox (
     claimed_by TEXT,
     claimed_at INTEGER
 ) STRICT;
-CREATE INDEX outbox_by_conversation ON outbox (conversation_id);
+CREATE INDEX outbox_by_conversation ON outbox (conversation_id, is_notice);
 
 CREATE TABLE exchanges (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -165,6 +178,7 @@ CREATE TABLE exchanges (
 ) STRICT;
 CREATE INDEX exchanges_by_history ON exchanges (history_id, id);
 CREATE INDEX exchanges_by_turn ON exchanges (conversation_id, turn);
+CREATE INDEX exchanges_by_time ON exchanges (at);
 
 CREATE TABLE generations (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -179,7 +193,6 @@ CREATE TABLE generations (
     prompt_tokens INTEGER NOT NULL DEFAULT 0,
     completion_tokens INTEGER NOT NULL DEFAULT 0,
     estimated INTEGER NOT NULL DEFAULT 1,
-    output_price INTEGER NOT NULL DEFAULT 0,
     cost INTEGER NOT NULL DEFAULT 0,
     -- Set on the generation that ended a turn: the time since the turn's last message.
     turn_ms INTEGER
@@ -194,6 +207,8 @@ CREATE TABLE conflicts (
     conversation_id INTEGER,
     -- 'scope/name', for a conflict over a note.
     note TEXT,
+    -- The fence of the holder that a lease was taken from.
+    fence INTEGER,
     detail TEXT NOT NULL,
     wasted_tokens INTEGER NOT NULL,
     wasted_tokens_max INTEGER NOT NULL,
@@ -204,10 +219,24 @@ CREATE TABLE conflicts (
 ) STRICT;
 CREATE INDEX conflicts_by_kind
     ON conflicts (kind, at, wasted_tokens, wasted_tokens_max, wasted_cost, wasted_cost_max);
+CREATE INDEX conflicts_by_time ON conflicts (at);
 CREATE INDEX conflicts_by_conversation ON conflicts (conversation_id, at);
 CREATE INDEX conflicts_by_note ON conflicts (note, at) WHERE note IS NOT NULL;
 
--- `period` is the first day of a person's day or of the bot's month, as YYYYMMDD.
+-- Generations summed by the hour, so that totals do not read every one.
+CREATE TABLE hours (
+    began_at INTEGER NOT NULL,
+    -- Spreads the writes, so that turns on PostgreSQL do not queue for one row.
+    lane INTEGER NOT NULL,
+    generations INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    cost INTEGER NOT NULL,
+    turns INTEGER NOT NULL,
+    turn_ms INTEGER NOT NULL,
+    PRIMARY KEY (began_at, lane)
+) STRICT;
+
+-- `period` is YYYYMMDD for a person's day. The bot's month is YYYYMM00, spread over a few rows.
 CREATE TABLE spending (
     period INTEGER NOT NULL,
     payer TEXT NOT NULL,
@@ -255,11 +284,7 @@ CREATE TABLE claim_codes (digest TEXT PRIMARY KEY, bot TEXT NOT NULL) STRICT;
 
 CREATE TABLE claim_guesses (person TEXT NOT NULL, at INTEGER NOT NULL) STRICT;
 
-CREATE TABLE alerts (
-    kind TEXT PRIMARY KEY,
-    raised_at INTEGER NOT NULL,
-    detail TEXT NOT NULL
-) STRICT;
+CREATE TABLE alerts (kind TEXT PRIMARY KEY, raised_at INTEGER NOT NULL) STRICT;
 
 -- Spans in which some process could hear a bot's messages. The gaps are downtime.
 CREATE TABLE uptime (

@@ -63,6 +63,13 @@ pub struct Incoming {
     pub attachments: Vec<Attachment>,
 }
 
+impl Incoming {
+    /// What a notice about this message replies to. In a private chat that is plain enough.
+    pub fn to_reply_to(&self) -> Option<MessageId> {
+        (self.room.is_group || self.out_of_band).then_some(self.id)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Quote {
     /// `None` for the bot itself.

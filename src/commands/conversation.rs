@@ -1,0 +1,67 @@
+//! `/stop`, `/new`, `/retry` and `/resend`.
+
+use std::time::Duration;
+
+use super::{Call, Response};
+use crate::{
+    phrases::Phrase,
+    records::{
+        conversations, history, media,
+        messages::{self, Outcome},
+        outbox::{self, Lane},
+        timers, versions,
+    },
+    render,
+    store::Tx,
+    turn::ending,
+};
+
+pub fn stop(tx: &mut Tx, call: &Call) -> Response {
+    let has_stopped = ending::cancel(tx, call.rules, call.id, Outcome::Stopped)?;
+    call.says(if has_stopped { Phrase::Stopped } else { Phrase::NothingToStop })
+}
+
+pub fn start_afresh(tx: &mut Tx, call: &Call) -> Response {
+    if !call.governs_room() {
+        return call.says(Phrase::OnlyAdmins);
+    }
+    ending::cancel(tx, call.rules, call.id, Outcome::Stopped)?;
+    history::begin(tx, call.new.room)?;
+    call.says(Phrase::NewHistory)
+}
+
+/// Makes the last turn's messages wait again, in place of its exchange.
+pub fn retry(tx: &mut Tx, call: &Call) -> Response {
+    if timers::get(tx, call.id)?.is_some() {
+        return call.says(Phrase::StillWorking);
+    }
+    let current = conversations::get(tx, call.id)?.history;
+    let since = history::get(tx, current)?.began_at;
+    let Some(turn) = messages::last_turn(tx, call.id, since)? else {
+        return call.says(Phrase::NothingToRetry);
+    };
+    let mut covered = messages::of_turn(tx, call.id, turn)?;
+    covered.retain(|message| !message.is_erased());
+    if covered.is_empty() {
+        return call.says(Phrase::NothingToRetry);
+    }
+    history::correct(tx, call.id, turn, None)?;
+    let version = versions::raise(tx, call.id)?;
+    for message in covered {
+        messages::requeue(tx, message.entry, version)?;
+        media::want(tx, message.entry)?;
+    }
+    timers::set(tx, call.id, Duration::ZERO, call.rules.settings.debounce.max_wait)?;
+    // In the chat itself, the typing indicator says as much.
+    if call.new.message.out_of_band { call.says(Phrase::Retrying) } else { Ok(None) }
+}
+
+pub fn resend(tx: &mut Tx, call: &Call) -> Response {
+    let Some(answer) = history::last_answer(tx, call.id)? else {
+        return call.says(Phrase::NothingToResend);
+    };
+    let pieces = render::answer(call.rules.capabilities.dialect, &answer, &[]);
+    let message = call.new.message;
+    outbox::push(tx, call.id, Lane::Notice, &pieces, message.to_reply_to().filter(|_| !message.out_of_band))?;
+    Ok(None)
+}

@@ -1,0 +1,170 @@
+//! Commands. They skip the window, and run in the transaction that stores them.
+
+mod conversation;
+mod owner;
+mod personal;
+
+use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
+
+use crate::{
+    ids::{ConversationId, Subject},
+    phrases::{Phrase, Voice},
+    platform::Incoming,
+    records::{access::Standing, messages::New},
+    store::{Result, Tx},
+    worker::Rules,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Command {
+    Start,
+    Help,
+    New,
+    Stop,
+    Retry,
+    Resend,
+    Notes,
+    Usage,
+    Forget,
+    Id,
+    Claim,
+    Allow,
+    Block,
+    Persona,
+    Model,
+    /// A lone `/word` that is none of these.
+    Unknown,
+}
+
+impl Command {
+    /// Whether a stranger may give it.
+    pub fn is_for_anyone(self) -> bool {
+        matches!(self, Self::Claim | Self::Id | Self::Forget)
+    }
+
+    fn is_for_owners(self) -> bool {
+        matches!(self, Self::Allow | Self::Block | Self::Persona | Self::Model)
+    }
+
+    /// Its description, and the name of its argument if it takes one.
+    fn usage(self) -> Option<(Phrase, Option<&'static str>)> {
+        Some(match self {
+            Self::Start => (Phrase::CommandStart, None),
+            Self::Help => (Phrase::CommandHelp, None),
+            Self::New => (Phrase::CommandNew, None),
+            Self::Stop => (Phrase::CommandStop, None),
+            Self::Retry => (Phrase::CommandRetry, None),
+            Self::Resend => (Phrase::CommandResend, None),
+            Self::Notes => (Phrase::CommandNotes, Some("name")),
+            Self::Usage => (Phrase::CommandUsage, None),
+            Self::Forget => (Phrase::CommandForget, None),
+            Self::Id => (Phrase::CommandId, None),
+            Self::Claim => (Phrase::CommandClaim, Some("code")),
+            Self::Allow => (Phrase::CommandAllow, Some("id")),
+            Self::Block => (Phrase::CommandBlock, Some("id")),
+            Self::Persona => (Phrase::CommandPersona, Some("text")),
+            Self::Model => (Phrase::CommandModel, Some("name")),
+            Self::Unknown => return None,
+        })
+    }
+}
+
+/// A command as a platform's menu shows it.
+pub struct Listing {
+    pub command: Command,
+    pub description: String,
+    pub argument: Option<&'static str>,
+}
+
+pub fn listings(voice: &Voice) -> Vec<Listing> {
+    let list = |command: Command| {
+        let (phrase, argument) = command.usage()?;
+        Some(Listing { command, description: voice.say(phrase), argument })
+    };
+    Command::iter().filter_map(list).collect()
+}
+
+/// Anything else that starts with a slash, such as a path, is a message. So is a forwarded command.
+pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
+    let rest = message.text.trim().strip_prefix('/').filter(|_| message.forwarded_from.is_none())?;
+    let (name, argument) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+    let is_lone_word = !rest.is_empty() && rest.chars().all(|c| c.is_ascii_alphabetic());
+    let command = name.parse().ok().filter(|command| *command != Command::Unknown);
+    let command = command.or((is_lone_word && message.addressed).then_some(Command::Unknown))?;
+    Some((command, argument.trim()))
+}
+
+/// One command, as it was given.
+struct Call<'a> {
+    rules: &'a Rules,
+    new: &'a New<'a>,
+    id: ConversationId,
+    sender: Subject,
+    is_owner: bool,
+    argument: &'a str,
+    voice: Voice<'a>,
+}
+
+impl Call<'_> {
+    /// In a group, what belongs to all is for its admins to change.
+    fn governs_room(&self) -> bool {
+        self.is_owner || self.new.message.is_admin || !self.new.message.room.is_group
+    }
+
+    fn chat(&self) -> Subject {
+        self.rules.bot().subject(&self.new.message.room.chat)
+    }
+
+    fn says(&self, phrase: Phrase) -> Response {
+        Ok(Some(self.voice.say(phrase)))
+    }
+
+    fn fills(&self, phrase: Phrase, blank: &str, value: impl std::fmt::Display) -> Response {
+        Ok(Some(self.voice.fill(phrase, blank, value)))
+    }
+}
+
+/// What the bot says back, if anything.
+type Response = Result<Option<String>>;
+
+pub fn run(tx: &mut Tx, rules: &Rules, new: &New, standing: Standing, command: Command, argument: &str) -> Response {
+    let call = &Call {
+        rules,
+        new,
+        id: new.conversation,
+        sender: rules.bot().subject(&new.message.sender),
+        is_owner: standing == Standing::Owner,
+        argument,
+        voice: rules.phrases.voice(new.message.language.as_deref()),
+    };
+    match command {
+        _ if command.is_for_owners() && !call.is_owner => call.says(Phrase::OnlyOwners),
+        Command::Start => call.says(Phrase::Start),
+        Command::Help => Ok(Some(help(call))),
+        Command::Unknown => call.says(Phrase::UnknownCommand),
+        Command::New => conversation::start_afresh(tx, call),
+        Command::Stop => conversation::stop(tx, call),
+        Command::Retry => conversation::retry(tx, call),
+        Command::Resend => conversation::resend(tx, call),
+        Command::Notes => personal::notes(tx, call),
+        Command::Usage => personal::usage(tx, call),
+        Command::Forget => personal::forget(tx, call),
+        Command::Id => Ok(Some(personal::id(call))),
+        Command::Claim => owner::claim(tx, call),
+        Command::Allow => owner::set_access(tx, call, Standing::Allowed),
+        Command::Block => owner::set_access(tx, call, Standing::Denied),
+        Command::Persona => owner::persona(tx, call),
+        Command::Model => owner::model(tx, call),
+    }
+}
+
+fn help(call: &Call) -> String {
+    let is_useful = |listing: &Listing| match listing.command {
+        Command::Start | Command::Help | Command::Claim => false,
+        command => call.is_owner || !command.is_for_owners(),
+    };
+    let line = |listing: Listing| format!("\n/{} – {}", listing.command, listing.description);
+    let lines: String = listings(&call.voice).into_iter().filter(is_useful).map(line).collect();
+    format!("{}\n{lines}", call.voice.say(Phrase::Help))
+}

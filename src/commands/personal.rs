@@ -1,0 +1,77 @@
+//! What the bot knows of a person: `/id`, `/usage`, `/notes` and `/forget`.
+
+use super::{Call, Response};
+use crate::{
+    notes::{
+        Change, NoteId, Scope, Write,
+        gate::{self, Author},
+        shelf,
+    },
+    phrases::Phrase,
+    records::{conversations, history, messages, messages::Outcome, people, spending},
+    store::{Lock, Tx},
+    turn::ending,
+};
+
+pub fn id(call: &Call) -> String {
+    let own = call.voice.fill(Phrase::YourId, "id", &call.sender);
+    match call.new.message.room.is_group {
+        true => format!("{own}\n{}", call.voice.fill(Phrase::ChatId, "id", call.chat())),
+        false => own,
+    }
+}
+
+pub fn usage(tx: &mut Tx, call: &Call) -> Response {
+    let (voice, budget) = (&call.voice, &call.rules.settings.budget);
+    let today = spending::today(tx, &call.sender)?;
+    let mut lines = vec![voice.fill(Phrase::Usage, "tokens", today.tokens)];
+    if !call.is_owner {
+        lines.extend(today.percent_of_allowance(budget).map(|used| voice.fill(Phrase::UsageAllowance, "percent", used)));
+    } else if !call.new.message.room.is_group {
+        let month = spending::this_month(tx)?;
+        lines.push(voice.fill(Phrase::UsageMonth, "tokens", month.tokens).replace("{money}", &month.cost.to_string()));
+        lines.extend(month.percent_of_cap(budget).map(|used| voice.fill(Phrase::UsageCap, "percent", used)));
+    }
+    Ok(Some(lines.join("\n")))
+}
+
+pub fn notes(tx: &mut Tx, call: &Call) -> Response {
+    let scope = Scope::from(call.chat());
+    if call.argument.is_empty() {
+        let names: String = shelf::names(tx, &scope)?.iter().map(|name| format!("\n• {}", name.as_str())).collect();
+        let heading = if names.is_empty() { Phrase::NotesNone } else { Phrase::NotesList };
+        return Ok(Some(call.voice.say(heading) + &names));
+    }
+    let doomed = call.argument.strip_prefix("delete ");
+    let Ok(name) = doomed.unwrap_or(call.argument).parse() else { return call.says(Phrase::NoteMissing) };
+    tx.lock(Lock::Notes(scope.as_str()))?;
+    let id = NoteId { scope, name };
+    match (shelf::read(tx, &id)?, doomed) {
+        (None, _) => call.says(Phrase::NoteMissing),
+        (Some(note), None) => Ok(Some(format!("{}\n\n{}", id.name.as_str(), note.text))),
+        (Some(_), Some(_)) if !call.governs_room() => call.says(Phrase::OnlyAdmins),
+        (Some(note), Some(name)) => {
+            let author = Author { name: call.sender.to_string(), ..Author::default() };
+            let write = Write { note: id, change: Change::Delete { base: note.version } };
+            // The scope is locked, so the version just read still stands.
+            let _ = gate::write(tx, &write, &author)?;
+            call.fills(Phrase::NoteDeleted, "name", name.trim())
+        }
+    }
+}
+
+/// Erases in every room. What stays has no text: ids that deduplication needs, and token counts.
+pub fn forget(tx: &mut Tx, call: &Call) -> Response {
+    for id in conversations::of_person(tx, &call.sender)? {
+        tx.lock(Lock::Conversation(id))?;
+        ending::cancel(tx, call.rules, id, Outcome::Stopped)?;
+        let conversation = conversations::get(tx, id)?;
+        history::erase(tx, id, conversation.room)?;
+        messages::erase_all(tx, id)?;
+        if !conversation.address.is_group {
+            shelf::erase(tx, &call.rules.bot().subject(&conversation.address.chat).into())?;
+        }
+    }
+    people::forget(tx, &call.sender)?;
+    call.says(Phrase::Forgotten)
+}

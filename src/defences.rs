@@ -1,0 +1,36 @@
+//! The rules that keep the promises, by name. Tests take them out one at a time, to show that the
+//! checker notices. In any other build `is_up` is the constant `true`.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Defence {
+    /// Every write after acquiring requires our fence.
+    Fence,
+    /// The lease is held until the turn has settled.
+    LeaseThroughGeneration,
+    LeaseRenewal,
+    /// A newer message makes a generation stale.
+    Versions,
+    /// The version is checked right before a part leaves.
+    Gate,
+    /// A staged reply covers the version it was made for, whoever sends it.
+    CoveredVersion,
+    /// A part that may have arrived is repeated only where the platform can tell.
+    NoBlindResend,
+    /// Settling leaves the timer of a newer message alone.
+    TimerOutlivesTurn,
+    NoteGate,
+    NoteMerge,
+    NoteQueue,
+}
+
+impl Defence {
+    #[cfg(not(test))]
+    pub const fn is_up(self) -> bool {
+        true
+    }
+
+    #[cfg(test)]
+    pub fn is_up(self) -> bool {
+        crate::simulation::is_up(self)
+    }
+}

@@ -1,0 +1,134 @@
+//! The body of a chat request, with or without the features that some servers refuse.
+
+use std::collections::BTreeSet;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
+
+use crate::{
+    model::{Image, Message, Request, ToolCall},
+    settings::Endpoint,
+};
+
+/// In the order in which they are suspected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Feature {
+    Images,
+    StreamOptions,
+    MaxCompletionTokens,
+    Tools,
+    Temperature,
+    SystemRole,
+}
+
+impl Feature {
+    /// Words by which a server's refusal names it.
+    pub fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::Images => &["image", "vision", "multimodal", "must be a string"],
+            Self::StreamOptions => &["stream_options", "include_usage"],
+            Self::MaxCompletionTokens => &["max_completion_tokens"],
+            Self::Tools => &["tool", "function"],
+            Self::Temperature => &["temperature"],
+            Self::SystemRole => &["system", "developer instruction", "must alternate"],
+        }
+    }
+}
+
+/// Returns the body, and the features that it uses.
+pub fn body(request: &Request, endpoint: &Endpoint, without: &BTreeSet<Feature>) -> (Value, BTreeSet<Feature>) {
+    let mut used = BTreeSet::new();
+    let mut may_use = |feature| {
+        let is_allowed = !without.contains(&feature);
+        used.extend(is_allowed.then_some(feature));
+        is_allowed
+    };
+    let mut messages: Vec<Wire> = Vec::new();
+    for message in request.messages {
+        let wire = match message {
+            Message::System(text) => Wire::new(if may_use(Feature::SystemRole) { "system" } else { "user" }, text),
+            Message::User { text, images } if !images.is_empty() && may_use(Feature::Images) => {
+                Wire { images, ..Wire::new("user", text) }
+            }
+            Message::User { text, .. } => Wire::new("user", text),
+            Message::Assistant { text, calls } if calls.is_empty() || may_use(Feature::Tools) => {
+                Wire { calls, ..Wire::new("assistant", text) }
+            }
+            Message::Tool { call_id, text } if may_use(Feature::Tools) => {
+                Wire { call_id: Some(call_id), ..Wire::new("tool", text) }
+            }
+            Message::Assistant { .. } => continue,
+            Message::Tool { text, .. } => Wire::new("user", &format!("[A tool returned:]\n{text}")),
+        };
+        match messages.last_mut() {
+            // Many chat templates refuse two user turns in a row.
+            Some(last) if last.role == "user" && wire.role == "user" => {
+                last.text = format!("{}\n\n{}", last.text, wire.text);
+                last.images = if wire.images.is_empty() { last.images } else { wire.images };
+            }
+            _ => messages.push(wire),
+        }
+    }
+    let mut body = json!({ "model": request.model, "stream": true });
+    body["messages"] = messages.into_iter().map(Wire::into_json).collect();
+    if may_use(Feature::StreamOptions) {
+        body["stream_options"] = json!({ "include_usage": true });
+    }
+    if !request.tools.is_empty() && may_use(Feature::Tools) {
+        body["tools"] = request.tools.into();
+    }
+    if let Some(most) = endpoint.max_output_tokens {
+        let key = if may_use(Feature::MaxCompletionTokens) { "max_completion_tokens" } else { "max_tokens" };
+        body[key] = most.into();
+    }
+    if let Some(temperature) = endpoint.temperature.filter(|_| may_use(Feature::Temperature)) {
+        body["temperature"] = temperature.into();
+    }
+    (body, used)
+}
+
+struct Wire<'a> {
+    role: &'static str,
+    text: String,
+    images: &'a [Image],
+    calls: &'a [ToolCall],
+    call_id: Option<&'a str>,
+}
+
+impl Wire<'_> {
+    fn new(role: &'static str, text: &str) -> Self {
+        Self { role, text: text.into(), images: &[], calls: &[], call_id: None }
+    }
+
+    fn into_json(self) -> Value {
+        let mut message = json!({ "role": self.role });
+        message["content"] = match self.images {
+            [] => self.text.into(),
+            images => [json!({ "type": "text", "text": self.text })].into_iter().chain(images.iter().map(image_part)).collect(),
+        };
+        if !self.calls.is_empty() {
+            message["tool_calls"] = self.calls.iter().map(call_part).collect();
+        }
+        if let Some(id) = self.call_id {
+            message["tool_call_id"] = id.into();
+        }
+        message
+    }
+}
+
+fn image_part(image: &Image) -> Value {
+    let mime = infer::get(image).map_or("image/jpeg", |kind| kind.mime_type());
+    let url = format!("data:{mime};base64,{}", BASE64_STANDARD.encode(image));
+    json!({ "type": "image_url", "image_url": { "url": url } })
+}
+
+fn call_part(call: &ToolCall) -> Value {
+    // Servers parse the arguments that they are sent back, and refuse broken ones.
+    let is_json = serde_json::from_str::<serde_json::Map<_, _>>(&call.arguments).is_ok();
+    let function = json!({ "name": call.name, "arguments": if is_json { &call.arguments } else { "{}" } });
+    let mut part = json!({ "id": call.id, "type": "function", "function": function });
+    if let Some(extra) = &call.extra {
+        part["extra_content"] = extra.clone();
+    }
+    part
+}

@@ -1,0 +1,55 @@
+//! Some servers write the model's reasoning into its answer. People never see it.
+
+const TAGS: [(&str, &str); 4] = [
+    ("<think>", "</think>"),
+    ("<thinking>", "</thinking>"),
+    ("<reasoning>", "</reasoning>"),
+    ("[THINK]", "[/THINK]"),
+];
+
+/// Reasoning comes first. Tags further on, as in an answer about such tags, are left alone.
+pub fn strip(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start_matches(['\n', '\r']);
+        let opened = TAGS.iter().find_map(|(open, close)| Some((text.trim_start().strip_prefix(open)?, close)));
+        text = match opened {
+            Some((inside, close)) => inside.split_once(close).map_or("", |(_, after)| after.trim_start_matches(' ')),
+            None if TAGS.iter().any(|(open, _)| text.len() > 1 && open.starts_with(text)) => "",
+            None => return after_unopened(text).trim_end(),
+        };
+        if text.is_empty() {
+            return text;
+        }
+    }
+}
+
+/// Some chat templates put the opening tag in the prompt, so that only its end is seen.
+fn after_unopened(text: &str) -> &str {
+    let (open, close) = TAGS[0];
+    match text.split_once(close) {
+        Some((before, after)) if !before.contains(open) && !before.ends_with('`') && !before.contains("```") => {
+            after.trim_start()
+        }
+        _ => text,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::strip;
+
+    #[test]
+    fn reasoning_is_removed_and_nothing_else() {
+        for (written, shown) in [
+            ("<think>hm</think>\n\nParis", "Paris"),
+            (" <think>a</think><think>b</think> Paris", "Paris"),
+            ("hm, France\n</think>\nParis", "Paris"),
+            ("<think>never finished", ""),
+            ("<thi", ""),
+            ("Write `<think>x</think>` there", "Write `<think>x</think>` there"),
+            ("It ends with `</think>`.", "It ends with `</think>`."),
+        ] {
+            assert_eq!(strip(written), shown, "{written:?}");
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! HTTP clients for the libraries' two versions of reqwest. Both follow the proxy variables.
+
+use std::{error::Error, time::Duration};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Shorter than servers keep an idle connection, so that a send is seldom lost to their closing it.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// For model servers.
+pub fn client(base_url: &str) -> reqwest::Result<reqwest::Client> {
+    let builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT);
+    if is_plain(base_url) { builder.tls_certs_only([]) } else { builder }.build()
+}
+
+/// For platforms. It neither retries nor follows redirects.
+pub fn platform_client(base_url: &str) -> reqwest012::Result<reqwest012::Client> {
+    reqwest012::Client::builder()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .tls_built_in_native_certs(!is_plain(base_url))
+        .redirect(reqwest012::redirect::Policy::none())
+        .retry(reqwest012::retry::never())
+        .http1_only()
+        .build()
+}
+
+/// Plain HTTP needs none of the system's certificates, which are slow to load.
+fn is_plain(base_url: &str) -> bool {
+    base_url.starts_with("http://")
+}
+
+/// The innermost cause, which says the most, and never holds the URL with its token.
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    match error.source() {
+        Some(cause) => std::iter::successors(Some(cause), |cause| (*cause).source()).last().unwrap_or(cause).to_string(),
+        None => "the request failed".into(),
+    }
+}

@@ -1,0 +1,168 @@
+//! The model's tools. A desk remembers what one generation has read, and holds its writes back.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    Change, NoteId, Scope, Write, appended,
+    gate::{self, Refusal},
+    shelf,
+};
+use crate::{
+    ids::{ConversationId, NoteVersion},
+    model::ToolCall,
+    records::conflicts::Waste,
+    settings,
+    store::{self, Tx},
+    tokens,
+    worker::Worker,
+};
+
+pub static TOOLS: LazyLock<Vec<Value>> =
+    LazyLock::new(|| serde_json::from_str(include_str!("../../data/note-tools.json")).unwrap_or_default());
+
+/// The notes that one turn may touch.
+#[derive(Clone)]
+pub struct Reach {
+    pub own: Scope,
+    pub is_owner: bool,
+}
+
+impl Reach {
+    pub fn may_read(&self, note: &NoteId, settings: &settings::Notes) -> bool {
+        let mut public = settings.published.iter().chain(&settings.pinned);
+        self.may_write(note) || (note.scope == Scope::shared() && public.any(|name| name == note.name.as_str()))
+    }
+
+    fn may_write(&self, note: &NoteId) -> bool {
+        note.scope == self.own || (note.scope == Scope::shared() && self.is_owner)
+    }
+
+    pub fn readable(&self, tx: &mut Tx, settings: &settings::Notes) -> store::Result<Vec<NoteId>> {
+        let mut notes = Vec::new();
+        for scope in [self.own.clone(), Scope::shared()] {
+            notes.extend(shelf::names(tx, &scope)?.into_iter().map(|name| NoteId { scope: scope.clone(), name }));
+        }
+        notes.retain(|note| self.may_read(note, settings));
+        Ok(notes)
+    }
+}
+
+pub struct Desk<'a> {
+    worker: &'a Worker,
+    conversation: ConversationId,
+    reach: &'a Reach,
+    seen: BTreeMap<NoteId, Option<NoteVersion>>,
+    held: BTreeMap<NoteId, Change>,
+}
+
+#[derive(Deserialize)]
+struct Arguments {
+    name: String,
+    text: Option<String>,
+    scope: Option<String>,
+}
+
+/// A mistake goes back to the model in words.
+type Answer = Result<String, String>;
+
+impl<'a> Desk<'a> {
+    pub fn new(worker: &'a Worker, conversation: ConversationId, reach: &'a Reach) -> Self {
+        Self { worker, conversation, reach, seen: BTreeMap::new(), held: BTreeMap::new() }
+    }
+
+    /// Runs a call, and returns what the model is told, in at most about `room` tokens.
+    pub async fn serve(&mut self, call: &ToolCall, room: i64) -> String {
+        self.dispatch(call, room).await.unwrap_or_else(|mistake| format!("Error: {mistake}."))
+    }
+
+    /// In the order in which their scopes are locked.
+    pub fn into_writes(self) -> Vec<Write> {
+        self.held.into_iter().map(|(note, change)| Write { note, change }).collect()
+    }
+
+    async fn dispatch(&mut self, call: &ToolCall, room: i64) -> Answer {
+        let Arguments { name, text, scope } =
+            serde_json::from_str(&call.arguments).map_err(|error| format!("bad arguments: {error}"))?;
+        let scope = match scope.as_deref().unwrap_or_default() {
+            "shared" => Scope::shared(),
+            own if ["", "chat", "this chat", "own", self.reach.own.as_str()].contains(&own) => self.reach.own.clone(),
+            _ => return Err("`scope` is \"shared\", or left out for this chat's notes".into()),
+        };
+        let note = NoteId { scope, name: name.parse()? };
+        match (call.name.as_str(), text) {
+            ("read_note", _) => self.read(note, room).await,
+            ("write_note" | "append_note", _) if !self.reach.may_write(&note) => {
+                Err("shared notes can be changed only when an owner asks".into())
+            }
+            ("write_note", Some(text)) => self.write(note, text).await,
+            ("append_note", Some(text)) => self.append(note, &text).await,
+            ("write_note" | "append_note", None) => Err("`text` is missing".into()),
+            _ => Err("the tools are read_note, write_note and append_note".into()),
+        }
+    }
+
+    async fn read(&mut self, note: NoteId, room: i64) -> Answer {
+        if !self.reach.may_read(&note, &self.worker.rules.settings.notes) {
+            return Err("no such note is shared with this chat".into());
+        }
+        let id = note.clone();
+        let stored = self.worker.commit(move |tx, _| shelf::read(tx, &id)).await.map_err(unavailable)?;
+        let (version, stored) = stored.map(|note| (note.version, note.text)).unzip();
+        let text = match self.held.get(&note) {
+            Some(Change::Replace { text, .. }) => return Ok(text.clone()),
+            Some(Change::Append(addition)) => Some(appended(&stored.unwrap_or_default(), addition)),
+            _ => stored,
+        };
+        match text {
+            // Having seen only a part, the model must not replace the whole.
+            Some(text) if tokens::estimate(&text) > room => {
+                Ok(format!("{}\n[The rest is too long to show. You can only append.]", tokens::head(&text, room)))
+            }
+            text => {
+                self.seen.insert(note, version);
+                Ok(text.unwrap_or_else(|| "There is no such note yet.".into()))
+            }
+        }
+    }
+
+    async fn write(&mut self, note: NoteId, text: String) -> Answer {
+        let base = self.seen.get(&note).copied().flatten();
+        self.hold(Write { note, change: Change::Replace { base, text, may_merge: true } }).await
+    }
+
+    async fn append(&mut self, note: NoteId, addition: &str) -> Answer {
+        let change = match self.held.get(&note).cloned() {
+            Some(Change::Replace { base, text, may_merge }) => {
+                Change::Replace { base, text: appended(&text, addition), may_merge }
+            }
+            Some(Change::Append(earlier)) => Change::Append(appended(&earlier, addition)),
+            _ => Change::Append(addition.into()),
+        };
+        self.hold(Write { note, change }).await
+    }
+
+    /// Refuses now what no later moment would let through. A race is left to the gate.
+    async fn hold(&mut self, write: Write) -> Answer {
+        let (conversation, is_unread) = (self.conversation, !self.seen.contains_key(&write.note));
+        let trial = write.clone();
+        let verdict = self.worker.commit(move |tx, _| match gate::check(tx, &trial)? {
+            Err(Refusal::Mismatch(_)) if is_unread => {
+                let detail = "the model tried to replace a note that it had not read";
+                gate::log_refusal(tx, Some(conversation), &trial, detail, Waste::default())?;
+                Ok(Err("that note exists; read it first, or append to it".into()))
+            }
+            Ok(()) | Err(Refusal::Mismatch(_)) => Ok(Ok(())),
+            Err(refusal) => Ok(Err(refusal.to_string())),
+        });
+        verdict.await.map_err(unavailable)??;
+        self.held.insert(write.note, write.change);
+        Ok("Saved.".into())
+    }
+}
+
+fn unavailable(_: store::StoreError) -> String {
+    "notes are unavailable just now".into()
+}

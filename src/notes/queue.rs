@@ -1,0 +1,72 @@
+//! Turns that lose a race for a note take turns at it. Were they all to retry at once, n writers
+//! could cost n(n + 1) / 2 generations; one at a time, they cost 2n - 1.
+
+use std::time::Duration;
+
+use super::{Change, NoteId, Write};
+use crate::{
+    defences::Defence,
+    ids::ConversationId,
+    records::timers,
+    store::{Lock, Result, Tx, params},
+    time::MINUTE,
+};
+
+/// How often a queued turn looks for itself, should nobody wake it.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Takes a place in the note's queue, or keeps the one it has. Returns whether that is the first.
+pub fn join(tx: &mut Tx, id: ConversationId, note: &NoteId) -> Result<bool> {
+    let name = note.to_string();
+    if place(tx, id)?.is_some_and(|other| other != name) {
+        leave(tx, id)?;
+    }
+    if Defence::NoteQueue.is_up() {
+        let join = "INSERT INTO note_queue (conversation_id, note, moved_at) VALUES (?1, ?2, ?3)
+                    ON CONFLICT (conversation_id) DO UPDATE SET moved_at = ?3";
+        tx.execute(join, params![id, name, tx.now])?;
+    }
+    Ok(head(tx, &name)?.is_none_or(|head| head == id))
+}
+
+/// Gives up the turn's place, and wakes the next in line.
+pub fn leave(tx: &mut Tx, id: ConversationId) -> Result<()> {
+    let Some(note) = place(tx, id)? else { return Ok(()) };
+    if let Some((scope, _)) = note.split_once('/') {
+        tx.lock(Lock::Notes(scope))?;
+    }
+    let was_first = head(tx, &note)? == Some(id);
+    tx.execute("DELETE FROM note_queue WHERE conversation_id = ?1", params![id])?;
+    if !was_first {
+        return Ok(());
+    }
+    tx.execute("UPDATE note_queue SET moved_at = ?2 WHERE note = ?1", params![note, tx.now])?;
+    head(tx, &note)?.map_or(Ok(()), |next| timers::retry_after(tx, next, Duration::ZERO))
+}
+
+pub fn must_wait(tx: &mut Tx, id: ConversationId) -> Result<bool> {
+    let Some(note) = place(tx, id)? else { return Ok(false) };
+    Ok(head(tx, &note)?.is_some_and(|head| head != id))
+}
+
+/// A write that would jump the queue, and so waste the generation of the turn at its head.
+pub fn jumper<'a>(tx: &mut Tx, id: ConversationId, writes: &'a [Write]) -> Result<Option<&'a Write>> {
+    for write in writes.iter().filter(|write| !matches!(write.change, Change::Append(_))) {
+        tx.lock(Lock::Notes(write.note.scope.as_str()))?;
+        if head(tx, &write.note.to_string())?.is_some_and(|head| head != id) {
+            return Ok(Some(write));
+        }
+    }
+    Ok(None)
+}
+
+fn place(tx: &mut Tx, id: ConversationId) -> Result<Option<String>> {
+    tx.optional("SELECT note FROM note_queue WHERE conversation_id = ?1", params![id])
+}
+
+/// A queue that has not moved for minutes holds nobody up.
+fn head(tx: &mut Tx, note: &str) -> Result<Option<ConversationId>> {
+    let head = "SELECT conversation_id FROM note_queue WHERE note = ?1 AND moved_at BETWEEN ?2 AND ?3
+                ORDER BY id LIMIT 1";
+    tx.optional(head, params![note, tx.now - MINUTE * 5, tx.now + MINUTE])
+}

@@ -1,0 +1,66 @@
+//! Which exchanges to fold into a history's summary, and how to ask for that.
+//!
+//! Much is folded at once and seldom, because each new summary changes the prompt's prefix.
+
+use std::fmt::Write;
+
+use crate::{
+    ids::{ExchangeId, HistoryId},
+    model::Message,
+    records::history::{self, Exchange, History},
+    store::{Result, Tx},
+    tokens,
+};
+
+const INSTRUCTIONS: &str = include_str!("../../data/summary-prompt.txt");
+
+pub struct Job {
+    pub history: History,
+    pub through: ExchangeId,
+    pub messages: [Message; 2],
+    /// Whether more is left to fold than one call could take.
+    pub has_more: bool,
+}
+
+pub fn is_needed(history_tokens: i64, room: i64) -> bool {
+    history_tokens > room / 2
+}
+
+pub fn tokens_of(question: &str, answer: &str) -> i64 {
+    tokens::estimate(question) + tokens::estimate(answer) + tokens::PER_MESSAGE * 2
+}
+
+pub fn plan(tx: &mut Tx, id: HistoryId, room: i64) -> Result<Option<Job>> {
+    let history = history::get(tx, id)?;
+    let exchanges = history::page(tx, &history, ExchangeId(i64::MAX), 2000)?;
+    let size = |exchange: &Exchange| tokens_of(&exchange.question, &exchange.answer);
+    if !is_needed(exchanges.iter().map(size).sum(), room) {
+        return Ok(None);
+    }
+    let mut kept = 0;
+    let is_recent = |exchange: &&Exchange| {
+        kept += size(exchange);
+        kept <= room / 5
+    };
+    let recent = exchanges.iter().take_while(is_recent).count().max(1);
+
+    let mut chat = match history.summary.as_str() {
+        "" => String::new(),
+        earlier => format!("Earlier summary:\n{}\n\n", tokens::head(earlier, room / 4)),
+    };
+    let mut left = room - tokens::estimate(&chat) - tokens::estimate(INSTRUCTIONS) * 2;
+    let (mut through, mut has_more) = (None, false);
+    for exchange in exchanges.iter().skip(recent).rev() {
+        let [question, answer] = [&exchange.question, &exchange.answer].map(|text| tokens::head(text, room / 4));
+        left -= tokens_of(question, answer);
+        has_more = left < 0 && through.is_some();
+        if has_more {
+            break;
+        }
+        let _ = writeln!(chat, "Person: {question}\nAssistant: {answer}");
+        through = Some(exchange.id);
+    }
+    let instructions = format!("{} Use at most {} words.", INSTRUCTIONS.trim(), (room / 10).min(400));
+    let messages = [Message::System(instructions), Message::user(chat + "\nWrite the summary now.")];
+    Ok(through.map(|through| Job { history, through, messages, has_more }))
+}

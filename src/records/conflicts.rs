@@ -1,0 +1,120 @@
+//! The conflict log. Rows are only ever added, until retention removes them.
+
+use serde::Serialize;
+use strum::{Display, EnumIter, EnumString, IntoStaticStr, VariantNames};
+
+use crate::{
+    ids::{ConversationId, Fence},
+    metrics::Measurement,
+    settings::Money,
+    store::{Result, Signal, Tx, from_row, params, text_column},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Display, EnumIter, EnumString, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum ConflictKind {
+    StaleGeneration,
+    Sealed,
+    LeaseExpired,
+    Fenced,
+    InDoubt,
+    Undeliverable,
+    Stopped,
+    Failed,
+    NoteConflict,
+}
+
+text_column!(ConflictKind);
+
+impl ConflictKind {
+    /// What happened, and whether to act.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::StaleGeneration => "A newer message overtook an answer before it was sent, which is normal; if it costs too much, lengthen the window.",
+            Self::Sealed => "An answer went out although newer messages had come, so that a nonstop typist was answered or a note's write was kept; no need to act.",
+            Self::LeaseExpired => "A process crashed or froze in a turn and the turn was taken over; if you did not cause it, look at that process's log.",
+            Self::Fenced => "A process that had frozen woke up and was stopped from answering twice; if it recurs, raise lease.ttl or find what stalls the machine.",
+            Self::InDoubt => "The platform never said whether a message arrived, so it was safely repeated or the person was told; if frequent, check the network.",
+            Self::Undeliverable => "The platform refused a message for good; act if the detail shows a missing permission rather than a person blocking the bot.",
+            Self::Stopped => "A person stopped an answer under way, with /stop, /new or /forget; no need to act.",
+            Self::Failed => "A turn ran out of attempts and the person was told; act on the cause in the detail.",
+            Self::NoteConflict => "A write to a note was refused because another came first, and nothing was lost; if frequent, have writers append or merge.",
+        }
+    }
+}
+
+/// Tokens and money lost: what is known to be spent, and what a provider may bill at most.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Waste {
+    #[serde(rename = "wasted_tokens")]
+    pub tokens: i64,
+    #[serde(rename = "wasted_tokens_max")]
+    pub tokens_max: i64,
+    #[serde(rename = "wasted_cost")]
+    pub cost: Money,
+    #[serde(rename = "wasted_cost_max")]
+    pub cost_max: Money,
+    pub estimated: bool,
+}
+
+from_row!(Waste: tokens, tokens_max, cost, cost_max, estimated);
+
+impl std::ops::Add for Waste {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            tokens: self.tokens.saturating_add(other.tokens),
+            tokens_max: self.tokens_max.saturating_add(other.tokens_max),
+            cost: self.cost + other.cost,
+            cost_max: self.cost_max + other.cost_max,
+            estimated: self.estimated || other.estimated,
+        }
+    }
+}
+
+pub struct Conflict<'a> {
+    pub kind: ConflictKind,
+    pub conversation: Option<ConversationId>,
+    /// Never a person's or a model's text.
+    pub detail: &'a str,
+    pub waste: Waste,
+    pub fence: Option<Fence>,
+    pub note: Option<String>,
+    /// What a refused writer wanted the note to say.
+    pub refused_text: Option<&'a str>,
+}
+
+impl<'a> Conflict<'a> {
+    pub fn new(kind: ConflictKind, conversation: impl Into<Option<ConversationId>>, detail: &'a str) -> Self {
+        let (conversation, waste) = (conversation.into(), Waste::default());
+        Self { kind, conversation, detail, waste, fence: None, note: None, refused_text: None }
+    }
+
+    pub fn wasting(self, waste: Waste) -> Self {
+        Self { waste, ..self }
+    }
+
+    pub fn log(self, tx: &mut Tx) -> Result<()> {
+        let Self { kind, conversation, detail, waste, fence, note, refused_text } = self;
+        let Waste { tokens, tokens_max, cost, cost_max, estimated } = waste;
+        tx.signal(Signal::Measured(Measurement::Conflict { kind, wasted_tokens: tokens }));
+        tx.execute(
+            "INSERT INTO conflicts (at, kind, conversation_id, note, fence, detail, wasted_tokens,
+                 wasted_tokens_max, wasted_cost, wasted_cost_max, estimated, refused_text)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
+            params![
+                tx.now, kind, conversation, note, fence, detail, tokens, tokens_max, cost, cost_max,
+                estimated, refused_text
+            ],
+        )
+        .map(drop)
+    }
+}
+
+/// The kinds logged about the holder of this fence.
+pub fn about_fence(tx: &mut Tx, id: ConversationId, fence: Fence) -> Result<Vec<ConflictKind>> {
+    tx.all("SELECT kind FROM conflicts WHERE conversation_id = ?1 AND fence = ?2", params![id, fence])
+}

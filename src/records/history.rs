@@ -1,0 +1,106 @@
+//! A room's history: exchanges of a question and its answer, and a summary of the older ones.
+
+use crate::{
+    ids::{ConversationId, ExchangeId, HistoryId, HistoryVersion, RoomId, Version},
+    store::{Lock, Result, Tx, from_row, params},
+    time::Time,
+};
+
+#[derive(Clone)]
+pub struct History {
+    pub id: HistoryId,
+    pub began_at: Time,
+    pub version: HistoryVersion,
+    pub summary: String,
+    pub summarised_through: ExchangeId,
+}
+
+from_row!(History: id, began_at, version, summary, summarised_through);
+
+#[derive(Clone)]
+pub struct Exchange {
+    pub id: ExchangeId,
+    pub conversation: ConversationId,
+    pub turn: Version,
+    pub question: String,
+    pub answer: String,
+}
+
+from_row!(Exchange: id, conversation, turn, question, answer);
+
+/// Gives the room an empty history. Turns under way still settle into the old one.
+pub fn begin(tx: &mut Tx, room: RoomId) -> Result<()> {
+    let create = "INSERT INTO histories (room_id, began_at) VALUES (?1, ?2) RETURNING id";
+    let id: HistoryId = tx.one(create, params![room, tx.now])?;
+    tx.execute("UPDATE rooms SET history_id = ?2 WHERE id = ?1", params![room, id]).map(drop)
+}
+
+pub fn get(tx: &mut Tx, id: HistoryId) -> Result<History> {
+    let get = "SELECT id, began_at, version, summary, summarised_through FROM histories WHERE id = ?1";
+    tx.one(get, params![id])
+}
+
+/// Exchanges that the summary does not cover, newest first, from before `before`.
+pub fn page(tx: &mut Tx, history: &History, before: ExchangeId, most: u32) -> Result<Vec<Exchange>> {
+    tx.all(
+        "SELECT id, conversation_id, turn, question, answer FROM exchanges
+         WHERE history_id = ?1 AND id > ?2 AND id < ?3 ORDER BY id DESC LIMIT ?4",
+        params![history.id, history.summarised_through, before, most],
+    )
+}
+
+pub fn append(
+    tx: &mut Tx,
+    id: HistoryId,
+    (conversation, turn): (ConversationId, Version),
+    question: &str,
+    answer: &str,
+) -> Result<()> {
+    tx.lock(Lock::History(id))?;
+    tx.execute(
+        "INSERT INTO exchanges (history_id, conversation_id, turn, at, question, answer)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+        params![id, conversation, turn, tx.now, question, answer],
+    )
+    .map(drop)
+}
+
+pub fn last_answer(tx: &mut Tx, id: ConversationId) -> Result<Option<String>> {
+    let last = "SELECT answer FROM exchanges WHERE conversation_id = ?1 ORDER BY turn DESC LIMIT 1";
+    tx.optional(last, params![id])
+}
+
+/// Changes a past question. With `None`, the whole exchange goes.
+pub fn correct(tx: &mut Tx, id: ConversationId, turn: Version, question: Option<&str>) -> Result<()> {
+    let find = "SELECT id, history_id FROM exchanges WHERE conversation_id = ?1 AND turn = ?2";
+    for (exchange, history) in tx.all::<(ExchangeId, HistoryId)>(find, params![id, turn])? {
+        tx.lock(Lock::History(history))?;
+        match question {
+            Some(text) => tx.execute("UPDATE exchanges SET question = ?2 WHERE id = ?1", params![exchange, text])?,
+            None => tx.execute("DELETE FROM exchanges WHERE id = ?1", params![exchange])?,
+        };
+        tx.execute("UPDATE histories SET version = version + 1 WHERE id = ?1", params![history])?;
+    }
+    Ok(())
+}
+
+/// Saves a summary of `read`, unless that history has been summarised or rewritten since.
+pub fn save_summary(tx: &mut Tx, read: &History, summary: &str, through: ExchangeId) -> Result<bool> {
+    tx.lock(Lock::History(read.id))?;
+    let save = "UPDATE histories SET summary = ?3, summarised_through = ?4, version = version + 1
+                WHERE id = ?1 AND version = ?2";
+    Ok(tx.execute(save, params![read.id, read.version, summary, through])? > 0)
+}
+
+/// Removes a conversation's exchanges, and every summary that may have drawn on them.
+pub fn erase(tx: &mut Tx, id: ConversationId, room: RoomId) -> Result<()> {
+    let touched = "SELECT id FROM histories WHERE room_id = ?2
+                   UNION SELECT history_id FROM exchanges WHERE conversation_id = ?1 ORDER BY 1";
+    for history in tx.all::<HistoryId>(touched, params![id, room])? {
+        tx.lock(Lock::History(history))?;
+        let clear = "UPDATE histories SET summary = '', summarised_through = 0, version = version + 1
+                     WHERE id = ?1";
+        tx.execute(clear, params![history])?;
+    }
+    tx.execute("DELETE FROM exchanges WHERE conversation_id = ?1", params![id]).map(drop)
+}

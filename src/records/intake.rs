@@ -1,0 +1,48 @@
+//! Who listens for a bot, and when somebody did.
+
+use std::time::Duration;
+
+use super::CLOCK_SLACK;
+use crate::{
+    ids::BotId,
+    store::{Result, Tx, params},
+    worker::Rules,
+};
+
+/// How often a hearing process says so. A longer silence is downtime.
+pub const HEARTBEAT: Duration = Duration::from_secs(15);
+
+/// Takes or renews the lease on a platform that allows one listener.
+pub fn hold(tx: &mut Tx, rules: &Rules) -> Result<bool> {
+    let taken = tx.execute(
+        "INSERT INTO intake_leases AS held VALUES (?1, ?2, ?3, ?4)
+         ON CONFLICT (bot) DO UPDATE SET holder = ?2, renewed_at = ?3, expires_at = ?4
+         WHERE held.holder = ?2 OR held.expires_at <= ?3 OR held.renewed_at > ?5",
+        params![rules.bot(), rules.holder, tx.now, tx.now + rules.settings.lease.ttl, tx.now + CLOCK_SLACK],
+    )?;
+    Ok(taken > 0)
+}
+
+pub fn release(tx: &mut Tx, rules: &Rules) -> Result<()> {
+    tx.execute("DELETE FROM intake_leases WHERE holder = ?1", params![rules.holder]).map(drop)
+}
+
+pub fn has_work(tx: &mut Tx, bot: &BotId) -> Result<bool> {
+    let owed = "SELECT c.id FROM conversations c JOIN rooms r ON r.id = c.room_id
+                WHERE r.bot = ?1 AND c.id IN
+                    (SELECT conversation_id FROM timers UNION SELECT conversation_id FROM outbox)
+                LIMIT 1";
+    Ok(tx.optional::<i64>(owed, params![bot])?.is_some())
+}
+
+/// Records that the bot has heard everything for the last `steady` while.
+pub fn record_uptime(tx: &mut Tx, bot: &BotId, steady: Duration) -> Result<()> {
+    let since = tx.now - steady.min(HEARTBEAT * 2);
+    let extend = "UPDATE uptime SET seen_at = ?2
+                  WHERE id = (SELECT MAX(id) FROM uptime WHERE bot = ?1) AND seen_at >= ?3";
+    if tx.execute(extend, params![bot, tx.now, since])? == 0 {
+        let begin = "INSERT INTO uptime (bot, began_at, seen_at) VALUES (?1, ?2, ?3)";
+        tx.execute(begin, params![bot, since, tx.now])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,212 @@
+//! Every message that was received, with its outcome. Refused ones are kept without their text.
+
+use std::time::Duration;
+
+use strum::{EnumString, IntoStaticStr};
+
+use crate::{
+    debounce::Choice,
+    ids::{ConversationId, EntryId, MessageId, Revision, RoomId, Version},
+    metrics::Measurement,
+    platform::Incoming,
+    store::{Result, Signal, Tx, from_row, params, text_column},
+    time::{HOUR, Time, millis},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Waiting,
+    /// The last message of an answered turn. The ones before it are `Merged`.
+    Answered,
+    Merged,
+    Stopped,
+    Denied,
+    OverLimit,
+    OverBudget,
+    Failed,
+    Undeliverable,
+    InDoubt,
+    Command,
+    /// Group chatter that was not for the bot.
+    Overheard,
+    Deleted,
+    Unreadable,
+    Away,
+}
+
+text_column!(Outcome);
+
+pub struct Stored {
+    pub entry: EntryId,
+    pub id: MessageId,
+    pub conversation: ConversationId,
+    pub outcome: Outcome,
+    /// The version that its turn covered: `None` while it waits, and zero if it had no turn.
+    pub turn: Option<Version>,
+    pub revision: Revision,
+    pub text: String,
+    /// What it replies to, or where it was forwarded from, in words for the model.
+    pub context: String,
+}
+
+from_row!(Stored: entry, id, conversation, outcome, turn, revision, text, context);
+
+impl Stored {
+    pub fn is_erased(&self) -> bool {
+        self.revision == Revision::ERASED
+    }
+}
+
+macro_rules! select_where {
+    ($condition:literal) => {
+        concat!(
+            "SELECT id, platform_id, conversation_id, outcome, turn, revision, text, context
+             FROM messages WHERE ",
+            $condition
+        )
+    };
+}
+
+pub fn find(tx: &mut Tx, room: RoomId, id: MessageId) -> Result<Option<Stored>> {
+    tx.optional(select_where!("room_id = ?1 AND platform_id = ?2"), params![room, id])
+}
+
+/// In the platform's order.
+pub fn waiting(tx: &mut Tx, id: ConversationId) -> Result<Vec<Stored>> {
+    let waiting = select_where!("conversation_id = ?1 AND turn IS NULL ORDER BY platform_id");
+    tx.all(waiting, params![id])
+}
+
+pub fn of_turn(tx: &mut Tx, id: ConversationId, turn: Version) -> Result<Vec<Stored>> {
+    let covered = select_where!("conversation_id = ?1 AND turn = ?2 ORDER BY platform_id");
+    tx.all(covered, params![id, turn])
+}
+
+pub fn count_waiting(tx: &mut Tx, id: ConversationId) -> Result<u32> {
+    tx.one("SELECT COUNT(*) FROM messages WHERE conversation_id = ?1 AND turn IS NULL", params![id])
+}
+
+#[derive(Clone, Copy)]
+pub struct New<'a> {
+    pub room: RoomId,
+    pub conversation: ConversationId,
+    pub message: &'a Incoming,
+    pub addressed: bool,
+}
+
+impl New<'_> {
+    /// Stores a message that has no turn to wait for.
+    pub fn record(&self, tx: &mut Tx, outcome: Outcome, text: &str) -> Result<EntryId> {
+        self.insert(tx, outcome, (text, ""), None)
+    }
+
+    pub fn enqueue(&self, tx: &mut Tx, context: &str, version: Version, window: Choice) -> Result<EntryId> {
+        self.insert(tx, Outcome::Waiting, (&self.message.text, context), Some((version, window)))
+    }
+
+    fn insert(
+        &self,
+        tx: &mut Tx,
+        outcome: Outcome,
+        (text, context): (&str, &str),
+        waiting: Option<(Version, Choice)>,
+    ) -> Result<EntryId> {
+        let Incoming { id, sent_at, revision, .. } = self.message;
+        let (version, window) = waiting.unzip();
+        tx.signal(Signal::Measured(Measurement::Message { outcome: outcome.into() }));
+        tx.one(
+            "INSERT INTO messages (room_id, platform_id, conversation_id, outcome, version, turn,
+                 sent_at, stored_at, revision, addressed, text, context, window_ms, window_reason)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14) RETURNING id",
+            params![
+                self.room, id, self.conversation, outcome, version.unwrap_or_default(),
+                waiting.is_none().then_some(Version(0)), sent_at, tx.now, revision, self.addressed,
+                text, context, window.map(|window| millis(window.length)),
+                window.map(|window| window.reason)
+            ],
+        )
+    }
+}
+
+pub fn rewrite(tx: &mut Tx, entry: EntryId, text: &str, revision: Revision) -> Result<()> {
+    let rewrite = "UPDATE messages SET text = ?2, revision = ?3 WHERE id = ?1";
+    tx.execute(rewrite, params![entry, text, revision]).map(drop)
+}
+
+/// Makes a message wait, or wait again, for a reply that covers `version`.
+pub fn requeue(tx: &mut Tx, entry: EntryId, version: Version) -> Result<()> {
+    let requeue = "UPDATE messages SET outcome = 'waiting', turn = NULL, version = ?2 WHERE id = ?1";
+    tx.execute(requeue, params![entry, version]).map(drop)
+}
+
+/// Keeps only what deduplication needs. No later edit brings the text back.
+pub fn erase(tx: &mut Tx, entry: EntryId) -> Result<()> {
+    tx.execute("DELETE FROM media WHERE entry_id = ?1", params![entry])?;
+    tx.execute(
+        "UPDATE messages SET text = '', context = '', revision = ?2, turn = COALESCE(turn, 0),
+             outcome = CASE WHEN outcome IN ('waiting', 'overheard') THEN 'deleted' ELSE outcome END
+         WHERE id = ?1",
+        params![entry, Revision::ERASED],
+    )
+    .map(drop)
+}
+
+pub fn erase_all(tx: &mut Tx, id: ConversationId) -> Result<()> {
+    let kept = "SELECT id FROM messages WHERE conversation_id = ?1 AND revision <> ?2";
+    tx.all(kept, params![id, Revision::ERASED])?.into_iter().try_for_each(|entry| erase(tx, entry))
+}
+
+/// Gives the messages that a turn covered their outcome, and returns when the last was stored.
+pub fn conclude(tx: &mut Tx, id: ConversationId, covers: Version, outcome: Outcome) -> Result<Option<Time>> {
+    let each = if outcome == Outcome::Answered { Outcome::Merged } else { outcome };
+    let concluded: Vec<(MessageId, EntryId, Time)> = tx.all(
+        "UPDATE messages SET turn = ?2, outcome = ?3
+         WHERE conversation_id = ?1 AND turn IS NULL AND version <= ?2
+         RETURNING platform_id, id, stored_at",
+        params![id, covers, each],
+    )?;
+    if let Some((_, last, _)) = concluded.iter().max().filter(|_| each != outcome) {
+        tx.execute("UPDATE messages SET outcome = ?2 WHERE id = ?1", params![last, outcome])?;
+    }
+    Ok(concluded.iter().map(|(_, _, stored_at)| *stored_at).max())
+}
+
+/// The conversation's latest turn, if it is in the history that began at `since`.
+pub fn last_turn(tx: &mut Tx, id: ConversationId, since: Time) -> Result<Option<Version>> {
+    tx.optional(
+        "SELECT turn FROM messages WHERE conversation_id = ?1 AND stored_at >= ?2
+             AND turn = (SELECT MAX(turn) FROM messages WHERE conversation_id = ?1 AND turn > 0)
+         LIMIT 1",
+        params![id, since],
+    )
+}
+
+/// Whether a message to the bot is waiting that was sent within `span` of `at`.
+pub fn is_near_open_turn(tx: &mut Tx, id: ConversationId, at: Time, span: Duration) -> Result<bool> {
+    let near = "SELECT id FROM messages WHERE conversation_id = ?1 AND turn IS NULL
+                AND addressed = 1 AND sent_at BETWEEN ?2 AND ?3 LIMIT 1";
+    Ok(tx.optional::<EntryId>(near, params![id, at - span, at + span])?.is_some())
+}
+
+/// The person's own chatter within `span` of `at`.
+pub fn overheard_near(tx: &mut Tx, new: &New, span: Duration) -> Result<Vec<EntryId>> {
+    let at = new.message.sent_at;
+    tx.all(
+        "SELECT id FROM messages WHERE room_id = ?1 AND outcome = 'overheard'
+             AND sent_at BETWEEN ?3 AND ?4 AND +conversation_id = ?2",
+        params![new.room, new.conversation, at - span, at + span],
+    )
+}
+
+/// The room's chatter of the last hour, as name and text, newest first.
+pub fn overheard(tx: &mut Tx, room: RoomId, since: Time, most: u32) -> Result<Vec<(String, String)>> {
+    tx.all(
+        "SELECT p.name, m.text FROM messages m
+         JOIN conversations c ON c.id = m.conversation_id JOIN people p ON p.id = c.person
+         WHERE m.room_id = ?1 AND m.outcome = 'overheard' AND m.sent_at >= ?4
+             AND +m.stored_at >= ?2 AND m.text <> ''
+         ORDER BY m.sent_at DESC, m.platform_id DESC LIMIT ?3",
+        params![room, since, most, tx.now - HOUR],
+    )
+}

@@ -1,0 +1,26 @@
+//! The tables, a module each. These functions run inside a transition and decide little.
+
+pub mod access;
+pub mod alerts;
+pub mod conflicts;
+pub mod conversations;
+pub mod facts;
+pub mod history;
+pub mod intake;
+pub mod leases;
+pub mod ledger;
+pub mod media;
+pub mod messages;
+pub mod outbox;
+pub mod people;
+pub mod replies;
+pub mod rooms;
+pub mod spending;
+pub mod timers;
+pub mod versions;
+
+/// How far ahead of now a stored time may be before it shows that the clock has stepped back.
+const CLOCK_SLACK: std::time::Duration = crate::time::SECOND;
+
+/// Sums that every turn adds to are spread over so many rows.
+const LANES: i64 = 16;

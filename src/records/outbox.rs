@@ -1,0 +1,162 @@
+//! What is still to be sent, a row per part. A part is marked `sending` before it leaves, so one
+//! that is found so after a crash is known to be in doubt.
+
+use std::time::Duration;
+
+use super::{
+    CLOCK_SLACK,
+    conflicts::{Conflict, ConflictKind},
+};
+use crate::{
+    defences::Defence,
+    ids::{BotId, ConversationId, MessageId, Nonce, PartId},
+    platform::{Address, Outgoing, Sent},
+    render::Piece,
+    store::{Result, Signal, Tx, from_row, params},
+    worker::Rules,
+};
+
+/// How often a part in doubt is sent again, where the platform can tell a repeat.
+const MOST_DOUBTS: u32 = 5;
+/// Bounds what a flood of commands can leave waiting.
+const MOST_NOTICES: u32 = 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lane {
+    Reply,
+    Notice,
+}
+
+#[derive(Clone)]
+pub struct Part {
+    pub id: PartId,
+    pub conversation: ConversationId,
+    pub is_sending: bool,
+    doubts: u32,
+    pub outgoing: Outgoing,
+}
+
+from_row!(Part: id, conversation, is_sending, doubts, outgoing);
+from_row!(Outgoing: room, markup, plain, reply_to, nonce, doubted_since);
+
+/// Only the first piece is a reply to `reply_to`.
+pub fn push(tx: &mut Tx, id: ConversationId, lane: Lane, pieces: &[Piece], mut reply_to: Option<MessageId>) -> Result<()> {
+    let is_notice = lane == Lane::Notice;
+    if is_notice {
+        let count = "SELECT COUNT(*) FROM outbox WHERE conversation_id = ?1 AND is_notice = 1";
+        if tx.one::<u32>(count, params![id])? >= MOST_NOTICES {
+            return Ok(());
+        }
+        tx.signal(Signal::Notices);
+    }
+    for Piece { markup, plain } in pieces {
+        tx.execute(
+            "INSERT INTO outbox (conversation_id, is_notice, markup, plain, reply_to, nonce)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+            params![id, is_notice, markup, plain, reply_to.take(), Nonce::random()],
+        )?;
+    }
+    Ok(())
+}
+
+pub fn first(tx: &mut Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
+    tx.optional(
+        "SELECT o.id, c.id, CAST(CASE o.state WHEN 'sending' THEN 1 ELSE 0 END AS BIGINT), o.doubts,
+                r.chat, r.topic, r.server, r.is_group,
+                o.markup, o.plain, o.reply_to, o.nonce, o.doubted_since
+         FROM outbox o JOIN conversations c ON c.id = o.conversation_id
+         JOIN rooms r ON r.id = c.room_id
+         WHERE o.conversation_id = ?1 AND o.is_notice = ?2 ORDER BY o.id LIMIT 1",
+        params![id, lane == Lane::Notice],
+    )
+}
+
+pub fn mark_sending(tx: &mut Tx, rules: &Rules, part: &Part) -> Result<()> {
+    let mark = "UPDATE outbox SET state = 'sending', claimed_by = ?2, claimed_at = ?3 WHERE id = ?1";
+    tx.execute(mark, params![part.id, rules.holder, tx.now]).map(drop)
+}
+
+/// Makes a reply's first part a reply to a message.
+pub fn aim_at(tx: &mut Tx, part: &mut Part, message: MessageId) -> Result<()> {
+    part.outgoing.reply_to = Some(message);
+    tx.execute("UPDATE outbox SET reply_to = ?2 WHERE id = ?1", params![part.id, message]).map(drop)
+}
+
+pub fn mark_ready(tx: &mut Tx, id: PartId) -> Result<()> {
+    tx.execute("UPDATE outbox SET state = 'ready' WHERE id = ?1", params![id]).map(drop)
+}
+
+pub fn is_sending(tx: &mut Tx, id: PartId) -> Result<bool> {
+    let sending = "SELECT id FROM outbox WHERE id = ?1 AND state = 'sending'";
+    Ok(tx.optional::<PartId>(sending, params![id])?.is_some())
+}
+
+/// Whether this worker has marked the part `sending`, and has yet to say what came of it.
+pub fn is_claimed_by(tx: &mut Tx, rules: &Rules, part: &Part) -> Result<bool> {
+    let claimed = "SELECT id FROM outbox WHERE id = ?1 AND state = 'sending' AND claimed_by = ?2";
+    Ok(tx.optional::<PartId>(claimed, params![part.id, rules.holder])?.is_some())
+}
+
+/// Whether a claim on the part is recent enough for its send to be under way.
+pub fn is_freshly_claimed(tx: &mut Tx, id: PartId, ttl: Duration) -> Result<bool> {
+    let fresh = "SELECT id FROM outbox WHERE id = ?1 AND claimed_at BETWEEN ?2 AND ?3";
+    Ok(tx.optional::<PartId>(fresh, params![id, tx.now - ttl, tx.now + CLOCK_SLACK])?.is_some())
+}
+
+pub fn renew_claim(tx: &mut Tx, rules: &Rules, id: PartId) -> Result<()> {
+    let renew = "UPDATE outbox SET claimed_at = ?3 WHERE id = ?1 AND claimed_by = ?2";
+    tx.execute(renew, params![id, rules.holder, tx.now]).map(drop)
+}
+
+/// What a send has done to its part.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Delivered,
+    /// It did not arrive, and is ready for another try.
+    Ready,
+    /// It may have arrived, and is ready for another try.
+    Doubted,
+    /// It may have arrived, and is given up.
+    GivenUp,
+    Undeliverable(String),
+}
+
+pub fn record(tx: &mut Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<Effect> {
+    let effect = match sent {
+        Sent::Delivered => Effect::Delivered,
+        Sent::RefusedForNow(_) => Effect::Ready,
+        Sent::RefusedMarkup if part.outgoing.markup.is_some() => {
+            tx.execute("UPDATE outbox SET markup = NULL WHERE id = ?1", params![part.id])?;
+            Effect::Ready
+        }
+        Sent::RefusedMarkup => Effect::Undeliverable("refused as plain text too".into()),
+        Sent::RefusedForGood(cause) => Effect::Undeliverable(cause.clone()),
+        Sent::Unknown(cause) => {
+            Conflict::new(ConflictKind::InDoubt, part.conversation, cause).log(tx)?;
+            let is_safe = rules.capabilities.resends_in_doubt || !Defence::NoBlindResend.is_up();
+            let resends = is_safe && part.doubts < MOST_DOUBTS;
+            if resends { Effect::Doubted } else { Effect::GivenUp }
+        }
+    };
+    match effect {
+        Effect::Ready => mark_ready(tx, part.id)?,
+        Effect::Doubted => {
+            let doubt = "UPDATE outbox SET state = 'ready', doubts = doubts + 1,
+                         doubted_since = COALESCE(doubted_since, claimed_at) WHERE id = ?1";
+            tx.execute(doubt, params![part.id])?;
+        }
+        _ => drop(tx.execute("DELETE FROM outbox WHERE id = ?1", params![part.id])?),
+    }
+    Ok(effect)
+}
+
+/// Conversations with a notice to send.
+pub fn with_notices(tx: &mut Tx, bot: &BotId) -> Result<Vec<(ConversationId, Address)>> {
+    tx.all(
+        "SELECT DISTINCT c.id, r.chat, r.topic, r.server, r.is_group
+         FROM outbox o CROSS JOIN conversations c CROSS JOIN rooms r
+         WHERE o.is_notice = 1 AND c.id = o.conversation_id AND r.id = c.room_id AND r.bot = ?1
+         LIMIT 4096",
+        params![bot],
+    )
+}

@@ -1,0 +1,66 @@
+//! A staged reply: all that the steps after it need, so that a crash does not pay twice.
+
+use crate::{
+    ids::{ConversationId, GenerationId, HistoryId, MessageId, Version},
+    store::{Result, Tx, from_row, params},
+};
+
+#[derive(Clone)]
+pub struct Reply {
+    pub generation: GenerationId,
+    pub covers: Version,
+    pub history: HistoryId,
+    pub question: String,
+    pub answer: String,
+    pub last_message: MessageId,
+    /// Held back until the gate, as JSON.
+    pub note_writes: Option<String>,
+    pub progress: Progress,
+}
+
+from_row!(Reply: generation, covers, history, question, answer, last_message, note_writes, progress);
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// A part is delivered or in doubt.
+    pub begun: bool,
+    /// Its note writes are committed.
+    pub sealed: bool,
+    /// It has passed the gate in spite of a newer message.
+    pub overtaken: bool,
+    /// A part in doubt was given up.
+    pub doubted: bool,
+}
+
+from_row!(Progress: begun, sealed, overtaken, doubted);
+
+pub fn get(tx: &mut Tx, id: ConversationId) -> Result<Option<Reply>> {
+    tx.optional(
+        "SELECT generation_id, covers, history_id, question, answer, last_message, note_writes,
+                begun, sealed, overtaken, doubted
+         FROM replies WHERE conversation_id = ?1",
+        params![id],
+    )
+}
+
+pub fn insert(tx: &mut Tx, id: ConversationId, reply: &Reply) -> Result<()> {
+    let Reply { generation, covers, history, question, answer, last_message, note_writes, .. } = reply;
+    tx.execute(
+        "INSERT INTO replies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 0, 0, 0, 0)",
+        params![id, generation, covers, history, question, answer, last_message, note_writes],
+    )
+    .map(drop)
+}
+
+pub fn save_progress(tx: &mut Tx, id: ConversationId, progress: Progress) -> Result<()> {
+    let Progress { begun, sealed, overtaken, doubted } = progress;
+    let save = "UPDATE replies SET begun = ?2, sealed = ?3, overtaken = ?4, doubted = ?5
+                WHERE conversation_id = ?1";
+    tx.execute(save, params![id, begun, sealed, overtaken, doubted]).map(drop)
+}
+
+/// Deletes the reply and its unsent parts.
+pub fn delete(tx: &mut Tx, id: ConversationId) -> Result<()> {
+    tx.execute("DELETE FROM outbox WHERE conversation_id = ?1 AND is_notice = 0", params![id])?;
+    tx.execute("DELETE FROM replies WHERE conversation_id = ?1", params![id]).map(drop)
+}

@@ -1,0 +1,122 @@
+//! Rooms: a platform, bot, chat and topic.
+
+use super::history;
+use crate::{
+    ids::{BotId, ChatId, MessageId, RoomId},
+    platform::Address,
+    store::{Result, Tx, params},
+    time::Time,
+};
+
+/// Where an adapter must begin to fetch what it missed in a room.
+#[derive(Clone, Debug)]
+pub struct Cursor {
+    pub room: Address,
+    pub after: MessageId,
+    /// The database is from a backup, so messages past the cursor may have been answered.
+    pub restored: bool,
+    /// Unanswered messages, which may have been edited or deleted meanwhile.
+    pub waiting: Vec<MessageId>,
+}
+
+pub fn find(tx: &mut Tx, bot: &BotId, address: &Address) -> Result<Option<RoomId>> {
+    let find = "SELECT id FROM rooms WHERE bot = ?1 AND chat = ?2 AND topic = ?3";
+    tx.optional(find, params![bot, address.chat, address.topic])
+}
+
+pub fn open(tx: &mut Tx, bot: &BotId, address: &Address) -> Result<RoomId> {
+    loop {
+        if let Some(room) = find(tx, bot, address)? {
+            return Ok(room);
+        }
+        let created = tx.optional(
+            "INSERT INTO rooms (bot, chat, topic, server, is_group, history_id)
+             VALUES (?1, ?2, ?3, ?4, ?5, 0) ON CONFLICT DO NOTHING RETURNING id",
+            params![bot, address.chat, address.topic, address.server, address.is_group],
+        )?;
+        if let Some(room) = created {
+            history::begin(tx, room)?;
+            return Ok(room);
+        }
+    }
+}
+
+pub fn set_parent(tx: &mut Tx, room: RoomId, parent: &ChatId) -> Result<()> {
+    let set = "UPDATE rooms SET parent_chat = ?2 WHERE id = ?1 AND parent_chat IS NULL";
+    tx.execute(set, params![room, parent]).map(drop)
+}
+
+/// An event out of the room's sequence may lie past a gap, so it can only give a first cursor.
+pub fn advance_cursor(tx: &mut Tx, room: RoomId, to: MessageId, is_in_sequence: bool) -> Result<()> {
+    let advance = "UPDATE rooms SET caught_up_to = ?2, restored = 0
+                   WHERE id = ?1 AND (caught_up_to IS NULL OR (caught_up_to < ?2 AND ?3 = 1))";
+    tx.execute(advance, params![room, to, is_in_sequence]).map(drop)
+}
+
+pub fn cursors(tx: &mut Tx, bot: &BotId) -> Result<Vec<Cursor>> {
+    let rooms: Vec<(RoomId, Address, MessageId, bool)> = tx.all(
+        "SELECT id, chat, topic, server, is_group, caught_up_to, restored FROM rooms
+         WHERE bot = ?1 AND caught_up_to IS NOT NULL ORDER BY caught_up_to DESC",
+        params![bot],
+    )?;
+    let waiting: Vec<(RoomId, MessageId)> = tx.all(
+        "SELECT m.room_id, m.platform_id FROM timers t
+         JOIN messages m ON m.conversation_id = t.conversation_id AND m.turn IS NULL
+         ORDER BY m.platform_id",
+        params![],
+    )?;
+    let cursor = |(id, room, after, restored)| {
+        let waiting = waiting.iter().filter(|(of, _)| *of == id).map(|(_, id)| *id).collect();
+        Cursor { room, after, restored, waiting }
+    };
+    Ok(rooms.into_iter().map(cursor).collect())
+}
+
+/// The id that this chat had before its platform moved it, which settings may still name.
+pub fn former_chat(tx: &mut Tx, bot: &BotId, chat: &ChatId) -> Result<Option<ChatId>> {
+    let former = "SELECT former_chat FROM rooms
+                  WHERE bot = ?1 AND chat = ?2 AND former_chat IS NOT NULL LIMIT 1";
+    tx.optional(former, params![bot, chat])
+}
+
+/// Gives a chat's rooms their new id. The new chat numbers its messages afresh, so the old ones
+/// are moved below zero, in their order.
+pub fn move_chat(tx: &mut Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()> {
+    let rooms: Vec<(RoomId, String)> =
+        tx.all("SELECT id, topic FROM rooms WHERE bot = ?1 AND chat = ?2", params![bot, from])?;
+    for (room, topic) in rooms {
+        if let Some(newer) = find(tx, bot, &Address { chat: to.clone(), topic, ..Address::default() })? {
+            // A message of the new chat came before the news of the move.
+            tx.execute(
+                "UPDATE rooms SET (history_id, persona, model, former_chat) =
+                     (SELECT history_id, persona, model, chat FROM rooms WHERE id = ?2)
+                 WHERE id = ?1 AND former_chat IS NULL",
+                params![newer, room],
+            )?;
+            continue;
+        }
+        tx.execute("UPDATE rooms SET former_chat = chat, chat = ?2 WHERE id = ?1", params![room, to])?;
+        let renumber = "UPDATE messages SET platform_id = platform_id - ?2 WHERE room_id = ?1";
+        tx.execute(renumber, params![room, 1_i64 << 40])?;
+        tx.execute(
+            "UPDATE outbox SET reply_to = NULL
+             WHERE conversation_id IN (SELECT id FROM conversations WHERE room_id = ?1)",
+            params![room],
+        )?;
+    }
+    Ok(())
+}
+
+/// Whether this room has yet to hear that the bot was away when a message was sent.
+pub fn note_absence(tx: &mut Tx, room: RoomId, sent_at: Time) -> Result<bool> {
+    let tell = "UPDATE rooms SET away_told_at = ?2 WHERE id = ?1 AND COALESCE(away_told_at, 0) < ?3";
+    Ok(tx.execute(tell, params![room, tx.now, sent_at])? > 0)
+}
+
+pub fn set_persona(tx: &mut Tx, room: RoomId, persona: Option<&str>) -> Result<()> {
+    tx.execute("UPDATE rooms SET persona = ?2 WHERE id = ?1", params![room, persona]).map(drop)
+}
+
+pub fn set_model(tx: &mut Tx, room: RoomId, model: Option<&str>) -> Result<()> {
+    tx.execute("UPDATE rooms SET model = ?2 WHERE id = ?1", params![room, model]).map(drop)
+}

@@ -1,0 +1,136 @@
+//! When each unanswered conversation is next to be looked at. A row stays until its turn has ended,
+//! so that a crash at any point leaves something to find.
+
+use std::time::Duration;
+
+use super::CLOCK_SLACK;
+use crate::{
+    debounce,
+    ids::{BotId, ConversationId, Subject},
+    platform::Address,
+    store::{Result, Signal, Tx, from_row, params},
+    time::Time,
+};
+
+pub struct Timer {
+    due_at: Time,
+    set_at: Time,
+    burst_start: Option<Time>,
+    pub waiting_since: Time,
+}
+
+from_row!(Timer: due_at, set_at, burst_start, waiting_since);
+
+impl Timer {
+    /// A timer that was set in the future shows that the clock has stepped back.
+    pub fn is_due(&self, now: Time, max_wait: Duration) -> bool {
+        self.due_at <= now || (self.due_at > now + max_wait && self.set_at > now + CLOCK_SLACK)
+    }
+}
+
+#[derive(Clone)]
+pub struct Due {
+    pub conversation: ConversationId,
+    pub person: Subject,
+    pub room: Address,
+    pub waiting_since: Time,
+    pub told_of_queue: bool,
+}
+
+from_row!(Due: conversation, person, room, waiting_since, told_of_queue);
+
+pub fn get(tx: &mut Tx, id: ConversationId) -> Result<Option<Timer>> {
+    let get = "SELECT due_at, set_at, burst_start, waiting_since FROM timers WHERE conversation_id = ?1";
+    tx.optional(get, params![id])
+}
+
+/// Opens the window after a message, within its burst's `max_wait`.
+pub fn set(tx: &mut Tx, id: ConversationId, window: Duration, max_wait: Duration) -> Result<()> {
+    let burst_start = get(tx, id)?.and_then(|timer| timer.burst_start).unwrap_or(tx.now).min(tx.now);
+    let due_at = debounce::deadline(tx.now, burst_start, window, max_wait);
+    tx.signal(Signal::Timers);
+    tx.execute(
+        "INSERT INTO timers VALUES (?1, ?2, ?3, ?4, ?3, 0)
+         ON CONFLICT (conversation_id) DO UPDATE SET due_at = ?2, set_at = ?3, burst_start = ?4",
+        params![id, due_at, tx.now, burst_start],
+    )
+    .map(drop)
+}
+
+/// Holds a waiting window open to its limit, because the person is typing.
+pub fn hold_open(tx: &mut Tx, id: ConversationId, max_wait: Duration) -> Result<()> {
+    let Some(burst_start) = get(tx, id)?.and_then(|timer| timer.burst_start) else { return Ok(()) };
+    let hold = "UPDATE timers SET due_at = ?2 WHERE conversation_id = ?1";
+    tx.execute(hold, params![id, burst_start + max_wait]).map(drop)
+}
+
+/// Ends the burst as its turn begins. Until `until`, the scheduler need not pass over this row.
+pub fn close_burst(tx: &mut Tx, id: ConversationId, until: Time) -> Result<()> {
+    let close = "UPDATE timers SET burst_start = NULL, due_at = ?2, set_at = ?3 WHERE conversation_id = ?1";
+    tx.execute(close, params![id, until, tx.now]).map(drop)
+}
+
+/// Asks for the turn again after a wait, unless a newer message has set the timer.
+pub fn retry_after(tx: &mut Tx, id: ConversationId, wait: Duration) -> Result<()> {
+    tx.signal(Signal::Timers);
+    let retry = "UPDATE timers SET due_at = ?2, set_at = ?3
+                 WHERE conversation_id = ?1 AND burst_start IS NULL";
+    tx.execute(retry, params![id, tx.now + wait, tx.now]).map(drop)
+}
+
+/// Keeps the timer for the messages that the turn did not cover.
+pub fn carry_over(tx: &mut Tx, id: ConversationId) -> Result<()> {
+    tx.execute(
+        "UPDATE timers SET told_of_queue = 0, waiting_since = COALESCE(
+             (SELECT MIN(stored_at) FROM messages WHERE conversation_id = ?1 AND turn IS NULL), ?2)
+         WHERE conversation_id = ?1",
+        params![id, tx.now],
+    )?;
+    retry_after(tx, id, Duration::ZERO)
+}
+
+pub fn delete(tx: &mut Tx, id: ConversationId) -> Result<()> {
+    tx.execute("DELETE FROM timers WHERE conversation_id = ?1", params![id]).map(drop)
+}
+
+/// Returns whether the person had not been told before.
+pub fn mark_told_of_queue(tx: &mut Tx, id: ConversationId) -> Result<bool> {
+    let mark = "UPDATE timers SET told_of_queue = 1 WHERE conversation_id = ?1 AND told_of_queue = 0";
+    Ok(tx.execute(mark, params![id])? > 0)
+}
+
+pub const PAGE: u32 = 512;
+
+/// A page of the conversations whose turn could begin now.
+pub fn due(tx: &mut Tx, bot: &BotId, max_wait: Duration, offset: u32) -> Result<Vec<Due>> {
+    macro_rules! startable {
+        ($when:literal) => {
+            concat!(
+                "SELECT c.id, c.person, r.chat, r.topic, r.server, r.is_group, t.waiting_since,
+                        t.told_of_queue
+                 FROM timers t CROSS JOIN conversations c CROSS JOIN rooms r
+                 WHERE c.id = t.conversation_id AND r.id = c.room_id AND r.bot = ?1 AND ",
+                $when,
+                " AND NOT EXISTS (SELECT 1 FROM leases l WHERE l.conversation_id = c.id
+                         AND l.holder IS NOT NULL AND l.expires_at > ?2 AND l.renewed_at <= ?3)
+                  AND NOT EXISTS (SELECT 1 FROM media m
+                         WHERE m.conversation_id = c.id AND m.state = 'pending')
+                  ORDER BY t.due_at LIMIT ?4 OFFSET ?5"
+            )
+        };
+    }
+    let (now, ahead) = (tx.now, tx.now + CLOCK_SLACK);
+    let mut due = tx.all(startable!("t.due_at <= ?2"), params![bot, now, ahead, PAGE, offset])?;
+    let stepped = startable!("t.due_at > ?6 AND t.set_at > ?3");
+    due.extend(tx.all(stepped, params![bot, now, ahead, PAGE, 0_u32, now + max_wait])?);
+    Ok(due)
+}
+
+pub fn until_next(tx: &mut Tx) -> Result<Option<Duration>> {
+    let next: Option<Time> = tx.one("SELECT MIN(due_at) FROM timers WHERE due_at > ?1", params![tx.now])?;
+    Ok(next.map(|next| next.since(tx.now)))
+}
+
+pub fn count(tx: &mut Tx) -> Result<i64> {
+    tx.one("SELECT COUNT(*) FROM timers", params![])
+}

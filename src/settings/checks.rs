@@ -1,0 +1,111 @@
+//! Settings that are each well formed, but out of range or at odds with each other.
+
+use anyhow::{bail, ensure};
+
+use super::{Endpoint, OPENAI, Settings, Window};
+use crate::{
+    notes::NoteName,
+    time::{DAY, HOUR, SECOND},
+};
+
+pub fn check(settings: &Settings) -> anyhow::Result<()> {
+    check_times(settings)?;
+    check_models(settings)?;
+    check_budget(settings)?;
+    let limits = &settings.limits;
+    for (key, is_zero) in [
+        ("model.max_concurrent", settings.model.slots() == 0),
+        ("limits.waiting_messages", limits.waiting_messages == 0),
+        ("limits.messages_per_minute", limits.messages_per_minute == 0),
+        ("limits.answer_characters", limits.answer_characters == 0),
+    ] {
+        ensure!(!is_zero, "{key} is 0, so nobody would be answered; set it to 1 or more");
+    }
+    let access = &settings.access;
+    if let Some(both) = access.owners.iter().chain(&access.allow).find(|id| access.deny.contains(id)) {
+        bail!("{both} is in access.deny, and in access.allow or access.owners; take it out of one");
+    }
+    for (key, names) in [("pinned", &settings.notes.pinned), ("published", &settings.notes.published)] {
+        for name in names {
+            name.parse::<NoteName>().map_err(|fault| anyhow::anyhow!("notes.{key}: `{name}`: {fault}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn check_times(settings: &Settings) -> anyhow::Result<()> {
+    let debounce = settings.debounce;
+    if let Window::Fixed(window) = debounce.window {
+        ensure!(
+            window <= debounce.max_wait,
+            "debounce.window is longer than debounce.max_wait; shorten the one or lengthen the other"
+        );
+    }
+    ensure!(
+        (SECOND..=HOUR).contains(&settings.lease.ttl),
+        "lease.ttl must be between \"1s\" and \"1h\"; it is how long a crashed process holds a turn"
+    );
+    ensure!(
+        settings.retention.is_none_or(|retention| retention >= DAY * 2),
+        "retention must be \"2d\" or more, so that a redelivered message is still recognised"
+    );
+    Ok(())
+}
+
+fn check_models(settings: &Settings) -> anyhow::Result<()> {
+    let model = &settings.model;
+    let first = model.endpoint();
+    check_endpoint("model", &first)?;
+    ensure!(
+        model.name.is_some() || first.base_url == OPENAI,
+        "model.name is not set; name a model that your server has, there or in LULLBOT_MODEL"
+    );
+    for (table, heir) in [("model.fallback", model.fallback.as_deref()), ("transcription", settings.transcription.as_ref())] {
+        let Some(heir) = heir else { continue };
+        check_endpoint(table, &heir.over(&first))?;
+        ensure!(
+            heir.fallback.is_none() && heir.max_concurrent.is_none(),
+            "{table} cannot have `fallback` or `max_concurrent`; they belong in [model]"
+        );
+    }
+    ensure!(
+        settings.transcription.as_ref().is_none_or(|table| table.name.is_some()),
+        "transcription.name is not set; name a speech model, such as \"whisper-1\""
+    );
+    Ok(())
+}
+
+fn check_endpoint(table: &str, endpoint: &Endpoint) -> anyhow::Result<()> {
+    ensure!(!endpoint.name.is_empty(), "{table}.name is empty; name a model");
+    ensure!(
+        endpoint.prompt_room() >= 256,
+        "{table}.context_tokens leaves under 256 tokens for the prompt; raise it, or lower \
+         {table}.max_output_tokens"
+    );
+    ensure!(
+        !endpoint.base_url.ends_with("/chat/completions"),
+        "{table}.base_url is one route's address; take /chat/completions off its end"
+    );
+    Ok(())
+}
+
+fn check_budget(settings: &Settings) -> anyhow::Result<()> {
+    let budget = &settings.budget;
+    ensure!(
+        [budget.daily_tokens, budget.monthly_tokens].iter().flatten().all(|tokens| *tokens >= 0),
+        "budget.daily_tokens and budget.monthly_tokens cannot be negative; leave out what has no limit"
+    );
+    if budget.daily_money.or(budget.monthly_money).is_none() {
+        return Ok(());
+    }
+    let first = settings.model.endpoint().name;
+    let fallback = settings.model.fallback.iter().filter_map(|fallback| fallback.name.as_ref());
+    let of_rooms = settings.rooms.values().filter_map(|room| room.model.as_ref());
+    for name in [&first].into_iter().chain(fallback).chain(of_rooms) {
+        ensure!(
+            settings.prices.contains_key(name),
+            "a budget in money needs prices; add [prices.\"{name}\"] with `input` and `output`"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,248 @@
+//! The owner's settings, with their defaults. `docs/settings.md` describes every key.
+
+mod checks;
+mod model;
+mod source;
+pub mod values;
+
+use std::{
+    collections::BTreeMap,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::Deserialize;
+
+use self::values::{duration, duration_or_never};
+pub use self::{
+    model::{Endpoint, ModelSettings, OPENAI, Price},
+    source::Source,
+    values::{Database, Money, Window},
+};
+use crate::{
+    ids::Subject,
+    secret::Secret,
+    time::{DAY, MINUTE, SECOND},
+};
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub database: Database,
+    pub language: String,
+    pub phrases: Option<PathBuf>,
+    pub persona: Option<String>,
+    #[serde(deserialize_with = "duration_or_never")]
+    pub retention: Option<Duration>,
+    pub model: ModelSettings,
+    pub transcription: Option<ModelSettings>,
+    pub prices: BTreeMap<String, Price>,
+    pub debounce: Debounce,
+    pub lease: Lease,
+    pub access: Access,
+    pub groups: Groups,
+    pub rooms: BTreeMap<Subject, Room>,
+    pub limits: Limits,
+    pub budget: Budget,
+    pub notes: Notes,
+    pub admin: Admin,
+    pub log: Log,
+    /// Adapters read their own tables from here.
+    #[serde(skip)]
+    pub source: Source,
+}
+
+impl Settings {
+    pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
+        Self::from_source(Source::read(file)?)
+    }
+
+    pub fn from_source(source: Source) -> anyhow::Result<Self> {
+        let mut settings: Self = source.core()?;
+        settings.model.fill_from(&source)?;
+        source.fill(&mut settings.admin.token, "LULLBOT_ADMIN_TOKEN")?;
+        if let (false, Some(database)) = (source.has("database"), source.variable("LULLBOT_DATABASE")?) {
+            settings.database = database;
+        }
+        if let Database::File(path) = &mut settings.database {
+            *path = source.resolve(path);
+        }
+        settings.phrases = settings.phrases.map(|folder| source.resolve(&folder));
+        settings.source = source;
+        checks::check(&settings)?;
+        Ok(settings)
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            database: Database::File("data/lullbot.db".into()),
+            language: "en".into(),
+            phrases: None,
+            persona: None,
+            retention: Some(DAY * 90),
+            model: ModelSettings::default(),
+            transcription: None,
+            prices: BTreeMap::new(),
+            debounce: Debounce::default(),
+            lease: Lease { ttl: SECOND * 10 },
+            access: Access::default(),
+            groups: Groups::default(),
+            rooms: BTreeMap::new(),
+            limits: Limits::default(),
+            budget: Budget::default(),
+            notes: Notes::default(),
+            admin: Admin::default(),
+            log: Log::default(),
+            source: Source::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Debounce {
+    pub window: Window,
+    #[serde(deserialize_with = "duration")]
+    pub max_wait: Duration,
+    #[serde(deserialize_with = "duration_or_never")]
+    pub max_stall: Option<Duration>,
+}
+
+impl Default for Debounce {
+    fn default() -> Self {
+        Self { window: Window::Auto, max_wait: SECOND * 10, max_stall: Some(SECOND * 45) }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Lease {
+    #[serde(deserialize_with = "duration")]
+    pub ttl: Duration,
+}
+
+impl Default for Lease {
+    fn default() -> Self {
+        Settings::default().lease
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Access {
+    pub owners: Vec<Subject>,
+    pub allow: Vec<Subject>,
+    pub deny: Vec<Subject>,
+    pub open: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Groups {
+    #[serde(deserialize_with = "duration_or_never")]
+    pub away_after: Option<Duration>,
+    pub context_messages: u32,
+}
+
+impl Default for Groups {
+    fn default() -> Self {
+        Self { away_after: Some(MINUTE * 15), context_messages: 10 }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Room {
+    pub always: bool,
+    pub persona: Option<String>,
+    pub model: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub waiting_messages: u32,
+    pub messages_per_minute: u32,
+    pub answer_characters: usize,
+    pub file_megabytes: usize,
+}
+
+impl Limits {
+    pub fn file_bytes(&self) -> usize {
+        self.file_megabytes.saturating_mul(1 << 20)
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            waiting_messages: 500,
+            messages_per_minute: 300,
+            answer_characters: 50_000,
+            file_megabytes: 20,
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    pub daily_tokens: Option<i64>,
+    pub daily_money: Option<Money>,
+    pub monthly_tokens: Option<i64>,
+    pub monthly_money: Option<Money>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notes {
+    pub enabled: bool,
+    pub pinned: Vec<String>,
+    pub published: Vec<String>,
+}
+
+impl Default for Notes {
+    fn default() -> Self {
+        Self { enabled: true, pinned: Vec::new(), published: Vec::new() }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Admin {
+    #[serde(deserialize_with = "values::listen_address")]
+    pub listen: Option<SocketAddr>,
+    pub token: Option<Secret>,
+    pub show_text: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Log {
+    pub format: LogFormat,
+    pub level: LogLevel,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    #[default]
+    Info,
+    Debug,
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,141 @@
+//! Where settings come from: the file, then the environment, then a `.env` beside the file.
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, anyhow, bail};
+use serde::de::{DeserializeOwned, value::StrDeserializer};
+use toml::de::{DeTable, Deserializer, ValueDeserializer};
+
+use crate::{adapters, files};
+
+#[derive(Default)]
+pub struct Source {
+    file: PathBuf,
+    text: String,
+    variables: BTreeMap<String, String>,
+}
+
+impl Source {
+    pub const DEFAULT_FILE: &str = "lullbot.toml";
+
+    /// Only the default file may be missing.
+    pub fn read(chosen: Option<&Path>) -> anyhow::Result<Self> {
+        let file = chosen.unwrap_or(Path::new(Self::DEFAULT_FILE));
+        let text = match read_text(file)? {
+            None if file != Path::new(Self::DEFAULT_FILE) => {
+                bail!("{} does not exist; `lullbot init` writes one", file.display())
+            }
+            text => text.unwrap_or_default(),
+        };
+        Self::new(file, &text).with_environment()
+    }
+
+    pub fn new(file: &Path, text: &str) -> Self {
+        Self { file: file.into(), text: text.into(), variables: BTreeMap::new() }
+    }
+
+    pub fn with_environment(mut self) -> anyhow::Result<Self> {
+        let dotenv = self.resolve(Path::new(".env"));
+        let text = read_text(&dotenv)?.unwrap_or_default();
+        for entry in dotenvy::from_read_iter(text.as_bytes()) {
+            let (name, value) = entry.map_err(|error| misread_dotenv(&dotenv, &text, &error))?;
+            self.variables.insert(name, value);
+        }
+        let unicode = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        let set = std::env::vars_os().filter_map(unicode).filter(|(_, value)| !value.is_empty());
+        self.variables.extend(set);
+        Ok(self)
+    }
+
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.file.parent().unwrap_or(Path::new("")).join(path),
+        }
+    }
+
+    pub fn variable<T: DeserializeOwned>(&self, name: &str) -> anyhow::Result<Option<T>> {
+        let value = self.variables.get(name).map(|value| value.trim().trim_matches(['"', '\'']));
+        let read = |value| T::deserialize(StrDeserializer::<serde::de::value::Error>::new(value));
+        let value = value.filter(|value| !value.is_empty()).map(read).transpose();
+        value.map_err(|error| anyhow!("{name}: {error}"))
+    }
+
+    /// Takes a setting from the environment, unless the file has set it.
+    pub fn fill<T: DeserializeOwned>(&self, setting: &mut Option<T>, name: &str) -> anyhow::Result<()> {
+        if setting.is_none() {
+            *setting = self.variable(name)?;
+        }
+        Ok(())
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        DeTable::parse(&self.text).is_ok_and(|table| table.get_ref().contains_key(key))
+    }
+
+    /// Everything but the adapters' tables.
+    pub(super) fn core<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
+        let mut table = self.parse()?;
+        for platform in adapters::PLATFORMS {
+            table.get_mut().remove(platform.name);
+        }
+        serde_path_to_error::deserialize(Deserializer::from(table)).map_err(|error| self.misread("", &error))
+    }
+
+    pub fn table<T: DeserializeOwned + Default>(&self, name: &str) -> anyhow::Result<T> {
+        let Some(table) = self.parse()?.into_inner().remove(name) else { return Ok(T::default()) };
+        serde_path_to_error::deserialize(ValueDeserializer::from(table))
+            .map_err(|error| self.misread(&format!("{name}."), &error))
+    }
+
+    fn parse(&self) -> anyhow::Result<toml::Spanned<DeTable<'_>>> {
+        DeTable::parse(&self.text).map_err(|error| {
+            let form = "settings are written key = \"value\", with straight quotes";
+            anyhow!("{}: {} ({form})", self.place(error.span()), error.message().trim())
+        })
+    }
+
+    /// Never shows the line itself, which may hold a secret.
+    fn misread(&self, table: &str, error: &serde_path_to_error::Error<toml::de::Error>) -> anyhow::Error {
+        let message = error.inner().message().trim();
+        let message = match (message.split_once(" string \""), message.rsplit_once("\", expected")) {
+            (Some((before, _)), Some((_, after))) => format!("{before} text in quotes, expected{after}"),
+            _ => message.replace("unknown field", "unknown key"),
+        };
+        let message = message.replace("u32", "a whole number").replace("a sequence", "a list in [ ]");
+        anyhow!("{}: {table}{}: {message}", self.place(error.inner().span()), error.path())
+    }
+
+    fn place(&self, span: Option<Range<usize>>) -> String {
+        match span.and_then(|span| self.text.get(..span.start)) {
+            Some(before) => format!("{}, line {}", self.file.display(), before.split('\n').count()),
+            None => self.file.display().to_string(),
+        }
+    }
+}
+
+fn read_text(path: &Path) -> anyhow::Result<Option<String>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => {
+            let bytes = read.with_context(|| format!("cannot read {}", path.display()))?;
+            files::text(&bytes).map(Some).with_context(|| format!("cannot read {}", path.display()))
+        }
+    }
+}
+
+fn misread_dotenv(path: &Path, text: &str, error: &dotenvy::Error) -> anyhow::Error {
+    let fragment = match error {
+        dotenvy::Error::LineParse(fragment, _) => fragment.lines().next().unwrap_or_default().trim(),
+        _ => "",
+    };
+    let line = text.lines().position(|line| line.contains(fragment)).unwrap_or_default() + 1;
+    anyhow!("{}, line {line}: write NAME=value, in quotes if the value has spaces", path.display())
+}

@@ -1,0 +1,70 @@
+//! Token counts for when the provider reports none. A character's weight depends on its script,
+//! because a quarter of a token each is right for English and far too low for most of the world.
+
+/// What a chat template adds to each message.
+pub const PER_MESSAGE: i64 = 4;
+/// One of the notes' function definitions.
+pub const PER_TOOL: i64 = 90;
+/// A photo as platforms compress it.
+pub const PER_IMAGE: i64 = 800;
+
+pub fn estimate(text: &str) -> i64 {
+    from_hundredths(hundredths(text))
+}
+
+/// For adding up a stream without rounding each piece.
+pub fn hundredths(text: &str) -> i64 {
+    text.chars().map(weight).sum()
+}
+
+pub fn from_hundredths(hundredths: i64) -> i64 {
+    (hundredths + 99) / 100
+}
+
+/// The longest beginning of `text` within so many tokens.
+pub fn head(text: &str, tokens: i64) -> &str {
+    let end = text.char_indices().find(past(tokens)).map_or(text.len(), |(at, _)| at);
+    text.split_at(end).0
+}
+
+/// The longest end of `text` within so many tokens.
+pub fn tail(text: &str, tokens: i64) -> &str {
+    let start = text.char_indices().rev().find(past(tokens)).map_or(0, |(at, c)| at + c.len_utf8());
+    text.split_at(start).1
+}
+
+fn past(tokens: i64) -> impl FnMut(&(usize, char)) -> bool {
+    let mut left = tokens.saturating_mul(100);
+    move |(_, c)| {
+        left -= weight(*c);
+        left < 0
+    }
+}
+
+fn weight(c: char) -> i64 {
+    match c {
+        'a'..='z' | ' ' => 21,
+        'A'..='Z' => 35,
+        '\0'..='\x7f' => 60,
+        '\u{400}'..='\u{52f}' => 33,   // Cyrillic
+        '\u{80}'..='\u{7ff}' => 50,    // Accents, Greek, Hebrew and Arabic
+        '\u{900}'..='\u{eff}' => 45,   // Indic scripts and Thai
+        '\u{2e80}'..='\u{ffff}' => 80, // Chinese, Japanese and Korean
+        '\u{10000}'.. => 180,          // Mostly emoji
+        _ => 100,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_fall_between_characters_and_within_the_limit() {
+        let text = "สวัสดี שלום 你好 hello 😀".repeat(5);
+        for limit in 0..estimate(&text) {
+            assert!(estimate(head(&text, limit)) <= limit && estimate(tail(&text, limit)) <= limit);
+        }
+        assert_eq!((head(&text, 1000), tail(&text, 1000)), (&*text, &*text));
+    }
+}

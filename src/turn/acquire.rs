@@ -1,0 +1,174 @@
+//! Step 2: take the lease of a conversation whose timer is due, and see what there is to do.
+
+use super::{Claim, ending, settle};
+use crate::{
+    defences::Defence,
+    ids::{ConversationId, Fence, HistoryId, MessageId},
+    model::{ATTEMPTS, Lineup, Rank},
+    notes::{Reach, queue},
+    phrases::Phrase,
+    platform::{Address, Sent},
+    prompt::{Brief, Question},
+    records::{
+        access,
+        conflicts::{Conflict, ConflictKind, Waste},
+        conversations::{self, Conversation},
+        leases::{self, Lease},
+        ledger::{self, Fate, Purpose},
+        media,
+        messages::{self, Outcome},
+        outbox::{self, Lane},
+        replies::{self, Reply},
+        spending::{self, Exhausted},
+        timers, versions,
+    },
+    store::{Lock, Result, Tx},
+    worker::Rules,
+};
+
+pub enum Work {
+    Generate(Box<Attempt>),
+    Resume,
+}
+
+pub struct Attempt {
+    /// Counted from one.
+    pub number: u32,
+    pub rank: Rank,
+    pub model: String,
+    pub brief: Brief,
+    pub reach: Reach,
+    pub language: Option<String>,
+    pub history: HistoryId,
+    pub messages: usize,
+    pub last_message: MessageId,
+}
+
+/// Returns nothing if the turn is not ours to take, or has ended without a model call.
+pub fn acquire(tx: &mut Tx, rules: &Rules, models: &Lineup, id: ConversationId) -> Result<Option<(Claim, Address, Work)>> {
+    let settings = &rules.settings;
+    if !tx.try_lock(Lock::Conversation(id))? {
+        return Ok(None);
+    }
+    let is_due = timers::get(tx, id)?.is_some_and(|timer| timer.is_due(tx.now, settings.debounce.max_wait));
+    let last = leases::get(tx, id)?;
+    if !is_due || last.is_live(tx.now) || media::is_pending(tx, id)? {
+        return Ok(None);
+    }
+    let Some(fence) = leases::take(tx, id, last.fence, &rules.holder, settings.lease.ttl)? else {
+        return Ok(None);
+    };
+    timers::close_burst(tx, id, tx.now + settings.lease.ttl)?;
+
+    let staged = replies::get(tx, id)?;
+    if last.holder.is_some() {
+        take_over(tx, rules, id, &last, staged.is_some())?;
+    }
+    let conversation = conversations::get(tx, id)?;
+    let taken = match staged {
+        Some(reply) => resume(tx, rules, id, fence, &reply)?,
+        None => begin(tx, rules, models, &conversation, fence)?,
+    };
+    let Some((claim, work)) = taken else { return Ok(None) };
+    leases::assign(tx, id, claim.covers, claim.generation)?;
+    if !Defence::LeaseThroughGeneration.is_up() {
+        leases::renew(tx, id, std::time::Duration::ZERO)?;
+        timers::retry_after(tx, id, crate::time::SECOND)?;
+    }
+    Ok(Some((claim, conversation.address, work)))
+}
+
+/// Accounts for a holder that never let go.
+fn take_over(tx: &mut Tx, rules: &Rules, id: ConversationId, last: &Lease, has_staged: bool) -> Result<()> {
+    let (waste, detail) = match last.generation {
+        Some(generation) if !has_staged => {
+            (ledger::close(tx, &rules.settings, generation, Fate::Crashed, None)?, "its generation was lost")
+        }
+        _ => {
+            let attempts = versions::get(tx, id)?.attempts;
+            versions::set_attempts(tx, id, attempts + 1)?;
+            (Waste::default(), "its staged reply was kept")
+        }
+    };
+    let detail = format!("a holder stopped renewing its lease; {detail}");
+    let conflict = Conflict::new(ConflictKind::LeaseExpired, id, &detail).wasting(waste);
+    Conflict { fence: Some(last.fence), ..conflict }.log(tx)
+}
+
+fn resume(tx: &mut Tx, rules: &Rules, id: ConversationId, fence: Fence, reply: &Reply) -> Result<Option<(Claim, Work)>> {
+    let versions = versions::get(tx, id)?;
+    let covers = if Defence::CoveredVersion.is_up() { reply.covers } else { versions.current };
+    let claim = Claim { conversation: id, fence, generation: reply.generation, covers };
+    if let Some(part) = outbox::first(tx, id, Lane::Reply)?.filter(|part| part.is_sending) {
+        let unknown = Sent::Unknown("its process ended or froze while sending it".into());
+        if matches!(settle(tx, rules, &claim, &part, &unknown)?, settle::Next::Done) {
+            return Ok(None);
+        }
+    }
+    // A reply that keeps killing its sender must not do so for ever.
+    if versions.attempts > ATTEMPTS * 2 {
+        let waste = ledger::close(tx, &rules.settings, reply.generation, Fate::Crashed, None)?;
+        ending::give_up(tx, rules, id, covers, ending::Cause::plain("sending it crashed again and again"), waste)?;
+        return Ok(None);
+    }
+    Ok(Some((claim, Work::Resume)))
+}
+
+fn begin(tx: &mut Tx, rules: &Rules, models: &Lineup, conversation: &Conversation, fence: Fence) -> Result<Option<(Claim, Work)>> {
+    let id = conversation.id;
+    let versions = versions::get(tx, id)?;
+    let (covers, number) = (versions.current, versions.attempts + 1);
+    let waiting = messages::waiting(tx, id)?;
+    let Some(last_message) = waiting.last().map(|message| message.id) else {
+        // All was deleted, and the turn ends in silence.
+        return ending::finish(tx, id, covers, Outcome::Deleted).map(|_| None);
+    };
+    if number > ATTEMPTS {
+        let cause = ending::Cause::plain("its last attempt ended in a crash");
+        return ending::give_up(tx, rules, id, covers, cause, Waste::default()).map(|_| None);
+    }
+    if number > 1 && queue::must_wait(tx, id)? {
+        return ending::release(tx, id, queue::PATIENCE).map(|_| None);
+    }
+
+    let rank = models.rank(number);
+    let seat = models.seat(rank);
+    let room = seat.prompt_room();
+    let question = Question::merge(tx, &waiting, conversation.speaker(), room)?;
+    let is_owner = access::is_owner(tx, rules, &conversation.person)?;
+    if let Some((outcome, words)) = refusal(tx, rules, conversation, is_owner, &question)? {
+        rules.tell(tx, id, &words, conversation.address.is_group.then_some(last_message))?;
+        return ending::finish(tx, id, covers, outcome).map(|_| None);
+    }
+
+    let reach = Reach { own: rules.bot().subject(&conversation.address.chat).into(), is_owner };
+    let brief = Brief::gather(tx, rules, conversation, &reach, question, room)?;
+    let model = rules.model(conversation).filter(|_| rank == Rank::First).unwrap_or(&seat.endpoint.name).to_owned();
+    // Counted before it is made, so that a crash spends it too.
+    versions::set_attempts(tx, id, number)?;
+    let generation = ledger::open(tx, id, Purpose::Reply, &model, brief.estimate(room))?;
+    let attempt = Attempt {
+        number,
+        rank,
+        model,
+        brief,
+        reach,
+        language: conversation.language.clone(),
+        history: conversation.history,
+        messages: waiting.len(),
+        last_message,
+    };
+    Ok(Some((Claim { conversation: id, fence, generation, covers }, Work::Generate(Box::new(attempt)))))
+}
+
+/// Why the model is not to be asked, in words for the person.
+fn refusal(tx: &mut Tx, rules: &Rules, conversation: &Conversation, is_owner: bool, question: &Question) -> Result<Option<(Outcome, String)>> {
+    let voice = rules.phrases.voice(conversation.language.as_deref());
+    Ok(match spending::exhausted(tx, &rules.settings.budget, &conversation.person, is_owner)? {
+        Some(Exhausted::Allowance) => Some((Outcome::OverBudget, voice.say(Phrase::OverAllowance))),
+        Some(Exhausted::Cap) => Some((Outcome::OverBudget, voice.say(Phrase::OverCap))),
+        None if question.is_readable => None,
+        None if question.remarks.is_empty() => Some((Outcome::Unreadable, voice.say(Phrase::Unreadable))),
+        None => Some((Outcome::Unreadable, question.remarks_in(&voice).join("\n"))),
+    })
+}

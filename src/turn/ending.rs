@@ -1,0 +1,175 @@
+//! Every other way in which a generation or a turn ends. Each releases the lease.
+
+use std::time::Duration;
+
+use super::{
+    Claim, Ended,
+    gate::{Freshness, freshness},
+    settle,
+};
+use crate::{
+    defences::Defence,
+    ids::{ConversationId, Version},
+    model::{ATTEMPTS, Failure, ModelError, Usage},
+    notes::{self, Write, queue},
+    phrases::Phrase,
+    records::{
+        alerts,
+        conflicts::{Conflict, ConflictKind, Waste},
+        leases,
+        ledger::{self, Fate},
+        media,
+        messages::{self, Outcome},
+        outbox::{self, Lane},
+        replies::{self, Progress},
+        timers, versions,
+    },
+    store::{Result, Tx},
+    time::{SECOND, Time, back_off},
+    worker::Rules,
+};
+
+/// A newer message has come, and has set the timer again.
+pub(super) fn drop_stale(tx: &mut Tx, rules: &Rules, claim: &Claim, usage: &Usage) -> Result<Ended> {
+    let id = claim.conversation;
+    let detail = match replies::get(tx, id)? {
+        Some(_) => "overtaken after the model had finished",
+        None => "overtaken while the model was writing",
+    };
+    let waste = discard(tx, rules, claim, usage, Fate::Stale)?;
+    Conflict::new(ConflictKind::StaleGeneration, id, detail).wasting(waste).log(tx)?;
+    versions::count_drop(tx, id)?;
+    release(tx, id, Duration::ZERO)
+}
+
+/// Leaves the turn, and the outbox as it is, to a process that can hear. It spends no attempt.
+pub(super) fn hand_over(tx: &mut Tx, rules: &Rules, claim: &Claim, usage: &Usage) -> Result<Ended> {
+    let id = claim.conversation;
+    match outbox::first(tx, id, Lane::Reply)? {
+        // It may have passed the gate, but a send is never interrupted, so it has not left.
+        Some(part) => outbox::mark_ready(tx, part.id)?,
+        None => {
+            discard(tx, rules, claim, usage, Fate::HandedOver)?;
+            let attempts = versions::get(tx, id)?.attempts;
+            versions::set_attempts(tx, id, attempts.saturating_sub(1))?;
+        }
+    }
+    release(tx, id, Duration::ZERO)
+}
+
+pub(super) struct ModelFailure {
+    pub error: ModelError,
+    /// The attempts that the turn has now spent.
+    pub spent: u32,
+    /// Whether another model takes the next, and so need not wait.
+    pub has_heir: bool,
+    pub usage: Usage,
+}
+
+pub(super) fn fail_attempt(tx: &mut Tx, rules: &Rules, claim: &Claim, failure: &ModelFailure) -> Result<Ended> {
+    let ModelFailure { error, spent, has_heir, usage } = failure;
+    let id = claim.conversation;
+    error.failure.alert().map_or(Ok(()), |alert| alerts::raise(tx, alert))?;
+    let waste = discard(tx, rules, claim, usage, Fate::Error)?;
+    if freshness(tx, rules, claim, Progress::default())? != Freshness::Fresh {
+        // The newer message has reset the count.
+        return release(tx, id, Duration::ZERO);
+    }
+    if *spent >= ATTEMPTS {
+        let (phrase, blank) = match error.failure {
+            Failure::TooLong => (Phrase::AnswerTooLong, ("limit", rules.settings.limits.answer_characters.to_string())),
+            _ => (Phrase::Failed, Default::default()),
+        };
+        return give_up(tx, rules, id, claim.covers, Cause { detail: &error.cause, phrase, blank }, waste);
+    }
+    versions::set_attempts(tx, id, *spent)?;
+    let wait = error.retry_after.unwrap_or_default().max(back_off(*spent, SECOND * 30));
+    release(tx, id, if *has_heir { Duration::ZERO } else { wait })
+}
+
+/// A held write was refused at the gate, so the answer rests on a note that has changed.
+pub(super) fn lose_note(tx: &mut Tx, rules: &Rules, claim: &Claim, write: &Write, detail: &str) -> Result<Ended> {
+    let id = claim.conversation;
+    let waste = discard(tx, rules, claim, &Usage::default(), Fate::NoteConflict)?;
+    notes::gate::log_refusal(tx, Some(id), write, detail, waste)?;
+    let attempts = versions::get(tx, id)?.attempts;
+    if attempts >= ATTEMPTS {
+        let blank = ("name", write.note.name.as_str().into());
+        let cause = Cause { detail: "its note kept changing", phrase: Phrase::NoteContested, blank };
+        return give_up(tx, rules, id, claim.covers, cause, Waste::default());
+    }
+    let is_next = queue::join(tx, id, &write.note)?;
+    release(tx, id, if is_next { back_off(attempts, SECOND * 30) } else { queue::PATIENCE })
+}
+
+/// Why a turn failed, for the log and for the person.
+pub(super) struct Cause<'a> {
+    detail: &'a str,
+    phrase: Phrase,
+    blank: (&'static str, String),
+}
+
+impl<'a> Cause<'a> {
+    pub fn plain(detail: &'a str) -> Self {
+        Self { detail, phrase: Phrase::Failed, blank: Default::default() }
+    }
+}
+
+/// Ends a turn that is out of attempts, in one notice.
+pub(super) fn give_up(tx: &mut Tx, rules: &Rules, id: ConversationId, covers: Version, cause: Cause, waste: Waste) -> Result<Ended> {
+    Conflict::new(ConflictKind::Failed, id, cause.detail).wasting(waste).log(tx)?;
+    rules.say_filled(tx, id, cause.phrase, cause.blank.0, &cause.blank.1)?;
+    finish(tx, id, covers, Outcome::Failed).map(|_| Ended)
+}
+
+/// Ends whatever is waiting or under way, whoever holds it. Returns whether there was anything.
+pub fn cancel(tx: &mut Tx, rules: &Rules, id: ConversationId, outcome: Outcome) -> Result<bool> {
+    if timers::get(tx, id)?.is_none() {
+        return Ok(false);
+    }
+    let (lease, reply) = (leases::get(tx, id)?, replies::get(tx, id)?);
+    let is_under_way = lease.holder.is_some() || reply.is_some();
+    let waste = match (reply, lease.generation) {
+        // The person has seen some of it, so the model must know what it said.
+        (Some(reply), _) if reply.progress.begun => {
+            settle::conclude(tx, rules, id, reply.covers, &reply, outcome).map(|_| Waste::default())?
+        }
+        (Some(replies::Reply { generation, .. }), _) | (None, Some(generation)) => {
+            ledger::close(tx, &rules.settings, generation, Fate::Stopped, None)?
+        }
+        (None, None) => Waste::default(),
+    };
+    if is_under_way && outcome == Outcome::Stopped {
+        Conflict::new(ConflictKind::Stopped, id, "stopped by a command").wasting(waste).log(tx)?;
+    }
+    leases::revoke(tx, id)?;
+    media::unwant(tx, id)?;
+    let current = versions::get(tx, id)?.current;
+    finish(tx, id, current, outcome).map(|_| true)
+}
+
+/// Ends a turn. Returns when the last message that it covered was stored.
+pub(super) fn finish(tx: &mut Tx, id: ConversationId, covers: Version, outcome: Outcome) -> Result<Option<Time>> {
+    let last = messages::conclude(tx, id, covers, outcome)?;
+    replies::delete(tx, id)?;
+    queue::leave(tx, id)?;
+    leases::release(tx, id)?;
+    if versions::mark_answered(tx, id, covers)? && Defence::TimerOutlivesTurn.is_up() {
+        timers::carry_over(tx, id)?;
+    } else {
+        timers::delete(tx, id)?;
+    }
+    Ok(last)
+}
+
+/// Lets go of a turn that is to be tried again after `wait`.
+pub(super) fn release(tx: &mut Tx, id: ConversationId, wait: Duration) -> Result<Ended> {
+    leases::release(tx, id)?;
+    timers::retry_after(tx, id, wait).map(|()| Ended)
+}
+
+fn discard(tx: &mut Tx, rules: &Rules, claim: &Claim, usage: &Usage, fate: Fate) -> Result<Waste> {
+    replies::delete(tx, claim.conversation)?;
+    ledger::measure(tx, claim.generation, usage)?;
+    ledger::close(tx, &rules.settings, claim.generation, fate, None)
+}

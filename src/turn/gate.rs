@@ -1,0 +1,94 @@
+//! Step 5: decide, at the last moment, whether a reply may still go out.
+
+use super::{Claim, Step, ending};
+use crate::{
+    defences::Defence,
+    model::Usage,
+    notes::{self, Write, gate::Author, queue},
+    records::{
+        conflicts::{Conflict, ConflictKind},
+        conversations, ledger,
+        outbox::{self, Lane, Part},
+        replies::{self, Progress},
+        timers, versions,
+    },
+    store::{Result, StoreError, Tx},
+    worker::Rules,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Freshness {
+    Fresh,
+    Stale,
+    /// Overtaken, but not to be dropped, for this reason.
+    Sealed(&'static str),
+}
+
+/// Returns the next part, marked as `sending`.
+pub fn gate(tx: &mut Tx, rules: &Rules, claim: &Claim) -> Result<Step<Part>> {
+    let id = claim.conversation;
+    let (Some(reply), Some(mut part)) = (replies::get(tx, id)?, outbox::first(tx, id, Lane::Reply)?) else {
+        return Err(StoreError::Fault("a turn reached the gate without a reply".into()));
+    };
+    let mut progress = reply.progress;
+    let freshness = if Defence::Gate.is_up() { freshness(tx, rules, claim, progress)? } else { Freshness::Fresh };
+    if freshness == Freshness::Stale {
+        return ending::drop_stale(tx, rules, claim, &Usage::default()).map(Err);
+    }
+    if let Some(writes) = reply.note_writes.filter(|_| !progress.sealed) {
+        if let Err(ended) = commit_notes(tx, rules, claim, &writes)? {
+            return Ok(Err(ended));
+        }
+        progress.sealed = true;
+    }
+    if let (Freshness::Sealed(reason), false) = (freshness, progress.overtaken) {
+        Conflict::new(ConflictKind::Sealed, id, reason).log(tx)?;
+        outbox::aim_at(tx, &mut part, reply.last_message)?;
+        progress.overtaken = true;
+    }
+    if progress != reply.progress {
+        replies::save_progress(tx, id, progress)?;
+    }
+    outbox::mark_sending(tx, rules, &part)?;
+    Ok(Ok(part))
+}
+
+/// The gate's verdict ahead of time, so that a stale generation is not paid for to its end.
+pub fn drop_if_stale(tx: &mut Tx, rules: &Rules, claim: &Claim, usage: &Usage) -> Result<Step<()>> {
+    let progress = replies::get(tx, claim.conversation)?.map(|reply| reply.progress);
+    match freshness(tx, rules, claim, progress.unwrap_or_default())? {
+        Freshness::Stale => ending::drop_stale(tx, rules, claim, usage).map(Err),
+        _ => Ok(Ok(())),
+    }
+}
+
+pub fn freshness(tx: &mut Tx, rules: &Rules, claim: &Claim, progress: Progress) -> Result<Freshness> {
+    let versions = versions::get(tx, claim.conversation)?;
+    if progress.begun || versions.current == claim.covers || !Defence::Versions.is_up() {
+        return Ok(Freshness::Fresh);
+    }
+    if progress.sealed {
+        return Ok(Freshness::Sealed("its note writes were already committed"));
+    }
+    let oldest = timers::get(tx, claim.conversation)?.map_or(tx.now, |timer| timer.waiting_since);
+    // If the clock has stepped back, the wait is taken to be as long as the step.
+    let waited = tx.now.since(oldest).max(oldest.since(tx.now));
+    let has_stalled = versions.drops > 0 && rules.settings.debounce.max_stall.is_some_and(|most| waited > most);
+    Ok(if has_stalled { Freshness::Sealed("the person had waited longer than max_stall") } else { Freshness::Stale })
+}
+
+/// Commits the generation's held writes, all or none. A mismatch discards the generation.
+fn commit_notes(tx: &mut Tx, rules: &Rules, claim: &Claim, writes: &str) -> Result<Step<()>> {
+    let id = claim.conversation;
+    let writes: Vec<Write> =
+        serde_json::from_str(writes).map_err(|_| StoreError::Fault("held note writes are unreadable".into()))?;
+    if let Some(write) = queue::jumper(tx, id, &writes)? {
+        return ending::lose_note(tx, rules, claim, write, "another turn was first in line").map(Err);
+    }
+    let name = format!("model, for {}", conversations::get(tx, id)?.person);
+    let author = Author { name, tokens: ledger::tokens_of(tx, claim.generation)?, key: None };
+    match notes::gate::write_all(tx, &writes, &author)? {
+        Some((write, refusal)) => ending::lose_note(tx, rules, claim, write, &refusal.to_string()).map(Err),
+        None => queue::leave(tx, id).map(Ok),
+    }
+}

@@ -1,0 +1,181 @@
+//! Holding a lease: renewing it, writing under its fence, and letting go.
+
+use std::{
+    future::pending,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use tokio::time::{Instant, sleep};
+
+use super::{ending, gate};
+use crate::{
+    defences::Defence,
+    ids::{ConversationId, Fence, GenerationId, Version},
+    model::Meter,
+    platform::Address,
+    records::{
+        conflicts::{self, Conflict, ConflictKind},
+        leases,
+    },
+    store::{Lock, Result, TurnWatch, Tx},
+    time::SECOND,
+    worker::{Rules, Worker},
+};
+
+/// A gate that took longer than this may have been passed by a message, or by another process.
+const FRESH_FOR: Duration = Duration::from_millis(200);
+
+/// What a holder knows of its turn.
+#[derive(Clone, Copy)]
+pub struct Claim {
+    pub conversation: ConversationId,
+    pub fence: Fence,
+    pub generation: GenerationId,
+    pub covers: Version,
+}
+
+/// The turn is no longer ours. All that had to be recorded is, and there is nothing left to do.
+pub struct Ended;
+
+pub type Step<T> = Result<T, Ended>;
+
+pub trait Transition<T>: Fn(&mut Tx, &Rules, &Claim) -> Result<Step<T>> + Send + Sync + 'static {}
+impl<T, F: Fn(&mut Tx, &Rules, &Claim) -> Result<Step<T>> + Send + Sync + 'static> Transition<T> for F {}
+
+pub struct Turn<'a> {
+    pub worker: &'a Worker,
+    pub claim: Claim,
+    pub room: Address,
+    pub meter: Meter,
+    watch: TurnWatch<'a>,
+    has_begun: AtomicBool,
+    has_been_deaf_too_long: AtomicBool,
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(worker: &'a Worker, claim: Claim, room: Address, watch: TurnWatch<'a>) -> Self {
+        let (has_begun, has_been_deaf_too_long) = Default::default();
+        Self { worker, claim, room, meter: Meter::default(), watch, has_begun, has_been_deaf_too_long }
+    }
+
+    /// Commits a transition, if the fence is still ours.
+    pub async fn step<T: Send + 'static>(&self, transition: impl Transition<T>) -> Step<T> {
+        let claim = self.claim;
+        let fenced = move |tx: &mut Tx, rules: &Rules| {
+            tx.lock(Lock::Conversation(claim.conversation))?;
+            if leases::get(tx, claim.conversation)?.is_held_with(claim.fence) || !Defence::Fence.is_up() {
+                return transition(tx, rules, &claim);
+            }
+            log_fenced(tx, &claim).map(|()| Err(Ended))
+        };
+        // After a fault the lease runs out, and the turn is taken up again.
+        self.worker.commit(fenced).await.unwrap_or(Err(Ended))
+    }
+
+    /// Commits a transition whose verdict must still be true when this returns.
+    pub async fn step_while_hearing<T: Send + 'static>(&self, transition: impl Transition<T> + Copy) -> Step<T> {
+        // On a disk where every commit is slow, the best that can be had must do.
+        let mut patience = FRESH_FOR;
+        loop {
+            while !self.may_speak() {
+                self.watching(sleep(Duration::from_millis(20))).await?;
+            }
+            let asked_at = Instant::now();
+            let verdict = self.step(transition).await?;
+            if self.may_speak() && asked_at.elapsed() <= patience {
+                return Ok(verdict);
+            }
+            patience = (patience * 2).min(self.worker.rules.settings.lease.ttl / 2);
+        }
+    }
+
+    /// Runs `work`, unless the turn is first overtaken, fenced or due to be handed over.
+    pub async fn watching<T>(&self, work: impl Future<Output = T>) -> Step<T> {
+        tokio::select! {
+            biased;
+            done = work => Ok(done),
+            Err(ended) = self.until_interrupted() => Err(ended),
+        }
+    }
+
+    /// Runs `work` to its end, and renews the lease all the while.
+    pub async fn renewing_lease<T>(&self, work: impl Future<Output = T>) -> T {
+        let renew = async {
+            self.renew_until_lost().await;
+            self.watch.nudge.notify_one();
+            pending().await
+        };
+        tokio::select! {
+            biased;
+            done = work => done,
+            never = renew => never,
+        }
+    }
+
+    pub fn set_begun(&self, has_begun: bool) {
+        self.has_begun.store(has_begun, Ordering::Relaxed);
+    }
+
+    /// A stopping process hears nothing, but finishes a reply that it has begun.
+    fn may_speak(&self) -> bool {
+        self.worker.hears(&self.room) || (self.worker.stopping.is_cancelled() && self.has_begun())
+    }
+
+    fn has_begun(&self) -> bool {
+        self.has_begun.load(Ordering::Relaxed)
+    }
+
+    async fn until_interrupted(&self) -> Step<std::convert::Infallible> {
+        let stop = async || {
+            self.worker.stopping.cancelled().await;
+            if self.has_begun() {
+                sleep(SECOND * 3).await;
+            }
+        };
+        loop {
+            let must_hand_over = tokio::select! {
+                biased;
+                () = stop() => true,
+                () = self.watch.nudge.notified() => self.has_been_deaf_too_long.load(Ordering::Relaxed),
+            };
+            let usage = self.meter.usage();
+            if must_hand_over {
+                tracing::info!("handing the turn over");
+                self.step(move |tx, rules, claim| ending::hand_over(tx, rules, claim, &usage).map(Err)).await?
+            } else {
+                self.step(move |tx, rules, claim| gate::drop_if_stale(tx, rules, claim, &usage)).await?
+            }
+        }
+    }
+
+    async fn renew_until_lost(&self) {
+        let ttl = self.worker.rules.settings.lease.ttl;
+        let renew = move |tx: &mut Tx, _: &Rules, claim: &Claim| leases::renew(tx, claim.conversation, ttl).map(Ok);
+        let mut heard_at = Instant::now();
+        while Defence::LeaseRenewal.is_up() {
+            sleep(ttl / 3).await;
+            if self.step(renew).await.is_err() {
+                return;
+            }
+            if self.worker.hears(&self.room) {
+                heard_at = Instant::now();
+            }
+            let is_too_long = heard_at.elapsed() >= ttl;
+            self.has_been_deaf_too_long.store(is_too_long, Ordering::Relaxed);
+            if is_too_long {
+                self.watch.nudge.notify_one();
+            }
+        }
+    }
+}
+
+/// A lease that we released ourselves, or that `/stop` freed, is no conflict. A takeover is.
+fn log_fenced(tx: &mut Tx, claim: &Claim) -> Result<()> {
+    if conflicts::about_fence(tx, claim.conversation, claim.fence)? != [ConflictKind::LeaseExpired] {
+        return Ok(());
+    }
+    let detail = "a holder that had lost its lease tried to go on";
+    let conflict = Conflict::new(ConflictKind::Fenced, claim.conversation, detail);
+    Conflict { fence: Some(claim.fence), ..conflict }.log(tx)
+}

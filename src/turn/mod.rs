@@ -1,0 +1,97 @@
+//! A turn: the work of answering a conversation's unanswered messages, in seven steps.
+//!
+//! 1. [`receive`] stores a message, raises the version and sets the timer.
+//! 2. [`acquire`] takes the lease when the timer is due.
+//! 3. [`generate`] calls the model, and hangs up if the version rises.
+//! 4. [`stage`] puts the reply in the outbox.
+//! 5. [`gate`] checks that the reply is still fresh, right before each part leaves.
+//! 6. The adapter sends the part.
+//! 7. [`settle`] records what came of it, and after the last part ends the turn.
+//!
+//! Step 1 runs in the adapter's inbox, and the rest below. All but 3 and 6 are one transaction,
+//! and every write after step 2 goes through [`Turn::step`], which requires our fence.
+
+mod acquire;
+pub mod ending;
+mod gate;
+mod generate;
+mod hold;
+mod receive;
+mod revise;
+mod settle;
+mod stage;
+
+use std::time::Duration;
+
+use tokio::{sync::OwnedSemaphorePermit, time::sleep};
+use tracing::Instrument;
+
+pub use self::receive::receive;
+use self::{
+    acquire::{Work, acquire},
+    gate::gate,
+    generate::generate,
+    hold::{Claim, Ended, Step, Turn},
+    settle::{Next, settle},
+    stage::stage,
+};
+use crate::{
+    ids::ConversationId,
+    platform::Sent,
+    time::back_off,
+    worker::Worker,
+};
+
+/// Takes a conversation whose timer is due through steps 2 to 7.
+pub async fn run(worker: &Worker, conversation: ConversationId, slot: OwnedSemaphorePermit) {
+    let watch = worker.store.signals.watch(conversation);
+    let models = worker.models.clone();
+
+    // 2. Acquire.
+    let acquired = worker.commit(move |tx, rules| acquire(tx, rules, &models, conversation));
+    let Ok(Some((claim, room, work))) = acquired.await else { return };
+    let turn = Turn::new(worker, claim, room, watch);
+
+    let span = tracing::info_span!("turn", %conversation, version = %claim.covers, fence = %claim.fence);
+    let _ = turn.renewing_lease(answer(&turn, work, slot)).instrument(span).await;
+}
+
+async fn answer(turn: &Turn<'_>, work: Work, slot: OwnedSemaphorePermit) -> Step<()> {
+    match work {
+        Work::Generate(attempt) => {
+            // 3. Generate.
+            let answer = generate(turn, *attempt, slot).await?;
+            // 4. Stage.
+            turn.step(move |tx, _, claim| stage(tx, claim, &answer).map(Ok)).await?;
+        }
+        // The last holder has paid for a reply, and left it in the outbox.
+        Work::Resume => drop(slot),
+    }
+    let (adapter, mut setbacks) = (&turn.worker.adapter, 0);
+    loop {
+        // 5. Gate, after any wait for a rate limit.
+        turn.watching(adapter.wait_to_send(&turn.room)).await?;
+        let part = turn.step_while_hearing(gate).await?;
+
+        // 6. Send. Nothing interrupts this, for its outcome would then be unknown.
+        let sent = adapter.send(&part.outgoing).await;
+        setbacks = match &sent {
+            Sent::Delivered | Sent::RefusedMarkup => 0,
+            Sent::RefusedForNow(cause) | Sent::RefusedForGood(cause) | Sent::Unknown(cause) => {
+                tracing::warn!(cause, "a part of the reply was not confirmed");
+                setbacks + 1
+            }
+        };
+
+        // 7. Settle. If this write fails it is retried, and the send never is.
+        match turn.step(move |tx, rules, claim| settle(tx, rules, claim, &part, &sent).map(Ok)).await? {
+            Next::Done => break,
+            Next::Part { begun } => turn.set_begun(begun),
+        }
+        if setbacks > 0 {
+            turn.watching(sleep(back_off(setbacks, Duration::from_secs(30)))).await?;
+        }
+    }
+    tracing::info!("turn settled");
+    Ok(())
+}

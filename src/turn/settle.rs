@@ -1,0 +1,59 @@
+//! Step 7: record what came of a send, and end the turn after its last part.
+
+use super::{Claim, ending};
+use crate::{
+    ids::{ConversationId, Version},
+    metrics::Measurement,
+    phrases::Phrase,
+    platform::Sent,
+    records::{
+        alerts::{self, Alert},
+        conflicts::{Conflict, ConflictKind, Waste},
+        history,
+        ledger::{self, Fate},
+        messages::Outcome,
+        outbox::{self, Effect, Lane, Part},
+        replies::{self, Reply},
+    },
+    store::{Result, Signal, Tx},
+    worker::Rules,
+};
+
+pub enum Next {
+    Part { begun: bool },
+    Done,
+}
+
+pub fn settle(tx: &mut Tx, rules: &Rules, claim: &Claim, part: &Part, sent: &Sent) -> Result<Next> {
+    let id = claim.conversation;
+    let Some(mut reply) = replies::get(tx, id)? else { return Ok(Next::Done) };
+    if !outbox::is_sending(tx, part.id)? {
+        return Ok(Next::Part { begun: reply.progress.begun });
+    }
+    let effect = outbox::record(tx, rules, part, sent)?;
+    if let Effect::Undeliverable(cause) = &effect {
+        let waste = conclude(tx, rules, id, claim.covers, &reply, Outcome::Undeliverable)?;
+        Conflict::new(ConflictKind::Undeliverable, id, cause).wasting(waste).log(tx)?;
+        return alerts::raise(tx, Alert::Undeliverable).map(|()| Next::Done);
+    }
+    reply.progress.begun |= effect != Effect::Ready;
+    reply.progress.doubted |= effect == Effect::GivenUp;
+    if outbox::first(tx, id, Lane::Reply)?.is_some() {
+        replies::save_progress(tx, id, reply.progress)?;
+        return Ok(Next::Part { begun: reply.progress.begun });
+    }
+    if reply.progress.doubted {
+        rules.say(tx, id, Phrase::InDoubt)?;
+    }
+    let outcome = if reply.progress.doubted { Outcome::InDoubt } else { Outcome::Answered };
+    conclude(tx, rules, id, claim.covers, &reply, outcome).map(|_| Next::Done)
+}
+
+/// Appends the question and its reply to the history together, and returns what the reply cost.
+pub fn conclude(tx: &mut Tx, rules: &Rules, id: ConversationId, covers: Version, reply: &Reply, outcome: Outcome) -> Result<Waste> {
+    history::append(tx, reply.history, (id, covers), &reply.question, &reply.answer)?;
+    let after = ending::finish(tx, id, covers, outcome)?.map(|last| tx.now.since(last)).unwrap_or_default();
+    tx.signal(Signal::Measured(Measurement::Reply { after }));
+    let fate = if outcome == Outcome::Undeliverable { Fate::Undeliverable } else { Fate::Used };
+    ledger::close(tx, &rules.settings, reply.generation, fate, Some(after))
+}

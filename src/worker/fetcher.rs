@@ -1,0 +1,88 @@
+//! Fetches the files of waiting messages, once each, while their windows run.
+
+use std::{convert::Infallible, pin::pin};
+
+use tokio::time::{sleep, timeout};
+
+use super::{Crew, Worker};
+use crate::{
+    ids::{ConversationId, MediaId},
+    media as reader,
+    records::{
+        access, conversations,
+        ledger::{self, Fate, Purpose},
+        media::{self, Content, State, Wanted},
+        spending,
+    },
+    store::{Result, Signal},
+    time::SECOND,
+};
+
+/// These bound memory, and keep one person's slow files from holding up another's.
+const AT_ONCE: usize = 16;
+const AT_ONCE_FOR_ONE: usize = 4;
+/// A file that has outlived so many fetchers may be what kills them.
+const ATTEMPTS: u32 = 3;
+
+pub async fn run(worker: &Worker) -> (Infallible, Infallible) {
+    let crew = Crew::default();
+    let fetch = async |_, file| {
+        let _ = fetch(worker, file).await;
+        worker.store.signals.publish([Signal::Media]);
+    };
+    futures_util::join!(find_files(worker, &crew), crew.work(fetch))
+}
+
+async fn find_files(worker: &Worker, crew: &Crew<(ConversationId, MediaId), Wanted>) -> Infallible {
+    loop {
+        let changed = pin!(worker.store.signals.media.notified());
+        if worker.ear.is_caught_up() {
+            let files = worker.peek(|tx, rules| media::unclaimed(tx, rules.bot(), rules.settings.lease.ttl)).await;
+            for file in files.unwrap_or_default() {
+                let busy = crew.keys();
+                let for_this_one = busy.iter().filter(|(id, _)| *id == file.conversation).count();
+                if busy.len() < AT_ONCE && for_this_one < AT_ONCE_FOR_ONE {
+                    crew.offer((file.conversation, file.id), file);
+                }
+            }
+        }
+        let _ = timeout(SECOND, changed).await;
+    }
+}
+
+async fn fetch(worker: &Worker, file: Wanted) -> Result<()> {
+    let (id, conversation, wanted) = (file.id, file.conversation, file.clone());
+    let claimed = worker.commit(move |tx, rules| {
+        let person = conversations::get(tx, conversation)?.person;
+        let is_owner = access::is_owner(tx, rules, &person)?;
+        if spending::exhausted(tx, &rules.settings.budget, &person, is_owner)?.is_some() {
+            // The turn will be refused, so a transcript would be paid for in vain.
+            return media::unwant(tx, conversation).map(|()| false);
+        }
+        media::claim(tx, &wanted)
+    });
+    if !claimed.await? {
+        return Ok(());
+    }
+    let keep_claim = async {
+        loop {
+            sleep(worker.rules.settings.lease.ttl / 3).await;
+            let _ = worker.commit(move |tx, _| media::renew_claim(tx, id)).await;
+        }
+    };
+    let (content, transcript) = match file.attempts {
+        ATTEMPTS.. => (Content::Nothing(State::Broken), None),
+        _ => tokio::select! {
+            biased;
+            read = reader::read(worker, &file) => read,
+            never = keep_claim => never,
+        },
+    };
+    let save = worker.commit(move |tx, rules| match (media::save(tx, id, &content)?, &transcript) {
+        (true, Some((model, usage))) => {
+            ledger::record(tx, &rules.settings, (conversation, Purpose::Transcript, model), usage, Fate::Used)
+        }
+        _ => Ok(()),
+    });
+    save.await
+}

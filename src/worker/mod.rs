@@ -1,0 +1,135 @@
+//! One bot in one process: its adapter, its turns and its chores.
+//!
+//! A worker is a single future that spawns nothing. Dropping it is a crash, and not polling it is
+//! a pause, which is how the simulation has both.
+
+mod chores;
+mod courier;
+mod crew;
+mod fetcher;
+mod opening;
+mod pruner;
+mod rules;
+mod scheduler;
+mod summariser;
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{sync::OwnedSemaphorePermit, time::timeout};
+use tokio_util::sync::CancellationToken;
+
+use self::crew::Crew;
+pub use self::rules::Rules;
+use crate::{
+    ids::{ConversationId, HistoryId, Subject, WorkerId},
+    model::Lineup,
+    phrases::Phrases,
+    platform::{Adapter, Address, Ear, Hearing, Inbox},
+    records::intake,
+    settings::Settings,
+    store::{Result, Store, Tx},
+};
+
+/// How often a worker looks for what other processes have written.
+pub const SWEEP: Duration = Duration::from_millis(250);
+/// How long a stopping worker waits for sends under way.
+const GRACE: Duration = Duration::from_secs(8);
+
+/// What the workers of one process have in common.
+#[derive(Clone)]
+pub struct Shared {
+    pub store: Store,
+    pub settings: Arc<Settings>,
+    pub phrases: Arc<Phrases>,
+    pub models: Arc<Lineup>,
+    pub stopping: CancellationToken,
+}
+
+pub struct Worker {
+    pub store: Store,
+    pub rules: Arc<Rules>,
+    pub adapter: Arc<dyn Adapter>,
+    pub models: Arc<Lineup>,
+    pub ear: Ear,
+    pub stopping: CancellationToken,
+    pub summaries: Crew<HistoryId, ConversationId>,
+    turns: Crew<(ConversationId, Subject), OwnedSemaphorePermit>,
+    notices: Crew<ConversationId, Address>,
+}
+
+pub trait Transition<T>: Fn(&mut Tx, &Rules) -> Result<T> + Send + Sync + 'static {}
+impl<T, F: Fn(&mut Tx, &Rules) -> Result<T> + Send + Sync + 'static> Transition<T> for F {}
+
+impl Worker {
+    pub fn new(shared: Shared, adapter: Arc<dyn Adapter>) -> Self {
+        let Shared { store, settings, phrases, models, stopping } = shared;
+        let rules = Rules { settings, phrases, capabilities: adapter.capabilities(), holder: WorkerId::random() };
+        Self {
+            store,
+            rules: Arc::new(rules),
+            adapter,
+            models,
+            ear: Ear::default(),
+            stopping: stopping.child_token(),
+            summaries: Crew::default(),
+            turns: Crew::default(),
+            notices: Crew::default(),
+        }
+    }
+
+    /// Serves until it is stopped, or until its adapter ends.
+    pub async fn run(&self) -> anyhow::Result<()> {
+        let work = async {
+            futures_util::join!(
+                scheduler::run(self),
+                courier::run(self),
+                fetcher::run(self),
+                summariser::run(self),
+                chores::run(self),
+                pruner::run(self),
+            )
+        };
+        tokio::select! {
+            biased;
+            ended = self.listen_then_wind_down() => ended,
+            _ = work => Ok(()),
+        }
+    }
+
+    async fn listen_then_wind_down(&self) -> anyhow::Result<()> {
+        let listen = async {
+            opening::prepare(self).await;
+            self.adapter.listen(&Inbox(self)).await
+        };
+        let ended = self.stopping.run_until_cancelled(listen).await.unwrap_or(Ok(()));
+        self.stopping.cancel();
+        Inbox(self).report(Hearing::Deaf("stopped".into()));
+        let wind_down = async {
+            // First, so that a standby takes over at once.
+            let _ = self.commit(intake::release).await;
+            self.turns.until_idle().await;
+            self.notices.until_idle().await;
+        };
+        if timeout(GRACE, wind_down).await.is_err() {
+            tracing::warn!("stopping with work under way; the next process will take it up");
+        }
+        ended
+    }
+
+    /// Whether everything said in the room so far is in the store, and more can be.
+    pub fn hears(&self, room: &Address) -> bool {
+        self.ear.is_caught_up() && !self.store.is_failing() && self.adapter.has_caught_up(room)
+    }
+
+    /// Commits a transition, however long the store takes to allow it.
+    pub async fn commit<T: Send + 'static>(&self, transition: impl Transition<T>) -> Result<T> {
+        let rules = self.rules.clone();
+        self.store.insist(move |tx| transition(tx, &rules)).await
+    }
+
+    /// Reads once. The caller looks again soon, so it may pass over a failure.
+    pub async fn peek<T: Send + 'static>(&self, query: impl Transition<T>) -> Result<T> {
+        let rules = self.rules.clone();
+        self.store.read(move |tx| query(tx, &rules)).await
+    }
+}

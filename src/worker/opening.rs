@@ -1,0 +1,50 @@
+//! What a worker does once, before it listens.
+
+use super::{Rules, Worker};
+use crate::{
+    ids::ConversationId,
+    phrases::Phrase,
+    records::{access, conversations, facts, messages::Outcome, outbox::{self, Lane}},
+    render::Piece,
+    store::{Lock, Result, Tx, params},
+    turn::ending,
+};
+
+pub async fn prepare(worker: &Worker) {
+    let code = claim_code().filter(|_| !worker.rules.capabilities.trusts_everyone);
+    let offered = code.clone();
+    let is_unowned = worker.commit(move |tx, rules| {
+        recover_from_backup(tx, rules)?;
+        offered.as_ref().map_or(Ok(false), |code| access::offer_code(tx, rules, code))
+    });
+    if let (Ok(true), Some(code)) = (is_unowned.await, code) {
+        tracing::warn!("this bot has no owner yet. To become its owner, send it: /claim {code}");
+    }
+}
+
+/// Fifty random bits, in letters and digits that are hard to mistake for each other.
+fn claim_code() -> Option<String> {
+    const ALPHABET: &[u8; 32] = b"ABCDEFGHJKLMNPQRSTUVWXYZ23456789";
+    let mut random = [0; 10];
+    getrandom::fill(&mut random).ok()?;
+    Some(random.iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect())
+}
+
+/// Turns that were pending when a backup was taken have most likely been answered since. People are
+/// told so, rather than answered twice.
+fn recover_from_backup(tx: &mut Tx, rules: &Rules) -> Result<()> {
+    tx.lock(Lock::Named("restore"))?;
+    if !facts::remove(tx, facts::IS_BACKUP)? {
+        return Ok(());
+    }
+    tx.execute("UPDATE rooms SET restored = 1", params![])?;
+    tx.execute("DELETE FROM outbox WHERE is_notice = 1", params![])?;
+    for id in tx.all::<ConversationId>("SELECT conversation_id FROM timers", params![])? {
+        // The conversation may be another platform's, so the notice has no markup.
+        let language = conversations::get(tx, id)?.language;
+        let plain = rules.phrases.voice(language.as_deref()).say(Phrase::Restored);
+        outbox::push(tx, id, Lane::Notice, &[Piece { markup: None, plain }], None)?;
+        ending::cancel(tx, rules, id, Outcome::InDoubt)?;
+    }
+    Ok(())
+}

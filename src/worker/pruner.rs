@@ -1,0 +1,73 @@
+//! Removes old records in small batches, and never what a pending turn or deduplication needs.
+
+use std::{convert::Infallible, time::Duration};
+
+use tokio::time::sleep;
+
+use super::Worker;
+use crate::{
+    records::spending,
+    store::{Result, Tx, params},
+    time::{DAY, HOUR, SECOND},
+};
+
+const BATCH: u32 = 500;
+/// Longer than any platform goes on redelivering. Chatter and images are kept no longer.
+const SHORT: Duration = Duration::from_hours(48);
+
+/// Tables, and which of their rows are past retention.
+const EXPIRED: [(&str, &str); 5] = [
+    ("conflicts", "at < ?1"),
+    ("generations", "started_at < ?1 AND outcome <> 'running'"),
+    ("exchanges", "at < ?1"),
+    ("uptime", "seen_at < ?1"),
+    ("note_queue", "moved_at < ?1"),
+];
+
+pub async fn run(worker: &Worker) -> Infallible {
+    sleep(SECOND * 5).await;
+    loop {
+        while let Ok(true) = worker.commit(|tx, rules| prune(tx, rules.settings.retention)).await {
+            sleep(Duration::from_millis(50)).await;
+        }
+        sleep(HOUR).await;
+    }
+}
+
+/// Returns whether there may be more.
+fn prune(tx: &mut Tx, retention: Option<Duration>) -> Result<bool> {
+    let mut removed = remove_messages(tx, "outcome = 'overheard' AND sent_at < ?1", SHORT)?;
+    removed += tx.execute(
+        "UPDATE media SET image = NULL WHERE id IN (
+             SELECT f.id FROM media f CROSS JOIN messages m
+             WHERE f.image IS NOT NULL AND m.id = f.entry_id AND m.stored_at < ?1 AND m.turn IS NOT NULL
+             LIMIT 20)",
+        params![tx.now - SHORT],
+    )?;
+    let Some(retention) = retention else { return Ok(removed > 0) };
+    let cutoff = tx.now - retention;
+    removed += remove_messages(tx, "stored_at < ?1 AND turn IS NOT NULL", retention)?;
+    for (table, is_expired) in EXPIRED {
+        let remove = format!("DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {is_expired} LIMIT ?2)");
+        removed += tx.execute(&remove, params![cutoff, BATCH])?;
+    }
+    if removed == 0 {
+        tx.execute("DELETE FROM hours WHERE began_at < ?1", params![cutoff - HOUR])?;
+        tx.execute("DELETE FROM spending WHERE period < ?1", params![spending::month_of(cutoff.min(tx.now - DAY * 31))])?;
+        tx.execute(
+            "UPDATE histories SET summary = '', version = version + 1
+             WHERE summary <> '' AND NOT EXISTS (SELECT 1 FROM exchanges WHERE history_id = histories.id)",
+            params![],
+        )?;
+    }
+    Ok(removed > 0)
+}
+
+fn remove_messages(tx: &mut Tx, is_expired: &str, age: Duration) -> Result<u64> {
+    let remove = format!("DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE {is_expired} LIMIT ?2) RETURNING id");
+    let entries: Vec<i64> = tx.all(&remove, params![tx.now - age, BATCH])?;
+    for entry in &entries {
+        tx.execute("DELETE FROM media WHERE entry_id = ?1", params![entry])?;
+    }
+    Ok(entries.len() as u64)
+}

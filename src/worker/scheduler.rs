@@ -1,0 +1,148 @@
+//! Starts the turns that are due, as model slots come free: the longest waiting first, and one
+//! for each person before a second for anybody.
+
+use std::{collections::{BTreeMap, BTreeSet}, convert::Infallible, pin::pin, time::Duration};
+
+use tokio::{sync::OwnedSemaphorePermit, time::sleep};
+
+use super::{SWEEP, Worker};
+use crate::{
+    ids::Subject,
+    phrases::Phrase,
+    records::{
+        leases,
+        timers::{self, Due},
+    },
+    store::{Lock, Signal},
+    time::Time,
+    turn,
+};
+
+/// A person who has waited this long for a slot is told so.
+const LONG_WAIT: Duration = Duration::from_secs(30);
+/// How soon to look again at a conversation whose last turn is still winding up.
+const MOMENT: Duration = Duration::from_millis(10);
+
+struct Scheduler<'a> {
+    worker: &'a Worker,
+}
+
+/// What a round of starting turns leaves to wait for.
+struct Round {
+    look_again_in: Duration,
+    needs_slot: bool,
+    /// Where the next page of timers begins. Rooms that we cannot hear must not hide the rest.
+    offset: u32,
+}
+
+pub async fn run(worker: &Worker) -> (Infallible, Infallible, Infallible) {
+    let scheduler = Scheduler { worker };
+    let turns = worker.turns.work(|(id, _), slot| turn::run(worker, id, slot));
+    futures_util::join!(scheduler.schedule(), turns, sweep_running(worker))
+}
+
+impl Scheduler<'_> {
+    async fn schedule(&self) -> Infallible {
+        let (mut spare, mut offset) = (None, 0);
+        loop {
+            let changed = pin!(self.worker.store.signals.timers.notified());
+            let round = self.start_due(spare.take(), offset).await;
+            offset = round.offset;
+            tokio::select! {
+                biased;
+                Ok(slot) = self.worker.models.slots.clone().acquire_owned(), if round.needs_slot => spare = Some(slot),
+                () = changed => {}
+                () = sleep(round.look_again_in) => {}
+            }
+        }
+    }
+
+    async fn start_due(&self, mut spare: Option<OwnedSemaphorePermit>, offset: u32) -> Round {
+        let worker = self.worker;
+        let mut round = Round { look_again_in: SWEEP, needs_slot: false, offset: 0 };
+        if !worker.ear.is_caught_up() {
+            return round;
+        }
+        let page = worker.peek(move |tx, rules| {
+            let due = timers::due(tx, rules.bot(), rules.settings.debounce.max_wait, offset)?;
+            Ok((due, timers::until_next(tx)?, tx.now))
+        });
+        let Ok((mut due, until_next, now)) = page.await else { return round };
+        round.look_again_in = until_next.unwrap_or(SWEEP).min(SWEEP);
+        let is_running = |due: &Due| worker.turns.is_busy(&(due.conversation, due.person.clone()));
+        let is_full_page = due.len() >= timers::PAGE as usize;
+        if is_full_page || due.iter().any(is_running) {
+            round.look_again_in = round.look_again_in.min(MOMENT);
+        }
+        due.retain(|due| worker.hears(&due.room) && !is_running(due));
+        if is_full_page && due.is_empty() {
+            round.offset = offset + timers::PAGE;
+        }
+
+        let mut queue = self.in_fair_order(due).into_iter().peekable();
+        while queue.peek().is_some() {
+            let slot = spare.take().or_else(|| worker.models.slots.clone().try_acquire_owned().ok());
+            let Some((slot, due)) = slot.and_then(|slot| Some((slot, queue.next()?))) else {
+                worker.models.slot_wanted.notify_waiters();
+                self.tell_of_queue(queue, now).await;
+                return Round { look_again_in: SWEEP, needs_slot: true, offset: 0 };
+            };
+            worker.turns.offer((due.conversation, due.person), slot);
+        }
+        round
+    }
+
+    fn in_fair_order(&self, mut due: Vec<Due>) -> Vec<Due> {
+        if due.len() <= self.worker.models.slots.available_permits() {
+            return due;
+        }
+        let mut turns_ahead = BTreeMap::<Subject, usize>::new();
+        for (_, person) in self.worker.turns.keys() {
+            *turns_ahead.entry(person).or_default() += 1;
+        }
+        due.sort_by_key(|due| due.waiting_since);
+        let mut rank = |due: Due| {
+            let ahead = turns_ahead.entry(due.person.clone()).or_default();
+            *ahead += 1;
+            (*ahead, due)
+        };
+        let mut ranked: Vec<_> = due.into_iter().map(&mut rank).collect();
+        ranked.sort_by_key(|(rank, _)| *rank);
+        ranked.into_iter().map(|(_, due)| due).collect()
+    }
+
+    async fn tell_of_queue(&self, queue: impl Iterator<Item = Due>, now: Time) {
+        let is_owed = |due: &Due| !due.told_of_queue && now.since(due.waiting_since) > LONG_WAIT;
+        let mut owed: Vec<_> = queue.filter(is_owed).map(|due| due.conversation).collect();
+        if owed.is_empty() {
+            return;
+        }
+        owed.sort();
+        let tell = self.worker.commit(move |tx, rules| {
+            for &id in &owed {
+                if tx.try_lock(Lock::Conversation(id))? && timers::mark_told_of_queue(tx, id)? {
+                    rules.say(tx, id, Phrase::Queued)?;
+                }
+            }
+            Ok(())
+        });
+        let _ = tell.await;
+    }
+}
+
+/// Nudges the turns that another process has overtaken.
+async fn sweep_running(worker: &Worker) -> Infallible {
+    loop {
+        sleep(SWEEP).await;
+        let mut running: BTreeSet<_> = worker.turns.keys().into_iter().map(|(id, _)| id).collect();
+        if running.is_empty() {
+            continue;
+        }
+        if let Ok(undisturbed) = worker.peek(|tx, rules| leases::undisturbed(tx, &rules.holder)).await {
+            for id in undisturbed {
+ running.remove(&id);
+ }
+            worker.store.signals.publish(running.into_iter().map(Signal::Overtaken));
+        }
+    }
+}
