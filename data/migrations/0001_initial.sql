@@ -42,7 +42,9 @@ CREATE TABLE people (
     told_stranger INTEGER NOT NULL DEFAULT 0,
     last_message_at INTEGER,
     follow_up_rate INTEGER NOT NULL,
-    follow_up_gap INTEGER NOT NULL
+    follow_up_gap INTEGER NOT NULL,
+    last_window INTEGER NOT NULL,
+    overwait INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE conversations (

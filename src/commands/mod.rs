@@ -95,6 +95,11 @@ pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
     Some((command, argument.trim()))
 }
 
+/// Whether it matters if the sender administers the group, which may cost a call to find out.
+pub fn may_need_admin(message: &Incoming) -> bool {
+    matches!(parse(message), Some((Command::New | Command::Notes, _)))
+}
+
 /// One command, as it was given.
 struct Call<'a> {
     rules: &'a Rules,

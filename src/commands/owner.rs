@@ -39,7 +39,7 @@ fn named(call: &Call) -> Option<Subject> {
     let (bot, message) = (call.rules.bot(), call.new.message);
     // An id as people paste it: at the end of a sentence, or inside a mention.
     match call.argument.trim_matches(|c| "<@&#!>.\"'`".contains(c)) {
-        "" => Some(bot.subject(&message.quote.as_ref()?.author.as_ref()?.0)),
+        "" => bot.subject(&message.quote.as_ref()?.author.as_ref()?.0).as_str().parse().ok(),
         "here" if message.room.is_group => Some(call.chat()),
         id if id.contains(':') => id.parse().ok(),
         id => Some(bot.subject(id.parse::<i64>().ok()?)),

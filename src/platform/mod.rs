@@ -16,6 +16,7 @@ pub use self::{
     inbox::Inbox,
     pacer::{Pacer, Rate},
 };
+pub use crate::records::rooms::Cursor;
 use crate::{
     ids::{BotId, ChatId, MessageId, Nonce, UserId},
     render::Dialect,

@@ -16,7 +16,7 @@ pub struct Person {
 }
 
 from_row!(Person: minute_began_at, minute_count, limited_at, told_stranger, rhythm);
-from_row!(Rhythm: last_message_at, follow_up_rate, follow_up_gap);
+from_row!(Rhythm: last_message_at, follow_up_rate, follow_up_gap, last_window, overwait);
 
 impl Person {
     /// Counts a message, and returns how many its minute has had. It goes by when messages were
@@ -38,7 +38,7 @@ impl Person {
 pub fn get(tx: &mut Tx, id: &Subject) -> Result<Person> {
     let known = tx.optional(
         "SELECT minute_began_at, minute_count, limited_at, told_stranger,
-                last_message_at, follow_up_rate, follow_up_gap
+                last_message_at, follow_up_rate, follow_up_gap, last_window, overwait
          FROM people WHERE id = ?1",
         params![id],
     )?;
@@ -53,15 +53,16 @@ pub fn get(tx: &mut Tx, id: &Subject) -> Result<Person> {
 
 pub fn save(tx: &mut Tx, id: &Subject, name: &str, language: Option<&str>, person: &Person) -> Result<()> {
     let Person { minute_began_at, minute_count, limited_at, told_stranger, rhythm } = person;
-    let Rhythm { last_message_at, follow_up_rate, follow_up_gap } = rhythm;
+    let Rhythm { last_message_at, follow_up_rate, follow_up_gap, last_window, overwait } = rhythm;
     tx.execute(
-        "INSERT INTO people VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+        "INSERT INTO people VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
          ON CONFLICT (id) DO UPDATE SET name = ?2, language = COALESCE(?3, people.language),
              minute_began_at = ?4, minute_count = ?5, limited_at = ?6, told_stranger = ?7,
-             last_message_at = ?8, follow_up_rate = ?9, follow_up_gap = ?10",
+             last_message_at = ?8, follow_up_rate = ?9, follow_up_gap = ?10,
+             last_window = ?11, overwait = ?12",
         params![
             id, name, language, minute_began_at, minute_count, limited_at, told_stranger,
-            last_message_at, follow_up_rate, follow_up_gap
+            last_message_at, follow_up_rate, follow_up_gap, last_window, overwait
         ],
     )
     .map(drop)

@@ -1,0 +1,119 @@
+//! What is known of servers and channels. The gateway fills it, and REST fills its gaps.
+
+use std::collections::{HashMap, HashSet};
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serenity::{http::Route, model::Permissions};
+
+use super::{Discord, rest::id};
+use crate::ids::ChatId;
+
+const THREAD_TYPES: [u8; 3] = [10, 11, 12];
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Channel {
+    pub id: String,
+    r#type: u8,
+    parent_id: Option<String>,
+}
+
+impl Channel {
+    pub fn thread_parent(&self) -> Option<ChatId> {
+        self.parent_id.clone().filter(|_| THREAD_TYPES.contains(&self.r#type)).map(ChatId)
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Server {
+    id: String,
+    owner_id: String,
+    roles: Vec<Role>,
+    channels: Vec<Channel>,
+    threads: Vec<Channel>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Role {
+    id: String,
+    permissions: String,
+    tags: Option<Tags>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Tags {
+    bot_id: Option<String>,
+}
+
+impl Server {
+    /// Whether one of these roles is the one that Discord made for the bot.
+    pub fn has_role_of(&self, bot: &str, roles: &[String]) -> bool {
+        let is_managed = |role: &&Role| role.tags.as_ref().is_some_and(|tags| tags.bot_id.as_deref() == Some(bot));
+        self.roles.iter().filter(is_managed).any(|role| roles.contains(&role.id))
+    }
+
+    pub fn is_admin(&self, user: &str, roles: &[String]) -> bool {
+        self.owner_id == user || self.roles.iter().any(|role| roles.contains(&role.id) && administers(&role.permissions))
+    }
+}
+
+pub fn administers(permissions: &str) -> bool {
+    let granted = Permissions::from_bits_truncate(permissions.parse().unwrap_or(0));
+    granted.intersects(Permissions::ADMINISTRATOR | Permissions::MANAGE_GUILD | Permissions::MANAGE_CHANNELS)
+}
+
+#[derive(Default)]
+pub struct Directory {
+    servers: Mutex<HashMap<String, Server>>,
+    parents: Mutex<HashMap<String, Option<ChatId>>>,
+    without_replies: Mutex<HashSet<ChatId>>,
+}
+
+impl Directory {
+    pub fn learn_server(&self, mut server: Server) {
+        let channels = [std::mem::take(&mut server.channels), std::mem::take(&mut server.threads)];
+        channels.iter().flatten().for_each(|channel| self.learn_channel(channel));
+        if !server.roles.is_empty() {
+            self.servers.lock().insert(server.id.clone(), server);
+        }
+    }
+
+    pub fn forget_server(&self, id: &str) {
+        self.servers.lock().remove(id);
+    }
+
+    pub fn learn_channel(&self, channel: &Channel) {
+        self.parents.lock().insert(channel.id.clone(), channel.thread_parent());
+    }
+
+    pub fn may_reply_in(&self, channel: &ChatId) -> bool {
+        !self.without_replies.lock().contains(channel)
+    }
+
+    pub fn forbid_replies_in(&self, channel: &ChatId) {
+        self.without_replies.lock().insert(channel.clone());
+    }
+}
+
+impl Discord {
+    pub async fn server(&self, server: &str) -> Server {
+        if !self.directory.servers.lock().contains_key(server)
+            && let Ok(fetched) = self.rest.get(Route::Guild { guild_id: id(server) }).await
+        {
+            self.directory.learn_server(fetched);
+        }
+        self.directory.servers.lock().get(server).cloned().unwrap_or_default()
+    }
+
+    /// The channel that a thread belongs to.
+    pub async fn parent_of(&self, channel: &str) -> Option<ChatId> {
+        if !self.directory.parents.lock().contains_key(channel) {
+            self.directory.learn_channel(&self.rest.get(Route::Channel { channel_id: id(channel) }).await.ok()?);
+        }
+        self.directory.parents.lock().get(channel)?.clone()
+    }
+}

@@ -1,0 +1,134 @@
+//! Slash commands. Each is acknowledged at once, and answered later through the outbox.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
+use serenity::{
+    builder::{CreateCommand, CreateCommandOption},
+    http::{LightMethod, Route},
+    model::application::CommandOptionType,
+};
+
+use super::{
+    Discord,
+    directory::{Channel, administers},
+    messages::{Member, User, address, first_id_at},
+    rest::{RestError, id},
+    sending::no_pings,
+};
+use crate::{
+    commands::Listing,
+    ids::{MessageId, UserId},
+    platform::{Event, Inbox, Incoming, Outgoing, Receipt, Sent},
+    time::{MINUTE, Time},
+};
+
+const SLASH_COMMAND: u8 = 2;
+const DEFERRED_RESPONSE: u8 = 5;
+
+/// Each command's application and token. They are secrets, so they are kept in memory only.
+#[derive(Default)]
+pub struct Tokens(Mutex<BTreeMap<MessageId, (String, String)>>);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Interaction {
+    id: String,
+    application_id: String,
+    r#type: u8,
+    token: String,
+    channel_id: Option<String>,
+    channel: Channel,
+    guild_id: Option<String>,
+    member: Option<Member>,
+    user: User,
+    locale: Option<String>,
+    data: Invocation,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Invocation {
+    name: String,
+    value: Value,
+    options: Vec<Invocation>,
+}
+
+pub async fn register(discord: &Discord, application: &str, inbox: &Inbox<'_>) {
+    let describe = |Listing { command, description, argument }| {
+        let description: String = description.chars().take(100).collect();
+        let option = argument.map(|name| CreateCommandOption::new(CommandOptionType::String, name, name));
+        CreateCommand::new(command.to_string()).description(description).set_options(option.into_iter().collect())
+    };
+    let commands: Vec<_> = inbox.commands(None).into_iter().map(describe).collect();
+    let route = Route::Commands { application_id: id(application) };
+    if let Err(error) = discord.rest.call::<IgnoredAny>(LightMethod::Put, route, Some(json!(commands))).await {
+        tracing::warn!("slash commands were not registered, though typed commands work: {error}");
+    }
+}
+
+pub async fn handle(discord: &Discord, inbox: &Inbox<'_>, interaction: Interaction) {
+    let Ok(number) = interaction.id.parse().map(MessageId) else { return };
+    if interaction.r#type != SLASH_COMMAND {
+        return;
+    }
+    let Interaction { application_id, token, .. } = &interaction;
+    discord.tokens.keep(number, application_id, token);
+    // Discord allows 3 s, which the store may not. Another process may have been first.
+    let callback = Route::InteractionResponse { interaction_id: id(&interaction.id), token };
+    let _ = discord.rest.call_now::<IgnoredAny>(LightMethod::Post, callback, Some(json!({ "type": DEFERRED_RESPONSE }))).await;
+
+    let command = interaction.to_incoming(number);
+    discord.gaps.hurry(command.room.chat.clone());
+    if inbox.receive(vec![Event::Message(command)]).await == [Receipt::Quiet] {
+        let response = Route::WebhookOriginalInteractionResponse { application_id: id(application_id), token };
+        let _ = discord.rest.call_now::<IgnoredAny>(LightMethod::Delete, response, None).await;
+    }
+}
+
+/// Sends a part as the response to a command. Returns nothing if it must go as a plain message.
+pub async fn respond(discord: &Discord, part: &Outgoing, content: &str) -> Option<Sent> {
+    let (application, token) = discord.tokens.0.lock().get(&part.reply_to?)?.clone();
+    let route = Route::WebhookOriginalInteractionResponse { application_id: id(&application), token: &token };
+    let body = json!({ "content": content, "allowed_mentions": no_pings() });
+    match discord.rest.call_now::<IgnoredAny>(LightMethod::Patch, route, Some(body)).await {
+        Ok(_) => Some(Sent::Delivered),
+        Err(RestError::Refused { .. } | RestError::BadToken) => None,
+        // An edit can be repeated safely.
+        Err(error) => Some(Sent::RefusedForNow(error.to_string())),
+    }
+}
+
+impl Tokens {
+    /// Keeps a token, and lets go of those that have expired.
+    fn keep(&self, command: MessageId, application: &str, token: &str) {
+        let mut tokens = self.0.lock();
+        *tokens = tokens.split_off(&MessageId(first_id_at(Time::now() - MINUTE * 15)));
+        tokens.insert(command, (application.into(), token.into()));
+    }
+}
+
+impl Interaction {
+    fn to_incoming(&self, id: MessageId) -> Incoming {
+        let member = self.member.as_ref();
+        let user = member.map_or(&self.user, |member| &member.user);
+        let argument = self.data.options.first().and_then(|option| option.value.as_str()).unwrap_or_default();
+        Incoming {
+            room: address(self.channel_id.as_ref().unwrap_or(&self.channel.id), self.guild_id.clone()),
+            id,
+            sent_at: Time::now(),
+            sender: UserId(user.id.clone()),
+            sender_name: user.name(member).into(),
+            language: self.locale.clone(),
+            roles: member.map(|member| member.roles.clone()).unwrap_or_default(),
+            parent: self.channel.thread_parent(),
+            is_admin: member.is_some_and(|member| administers(&member.permissions)),
+            addressed: true,
+            out_of_band: true,
+            text: format!("/{} {argument}", self.data.name),
+            ..Incoming::default()
+        }
+    }
+}

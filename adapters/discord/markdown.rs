@@ -1,0 +1,95 @@
+//! Discord's Markdown.
+
+use crate::render::{Dialect, Run, Style, utf16_len};
+
+/// Parts markers that would otherwise run together, and shows nothing.
+const SEPARATOR: char = '\u{200b}';
+
+pub struct Markdown;
+
+impl Dialect for Markdown {
+    fn limit(&self) -> usize {
+        2000
+    }
+
+    fn markup(&self, runs: &[Run]) -> String {
+        let mut markup = String::new();
+        for Run { text, style } in runs {
+            if let Some(language) = &style.block {
+                markup += &format!("```{language}\n{}\n```", apart(text, "```"));
+                continue;
+            }
+            for line in text.split_inclusive('\n') {
+                if style.quote && (markup.is_empty() || markup.ends_with('\n')) {
+                    markup += "> ";
+                }
+                write_line(&mut markup, line, style);
+            }
+        }
+        markup
+    }
+
+    fn accepts(&self, markup: &str) -> bool {
+        utf16_len(markup) <= self.limit()
+    }
+}
+
+/// Markers must touch their text, so the spaces around it stay outside them.
+fn write_line(markup: &mut String, line: &str, style: &Style) {
+    let words = line.trim();
+    let (before, after) = line.split_at(line.len() - line.trim_start().len());
+    *markup += before;
+    if words.is_empty() {
+        return;
+    }
+    let is_at_line_start = markup.rsplit('\n').next().is_some_and(|start| start.trim_matches(['>', ' ']).is_empty());
+    let mut marked = match style.code {
+        true if words.contains('`') => format!("`` {} ``", apart(words, "``")),
+        true => format!("`{words}`"),
+        false => escape(words, is_at_line_start),
+    };
+    match style.link.as_deref() {
+        // Discord shows no link whose words look like an address.
+        Some(url) if url == words => marked = format!("<{}>", encode(url)),
+        Some(url) if words.contains("://") => marked = format!("{marked} (<{}>)", encode(url)),
+        Some(url) => marked = format!("[{marked}]({})", encode(url)),
+        None => {}
+    }
+    for (marker, applies) in [("*", style.italic), ("**", style.bold), ("~~", style.strike)] {
+        if applies {
+            marked = format!("{marker}{marked}{marker}");
+        }
+    }
+    if markup.ends_with(['*', '~', '`']) && marked.starts_with(['*', '~', '`']) {
+        markup.push(SEPARATOR);
+    }
+    *markup += &marked;
+    *markup += &after[words.len()..];
+}
+
+fn escape(text: &str, is_at_line_start: bool) -> String {
+    let mut escaped = String::new();
+    if is_at_line_start && (text.starts_with(['#', '>']) || text.starts_with("-#")) {
+        escaped.push('\\');
+    }
+    for word in text.split_inclusive(' ') {
+        // A backslash would become part of an address.
+        let is_address = word.trim_start_matches('(').starts_with("http") && word.contains("://") && !word.contains(['`', '*', '\\', '[', '|']) && !word.contains("~~");
+        for c in word.chars() {
+            if "\\*_~|`[]".contains(c) && !is_address {
+                escaped.push('\\');
+            }
+            escaped.push(c);
+        }
+    }
+    escaped
+}
+
+/// Keeps backticks in code from forming the fence that would end it.
+fn apart(code: &str, fence: &str) -> String {
+    if code.contains(fence) { code.replace('`', &format!("`{SEPARATOR}")) } else { code.into() }
+}
+
+fn encode(url: &str) -> String {
+    url.chars().map(|c| if "()<>`*\\".contains(c) { format!("%{:02X}", c as u32) } else { c.into() }).collect()
+}

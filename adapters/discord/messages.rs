@@ -1,0 +1,202 @@
+//! Discord's messages, in the core's words, and their files.
+
+use serde::Deserialize;
+use serenity::http::Route;
+
+use super::{Discord, rest::id};
+use crate::{
+    commands,
+    ids::{ChatId, MessageId, Revision, UserId},
+    net,
+    platform::{Address, Attachment, DownloadError, Incoming, MediaKind, Quote, collect_limited},
+    time::Time,
+};
+
+const EPOCH: i64 = 1_420_070_400_000;
+/// Ordinary messages and replies. The other types are Discord's own announcements.
+const SPOKEN_TYPES: [u8; 2] = [0, 19];
+const CDN: [&str; 2] = ["cdn.discordapp.com", "media.discordapp.net"];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Message {
+    pub id: String,
+    channel_id: String,
+    /// The gateway gives this and `member`. REST gives neither.
+    pub guild_id: Option<String>,
+    member: Option<Member>,
+    pub author: User,
+    pub content: String,
+    r#type: u8,
+    timestamp: Option<jiff::Timestamp>,
+    pub edited_timestamp: Option<jiff::Timestamp>,
+    webhook_id: Option<String>,
+    mentions: Vec<User>,
+    mention_roles: Vec<String>,
+    attachments: Vec<File>,
+    referenced_message: Option<Box<Message>>,
+    message_snapshots: Vec<Snapshot>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct User {
+    pub id: String,
+    username: String,
+    global_name: Option<String>,
+    bot: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Member {
+    pub user: User,
+    nick: Option<String>,
+    pub roles: Vec<String>,
+    pub permissions: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct File {
+    id: String,
+    filename: String,
+    url: String,
+    size: Option<u64>,
+    content_type: Option<String>,
+}
+
+/// A forwarded message.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Snapshot {
+    message: Message,
+}
+
+impl User {
+    pub fn name<'a>(&'a self, member: Option<&'a Member>) -> &'a str {
+        member.and_then(|member| member.nick.as_ref()).or(self.global_name.as_ref()).unwrap_or(&self.username)
+    }
+}
+
+pub fn address(channel: &str, server: Option<String>) -> Address {
+    Address { chat: ChatId(channel.into()), topic: String::new(), is_group: server.is_some(), server }
+}
+
+/// Ids begin with their time, so this is where the messages from that time on begin.
+pub fn first_id_at(time: Time) -> i64 {
+    (time.0 - EPOCH).clamp(0, 1 << 40) << 22
+}
+
+impl Message {
+    pub fn number(&self) -> MessageId {
+        MessageId(self.id.parse().unwrap_or(0))
+    }
+
+    pub async fn translate(mut self, discord: &Discord) -> Option<Incoming> {
+        if self.author.bot || self.webhook_id.is_some() || !SPOKEN_TYPES.contains(&self.r#type) || self.number().0 <= 0 {
+            return None;
+        }
+        let me = &discord.config.me;
+        let quote = self.referenced_message.as_ref().map(|target| Quote {
+            author: (target.author.id != *me).then(|| (UserId(target.author.id.clone()), target.author.name(None).into())),
+            text: target.content.clone(),
+        });
+        let mut incoming = Incoming {
+            room: address(&self.channel_id, self.guild_id.clone()),
+            id: self.number(),
+            revision: Revision(self.edited_timestamp.map_or(0, |edited| edited.as_microsecond())),
+            sent_at: self.timestamp.map_or_else(Time::now, |sent| Time(sent.as_millisecond())),
+            sender: UserId(self.author.id.clone()),
+            addressed: self.guild_id.is_none()
+                || self.mentions.iter().any(|user| user.id == *me)
+                || quote.as_ref().is_some_and(|quote| quote.author.is_none()),
+            text: self.text(me),
+            quote,
+            forwarded_from: self.message_snapshots.first().map(|_| "someone".into()),
+            attachments: self.files().map(|file| self.attachment(file)).collect(),
+            ..Incoming::default()
+        };
+        if let Some(server) = self.guild_id.clone() {
+            self.add_server_facts(discord, &server, &mut incoming).await;
+        }
+        incoming.sender_name = self.author.name(self.member.as_ref()).into();
+        let is_blank = incoming.text.is_empty() && incoming.attachments.is_empty();
+        if is_blank && incoming.addressed && !self.content.is_empty() {
+            // A bare mention is a call, and should be answered as one.
+            incoming.text = "@you".into();
+        }
+        // Without the Message Content intent, all chatter is blank.
+        (incoming.addressed || !is_blank).then_some(incoming)
+    }
+
+    async fn add_server_facts(&mut self, discord: &Discord, server: &str, incoming: &mut Incoming) {
+        incoming.parent = discord.parent_of(&self.channel_id).await;
+        for role in self.mention_roles.chunks(1) {
+            if discord.server(server).await.has_role_of(&discord.config.me, role) {
+                incoming.addressed = true;
+                incoming.text = incoming.text.replace(&format!("<@&{}>", role[0]), "").trim().into();
+            }
+        }
+        if self.member.is_none() && (incoming.addressed || commands::parse(incoming).is_some()) {
+            let member = Route::GuildMember { guild_id: id(server), user_id: id(&self.author.id) };
+            self.member = discord.rest.get(member).await.ok();
+        }
+        incoming.roles = self.member.as_ref().map(|member| member.roles.clone()).unwrap_or_default();
+        if commands::may_need_admin(incoming) {
+            incoming.is_admin = discord.server(server).await.is_admin(&self.author.id, &incoming.roles);
+        }
+    }
+
+    /// With names for other people's mentions, and without the bot's.
+    fn text(&self, me: &str) -> String {
+        let mut text = self.content.replace("<@!", "<@").replace(&format!("<@{me}>"), "");
+        for user in &self.mentions {
+            text = text.replace(&format!("<@{}>", user.id), &format!("@{}", user.name(None)));
+        }
+        let forwarded = self.message_snapshots.iter().map(|snapshot| snapshot.message.content.as_str());
+        [text.as_str()].into_iter().chain(forwarded).collect::<Vec<_>>().join("\n").trim().into()
+    }
+
+    fn files(&self) -> impl Iterator<Item = &File> {
+        self.attachments.iter().chain(self.message_snapshots.iter().flat_map(|snapshot| &snapshot.message.attachments))
+    }
+
+    fn attachment(&self, file: &File) -> Attachment {
+        Attachment {
+            kind: MediaKind::of(file.content_type.as_deref().unwrap_or_default()),
+            name: file.filename.clone(),
+            reference: format!("{} {} {} {}", self.channel_id, self.id, file.id, file.url),
+            size: file.size,
+        }
+    }
+}
+
+/// A file's address expires, but its message gives a new one.
+pub async fn download(discord: &Discord, reference: &str, limit: usize) -> Result<Vec<u8>, DownloadError> {
+    let [channel, message, file, url] = reference.splitn(4, ' ').collect::<Vec<_>>()[..] else {
+        return Err(DownloadError::Failed("the file's reference is broken".into()));
+    };
+    let failure = match fetch(discord, url, limit).await {
+        Err(failure @ DownloadError::Failed(_)) => failure,
+        outcome => return outcome,
+    };
+    let route = Route::ChannelMessage { channel_id: id(channel), message_id: id(message) };
+    let fresh = discord.rest.get::<Message>(route).await.unwrap_or_default();
+    let renewed = fresh.files().find(|fresh| fresh.id == file && fresh.url != url).map(|fresh| fresh.url.clone());
+    fetch(discord, &renewed.ok_or(failure)?, limit).await
+}
+
+async fn fetch(discord: &Discord, url: &str, limit: usize) -> Result<Vec<u8>, DownloadError> {
+    let is_discords = |url: &url::Url| {
+        let is_cdn = url.scheme() == "https" && url.host_str().is_some_and(|host| CDN.contains(&host));
+        is_cdn || url.origin() == discord.config.api_url.0.origin()
+    };
+    let url = url.parse().ok().filter(is_discords).ok_or(DownloadError::Failed("the file is not on Discord".into()))?;
+    let client = discord.rest.client().map_err(|error| DownloadError::Failed(error.to_string()))?;
+    match client.get(url).send().await {
+        Ok(response) if response.status().is_success() => collect_limited(response.bytes_stream(), limit).await,
+        Ok(response) => Err(DownloadError::Failed(format!("Discord answered {}", response.status()))),
+        Err(error) => Err(DownloadError::Failed(net::root_cause(&error))),
+    }
+}

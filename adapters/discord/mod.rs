@@ -1,0 +1,101 @@
+//! Discord: the gateway for hearing, and REST for speaking and for what the gateway missed.
+
+mod config;
+mod diagnosis;
+mod directory;
+mod events;
+mod gaps;
+mod gateway;
+mod interactions;
+pub(super) mod markdown;
+mod messages;
+mod rest;
+mod sending;
+mod shards;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::json;
+use serenity::http::{LightMethod, Route};
+
+use self::{config::Config, directory::Directory, gaps::Gaps, interactions::Tokens, rest::Rest};
+use super::Platform;
+use crate::{
+    ids::{ChatId, UserId},
+    platform::{Activity, Adapter, Address, Capabilities, DownloadError, Finding, Inbox, Outgoing, Sent},
+    time::SECOND,
+};
+
+pub const PLATFORM: Platform = Platform {
+    name: "discord",
+    token_variable: "DISCORD_TOKEN",
+    token_source: "make an application at https://discord.com/developers, and open its Bot page",
+    configure: |settings| Ok(Config::read(settings)?.map(|config| Arc::new(Discord::new(config)) as _)),
+};
+
+struct Discord {
+    config: Config,
+    rest: Rest,
+    directory: Directory,
+    gaps: Gaps,
+    tokens: Tokens,
+}
+
+impl Discord {
+    fn new(config: Config) -> Self {
+        let (directory, gaps, tokens) = Default::default();
+        Self { rest: Rest::new(&config), config, directory, gaps, tokens }
+    }
+}
+
+#[async_trait]
+impl Adapter for Discord {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            bot: self.config.bot.clone(),
+            dialect: &markdown::Markdown,
+            resends_in_doubt: true,
+            needs_cursors: true,
+            trusts_everyone: false,
+            previews: false,
+            typing_interval: SECOND * 8,
+        }
+    }
+
+    async fn listen(&self, inbox: &Inbox) -> anyhow::Result<()> {
+        shards::run(self, inbox).await
+    }
+
+    fn has_caught_up(&self, room: &Address) -> bool {
+        self.gaps.has_caught_up(room)
+    }
+
+    async fn wait_to_send(&self, room: &Address) {
+        self.rest.wait(LightMethod::Post, sending::route(room)).await;
+    }
+
+    async fn send(&self, part: &Outgoing) -> Sent {
+        sending::send(self, part).await
+    }
+
+    async fn show(&self, room: &Address, activity: Activity<'_>) {
+        if matches!(activity, Activity::Typing) {
+            let route = Route::ChannelTyping { channel_id: rest::id(&room.chat.0) };
+            let _ = self.rest.call::<()>(LightMethod::Post, route, None).await;
+        }
+    }
+
+    async fn download(&self, reference: &str, limit: usize) -> Result<Vec<u8>, DownloadError> {
+        messages::download(self, reference, limit).await
+    }
+
+    async fn private_chat(&self, person: &UserId) -> Option<ChatId> {
+        let open = self.rest.call(LightMethod::Post, Route::UserMeDmChannels, Some(json!({ "recipient_id": person })));
+        open.await.ok().map(|channel: directory::Channel| ChatId(channel.id))
+    }
+
+    async fn diagnose(&self) -> Vec<Finding> {
+        diagnosis::diagnose(self).await
+    }
+}

@@ -1,0 +1,82 @@
+//! One try at sending a part.
+
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use serenity::{
+    builder::{CreateAllowedMentions, CreateMessage},
+    http::{LightMethod, Route},
+    model::channel::{MessageFlags, MessageReference, MessageReferenceKind, Nonce},
+};
+
+use super::{
+    Discord,
+    messages::{self, Message},
+    rest::{RestError, id},
+};
+use crate::{
+    platform::{Address, Outgoing, Sent},
+    time::{MINUTE, SECOND, Time},
+};
+
+/// Replying needs the permission to read the channel's history.
+const CANNOT_REPLY: u32 = 160_002;
+const INVALID_BODY: u32 = 50_035;
+
+pub fn route(room: &Address) -> Route<'static> {
+    Route::ChannelMessages { channel_id: id(&room.chat.0) }
+}
+
+pub async fn send(discord: &Discord, part: &Outgoing) -> Sent {
+    let content = part.markup.as_ref().unwrap_or(&part.plain);
+    if let Some(sent) = super::interactions::respond(discord, part, content).await {
+        return sent;
+    }
+    // Discord remembers a nonce for only a few minutes.
+    if let Some(since) = part.doubted_since.filter(|since| Time::now().since(*since) > MINUTE) {
+        match has_arrived(discord, part, content, since).await {
+            Ok(true) => return Sent::Delivered,
+            Ok(false) | Err(RestError::Refused { .. }) => {}
+            Err(error) => return Sent::RefusedForNow(error.to_string()),
+        }
+    }
+    let may_reply = discord.directory.may_reply_in(&part.room.chat);
+    let sent = discord.rest.call_now::<IgnoredAny>(LightMethod::Post, route(&part.room), Some(body(part, content, may_reply)));
+    let Err(error) = sent.await else { return Sent::Delivered };
+    let cause = error.to_string();
+    match error {
+        RestError::Refused { code: CANNOT_REPLY, .. } if may_reply => {
+            discord.directory.forbid_replies_in(&part.room.chat);
+            Sent::RefusedForNow(cause)
+        }
+        RestError::Refused { code: INVALID_BODY, .. } if part.markup.is_some() => Sent::RefusedMarkup,
+        RestError::Refused { .. } => Sent::RefusedForGood(cause),
+        RestError::Unknown(_) => Sent::Unknown(cause),
+        RestError::BadToken | RestError::Limited | RestError::Unreachable(_) => Sent::RefusedForNow(cause),
+    }
+}
+
+/// Lets no text ping anyone, not even the person replied to.
+pub fn no_pings() -> CreateAllowedMentions {
+    CreateAllowedMentions::new().replied_user(false)
+}
+
+fn body(part: &Outgoing, content: &str, may_reply: bool) -> Value {
+    let mut message = CreateMessage::new()
+        .content(content)
+        .allowed_mentions(no_pings())
+        // Discord would fetch a link that a model was talked into writing.
+        .flags(MessageFlags::SUPPRESS_EMBEDS)
+        .nonce(Nonce::String(part.nonce.0.clone()))
+        .enforce_nonce(true);
+    if let Some(target) = part.reply_to.filter(|_| may_reply) {
+        let reference = MessageReference::new(MessageReferenceKind::Default, id(&part.room.chat.0));
+        message = message.reference_message(reference.message_id(id(&target.to_string())).fail_if_not_exists(false));
+    }
+    json!(message)
+}
+
+async fn has_arrived(discord: &Discord, part: &Outgoing, content: &str, since: Time) -> Result<bool, RestError> {
+    let after = messages::first_id_at(since - SECOND * 2);
+    let page = discord.rest.history::<Message>(&part.room.chat, Some(after)).await?;
+    Ok(page.iter().any(|message| message.author.id == discord.config.me && message.content.trim() == content.trim()))
+}

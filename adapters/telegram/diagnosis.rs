@@ -1,0 +1,35 @@
+//! Checks for `lullbot doctor`. None polls, which would disturb a running bot.
+
+use serde_json::json;
+
+use super::{Telegram, api, webhook};
+use crate::platform::Finding::{self, Failure, Fine, Warning};
+
+pub async fn diagnose(telegram: &Telegram) -> Vec<Finding> {
+    let me = match telegram.api.call::<api::GetMe>(json!({})).await {
+        Ok(me) => me,
+        Err(error @ api::ApiError::BadToken) => return vec![Failure(error.to_string())],
+        Err(error) => return vec![Failure(format!("{error}; check the network, and telegram.api_url"))],
+    };
+    let privacy = match me.can_read_all_group_messages {
+        true => Fine("privacy mode is off, so the bot hears whole bursts in groups".into()),
+        false => Warning(
+            "privacy mode is on, so in groups the bot hears only commands and replies. Send \
+             /setprivacy to @BotFather, choose Disable, and add the bot to the group again"
+                .into(),
+        ),
+    };
+    let hook = match (telegram.api.call::<api::GetWebhookInfo>(json!({})).await, &telegram.config.webhook) {
+        (Err(error), _) => Failure(format!("{error}; try again")),
+        (Ok(set), None) if set.url.is_empty() => Fine("no webhook is set, so polling works".into()),
+        (Ok(_), None) => Failure(format!("{}. One that lullbot set is removed at its next start", webhook::LEFT_SET)),
+        (Ok(set), Some(ours)) if set.url != ours.url.0.as_str() => {
+            Warning("telegram.webhook_url is not registered yet; starting the bot registers it".into())
+        }
+        (Ok(set), Some(_)) => match set.last_error_message.filter(|_| set.pending_update_count > 0) {
+            Some(cause) => Failure(format!("Telegram cannot deliver to the webhook ({cause}); check the proxy in front of telegram.webhook_listen")),
+            None => Fine("the webhook is registered".into()),
+        },
+    };
+    vec![Fine(format!("the token is @{}'s", me.username)), privacy, hook]
+}

@@ -1,0 +1,271 @@
+//! Telegram's updates, in the core's words. Only the fields that matter are read, so that nothing
+//! new in an update can hide its text.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::json;
+
+use super::{Telegram, api};
+use crate::{
+    ids::{ChatId, MessageId, Revision, UserId},
+    platform::{Address, Attachment, Event, Incoming, MediaKind, Quote},
+    time::Time,
+};
+
+pub const ALLOWED_UPDATES: [&str; 2] = ["message", "edited_message"];
+
+/// What a person can send and the bot cannot read, as opposed to a service message.
+const UNREADABLE: [&str; 12] = [
+    "sticker", "location", "venue", "contact", "poll", "dice", "game", "story", "paid_media",
+    "checklist", "live_photo", "rich_message",
+];
+/// Words in the names of the fields that make a service message.
+const SERVICE: [&str; 18] = [
+    "chat_", "_chat", "pinned", "timer", "forum", "payment", "shared", "website", "access_allowed",
+    "passport", "proximity", "boost", "giveaway", "gift", "web_app", "_changed", "suggested_post", "checklist_",
+];
+
+#[derive(Deserialize)]
+pub struct Me {
+    pub id: i64,
+    pub username: String,
+    #[serde(default)]
+    pub can_read_all_group_messages: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Numbered {
+    pub update_id: i64,
+}
+
+#[derive(Deserialize)]
+struct Update {
+    update_id: i64,
+    message: Option<Message>,
+    edited_message: Option<Message>,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    message_id: i64,
+    chat: Party,
+    #[serde(default)]
+    date: i64,
+    edit_date: Option<i64>,
+    from: Option<Party>,
+    sender_chat: Option<Party>,
+    #[serde(alias = "caption")]
+    text: Option<String>,
+    #[serde(default, alias = "caption_entities")]
+    entities: Vec<Entity>,
+    message_thread_id: Option<i64>,
+    #[serde(default)]
+    is_topic_message: bool,
+    #[serde(default)]
+    is_automatic_forward: bool,
+    reply_to_message: Option<Box<Message>>,
+    quote: Option<Quoted>,
+    forward_origin: Option<Origin>,
+    #[serde(default)]
+    photo: Vec<File>,
+    #[serde(alias = "audio")]
+    voice: Option<File>,
+    document: Option<File>,
+    #[serde(alias = "video_note")]
+    video: Option<File>,
+    migrate_to_chat_id: Option<i64>,
+    migrate_from_chat_id: Option<i64>,
+    #[serde(flatten)]
+    rest: BTreeMap<String, IgnoredAny>,
+}
+
+/// A user or a chat.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Party {
+    id: i64,
+    r#type: String,
+    is_bot: bool,
+    #[serde(alias = "title")]
+    first_name: String,
+    language_code: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entity {
+    r#type: String,
+    url: Option<String>,
+    user: Option<Party>,
+}
+
+#[derive(Deserialize)]
+struct Quoted {
+    text: String,
+}
+
+#[derive(Deserialize)]
+struct Origin {
+    #[serde(alias = "sender_chat", alias = "chat")]
+    sender_user: Option<Party>,
+    sender_user_name: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct File {
+    file_id: String,
+    file_size: Option<u64>,
+    file_name: Option<String>,
+    mime_type: String,
+    width: u64,
+}
+
+/// An update that cannot be understood is passed over, so that it stops no other.
+pub async fn translate(telegram: &Telegram, me: &Me, json: &[u8]) -> Option<Event> {
+    let update: Update = serde_json::from_slice(json)
+        .inspect_err(|error| tracing::warn!(column = error.column(), "an update could not be understood"))
+        .ok()?;
+    let is_edit = update.message.is_none();
+    let message = update.message.or(update.edited_message)?;
+    let chat = |id: i64| ChatId(id.to_string());
+    match (message.migrate_to_chat_id, message.migrate_from_chat_id) {
+        (Some(to), _) => return Some(Event::Moved { from: chat(message.chat.id), to: chat(to) }),
+        (_, Some(from)) => return Some(Event::Moved { from: chat(from), to: chat(message.chat.id) }),
+        _ => {}
+    }
+    let mut incoming = message.to_incoming(me)?;
+    if is_edit {
+        // Dates are whole seconds. Within one, the update's number tells the order.
+        let date = message.edit_date.unwrap_or(message.date).clamp(0, 1 << 40);
+        incoming.revision = Revision(date << 20 | update.update_id & 0xf_ffff);
+        return Some(Event::Edit(incoming));
+    }
+    if incoming.room.is_group && !incoming.is_admin && crate::commands::may_need_admin(&incoming) {
+        let member = json!({ "chat_id": message.chat.id, "user_id": message.author()?.id });
+        let member = telegram.api.call::<api::GetChatMember>(member).await;
+        incoming.is_admin = member.is_ok_and(|member| ["creator", "administrator"].contains(&&*member.status));
+    }
+    Some(Event::Message(incoming))
+}
+
+impl Message {
+    /// Anonymous admins and channels speak as a chat, with a bot as their stand-in.
+    fn author(&self) -> Option<&Party> {
+        self.sender_chat.as_ref().or(self.from.as_ref())
+    }
+
+    fn to_incoming(&self, me: &Me) -> Option<Incoming> {
+        let author = self.author().filter(|author| !author.is_bot && !self.is_automatic_forward)?;
+        let attachments: Vec<_> = self.attachment().into_iter().collect();
+        if self.text.is_none() && attachments.is_empty() && self.is_service() {
+            return None;
+        }
+        let is_group = self.chat.r#type != "private";
+        let (mut text, is_mentioned) = without_mention(self.text.as_deref().unwrap_or_default(), &me.username);
+        for url in self.entities.iter().filter_map(|entity| entity.url.as_ref()) {
+            text = format!("{text}\n[Link: {url}]");
+        }
+        let names_me = |entity: &Entity| entity.r#type == "text_mention" && entity.user.as_ref().is_some_and(|user| user.id == me.id);
+        let quote = self.quote(me);
+        let topic = self.message_thread_id.filter(|_| self.is_topic_message);
+        let is_for_another_bot = text.starts_with('/') && text.split_whitespace().next().is_some_and(|word| word.contains('@'));
+        if is_group && is_for_another_bot {
+            return None;
+        }
+        let replies_to_me = quote.as_ref().is_some_and(|quote| quote.author.is_none());
+        // A bare mention is a call, and should be answered as one.
+        if text.is_empty() && is_mentioned && attachments.is_empty() {
+            text = format!("@{}", me.username);
+        }
+        Some(Incoming {
+            room: Address {
+                chat: ChatId(self.chat.id.to_string()),
+                topic: topic.map(|topic| topic.to_string()).unwrap_or_default(),
+                server: None,
+                is_group,
+            },
+            id: MessageId(self.message_id),
+            sent_at: Time::from_seconds(self.date),
+            sender: UserId(author.id.to_string()),
+            sender_name: author.first_name.clone(),
+            language: author.language_code.clone(),
+            is_admin: author.id == self.chat.id,
+            addressed: !is_group || is_mentioned || replies_to_me || self.entities.iter().any(names_me),
+            text,
+            quote,
+            forwarded_from: self.forward_origin.as_ref().map(|origin| {
+                let name = origin.sender_user.as_ref().map(|sender| &sender.first_name);
+                name.or(origin.sender_user_name.as_ref()).map_or("someone", |name| name).into()
+            }),
+            attachments,
+            ..Incoming::default()
+        })
+    }
+
+    fn is_service(&self) -> bool {
+        let mut fields = self.rest.keys().filter(|field| *field != "sender_boost_count");
+        !UNREADABLE.iter().any(|field| self.rest.contains_key(*field))
+            && fields.any(|field| SERVICE.iter().any(|word| field.contains(word)))
+    }
+
+    fn quote(&self, me: &Me) -> Option<Quote> {
+        let quoted = self.quote.as_ref().map(|quote| quote.text.clone());
+        // In a topic, a message that replies to nothing replies to the topic's opening.
+        let Some(target) = self.reply_to_message.as_ref().filter(|target| !target.rest.contains_key("forum_topic_created")) else {
+            return Some(Quote { author: Some((UserId::default(), "someone".into())), text: quoted? });
+        };
+        let author = target.author().filter(|author| author.id != me.id);
+        Some(Quote {
+            author: author.map(|author| (UserId(author.id.to_string()), author.first_name.clone())),
+            text: quoted.or(target.text.clone()).unwrap_or_default(),
+        })
+    }
+
+    fn attachment(&self) -> Option<Attachment> {
+        // Models see no more in a larger size, and charge more for it.
+        let photo = self.photo.iter().filter(|size| size.width <= 1600).max_by_key(|size| size.width).or(self.photo.first());
+        let (file, kind, name) = match (photo, &self.voice, &self.video, &self.document) {
+            (Some(photo), ..) => (photo, MediaKind::Image, "photo.jpg"),
+            (_, Some(voice), ..) => (voice, MediaKind::Audio, "voice.ogg"),
+            (_, _, Some(video), _) => (video, MediaKind::Unsupported, "video.mp4"),
+            (.., document) => document.as_ref().map(|file| (file, MediaKind::of(&file.mime_type), "file"))?,
+        };
+        let name = file.file_name.as_deref().unwrap_or(name).into();
+        Some(Attachment { kind, name, reference: file.file_id.clone(), size: file.file_size })
+    }
+}
+
+/// Takes `@username` out of a text, or off a command. Returns whether it was there.
+fn without_mention(text: &str, username: &str) -> (String, bool) {
+    let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let mention = format!("@{}", username.to_ascii_lowercase());
+    let stands_alone = |&at: &usize| {
+        let (before, after) = (&text[..at], &text[at + mention.len()..]);
+        let is_command = before.strip_prefix('/').is_some_and(|command| command.chars().all(is_name));
+        !after.starts_with(is_name) && (is_command || !before.ends_with(is_name))
+    };
+    match text.to_ascii_lowercase().match_indices(&mention).map(|(at, _)| at).find(stands_alone) {
+        Some(at) => (format!("{}{}", text[..at].trim_end_matches(' '), &text[at + mention.len()..]).trim().into(), true),
+        None => (text.into(), false),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_mention;
+
+    #[test]
+    fn only_our_own_name_is_a_mention() {
+        for (text, left, is_mentioned) in [
+            ("@My_Bot hello", "hello", true),
+            ("שלום @my_bot מה נשמע", "שלום מה נשמע", true),
+            ("/new@my_bot now", "/new now", true),
+            ("@my_bot_2 hello", "@my_bot_2 hello", false),
+            ("write to me@my_bot", "write to me@my_bot", false),
+        ] {
+            assert_eq!(without_mention(text, "my_bot"), (left.into(), is_mentioned));
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! How finished a message looks. Length is in estimated tokens, which compare across scripts.
+
+use super::Reason;
+use crate::{
+    platform::{Incoming, MediaKind},
+    time::Time,
+    tokens,
+};
+
+const QUESTION_MARKS: [char; 3] = ['?', '？', '؟'];
+const FULL_STOPS: [char; 5] = ['.', '!', '。', '！', '।'];
+const PAUSES: [char; 10] = [',', ':', ';', '…', '-', '，', '、', '：', '；', '،'];
+const LINKING_WORDS: [&str; 30] = [
+    "and", "but", "or", "so", "because", "the", "a", "an", "to", "of", "if", "then", "also", "well",
+    "with", "um", "hmm", "hm", "oh", "wait", "btw", "actually", "אז", "אבל", "או", "כי", "של", "עם",
+    "וגם", "רגע",
+];
+// Thai and Chinese have no spaces between words, and often no punctuation, so these are endings.
+const LINKING_ENDINGS: [&str; 12] =
+    ["และ", "แต่", "คือ", "ว่า", "เพราะ", "แล้วก็", "然后", "但是", "因为", "所以", "还有", "就是"];
+const QUESTION_ENDINGS: [&str; 10] =
+    ["ไหม", "มั้ย", "หรือเปล่า", "อะไร", "ที่ไหน", "ยังไง", "เท่าไหร่", "吗", "嗎", "呢"];
+const POLITE_ENDINGS: [&str; 4] = ["ครับ", "ค่ะ", "คะ", "คับ"];
+/// Clients cut a long paste into messages of a little under 4,096 characters.
+const SPLIT_PASTE: usize = 3500;
+
+pub struct Cues<'a> {
+    pub at: Time,
+    pub text: &'a str,
+    pub has_file: bool,
+    pub is_forward: bool,
+}
+
+impl<'a> From<&'a Incoming> for Cues<'a> {
+    fn from(message: &'a Incoming) -> Self {
+        Self {
+            at: message.sent_at,
+            text: &message.text,
+            has_file: message.attachments.iter().any(|file| file.kind != MediaKind::Audio),
+            is_forward: message.forwarded_from.is_some(),
+        }
+    }
+}
+
+impl<'a> Cues<'a> {
+    pub fn of_text(at: Time, text: &'a str) -> Self {
+        Self { at, text, has_file: false, is_forward: false }
+    }
+
+    pub(super) fn looks(&self) -> Reason {
+        let is_trimming = |c: char| c.is_whitespace() || ('\u{200b}'..='\u{200f}').contains(&c);
+        let text = self.text.trim_matches(is_trimming);
+        let unpolite = POLITE_ENDINGS.iter().find_map(|ending| text.strip_suffix(ending));
+        let ends_in = |endings: &[&str]| endings.iter().any(|ending| unpolite.unwrap_or(text).ends_with(ending));
+        let last_word = text.split_whitespace().next_back().unwrap_or_default().to_lowercase();
+        let tokens = tokens::estimate(text);
+        match () {
+            () if self.is_forward => Reason::Forward,
+            () if self.has_file && text.is_empty() => Reason::FileWithoutCaption,
+            () if self.has_file => Reason::File,
+            () if text.chars().count() >= SPLIT_PASTE => Reason::SplitPaste,
+            () if text.ends_with(QUESTION_MARKS) || ends_in(&QUESTION_ENDINGS) => Reason::Question,
+            () if text.ends_with(PAUSES) || text.ends_with("..") || text.ends_with("。。") => Reason::TrailsOff,
+            () if LINKING_WORDS.contains(&last_word.as_str()) || ends_in(&LINKING_ENDINGS) => Reason::TrailsOff,
+            () if tokens > 25 => Reason::Paragraph,
+            () if text.ends_with(FULL_STOPS) => Reason::Sentence,
+            () if tokens <= 5 && text.split_whitespace().count() <= 3 => Reason::Fragment,
+            () if unpolite.is_some() => Reason::Sentence,
+            () if tokens <= 10 => Reason::Short,
+            () => Reason::Unpunctuated,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_signals_work_across_scripts() {
+        for (reason, texts) in [
+            (Reason::Question, ["Where is my order?", "ของถึงหรือยังใช่ไหมครับ", "איפה ההזמנה שלי?\u{200f}", "我的订单到了吗"]),
+            (Reason::TrailsOff, ["I tried that and", "ลองแล้วแต่", "ניסיתי את זה אבל", "我试过了，"]),
+            (Reason::Fragment, ["hi", "สวัสดีครับ", "היי", "你好"]),
+        ] {
+            for text in texts {
+                assert_eq!(Cues::of_text(Time(0), text).looks(), reason, "{text}");
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Turns the model's Markdown into messages that fit a platform.
+//!
+//! A text is parsed into flat runs, each with its whole style. Any stretch of runs is therefore
+//! well formed, and a split closes and reopens formatting by itself.
+
+mod markdown;
+mod split;
+mod table;
+
+use std::sync::Arc;
+
+pub trait Dialect: Send + Sync {
+    /// The longest message, in UTF-16 units.
+    fn limit(&self) -> usize;
+
+    fn markup(&self, runs: &[Run]) -> String;
+
+    /// Whether the platform takes this markup. Its plain text is known to be within the limit.
+    fn accepts(&self, markup: &str) -> bool;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Run {
+    pub text: String,
+    pub style: Style,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Style {
+    pub bold: bool,
+    pub italic: bool,
+    pub strike: bool,
+    pub quote: bool,
+    pub code: bool,
+    /// A code block's language, which may be empty.
+    pub block: Option<Arc<str>>,
+    /// Always an HTTP address.
+    pub link: Option<Arc<str>>,
+}
+
+/// One message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Piece {
+    pub markup: Option<String>,
+    /// For when the markup is refused.
+    pub plain: String,
+}
+
+/// A model's answer, with the bot's own remarks below it.
+pub fn answer(dialect: &dyn Dialect, markdown: &str, remarks: &[String]) -> Vec<Piece> {
+    let mut runs = markdown::parse(markdown);
+    if runs.iter().all(|run| run.text.trim().is_empty()) {
+        runs = vec![Run { text: markdown.into(), style: Style::default() }];
+    }
+    if !remarks.is_empty() {
+        runs.push(Run { text: "\n\n".into(), style: Style::default() });
+        runs.push(Run { text: remarks.join("\n"), style: Style { italic: true, ..Style::default() } });
+    }
+    split::split(dialect, &runs)
+}
+
+/// Text that is shown as it is.
+pub fn plain(dialect: &dyn Dialect, text: &str) -> Vec<Piece> {
+    split::split(dialect, &[Run { text: text.into(), style: Style::default() }])
+}
+
+/// What a reader sees without formatting. Links keep their addresses.
+pub fn unformatted(runs: &[Run]) -> String {
+    let mut text = String::new();
+    for linked in runs.chunk_by(|a, b| a.style.link == b.style.link) {
+        let words: String = linked.iter().map(|run| run.text.as_str()).collect();
+        text.push_str(&words);
+        if let Some(url) = linked[0].style.link.as_ref().filter(|url| ***url != words) {
+            text.push_str(&format!(" ({url})"));
+        }
+    }
+    text
+}
+
+pub fn utf16_len(text: &str) -> usize {
+    text.encode_utf16().count()
+}
