@@ -220,7 +220,7 @@ CREATE TABLE conflicts (
     refused_text TEXT
 ) STRICT;
 CREATE INDEX conflicts_by_kind
-    ON conflicts (kind, at, wasted_tokens, wasted_tokens_max, wasted_cost, wasted_cost_max);
+    ON conflicts (kind, at, wasted_tokens, wasted_tokens_max, wasted_cost, wasted_cost_max, estimated);
 CREATE INDEX conflicts_by_time ON conflicts (at);
 CREATE INDEX conflicts_by_conversation ON conflicts (conversation_id, at);
 CREATE INDEX conflicts_by_note ON conflicts (note, at) WHERE note IS NOT NULL;

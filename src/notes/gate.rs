@@ -7,6 +7,7 @@ use crate::{
     records::conflicts::{Conflict, ConflictKind, Waste},
     secret::digest,
     store::{Lock, Result, Tx, params},
+    time::MINUTE,
 };
 
 #[derive(Clone, Default)]
@@ -85,6 +86,15 @@ pub fn check(tx: &mut Tx, write: &Write) -> Result<Result<(), Refusal>> {
 pub fn log_refusal(tx: &mut Tx, by: Option<ConversationId>, write: &Write, detail: &str, waste: Waste) -> Result<()> {
     let conflict = Conflict::new(ConflictKind::NoteConflict, by, detail).wasting(waste);
     Conflict { note: Some(write.note.to_string()), refused_text: write.change.text(), ..conflict }.log(tx)
+}
+
+/// How many writers the note's current version has turned away.
+pub fn recent_refusals(tx: &mut Tx, id: &NoteId) -> Result<i64> {
+    tx.one(
+        "SELECT COUNT(*) FROM conflicts WHERE note = ?1 AND at >= ?4 AND at >=
+             (SELECT at FROM note_versions WHERE scope = ?2 AND name = ?3 ORDER BY version DESC LIMIT 1)",
+        params![id.to_string(), id.scope, id.name, tx.now - MINUTE],
+    )
 }
 
 fn plan(tx: &mut Tx, Write { note: id, change }: &Write) -> Result<Result<Plan, Refusal>> {

@@ -19,6 +19,8 @@ pub enum StoreError {
          {known}. Upgrade lullbot; the database was not changed"
     )]
     Newer { found: i64, known: i64 },
+    #[error("the database has no tables yet; start the bot first")]
+    Empty,
     #[error("the database cannot be used: {0}")]
     Unusable(String),
     #[error("a database operation failed: {0}")]

@@ -134,6 +134,18 @@ pub(super) fn connect(path: &Path) -> Result<Connection> {
     prepare(Connection::open_with_flags(path, flags)?)
 }
 
+/// Checks that the file is whole and takes writes, and leaves it as it is.
+pub fn examine(path: &Path) -> Result<()> {
+    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.busy_timeout(LOCK_PATIENCE * 2)?;
+    migrations::after(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)?;
+    let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    if verdict != "ok" {
+        return Err(StoreError::Corrupt(verdict));
+    }
+    Ok(connection.execute_batch("BEGIN IMMEDIATE; CREATE TABLE trial (x); ROLLBACK")?)
+}
+
 /// Checks the format before anything is written, then migrates.
 pub fn prepare(mut connection: Connection) -> Result<Connection> {
     let format = |connection: &Connection| {

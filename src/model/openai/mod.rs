@@ -72,6 +72,25 @@ impl OpenAi {
         Ok(listed.get("data").and_then(|data| data.as_array()).into_iter().flatten().filter_map(describe).collect())
     }
 
+    /// The context that the server really gives our model: from its list, or from the routes of
+    /// llama.cpp and Ollama, which run models with less than they were trained for.
+    pub async fn context_size(&self, listed: &[(String, Option<u32>)]) -> Option<u32> {
+        let Endpoint { base_url, name, .. } = &self.endpoint;
+        let of_list = listed.iter().find(|(listed, _)| listed == name).and_then(|(_, size)| *size);
+        if of_list.is_some() || !base_url.starts_with("http://") {
+            return of_list;
+        }
+        let http = crate::net::client(base_url).ok()?;
+        for (route, size) in [("props", "/default_generation_settings/n_ctx"), ("api/ps", "/models/0/context_length")] {
+            let response = http.get(format!("{}/{route}", base_url.trim_end_matches("/v1"))).timeout(SECOND * 5).send().await;
+            let answer: serde_json::Value = response.ok()?.json().await.unwrap_or_default();
+            if let Some(size) = answer.pointer(size).and_then(|size| size.as_u64()?.try_into().ok()) {
+                return Some(size);
+            }
+        }
+        None
+    }
+
     fn client(&self) -> Result<&Client<OpenAIConfig>, ModelError> {
         let built = self.client.get_or_init(|| build_client(&self.endpoint));
         built.as_ref().map_err(|cause| ModelError::new(Failure::Refused, cause))

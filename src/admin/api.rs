@@ -1,0 +1,81 @@
+//! `/api/conflicts` and `/metrics`.
+
+use axum::{
+    Json,
+    extract::Query,
+    http::{StatusCode, header},
+    response::IntoResponse,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{Admin, Problem, State, health};
+use crate::{
+    records::timers,
+    report::{
+        self, Filter,
+        log::{self, Entry, Page},
+    },
+    time::SECOND,
+};
+
+/// The query of the log's route and pages. A form sends empty fields for what is not set.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct LogQuery {
+    pub since: String,
+    pub until: String,
+    pub kind: String,
+    pub conversation: String,
+    pub note: String,
+    before: String,
+    limit: Option<u32>,
+}
+
+#[derive(Serialize)]
+pub struct LogPage {
+    pub conflicts: Vec<Entry>,
+    /// The `before` of the next page, if there is one.
+    pub next: Option<String>,
+}
+
+impl LogQuery {
+    pub fn filter(&self) -> Result<Filter, Problem> {
+        let kinds = self.kind.split(',').filter_map(|kind| field("kind", kind, report::parse_kind).transpose());
+        let text = |value: &str| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
+        Ok(Filter {
+            since: field("since", &self.since, report::parse_time)?,
+            until: field("until", &self.until, report::parse_time)?,
+            kinds: kinds.collect::<Result<_, _>>()?,
+            conversation: text(&self.conversation),
+            note: text(&self.note),
+        })
+    }
+
+    pub async fn page(&self, admin: &Admin) -> Result<LogPage, Problem> {
+        let (filter, before) = (self.filter()?, field("before", &self.before, str::parse)?);
+        let most = self.limit.unwrap_or(100).clamp(1, 1000);
+        let mut conflicts = admin.store.report(move |tx| log::page(tx, &filter, Page::Before(before), most + 1)).await?;
+        let has_more = conflicts.len() > most as usize;
+        conflicts.truncate(most as usize);
+        let next = conflicts.last().filter(|_| has_more).map(|last| last.place().to_string());
+        Ok(LogPage { conflicts, next })
+    }
+}
+
+fn field<T, E: std::fmt::Display>(name: &str, value: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<Option<T>, Problem> {
+    let value = Some(value).filter(|value| !value.trim().is_empty());
+    value.map(parse).transpose().map_err(|fix| Problem::bad_request(format!("{name}: {fix}")))
+}
+
+pub async fn conflicts(admin: State, Query(query): Query<LogQuery>) -> Result<Json<LogPage>, Problem> {
+    query.page(&admin).await.map(Json)
+}
+
+/// Answers even when the store does not, since that is when it is needed.
+pub async fn metrics(admin: State) -> Result<impl IntoResponse, Problem> {
+    let is_healthy = health::checks(&admin).await.iter().all(|check| check.is_well);
+    let waiting = tokio::time::timeout(SECOND, admin.store.report(timers::count)).await;
+    let text = admin.store.signals.metrics.encode(waiting.ok().and_then(Result::ok).unwrap_or(0), is_healthy);
+    let text = text.map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+}

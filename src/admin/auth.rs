@@ -1,0 +1,72 @@
+//! The token. Programs send it in a header. A browser trades it for a cookie that can only read.
+
+use axum::{
+    Form,
+    extract::Request,
+    http::{HeaderMap, Method, StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Redirect, Response},
+};
+use serde::Deserialize;
+
+use super::{Admin, State, pages};
+use crate::{
+    secret::Secret,
+    time::{DAY, Time},
+};
+
+const COOKIE: &str = "lullbot_session";
+
+pub async fn require_token(admin: State, request: Request, next: Next) -> Response {
+    let is_reading = [Method::GET, Method::HEAD].contains(request.method());
+    if has_bearer(&admin, request.headers()) || (is_reading && has_session(&admin, request.headers())) {
+        return next.run(request).await;
+    }
+    let refusal = (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")]);
+    match request.uri().path() {
+        path if path.starts_with("/api") || path == "/metrics" => {
+            (refusal.0, refusal.1, "send the header `Authorization: Bearer` with admin.token\n").into_response()
+        }
+        _ => (refusal.0, refusal.1, pages::login(false)).into_response(),
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Login {
+    token: String,
+}
+
+pub async fn log_in(admin: State, Form(login): Form<Login>) -> Response {
+    if !admin.token.matches(login.token.trim().as_bytes()) {
+        return (StatusCode::UNAUTHORIZED, pages::login(true)).into_response();
+    }
+    let expiry = (Time::now() + DAY * 7).0.to_string();
+    set_cookie(&format!("{expiry}.{}", seal(&admin, &expiry).expose()), "")
+}
+
+pub async fn log_out() -> Response {
+    set_cookie("", "; Max-Age=0")
+}
+
+fn set_cookie(value: &str, age: &str) -> Response {
+    let cookie = format!("{COOKIE}={value}; Path=/; HttpOnly; SameSite=Strict{age}");
+    ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response()
+}
+
+/// Made from the token, so a session holds on every process and ends when the token changes.
+fn seal(admin: &Admin, expiry: &str) -> Secret {
+    admin.token.derive(&format!("session {expiry}"))
+}
+
+fn has_bearer(admin: &Admin, headers: &HeaderMap) -> bool {
+    let offered = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    offered.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && admin.token.matches(token.trim().as_bytes()))
+}
+
+fn has_session(admin: &Admin, headers: &HeaderMap) -> bool {
+    let cookies = headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok()).flat_map(|all| all.split(';'));
+    let mut sessions = cookies.filter_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('=')?.split_once('.'));
+    sessions.any(|(expiry, offered)| {
+        expiry.parse().is_ok_and(|expiry| Time(expiry) > Time::now()) && seal(admin, expiry).matches(offered.as_bytes())
+    })
+}

@@ -1,0 +1,107 @@
+//! The admin listener: a read-only page, the API, metrics and health.
+
+mod api;
+mod auth;
+mod health;
+mod notes;
+mod pages;
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use axum::{
+    Router,
+    extract::DefaultBodyLimit,
+    http::{HeaderValue, StatusCode, header},
+    middleware::{from_fn_with_state, map_response},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use tokio::net::TcpListener;
+
+use crate::{
+    notes::LARGEST_NOTE,
+    secret::Secret,
+    settings::Settings,
+    store::{Store, StoreError},
+    worker::Worker,
+};
+
+struct Admin {
+    store: Store,
+    settings: Arc<Settings>,
+    token: Secret,
+    workers: Vec<Arc<Worker>>,
+    probe: health::Probe,
+}
+
+type State = axum::extract::State<Arc<Admin>>;
+
+/// Starts listening, if the settings ask for that and have a token.
+pub async fn start(store: Store, settings: Arc<Settings>, workers: Vec<Arc<Worker>>) -> anyhow::Result<()> {
+    let Some(address) = settings.admin.listen else { return Ok(()) };
+    let Some(token) = settings.admin.token.clone() else {
+        tracing::error!("admin.listen is set but admin.token is not, so the admin listener stays off; set a long random token");
+        return Ok(());
+    };
+    let listener = TcpListener::bind(address).await.with_context(|| format!("admin.listen: cannot listen on {address}"))?;
+    tracing::info!("the admin page is at http://{}", listener.local_addr()?);
+    let admin = Arc::new(Admin { store, settings, token, workers, probe: health::Probe::default() });
+    tokio::spawn(axum::serve(listener, routes(admin)).into_future());
+    Ok(())
+}
+
+fn routes(admin: Arc<Admin>) -> Router {
+    let note = get(notes::read).put(notes::replace).post(notes::append).delete(notes::delete);
+    Router::new()
+        .route("/", get(pages::overview))
+        .route("/conflicts", get(pages::conflicts))
+        .route("/conversation", get(pages::conversation))
+        .route("/notes", get(pages::notes))
+        .route("/metrics", get(api::metrics))
+        .route("/api/conflicts", get(api::conflicts))
+        .route("/api/notes/{scope}", get(notes::list))
+        .route("/api/notes/{scope}/{*name}", note)
+        .layer(from_fn_with_state(admin.clone(), auth::require_token))
+        .route("/healthz", get(health::healthz))
+        .route("/login", post(auth::log_in))
+        .route("/logout", post(auth::log_out))
+        .route("/admin.css", get(([(header::CONTENT_TYPE, "text/css")], include_str!("../../data/admin.css"))))
+        .layer(DefaultBodyLimit::max(LARGEST_NOTE))
+        .layer(map_response(harden))
+        .with_state(admin)
+}
+
+async fn harden(mut response: Response) -> Response {
+    let policy = "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'";
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, policy),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+/// A refusal, in plain text.
+struct Problem(StatusCode, String);
+
+impl Problem {
+    fn bad_request(words: impl ToString) -> Self {
+        Self(StatusCode::BAD_REQUEST, words.to_string())
+    }
+}
+
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        Self(StatusCode::SERVICE_UNAVAILABLE, error.to_string())
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (self.0, self.1 + "\n").into_response()
+    }
+}

@@ -1,0 +1,80 @@
+//! Notes, and one note's history: who wrote what, and who was refused.
+
+use axum::extract::Query;
+use maud::{Markup, html};
+use similar::{ChangeTag, TextDiff};
+
+use super::{link, log, page, when};
+use crate::{
+    admin::{Problem, State, api::LogQuery},
+    notes::{NoteId, Scope, shelf},
+    report::count,
+    time::SECOND,
+};
+
+const VERSIONS_SHOWN: usize = 50;
+
+pub async fn notes(admin: State, Query(query): Query<LogQuery>) -> Result<Markup, Problem> {
+    if query.note.is_empty() {
+        let notes = admin.store.report(|tx| shelf::list(tx, None, 200)).await?;
+        return Ok(page("/notes", "Notes", list(&notes)));
+    }
+    let id: NoteId = query.note.parse().map_err(Problem::bad_request)?;
+    // A chat's own notes are made of what was said in it.
+    let shows_text = admin.settings.admin.show_text || id.scope == Scope::shared();
+    let versions = admin.store.report(move |tx| shelf::history(tx, &id, VERSIONS_SHOWN as u32 + 1)).await?;
+    let content = html! {
+        @if !shows_text { p.muted { "The text of a chat's notes is hidden. admin.show_text shows it." } }
+        @for (at, version) in versions.iter().enumerate().take(VERSIONS_SHOWN) {
+            section.episode {
+                h2 { "Version " (version.version) " · " (when(version.at)) }
+                p {
+                    (version.how) " by " bdi { (version.author) }
+                    @if version.tokens > 0 { ", for " (count(version.tokens)) " tokens" }
+                }
+                @if shows_text {
+                    (changes(versions.get(at + 1).and_then(|before| before.text.as_deref()), version.text.as_deref()))
+                }
+            }
+        }
+        h2 { "Conflicts" }
+        (log::table(&query.page(&admin).await?.conflicts, shows_text))
+    };
+    Ok(page("/notes", &query.note, content))
+}
+
+fn list(notes: &[shelf::Listed]) -> Markup {
+    html! {
+        @if notes.is_empty() { p.muted { "No notes yet." } } @else {
+            table {
+                thead { tr { th { "Note" } th.number { "Version" } th { "Changed" } th { "By" } } }
+                tbody {
+                    @for note in notes {
+                        tr {
+                            td { a href=(link("/notes", &[("note", &note.id.to_string())])) { (note.id) } }
+                            td.number data-label="Version" { (note.version) }
+                            td { (when(note.at)) }
+                            td { bdi { (note.author) } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn changes(before: Option<&str>, after: Option<&str>) -> Markup {
+    let [before, after] = [before, after].map(|text| text.unwrap_or_default().lines().collect::<Vec<_>>());
+    let diff = TextDiff::configure().timeout(SECOND / 100).diff_slices(&before, &after);
+    html! {
+        pre {
+            @for change in diff.iter_all_changes() {
+                @match change.tag() {
+                    ChangeTag::Insert => ins dir="auto" { "+ " (change.value()) },
+                    ChangeTag::Delete => del dir="auto" { "− " (change.value()) },
+                    ChangeTag::Equal => {}
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Health, what conflicts cost, and whether it is getting worse.
+
+use axum::extract::Query;
+use maud::{Markup, html};
+
+use super::{link, page, percent};
+use crate::{
+    admin::{Problem, State, api::LogQuery, health},
+    report::{
+        count, ratio,
+        summary::{Slice, Summary, summarise},
+    },
+};
+
+const PERIODS: [(&str, &str); 3] = [("24h", "Day"), ("7d", "Week"), ("30d", "Month")];
+
+pub async fn overview(admin: State, Query(query): Query<LogQuery>) -> Result<Markup, Problem> {
+    let filter = query.filter()?;
+    let checks = health::checks(&admin).await;
+    let summary = admin.store.report(move |tx| summarise(tx, &filter)).await;
+    let since = if query.since.is_empty() { "7d" } else { &query.since };
+    let content = html! {
+        ul.health {
+            @for check in checks {
+                li.good[check.is_well].bad[!check.is_well] { b { (check.name) } " " (check.state) }
+            }
+        }
+        nav.periods aria-label="Period" {
+            @for (period, name) in PERIODS {
+                a href=(link("/", &[("since", period)])) aria-current=[(period == since).then_some("true")] { (name) }
+            }
+        }
+        @match summary {
+            Ok(summary) => (figures(&summary, since)),
+            Err(error) => p.bad { (error) },
+        }
+    };
+    Ok(page("/", "Overview", content))
+}
+
+fn figures(summary: &Summary, since: &str) -> Markup {
+    let total = &summary.total;
+    html! {
+        dl.answers {
+            div { dt { "Wasted" } dd { (total.waste_in_words()) } }
+            div { dt { "Trend" } dd { (summary.trend) } }
+        }
+        div.plots {
+            (plot(summary, "Turns", |slice| slice.turns as f64, |turns| count(turns as i64)))
+            (plot(summary, "Conflicts a turn", Slice::rate, |rate| format!("{rate:.2}")))
+            (plot(summary, "Wasted tokens", |slice| slice.tally.waste.tokens as f64, |tokens| count(tokens as i64)))
+            (plot(summary, "Mean reply time", |slice| ratio(slice.turn_ms, slice.turns), |ms| format!("{:.1} s", ms / 1000.0)))
+        }
+        h2 { "By kind" }
+        table {
+            thead { tr { th { "Kind" } th.number { "Count" } th.number { "A turn" } th.number { "Tokens" } th { "What it means" } } }
+            tbody {
+                @for (kind, tally) in summary.kinds.iter().filter(|(_, tally)| tally.conflicts > 0) {
+                    tr {
+                        td { a href=(link("/conflicts", &[("kind", kind.into()), ("since", since)])) { (kind) } }
+                        td.number data-label="Count" { (count(tally.conflicts)) }
+                        td.number data-label="A turn" { (format!("{:.3}", ratio(tally.conflicts, total.turns))) }
+                        td.number data-label="Tokens" { (tally.waste.tokens_in_words()) }
+                        td.muted { (kind.meaning()) }
+                    }
+                }
+            }
+        }
+        @if total.tally.conflicts == 0 { p.muted { "No conflicts in this period." } }
+        p.muted { "~ marks an estimate. A range runs from what was seen to what a provider may bill after a hang-up." }
+    }
+}
+
+fn plot(summary: &Summary, title: &str, value: impl Fn(&Slice) -> f64, show: impl Fn(f64) -> String) -> Markup {
+    let peak = summary.slices.iter().map(&value).fold(0.0, f64::max);
+    let width = 1.0 / summary.slices.len().max(1) as f64;
+    let (overall, day) = (show(value(&summary.total)), "%d %b %H:%M");
+    html! {
+        figure {
+            figcaption { (title) b { (overall) } }
+            small.muted { "peak " (show(peak)) ", a bar for each " (humantime::format_duration(summary.step)) }
+            svg role="img" aria-label={ (title) ": " (overall) " overall, with a peak of " (show(peak)) } {
+                @for (at, slice) in summary.slices.iter().enumerate().filter(|(_, slice)| value(slice) > 0.0) {
+                    @let height = value(slice) / peak;
+                    rect x=(percent(at as f64 * width)) width=(percent(width * 0.8)) y=(percent(1.0 - height)) height=(percent(height)) {
+                        title { (slice.since.local(day)) ": " (show(value(slice))) }
+                    }
+                }
+            }
+            div.axis { span { (summary.since.local(day)) } span { (summary.until.local(day)) } }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! `lullbot doctor`. It changes nothing, so it is safe beside a running bot.
+
+use std::path::Path;
+
+use anyhow::ensure;
+
+use super::{
+    output::{say, tame},
+    serve::{NO_MODEL, no_platform},
+};
+use crate::{
+    adapters::PLATFORMS,
+    model::{Failure as ModelFailure, Message, Meter, Model, Request, openai::OpenAi},
+    phrases::Phrases,
+    platform::Finding::{self, Failure, Fine, Warning},
+    settings::{Database, Endpoint, Settings},
+    store::{self, IfMissing, Store},
+    time::MINUTE,
+};
+
+#[derive(Default)]
+pub struct Report {
+    pub failures: usize,
+}
+
+impl Report {
+    pub fn add(&mut self, subject: &str, findings: impl IntoIterator<Item = Finding>) -> std::io::Result<()> {
+        findings.into_iter().try_for_each(|finding| {
+            self.failures += usize::from(matches!(finding, Failure(_)));
+            let (mark, words) = match finding {
+                Fine(words) => ("ok", words),
+                Warning(words) => ("warn", words),
+                Failure(words) => ("FAIL", words),
+            };
+            say!("{mark:4}  {subject}: {}", tame(&words))
+        })
+    }
+}
+
+pub async fn doctor(settings: anyhow::Result<Settings>) -> anyhow::Result<()> {
+    let mut report = Report::default();
+    match settings.and_then(|settings| Phrases::load(&settings).map(|_| settings)) {
+        Ok(settings) => examine(&settings, &mut report).await?,
+        Err(error) => report.add("settings", [Failure(format!("{error:#}"))])?,
+    }
+    ensure!(report.failures == 0, "{} of the checks failed", report.failures);
+    Ok(())
+}
+
+async fn examine(settings: &Settings, report: &mut Report) -> std::io::Result<()> {
+    report.add("settings", check_settings(settings))?;
+    report.add("database", [check_database(&settings.database).await.map_or_else(|error| Failure(format!("{error:#}")), Fine)])?;
+    let mut has_platform = false;
+    for platform in PLATFORMS {
+        let findings = match (platform.configure)(settings) {
+            Ok(None) => continue,
+            Ok(Some(adapter)) => adapter.diagnose().await,
+            Err(error) => vec![Failure(format!("{error:#}"))],
+        };
+        has_platform = true;
+        report.add(platform.name, findings)?;
+    }
+    report.add("platforms", (!has_platform).then(|| Failure(no_platform())))?;
+    if !settings.model.is_set() {
+        return report.add("model", [Failure(NO_MODEL.into())]);
+    }
+    let first = settings.model.endpoint();
+    report.add("model", check_model(settings, first.clone()).await)?;
+    if let Some(fallback) = &settings.model.fallback {
+        report.add("model.fallback", check_model(settings, fallback.over(&first)).await)?;
+    }
+    if let Some(transcription) = &settings.transcription {
+        report.add("transcription", [check_listed(OpenAi::new(transcription.over(&first), settings)).await])?;
+    }
+    Ok(())
+}
+
+fn check_settings(settings: &Settings) -> Vec<Finding> {
+    let mut findings = vec![Fine("they are valid".into())];
+    match (settings.admin.listen, &settings.admin.token) {
+        (Some(_), None) => findings.push(Failure("admin.listen needs admin.token; set a long random one".into())),
+        (Some(_), Some(token)) if token.expose().len() < 16 => {
+            findings.push(Warning("admin.token is short enough to guess; use 16 random characters or more".into()));
+        }
+        _ => {}
+    }
+    let budget = &settings.budget;
+    if settings.access.open && budget.monthly_tokens.is_none() && budget.monthly_money.is_none() {
+        findings.push(Warning("access is open to all, with no cap on spending; set budget.monthly_tokens".into()));
+    }
+    findings
+}
+
+async fn check_database(database: &Database) -> anyhow::Result<String> {
+    match database {
+        Database::File(path) if !path.exists() => {
+            let folder = path.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+            ensure!(tempfile::tempfile_in(folder).is_ok(), "cannot create {}; make {} a writable folder", path.display(), folder.display());
+            Ok(format!("{} will be created at the first start", path.display()))
+        }
+        Database::File(path) => {
+            store::sqlite::examine(path)?;
+            Ok(format!("{} is sound, and can be written", path.display()))
+        }
+        Database::Server(_) => match Store::open(database, IfMissing::Fail).await {
+            Err(store::StoreError::Empty) => Ok("PostgreSQL answers; the tables will be made at the first start".into()),
+            opened => opened?.write(|tx| tx.execute("DELETE FROM facts WHERE name = ''", &[])).await.map(|_| "PostgreSQL answers, and can be written".into()).map_err(Into::into),
+        },
+    }
+}
+
+/// Asks for one word, since a listed model may still be out of reach.
+pub async fn check_model(settings: &Settings, endpoint: Endpoint) -> Vec<Finding> {
+    let server = OpenAi::new(Endpoint { total_timeout: endpoint.total_timeout.min(MINUTE * 2), ..endpoint }, settings);
+    let Endpoint { name, context_tokens, .. } = &server.endpoint;
+    let listed = server.list().await.unwrap_or_default();
+    let request = Request { model: name, messages: &[Message::user("Reply with the one word OK.")], tools: &[] };
+    let mut findings = vec![match server.complete(&request, &Meter::default()).await {
+        Ok(_) => Fine(format!("{name} answers")),
+        Err(error) if error.failure == ModelFailure::UnknownModel && !listed.is_empty() => {
+            let names: Vec<_> = listed.iter().take(20).map(|(name, _)| name.as_str()).collect();
+            Failure(format!("the server has no model {name}; set name to one of {}", names.join(", ")))
+        }
+        Err(error) if error.failure == ModelFailure::Outage => Failure(format!("{error}; check that it is running, and base_url")),
+        Err(error) => Failure(error.to_string()),
+    }];
+    if let Some(real) = server.context_size(&listed).await.filter(|real| real < context_tokens) {
+        findings.push(Warning(format!("the server's context is {real} tokens; set context_tokens = {real}")));
+    }
+    findings
+}
+
+async fn check_listed(server: OpenAi) -> Finding {
+    let name = &server.endpoint.name;
+    match server.list().await {
+        Ok(listed) if listed.iter().any(|(listed, _)| listed == name) => Fine(format!("the server lists {name}")),
+        Err(error) if error.failure != ModelFailure::UnknownModel => Failure(format!("{error}; check base_url and api_key")),
+        _ => Warning(format!("the server does not list {name}; send the bot a voice note to try it")),
+    }
+}

@@ -1,0 +1,105 @@
+//! The command line.
+
+mod conflicts;
+mod database;
+mod doctor;
+mod init;
+mod logging;
+mod notes;
+mod output;
+mod replay;
+mod serve;
+mod why;
+
+use std::{io, path::PathBuf, process::ExitCode};
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::settings::Settings;
+
+/// A Telegram and Discord chatbot that waits for the lull, and answers once.
+///
+/// With no command it runs the platforms that are set up, or the terminal chat if there are none.
+#[derive(Parser)]
+#[command(name = "lullbot", version, about)]
+struct Cli {
+    /// The settings file [default: lullbot.toml, if there is one]
+    #[arg(long, short, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the bot on the platforms that are set up
+    Run,
+    /// Chat in this terminal, with a rehearsal model if none is set
+    Chat,
+    /// Write a settings file, checking each answer
+    Init(init::Options),
+    /// Check the settings, database, tokens and model
+    Doctor,
+    /// List conflicts, or sum up what they cost
+    Conflicts(conflicts::Options),
+    /// Show what became of a person's messages
+    Why(why::Options),
+    /// Read and change notes
+    #[command(subcommand)]
+    Notes(notes::Action),
+    /// Compare windows on recorded traffic, with no model calls
+    Replay(replay::Options),
+    /// Copy the SQLite database to a file, even while the bot runs
+    Backup { file: PathBuf },
+    /// Copy a SQLite database into the empty PostgreSQL one that the settings name
+    Copy {
+        /// The SQLite file
+        from: PathBuf,
+    },
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    ExtractPdf,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let outcome = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(cli));
+        runtime.shutdown_timeout(crate::time::SECOND);
+        outcome
+    });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever was reading, such as `head`, has had enough.
+        Err(error) if output::is_broken_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::remark(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
+    let settings = || Settings::load(config.as_deref());
+    match command {
+        None => serve::run_or_chat(settings()?).await,
+        Some(Command::Run) => serve::run(settings()?).await,
+        Some(Command::Chat) => serve::chat(settings()?).await,
+        Some(Command::Init(options)) => init::init(config.as_deref(), options).await,
+        Some(Command::Doctor) => doctor::doctor(settings()).await,
+        Some(Command::Conflicts(options)) => conflicts::conflicts(&settings()?, options).await,
+        Some(Command::Why(options)) => why::why(&settings()?, options).await,
+        Some(Command::Notes(action)) => notes::notes(&settings()?, action).await,
+        Some(Command::Replay(options)) => replay::replay(&settings()?, options).await,
+        Some(Command::Backup { file }) => database::backup(&settings()?, &file),
+        Some(Command::Copy { from }) => database::copy(&settings()?, &from).await,
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "lullbot", &mut script);
+            Ok(io::Write::write_all(&mut io::stdout(), &script)?)
+        }
+        Some(Command::ExtractPdf) => crate::media::extract_pdf(),
+    }
+}

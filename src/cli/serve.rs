@@ -1,0 +1,119 @@
+//! `lullbot run` and `lullbot chat`: a worker for each adapter, until a signal stops them.
+
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+use futures_util::future::join_all;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::{logging, output::remark};
+use crate::{
+    adapters::{self, PLATFORMS, terminal::Terminal},
+    admin,
+    model::{Lineup, Rehearsal},
+    phrases::Phrases,
+    platform::Adapter,
+    settings::{Database, Settings},
+    store::{IfMissing, Store},
+    time::{SECOND, back_off},
+    worker::{Shared, Worker},
+};
+
+pub const NO_MODEL: &str = "no model is set. Put a key in OPENAI_API_KEY, or name a server with \
+    OPENAI_BASE_URL and LULLBOT_MODEL, or run `lullbot init`";
+
+pub fn no_platform() -> String {
+    let variables: Vec<_> = PLATFORMS.iter().map(|platform| platform.token_variable).collect();
+    format!("no platform is set up. Put a token in {}, or run `lullbot init`", variables.join(" or "))
+}
+
+pub async fn run_or_chat(settings: Settings) -> anyhow::Result<()> {
+    if adapters::configured(&settings)?.is_empty() { chat(settings).await } else { run(settings).await }
+}
+
+pub async fn run(settings: Settings) -> anyhow::Result<()> {
+    let adapters = adapters::configured(&settings)?;
+    ensure!(!adapters.is_empty(), "{}. `lullbot chat` needs none", no_platform());
+    ensure!(settings.model.is_set(), NO_MODEL);
+    logging::start(&settings.log);
+    // Each running turn holds a socket or two.
+    let _ = rlimit::increase_nofile_limit(1 << 16);
+    let models = Lineup::from_settings(&settings);
+    let Some(shared) = share(settings, models).await? else { return Ok(()) };
+    let workers: Vec<_> = adapters.into_iter().map(|adapter| Arc::new(Worker::new(shared.clone(), adapter))).collect();
+    admin::start(shared.store.clone(), shared.settings.clone(), workers.clone()).await?;
+
+    // One platform's end does not stop the others.
+    let serve = async |worker: &Arc<Worker>| worker.run().await.inspect_err(|error| tracing::error!("{error:#}")).is_ok();
+    let span = |worker: &Worker| tracing::info_span!("bot", id = %worker.rules.bot());
+    let ends = join_all(workers.iter().map(|worker| serve(worker).instrument(span(worker)))).await;
+    if !ends.contains(&true) {
+        bail!("no platform is left running; the log above says why");
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+pub async fn chat(settings: Settings) -> anyhow::Result<()> {
+    logging::start_for_chat();
+    let (account, models) = if settings.model.is_set() {
+        remark(format_args!("Chatting with {}.", settings.model.endpoint().name));
+        ("model", Lineup::from_settings(&settings))
+    } else {
+        remark("No model is set, so this is the rehearsal model: it takes a moment, and repeats what it was given.");
+        (Rehearsal::NAME, Lineup::rehearsal(&settings))
+    };
+    remark("Send a few lines quickly, or correct yourself while it works. /help lists commands, and Ctrl-D leaves.");
+    let terminal: Arc<dyn Adapter> = Arc::new(Terminal::new(account));
+    match share(settings, models).await? {
+        Some(shared) => Worker::new(shared, terminal).run().await,
+        None => Ok(()),
+    }
+}
+
+/// Returns nothing if a signal comes before the store can be opened.
+async fn share(settings: Settings, models: Lineup) -> anyhow::Result<Option<Shared>> {
+    let phrases = Phrases::load(&settings)?;
+    let stopping = stop_on_signal()?;
+    let Some(store) = stopping.run_until_cancelled(open_patiently(&settings.database)).await else { return Ok(None) };
+    Ok(Some(Shared { store: store?, settings: settings.into(), phrases: phrases.into(), models: models.into(), stopping }))
+}
+
+async fn open_patiently(database: &Database) -> anyhow::Result<Store> {
+    let mut failures = 0_u32;
+    loop {
+        failures += 1;
+        match Store::open(database, IfMissing::Create).await {
+            Err(error) if error.is_outage() && failures.is_power_of_two() => tracing::error!("{error}. Waiting for it"),
+            Err(error) if error.is_outage() => {}
+            opened => return Ok(opened?),
+        }
+        tokio::time::sleep(back_off(failures, SECOND * 2)).await;
+    }
+}
+
+/// The first signal stops gently, and a second at once.
+fn stop_on_signal() -> anyhow::Result<CancellationToken> {
+    // Past a limit on file size, a write must fail like any other rather than kill the process.
+    const SIGXFSZ: i32 = 25;
+    drop(signal(SignalKind::from_raw(SIGXFSZ))?);
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let stopping = CancellationToken::new();
+    let stop = stopping.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+            if stop.is_cancelled() {
+                std::process::exit(1);
+            }
+            tracing::info!("stopping: finishing sends under way");
+            stop.cancel();
+        }
+    });
+    Ok(stopping)
+}

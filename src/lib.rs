@@ -1,0 +1,38 @@
+//! lullbot is a program, not a library: see its README. `docs/architecture.md` has a map of this code.
+
+#[path = "../adapters/mod.rs"]
+mod adapters;
+mod admin;
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub mod bench;
+mod cli;
+mod commands;
+mod debounce;
+mod defences;
+mod files;
+mod ids;
+mod media;
+mod metrics;
+mod model;
+mod net;
+mod notes;
+mod phrases;
+mod platform;
+mod prompt;
+mod records;
+mod render;
+mod replay;
+mod report;
+mod secret;
+mod settings;
+#[cfg(test)]
+mod simulation;
+mod store;
+mod time;
+mod tokens;
+mod turn;
+mod worker;
+
+#[doc(hidden)]
+pub use cli::main;

@@ -1,0 +1,66 @@
+//! Which records an admin asks about, as they write it.
+
+use jiff::{
+    Timestamp, Zoned,
+    civil::{Date, DateTime},
+    tz::TimeZone,
+};
+use strum::VariantNames;
+
+use crate::{records::conflicts::ConflictKind, settings::values::parse_duration, time::Time};
+
+#[derive(Clone, Default)]
+pub struct Filter {
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+    /// Empty for all.
+    pub kinds: Vec<ConflictKind>,
+    /// One conversation's label, or a person's id for all of theirs.
+    pub conversation: Option<String>,
+    pub note: Option<String>,
+}
+
+impl Filter {
+    pub(super) fn person(&self) -> Option<&str> {
+        self.conversation.as_deref().and_then(|label| label.split('@').next())
+    }
+
+    /// A condition on `conversation_id`, given the person as `?1` and the label as `?2`.
+    pub(super) fn conversation_sql(&self) -> &'static str {
+        match self.conversation {
+            Some(_) => "conversation_id IN (SELECT id FROM conversations WHERE person = ?1 AND ?2 IN (person, label))",
+            None => "?1 IS NULL AND ?2 IS NULL",
+        }
+    }
+}
+
+pub fn parse_kind(written: &str) -> Result<ConflictKind, String> {
+    let kind = written.trim().to_lowercase().replace('-', "_").parse();
+    kind.map_err(|_| format!("the kinds are {}", ConflictKind::VARIANTS.join(", ")))
+}
+
+/// An age, a day or a moment. Without an offset, it is in this machine's time zone.
+pub fn parse_time(written: &str) -> Result<Time, String> {
+    let written = written.trim();
+    let local = || written.parse::<DateTime>().ok()?.to_zoned(TimeZone::system()).ok().map(|at| at.timestamp());
+    let moment = written.parse::<Timestamp>().ok().or_else(local).map(|at| Time(at.as_millisecond()));
+    let age = || parse_duration(written.trim_end_matches(" ago")).ok().map(|age| Time::now() - age);
+    moment
+        .or_else(age)
+        .or_else(|| parse_day(written).ok().map(|(start, _)| start))
+        .ok_or_else(|| "write an age (2h, 7d), a day (tuesday, 2026-03-01) or a time (2026-03-01T14:30)".into())
+}
+
+/// The start and end of a date, of `today` or `yesterday`, or of the latest such weekday.
+pub fn parse_day(written: &str) -> Result<(Time, Time), String> {
+    let (written, today) = (written.trim().to_lowercase(), Zoned::now().date());
+    let mut last_week = std::iter::successors(Some(today), |day| day.yesterday().ok()).take(7);
+    let day = match written.as_str() {
+        "today" => Some(today),
+        "yesterday" => today.yesterday().ok(),
+        name => last_week.find(|day| day.strftime("%A").to_string().to_lowercase() == name).or(name.parse().ok()),
+    };
+    let start = |day: Date| Some(Time(day.to_zoned(TimeZone::system()).ok()?.timestamp().as_millisecond()));
+    day.and_then(|day| start(day).zip(start(day.tomorrow().ok()?)))
+        .ok_or_else(|| "write a weekday, `today`, `yesterday` or a date such as 2026-03-01".into())
+}

@@ -1,0 +1,95 @@
+//! Pages of the conflict log.
+
+use std::{fmt, str::FromStr};
+
+use serde::Serialize;
+
+use super::Filter;
+use crate::{
+    ids::ConflictId,
+    records::conflicts::{ConflictKind, Waste},
+    store::{Result, Tx, from_row, params},
+    time::Time,
+};
+
+/// Its fields are the public JSON.
+#[derive(Clone, Serialize)]
+pub struct Entry {
+    pub id: ConflictId,
+    pub at: Time,
+    pub kind: ConflictKind,
+    /// `None` for an outside agent's write to a note.
+    pub conversation: Option<String>,
+    #[serde(flatten)]
+    pub waste: Waste,
+    pub detail: String,
+    pub note: Option<String>,
+    pub refused_text: Option<String>,
+}
+
+from_row!(Entry: id, at, kind, conversation, waste, detail, note, refused_text);
+
+/// An entry's place in the log's order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place(pub Time, pub ConflictId);
+
+impl Entry {
+    pub fn place(&self) -> Place {
+        Place(self.at, self.id)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}.{}", self.0.0, self.1)
+    }
+}
+
+impl FromStr for Place {
+    type Err = &'static str;
+
+    fn from_str(written: &str) -> Result<Self, Self::Err> {
+        let parse = |(at, id): (&str, &str)| Some(Self(Time(at.parse().ok()?), ConflictId(id.parse().ok()?)));
+        written.split_once('.').and_then(parse).ok_or("pass on the `next` of the page before")
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Page {
+    /// Newest first.
+    Before(Option<Place>),
+    /// Oldest first.
+    After(Option<Place>),
+}
+
+pub fn page(tx: &mut Tx, filter: &Filter, page: Page, most: u32) -> Result<Vec<Entry>> {
+    let (mut since, mut until) = (filter.since.unwrap_or(Time(i64::MIN)), filter.until.unwrap_or(Time::END));
+    let (place, is_past, order) = match page {
+        Page::Before(place) => {
+            until = until.min(place.map_or(until, |place| Time(place.0.0.saturating_add(1))));
+            (place.unwrap_or(Place(Time::END, ConflictId(0))), "<", "DESC")
+        }
+        Page::After(place) => {
+            since = since.max(place.map_or(since, |place| place.0));
+            (place.unwrap_or(Place(Time(i64::MIN), ConflictId(0))), ">", "ASC")
+        }
+    };
+    let kinds: Vec<_> = filter.kinds.iter().map(|kind| format!("'{kind}'")).collect();
+    let of_kinds = match &kinds[..] {
+        [] => String::new(),
+        [kind] => format!("AND kind = {kind}"),
+        // Written so that the index on time is used, which needs no sort.
+        kinds => format!("AND kind || '' IN ({})", kinds.join(",")),
+    };
+    let of_note = if filter.note.is_some() { "note = ?8" } else { "?8 IS NULL" };
+    let select = format!(
+        "SELECT id, at, kind, (SELECT label FROM conversations c WHERE c.id = conversation_id),
+                wasted_tokens, wasted_tokens_max, wasted_cost, wasted_cost_max, estimated,
+                detail, note, refused_text
+         FROM conflicts
+         WHERE {} AND at >= ?3 AND at < ?4 AND (at <> ?5 OR id {is_past} ?6) AND {of_note} {of_kinds}
+         ORDER BY at {order}, id {order} LIMIT ?7",
+        filter.conversation_sql()
+    );
+    tx.all(&select, params![filter.person(), filter.conversation, since, until, place.0, place.1, most, filter.note])
+}

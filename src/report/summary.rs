@@ -1,0 +1,193 @@
+//! What conflicts cost over a period, and whether it is getting worse.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::Serialize;
+use strum::IntoEnumIterator;
+
+use super::{Filter, count, range, ratio};
+use crate::{
+    records::conflicts::{ConflictKind, Waste},
+    settings::Money,
+    store::{Result, Tx, from_row, params},
+    time::{DAY, HOUR, Time, millis},
+};
+
+/// Fewer turns than this in either half of a period show no trend.
+const ENOUGH_TURNS: i64 = 20;
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub since: Time,
+    pub until: Time,
+    pub total: Slice,
+    pub kinds: BTreeMap<ConflictKind, Tally>,
+    pub trend: Trend,
+    #[serde(skip)]
+    pub step: Duration,
+    pub slices: Vec<Slice>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Tally {
+    pub conflicts: i64,
+    #[serde(flatten)]
+    pub waste: Waste,
+}
+
+from_row!(Tally: conflicts, waste);
+
+/// Part of the period.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Slice {
+    pub since: Time,
+    pub turns: i64,
+    pub turn_ms: i64,
+    pub tokens: i64,
+    pub cost: Money,
+    #[serde(flatten)]
+    pub tally: Tally,
+}
+
+/// Conflicts a turn, in the period's two halves.
+#[derive(Clone, Copy, Serialize)]
+#[serde(tag = "direction", rename_all = "snake_case")]
+pub enum Trend {
+    Unknown,
+    Steady { earlier: f64, later: f64 },
+    Rising { earlier: f64, later: f64 },
+    Falling { earlier: f64, later: f64 },
+}
+
+/// Covers whole hours, by default those of the last seven days.
+pub fn summarise(tx: &mut Tx, filter: &Filter) -> Result<Summary> {
+    let until = filter.until.unwrap_or(Time::END).min(tx.now + Duration::from_millis(1));
+    let since = filter.since.unwrap_or(until - DAY * 7).clamp(Time(0), until.max(Time(0)));
+    let since = Time(since.0 - since.0 % millis(HOUR));
+    let span = until.since(since);
+    let step = [HOUR, HOUR * 6, DAY].into_iter().find(|step| span <= *step * 50);
+    let step = step.unwrap_or(DAY * (span.as_secs() / DAY.as_secs() / 45 + 1) as u32);
+
+    let wanted = ConflictKind::iter().filter(|kind| filter.kinds.is_empty() || filter.kinds.contains(kind));
+    let mut kinds: BTreeMap<_, _> = wanted.map(|kind| (kind, Tally::default())).collect();
+    let mut slices = Vec::new();
+    for start in std::iter::successors(Some(since), |start| Some(*start + step)).take_while(|start| *start < until) {
+        let end = until.min(start + step);
+        let mut slice = work(tx, filter, start, end)?;
+        for (kind, total) in &mut kinds {
+            let tally = tally(tx, filter, *kind, start, end)?;
+            (*total, slice.tally) = (*total + tally, slice.tally + tally);
+        }
+        slices.push(slice);
+    }
+    let total = Slice { since, ..sum(&slices) };
+    Ok(Summary { since, until, total, kinds, trend: trend(&slices), step, slices })
+}
+
+/// Whether the last hour or two had three times the conflicts a turn of the day before them.
+pub fn is_rising_sharply(tx: &mut Tx) -> Result<bool> {
+    let slices = summarise(tx, &Filter { since: Some(tx.now - DAY), ..Filter::default() })?.slices;
+    let (earlier, lately) = slices.split_at(slices.len().saturating_sub(2));
+    let (earlier, lately) = (sum(earlier), sum(lately));
+    // With nothing to compare with, one conflict a turn is alarming by itself.
+    let usual = if earlier.turns < ENOUGH_TURNS { 0.34 } else { earlier.rate().max(0.1) };
+    Ok(lately.tally.conflicts >= 20 && lately.rate() >= usual * 3.0)
+}
+
+fn work(tx: &mut Tx, filter: &Filter, since: Time, until: Time) -> Result<Slice> {
+    let sums = sums(&["turns", "turn_ms", "tokens", "cost"]);
+    let source = match filter.conversation {
+        None => "hours",
+        Some(_) => {
+            "(SELECT conversation_id, started_at AS began_at, turn_ms, cost,
+                     CASE WHEN turn_ms IS NULL THEN 0 ELSE 1 END AS turns,
+                     prompt_tokens + completion_tokens AS tokens FROM generations) AS g"
+        }
+    };
+    let select = format!("SELECT {sums} FROM {source} WHERE {} AND began_at >= ?3 AND began_at < ?4", filter.conversation_sql());
+    let (turns, turn_ms, tokens, cost) = tx.one(&select, params![filter.person(), filter.conversation, since, until])?;
+    Ok(Slice { since, turns, turn_ms, tokens, cost, tally: Tally::default() })
+}
+
+fn tally(tx: &mut Tx, filter: &Filter, kind: ConflictKind, since: Time, until: Time) -> Result<Tally> {
+    let sums = sums(&["wasted_tokens", "wasted_tokens_max", "wasted_cost", "wasted_cost_max", "estimated"]);
+    let select = format!(
+        "SELECT COUNT(*), {sums} FROM conflicts WHERE {} AND at >= ?3 AND at < ?4 AND kind = ?5",
+        filter.conversation_sql()
+    );
+    tx.one(&select, params![filter.person(), filter.conversation, since, until, kind])
+}
+
+fn sums(columns: &[&str]) -> String {
+    columns.iter().map(|column| format!("CAST(COALESCE(SUM({column}), 0) AS BIGINT)")).collect::<Vec<_>>().join(", ")
+}
+
+fn sum(slices: &[Slice]) -> Slice {
+    slices.iter().fold(Slice::default(), |sum, slice| Slice {
+        since: sum.since,
+        turns: sum.turns + slice.turns,
+        turn_ms: sum.turn_ms + slice.turn_ms,
+        tokens: sum.tokens + slice.tokens,
+        cost: sum.cost + slice.cost,
+        tally: sum.tally + slice.tally,
+    })
+}
+
+fn trend(slices: &[Slice]) -> Trend {
+    let active = &slices[slices.iter().position(|slice| slice.turns > 0).unwrap_or(0)..];
+    let (first, second) = active.split_at(active.len() / 2);
+    let (first, second) = (sum(first), sum(second));
+    let (earlier, later) = (first.rate(), second.rate());
+    // Two standard errors of the difference, taking conflicts to come at random.
+    let noise = 2.0 * (earlier / first.turns.max(1) as f64 + later / second.turns.max(1) as f64).sqrt();
+    let is_change = (later - earlier).abs() > noise.max(earlier * 0.1);
+    match () {
+        () if first.turns.min(second.turns) < ENOUGH_TURNS => Trend::Unknown,
+        () if !is_change => Trend::Steady { earlier, later },
+        () if later > earlier => Trend::Rising { earlier, later },
+        () => Trend::Falling { earlier, later },
+    }
+}
+
+impl std::ops::Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { conflicts: self.conflicts + other.conflicts, waste: self.waste + other.waste }
+    }
+}
+
+impl Slice {
+    /// Conflicts a turn.
+    pub fn rate(&self) -> f64 {
+        ratio(self.tally.conflicts, self.turns.max(1))
+    }
+
+    /// What a provider may have billed unseen belongs to the total as well.
+    pub fn waste_in_words(&self) -> String {
+        let share = |least: i64, most: i64, total: i64| {
+            let percent = |share: f64| format!("{:.1}%", share.min(1.0) * 100.0);
+            range(percent(ratio(least, total)), percent(ratio(most, total + most - least)), |words| words)
+        };
+        let waste = self.tally.waste;
+        let tokens = share(waste.tokens, waste.tokens_max, self.tokens);
+        let mut words = format!("{} of {} tokens ({tokens})", waste.tokens_in_words(), count(self.tokens));
+        if self.cost > Money(0) {
+            let money = share(waste.cost.0, waste.cost_max.0, self.cost.0);
+            words += &format!(", and {} of {} in money ({money})", waste.cost_in_words(), self.cost);
+        }
+        words
+    }
+}
+
+impl std::fmt::Display for Trend {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (word, earlier, later) = match *self {
+            Self::Unknown => return f.write_str("too few turns to tell"),
+            Self::Steady { earlier, later } => ("steady", earlier, later),
+            Self::Rising { earlier, later } => ("rising", earlier, later),
+            Self::Falling { earlier, later } => ("falling", earlier, later),
+        };
+        write!(f, "{word}: {earlier:.2} conflicts a turn in the first half, {later:.2} in the second")
+    }
+}
