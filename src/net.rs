@@ -6,6 +6,11 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than servers keep an idle connection, so that a send is seldom lost to their closing it.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
+#[expect(deprecated, reason = "the other provider needs more than a C compiler on some targets")]
+pub fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 /// For model servers.
 pub fn client(base_url: &str) -> reqwest::Result<reqwest::Client> {
     let builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT);

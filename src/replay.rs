@@ -47,7 +47,7 @@ impl Score {
 }
 
 /// The latest messages that opened a window.
-pub fn stored(tx: &mut Tx) -> Result<Vec<Said>> {
+pub fn stored(tx: &Tx) -> Result<Vec<Said>> {
     let mut said = tx.all(
         "SELECT m.sent_at, CAST(m.room_id AS TEXT), c.person, m.text,
                 (SELECT COUNT(*) FROM media f WHERE f.entry_id = m.id AND f.kind <> 'audio'),

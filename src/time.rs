@@ -44,7 +44,7 @@ impl Time {
 
     /// As `strftime` writes it in this machine's time zone.
     pub fn local(self, format: &str) -> String {
-        self.timestamp().to_zoned(TimeZone::system()).strftime(format).to_string()
+        self.timestamp().to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
     }
 
     fn timestamp(self) -> Timestamp {

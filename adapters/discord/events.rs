@@ -78,7 +78,7 @@ async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Addres
     None
 }
 
-fn read<T: DeserializeOwned>(dispatch: &Dispatch) -> Option<T> {
+pub fn read<T: DeserializeOwned>(dispatch: &Dispatch) -> Option<T> {
     let warn = |_: &serde_json::Error| tracing::warn!(event = dispatch.name, "an event could not be understood");
     serde_json::from_str(dispatch.data.get()).inspect_err(warn).ok()
 }

@@ -49,7 +49,7 @@ impl Discord {
     }
 }
 
-#[async_trait]
+#[async_trait(?Send)]
 impl Adapter for Discord {
     fn capabilities(&self) -> Capabilities {
         Capabilities {

@@ -141,14 +141,10 @@ impl Fleet<'_> {
         let (commands, invoked) = flume::bounded(QUEUED_EVENTS);
         // Commands have a deadline, so they do not queue behind the store.
         let deliver = |connection, dispatch: Dispatch| match dispatch.name.as_str() {
-            "INTERACTION_CREATE" => commands.try_send(dispatch.data).is_ok(),
+            "INTERACTION_CREATE" => events::read(&dispatch).is_none_or(|command| commands.try_send(command).is_ok()),
             _ => events.try_send((connection, dispatch)).is_ok(),
         };
-        let serve_commands = invoked.into_stream().for_each_concurrent(256, async |data| {
-            if let Ok(interaction) = serde_json::from_str(data.get()) {
-                interactions::handle(self.discord, self.inbox, interaction).await;
-            }
-        });
+        let serve_commands = invoked.into_stream().for_each_concurrent(256, |command| interactions::handle(self.discord, self.inbox, command));
         tokio::select! {
             Err(stop) = self.stay_connected(shard, deliver) => stop,
             _ = futures_util::future::join(events::pump(self, shard, queued), serve_commands) => Stop::Reshard,

@@ -47,7 +47,7 @@ struct Telegram {
     moves: (flume::Sender<Event>, flume::Receiver<Event>),
 }
 
-#[async_trait]
+#[async_trait(?Send)]
 impl Adapter for Telegram {
     fn capabilities(&self) -> Capabilities {
         Capabilities {

@@ -91,7 +91,7 @@ impl Terminal {
     }
 }
 
-#[async_trait]
+#[async_trait(?Send)]
 impl Adapter for Terminal {
     fn capabilities(&self) -> Capabilities {
         Capabilities {

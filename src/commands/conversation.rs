@@ -16,12 +16,12 @@ use crate::{
     turn::ending,
 };
 
-pub fn stop(tx: &mut Tx, call: &Call) -> Response {
+pub fn stop(tx: &Tx, call: &Call) -> Response {
     let has_stopped = ending::cancel(tx, call.rules, call.id, Outcome::Stopped)?;
     call.says(if has_stopped { Phrase::Stopped } else { Phrase::NothingToStop })
 }
 
-pub fn start_afresh(tx: &mut Tx, call: &Call) -> Response {
+pub fn start_afresh(tx: &Tx, call: &Call) -> Response {
     if !call.governs_room() {
         return call.says(Phrase::OnlyAdmins);
     }
@@ -31,7 +31,7 @@ pub fn start_afresh(tx: &mut Tx, call: &Call) -> Response {
 }
 
 /// Makes the last turn's messages wait again, in place of its exchange.
-pub fn retry(tx: &mut Tx, call: &Call) -> Response {
+pub fn retry(tx: &Tx, call: &Call) -> Response {
     if timers::get(tx, call.id)?.is_some() {
         return call.says(Phrase::StillWorking);
     }
@@ -56,7 +56,7 @@ pub fn retry(tx: &mut Tx, call: &Call) -> Response {
     if call.new.message.out_of_band { call.says(Phrase::Retrying) } else { Ok(None) }
 }
 
-pub fn resend(tx: &mut Tx, call: &Call) -> Response {
+pub fn resend(tx: &Tx, call: &Call) -> Response {
     let Some(answer) = history::last_answer(tx, call.id)? else {
         return call.says(Phrase::NothingToResend);
     };

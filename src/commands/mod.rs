@@ -133,7 +133,7 @@ impl Call<'_> {
 /// What the bot says back, if anything.
 type Response = Result<Option<String>>;
 
-pub fn run(tx: &mut Tx, rules: &Rules, new: &New, standing: Standing, command: Command, argument: &str) -> Response {
+pub fn run(tx: &Tx, rules: &Rules, new: &New, standing: Standing, command: Command, argument: &str) -> Response {
     let call = &Call {
         rules,
         new,

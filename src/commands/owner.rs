@@ -11,7 +11,7 @@ use crate::{
     store::Tx,
 };
 
-pub fn claim(tx: &mut Tx, call: &Call) -> Response {
+pub fn claim(tx: &Tx, call: &Call) -> Response {
     match access::claim(tx, call.rules, &call.sender, call.argument)? {
         Claim::Won => call.says(Phrase::Claimed),
         Claim::Wrong => call.says(Phrase::ClaimWrong),
@@ -20,7 +20,7 @@ pub fn claim(tx: &mut Tx, call: &Call) -> Response {
     }
 }
 
-pub fn set_access(tx: &mut Tx, call: &Call, standing: Standing) -> Response {
+pub fn set_access(tx: &Tx, call: &Call, standing: Standing) -> Response {
     let Some(subject) = named(call) else { return call.says(Phrase::AccessUsage) };
     let is_allowing = standing == Standing::Allowed;
     match access::is_owner(tx, call.rules, &subject)? {
@@ -46,7 +46,7 @@ fn named(call: &Call) -> Option<Subject> {
     }
 }
 
-pub fn persona(tx: &mut Tx, call: &Call) -> Response {
+pub fn persona(tx: &Tx, call: &Call) -> Response {
     if call.argument.is_empty() {
         let conversation = conversations::get(tx, call.id)?;
         return call.fills(Phrase::PersonaIs, "persona", call.rules.persona(&conversation));
@@ -55,7 +55,7 @@ pub fn persona(tx: &mut Tx, call: &Call) -> Response {
     call.says(Phrase::PersonaSet)
 }
 
-pub fn model(tx: &mut Tx, call: &Call) -> Response {
+pub fn model(tx: &Tx, call: &Call) -> Response {
     let settings = &call.rules.settings;
     if !call.argument.is_empty() {
         let needs_price = settings.budget.daily_money.or(settings.budget.monthly_money).is_some();

@@ -21,7 +21,7 @@ pub fn id(call: &Call) -> String {
     }
 }
 
-pub fn usage(tx: &mut Tx, call: &Call) -> Response {
+pub fn usage(tx: &Tx, call: &Call) -> Response {
     let (voice, budget) = (&call.voice, &call.rules.settings.budget);
     let today = spending::today(tx, &call.sender)?;
     let mut lines = vec![voice.fill(Phrase::Usage, "tokens", today.tokens)];
@@ -35,7 +35,7 @@ pub fn usage(tx: &mut Tx, call: &Call) -> Response {
     Ok(Some(lines.join("\n")))
 }
 
-pub fn notes(tx: &mut Tx, call: &Call) -> Response {
+pub fn notes(tx: &Tx, call: &Call) -> Response {
     let scope = Scope::from(call.chat());
     if call.argument.is_empty() {
         let names: String = shelf::names(tx, &scope)?.iter().map(|name| format!("\n• {}", name.as_str())).collect();
@@ -61,7 +61,7 @@ pub fn notes(tx: &mut Tx, call: &Call) -> Response {
 }
 
 /// Erases in every room. What stays has no text: ids that deduplication needs, and token counts.
-pub fn forget(tx: &mut Tx, call: &Call) -> Response {
+pub fn forget(tx: &Tx, call: &Call) -> Response {
     for id in conversations::of_person(tx, &call.sender)? {
         tx.lock(Lock::Conversation(id))?;
         ending::cancel(tx, call.rules, id, Outcome::Stopped)?;

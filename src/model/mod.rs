@@ -11,7 +11,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 pub use self::{
-    lineup::{ATTEMPTS, Lineup, Rank, Seat},
+    lineup::{ATTEMPTS, Lineup, Rank},
     meter::{Meter, Usage},
     rehearsal::Rehearsal,
 };

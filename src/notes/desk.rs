@@ -40,7 +40,7 @@ impl Reach {
         note.scope == self.own || (note.scope == Scope::shared() && self.is_owner)
     }
 
-    pub fn readable(&self, tx: &mut Tx, settings: &settings::Notes) -> store::Result<Vec<NoteId>> {
+    pub fn readable(&self, tx: &Tx, settings: &settings::Notes) -> store::Result<Vec<NoteId>> {
         let mut notes = Vec::new();
         for scope in [self.own.clone(), Scope::shared()] {
             notes.extend(shelf::names(tx, &scope)?.into_iter().map(|name| NoteId { scope: scope.clone(), name }));

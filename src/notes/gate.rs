@@ -45,7 +45,7 @@ struct Plan {
 }
 
 /// Commits one write. A mismatch is logged, with the writer's text.
-pub fn write(tx: &mut Tx, write: &Write, author: &Author) -> Result<Result<Written, Refusal>> {
+pub fn write(tx: &Tx, write: &Write, author: &Author) -> Result<Result<Written, Refusal>> {
     tx.lock(Lock::Notes(write.note.scope.as_str()))?;
     if let Some(earlier) = replay(tx, write, author)? {
         return Ok(earlier);
@@ -63,7 +63,7 @@ pub fn write(tx: &mut Tx, write: &Write, author: &Author) -> Result<Result<Writt
 }
 
 /// Commits writes to different notes, all or none. Returns the first that is refused.
-pub fn write_all<'a>(tx: &mut Tx, writes: &'a [Write], author: &Author) -> Result<Option<(&'a Write, Refusal)>> {
+pub fn write_all<'a>(tx: &Tx, writes: &'a [Write], author: &Author) -> Result<Option<(&'a Write, Refusal)>> {
     let mut plans = Vec::new();
     for write in writes {
         tx.lock(Lock::Notes(write.note.scope.as_str()))?;
@@ -79,17 +79,17 @@ pub fn write_all<'a>(tx: &mut Tx, writes: &'a [Write], author: &Author) -> Resul
 }
 
 /// Whether the write would pass now.
-pub fn check(tx: &mut Tx, write: &Write) -> Result<Result<(), Refusal>> {
+pub fn check(tx: &Tx, write: &Write) -> Result<Result<(), Refusal>> {
     Ok(plan(tx, write)?.map(drop))
 }
 
-pub fn log_refusal(tx: &mut Tx, by: Option<ConversationId>, write: &Write, detail: &str, waste: Waste) -> Result<()> {
+pub fn log_refusal(tx: &Tx, by: Option<ConversationId>, write: &Write, detail: &str, waste: Waste) -> Result<()> {
     let conflict = Conflict::new(ConflictKind::NoteConflict, by, detail).wasting(waste);
     Conflict { note: Some(write.note.to_string()), refused_text: write.change.text(), ..conflict }.log(tx)
 }
 
 /// How many writers the note's current version has turned away.
-pub fn recent_refusals(tx: &mut Tx, id: &NoteId) -> Result<i64> {
+pub fn recent_refusals(tx: &Tx, id: &NoteId) -> Result<i64> {
     tx.one(
         "SELECT COUNT(*) FROM conflicts WHERE note = ?1 AND at >= ?4 AND at >=
              (SELECT at FROM note_versions WHERE scope = ?2 AND name = ?3 ORDER BY version DESC LIMIT 1)",
@@ -97,7 +97,7 @@ pub fn recent_refusals(tx: &mut Tx, id: &NoteId) -> Result<i64> {
     )
 }
 
-fn plan(tx: &mut Tx, Write { note: id, change }: &Write) -> Result<Result<Plan, Refusal>> {
+fn plan(tx: &Tx, Write { note: id, change }: &Write) -> Result<Result<Plan, Refusal>> {
     let current = shelf::read(tx, id)?;
     let version = current.as_ref().map(|note| note.version);
     let (text, how) = match change {
@@ -125,12 +125,12 @@ fn plan(tx: &mut Tx, Write { note: id, change }: &Write) -> Result<Result<Plan, 
     Ok(Ok(Plan { text, how: if current.is_none() { "created" } else { how } }))
 }
 
-fn merged(tx: &mut Tx, id: &NoteId, base: NoteVersion, ours: &str, current: Option<&Note>) -> Result<Option<String>> {
+fn merged(tx: &Tx, id: &NoteId, base: NoteVersion, ours: &str, current: Option<&Note>) -> Result<Option<String>> {
     let base = shelf::text_at(tx, id, base)?;
     Ok(base.zip(current).and_then(|(base, current)| merge::three_way(&base, &current.text, ours)))
 }
 
-fn apply(tx: &mut Tx, write: &Write, plan: &Plan, author: &Author) -> Result<Written> {
+fn apply(tx: &Tx, write: &Write, plan: &Plan, author: &Author) -> Result<Written> {
     let NoteId { scope, name } = &write.note;
     let version: NoteVersion = tx.one(
         "INSERT INTO notes VALUES (?1, ?2, 1, ?3)
@@ -149,7 +149,7 @@ fn apply(tx: &mut Tx, write: &Write, plan: &Plan, author: &Author) -> Result<Wri
 }
 
 /// What came of this write when it was first made.
-fn replay(tx: &mut Tx, write: &Write, author: &Author) -> Result<Option<Result<Written, Refusal>>> {
+fn replay(tx: &Tx, write: &Write, author: &Author) -> Result<Option<Result<Written, Refusal>>> {
     let earlier: Option<(NoteVersion, String, String)> = tx.optional(
         "SELECT version, how, request_digest FROM note_versions
          WHERE scope = ?1 AND name = ?2 AND idempotency_key = ?3",

@@ -16,7 +16,7 @@ use crate::{
 pub const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Takes a place in the note's queue, or keeps the one it has. Returns whether that is the first.
-pub fn join(tx: &mut Tx, id: ConversationId, note: &NoteId) -> Result<bool> {
+pub fn join(tx: &Tx, id: ConversationId, note: &NoteId) -> Result<bool> {
     let name = note.to_string();
     if place(tx, id)?.is_some_and(|other| other != name) {
         leave(tx, id)?;
@@ -30,7 +30,7 @@ pub fn join(tx: &mut Tx, id: ConversationId, note: &NoteId) -> Result<bool> {
 }
 
 /// Gives up the turn's place, and wakes the next in line.
-pub fn leave(tx: &mut Tx, id: ConversationId) -> Result<()> {
+pub fn leave(tx: &Tx, id: ConversationId) -> Result<()> {
     let Some(note) = place(tx, id)? else { return Ok(()) };
     if let Some((scope, _)) = note.split_once('/') {
         tx.lock(Lock::Notes(scope))?;
@@ -44,13 +44,13 @@ pub fn leave(tx: &mut Tx, id: ConversationId) -> Result<()> {
     head(tx, &note)?.map_or(Ok(()), |next| timers::retry_after(tx, next, Duration::ZERO))
 }
 
-pub fn must_wait(tx: &mut Tx, id: ConversationId) -> Result<bool> {
+pub fn must_wait(tx: &Tx, id: ConversationId) -> Result<bool> {
     let Some(note) = place(tx, id)? else { return Ok(false) };
     Ok(head(tx, &note)?.is_some_and(|head| head != id))
 }
 
 /// A write that would jump the queue, and so waste the generation of the turn at its head.
-pub fn jumper<'a>(tx: &mut Tx, id: ConversationId, writes: &'a [Write]) -> Result<Option<&'a Write>> {
+pub fn jumper<'a>(tx: &Tx, id: ConversationId, writes: &'a [Write]) -> Result<Option<&'a Write>> {
     for write in writes.iter().filter(|write| !matches!(write.change, Change::Append(_))) {
         tx.lock(Lock::Notes(write.note.scope.as_str()))?;
         if head(tx, &write.note.to_string())?.is_some_and(|head| head != id) {
@@ -60,12 +60,12 @@ pub fn jumper<'a>(tx: &mut Tx, id: ConversationId, writes: &'a [Write]) -> Resul
     Ok(None)
 }
 
-fn place(tx: &mut Tx, id: ConversationId) -> Result<Option<String>> {
+fn place(tx: &Tx, id: ConversationId) -> Result<Option<String>> {
     tx.optional("SELECT note FROM note_queue WHERE conversation_id = ?1", params![id])
 }
 
 /// A queue that has not moved for minutes holds nobody up.
-fn head(tx: &mut Tx, note: &str) -> Result<Option<ConversationId>> {
+fn head(tx: &Tx, note: &str) -> Result<Option<ConversationId>> {
     let head = "SELECT conversation_id FROM note_queue WHERE note = ?1 AND moved_at BETWEEN ?2 AND ?3
                 ORDER BY id LIMIT 1";
     tx.optional(head, params![note, tx.now - MINUTE * 5, tx.now + MINUTE])

@@ -29,22 +29,22 @@ pub struct Past {
 
 from_row!(Past: version, text, at, author, how, tokens);
 
-pub fn read(tx: &mut Tx, id: &NoteId) -> Result<Option<Note>> {
+pub fn read(tx: &Tx, id: &NoteId) -> Result<Option<Note>> {
     let read = "SELECT version, text FROM notes WHERE scope = ?1 AND name = ?2 AND text IS NOT NULL";
     tx.optional(read, params![id.scope, id.name])
 }
 
-pub fn text_at(tx: &mut Tx, id: &NoteId, version: NoteVersion) -> Result<Option<String>> {
+pub fn text_at(tx: &Tx, id: &NoteId, version: NoteVersion) -> Result<Option<String>> {
     let read = "SELECT text FROM note_versions WHERE scope = ?1 AND name = ?2 AND version = ?3";
     Ok(tx.optional(read, params![id.scope, id.name, version])?.flatten())
 }
 
-pub fn names(tx: &mut Tx, scope: &Scope) -> Result<Vec<NoteName>> {
+pub fn names(tx: &Tx, scope: &Scope) -> Result<Vec<NoteName>> {
     tx.all("SELECT name FROM notes WHERE scope = ?1 AND text IS NOT NULL ORDER BY name", params![scope])
 }
 
 /// Of one scope or of all, latest change first.
-pub fn list(tx: &mut Tx, scope: Option<&Scope>, most: u32) -> Result<Vec<Listed>> {
+pub fn list(tx: &Tx, scope: Option<&Scope>, most: u32) -> Result<Vec<Listed>> {
     tx.all(
         "SELECT n.scope, n.name, n.version, CAST(LENGTH(n.text) AS BIGINT), v.at, v.author
          FROM notes n JOIN note_versions v USING (scope, name, version)
@@ -54,7 +54,7 @@ pub fn list(tx: &mut Tx, scope: Option<&Scope>, most: u32) -> Result<Vec<Listed>
 }
 
 /// Newest first.
-pub fn history(tx: &mut Tx, id: &NoteId, most: u32) -> Result<Vec<Past>> {
+pub fn history(tx: &Tx, id: &NoteId, most: u32) -> Result<Vec<Past>> {
     tx.all(
         "SELECT version, text, at, author, how, tokens FROM note_versions
          WHERE scope = ?1 AND name = ?2 ORDER BY version DESC LIMIT ?3",
@@ -63,7 +63,7 @@ pub fn history(tx: &mut Tx, id: &NoteId, most: u32) -> Result<Vec<Past>> {
 }
 
 /// Leaves nothing of the scope's notes: no names, old versions or refused texts.
-pub fn erase(tx: &mut Tx, scope: &Scope) -> Result<()> {
+pub fn erase(tx: &Tx, scope: &Scope) -> Result<()> {
     tx.lock(Lock::Notes(scope.as_str()))?;
     tx.execute("DELETE FROM notes WHERE scope = ?1", params![scope])?;
     tx.execute("DELETE FROM note_versions WHERE scope = ?1", params![scope])?;
@@ -73,7 +73,7 @@ pub fn erase(tx: &mut Tx, scope: &Scope) -> Result<()> {
 }
 
 /// Follows a chat to its new id. A name that the new scope already has stays behind.
-pub fn move_scope(tx: &mut Tx, from: &Scope, to: &Scope) -> Result<()> {
+pub fn move_scope(tx: &Tx, from: &Scope, to: &Scope) -> Result<()> {
     tx.lock(Lock::Notes(to.as_str()))?;
     for table in ["note_versions", "notes"] {
         let relabel = format!(

@@ -23,7 +23,7 @@ use crate::{
     time::Time,
 };
 
-#[async_trait]
+#[async_trait(?Send)]
 pub trait Adapter: Send + Sync {
     fn capabilities(&self) -> Capabilities;
 

@@ -72,7 +72,7 @@ impl Prompt {
 }
 
 impl Brief {
-    pub fn gather(tx: &mut Tx, rules: &Rules, conversation: &Conversation, reach: &Reach, question: Question, room: i64) -> Result<Self> {
+    pub fn gather(tx: &Tx, rules: &Rules, conversation: &Conversation, reach: &Reach, question: Question, room: i64) -> Result<Self> {
         let history = history::get(tx, conversation.history)?;
         let mut instructions = format!("{}\n{}", rules.persona(conversation), INSTRUCTIONS.trim());
         let mut overheard = Vec::new();
@@ -185,7 +185,7 @@ impl Brief {
 }
 
 /// Reads back until the room is full, so that a long history costs no more than a short one.
-fn past(tx: &mut Tx, history: &History, room: i64) -> Result<Vec<Past>> {
+fn past(tx: &Tx, history: &History, room: i64) -> Result<Vec<Past>> {
     const PAGE: u32 = 32;
     let (mut past, mut total, mut before) = (Vec::new(), 0, ExchangeId(i64::MAX));
     loop {
@@ -206,7 +206,7 @@ fn past(tx: &mut Tx, history: &History, room: i64) -> Result<Vec<Past>> {
     }
 }
 
-fn pinned(tx: &mut Tx, rules: &Rules) -> Result<String> {
+fn pinned(tx: &Tx, rules: &Rules) -> Result<String> {
     let mut pinned = Vec::new();
     for name in rules.settings.notes.pinned.iter().filter_map(|name| name.parse().ok()) {
         let id = NoteId { scope: Scope::shared(), name };
@@ -215,7 +215,7 @@ fn pinned(tx: &mut Tx, rules: &Rules) -> Result<String> {
     Ok(pinned.join("\n"))
 }
 
-fn note_list(tx: &mut Tx, rules: &Rules, reach: &Reach) -> Result<String> {
+fn note_list(tx: &Tx, rules: &Rules, reach: &Reach) -> Result<String> {
     if !rules.settings.notes.enabled {
         return Ok(String::new());
     }

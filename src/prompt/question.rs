@@ -26,7 +26,7 @@ pub struct Question {
 
 impl Question {
     /// Files share half of `room` between them.
-    pub fn merge(tx: &mut Tx, messages: &[Stored], speaker: Option<&str>, room: i64) -> Result<Self> {
+    pub fn merge(tx: &Tx, messages: &[Stored], speaker: Option<&str>, room: i64) -> Result<Self> {
         let files: Vec<_> = messages.iter().map(|message| media::of(tx, message.entry)).collect::<Result<_>>()?;
         let with_text = files.iter().flatten().filter(|file| !file.text.is_empty()).count();
         let share = room / 2 / with_text.max(1) as i64;

@@ -30,7 +30,7 @@ pub fn tokens_of(question: &str, answer: &str) -> i64 {
     tokens::estimate(question) + tokens::estimate(answer) + tokens::PER_MESSAGE * 2
 }
 
-pub fn plan(tx: &mut Tx, id: HistoryId, room: i64) -> Result<Option<Job>> {
+pub fn plan(tx: &Tx, id: HistoryId, room: i64) -> Result<Option<Job>> {
     let history = history::get(tx, id)?;
     let exchanges = history::page(tx, &history, ExchangeId(i64::MAX), 2000)?;
     let size = |exchange: &Exchange| tokens_of(&exchange.question, &exchange.answer);

@@ -31,7 +31,7 @@ impl Standing {
 }
 
 /// `places` are the chats, servers and roles that the person speaks from.
-pub fn standing(tx: &mut Tx, rules: &Rules, person: &Subject, places: &[Subject]) -> Result<Standing> {
+pub fn standing(tx: &Tx, rules: &Rules, person: &Subject, places: &[Subject]) -> Result<Standing> {
     let access = &rules.settings.access;
     if rules.capabilities.trusts_everyone || access.owners.contains(person) {
         return Ok(Standing::Owner);
@@ -49,17 +49,17 @@ pub fn standing(tx: &mut Tx, rules: &Rules, person: &Subject, places: &[Subject]
     Ok(standing)
 }
 
-pub fn is_owner(tx: &mut Tx, rules: &Rules, person: &Subject) -> Result<bool> {
+pub fn is_owner(tx: &Tx, rules: &Rules, person: &Subject) -> Result<bool> {
     Ok(standing(tx, rules, person, &[])? == Standing::Owner)
 }
 
-pub fn set(tx: &mut Tx, subject: &Subject, standing: Standing) -> Result<()> {
+pub fn set(tx: &Tx, subject: &Subject, standing: Standing) -> Result<()> {
     let set = "INSERT INTO access_rules VALUES (?1, ?2) ON CONFLICT (subject) DO UPDATE SET rule = ?2";
     tx.execute(set, params![subject, standing]).map(drop)
 }
 
 /// On every platform.
-pub fn owners(tx: &mut Tx, rules: &Rules) -> Result<Vec<Subject>> {
+pub fn owners(tx: &Tx, rules: &Rules) -> Result<Vec<Subject>> {
     let mut owners = tx.all("SELECT subject FROM access_rules WHERE rule = 'owner'", params![])?;
     owners.extend(rules.settings.access.owners.iter().cloned());
     owners.sort();
@@ -69,7 +69,7 @@ pub fn owners(tx: &mut Tx, rules: &Rules) -> Result<Vec<Subject>> {
 
 /// Makes the code valid if the bot has no owner yet. Only its digest is stored, so each start has a
 /// code of its own, and all are valid until one is used.
-pub fn offer_code(tx: &mut Tx, rules: &Rules, code: &str) -> Result<bool> {
+pub fn offer_code(tx: &Tx, rules: &Rules, code: &str) -> Result<bool> {
     let is_unowned = is_unowned(tx, rules)?;
     if is_unowned {
         let offer = "INSERT INTO claim_codes VALUES (?1, ?2) ON CONFLICT DO NOTHING";
@@ -85,7 +85,7 @@ pub enum Claim {
     Locked { first: bool },
 }
 
-pub fn claim(tx: &mut Tx, rules: &Rules, person: &Subject, code: &str) -> Result<Claim> {
+pub fn claim(tx: &Tx, rules: &Rules, person: &Subject, code: &str) -> Result<Claim> {
     tx.lock(Lock::Named("claim"))?;
     tx.execute("DELETE FROM claim_guesses WHERE at < ?1", params![tx.now - HOUR])?;
     let guesses: u32 = tx.one("SELECT COUNT(*) FROM claim_guesses WHERE person = ?1", params![person])?;
@@ -107,7 +107,7 @@ pub fn claim(tx: &mut Tx, rules: &Rules, person: &Subject, code: &str) -> Result
 
 /// Owners in the settings, on any platform, close claiming for all. Otherwise each platform is
 /// claimed once, since a person has another id on each.
-fn is_unowned(tx: &mut Tx, rules: &Rules) -> Result<bool> {
+fn is_unowned(tx: &Tx, rules: &Rules) -> Result<bool> {
     let is_here = |owner: &Subject| owner.platform() == rules.bot().platform();
     Ok(rules.settings.access.owners.is_empty() && !owners(tx, rules)?.iter().any(is_here))
 }

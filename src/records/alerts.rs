@@ -24,7 +24,7 @@ pub enum Alert {
 text_column!(Alert);
 
 /// Each kind is raised once a day at most, and those about the budget once a month.
-pub fn raise(tx: &mut Tx, alert: Alert) -> Result<()> {
+pub fn raise(tx: &Tx, alert: Alert) -> Result<()> {
     let last: Option<Time> = tx.optional("SELECT raised_at FROM alerts WHERE kind = ?1", params![alert])?;
     let is_recent = |last: Time| match alert {
         Alert::BudgetLow | Alert::BudgetSpent => spending::month_of(last) == spending::month_of(tx.now),
@@ -39,7 +39,7 @@ pub fn raise(tx: &mut Tx, alert: Alert) -> Result<()> {
 }
 
 /// The last day's alerts that this bot's owners have not been sent.
-pub fn untold(tx: &mut Tx, bot: &BotId) -> Result<Vec<(Alert, Time)>> {
+pub fn untold(tx: &Tx, bot: &BotId) -> Result<Vec<(Alert, Time)>> {
     let mut untold = Vec::new();
     let recent = "SELECT kind, raised_at FROM alerts WHERE raised_at > ?1 ORDER BY raised_at";
     for (alert, raised_at) in tx.all::<(Alert, Time)>(recent, params![tx.now - DAY])? {
@@ -51,7 +51,7 @@ pub fn untold(tx: &mut Tx, bot: &BotId) -> Result<Vec<(Alert, Time)>> {
 }
 
 /// Returns whether it falls to the caller to tell them.
-pub fn mark_told(tx: &mut Tx, bot: &BotId, alert: Alert, raised_at: Time) -> Result<bool> {
+pub fn mark_told(tx: &Tx, bot: &BotId, alert: Alert, raised_at: Time) -> Result<bool> {
     facts::set(tx, &told_fact(bot, alert), &raised_at.to_string())
 }
 

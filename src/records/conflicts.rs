@@ -97,7 +97,7 @@ impl<'a> Conflict<'a> {
         Self { waste, ..self }
     }
 
-    pub fn log(self, tx: &mut Tx) -> Result<()> {
+    pub fn log(self, tx: &Tx) -> Result<()> {
         let Self { kind, conversation, detail, waste, fence, note, refused_text } = self;
         let Waste { tokens, tokens_max, cost, cost_max, estimated } = waste;
         tx.signal(Signal::Measured(Measurement::Conflict { kind, wasted_tokens: tokens }));
@@ -115,6 +115,6 @@ impl<'a> Conflict<'a> {
 }
 
 /// The kinds logged about the holder of this fence.
-pub fn about_fence(tx: &mut Tx, id: ConversationId, fence: Fence) -> Result<Vec<ConflictKind>> {
+pub fn about_fence(tx: &Tx, id: ConversationId, fence: Fence) -> Result<Vec<ConflictKind>> {
     tx.all("SELECT kind FROM conflicts WHERE conversation_id = ?1 AND fence = ?2", params![id, fence])
 }

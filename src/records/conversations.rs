@@ -31,7 +31,7 @@ impl Conversation {
     }
 }
 
-pub fn get(tx: &mut Tx, id: ConversationId) -> Result<Conversation> {
+pub fn get(tx: &Tx, id: ConversationId) -> Result<Conversation> {
     tx.one(
         "SELECT c.id, c.person, COALESCE(p.name, ''), p.language, r.id, r.chat, r.topic, r.server,
                 r.is_group, r.former_chat, r.parent_chat, r.history_id, r.persona, r.model
@@ -41,13 +41,13 @@ pub fn get(tx: &mut Tx, id: ConversationId) -> Result<Conversation> {
     )
 }
 
-pub fn find(tx: &mut Tx, room: RoomId, person: &Subject) -> Result<Option<ConversationId>> {
+pub fn find(tx: &Tx, room: RoomId, person: &Subject) -> Result<Option<ConversationId>> {
     let find = "SELECT id FROM conversations WHERE person = ?1 AND room_id = ?2";
     tx.optional(find, params![person, room])
 }
 
 /// Finds or makes the conversation, and locks it.
-pub fn open(tx: &mut Tx, bot: &BotId, address: &Address, person: &Subject) -> Result<(RoomId, ConversationId)> {
+pub fn open(tx: &Tx, bot: &BotId, address: &Address, person: &Subject) -> Result<(RoomId, ConversationId)> {
     let room = rooms::open(tx, bot, address)?;
     let id = loop {
         if let Some(id) = find(tx, room, person)? {
@@ -63,7 +63,7 @@ pub fn open(tx: &mut Tx, bot: &BotId, address: &Address, person: &Subject) -> Re
     Ok((room, id))
 }
 
-pub fn of_person(tx: &mut Tx, person: &Subject) -> Result<Vec<ConversationId>> {
+pub fn of_person(tx: &Tx, person: &Subject) -> Result<Vec<ConversationId>> {
     tx.all("SELECT id FROM conversations WHERE person = ?1 ORDER BY id", params![person])
 }
 

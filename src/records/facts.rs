@@ -5,18 +5,18 @@ use crate::store::{Result, Tx, params};
 /// Present in a backup until a bot first starts on it.
 pub const IS_BACKUP: &str = "is a backup";
 
-pub fn get(tx: &mut Tx, name: &str) -> Result<Option<String>> {
+pub fn get(tx: &Tx, name: &str) -> Result<Option<String>> {
     tx.optional("SELECT value FROM facts WHERE name = ?1", params![name])
 }
 
 /// Returns whether the value has changed, which is so for only one of those who race to set it.
-pub fn set(tx: &mut Tx, name: &str, value: &str) -> Result<bool> {
+pub fn set(tx: &Tx, name: &str, value: &str) -> Result<bool> {
     let upsert = "INSERT INTO facts VALUES (?1, ?2)
                   ON CONFLICT (name) DO UPDATE SET value = ?2 WHERE facts.value <> ?2";
     Ok(tx.execute(upsert, params![name, value])? > 0)
 }
 
 /// Returns whether it was there.
-pub fn remove(tx: &mut Tx, name: &str) -> Result<bool> {
+pub fn remove(tx: &Tx, name: &str) -> Result<bool> {
     Ok(tx.execute("DELETE FROM facts WHERE name = ?1", params![name])? > 0)
 }

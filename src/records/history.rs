@@ -29,19 +29,19 @@ pub struct Exchange {
 from_row!(Exchange: id, conversation, turn, question, answer);
 
 /// Gives the room an empty history. Turns under way still settle into the old one.
-pub fn begin(tx: &mut Tx, room: RoomId) -> Result<()> {
+pub fn begin(tx: &Tx, room: RoomId) -> Result<()> {
     let create = "INSERT INTO histories (room_id, began_at) VALUES (?1, ?2) RETURNING id";
     let id: HistoryId = tx.one(create, params![room, tx.now])?;
     tx.execute("UPDATE rooms SET history_id = ?2 WHERE id = ?1", params![room, id]).map(drop)
 }
 
-pub fn get(tx: &mut Tx, id: HistoryId) -> Result<History> {
+pub fn get(tx: &Tx, id: HistoryId) -> Result<History> {
     let get = "SELECT id, began_at, version, summary, summarised_through FROM histories WHERE id = ?1";
     tx.one(get, params![id])
 }
 
 /// Exchanges that the summary does not cover, newest first, from before `before`.
-pub fn page(tx: &mut Tx, history: &History, before: ExchangeId, most: u32) -> Result<Vec<Exchange>> {
+pub fn page(tx: &Tx, history: &History, before: ExchangeId, most: u32) -> Result<Vec<Exchange>> {
     tx.all(
         "SELECT id, conversation_id, turn, question, answer FROM exchanges
          WHERE history_id = ?1 AND id > ?2 AND id < ?3 ORDER BY id DESC LIMIT ?4",
@@ -50,7 +50,7 @@ pub fn page(tx: &mut Tx, history: &History, before: ExchangeId, most: u32) -> Re
 }
 
 pub fn append(
-    tx: &mut Tx,
+    tx: &Tx,
     id: HistoryId,
     (conversation, turn): (ConversationId, Version),
     question: &str,
@@ -65,13 +65,13 @@ pub fn append(
     .map(drop)
 }
 
-pub fn last_answer(tx: &mut Tx, id: ConversationId) -> Result<Option<String>> {
+pub fn last_answer(tx: &Tx, id: ConversationId) -> Result<Option<String>> {
     let last = "SELECT answer FROM exchanges WHERE conversation_id = ?1 ORDER BY turn DESC LIMIT 1";
     tx.optional(last, params![id])
 }
 
 /// Changes a past question. With `None`, the whole exchange goes.
-pub fn correct(tx: &mut Tx, id: ConversationId, turn: Version, question: Option<&str>) -> Result<()> {
+pub fn correct(tx: &Tx, id: ConversationId, turn: Version, question: Option<&str>) -> Result<()> {
     let find = "SELECT id, history_id FROM exchanges WHERE conversation_id = ?1 AND turn = ?2";
     for (exchange, history) in tx.all::<(ExchangeId, HistoryId)>(find, params![id, turn])? {
         tx.lock(Lock::History(history))?;
@@ -85,7 +85,7 @@ pub fn correct(tx: &mut Tx, id: ConversationId, turn: Version, question: Option<
 }
 
 /// Saves a summary of `read`, unless that history has been summarised or rewritten since.
-pub fn save_summary(tx: &mut Tx, read: &History, summary: &str, through: ExchangeId) -> Result<bool> {
+pub fn save_summary(tx: &Tx, read: &History, summary: &str, through: ExchangeId) -> Result<bool> {
     tx.lock(Lock::History(read.id))?;
     let save = "UPDATE histories SET summary = ?3, summarised_through = ?4, version = version + 1
                 WHERE id = ?1 AND version = ?2";
@@ -93,7 +93,7 @@ pub fn save_summary(tx: &mut Tx, read: &History, summary: &str, through: Exchang
 }
 
 /// Removes a conversation's exchanges, and every summary that may have drawn on them.
-pub fn erase(tx: &mut Tx, id: ConversationId, room: RoomId) -> Result<()> {
+pub fn erase(tx: &Tx, id: ConversationId, room: RoomId) -> Result<()> {
     let touched = "SELECT id FROM histories WHERE room_id = ?2
                    UNION SELECT history_id FROM exchanges WHERE conversation_id = ?1 ORDER BY 1";
     for history in tx.all::<HistoryId>(touched, params![id, room])? {

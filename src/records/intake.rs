@@ -13,7 +13,7 @@ use crate::{
 pub const HEARTBEAT: Duration = Duration::from_secs(15);
 
 /// Takes or renews the lease on a platform that allows one listener.
-pub fn hold(tx: &mut Tx, rules: &Rules) -> Result<bool> {
+pub fn hold(tx: &Tx, rules: &Rules) -> Result<bool> {
     let taken = tx.execute(
         "INSERT INTO intake_leases AS held VALUES (?1, ?2, ?3, ?4)
          ON CONFLICT (bot) DO UPDATE SET holder = ?2, renewed_at = ?3, expires_at = ?4
@@ -23,11 +23,11 @@ pub fn hold(tx: &mut Tx, rules: &Rules) -> Result<bool> {
     Ok(taken > 0)
 }
 
-pub fn release(tx: &mut Tx, rules: &Rules) -> Result<()> {
+pub fn release(tx: &Tx, rules: &Rules) -> Result<()> {
     tx.execute("DELETE FROM intake_leases WHERE holder = ?1", params![rules.holder]).map(drop)
 }
 
-pub fn has_work(tx: &mut Tx, bot: &BotId) -> Result<bool> {
+pub fn has_work(tx: &Tx, bot: &BotId) -> Result<bool> {
     let owed = "SELECT c.id FROM conversations c JOIN rooms r ON r.id = c.room_id
                 WHERE r.bot = ?1 AND c.id IN
                     (SELECT conversation_id FROM timers UNION SELECT conversation_id FROM outbox)
@@ -36,7 +36,7 @@ pub fn has_work(tx: &mut Tx, bot: &BotId) -> Result<bool> {
 }
 
 /// Records that the bot has heard everything for the last `steady` while.
-pub fn record_uptime(tx: &mut Tx, bot: &BotId, steady: Duration) -> Result<()> {
+pub fn record_uptime(tx: &Tx, bot: &BotId, steady: Duration) -> Result<()> {
     let since = tx.now - steady.min(HEARTBEAT * 2);
     let extend = "UPDATE uptime SET seen_at = ?2
                   WHERE id = (SELECT MAX(id) FROM uptime WHERE bot = ?1) AND seen_at >= ?3";

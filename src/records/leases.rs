@@ -32,14 +32,14 @@ impl Lease {
     }
 }
 
-pub fn get(tx: &mut Tx, id: ConversationId) -> Result<Lease> {
+pub fn get(tx: &Tx, id: ConversationId) -> Result<Lease> {
     let get = "SELECT fence, holder, renewed_at, expires_at, generation_id FROM leases
                WHERE conversation_id = ?1";
     Ok(tx.optional(get, params![id])?.unwrap_or_default())
 }
 
 /// Takes the lease, if its fence is still the one that was read.
-pub fn take(tx: &mut Tx, id: ConversationId, read: Fence, holder: &WorkerId, ttl: Duration) -> Result<Option<Fence>> {
+pub fn take(tx: &Tx, id: ConversationId, read: Fence, holder: &WorkerId, ttl: Duration) -> Result<Option<Fence>> {
     tx.optional(
         "INSERT INTO leases (conversation_id, fence, holder, renewed_at, expires_at)
          VALUES (?1, 1, ?3, ?4, ?5)
@@ -52,30 +52,30 @@ pub fn take(tx: &mut Tx, id: ConversationId, read: Fence, holder: &WorkerId, ttl
     )
 }
 
-pub fn assign(tx: &mut Tx, id: ConversationId, covers: Version, generation: GenerationId) -> Result<()> {
+pub fn assign(tx: &Tx, id: ConversationId, covers: Version, generation: GenerationId) -> Result<()> {
     let assign = "UPDATE leases SET covers = ?2, generation_id = ?3 WHERE conversation_id = ?1";
     tx.execute(assign, params![id, covers, generation]).map(drop)
 }
 
-pub fn renew(tx: &mut Tx, id: ConversationId, ttl: Duration) -> Result<()> {
+pub fn renew(tx: &Tx, id: ConversationId, ttl: Duration) -> Result<()> {
     let renew = "UPDATE leases SET renewed_at = ?2, expires_at = ?3 WHERE conversation_id = ?1";
     tx.execute(renew, params![id, tx.now, tx.now + ttl]).map(drop)
 }
 
-pub fn release(tx: &mut Tx, id: ConversationId) -> Result<()> {
+pub fn release(tx: &Tx, id: ConversationId) -> Result<()> {
     let release = "UPDATE leases SET holder = NULL, generation_id = NULL WHERE conversation_id = ?1";
     tx.execute(release, params![id]).map(drop)
 }
 
 /// Frees the lease under its holder's feet.
-pub fn revoke(tx: &mut Tx, id: ConversationId) -> Result<()> {
+pub fn revoke(tx: &Tx, id: ConversationId) -> Result<()> {
     tx.signal(Signal::Overtaken(id));
     tx.execute("UPDATE leases SET fence = fence + 1 WHERE conversation_id = ?1", params![id])?;
     release(tx, id)
 }
 
 /// The turns of this holder that nothing has overtaken.
-pub fn undisturbed(tx: &mut Tx, holder: &WorkerId) -> Result<Vec<ConversationId>> {
+pub fn undisturbed(tx: &Tx, holder: &WorkerId) -> Result<Vec<ConversationId>> {
     tx.all(
         "SELECT l.conversation_id FROM leases l JOIN versions v USING (conversation_id)
          WHERE l.holder = ?1 AND v.current = l.covers",

@@ -54,7 +54,7 @@ impl Fate {
 }
 
 /// Records the prompt before it is sent, so that a crash cannot hide its cost.
-pub fn open(tx: &mut Tx, id: ConversationId, purpose: Purpose, model: &str, prompt_tokens: i64) -> Result<GenerationId> {
+pub fn open(tx: &Tx, id: ConversationId, purpose: Purpose, model: &str, prompt_tokens: i64) -> Result<GenerationId> {
     tx.one(
         "INSERT INTO generations (conversation_id, purpose, model, started_at, prompt_tokens)
          VALUES (?1, ?2, ?3, ?4, ?5) RETURNING id",
@@ -63,7 +63,7 @@ pub fn open(tx: &mut Tx, id: ConversationId, purpose: Purpose, model: &str, prom
 }
 
 /// Brings a generation's tokens up to date, until its model has finished.
-pub fn measure(tx: &mut Tx, id: GenerationId, usage: &Usage) -> Result<()> {
+pub fn measure(tx: &Tx, id: GenerationId, usage: &Usage) -> Result<()> {
     let Usage { prompt_tokens, completion_tokens, estimated, unfinished } = usage;
     tx.execute(
         "UPDATE generations SET prompt_tokens = ?2, completion_tokens = ?3, estimated = ?4, finished_at = ?5
@@ -86,7 +86,7 @@ struct Closed {
 from_row!(Closed: conversation, model, started_at, finished_at, prompt_tokens, completion_tokens, estimated);
 
 /// Books a generation, once, and returns what it cost. `turn_took` is set if it ended a turn.
-pub fn close(tx: &mut Tx, settings: &Settings, id: GenerationId, fate: Fate, turn_took: Option<Duration>) -> Result<Waste> {
+pub fn close(tx: &Tx, settings: &Settings, id: GenerationId, fate: Fate, turn_took: Option<Duration>) -> Result<Waste> {
     let turn_ms = turn_took.map(millis);
     let closed: Option<Closed> = tx.optional(
         "UPDATE generations SET outcome = ?2, closed_at = ?3, turn_ms = ?4
@@ -117,7 +117,7 @@ pub fn close(tx: &mut Tx, settings: &Settings, id: GenerationId, fate: Fate, tur
 
 /// Records a generation that no turn is waiting for, after the fact.
 pub fn record(
-    tx: &mut Tx,
+    tx: &Tx,
     settings: &Settings,
     (conversation, purpose, model): (ConversationId, Purpose, &str),
     usage: &Usage,
@@ -128,12 +128,12 @@ pub fn record(
     close(tx, settings, id, fate, None).map(drop)
 }
 
-pub fn tokens_of(tx: &mut Tx, id: GenerationId) -> Result<i64> {
+pub fn tokens_of(tx: &Tx, id: GenerationId) -> Result<i64> {
     tx.one("SELECT prompt_tokens + completion_tokens FROM generations WHERE id = ?1", params![id])
 }
 
 /// Some providers bill a whole answer after a hang-up, so an unfinished one has a range.
-fn spent(tx: &mut Tx, closed: &Closed, price: Price) -> Result<Waste> {
+fn spent(tx: &Tx, closed: &Closed, price: Price) -> Result<Waste> {
     let Closed { prompt_tokens: prompt, completion_tokens: seen, .. } = *closed;
     let whole = if closed.finished_at.is_some() { seen } else { usual_answer(tx)?.max(seen) };
     Ok(Waste {
@@ -145,7 +145,7 @@ fn spent(tx: &mut Tx, closed: &Closed, price: Price) -> Result<Waste> {
     })
 }
 
-fn usual_answer(tx: &mut Tx) -> Result<i64> {
+fn usual_answer(tx: &Tx) -> Result<i64> {
     let mean: Option<i64> = tx.one(
         "SELECT CAST(AVG(completion_tokens) AS BIGINT)
          FROM (SELECT * FROM generations ORDER BY id DESC LIMIT 100) AS recent

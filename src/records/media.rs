@@ -40,12 +40,11 @@ pub struct Wanted {
     pub id: MediaId,
     pub conversation: ConversationId,
     pub kind: MediaKind,
-    pub name: String,
     pub reference: String,
     pub attempts: u32,
 }
 
-from_row!(Wanted: id, conversation, kind, name, reference, attempts);
+from_row!(Wanted: id, conversation, kind, reference, attempts);
 
 #[derive(Clone)]
 pub enum Content {
@@ -54,7 +53,7 @@ pub enum Content {
     Nothing(State),
 }
 
-pub fn add(tx: &mut Tx, entry: EntryId, id: ConversationId, file: &Attachment, state: State) -> Result<()> {
+pub fn add(tx: &Tx, entry: EntryId, id: ConversationId, file: &Attachment, state: State) -> Result<()> {
     tx.signal(Signal::Media);
     tx.execute(
         "INSERT INTO media (entry_id, conversation_id, kind, name, reference, state)
@@ -65,31 +64,31 @@ pub fn add(tx: &mut Tx, entry: EntryId, id: ConversationId, file: &Attachment, s
 }
 
 /// Has a message's files fetched, now that it waits for a reply.
-pub fn want(tx: &mut Tx, entry: EntryId) -> Result<()> {
+pub fn want(tx: &Tx, entry: EntryId) -> Result<()> {
     tx.signal(Signal::Media);
     let want = "UPDATE media SET state = 'pending' WHERE entry_id = ?1 AND state = 'unwanted'";
     tx.execute(want, params![entry]).map(drop)
 }
 
 /// Stops fetching for a conversation whose messages no longer wait.
-pub fn unwant(tx: &mut Tx, id: ConversationId) -> Result<()> {
+pub fn unwant(tx: &Tx, id: ConversationId) -> Result<()> {
     let unwant = "UPDATE media SET state = 'unwanted' WHERE conversation_id = ?1 AND state = 'pending'";
     tx.execute(unwant, params![id]).map(drop)
 }
 
-pub fn of(tx: &mut Tx, entry: EntryId) -> Result<Vec<File>> {
+pub fn of(tx: &Tx, entry: EntryId) -> Result<Vec<File>> {
     tx.all("SELECT id, kind, name, state, text FROM media WHERE entry_id = ?1 ORDER BY id", params![entry])
 }
 
-pub fn is_pending(tx: &mut Tx, id: ConversationId) -> Result<bool> {
+pub fn is_pending(tx: &Tx, id: ConversationId) -> Result<bool> {
     let pending = "SELECT id FROM media WHERE conversation_id = ?1 AND state = 'pending' LIMIT 1";
     Ok(tx.optional::<MediaId>(pending, params![id])?.is_some())
 }
 
 /// Pending files that nobody is fetching.
-pub fn unclaimed(tx: &mut Tx, bot: &BotId, ttl: Duration) -> Result<Vec<Wanted>> {
+pub fn unclaimed(tx: &Tx, bot: &BotId, ttl: Duration) -> Result<Vec<Wanted>> {
     tx.all(
-        "SELECT m.id, m.conversation_id, m.kind, m.name, m.reference, m.attempts
+        "SELECT m.id, m.conversation_id, m.kind, m.reference, m.attempts
          FROM media m CROSS JOIN conversations c CROSS JOIN rooms r
          WHERE m.state = 'pending' AND c.id = m.conversation_id AND r.id = c.room_id AND r.bot = ?1
              AND COALESCE(m.claimed_at, 0) NOT BETWEEN ?2 AND ?3
@@ -99,18 +98,18 @@ pub fn unclaimed(tx: &mut Tx, bot: &BotId, ttl: Duration) -> Result<Vec<Wanted>>
 }
 
 /// Counts an attempt, unless another process has just done so.
-pub fn claim(tx: &mut Tx, file: &Wanted) -> Result<bool> {
+pub fn claim(tx: &Tx, file: &Wanted) -> Result<bool> {
     let claim = "UPDATE media SET claimed_at = ?3, attempts = attempts + 1
                  WHERE id = ?1 AND attempts = ?2 AND state = 'pending'";
     Ok(tx.execute(claim, params![file.id, file.attempts, tx.now])? > 0)
 }
 
-pub fn renew_claim(tx: &mut Tx, id: MediaId) -> Result<()> {
+pub fn renew_claim(tx: &Tx, id: MediaId) -> Result<()> {
     tx.execute("UPDATE media SET claimed_at = ?2 WHERE id = ?1", params![id, tx.now]).map(drop)
 }
 
 /// Returns whether the file was still to be read.
-pub fn save(tx: &mut Tx, id: MediaId, content: &Content) -> Result<bool> {
+pub fn save(tx: &Tx, id: MediaId, content: &Content) -> Result<bool> {
     let (state, text, image) = match content {
         Content::Text(text) => (State::Ready, text.as_str(), None),
         Content::Image(image) => (State::Ready, "", Some(image)),
@@ -122,11 +121,11 @@ pub fn save(tx: &mut Tx, id: MediaId, content: &Content) -> Result<bool> {
     Ok(tx.execute(save, params![id, state, text, image])? > 0)
 }
 
-pub fn image(tx: &mut Tx, id: MediaId) -> Result<Option<Vec<u8>>> {
+pub fn image(tx: &Tx, id: MediaId) -> Result<Option<Vec<u8>>> {
     Ok(tx.optional("SELECT image FROM media WHERE id = ?1", params![id])?.flatten())
 }
 
-pub fn images_of_turn(tx: &mut Tx, id: ConversationId, turn: Version) -> Result<Vec<MediaId>> {
+pub fn images_of_turn(tx: &Tx, id: ConversationId, turn: Version) -> Result<Vec<MediaId>> {
     tx.all(
         "SELECT f.id FROM messages m JOIN media f ON f.entry_id = m.id
          WHERE m.conversation_id = ?1 AND m.turn = ?2 AND f.kind = 'image' AND f.state = 'ready'

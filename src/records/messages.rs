@@ -68,22 +68,22 @@ macro_rules! select_where {
     };
 }
 
-pub fn find(tx: &mut Tx, room: RoomId, id: MessageId) -> Result<Option<Stored>> {
+pub fn find(tx: &Tx, room: RoomId, id: MessageId) -> Result<Option<Stored>> {
     tx.optional(select_where!("room_id = ?1 AND platform_id = ?2"), params![room, id])
 }
 
 /// In the platform's order.
-pub fn waiting(tx: &mut Tx, id: ConversationId) -> Result<Vec<Stored>> {
+pub fn waiting(tx: &Tx, id: ConversationId) -> Result<Vec<Stored>> {
     let waiting = select_where!("conversation_id = ?1 AND turn IS NULL ORDER BY platform_id");
     tx.all(waiting, params![id])
 }
 
-pub fn of_turn(tx: &mut Tx, id: ConversationId, turn: Version) -> Result<Vec<Stored>> {
+pub fn of_turn(tx: &Tx, id: ConversationId, turn: Version) -> Result<Vec<Stored>> {
     let covered = select_where!("conversation_id = ?1 AND turn = ?2 ORDER BY platform_id");
     tx.all(covered, params![id, turn])
 }
 
-pub fn count_waiting(tx: &mut Tx, id: ConversationId) -> Result<u32> {
+pub fn count_waiting(tx: &Tx, id: ConversationId) -> Result<u32> {
     tx.one("SELECT COUNT(*) FROM messages WHERE conversation_id = ?1 AND turn IS NULL", params![id])
 }
 
@@ -97,17 +97,17 @@ pub struct New<'a> {
 
 impl New<'_> {
     /// Stores a message that has no turn to wait for.
-    pub fn record(&self, tx: &mut Tx, outcome: Outcome, text: &str) -> Result<EntryId> {
+    pub fn record(&self, tx: &Tx, outcome: Outcome, text: &str) -> Result<EntryId> {
         self.insert(tx, outcome, (text, ""), None)
     }
 
-    pub fn enqueue(&self, tx: &mut Tx, context: &str, version: Version, window: Choice) -> Result<EntryId> {
+    pub fn enqueue(&self, tx: &Tx, context: &str, version: Version, window: Choice) -> Result<EntryId> {
         self.insert(tx, Outcome::Waiting, (&self.message.text, context), Some((version, window)))
     }
 
     fn insert(
         &self,
-        tx: &mut Tx,
+        tx: &Tx,
         outcome: Outcome,
         (text, context): (&str, &str),
         waiting: Option<(Version, Choice)>,
@@ -129,19 +129,19 @@ impl New<'_> {
     }
 }
 
-pub fn rewrite(tx: &mut Tx, entry: EntryId, text: &str, revision: Revision) -> Result<()> {
+pub fn rewrite(tx: &Tx, entry: EntryId, text: &str, revision: Revision) -> Result<()> {
     let rewrite = "UPDATE messages SET text = ?2, revision = ?3 WHERE id = ?1";
     tx.execute(rewrite, params![entry, text, revision]).map(drop)
 }
 
 /// Makes a message wait, or wait again, for a reply that covers `version`.
-pub fn requeue(tx: &mut Tx, entry: EntryId, version: Version) -> Result<()> {
+pub fn requeue(tx: &Tx, entry: EntryId, version: Version) -> Result<()> {
     let requeue = "UPDATE messages SET outcome = 'waiting', turn = NULL, version = ?2 WHERE id = ?1";
     tx.execute(requeue, params![entry, version]).map(drop)
 }
 
 /// Keeps only what deduplication needs. No later edit brings the text back.
-pub fn erase(tx: &mut Tx, entry: EntryId) -> Result<()> {
+pub fn erase(tx: &Tx, entry: EntryId) -> Result<()> {
     tx.execute("DELETE FROM media WHERE entry_id = ?1", params![entry])?;
     tx.execute(
         "UPDATE messages SET text = '', context = '', revision = ?2, turn = COALESCE(turn, 0),
@@ -152,13 +152,13 @@ pub fn erase(tx: &mut Tx, entry: EntryId) -> Result<()> {
     .map(drop)
 }
 
-pub fn erase_all(tx: &mut Tx, id: ConversationId) -> Result<()> {
+pub fn erase_all(tx: &Tx, id: ConversationId) -> Result<()> {
     let kept = "SELECT id FROM messages WHERE conversation_id = ?1 AND revision <> ?2";
     tx.all(kept, params![id, Revision::ERASED])?.into_iter().try_for_each(|entry| erase(tx, entry))
 }
 
 /// Gives the messages that a turn covered their outcome, and returns when the last was stored.
-pub fn conclude(tx: &mut Tx, id: ConversationId, covers: Version, outcome: Outcome) -> Result<Option<Time>> {
+pub fn conclude(tx: &Tx, id: ConversationId, covers: Version, outcome: Outcome) -> Result<Option<Time>> {
     let each = if outcome == Outcome::Answered { Outcome::Merged } else { outcome };
     let concluded: Vec<(MessageId, EntryId, Time)> = tx.all(
         "UPDATE messages SET turn = ?2, outcome = ?3
@@ -173,7 +173,7 @@ pub fn conclude(tx: &mut Tx, id: ConversationId, covers: Version, outcome: Outco
 }
 
 /// The conversation's latest turn, if it is in the history that began at `since`.
-pub fn last_turn(tx: &mut Tx, id: ConversationId, since: Time) -> Result<Option<Version>> {
+pub fn last_turn(tx: &Tx, id: ConversationId, since: Time) -> Result<Option<Version>> {
     tx.optional(
         "SELECT turn FROM messages WHERE conversation_id = ?1 AND stored_at >= ?2
              AND turn = (SELECT MAX(turn) FROM messages WHERE conversation_id = ?1 AND turn > 0)
@@ -183,14 +183,14 @@ pub fn last_turn(tx: &mut Tx, id: ConversationId, since: Time) -> Result<Option<
 }
 
 /// Whether a message to the bot is waiting that was sent within `span` of `at`.
-pub fn is_near_open_turn(tx: &mut Tx, id: ConversationId, at: Time, span: Duration) -> Result<bool> {
+pub fn is_near_open_turn(tx: &Tx, id: ConversationId, at: Time, span: Duration) -> Result<bool> {
     let near = "SELECT id FROM messages WHERE conversation_id = ?1 AND turn IS NULL
                 AND addressed = 1 AND sent_at BETWEEN ?2 AND ?3 LIMIT 1";
     Ok(tx.optional::<EntryId>(near, params![id, at - span, at + span])?.is_some())
 }
 
 /// The person's own chatter within `span` of `at`.
-pub fn overheard_near(tx: &mut Tx, new: &New, span: Duration) -> Result<Vec<EntryId>> {
+pub fn overheard_near(tx: &Tx, new: &New, span: Duration) -> Result<Vec<EntryId>> {
     let at = new.message.sent_at;
     tx.all(
         "SELECT id FROM messages WHERE room_id = ?1 AND outcome = 'overheard'
@@ -200,7 +200,7 @@ pub fn overheard_near(tx: &mut Tx, new: &New, span: Duration) -> Result<Vec<Entr
 }
 
 /// The room's chatter of the last hour, as name and text, newest first.
-pub fn overheard(tx: &mut Tx, room: RoomId, since: Time, most: u32) -> Result<Vec<(String, String)>> {
+pub fn overheard(tx: &Tx, room: RoomId, since: Time, most: u32) -> Result<Vec<(String, String)>> {
     tx.all(
         "SELECT p.name, m.text FROM messages m
          JOIN conversations c ON c.id = m.conversation_id JOIN people p ON p.id = c.person

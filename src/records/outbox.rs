@@ -40,7 +40,7 @@ from_row!(Part: id, conversation, is_sending, doubts, outgoing);
 from_row!(Outgoing: room, markup, plain, reply_to, nonce, doubted_since);
 
 /// Only the first piece is a reply to `reply_to`.
-pub fn push(tx: &mut Tx, id: ConversationId, lane: Lane, pieces: &[Piece], mut reply_to: Option<MessageId>) -> Result<()> {
+pub fn push(tx: &Tx, id: ConversationId, lane: Lane, pieces: &[Piece], mut reply_to: Option<MessageId>) -> Result<()> {
     let is_notice = lane == Lane::Notice;
     if is_notice {
         let count = "SELECT COUNT(*) FROM outbox WHERE conversation_id = ?1 AND is_notice = 1";
@@ -59,7 +59,7 @@ pub fn push(tx: &mut Tx, id: ConversationId, lane: Lane, pieces: &[Piece], mut r
     Ok(())
 }
 
-pub fn first(tx: &mut Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
+pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
     tx.optional(
         "SELECT o.id, c.id, CAST(CASE o.state WHEN 'sending' THEN 1 ELSE 0 END AS BIGINT), o.doubts,
                 r.chat, r.topic, r.server, r.is_group,
@@ -71,39 +71,39 @@ pub fn first(tx: &mut Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>
     )
 }
 
-pub fn mark_sending(tx: &mut Tx, rules: &Rules, part: &Part) -> Result<()> {
+pub fn mark_sending(tx: &Tx, rules: &Rules, part: &Part) -> Result<()> {
     let mark = "UPDATE outbox SET state = 'sending', claimed_by = ?2, claimed_at = ?3 WHERE id = ?1";
     tx.execute(mark, params![part.id, rules.holder, tx.now]).map(drop)
 }
 
 /// Makes a reply's first part a reply to a message.
-pub fn aim_at(tx: &mut Tx, part: &mut Part, message: MessageId) -> Result<()> {
+pub fn aim_at(tx: &Tx, part: &mut Part, message: MessageId) -> Result<()> {
     part.outgoing.reply_to = Some(message);
     tx.execute("UPDATE outbox SET reply_to = ?2 WHERE id = ?1", params![part.id, message]).map(drop)
 }
 
-pub fn mark_ready(tx: &mut Tx, id: PartId) -> Result<()> {
+pub fn mark_ready(tx: &Tx, id: PartId) -> Result<()> {
     tx.execute("UPDATE outbox SET state = 'ready' WHERE id = ?1", params![id]).map(drop)
 }
 
-pub fn is_sending(tx: &mut Tx, id: PartId) -> Result<bool> {
+pub fn is_sending(tx: &Tx, id: PartId) -> Result<bool> {
     let sending = "SELECT id FROM outbox WHERE id = ?1 AND state = 'sending'";
     Ok(tx.optional::<PartId>(sending, params![id])?.is_some())
 }
 
 /// Whether this worker has marked the part `sending`, and has yet to say what came of it.
-pub fn is_claimed_by(tx: &mut Tx, rules: &Rules, part: &Part) -> Result<bool> {
+pub fn is_claimed_by(tx: &Tx, rules: &Rules, part: &Part) -> Result<bool> {
     let claimed = "SELECT id FROM outbox WHERE id = ?1 AND state = 'sending' AND claimed_by = ?2";
     Ok(tx.optional::<PartId>(claimed, params![part.id, rules.holder])?.is_some())
 }
 
 /// Whether a claim on the part is recent enough for its send to be under way.
-pub fn is_freshly_claimed(tx: &mut Tx, id: PartId, ttl: Duration) -> Result<bool> {
+pub fn is_freshly_claimed(tx: &Tx, id: PartId, ttl: Duration) -> Result<bool> {
     let fresh = "SELECT id FROM outbox WHERE id = ?1 AND claimed_at BETWEEN ?2 AND ?3";
     Ok(tx.optional::<PartId>(fresh, params![id, tx.now - ttl, tx.now + CLOCK_SLACK])?.is_some())
 }
 
-pub fn renew_claim(tx: &mut Tx, rules: &Rules, id: PartId) -> Result<()> {
+pub fn renew_claim(tx: &Tx, rules: &Rules, id: PartId) -> Result<()> {
     let renew = "UPDATE outbox SET claimed_at = ?3 WHERE id = ?1 AND claimed_by = ?2";
     tx.execute(renew, params![id, rules.holder, tx.now]).map(drop)
 }
@@ -121,7 +121,7 @@ pub enum Effect {
     Undeliverable(String),
 }
 
-pub fn record(tx: &mut Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<Effect> {
+pub fn record(tx: &Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<Effect> {
     let effect = match sent {
         Sent::Delivered => Effect::Delivered,
         Sent::RefusedForNow(_) => Effect::Ready,
@@ -151,7 +151,7 @@ pub fn record(tx: &mut Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<Ef
 }
 
 /// Conversations with a notice to send.
-pub fn with_notices(tx: &mut Tx, bot: &BotId) -> Result<Vec<(ConversationId, Address)>> {
+pub fn with_notices(tx: &Tx, bot: &BotId) -> Result<Vec<(ConversationId, Address)>> {
     tx.all(
         "SELECT DISTINCT c.id, r.chat, r.topic, r.server, r.is_group
          FROM outbox o CROSS JOIN conversations c CROSS JOIN rooms r

@@ -35,7 +35,7 @@ impl Person {
     }
 }
 
-pub fn get(tx: &mut Tx, id: &Subject) -> Result<Person> {
+pub fn get(tx: &Tx, id: &Subject) -> Result<Person> {
     let known = tx.optional(
         "SELECT minute_began_at, minute_count, limited_at, told_stranger,
                 last_message_at, follow_up_rate, follow_up_gap, last_window, overwait
@@ -51,7 +51,7 @@ pub fn get(tx: &mut Tx, id: &Subject) -> Result<Person> {
     }))
 }
 
-pub fn save(tx: &mut Tx, id: &Subject, name: &str, language: Option<&str>, person: &Person) -> Result<()> {
+pub fn save(tx: &Tx, id: &Subject, name: &str, language: Option<&str>, person: &Person) -> Result<()> {
     let Person { minute_began_at, minute_count, limited_at, told_stranger, rhythm } = person;
     let Rhythm { last_message_at, follow_up_rate, follow_up_gap, last_window, overwait } = rhythm;
     tx.execute(
@@ -69,7 +69,7 @@ pub fn save(tx: &mut Tx, id: &Subject, name: &str, language: Option<&str>, perso
 }
 
 /// Keeps only what limits need.
-pub fn forget(tx: &mut Tx, id: &Subject) -> Result<()> {
+pub fn forget(tx: &Tx, id: &Subject) -> Result<()> {
     let mut person = get(tx, id)?;
     person.rhythm = Rhythm::default();
     save(tx, id, "", None, &person)

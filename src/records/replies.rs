@@ -34,7 +34,7 @@ pub struct Progress {
 
 from_row!(Progress: begun, sealed, overtaken, doubted);
 
-pub fn get(tx: &mut Tx, id: ConversationId) -> Result<Option<Reply>> {
+pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Reply>> {
     tx.optional(
         "SELECT generation_id, covers, history_id, question, answer, last_message, note_writes,
                 begun, sealed, overtaken, doubted
@@ -43,7 +43,7 @@ pub fn get(tx: &mut Tx, id: ConversationId) -> Result<Option<Reply>> {
     )
 }
 
-pub fn insert(tx: &mut Tx, id: ConversationId, reply: &Reply) -> Result<()> {
+pub fn insert(tx: &Tx, id: ConversationId, reply: &Reply) -> Result<()> {
     let Reply { generation, covers, history, question, answer, last_message, note_writes, .. } = reply;
     tx.execute(
         "INSERT INTO replies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 0, 0, 0, 0)",
@@ -52,7 +52,7 @@ pub fn insert(tx: &mut Tx, id: ConversationId, reply: &Reply) -> Result<()> {
     .map(drop)
 }
 
-pub fn save_progress(tx: &mut Tx, id: ConversationId, progress: Progress) -> Result<()> {
+pub fn save_progress(tx: &Tx, id: ConversationId, progress: Progress) -> Result<()> {
     let Progress { begun, sealed, overtaken, doubted } = progress;
     let save = "UPDATE replies SET begun = ?2, sealed = ?3, overtaken = ?4, doubted = ?5
                 WHERE conversation_id = ?1";
@@ -60,7 +60,7 @@ pub fn save_progress(tx: &mut Tx, id: ConversationId, progress: Progress) -> Res
 }
 
 /// Deletes the reply and its unsent parts.
-pub fn delete(tx: &mut Tx, id: ConversationId) -> Result<()> {
+pub fn delete(tx: &Tx, id: ConversationId) -> Result<()> {
     tx.execute("DELETE FROM outbox WHERE conversation_id = ?1 AND is_notice = 0", params![id])?;
     tx.execute("DELETE FROM replies WHERE conversation_id = ?1", params![id]).map(drop)
 }

@@ -19,12 +19,12 @@ pub struct Cursor {
     pub waiting: Vec<MessageId>,
 }
 
-pub fn find(tx: &mut Tx, bot: &BotId, address: &Address) -> Result<Option<RoomId>> {
+pub fn find(tx: &Tx, bot: &BotId, address: &Address) -> Result<Option<RoomId>> {
     let find = "SELECT id FROM rooms WHERE bot = ?1 AND chat = ?2 AND topic = ?3";
     tx.optional(find, params![bot, address.chat, address.topic])
 }
 
-pub fn open(tx: &mut Tx, bot: &BotId, address: &Address) -> Result<RoomId> {
+pub fn open(tx: &Tx, bot: &BotId, address: &Address) -> Result<RoomId> {
     loop {
         if let Some(room) = find(tx, bot, address)? {
             return Ok(room);
@@ -41,19 +41,19 @@ pub fn open(tx: &mut Tx, bot: &BotId, address: &Address) -> Result<RoomId> {
     }
 }
 
-pub fn set_parent(tx: &mut Tx, room: RoomId, parent: &ChatId) -> Result<()> {
+pub fn set_parent(tx: &Tx, room: RoomId, parent: &ChatId) -> Result<()> {
     let set = "UPDATE rooms SET parent_chat = ?2 WHERE id = ?1 AND parent_chat IS NULL";
     tx.execute(set, params![room, parent]).map(drop)
 }
 
 /// An event out of the room's sequence may lie past a gap, so it can only give a first cursor.
-pub fn advance_cursor(tx: &mut Tx, room: RoomId, to: MessageId, is_in_sequence: bool) -> Result<()> {
+pub fn advance_cursor(tx: &Tx, room: RoomId, to: MessageId, is_in_sequence: bool) -> Result<()> {
     let advance = "UPDATE rooms SET caught_up_to = ?2, restored = 0
                    WHERE id = ?1 AND (caught_up_to IS NULL OR (caught_up_to < ?2 AND ?3 = 1))";
     tx.execute(advance, params![room, to, is_in_sequence]).map(drop)
 }
 
-pub fn cursors(tx: &mut Tx, bot: &BotId) -> Result<Vec<Cursor>> {
+pub fn cursors(tx: &Tx, bot: &BotId) -> Result<Vec<Cursor>> {
     let rooms: Vec<(RoomId, Address, MessageId, bool)> = tx.all(
         "SELECT id, chat, topic, server, is_group, caught_up_to, restored FROM rooms
          WHERE bot = ?1 AND caught_up_to IS NOT NULL ORDER BY caught_up_to DESC",
@@ -73,7 +73,7 @@ pub fn cursors(tx: &mut Tx, bot: &BotId) -> Result<Vec<Cursor>> {
 }
 
 /// The id that this chat had before its platform moved it, which settings may still name.
-pub fn former_chat(tx: &mut Tx, bot: &BotId, chat: &ChatId) -> Result<Option<ChatId>> {
+pub fn former_chat(tx: &Tx, bot: &BotId, chat: &ChatId) -> Result<Option<ChatId>> {
     let former = "SELECT former_chat FROM rooms
                   WHERE bot = ?1 AND chat = ?2 AND former_chat IS NOT NULL LIMIT 1";
     tx.optional(former, params![bot, chat])
@@ -81,7 +81,7 @@ pub fn former_chat(tx: &mut Tx, bot: &BotId, chat: &ChatId) -> Result<Option<Cha
 
 /// Gives a chat's rooms their new id. The new chat numbers its messages afresh, so the old ones
 /// are moved below zero, in their order.
-pub fn move_chat(tx: &mut Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()> {
+pub fn move_chat(tx: &Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()> {
     let rooms: Vec<(RoomId, String)> =
         tx.all("SELECT id, topic FROM rooms WHERE bot = ?1 AND chat = ?2", params![bot, from])?;
     for (room, topic) in rooms {
@@ -108,15 +108,15 @@ pub fn move_chat(tx: &mut Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result
 }
 
 /// Whether this room has yet to hear that the bot was away when a message was sent.
-pub fn note_absence(tx: &mut Tx, room: RoomId, sent_at: Time) -> Result<bool> {
+pub fn note_absence(tx: &Tx, room: RoomId, sent_at: Time) -> Result<bool> {
     let tell = "UPDATE rooms SET away_told_at = ?2 WHERE id = ?1 AND COALESCE(away_told_at, 0) < ?3";
     Ok(tx.execute(tell, params![room, tx.now, sent_at])? > 0)
 }
 
-pub fn set_persona(tx: &mut Tx, room: RoomId, persona: Option<&str>) -> Result<()> {
+pub fn set_persona(tx: &Tx, room: RoomId, persona: Option<&str>) -> Result<()> {
     tx.execute("UPDATE rooms SET persona = ?2 WHERE id = ?1", params![room, persona]).map(drop)
 }
 
-pub fn set_model(tx: &mut Tx, room: RoomId, model: Option<&str>) -> Result<()> {
+pub fn set_model(tx: &Tx, room: RoomId, model: Option<&str>) -> Result<()> {
     tx.execute("UPDATE rooms SET model = ?2 WHERE id = ?1", params![room, model]).map(drop)
 }

@@ -44,7 +44,7 @@ pub fn day_of(now: Time) -> i64 {
     month_of(now) + i64::from(now.date().day())
 }
 
-pub fn add(tx: &mut Tx, budget: &Budget, id: ConversationId, spent: Spent, is_charged: bool) -> Result<()> {
+pub fn add(tx: &Tx, budget: &Budget, id: ConversationId, spent: Spent, is_charged: bool) -> Result<()> {
     if is_charged {
         tx.execute(
             "INSERT INTO spending AS s SELECT ?1, person, ?3, ?4 FROM conversations WHERE id = ?2
@@ -64,12 +64,12 @@ pub fn add(tx: &mut Tx, budget: &Budget, id: ConversationId, spent: Spent, is_ch
     }
 }
 
-pub fn today(tx: &mut Tx, person: &Subject) -> Result<Spent> {
+pub fn today(tx: &Tx, person: &Subject) -> Result<Spent> {
     let today = "SELECT tokens, cost FROM spending WHERE period = ?1 AND payer = ?2";
     Ok(tx.optional(today, params![day_of(tx.now), person])?.unwrap_or_default())
 }
 
-pub fn this_month(tx: &mut Tx) -> Result<Spent> {
+pub fn this_month(tx: &Tx) -> Result<Spent> {
     tx.one(
         "SELECT CAST(COALESCE(SUM(tokens), 0) AS BIGINT), CAST(COALESCE(SUM(cost), 0) AS BIGINT)
          FROM spending WHERE period = ?1",
@@ -84,7 +84,7 @@ pub enum Exhausted {
 }
 
 /// Which limit, if any, stops this person from spending more. Owners have no allowance.
-pub fn exhausted(tx: &mut Tx, budget: &Budget, person: &Subject, is_owner: bool) -> Result<Option<Exhausted>> {
+pub fn exhausted(tx: &Tx, budget: &Budget, person: &Subject, is_owner: bool) -> Result<Option<Exhausted>> {
     if percent_of_cap(tx, budget)? >= Some(100) {
         return Ok(Some(Exhausted::Cap));
     }
@@ -93,7 +93,7 @@ pub fn exhausted(tx: &mut Tx, budget: &Budget, person: &Subject, is_owner: bool)
     Ok(is_spent.then_some(Exhausted::Allowance))
 }
 
-fn percent_of_cap(tx: &mut Tx, budget: &Budget) -> Result<Option<i64>> {
+fn percent_of_cap(tx: &Tx, budget: &Budget) -> Result<Option<i64>> {
     if Spent::default().percent_of_cap(budget).is_none() {
         return Ok(None);
     }

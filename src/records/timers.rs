@@ -39,13 +39,13 @@ pub struct Due {
 
 from_row!(Due: conversation, person, room, waiting_since, told_of_queue);
 
-pub fn get(tx: &mut Tx, id: ConversationId) -> Result<Option<Timer>> {
+pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Timer>> {
     let get = "SELECT due_at, set_at, burst_start, waiting_since FROM timers WHERE conversation_id = ?1";
     tx.optional(get, params![id])
 }
 
 /// Opens the window after a message, within its burst's `max_wait`.
-pub fn set(tx: &mut Tx, id: ConversationId, window: Duration, max_wait: Duration) -> Result<()> {
+pub fn set(tx: &Tx, id: ConversationId, window: Duration, max_wait: Duration) -> Result<()> {
     let burst_start = get(tx, id)?.and_then(|timer| timer.burst_start).unwrap_or(tx.now).min(tx.now);
     let due_at = debounce::deadline(tx.now, burst_start, window, max_wait);
     tx.signal(Signal::Timers);
@@ -58,20 +58,20 @@ pub fn set(tx: &mut Tx, id: ConversationId, window: Duration, max_wait: Duration
 }
 
 /// Holds a waiting window open to its limit, because the person is typing.
-pub fn hold_open(tx: &mut Tx, id: ConversationId, max_wait: Duration) -> Result<()> {
+pub fn hold_open(tx: &Tx, id: ConversationId, max_wait: Duration) -> Result<()> {
     let Some(burst_start) = get(tx, id)?.and_then(|timer| timer.burst_start) else { return Ok(()) };
     let hold = "UPDATE timers SET due_at = ?2 WHERE conversation_id = ?1";
     tx.execute(hold, params![id, burst_start + max_wait]).map(drop)
 }
 
 /// Ends the burst as its turn begins. Until `until`, the scheduler need not pass over this row.
-pub fn close_burst(tx: &mut Tx, id: ConversationId, until: Time) -> Result<()> {
+pub fn close_burst(tx: &Tx, id: ConversationId, until: Time) -> Result<()> {
     let close = "UPDATE timers SET burst_start = NULL, due_at = ?2, set_at = ?3 WHERE conversation_id = ?1";
     tx.execute(close, params![id, until, tx.now]).map(drop)
 }
 
 /// Asks for the turn again after a wait, unless a newer message has set the timer.
-pub fn retry_after(tx: &mut Tx, id: ConversationId, wait: Duration) -> Result<()> {
+pub fn retry_after(tx: &Tx, id: ConversationId, wait: Duration) -> Result<()> {
     tx.signal(Signal::Timers);
     let retry = "UPDATE timers SET due_at = ?2, set_at = ?3
                  WHERE conversation_id = ?1 AND burst_start IS NULL";
@@ -79,7 +79,7 @@ pub fn retry_after(tx: &mut Tx, id: ConversationId, wait: Duration) -> Result<()
 }
 
 /// Keeps the timer for the messages that the turn did not cover.
-pub fn carry_over(tx: &mut Tx, id: ConversationId) -> Result<()> {
+pub fn carry_over(tx: &Tx, id: ConversationId) -> Result<()> {
     tx.execute(
         "UPDATE timers SET told_of_queue = 0, waiting_since = COALESCE(
              (SELECT MIN(stored_at) FROM messages WHERE conversation_id = ?1 AND turn IS NULL), ?2)
@@ -89,12 +89,12 @@ pub fn carry_over(tx: &mut Tx, id: ConversationId) -> Result<()> {
     retry_after(tx, id, Duration::ZERO)
 }
 
-pub fn delete(tx: &mut Tx, id: ConversationId) -> Result<()> {
+pub fn delete(tx: &Tx, id: ConversationId) -> Result<()> {
     tx.execute("DELETE FROM timers WHERE conversation_id = ?1", params![id]).map(drop)
 }
 
 /// Returns whether the person had not been told before.
-pub fn mark_told_of_queue(tx: &mut Tx, id: ConversationId) -> Result<bool> {
+pub fn mark_told_of_queue(tx: &Tx, id: ConversationId) -> Result<bool> {
     let mark = "UPDATE timers SET told_of_queue = 1 WHERE conversation_id = ?1 AND told_of_queue = 0";
     Ok(tx.execute(mark, params![id])? > 0)
 }
@@ -102,7 +102,7 @@ pub fn mark_told_of_queue(tx: &mut Tx, id: ConversationId) -> Result<bool> {
 pub const PAGE: u32 = 512;
 
 /// A page of the conversations whose turn could begin now.
-pub fn due(tx: &mut Tx, bot: &BotId, max_wait: Duration, offset: u32) -> Result<Vec<Due>> {
+pub fn due(tx: &Tx, bot: &BotId, max_wait: Duration, offset: u32) -> Result<Vec<Due>> {
     macro_rules! startable {
         ($when:literal) => {
             concat!(
@@ -126,11 +126,11 @@ pub fn due(tx: &mut Tx, bot: &BotId, max_wait: Duration, offset: u32) -> Result<
     Ok(due)
 }
 
-pub fn until_next(tx: &mut Tx) -> Result<Option<Duration>> {
+pub fn until_next(tx: &Tx) -> Result<Option<Duration>> {
     let next: Option<Time> = tx.one("SELECT MIN(due_at) FROM timers WHERE due_at > ?1", params![tx.now])?;
     Ok(next.map(|next| next.since(tx.now)))
 }
 
-pub fn count(tx: &mut Tx) -> Result<i64> {
+pub fn count(tx: &Tx) -> Result<i64> {
     tx.one("SELECT COUNT(*) FROM timers", params![])
 }

@@ -8,20 +8,19 @@ use crate::{
 #[derive(Default)]
 pub struct Versions {
     pub current: Version,
-    pub answered: Version,
     pub attempts: u32,
     pub drops: u32,
 }
 
-from_row!(Versions: current, answered, attempts, drops);
+from_row!(Versions: current, attempts, drops);
 
-pub fn get(tx: &mut Tx, id: ConversationId) -> Result<Versions> {
-    let get = "SELECT current, answered, attempts, drops FROM versions WHERE conversation_id = ?1";
+pub fn get(tx: &Tx, id: ConversationId) -> Result<Versions> {
+    let get = "SELECT current, attempts, drops FROM versions WHERE conversation_id = ?1";
     Ok(tx.optional(get, params![id])?.unwrap_or_default())
 }
 
 /// Something new is to be answered, so the count of attempts starts again.
-pub fn raise(tx: &mut Tx, id: ConversationId) -> Result<Version> {
+pub fn raise(tx: &Tx, id: ConversationId) -> Result<Version> {
     tx.signal(Signal::Overtaken(id));
     tx.one(
         "INSERT INTO versions (conversation_id, current) VALUES (?1, 1)
@@ -31,18 +30,18 @@ pub fn raise(tx: &mut Tx, id: ConversationId) -> Result<Version> {
     )
 }
 
-pub fn set_attempts(tx: &mut Tx, id: ConversationId, attempts: u32) -> Result<()> {
+pub fn set_attempts(tx: &Tx, id: ConversationId, attempts: u32) -> Result<()> {
     let set = "UPDATE versions SET attempts = ?2 WHERE conversation_id = ?1";
     tx.execute(set, params![id, attempts]).map(drop)
 }
 
-pub fn count_drop(tx: &mut Tx, id: ConversationId) -> Result<()> {
+pub fn count_drop(tx: &Tx, id: ConversationId) -> Result<()> {
     let count = "UPDATE versions SET drops = drops + 1 WHERE conversation_id = ?1";
     tx.execute(count, params![id]).map(drop)
 }
 
 /// Ends a turn, and returns whether newer messages are waiting for the next.
-pub fn mark_answered(tx: &mut Tx, id: ConversationId, covers: Version) -> Result<bool> {
+pub fn mark_answered(tx: &Tx, id: ConversationId, covers: Version) -> Result<bool> {
     let current: Option<Version> = tx.optional(
         "UPDATE versions SET answered = ?2, attempts = 0, drops = 0 WHERE conversation_id = ?1
          RETURNING current",

@@ -1,7 +1,7 @@
 //! Which records an admin asks about, as they write it.
 
 use jiff::{
-    Timestamp, Zoned,
+    Timestamp, ZonedDateTime,
     civil::{Date, DateTime},
     tz::TimeZone,
 };
@@ -42,7 +42,7 @@ pub fn parse_kind(written: &str) -> Result<ConflictKind, String> {
 /// An age, a day or a moment. Without an offset, it is in this machine's time zone.
 pub fn parse_time(written: &str) -> Result<Time, String> {
     let written = written.trim();
-    let local = || written.parse::<DateTime>().ok()?.to_zoned(TimeZone::system()).ok().map(|at| at.timestamp());
+    let local = || written.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok().map(|at| at.timestamp());
     let moment = written.parse::<Timestamp>().ok().or_else(local).map(|at| Time(at.as_millisecond()));
     let age = || parse_duration(written.trim_end_matches(" ago")).ok().map(|age| Time::now() - age);
     moment
@@ -53,14 +53,14 @@ pub fn parse_time(written: &str) -> Result<Time, String> {
 
 /// The start and end of a date, of `today` or `yesterday`, or of the latest such weekday.
 pub fn parse_day(written: &str) -> Result<(Time, Time), String> {
-    let (written, today) = (written.trim().to_lowercase(), Zoned::now().date());
+    let (written, today) = (written.trim().to_lowercase(), ZonedDateTime::now().date());
     let mut last_week = std::iter::successors(Some(today), |day| day.yesterday().ok()).take(7);
     let day = match written.as_str() {
         "today" => Some(today),
         "yesterday" => today.yesterday().ok(),
         name => last_week.find(|day| day.strftime("%A").to_string().to_lowercase() == name).or(name.parse().ok()),
     };
-    let start = |day: Date| Some(Time(day.to_zoned(TimeZone::system()).ok()?.timestamp().as_millisecond()));
+    let start = |day: Date| Some(Time(day.to_zoned_datetime(TimeZone::system()).ok()?.timestamp().as_millisecond()));
     day.and_then(|day| start(day).zip(start(day.tomorrow().ok()?)))
         .ok_or_else(|| "write a weekday, `today`, `yesterday` or a date such as 2026-03-01".into())
 }

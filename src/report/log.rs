@@ -62,7 +62,7 @@ pub enum Page {
     After(Option<Place>),
 }
 
-pub fn page(tx: &mut Tx, filter: &Filter, page: Page, most: u32) -> Result<Vec<Entry>> {
+pub fn page(tx: &Tx, filter: &Filter, page: Page, most: u32) -> Result<Vec<Entry>> {
     let (mut since, mut until) = (filter.since.unwrap_or(Time(i64::MIN)), filter.until.unwrap_or(Time::END));
     let (place, is_past, order) = match page {
         Page::Before(place) => {

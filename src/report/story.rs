@@ -64,7 +64,7 @@ impl Event {
 }
 
 /// The people whom an id, a bare number or a name may mean, with their names.
-pub fn find_people(tx: &mut Tx, written: &str) -> Result<Vec<(Subject, String)>> {
+pub fn find_people(tx: &Tx, written: &str) -> Result<Vec<(Subject, String)>> {
     let ids = crate::adapters::names().into_iter().map(|platform| format!("{platform}:{written}"));
     let mut people = Vec::new();
     for id in ids.chain([written.to_lowercase()]) {
@@ -78,7 +78,7 @@ pub fn find_people(tx: &mut Tx, written: &str) -> Result<Vec<(Subject, String)>>
 }
 
 /// Those who wrote last, latest first.
-pub fn recent_people(tx: &mut Tx) -> Result<Vec<(Subject, String)>> {
+pub fn recent_people(tx: &Tx) -> Result<Vec<(Subject, String)>> {
     tx.all(
         "SELECT p.id, p.name FROM (SELECT id, conversation_id FROM messages ORDER BY id DESC LIMIT 5000) AS m
          JOIN conversations c ON c.id = m.conversation_id JOIN people p ON p.id = c.person
@@ -88,7 +88,7 @@ pub fn recent_people(tx: &mut Tx) -> Result<Vec<(Subject, String)>> {
 }
 
 /// In order of time, by default for the last seven days.
-pub fn tell(tx: &mut Tx, filter: &Filter) -> Result<Vec<Event>> {
+pub fn tell(tx: &Tx, filter: &Filter) -> Result<Vec<Event>> {
     let until = filter.until.unwrap_or(Time::END);
     let since = filter.since.unwrap_or(until.min(tx.now) - DAY * 7);
     let (person, label, theirs) = (filter.person(), &filter.conversation, filter.conversation_sql());
@@ -114,7 +114,7 @@ pub fn tell(tx: &mut Tx, filter: &Filter) -> Result<Vec<Event>> {
 }
 
 /// The gaps in which no process could hear the person's platform.
-fn downtime(tx: &mut Tx, person: &str, since: Time, until: Time) -> Result<Vec<Event>> {
+fn downtime(tx: &Tx, person: &str, since: Time, until: Time) -> Result<Vec<Event>> {
     let spans: Vec<(BotId, Time, Time)> = tx.all("SELECT bot, began_at, seen_at FROM uptime ORDER BY began_at", params![])?;
     let (mut gaps, mut heard_until) = (Vec::new(), None::<Time>);
     for (_, began_at, seen_at) in spans.into_iter().filter(|(bot, ..)| person.split(':').next() == Some(bot.platform())) {

@@ -60,7 +60,7 @@ pub enum Trend {
 }
 
 /// Covers whole hours, by default those of the last seven days.
-pub fn summarise(tx: &mut Tx, filter: &Filter) -> Result<Summary> {
+pub fn summarise(tx: &Tx, filter: &Filter) -> Result<Summary> {
     let until = filter.until.unwrap_or(Time::END).min(tx.now + Duration::from_millis(1));
     let since = filter.since.unwrap_or(until - DAY * 7).clamp(Time(0), until.max(Time(0)));
     let since = Time(since.0 - since.0 % millis(HOUR));
@@ -85,7 +85,7 @@ pub fn summarise(tx: &mut Tx, filter: &Filter) -> Result<Summary> {
 }
 
 /// Whether the last hour or two had three times the conflicts a turn of the day before them.
-pub fn is_rising_sharply(tx: &mut Tx) -> Result<bool> {
+pub fn is_rising_sharply(tx: &Tx) -> Result<bool> {
     let slices = summarise(tx, &Filter { since: Some(tx.now - DAY), ..Filter::default() })?.slices;
     let (earlier, lately) = slices.split_at(slices.len().saturating_sub(2));
     let (earlier, lately) = (sum(earlier), sum(lately));
@@ -94,7 +94,7 @@ pub fn is_rising_sharply(tx: &mut Tx) -> Result<bool> {
     Ok(lately.tally.conflicts >= 20 && lately.rate() >= usual * 3.0)
 }
 
-fn work(tx: &mut Tx, filter: &Filter, since: Time, until: Time) -> Result<Slice> {
+fn work(tx: &Tx, filter: &Filter, since: Time, until: Time) -> Result<Slice> {
     let sums = sums(&["turns", "turn_ms", "tokens", "cost"]);
     let source = match filter.conversation {
         None => "hours",
@@ -109,7 +109,7 @@ fn work(tx: &mut Tx, filter: &Filter, since: Time, until: Time) -> Result<Slice>
     Ok(Slice { since, turns, turn_ms, tokens, cost, tally: Tally::default() })
 }
 
-fn tally(tx: &mut Tx, filter: &Filter, kind: ConflictKind, since: Time, until: Time) -> Result<Tally> {
+fn tally(tx: &Tx, filter: &Filter, kind: ConflictKind, since: Time, until: Time) -> Result<Tally> {
     let sums = sums(&["wasted_tokens", "wasted_tokens_max", "wasted_cost", "wasted_cost_max", "estimated"]);
     let select = format!(
         "SELECT COUNT(*), {sums} FROM conflicts WHERE {} AND at >= ?3 AND at < ?4 AND kind = ?5",

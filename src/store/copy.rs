@@ -20,7 +20,7 @@ pub async fn copy(from: &Path, to: &Store, progress: ProgressBar) -> Result<Vec<
     to.write(move |tx| copy_tables(&source.lock(), tx, &progress)).await
 }
 
-fn copy_tables(source: &Connection, tx: &mut Tx, progress: &ProgressBar) -> Result<Vec<(String, i64)>> {
+fn copy_tables(source: &Connection, tx: &Tx, progress: &ProgressBar) -> Result<Vec<(String, i64)>> {
     let number = |sql: &str| source.query_row(sql, [], |row| row.get::<_, i64>(0));
     let now = Time::now().0;
     if number(&format!("SELECT COUNT(*) FROM intake_leases WHERE expires_at > {now}"))? > 0 {
@@ -50,14 +50,15 @@ fn copy_tables(source: &Connection, tx: &mut Tx, progress: &ProgressBar) -> Resu
     Ok(counts)
 }
 
-fn copy_table(mut source: &Connection, tx: &mut Tx, table: &str, progress: &ProgressBar) -> Result<()> {
+fn copy_table(mut source: &Connection, tx: &Tx, table: &str, progress: &ProgressBar) -> Result<()> {
     let columns: Vec<(String, String)> = source
         .prepare("SELECT name, type FROM pragma_table_info(?1)")?
         .query_map([table], |row| Ok((row.get(0)?, row.get(1)?)))?
         .collect::<Result<_, _>>()?;
-    let mut insert = |values: &mut Vec<Value<'static>>| {
+    let width = columns.len();
+    let insert = |values: &mut Vec<Value<'static>>| {
         let rows: Vec<_> = (0..values.len() / columns.len())
-            .map(|row| (1..=columns.len()).map(move |at| format!("?{}", row * columns.len() + at)))
+            .map(|row| (1..=width).map(move |at| format!("?{}", row * width + at)))
             .map(|places| format!("({})", places.collect::<Vec<_>>().join(",")))
             .collect();
         if !rows.is_empty() {

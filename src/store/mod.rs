@@ -34,8 +34,8 @@ use crate::{
     time::{SECOND, back_off},
 };
 
-pub trait Transition<T>: Fn(&mut Tx) -> Result<T> + Send + Sync + 'static {}
-impl<T, F: Fn(&mut Tx) -> Result<T> + Send + Sync + 'static> Transition<T> for F {}
+pub trait Transition<T>: Fn(&Tx) -> Result<T> + Send + Sync + 'static {}
+impl<T, F: Fn(&Tx) -> Result<T> + Send + Sync + 'static> Transition<T> for F {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -119,7 +119,7 @@ impl Store {
     ) -> Result<T> {
         let output = Arc::new(Mutex::new(None));
         let slot = output.clone();
-        let job = move |tx: &mut Tx| transition(tx).map(|value| *slot.lock() = Some(value));
+        let job = move |tx: &Tx| transition(tx).map(|value| *slot.lock() = Some(value));
         let outcome = self.backend.run(access, Arc::new(job)).await;
         if access == Access::Write {
             self.track_health(outcome.as_ref().err());

@@ -10,7 +10,7 @@ use std::{
 use async_trait::async_trait;
 use rusqlite::{
     Connection, ErrorCode, OpenFlags, TransactionBehavior,
-    types::{ToSqlOutput, ValueRef},
+    types::{Assign, ValueRef},
 };
 use tokio::sync::oneshot;
 
@@ -225,13 +225,13 @@ fn owned(value: ValueRef) -> Option<Value<'static>> {
 }
 
 impl rusqlite::ToSql for Value<'_> {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(ToSqlOutput::Borrowed(match self {
-            Value::Integer(Some(n)) => ValueRef::Integer(*n),
-            Value::Text(Some(text)) => ValueRef::Text(text.as_bytes()),
-            Value::Blob(Some(bytes)) => ValueRef::Blob(bytes),
-            _ => ValueRef::Null,
-        }))
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        match self {
+            Value::Integer(Some(n)) => slot.assign_int(*n),
+            Value::Text(Some(text)) => slot.assign_transient_text(text),
+            Value::Blob(Some(bytes)) => slot.assign_transient_blob(bytes),
+            _ => slot.assign_null(),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a transition sees of the database.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{cell::RefCell, panic::{AssertUnwindSafe, catch_unwind}};
 
 use super::{FromRow, Job, Result, Row, Signal, StoreError, Value};
 use crate::{
@@ -34,8 +34,8 @@ pub enum Lock<'a> {
 }
 
 pub struct Tx<'a> {
-    sql: &'a mut dyn Sql,
-    signals: Vec<Signal>,
+    sql: RefCell<&'a mut dyn Sql>,
+    signals: RefCell<Vec<Signal>>,
     /// The store's clock, which on PostgreSQL is the server's.
     pub now: Time,
 }
@@ -43,42 +43,42 @@ pub struct Tx<'a> {
 impl Tx<'_> {
     /// Runs a job inside a transaction that the backend has opened.
     pub(super) fn run(sql: &mut dyn Sql, now: Time, job: &Job) -> Result<Vec<Signal>> {
-        let mut tx = Tx { sql, signals: Vec::new(), now };
-        catch_unwind(AssertUnwindSafe(|| job(&mut tx)))
+        let tx = Tx { sql: RefCell::new(sql), signals: RefCell::default(), now };
+        catch_unwind(AssertUnwindSafe(|| job(&tx)))
             .unwrap_or_else(|_| Err(StoreError::Fault("a transition panicked".into())))?;
-        Ok(tx.signals)
+        Ok(tx.signals.into_inner())
     }
 
     /// Returns the number of rows changed.
-    pub fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
-        self.sql.execute(sql, params)
+    pub fn execute(&self, sql: &str, params: &[Value]) -> Result<u64> {
+        self.sql.borrow_mut().execute(sql, params)
     }
 
-    pub fn all<T: FromRow>(&mut self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
+    pub fn all<T: FromRow>(&self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
         let mut rows = Vec::new();
-        self.sql.query(sql, params, &mut |row| T::from_row(row).map(|row| rows.push(row)))?;
+        self.sql.borrow_mut().query(sql, params, &mut |row| T::from_row(row).map(|row| rows.push(row)))?;
         Ok(rows)
     }
 
-    pub fn optional<T: FromRow>(&mut self, sql: &str, params: &[Value]) -> Result<Option<T>> {
+    pub fn optional<T: FromRow>(&self, sql: &str, params: &[Value]) -> Result<Option<T>> {
         Ok(self.all(sql, params)?.into_iter().next())
     }
 
-    pub fn one<T: FromRow>(&mut self, sql: &str, params: &[Value]) -> Result<T> {
+    pub fn one<T: FromRow>(&self, sql: &str, params: &[Value]) -> Result<T> {
         self.optional(sql, params)?.ok_or_else(|| StoreError::Fault(format!("no row for: {sql}")))
     }
 
-    pub fn lock(&mut self, lock: Lock) -> Result<()> {
-        self.sql.lock(&lock, true).map(drop)
+    pub fn lock(&self, lock: Lock) -> Result<()> {
+        self.sql.borrow_mut().lock(&lock, true).map(drop)
     }
 
     /// Takes the lock only if it is free, so that workers do not queue behind each other.
-    pub fn try_lock(&mut self, lock: Lock) -> Result<bool> {
-        self.sql.lock(&lock, false)
+    pub fn try_lock(&self, lock: Lock) -> Result<bool> {
+        self.sql.borrow_mut().lock(&lock, false)
     }
 
     /// Announces a change once this transaction has committed.
-    pub fn signal(&mut self, signal: Signal) {
-        self.signals.push(signal);
+    pub fn signal(&self, signal: Signal) {
+        self.signals.borrow_mut().push(signal);
     }
 }

@@ -45,7 +45,7 @@ pub struct Attempt {
 }
 
 /// Returns nothing if the turn is not ours to take, or has ended without a model call.
-pub fn acquire(tx: &mut Tx, rules: &Rules, models: &Lineup, id: ConversationId) -> Result<Option<(Claim, Address, Work)>> {
+pub fn acquire(tx: &Tx, rules: &Rules, models: &Lineup, id: ConversationId) -> Result<Option<(Claim, Address, Work)>> {
     let settings = &rules.settings;
     if !tx.try_lock(Lock::Conversation(id))? {
         return Ok(None);
@@ -79,7 +79,7 @@ pub fn acquire(tx: &mut Tx, rules: &Rules, models: &Lineup, id: ConversationId) 
 }
 
 /// Accounts for a holder that never let go.
-fn take_over(tx: &mut Tx, rules: &Rules, id: ConversationId, last: &Lease, has_staged: bool) -> Result<()> {
+fn take_over(tx: &Tx, rules: &Rules, id: ConversationId, last: &Lease, has_staged: bool) -> Result<()> {
     let (waste, detail) = match last.generation {
         Some(generation) if !has_staged => {
             (ledger::close(tx, &rules.settings, generation, Fate::Crashed, None)?, "its generation was lost")
@@ -95,7 +95,7 @@ fn take_over(tx: &mut Tx, rules: &Rules, id: ConversationId, last: &Lease, has_s
     Conflict { fence: Some(last.fence), ..conflict }.log(tx)
 }
 
-fn resume(tx: &mut Tx, rules: &Rules, id: ConversationId, fence: Fence, reply: &Reply) -> Result<Option<(Claim, Work)>> {
+fn resume(tx: &Tx, rules: &Rules, id: ConversationId, fence: Fence, reply: &Reply) -> Result<Option<(Claim, Work)>> {
     let versions = versions::get(tx, id)?;
     let covers = if Defence::CoveredVersion.is_up() { reply.covers } else { versions.current };
     let claim = Claim { conversation: id, fence, generation: reply.generation, covers };
@@ -114,7 +114,7 @@ fn resume(tx: &mut Tx, rules: &Rules, id: ConversationId, fence: Fence, reply: &
     Ok(Some((claim, Work::Resume)))
 }
 
-fn begin(tx: &mut Tx, rules: &Rules, models: &Lineup, conversation: &Conversation, fence: Fence) -> Result<Option<(Claim, Work)>> {
+fn begin(tx: &Tx, rules: &Rules, models: &Lineup, conversation: &Conversation, fence: Fence) -> Result<Option<(Claim, Work)>> {
     let id = conversation.id;
     let versions = versions::get(tx, id)?;
     let (covers, number) = (versions.current, versions.attempts + 1);
@@ -162,7 +162,7 @@ fn begin(tx: &mut Tx, rules: &Rules, models: &Lineup, conversation: &Conversatio
 }
 
 /// Why the model is not to be asked, in words for the person.
-fn refusal(tx: &mut Tx, rules: &Rules, conversation: &Conversation, is_owner: bool, question: &Question) -> Result<Option<(Outcome, String)>> {
+fn refusal(tx: &Tx, rules: &Rules, conversation: &Conversation, is_owner: bool, question: &Question) -> Result<Option<(Outcome, String)>> {
     let voice = rules.phrases.voice(conversation.language.as_deref());
     Ok(match spending::exhausted(tx, &rules.settings.budget, &conversation.person, is_owner)? {
         Some(Exhausted::Allowance) => Some((Outcome::OverBudget, voice.say(Phrase::OverAllowance))),

@@ -30,7 +30,7 @@ use crate::{
 };
 
 /// A newer message has come, and has set the timer again.
-pub(super) fn drop_stale(tx: &mut Tx, rules: &Rules, claim: &Claim, usage: &Usage) -> Result<Ended> {
+pub(super) fn drop_stale(tx: &Tx, rules: &Rules, claim: &Claim, usage: &Usage) -> Result<Ended> {
     let id = claim.conversation;
     let detail = match replies::get(tx, id)? {
         Some(_) => "overtaken after the model had finished",
@@ -43,7 +43,7 @@ pub(super) fn drop_stale(tx: &mut Tx, rules: &Rules, claim: &Claim, usage: &Usag
 }
 
 /// Leaves the turn, and the outbox as it is, to a process that can hear. It spends no attempt.
-pub(super) fn hand_over(tx: &mut Tx, rules: &Rules, claim: &Claim, usage: &Usage) -> Result<Ended> {
+pub(super) fn hand_over(tx: &Tx, rules: &Rules, claim: &Claim, usage: &Usage) -> Result<Ended> {
     let id = claim.conversation;
     match outbox::first(tx, id, Lane::Reply)? {
         // It may have passed the gate, but a send is never interrupted, so it has not left.
@@ -66,7 +66,7 @@ pub(super) struct ModelFailure {
     pub usage: Usage,
 }
 
-pub(super) fn fail_attempt(tx: &mut Tx, rules: &Rules, claim: &Claim, failure: &ModelFailure) -> Result<Ended> {
+pub(super) fn fail_attempt(tx: &Tx, rules: &Rules, claim: &Claim, failure: &ModelFailure) -> Result<Ended> {
     let ModelFailure { error, spent, has_heir, usage } = failure;
     let id = claim.conversation;
     error.failure.alert().map_or(Ok(()), |alert| alerts::raise(tx, alert))?;
@@ -88,7 +88,7 @@ pub(super) fn fail_attempt(tx: &mut Tx, rules: &Rules, claim: &Claim, failure: &
 }
 
 /// A held write was refused at the gate, so the answer rests on a note that has changed.
-pub(super) fn lose_note(tx: &mut Tx, rules: &Rules, claim: &Claim, write: &Write, detail: &str) -> Result<Ended> {
+pub(super) fn lose_note(tx: &Tx, rules: &Rules, claim: &Claim, write: &Write, detail: &str) -> Result<Ended> {
     let id = claim.conversation;
     let waste = discard(tx, rules, claim, &Usage::default(), Fate::NoteConflict)?;
     notes::gate::log_refusal(tx, Some(id), write, detail, waste)?;
@@ -116,14 +116,14 @@ impl<'a> Cause<'a> {
 }
 
 /// Ends a turn that is out of attempts, in one notice.
-pub(super) fn give_up(tx: &mut Tx, rules: &Rules, id: ConversationId, covers: Version, cause: Cause, waste: Waste) -> Result<Ended> {
+pub(super) fn give_up(tx: &Tx, rules: &Rules, id: ConversationId, covers: Version, cause: Cause, waste: Waste) -> Result<Ended> {
     Conflict::new(ConflictKind::Failed, id, cause.detail).wasting(waste).log(tx)?;
     rules.say_filled(tx, id, cause.phrase, cause.blank.0, &cause.blank.1)?;
     finish(tx, id, covers, Outcome::Failed).map(|_| Ended)
 }
 
 /// Ends whatever is waiting or under way, whoever holds it. Returns whether there was anything.
-pub fn cancel(tx: &mut Tx, rules: &Rules, id: ConversationId, outcome: Outcome) -> Result<bool> {
+pub fn cancel(tx: &Tx, rules: &Rules, id: ConversationId, outcome: Outcome) -> Result<bool> {
     if timers::get(tx, id)?.is_none() {
         return Ok(false);
     }
@@ -149,7 +149,7 @@ pub fn cancel(tx: &mut Tx, rules: &Rules, id: ConversationId, outcome: Outcome) 
 }
 
 /// Ends a turn. Returns when the last message that it covered was stored.
-pub(super) fn finish(tx: &mut Tx, id: ConversationId, covers: Version, outcome: Outcome) -> Result<Option<Time>> {
+pub(super) fn finish(tx: &Tx, id: ConversationId, covers: Version, outcome: Outcome) -> Result<Option<Time>> {
     let last = messages::conclude(tx, id, covers, outcome)?;
     replies::delete(tx, id)?;
     queue::leave(tx, id)?;
@@ -163,12 +163,12 @@ pub(super) fn finish(tx: &mut Tx, id: ConversationId, covers: Version, outcome: 
 }
 
 /// Lets go of a turn that is to be tried again after `wait`.
-pub(super) fn release(tx: &mut Tx, id: ConversationId, wait: Duration) -> Result<Ended> {
+pub(super) fn release(tx: &Tx, id: ConversationId, wait: Duration) -> Result<Ended> {
     leases::release(tx, id)?;
     timers::retry_after(tx, id, wait).map(|()| Ended)
 }
 
-fn discard(tx: &mut Tx, rules: &Rules, claim: &Claim, usage: &Usage, fate: Fate) -> Result<Waste> {
+fn discard(tx: &Tx, rules: &Rules, claim: &Claim, usage: &Usage, fate: Fate) -> Result<Waste> {
     replies::delete(tx, claim.conversation)?;
     ledger::measure(tx, claim.generation, usage)?;
     ledger::close(tx, &rules.settings, claim.generation, fate, None)

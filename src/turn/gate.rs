@@ -25,7 +25,7 @@ pub enum Freshness {
 }
 
 /// Returns the next part, marked as `sending`.
-pub fn gate(tx: &mut Tx, rules: &Rules, claim: &Claim) -> Result<Step<Part>> {
+pub fn gate(tx: &Tx, rules: &Rules, claim: &Claim) -> Result<Step<Part>> {
     let id = claim.conversation;
     let (Some(reply), Some(mut part)) = (replies::get(tx, id)?, outbox::first(tx, id, Lane::Reply)?) else {
         return Err(StoreError::Fault("a turn reached the gate without a reply".into()));
@@ -54,7 +54,7 @@ pub fn gate(tx: &mut Tx, rules: &Rules, claim: &Claim) -> Result<Step<Part>> {
 }
 
 /// The gate's verdict ahead of time, so that a stale generation is not paid for to its end.
-pub fn drop_if_stale(tx: &mut Tx, rules: &Rules, claim: &Claim, usage: &Usage) -> Result<Step<()>> {
+pub fn drop_if_stale(tx: &Tx, rules: &Rules, claim: &Claim, usage: &Usage) -> Result<Step<()>> {
     let progress = replies::get(tx, claim.conversation)?.map(|reply| reply.progress);
     match freshness(tx, rules, claim, progress.unwrap_or_default())? {
         Freshness::Stale => ending::drop_stale(tx, rules, claim, usage).map(Err),
@@ -62,7 +62,7 @@ pub fn drop_if_stale(tx: &mut Tx, rules: &Rules, claim: &Claim, usage: &Usage) -
     }
 }
 
-pub fn freshness(tx: &mut Tx, rules: &Rules, claim: &Claim, progress: Progress) -> Result<Freshness> {
+pub fn freshness(tx: &Tx, rules: &Rules, claim: &Claim, progress: Progress) -> Result<Freshness> {
     let versions = versions::get(tx, claim.conversation)?;
     if progress.begun || versions.current == claim.covers || !Defence::Versions.is_up() {
         return Ok(Freshness::Fresh);
@@ -78,7 +78,7 @@ pub fn freshness(tx: &mut Tx, rules: &Rules, claim: &Claim, progress: Progress) 
 }
 
 /// Commits the generation's held writes, all or none. A mismatch discards the generation.
-fn commit_notes(tx: &mut Tx, rules: &Rules, claim: &Claim, writes: &str) -> Result<Step<()>> {
+fn commit_notes(tx: &Tx, rules: &Rules, claim: &Claim, writes: &str) -> Result<Step<()>> {
     let id = claim.conversation;
     let writes: Vec<Write> =
         serde_json::from_str(writes).map_err(|_| StoreError::Fault("held note writes are unreadable".into()))?;

@@ -40,8 +40,8 @@ pub struct Ended;
 
 pub type Step<T> = Result<T, Ended>;
 
-pub trait Transition<T>: Fn(&mut Tx, &Rules, &Claim) -> Result<Step<T>> + Send + Sync + 'static {}
-impl<T, F: Fn(&mut Tx, &Rules, &Claim) -> Result<Step<T>> + Send + Sync + 'static> Transition<T> for F {}
+pub trait Transition<T>: Fn(&Tx, &Rules, &Claim) -> Result<Step<T>> + Send + Sync + 'static {}
+impl<T, F: Fn(&Tx, &Rules, &Claim) -> Result<Step<T>> + Send + Sync + 'static> Transition<T> for F {}
 
 pub struct Turn<'a> {
     pub worker: &'a Worker,
@@ -62,7 +62,7 @@ impl<'a> Turn<'a> {
     /// Commits a transition, if the fence is still ours.
     pub async fn step<T: Send + 'static>(&self, transition: impl Transition<T>) -> Step<T> {
         let claim = self.claim;
-        let fenced = move |tx: &mut Tx, rules: &Rules| {
+        let fenced = move |tx: &Tx, rules: &Rules| {
             tx.lock(Lock::Conversation(claim.conversation))?;
             if leases::get(tx, claim.conversation)?.is_held_with(claim.fence) || !Defence::Fence.is_up() {
                 return transition(tx, rules, &claim);
@@ -151,7 +151,7 @@ impl<'a> Turn<'a> {
 
     async fn renew_until_lost(&self) {
         let ttl = self.worker.rules.settings.lease.ttl;
-        let renew = move |tx: &mut Tx, _: &Rules, claim: &Claim| leases::renew(tx, claim.conversation, ttl).map(Ok);
+        let renew = move |tx: &Tx, _: &Rules, claim: &Claim| leases::renew(tx, claim.conversation, ttl).map(Ok);
         let mut heard_at = Instant::now();
         while Defence::LeaseRenewal.is_up() {
             sleep(ttl / 3).await;
@@ -171,7 +171,7 @@ impl<'a> Turn<'a> {
 }
 
 /// A lease that we released ourselves, or that `/stop` freed, is no conflict. A takeover is.
-fn log_fenced(tx: &mut Tx, claim: &Claim) -> Result<()> {
+fn log_fenced(tx: &Tx, claim: &Claim) -> Result<()> {
     if conflicts::about_fence(tx, claim.conversation, claim.fence)? != [ConflictKind::LeaseExpired] {
         return Ok(());
     }

@@ -22,7 +22,7 @@ use crate::{
     worker::Rules,
 };
 
-pub fn receive(tx: &mut Tx, rules: &Rules, event: &Event) -> Result<Receipt> {
+pub fn receive(tx: &Tx, rules: &Rules, event: &Event) -> Result<Receipt> {
     match event {
         Event::Message(message) => return arrive(tx, rules, message, false),
         Event::Edit(message) => return arrive(tx, rules, message, true),
@@ -37,7 +37,7 @@ pub fn receive(tx: &mut Tx, rules: &Rules, event: &Event) -> Result<Receipt> {
     Ok(Receipt::Quiet)
 }
 
-fn arrive(tx: &mut Tx, rules: &Rules, message: &Incoming, is_edit: bool) -> Result<Receipt> {
+fn arrive(tx: &Tx, rules: &Rules, message: &Incoming, is_edit: bool) -> Result<Receipt> {
     let sender = rules.bot().subject(&message.sender);
     let places = places(tx, rules, message)?;
     let standing = access::standing(tx, rules, &sender, &places)?;
@@ -73,7 +73,7 @@ fn arrive(tx: &mut Tx, rules: &Rules, message: &Incoming, is_edit: bool) -> Resu
 }
 
 /// The chats, server and roles that rules may name.
-fn places(tx: &mut Tx, rules: &Rules, message: &Incoming) -> Result<Vec<Subject>> {
+fn places(tx: &Tx, rules: &Rules, message: &Incoming) -> Result<Vec<Subject>> {
     let Address { chat, server, is_group, .. } = &message.room;
     let former = if *is_group { rooms::former_chat(tx, rules.bot(), chat)? } else { None };
     let chats = [Some(chat), former.as_ref(), message.parent.as_ref()].into_iter().flatten();
@@ -81,7 +81,7 @@ fn places(tx: &mut Tx, rules: &Rules, message: &Incoming) -> Result<Vec<Subject>
     Ok(ids.map(|id| rules.bot().subject(id)).collect())
 }
 
-fn hold_window(tx: &mut Tx, rules: &Rules, address: &Address, person: &Subject) -> Result<()> {
+fn hold_window(tx: &Tx, rules: &Rules, address: &Address, person: &Subject) -> Result<()> {
     let Some(room) = rooms::find(tx, rules.bot(), address)? else { return Ok(()) };
     let Some(id) = conversations::find(tx, room, person)? else { return Ok(()) };
     tx.lock(Lock::Conversation(id))?;
@@ -98,7 +98,7 @@ struct Arrival<'a> {
 
 impl Arrival<'_> {
     /// Decides what the message is, and stores it as that.
-    fn sort(&mut self, tx: &mut Tx) -> Result<Receipt> {
+    fn sort(&mut self, tx: &Tx) -> Result<Receipt> {
         let (message, settings) = (self.new.message, &self.rules.settings);
         let command = commands::parse(message);
         let is_public = command.is_some_and(|(command, _)| command.is_for_anyone());
@@ -138,7 +138,7 @@ impl Arrival<'_> {
     }
 
     /// Raises the version and sets the timer.
-    fn enqueue(&mut self, tx: &mut Tx) -> Result<()> {
+    fn enqueue(&mut self, tx: &Tx) -> Result<()> {
         let (New { conversation, message, .. }, debounce) = (self.new, self.rules.settings.debounce);
         let window = debounce::choose(debounce, &message.into(), &mut self.person.rhythm);
         let version = versions::raise(tx, conversation)?;
@@ -155,7 +155,7 @@ impl Arrival<'_> {
     }
 
     /// Stores references only. The files are fetched while the window runs.
-    fn attach(&self, tx: &mut Tx, entry: EntryId, state: State) -> Result<()> {
+    fn attach(&self, tx: &Tx, entry: EntryId, state: State) -> Result<()> {
         let settings = &self.rules.settings;
         for file in &self.new.message.attachments {
             let state = match file.kind {
@@ -169,24 +169,24 @@ impl Arrival<'_> {
         Ok(())
     }
 
-    fn turn_away(&mut self, tx: &mut Tx) -> Result<Receipt> {
+    fn turn_away(&mut self, tx: &Tx) -> Result<Receipt> {
         let is_news = self.standing == Standing::Stranger && !std::mem::replace(&mut self.person.told_stranger, true);
         let id = self.rules.bot().subject(&self.new.message.sender);
         self.refuse(tx, Outcome::Denied, is_news.then(|| self.words(Phrase::Stranger, "id", id)))
     }
 
-    fn over_limit(&mut self, tx: &mut Tx, phrase: Phrase, limit: u32) -> Result<Receipt> {
+    fn over_limit(&mut self, tx: &Tx, phrase: Phrase, limit: u32) -> Result<Receipt> {
         let is_news = self.person.hit_limit(tx.now);
         self.refuse(tx, Outcome::OverLimit, is_news.then(|| self.words(phrase, "limit", limit)))
     }
 
     /// Records the refusal without the message's text.
-    fn refuse(&self, tx: &mut Tx, outcome: Outcome, words: Option<String>) -> Result<Receipt> {
+    fn refuse(&self, tx: &Tx, outcome: Outcome, words: Option<String>) -> Result<Receipt> {
         self.new.record(tx, outcome, "")?;
         words.map_or(Ok(Receipt::Quiet), |words| self.respond(tx, &words))
     }
 
-    fn respond(&self, tx: &mut Tx, words: &str) -> Result<Receipt> {
+    fn respond(&self, tx: &Tx, words: &str) -> Result<Receipt> {
         self.rules.tell(tx, self.new.conversation, words, self.new.message.to_reply_to())?;
         Ok(Receipt::Noticed)
     }

@@ -18,7 +18,7 @@ use crate::{
     worker::Rules,
 };
 
-pub fn edit(tx: &mut Tx, rules: &Rules, new: &New, stored: &Stored) -> Result<Receipt> {
+pub fn edit(tx: &Tx, rules: &Rules, new: &New, stored: &Stored) -> Result<Receipt> {
     let message = new.message;
     let keeps_text = stored.turn != Some(Version(0)) || stored.outcome == Outcome::Overheard;
     if !keeps_text {
@@ -40,7 +40,7 @@ pub fn edit(tx: &mut Tx, rules: &Rules, new: &New, stored: &Stored) -> Result<Re
     Ok(Receipt::Quiet)
 }
 
-pub fn delete(tx: &mut Tx, rules: &Rules, address: &Address, id: MessageId) -> Result<()> {
+pub fn delete(tx: &Tx, rules: &Rules, address: &Address, id: MessageId) -> Result<()> {
     let Some(room) = rooms::find(tx, rules.bot(), address)? else { return Ok(()) };
     let Some(unlocked) = messages::find(tx, room, id)? else { return Ok(()) };
     tx.lock(Lock::Conversation(unlocked.conversation))?;
@@ -52,12 +52,12 @@ pub fn delete(tx: &mut Tx, rules: &Rules, address: &Address, id: MessageId) -> R
     }
 }
 
-fn reopen(tx: &mut Tx, rules: &Rules, id: ConversationId, window: Duration) -> Result<Version> {
+fn reopen(tx: &Tx, rules: &Rules, id: ConversationId, window: Duration) -> Result<Version> {
     timers::set(tx, id, window, rules.settings.debounce.max_wait)?;
     versions::raise(tx, id)
 }
 
-fn correct_history(tx: &mut Tx, rules: &Rules, id: ConversationId, turn: Version) -> Result<()> {
+fn correct_history(tx: &Tx, rules: &Rules, id: ConversationId, turn: Version) -> Result<()> {
     if turn == Version(0) {
         return Ok(());
     }

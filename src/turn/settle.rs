@@ -24,7 +24,7 @@ pub enum Next {
     Done,
 }
 
-pub fn settle(tx: &mut Tx, rules: &Rules, claim: &Claim, part: &Part, sent: &Sent) -> Result<Next> {
+pub fn settle(tx: &Tx, rules: &Rules, claim: &Claim, part: &Part, sent: &Sent) -> Result<Next> {
     let id = claim.conversation;
     let Some(mut reply) = replies::get(tx, id)? else { return Ok(Next::Done) };
     if !outbox::is_sending(tx, part.id)? {
@@ -50,7 +50,7 @@ pub fn settle(tx: &mut Tx, rules: &Rules, claim: &Claim, part: &Part, sent: &Sen
 }
 
 /// Appends the question and its reply to the history together, and returns what the reply cost.
-pub fn conclude(tx: &mut Tx, rules: &Rules, id: ConversationId, covers: Version, reply: &Reply, outcome: Outcome) -> Result<Waste> {
+pub fn conclude(tx: &Tx, rules: &Rules, id: ConversationId, covers: Version, reply: &Reply, outcome: Outcome) -> Result<Waste> {
     history::append(tx, reply.history, (id, covers), &reply.question, &reply.answer)?;
     let after = ending::finish(tx, id, covers, outcome)?.map(|last| tx.now.since(last)).unwrap_or_default();
     tx.signal(Signal::Measured(Measurement::Reply { after }));

@@ -25,7 +25,7 @@ pub struct Answer {
     pub usage: Usage,
 }
 
-pub fn stage(tx: &mut Tx, claim: &Claim, answer: &Answer) -> Result<()> {
+pub fn stage(tx: &Tx, claim: &Claim, answer: &Answer) -> Result<()> {
     let id = claim.conversation;
     if replies::get(tx, id)?.is_some() {
         return Ok(());

@@ -61,7 +61,7 @@ async fn deliver(worker: &Worker, id: ConversationId, room: Address) -> Result<(
 }
 
 /// The first notice, unless somebody is sending it. One that was abandoned is in doubt.
-fn next_free(tx: &mut Tx, rules: &Rules, id: ConversationId) -> Result<Option<PartId>> {
+fn next_free(tx: &Tx, rules: &Rules, id: ConversationId) -> Result<Option<PartId>> {
     tx.lock(Lock::Conversation(id))?;
     while let Some(part) = outbox::first(tx, id, Lane::Notice)? {
         if !part.is_sending {
@@ -75,7 +75,7 @@ fn next_free(tx: &mut Tx, rules: &Rules, id: ConversationId) -> Result<Option<Pa
     Ok(None)
 }
 
-fn claim(tx: &mut Tx, rules: &Rules, id: ConversationId, wanted: PartId) -> Result<Option<Part>> {
+fn claim(tx: &Tx, rules: &Rules, id: ConversationId, wanted: PartId) -> Result<Option<Part>> {
     tx.lock(Lock::Conversation(id))?;
     match outbox::first(tx, id, Lane::Notice)? {
         Some(part) if part.id == wanted && (!part.is_sending || outbox::is_claimed_by(tx, rules, &part)?) => {
@@ -93,7 +93,7 @@ async fn keep_claim(worker: &Worker, id: PartId) -> Infallible {
 }
 
 /// Whatever becomes of a notice, it never causes another.
-fn record(tx: &mut Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<()> {
+fn record(tx: &Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<()> {
     tx.lock(Lock::Conversation(part.conversation))?;
     if outbox::is_claimed_by(tx, rules, part)?
         && let Effect::Undeliverable(cause) = outbox::record(tx, rules, part, sent)?

@@ -57,8 +57,8 @@ pub struct Worker {
     notices: Crew<ConversationId, Address>,
 }
 
-pub trait Transition<T>: Fn(&mut Tx, &Rules) -> Result<T> + Send + Sync + 'static {}
-impl<T, F: Fn(&mut Tx, &Rules) -> Result<T> + Send + Sync + 'static> Transition<T> for F {}
+pub trait Transition<T>: Fn(&Tx, &Rules) -> Result<T> + Send + Sync + 'static {}
+impl<T, F: Fn(&Tx, &Rules) -> Result<T> + Send + Sync + 'static> Transition<T> for F {}
 
 impl Worker {
     pub fn new(shared: Shared, adapter: Arc<dyn Adapter>) -> Self {

@@ -32,7 +32,7 @@ fn claim_code() -> Option<String> {
 
 /// Turns that were pending when a backup was taken have most likely been answered since. People are
 /// told so, rather than answered twice.
-fn recover_from_backup(tx: &mut Tx, rules: &Rules) -> Result<()> {
+fn recover_from_backup(tx: &Tx, rules: &Rules) -> Result<()> {
     tx.lock(Lock::Named("restore"))?;
     if !facts::remove(tx, facts::IS_BACKUP)? {
         return Ok(());

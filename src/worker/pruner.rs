@@ -35,7 +35,7 @@ pub async fn run(worker: &Worker) -> Infallible {
 }
 
 /// Returns whether there may be more.
-fn prune(tx: &mut Tx, retention: Option<Duration>) -> Result<bool> {
+fn prune(tx: &Tx, retention: Option<Duration>) -> Result<bool> {
     let mut removed = remove_messages(tx, "outcome = 'overheard' AND sent_at < ?1", SHORT)?;
     removed += tx.execute(
         "UPDATE media SET image = NULL WHERE id IN (
@@ -63,7 +63,7 @@ fn prune(tx: &mut Tx, retention: Option<Duration>) -> Result<bool> {
     Ok(removed > 0)
 }
 
-fn remove_messages(tx: &mut Tx, is_expired: &str, age: Duration) -> Result<u64> {
+fn remove_messages(tx: &Tx, is_expired: &str, age: Duration) -> Result<u64> {
     let remove = format!("DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE {is_expired} LIMIT ?2) RETURNING id");
     let entries: Vec<i64> = tx.all(&remove, params![tx.now - age, BATCH])?;
     for entry in &entries {

@@ -30,16 +30,16 @@ impl Rules {
     }
 
     /// Puts a notice in the outbox. Notices never enter the history.
-    pub fn tell(&self, tx: &mut Tx, id: ConversationId, words: &str, reply_to: Option<MessageId>) -> Result<()> {
+    pub fn tell(&self, tx: &Tx, id: ConversationId, words: &str, reply_to: Option<MessageId>) -> Result<()> {
         outbox::push(tx, id, Lane::Notice, &render::plain(self.capabilities.dialect, words), reply_to)
     }
 
     /// Tells the person, in their language, something about the messages that are waiting.
-    pub fn say(&self, tx: &mut Tx, id: ConversationId, phrase: Phrase) -> Result<()> {
+    pub fn say(&self, tx: &Tx, id: ConversationId, phrase: Phrase) -> Result<()> {
         self.say_filled(tx, id, phrase, "", "")
     }
 
-    pub fn say_filled(&self, tx: &mut Tx, id: ConversationId, phrase: Phrase, blank: &str, value: &str) -> Result<()> {
+    pub fn say_filled(&self, tx: &Tx, id: ConversationId, phrase: Phrase, blank: &str, value: &str) -> Result<()> {
         let conversation = conversations::get(tx, id)?;
         let about = if conversation.address.is_group { messages::waiting(tx, id)?.pop() } else { None };
         let words = self.phrases.voice(conversation.language.as_deref()).fill(phrase, blank, value);

@@ -51,7 +51,7 @@ impl Connection {
         let format: i64 =
             self.client.query_one("SELECT COALESCE(MAX(version), 0) FROM format", &[])?.try_get(0)?;
         if format == 0 && if_missing == IfMissing::Fail {
-            return Err(StoreError::Unusable("it is empty; start the bot first".into()));
+            return Err(StoreError::Empty);
         }
         for (migration, version) in migrations::after(format)?.iter().zip(format + 1..) {
             self.client.batch_execute(&migrations::for_postgres(migration))?;

@@ -60,7 +60,7 @@ impl Server {
             None if mode == SslMode::Disable => Vec::new(),
             None => rustls_native_certs::load_native_certs().certs,
         });
-        let tls = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        let tls = ClientConfig::builder_with_provider(crate::net::crypto().into()).with_safe_default_protocol_versions().map_err(|error| unusable(error.to_string()))?.with_root_certificates(roots).with_no_client_auth();
         Ok(Self { config, tls: MakeRustlsConnect::new(tls) })
     }
 

@@ -1,0 +1,109 @@
+//! For any input, every part fits, is valid markup, and no text is lost.
+
+use proptest::{prelude::*, test_runner::RngSeed};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::{discord::markdown::Markdown, telegram::html::Html};
+use crate::render::{self, Dialect, utf16_len};
+
+fn markup(dialect: &dyn Dialect, source: &str) -> Vec<String> {
+    render::answer(dialect, source, &[]).into_iter().filter_map(|piece| piece.markup).collect()
+}
+
+/// Markdown's own marks in any order, among words that must survive.
+fn markdown() -> impl Strategy<Value = String> {
+    let marks = prop::sample::select(vec![
+        "*", "**", "_", "~~", "`", "``", "\n```\n", "\n```rust\n", "\n", "\n\n", " ", "\n> ", "\n- ", "\n# ", "\n    ", "[", "]",
+        "](https://example.org/a_b)", "](nowhere)", "]: ", "|", "\n|-|-|\n", "<", "<b>", "&", "\\", "\n---\n", "\"", "👩‍👩‍👧", "\r\n",
+    ]);
+    let words = prop::sample::select(vec!["語", "ไทยที่", "שלום", "Ж"]);
+    let long = (words.clone(), 1..900_usize).prop_map(|(word, times)| word.repeat(times));
+    let token = prop_oneof![12 => marks.prop_map(String::from), 8 => words.prop_map(String::from), 1 => long];
+    prop::collection::vec(token, 0..80).prop_map(|tokens| tokens.concat())
+}
+
+fn assert_nothing_lost(source: &str, parts: &[String]) {
+    let all = parts.concat();
+    for letter in ['語', 'ไ', 'ש', 'Ж'] {
+        assert!(all.matches(letter).count() >= source.matches(letter).count(), "{letter} was lost: {parts:?}");
+    }
+}
+
+/// The text of Telegram's HTML, if its tags are known and nest.
+fn visible(html: &str) -> String {
+    let (mut open, mut pieces) = (Vec::new(), html.split('<'));
+    let mut text = pieces.next().unwrap().to_owned();
+    for piece in pieces {
+        let (tag, rest) = piece.split_once('>').unwrap();
+        match tag.strip_prefix('/') {
+            Some(name) => assert_eq!(open.pop(), Some(name)),
+            None => open.push(tag.split(' ').next().unwrap()),
+        }
+        assert!(open.iter().all(|name| ["b", "i", "s", "a", "code", "pre", "blockquote"].contains(name)));
+        text += rest;
+    }
+    assert!(open.is_empty() && !text.contains('>'));
+    assert_eq!(text.matches('&').count(), ["&amp;", "&lt;", "&gt;"].map(|entity| text.matches(entity).count()).iter().sum::<usize>());
+    text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn telegram_parts_fit_are_valid_and_lose_nothing(source in markdown()) {
+        let parts = markup(&Html, &source);
+        for text in parts.iter().map(|part| visible(part)) {
+            prop_assert!(utf16_len(&text) <= 4096 && !text.trim().is_empty());
+        }
+        assert_nothing_lost(&source, &parts);
+    }
+
+    #[test]
+    fn discord_parts_fit_close_their_fences_and_lose_nothing(source in markdown()) {
+        let parts = markup(&Markdown, &source);
+        for part in &parts {
+            prop_assert!(utf16_len(part) <= 2000 && !part.trim().is_empty());
+            prop_assert!(part.matches("```").count() % 2 == 0, "{part:?}");
+        }
+        assert_nothing_lost(&source, &parts);
+    }
+
+    #[test]
+    fn any_text_that_shows_something_gives_a_part(source in ".{0,200}") {
+        prop_assert_eq!(markup(&Html, &source).is_empty(), source.trim().is_empty());
+    }
+}
+
+#[test]
+fn formatting_is_translated() {
+    for (source, telegram, discord) in [
+        ("**a** _b_ ~~c~~ `d`", "<b>a</b> <i>b</i> <s>c</s> <code>d</code>", "**a** *b* ~~c~~ `d`"),
+        ("# Title\n- one\n  1. two", "<b>Title</b>\n\n• one\n   1. two", "**Title**\n\n• one\n   1. two"),
+        ("```rust\na < b\n```", "<pre><code class=\"language-rust\">a &lt; b</code></pre>", "```rust\na < b\n```"),
+        ("> quoted\n> twice", "<blockquote>quoted\ntwice</blockquote>", "> quoted\n> twice"),
+        ("[here](https://example.org)", "<a href=\"https://example.org\">here</a>", "[here](https://example.org)"),
+        ("[x](tg://user?id=1)", "x (tg://user?id=1)", "x (tg://user?id=1)"),
+        ("Vec<T> & **open", "Vec&lt;T&gt; &amp; **open", "Vec<T> & \\*\\*open"),
+        ("|a|b|\n|-|-|\n|1|22|", "<pre>a  b\n-  --\n1  22</pre>", "```\na  b\n-  --\n1  22\n```"),
+        ("|עיר|מזג|\n|-|-|\n|חיפה|חם|", "<b>עיר: חיפה</b>\nמזג: חם", "**עיר: חיפה**\nמזג: חם"),
+    ] {
+        assert_eq!([markup(&Html, source), markup(&Markdown, source)], [[telegram], [discord]]);
+    }
+}
+
+#[test]
+fn a_split_prefers_paragraphs_and_reopens_formatting() {
+    let (first, second) = ("a ".repeat(600), "b ".repeat(1200));
+    let parts = markup(&Markdown, &format!("{first}\n\n**{}**", second.trim()));
+    assert_eq!(parts[0], first.trim());
+    assert!(parts.len() == 3 && parts[1..].iter().all(|part| part.starts_with("**b") && part.ends_with("b**")));
+}
+
+#[test]
+fn text_without_spaces_is_split_between_graphemes() {
+    for unit in ["ที่", "👩‍👩‍👧", "שָׁ"] {
+        let parts = markup(&Html, &unit.repeat(3000));
+        assert!(parts.len() > 1 && parts.iter().all(|part| part.graphemes(true).all(|grapheme| grapheme == unit)));
+    }
+}

@@ -1,0 +1,129 @@
+//! The real core and real SQLite on virtual time, among simulated people, platforms and models.
+//!
+//! Everything random comes from one seeded generator, and everything runs on one thread, so a seed
+//! always plays out the same way.
+
+mod chaos;
+mod checker;
+mod experiment;
+mod model;
+mod platform;
+mod process;
+mod store;
+mod transcripts;
+mod world;
+
+use std::{
+    cell::Cell,
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use crate::defences::Defence;
+
+thread_local! {
+    static TAKEN_OUT: Cell<&'static [Defence]> = const { Cell::new(&[]) };
+}
+
+pub fn is_up(defence: Defence) -> bool {
+    !TAKEN_OUT.get().contains(&defence)
+}
+
+/// Plays a scene on a paused clock, without the given defences.
+fn play<T>(seed: u64, without: &'static [Defence], scene: impl Future<Output = T>) -> T {
+    fastrand::seed(seed);
+    TAKEN_OUT.set(without);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    tokio::task::LocalSet::new().block_on(&runtime, scene)
+}
+
+fn seeds_from_environment() -> std::ops::Range<u64> {
+    let number = |name| std::env::var(name).ok().map(|value| value.parse::<u64>().unwrap());
+    number("SEED").map_or(0..number("SEEDS").unwrap_or(300), |seed| seed..seed + 1)
+}
+
+/// `SEEDS=100000` runs more, and `SEED=17` runs that one.
+#[test]
+fn the_promises_hold() {
+    let seeds = seeds_from_environment();
+    let next = AtomicU64::new(seeds.start);
+    let run = || {
+        let mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for seed in mine.take_while(|seed| seeds.contains(seed)) {
+            let verdict = play(seed, &[], chaos::run());
+            if let Some(breach) = verdict.breach {
+                next.store(seeds.end, Ordering::Relaxed);
+                panic!("{}\nSEED={seed}: {breach}", verdict.timeline);
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().unwrap().get() {
+            scope.spawn(run);
+        }
+    });
+    println!("{} seeds are clean", seeds.end - seeds.start);
+}
+
+#[test]
+fn a_seed_always_plays_out_the_same_way() {
+    for seed in 0..5 {
+        assert_eq!(play(seed, &[], chaos::run()).timeline, play(seed, &[], chaos::run()).timeline);
+    }
+}
+
+/// Each test takes one defence out, and looks for a seed on which the checker names the breach.
+mod without {
+    use super::{Defence::*, *};
+
+    fn is_caught(defences: &'static [Defence], promise: &str) {
+        let breaks_it = |seed| play(seed, defences, chaos::run()).breach.is_some_and(|breach| breach.starts_with(promise));
+        assert!((0..3000).any(breaks_it), "nothing broke \"{promise}\" without {defences:?}");
+    }
+
+    #[test]
+    fn the_fence_a_paused_process_answers_again() {
+        is_caught(&[Fence], "one reply");
+    }
+
+    #[test]
+    fn the_gate_a_stale_reply_is_sent() {
+        is_caught(&[Gate], "fresh");
+    }
+
+    #[test]
+    fn care_over_unknown_sends_a_part_arrives_twice() {
+        is_caught(&[NoBlindResend], "one reply");
+    }
+
+    #[test]
+    fn the_covered_version_a_resumed_reply_is_stale() {
+        is_caught(&[CoveredVersion], "fresh");
+    }
+
+    #[test]
+    fn renewal_a_slow_model_loses_its_lease() {
+        is_caught(&[LeaseRenewal], "one holder");
+    }
+
+    #[test]
+    fn the_note_gate_a_write_is_lost() {
+        is_caught(&[NoteGate], "no lost update");
+    }
+
+    // The three mistakes behind most duplicate replies in other bots.
+
+    #[test]
+    fn a_lock_that_outlasts_the_model_two_generations_race() {
+        is_caught(&[LeaseThroughGeneration], "one holder");
+    }
+
+    #[test]
+    fn a_timer_of_its_own_saving_a_turn_erases_the_next() {
+        is_caught(&[TimerOutlivesTurn], "nothing lost");
+    }
+
+    #[test]
+    fn versions_a_plain_delay_answers_what_was_taken_back() {
+        is_caught(&[Versions], "fresh");
+    }
+}

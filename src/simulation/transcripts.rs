@@ -1,0 +1,197 @@
+//! Golden transcripts, kept in `tests/transcripts`. `INSTA_UPDATE=always` rewrites them.
+
+use std::sync::Arc;
+
+use super::{
+    model::{Cue, Line},
+    play,
+    process::Process,
+    world::{PlatformKind, World, pass},
+};
+use crate::{
+    ids::ChatId,
+    model::{Failure, Message},
+    platform::{Address, Incoming, Sent},
+    time::HOUR,
+};
+
+const SETTINGS: &str = "debounce.window = '1s'\naccess.allow = ['terminal:1', 'terminal:2', 'terminal:9']\n";
+
+/// Takes two seconds, and says how much of the past it was shown.
+fn echo(cue: &Cue) -> (u64, Line) {
+    let past = cue.messages.iter().filter(|message| matches!(message, Message::Assistant { .. })).count();
+    (2000, Line::Say(format!("answer {}, with {past} earlier in view", cue.generation)))
+}
+
+fn check(name: &str, settings: &str, script: impl Fn(&Cue) -> (u64, Line) + Send + Sync + 'static, scene: impl AsyncFn(&Arc<World>, Process)) {
+    let transcript = play(1, &[], async {
+        let world = World::new(&format!("{SETTINGS}{settings}"), PlatformKind::Polled, Box::new(script));
+        scene(&world, Process::start(&world, 0)).await;
+        settle(&world).await;
+        let outcomes: Vec<String> = world.query("SELECT outcome FROM messages ORDER BY id");
+        let conflicts: Vec<String> = world.query("SELECT kind || ' (' || wasted_tokens || ' tokens)' FROM conflicts");
+        format!("{}\noutcomes: {}\nconflicts: {}", world.state().timeline, outcomes.join(", "), conflicts.join(", "))
+    });
+    insta::with_settings!({ snapshot_path => "../../tests/transcripts", prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!(name, transcript);
+    });
+}
+
+async fn settle(world: &World) {
+    pass(500).await;
+    while !world.is_idle() {
+        pass(500).await;
+    }
+}
+
+/// Says each line, and waits so many milliseconds, or with 0 until all is answered.
+async fn talk(world: &World, lines: &[(u8, &str, u64)]) {
+    for &(person, text, wait) in lines {
+        world.say(person, text);
+        if wait == 0 { settle(world).await } else { pass(wait).await }
+    }
+}
+
+#[test]
+fn burst_and_correction() {
+    check("burst_and_correction", "", echo, async |world, _| {
+        talk(world, &[(1, "hi", 400), (1, "weather in Rome?", 2000), (1, "sorry, Paris", 0), (1, "thanks", 0)]).await;
+    });
+}
+
+#[test]
+fn nonstop_typist() {
+    check("nonstop_typist", "debounce.max_wait = '2s'\ndebounce.max_stall = '4s'", echo, async |world, _| {
+        talk(world, &[(1, "and", 900); 10]).await;
+    });
+}
+
+#[test]
+fn edits_deletions_and_typing() {
+    check("edits_deletions_and_typing", "", echo, async |world, _| {
+        let question = world.say(1, "weather in Rome");
+        pass(1500).await;
+        world.edit(1, &question, "weather in Paris");
+        settle(world).await;
+        world.edit(1, &question, "weather in Oslo");
+        let regret = world.say(1, "never mind this");
+        pass(500).await;
+        world.start_typing(1);
+        pass(4000).await;
+        world.delete(1, &regret);
+        settle(world).await;
+        assert_eq!(world.query::<String>("SELECT question FROM exchanges"), ["weather in Oslo"]);
+    });
+}
+
+#[test]
+fn commands() {
+    check("commands", "", echo, async |world, _| {
+        talk(world, &[(1, "an essay, please", 1500), (1, "/stop", 0), (1, "a haiku", 0), (1, "/retry", 0), (1, "/resend", 0)]).await;
+        talk(world, &[(1, "another", 0), (1, "/new", 0), (1, "/retry", 0), (1, "hello", 0), (1, "/helo", 0), (1, "/allow 5", 0)]).await;
+        talk(world, &[(5, "let me in", 0), (5, "please", 0), (1, "/forget", 0), (1, "/resend", 0)]).await;
+        assert_eq!(world.query::<String>("SELECT text FROM messages WHERE text <> ''"), ["/resend"]);
+    });
+}
+
+#[test]
+fn unknown_send() {
+    check("unknown_send", "", echo, async |world, _| {
+        world.state().send_faults.push((Sent::Unknown("timed out".into()), false));
+        talk(world, &[(1, "hello", 0), (1, "/resend", 0)]).await;
+    });
+}
+
+#[test]
+fn crash_and_pause() {
+    check("crash_and_pause", "lease.ttl = '3s'", echo, async |world, first| {
+        talk(world, &[(1, "one", 1500)]).await;
+        first.kill();
+        let second = Process::start(world, 1);
+        settle(world).await;
+        talk(world, &[(1, "two", 1500)]).await;
+        second.pause(8000);
+        let _third = Process::start(world, 2);
+        pass(9000).await;
+    });
+}
+
+#[test]
+fn failing_model() {
+    let script = |cue: &Cue| match cue.question {
+        "with a bad key" => (100, Line::Fail(Failure::Key)),
+        "during an outage" => (100, Line::Fail(Failure::Outage)),
+        _ if cue.generation == 6 => (100, Line::Panic),
+        _ => echo(cue),
+    };
+    check("failing_model", "access.owners = ['terminal:2']", script, async |world, _| {
+        talk(world, &[(1, "during an outage", 0), (1, "with a bad key", 0), (1, "and now?", 0), (1, "with a bad key", 0)]).await;
+    });
+}
+
+#[test]
+fn fallback() {
+    let script = |cue: &Cue| if cue.model == "first" && cue.generation < 5 { (100, Line::Fail(Failure::Outage)) } else { echo(cue) };
+    check("fallback", "model.name = 'first'\nmodel.fallback.name = 'spare'", script, async |world, _| {
+        talk(world, &[(1, "one", 0), (1, "two", 30_000), (1, "three", 0)]).await;
+    });
+}
+
+#[test]
+fn budgets() {
+    let settings = "budget = { daily_tokens = 150, monthly_tokens = 450 }\naccess.owners = ['terminal:2']";
+    check("budgets", settings, echo, async |world, _| {
+        talk(world, &[(1, "one", 1500), (1, "dropping is free", 0), (1, "/usage", 0), (1, "two", 0), (1, "three", 0)]).await;
+        talk(world, &[(2, "owners have no allowance", 0), (2, "but the cap holds", 0), (2, "for all", 0)]).await;
+    });
+}
+
+#[test]
+fn limits() {
+    check("limits", "limits = { waiting_messages = 2 }", echo, async |world, _| {
+        talk(world, &[(1, "a", 100), (1, "b", 100), (1, "c", 100), (1, "d", 100), (2, "me too", 0)]).await;
+    });
+}
+
+#[test]
+fn queue_for_a_slow_model() {
+    check("queue_for_a_slow_model", "model.max_concurrent = 1", |cue| (40_000, echo(cue).1), async |world, _| {
+        talk(world, &[(1, "first", 100), (2, "second", 0)]).await;
+    });
+}
+
+#[test]
+fn group() {
+    check("group", "", echo, async |world, _| {
+        let say = |person, text: &str, addressed, age| {
+            let room = Address { chat: ChatId("9".into()), is_group: true, ..Address::default() };
+            let draft = world.draft(person, text);
+            world.post(person, Incoming { room, addressed, sent_at: draft.sent_at - age, ..draft });
+        };
+        say(3, "are you there, bot?", true, HOUR);
+        say(4, "bot?", true, HOUR);
+        for (person, text, addressed, wait) in [
+            (4, "lunch, anyone?", false, 200),
+            (3, "bot, what is a lease", true, 200),
+            (3, "in distributed systems", false, 1500),
+            (4, "I am hungry", false, 15_000),
+            (3, "good to know", false, 500),
+            (4, "/new", true, 0),
+        ] {
+            say(person, text, addressed, HOUR * 0);
+            pass(wait).await;
+        }
+    });
+}
+
+#[test]
+fn summary() {
+    let script = |cue: &Cue| match cue.messages[0].text() {
+        system if system.starts_with("Write a short summary") => (5000, Line::Say("THE SUMMARY".into())),
+        system => (100, Line::Say(format!("summary in view: {} {}", system.contains("THE SUMMARY"), "z".repeat(170)))),
+    };
+    check("summary", "model.context_tokens = 400\nnotes.enabled = false", script, async |world, _| {
+        talk(world, &[(1, "one", 0), (1, "two", 0), (1, "three", 0), (1, "four", 8000), (1, "five", 0), (1, "six", 0)]).await;
+        talk(world, &[(1, "/new", 8000), (1, "seven", 0)]).await;
+    });
+}

@@ -1,0 +1,163 @@
+//! What exists outside the bot, and the record of all that happened there.
+
+use std::{fmt::Write, path::Path, sync::Arc, time::Duration};
+
+use parking_lot::{Mutex, MutexGuard};
+use tokio::{sync::Notify, time::Instant};
+
+use super::{model::Script, store::Disk};
+use crate::{
+    ids::{ChatId, MessageId, Nonce, Revision, UserId},
+    platform::{Address, Event, Incoming, Sent},
+    settings::{Settings, Source},
+    store::{FromRow, Tx},
+    time::Time,
+};
+
+/// Noon on a day in the middle of a month.
+const EPOCH: Time = Time(1_773_576_000_000);
+
+pub struct World {
+    pub settings: Arc<Settings>,
+    pub kind: PlatformKind,
+    pub script: Script,
+    pub disk: Disk,
+    pub has_news: Notify,
+    began: Instant,
+    state: Mutex<State>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PlatformKind {
+    /// One process listens at a time, and a repeated send arrives twice.
+    Polled,
+    /// Every process hears everything, and a nonce makes a repeated send harmless.
+    Broadcast,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub events: Vec<Happening>,
+    pub generations: Vec<Generation>,
+    pub sends: Vec<Send>,
+    /// Outcomes forced on the next sends.
+    pub send_faults: Vec<(Sent, bool)>,
+    /// How often the platform and the store misbehave.
+    pub flakiness: f64,
+    pub clock_step: i64,
+    pub is_store_down: bool,
+    pub timeline: String,
+}
+
+pub struct Happening {
+    pub event: Event,
+    pub person: u8,
+    /// When a process first began to store it, and when one first had.
+    pub offered_at: Option<Duration>,
+    pub stored_at: Option<Duration>,
+}
+
+/// Numbered by its place in the list. Its answer names that number.
+pub struct Generation {
+    pub at: Duration,
+    pub question: String,
+    pub writes_note: bool,
+}
+
+pub struct Send {
+    pub at: Duration,
+    pub chat: ChatId,
+    pub text: String,
+    pub nonce: Nonce,
+    pub has_arrived: bool,
+    pub outcome: Sent,
+}
+
+impl World {
+    pub fn new(settings: &str, kind: PlatformKind, script: Script) -> Arc<Self> {
+        let settings = Settings::from_source(Source::new(Path::new("simulated.toml"), settings)).unwrap().into();
+        let (has_news, state) = Default::default();
+        Arc::new(Self { settings, kind, script, disk: Disk::blank(), has_news, began: Instant::now(), state })
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    /// True time, which no step of the clock changes.
+    pub fn elapsed(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    pub fn clock(&self) -> Time {
+        Time((EPOCH + self.elapsed()).0 + self.state().clock_step)
+    }
+
+    pub fn misbehaves(&self) -> bool {
+        fastrand::f64() < self.state().flakiness
+    }
+
+    pub fn log(&self, line: impl std::fmt::Display) {
+        writeln!(self.state().timeline, "{:6.2}  {line}", self.elapsed().as_secs_f64()).unwrap();
+    }
+
+    pub fn query<T: FromRow + std::marker::Send + 'static>(&self, sql: &'static str) -> Vec<T> {
+        self.disk.look(self.clock(), move |tx: &Tx| tx.all(sql, &[]))
+    }
+
+    pub fn is_idle(&self) -> bool {
+        let owed = self.query::<i64>("SELECT conversation_id FROM timers UNION ALL SELECT id FROM outbox");
+        owed.is_empty() && self.state().events.iter().all(|event| event.stored_at.is_some())
+    }
+
+    /// A person's next message in their private chat.
+    pub fn draft(&self, person: u8, text: &str) -> Incoming {
+        let id = MessageId(self.state().events.len() as i64 + 1);
+        Incoming {
+            room: Address::private(ChatId(person.to_string())),
+            id,
+            sent_at: self.clock(),
+            sender: UserId(person.to_string()),
+            sender_name: format!("person {person}"),
+            addressed: true,
+            text: text.into(),
+            ..Incoming::default()
+        }
+    }
+
+    pub fn say(&self, person: u8, text: &str) -> Incoming {
+        self.post(person, self.draft(person, text))
+    }
+
+    pub fn post(&self, person: u8, message: Incoming) -> Incoming {
+        self.log(format_args!("person {person}: {}", message.text));
+        self.push(person, Event::Message(message.clone()));
+        message
+    }
+
+    pub fn edit(&self, person: u8, message: &Incoming, text: &str) {
+        self.log(format_args!("person {person} edits \"{}\" to: {text}", message.text));
+        let revision = Revision(self.state().events.len() as i64 + 1);
+        self.push(person, Event::Edit(Incoming { text: text.into(), revision, ..message.clone() }));
+    }
+
+    pub fn delete(&self, person: u8, message: &Incoming) {
+        self.log(format_args!("person {person} deletes \"{}\"", message.text));
+        self.push(person, Event::Deletion { room: message.room.clone(), id: message.id });
+    }
+
+    pub fn start_typing(&self, person: u8) {
+        self.log(format_args!("person {person} is typing"));
+        let Incoming { room, sender, .. } = self.draft(person, "");
+        self.push(person, Event::Typing { room, person: sender });
+    }
+
+    fn push(&self, person: u8, event: Event) {
+        self.state().events.push(Happening { event, person, offered_at: None, stored_at: None });
+        self.has_news.notify_waiters();
+    }
+}
+
+pub async fn pass(millis: u64) {
+    tokio::time::sleep(Duration::from_millis(millis)).await;
+}
