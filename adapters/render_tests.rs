@@ -13,8 +13,36 @@ fn markup(dialect: &dyn Dialect, source: &str) -> Vec<String> {
 /// Markdown's own marks in any order, among words that must survive.
 fn markdown() -> impl Strategy<Value = String> {
     let marks = prop::sample::select(vec![
-        "*", "**", "_", "~~", "`", "``", "\n```\n", "\n```rust\n", "\n", "\n\n", " ", "\n> ", "\n- ", "\n# ", "\n    ", "[", "]",
-        "](https://example.org/a_b)", "](nowhere)", "]: ", "|", "\n|-|-|\n", "<", "<b>", "&", "\\", "\n---\n", "\"", "👩‍👩‍👧", "\r\n",
+        "*",
+        "**",
+        "_",
+        "~~",
+        "`",
+        "``",
+        "\n```\n",
+        "\n```rust\n",
+        "\n",
+        "\n\n",
+        " ",
+        "\n> ",
+        "\n- ",
+        "\n# ",
+        "\n    ",
+        "[",
+        "]",
+        "](https://example.org/a_b)",
+        "](nowhere)",
+        "]: ",
+        "|",
+        "\n|-|-|\n",
+        "<",
+        "<b>",
+        "&",
+        "\\",
+        "\n---\n",
+        "\"",
+        "👩‍👩‍👧",
+        "\r\n",
     ]);
     let words = prop::sample::select(vec!["語", "ไทยที่", "שלום", "Ж"]);
     let long = (words.clone(), 1..900_usize).prop_map(|(word, times)| word.repeat(times));
@@ -25,7 +53,10 @@ fn markdown() -> impl Strategy<Value = String> {
 fn assert_nothing_lost(source: &str, parts: &[String]) {
     let all = parts.concat();
     for letter in ['語', 'ไ', 'ש', 'Ж'] {
-        assert!(all.matches(letter).count() >= source.matches(letter).count(), "{letter} was lost: {parts:?}");
+        assert!(
+            all.matches(letter).count() >= source.matches(letter).count(),
+            "{letter} was lost: {parts:?}"
+        );
     }
 }
 
@@ -39,11 +70,17 @@ fn visible(html: &str) -> String {
             Some(name) => assert_eq!(open.pop(), Some(name)),
             None => open.push(tag.split(' ').next().unwrap()),
         }
-        assert!(open.iter().all(|name| ["b", "i", "s", "a", "code", "pre", "blockquote"].contains(name)));
+        assert!(
+            open.iter()
+                .all(|name| ["b", "i", "s", "a", "code", "pre", "blockquote"].contains(name))
+        );
         text += rest;
     }
     assert!(open.is_empty() && !text.contains('>'));
-    assert_eq!(text.matches('&').count(), ["&amp;", "&lt;", "&gt;"].map(|entity| text.matches(entity).count()).iter().sum::<usize>());
+    assert_eq!(
+        text.matches('&').count(),
+        ["&amp;", "&lt;", "&gt;"].map(|entity| text.matches(entity).count()).iter().sum::<usize>()
+    );
     text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 }
 
@@ -79,10 +116,22 @@ proptest! {
 fn formatting_is_translated() {
     for (source, telegram, discord) in [
         ("**a** _b_ ~~c~~ `d`", "<b>a</b> <i>b</i> <s>c</s> <code>d</code>", "**a** *b* ~~c~~ `d`"),
-        ("# Title\n- one\n  1. two", "<b>Title</b>\n\n• one\n   1. two", "**Title**\n\n• one\n   1. two"),
-        ("```rust\na < b\n```", "<pre><code class=\"language-rust\">a &lt; b</code></pre>", "```rust\na < b\n```"),
+        (
+            "# Title\n- one\n  1. two",
+            "<b>Title</b>\n\n• one\n   1. two",
+            "**Title**\n\n• one\n   1. two",
+        ),
+        (
+            "```rust\na < b\n```",
+            "<pre><code class=\"language-rust\">a &lt; b</code></pre>",
+            "```rust\na < b\n```",
+        ),
         ("> quoted\n> twice", "<blockquote>quoted\ntwice</blockquote>", "> quoted\n> twice"),
-        ("[here](https://example.org)", "<a href=\"https://example.org\">here</a>", "[here](https://example.org)"),
+        (
+            "[here](https://example.org)",
+            "<a href=\"https://example.org\">here</a>",
+            "[here](https://example.org)",
+        ),
         ("[x](tg://user?id=1)", "x (tg://user?id=1)", "x (tg://user?id=1)"),
         ("Vec<T> & **open", "Vec&lt;T&gt; &amp; **open", "Vec<T> & \\*\\*open"),
         ("|a|b|\n|-|-|\n|1|22|", "<pre>a  b\n-  --\n1  22</pre>", "```\na  b\n-  --\n1  22\n```"),
@@ -97,13 +146,19 @@ fn a_split_prefers_paragraphs_and_reopens_formatting() {
     let (first, second) = ("a ".repeat(600), "b ".repeat(1200));
     let parts = markup(&Markdown, &format!("{first}\n\n**{}**", second.trim()));
     assert_eq!(parts[0], first.trim());
-    assert!(parts.len() == 3 && parts[1..].iter().all(|part| part.starts_with("**b") && part.ends_with("b**")));
+    assert!(
+        parts.len() == 3
+            && parts[1..].iter().all(|part| part.starts_with("**b") && part.ends_with("b**"))
+    );
 }
 
 #[test]
 fn text_without_spaces_is_split_between_graphemes() {
     for unit in ["ที่", "👩‍👩‍👧", "שָׁ"] {
         let parts = markup(&Html, &unit.repeat(3000));
-        assert!(parts.len() > 1 && parts.iter().all(|part| part.graphemes(true).all(|grapheme| grapheme == unit)));
+        assert!(
+            parts.len() > 1
+                && parts.iter().all(|part| part.graphemes(true).all(|grapheme| grapheme == unit))
+        );
     }
 }

@@ -27,17 +27,20 @@ const LONGEST_PDF_TEXT: i64 = 1_000_000;
 /// Returns the file's content, and the model and usage of its transcript if it needed one.
 pub async fn read(worker: &Worker, file: &Wanted) -> (Content, Option<(String, Usage)>) {
     let download = timeout(DOWNLOAD_TIME, download(worker, &file.reference)).await;
-    let bytes = match download.unwrap_or(Err(DownloadError::Failed("the download was too slow".into()))) {
-        Ok(bytes) => bytes,
-        Err(DownloadError::TooLarge) => return (Content::Nothing(State::TooLarge), None),
-        Err(error) => return (broken(error), None),
-    };
+    let bytes =
+        match download.unwrap_or(Err(DownloadError::Failed("the download was too slow".into()))) {
+            Ok(bytes) => bytes,
+            Err(DownloadError::TooLarge) => return (Content::Nothing(State::TooLarge), None),
+            Err(error) => return (broken(error), None),
+        };
     let sniffed = infer::get(&bytes);
     let text = match (file.kind, sniffed.map_or("", |kind| kind.extension())) {
         (MediaKind::Audio, extension) => return transcribe(worker, extension, bytes).await,
         (_, "png" | "jpg" | "gif" | "webp") => return (Content::Image(bytes), None),
         (_, "pdf") => pdf_text(bytes).await,
-        (MediaKind::Image | MediaKind::Pdf, "") => Err(anyhow::anyhow!("it is not what its type says")),
+        (MediaKind::Image | MediaKind::Pdf, "") => {
+            Err(anyhow::anyhow!("it is not what its type says"))
+        }
         _ => match files::text(&bytes) {
             Ok(text) => Ok(text),
             Err(_) => return (Content::Nothing(State::Unsupported), None),
@@ -56,10 +59,17 @@ async fn download(worker: &Worker, reference: &str) -> Result<Vec<u8>, DownloadE
     worker.adapter.download(reference, limit).await
 }
 
-async fn transcribe(worker: &Worker, extension: &str, audio: Vec<u8>) -> (Content, Option<(String, Usage)>) {
-    let Some(transcriber) = &worker.models.transcriber else { return (Content::Nothing(State::Unsupported), None) };
+async fn transcribe(
+    worker: &Worker,
+    extension: &str,
+    audio: Vec<u8>,
+) -> (Content, Option<(String, Usage)>) {
+    let Some(transcriber) = &worker.models.transcriber else {
+        return (Content::Nothing(State::Unsupported), None);
+    };
     // Servers go by the name's ending, and know Opus only as Ogg.
-    let name = format!("voice.{}", if ["", "opus"].contains(&extension) { "ogg" } else { extension });
+    let name =
+        format!("voice.{}", if ["", "opus"].contains(&extension) { "ogg" } else { extension });
     let mut failures = 0;
     let text = loop {
         failures += 1;
@@ -71,7 +81,8 @@ async fn transcribe(worker: &Worker, extension: &str, audio: Vec<u8>) -> (Conten
             Ok(text) => break text,
         }
     };
-    let usage = Usage { completion_tokens: tokens::estimate(&text), estimated: true, ..Usage::default() };
+    let usage =
+        Usage { completion_tokens: tokens::estimate(&text), estimated: true, ..Usage::default() };
     (Content::Text(text.trim().into()), Some((transcriber.endpoint.name.clone(), usage)))
 }
 
@@ -96,7 +107,10 @@ async fn pdf_text(pdf: Vec<u8>) -> anyhow::Result<String> {
     };
     let output = timeout(PDF_TIME, extract).await.context("the PDF took too long")??;
     let text = String::from_utf8_lossy(&output.stdout).trim().to_owned();
-    ensure!(output.status.success() && !text.is_empty(), "the PDF is damaged, locked or has no text");
+    ensure!(
+        output.status.success() && !text.is_empty(),
+        "the PDF is damaged, locked or has no text"
+    );
     Ok(text)
 }
 

@@ -84,7 +84,11 @@ impl Metrics {
         registry.register("tokens", "Tokens paid for", self.tokens.clone());
         registry.register("conflicts", "Conflicts, by kind", self.conflicts.clone());
         registry.register("wasted_tokens", "Tokens lost, at least", self.wasted_tokens.clone());
-        registry.register("reply_seconds", "From last message to reply", self.reply_seconds.clone());
+        registry.register(
+            "reply_seconds",
+            "From last message to reply",
+            self.reply_seconds.clone(),
+        );
         registry.register("waiting_conversations", "Conversations owed a reply", gauge(waiting));
         registry.register("healthy", "1 if /healthz passes", gauge(healthy.into()));
         let mut text = String::new();

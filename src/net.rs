@@ -13,7 +13,8 @@ pub fn crypto() -> rustls::crypto::CryptoProvider {
 
 /// For model servers.
 pub fn client(base_url: &str) -> reqwest::Result<reqwest::Client> {
-    let builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT);
+    let builder =
+        reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT);
     if is_plain(base_url) { builder.tls_certs_only([]) } else { builder }.build()
 }
 
@@ -37,7 +38,10 @@ fn is_plain(base_url: &str) -> bool {
 /// The innermost cause, which says the most, and never holds the URL with its token.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     match error.source() {
-        Some(cause) => std::iter::successors(Some(cause), |cause| (*cause).source()).last().unwrap_or(cause).to_string(),
+        Some(cause) => std::iter::successors(Some(cause), |cause| (*cause).source())
+            .last()
+            .unwrap_or(cause)
+            .to_string(),
         None => "the request failed".into(),
     }
 }

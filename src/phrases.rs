@@ -23,7 +23,8 @@ pub struct Phrases {
 
 impl Phrases {
     pub fn load(settings: &Settings) -> anyhow::Result<Self> {
-        let mut phrases = Self { books: BTreeMap::new(), default: settings.language.to_lowercase() };
+        let mut phrases =
+            Self { books: BTreeMap::new(), default: settings.language.to_lowercase() };
         for (language, text) in SHIPPED {
             phrases.add(language, text)?;
         }
@@ -57,7 +58,8 @@ impl Phrases {
         for entry in fs::read_dir(folder).with_context(unreadable)? {
             let path = entry.with_context(unreadable)?.path();
             let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-            if let Some(language) = name.strip_suffix(".toml").filter(|name| !name.starts_with('.')) {
+            if let Some(language) = name.strip_suffix(".toml").filter(|name| !name.starts_with('.'))
+            {
                 let mut add = || self.add(language, &files::text(&fs::read(&path)?)?);
                 add().with_context(|| path.display().to_string())?;
             }
@@ -69,9 +71,14 @@ impl Phrases {
         for (key, text) in toml::from_str::<BTreeMap<String, String>>(file)? {
             let Ok(phrase) = key.parse() else { bail!("`{key}` is not the name of a phrase") };
             ensure!(!text.trim().is_empty(), "`{key}` is empty; leave it out to keep the default");
-            let english = self.books.get(ENGLISH).and_then(|book| book.get(&phrase)).unwrap_or(&text);
-            if let Some(stray) = blanks(&text).find(|blank| !blanks(english).any(|own| own == *blank)) {
-                bail!("`{key}` has {{{stray}}}, which is never filled in; in English it reads: {english}");
+            let english =
+                self.books.get(ENGLISH).and_then(|book| book.get(&phrase)).unwrap_or(&text);
+            if let Some(stray) =
+                blanks(&text).find(|blank| !blanks(english).any(|own| own == *blank))
+            {
+                bail!(
+                    "`{key}` has {{{stray}}}, which is never filled in; in English it reads: {english}"
+                );
             }
             self.books.entry(language.into()).or_default().insert(phrase, text);
         }
@@ -192,7 +199,8 @@ mod tests {
     #[test]
     fn every_shipped_language_has_every_phrase_with_its_blanks() {
         let books = Phrases::load(&Settings::default()).unwrap().books;
-        for (book, phrase) in books.values().flat_map(|book| Phrase::iter().map(move |p| (book, p))) {
+        for (book, phrase) in books.values().flat_map(|book| Phrase::iter().map(move |p| (book, p)))
+        {
             let count = |book: &Book| blanks(&book[&phrase]).count();
             assert_eq!(count(book), count(&books[ENGLISH]), "{phrase:?}");
         }

@@ -73,11 +73,15 @@ pub fn candidates(settings: Debounce) -> Vec<Window> {
 
 /// Each message's window, as it would have been chosen from what came before it.
 pub fn windows(traffic: &[Said], settings: Debounce) -> Vec<Duration> {
-    let (mut rhythms, mut windows) = (HashMap::<&str, Rhythm>::new(), vec![Duration::ZERO; traffic.len()]);
+    let (mut rhythms, mut windows) =
+        (HashMap::<&str, Rhythm>::new(), vec![Duration::ZERO; traffic.len()]);
     for at in in_order_of_time(traffic) {
         let Said { has_file, is_forward, .. } = traffic[at];
-        let cues = Cues { has_file, is_forward, ..Cues::of_text(traffic[at].at, &traffic[at].text) };
-        windows[at] = debounce::choose(settings, &cues, rhythms.entry(&traffic[at].sender).or_default()).length;
+        let cues =
+            Cues { has_file, is_forward, ..Cues::of_text(traffic[at].at, &traffic[at].text) };
+        windows[at] =
+            debounce::choose(settings, &cues, rhythms.entry(&traffic[at].sender).or_default())
+                .length;
     }
     windows
 }
@@ -85,7 +89,14 @@ pub fn windows(traffic: &[Said], settings: Debounce) -> Vec<Duration> {
 /// A follow-up is the same sender's next message in a chat, with nobody in between.
 pub fn score(traffic: &[Said], settings: Debounce, model_time: Duration) -> Score {
     let windows = windows(traffic, settings);
-    let mut score = Score { window: settings.window, wait: Duration::ZERO, caught: 0, split: 0, drops: 0, answers: 0 };
+    let mut score = Score {
+        window: settings.window,
+        wait: Duration::ZERO,
+        caught: 0,
+        split: 0,
+        drops: 0,
+        answers: 0,
+    };
     let (mut waited, mut waits) = (0, 0);
     let mut order = in_order_of_time(traffic);
     order.sort_by_key(|at| &traffic[*at].chat);
@@ -93,17 +104,31 @@ pub fn score(traffic: &[Said], settings: Debounce, model_time: Duration) -> Scor
     for (place, &at) in order.iter().enumerate() {
         let said = &traffic[at];
         let next = order.get(place + 1).map(|next| &traffic[*next]);
-        let gap = next.filter(|next| next.chat == said.chat && next.sender == said.sender).map(|next| next.at.since(said.at));
-        let due = debounce::deadline(said.at, *burst_start.get_or_insert(said.at), windows[at], settings.max_wait);
+        let gap = next
+            .filter(|next| next.chat == said.chat && next.sender == said.sender)
+            .map(|next| next.at.since(said.at));
+        let due = debounce::deadline(
+            said.at,
+            *burst_start.get_or_insert(said.at),
+            windows[at],
+            settings.max_wait,
+        );
         let window = due.since(said.at);
         match gap {
             Some(gap) if gap <= window => {
                 score.caught += 1;
                 continue;
             }
-            Some(gap) if gap <= window + model_time => (score.caught, score.drops) = (score.caught + 1, score.drops + 1),
-            Some(gap) if gap <= FOLLOW_UP => (score.split, score.answers) = (score.split + 1, score.answers + 1),
-            _ => (waited, waits, score.answers) = (waited + millis(window), waits + 1, score.answers + 1),
+            Some(gap) if gap <= window + model_time => {
+                (score.caught, score.drops) = (score.caught + 1, score.drops + 1)
+            }
+            Some(gap) if gap <= FOLLOW_UP => {
+                (score.split, score.answers) = (score.split + 1, score.answers + 1)
+            }
+            _ => {
+                (waited, waits, score.answers) =
+                    (waited + millis(window), waits + 1, score.answers + 1)
+            }
         }
         burst_start = None;
     }
@@ -116,7 +141,10 @@ pub fn advise(scores: &[Score], messages: usize) -> Option<&Score> {
     if messages < ENOUGH_MESSAGES || usual.caught + usual.split < ENOUGH_FOLLOW_UPS {
         return None;
     }
-    scores.iter().filter(|score| score.caught * 100 >= usual.caught * 95).min_by_key(|score| score.wait)
+    scores
+        .iter()
+        .filter(|score| score.caught * 100 >= usual.caught * 95)
+        .min_by_key(|score| score.wait)
 }
 
 fn in_order_of_time(traffic: &[Said]) -> Vec<usize> {

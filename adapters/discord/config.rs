@@ -39,7 +39,10 @@ impl Config {
         source.fill(&mut table.token, variable)?;
         source.fill(&mut table.api_url, "DISCORD_API_URL")?;
         let Some(token) = table.token else {
-            ensure!(!source.has(PLATFORM.name), "discord.token is not set; put it there or in {variable}");
+            ensure!(
+                !source.has(PLATFORM.name),
+                "discord.token is not set; put it there or in {variable}"
+            );
             return Ok(None);
         };
         let me = user_id(&token).context(
@@ -48,7 +51,9 @@ impl Config {
         )?;
         ensure!(table.shard_count != Some(0), "discord.shard_count is 0; set it to 1 or more");
         if let Some(shards) = &mut table.shards {
-            let count = table.shard_count.context("discord.shards needs discord.shard_count, the same in every process")?;
+            let count = table
+                .shard_count
+                .context("discord.shards needs discord.shard_count, the same in every process")?;
             shards.sort_unstable();
             shards.dedup();
             ensure!(
@@ -61,7 +66,10 @@ impl Config {
             bot: BotId(format!("{}:{me}", PLATFORM.name)),
             me,
             token,
-            api_url: table.api_url.map_or_else(|| "https://discord.com".parse(), Ok).map_err(anyhow::Error::msg)?,
+            api_url: table
+                .api_url
+                .map_or_else(|| "https://discord.com".parse(), Ok)
+                .map_err(anyhow::Error::msg)?,
             shard_count: table.shard_count,
             shards: table.shards,
         }))

@@ -52,18 +52,26 @@ struct Tags {
 impl Server {
     /// Whether one of these roles is the one that Discord made for the bot.
     pub fn has_role_of(&self, bot: &str, roles: &[String]) -> bool {
-        let is_managed = |role: &&Role| role.tags.as_ref().is_some_and(|tags| tags.bot_id.as_deref() == Some(bot));
+        let is_managed = |role: &&Role| {
+            role.tags.as_ref().is_some_and(|tags| tags.bot_id.as_deref() == Some(bot))
+        };
         self.roles.iter().filter(is_managed).any(|role| roles.contains(&role.id))
     }
 
     pub fn is_admin(&self, user: &str, roles: &[String]) -> bool {
-        self.owner_id == user || self.roles.iter().any(|role| roles.contains(&role.id) && administers(&role.permissions))
+        self.owner_id == user
+            || self
+                .roles
+                .iter()
+                .any(|role| roles.contains(&role.id) && administers(&role.permissions))
     }
 }
 
 pub fn administers(permissions: &str) -> bool {
     let granted = Permissions::from_bits_truncate(permissions.parse().unwrap_or(0));
-    granted.intersects(Permissions::ADMINISTRATOR | Permissions::MANAGE_GUILD | Permissions::MANAGE_CHANNELS)
+    granted.intersects(
+        Permissions::ADMINISTRATOR | Permissions::MANAGE_GUILD | Permissions::MANAGE_CHANNELS,
+    )
 }
 
 #[derive(Default)]
@@ -112,7 +120,9 @@ impl Discord {
     /// The channel that a thread belongs to.
     pub async fn parent_of(&self, channel: &str) -> Option<ChatId> {
         if !self.directory.parents.lock().contains_key(channel) {
-            self.directory.learn_channel(&self.rest.get(Route::Channel { channel_id: id(channel) }).await.ok()?);
+            self.directory.learn_channel(
+                &self.rest.get(Route::Channel { channel_id: id(channel) }).await.ok()?,
+            );
         }
         self.directory.parents.lock().get(channel)?.clone()
     }

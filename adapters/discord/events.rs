@@ -29,16 +29,23 @@ pub async fn pump(fleet: &Fleet<'_>, shard: u32, queued: flume::Receiver<(u64, D
     let Fleet { discord, inbox, .. } = fleet;
     while let Ok(first) = queued.recv_async().await {
         let mut batch = Vec::new();
-        for (connection, dispatch) in [first].into_iter().chain(queued.drain()).collect::<Vec<_>>() {
+        for (connection, dispatch) in [first].into_iter().chain(queued.drain()).collect::<Vec<_>>()
+        {
             if !matches!(dispatch.name.as_str(), "READY" | "RESUMED") {
                 let events = translate(discord, &dispatch).await.unwrap_or_default();
-                batch.extend(events.into_iter().filter_map(|(room, event)| discord.gaps.admit(&room.chat, event)));
+                batch.extend(
+                    events
+                        .into_iter()
+                        .filter_map(|(room, event)| discord.gaps.admit(&room.chat, event)),
+                );
                 continue;
             }
             inbox.receive(std::mem::take(&mut batch)).await;
             if dispatch.name == "READY" {
                 let rooms = inbox.known_rooms().await.into_iter();
-                discord.gaps.open(rooms.filter(|cursor| shard_of(&cursor.room, fleet.shard_count) == shard));
+                discord.gaps.open(
+                    rooms.filter(|cursor| shard_of(&cursor.room, fleet.shard_count) == shard),
+                );
             }
             fleet.mark_live(shard, connection);
         }
@@ -55,7 +62,8 @@ async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Addres
         }
         "MESSAGE_UPDATE" => {
             // One with no time of editing is only a link's preview arriving.
-            let edited = read::<Message>(dispatch).filter(|message| message.edited_timestamp.is_some())?;
+            let edited =
+                read::<Message>(dispatch).filter(|message| message.edited_timestamp.is_some())?;
             let incoming = edited.translate(discord).await?;
             return Some(vec![(incoming.room.clone(), Event::Edit(incoming))]);
         }
@@ -63,7 +71,9 @@ async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Addres
             let Notice { channel_id, guild_id, id, ids, .. } = read(dispatch)?;
             let room = address(&channel_id, guild_id);
             let ids = ids.into_iter().chain(id).filter_map(|id| id.parse().ok().map(MessageId));
-            return Some(ids.map(|id| (room.clone(), Event::Deletion { room: room.clone(), id })).collect());
+            return Some(
+                ids.map(|id| (room.clone(), Event::Deletion { room: room.clone(), id })).collect(),
+            );
         }
         "TYPING_START" => {
             let Notice { channel_id, guild_id, user_id, .. } = read(dispatch)?;
@@ -72,13 +82,17 @@ async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Addres
         }
         "GUILD_CREATE" | "GUILD_UPDATE" => discord.directory.learn_server(read(dispatch)?),
         "CHANNEL_CREATE" | "THREAD_CREATE" => discord.directory.learn_channel(&read(dispatch)?),
-        "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE" => discord.directory.forget_server(&read::<Notice>(dispatch)?.guild_id?),
+        "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE" => {
+            discord.directory.forget_server(&read::<Notice>(dispatch)?.guild_id?)
+        }
         _ => {}
     }
     None
 }
 
 pub fn read<T: DeserializeOwned>(dispatch: &Dispatch) -> Option<T> {
-    let warn = |_: &serde_json::Error| tracing::warn!(event = dispatch.name, "an event could not be understood");
+    let warn = |_: &serde_json::Error| {
+        tracing::warn!(event = dispatch.name, "an event could not be understood")
+    };
     serde_json::from_str(dispatch.data.get()).inspect_err(warn).ok()
 }

@@ -57,13 +57,18 @@ pub fn shard_of(room: &Address, shard_count: u32) -> u32 {
 
 impl Gaps {
     pub fn assign(&self, shard_count: u32, own_shards: &[u32]) {
-        *self.state.lock() = State { shard_count, own_shards: own_shards.iter().copied().collect(), ..State::default() };
+        *self.state.lock() = State {
+            shard_count,
+            own_shards: own_shards.iter().copied().collect(),
+            ..State::default()
+        };
     }
 
     /// A room on another process's shard is never caught up here.
     pub fn has_caught_up(&self, room: &Address) -> bool {
         let state = self.state.lock();
-        state.own_shards.contains(&shard_of(room, state.shard_count)) && !state.open.contains_key(&room.chat)
+        state.own_shards.contains(&shard_of(room, state.shard_count))
+            && !state.open.contains_key(&room.chat)
     }
 
     pub fn open(&self, cursors: impl Iterator<Item = Cursor>) {
@@ -74,7 +79,11 @@ impl Gaps {
                 gap.has_grown = true;
                 continue;
             }
-            if cursor.waiting.is_empty() { queue.push_back(chat.clone()) } else { queue.push_front(chat.clone()) }
+            if cursor.waiting.is_empty() {
+                queue.push_back(chat.clone())
+            } else {
+                queue.push_front(chat.clone())
+            }
             open.insert(chat, Gap { cursor, held: Vec::new(), is_taken: false, has_grown: false });
         }
         self.has_work.notify_waiters();
@@ -154,7 +163,11 @@ pub async fn fill(discord: &Discord, inbox: &Inbox<'_>) -> Infallible {
     }
 }
 
-async fn fetch_missed(discord: &Discord, inbox: &Inbox<'_>, cursor: &Cursor) -> Result<(), RestError> {
+async fn fetch_missed(
+    discord: &Discord,
+    inbox: &Inbox<'_>,
+    cursor: &Cursor,
+) -> Result<(), RestError> {
     let (room, mut unseen) = (&cursor.room, cursor.waiting.clone());
     // Waiting messages are read again, for they may have been edited.
     let mut after = unseen.first().map_or(cursor.after.0, |first| cursor.after.0.min(first.0 - 1));
@@ -164,7 +177,10 @@ async fn fetch_missed(discord: &Discord, inbox: &Inbox<'_>, cursor: &Cursor) -> 
     if cursor.restored {
         // What came before the bot's latest message was answered after the backup was taken.
         let latest = discord.rest.history::<Message>(&room.chat, None).await?;
-        after = latest.iter().filter(|message| message.author.id == discord.config.me).fold(after, |after, own| after.max(own.number().0));
+        after = latest
+            .iter()
+            .filter(|message| message.author.id == discord.config.me)
+            .fold(after, |after, own| after.max(own.number().0));
     }
     loop {
         let mut page = discord.rest.history::<Message>(&room.chat, Some(after)).await?;
@@ -183,7 +199,10 @@ async fn fetch_missed(discord: &Discord, inbox: &Inbox<'_>, cursor: &Cursor) -> 
     }
     // Without the permission to read history pages are empty, so absence alone proves nothing.
     for missing in unseen {
-        let route = Route::ChannelMessage { channel_id: id(&room.chat.0), message_id: id(&missing.to_string()) };
+        let route = Route::ChannelMessage {
+            channel_id: id(&room.chat.0),
+            message_id: id(&missing.to_string()),
+        };
         match discord.rest.get::<Message>(route).await {
             Err(RestError::Refused { code: UNKNOWN_MESSAGE, .. }) => {
                 inbox.receive(vec![Event::Deletion { room: room.clone(), id: missing }]).await;

@@ -60,8 +60,11 @@ pub async fn connect(
     session: &mut Option<Session>,
     deliver: impl Fn(Dispatch) -> bool,
 ) -> Result<std::convert::Infallible, Disconnection> {
-    let mut socket = timeout(PATIENCE, Socket::open(discord, url)).await.map_err(|_| broken("connecting timed out"))??;
-    let (mut interval, mut next_beat, mut is_acknowledged) = (PATIENCE, Instant::now() + PATIENCE, false);
+    let mut socket = timeout(PATIENCE, Socket::open(discord, url))
+        .await
+        .map_err(|_| broken("connecting timed out"))??;
+    let (mut interval, mut next_beat, mut is_acknowledged) =
+        (PATIENCE, Instant::now() + PATIENCE, false);
     loop {
         let sequence = json!(session.as_ref().and_then(|session| session.sequence));
         let frame = tokio::select! {
@@ -80,8 +83,11 @@ pub async fn connect(
         match frame.op {
             Opcode::Hello => {
                 let hello: Value = serde_json::from_str(data).unwrap_or_default();
-                interval = Duration::from_millis(hello["heartbeat_interval"].as_u64().unwrap_or(41_250).clamp(100, 600_000));
-                (next_beat, is_acknowledged) = (Instant::now() + interval.mul_f64(fastrand::f64()), true);
+                interval = Duration::from_millis(
+                    hello["heartbeat_interval"].as_u64().unwrap_or(41_250).clamp(100, 600_000),
+                );
+                (next_beat, is_acknowledged) =
+                    (Instant::now() + interval.mul_f64(fastrand::f64()), true);
                 let (op, greeting) = greeting(discord, identity, session.as_ref());
                 socket.send(op, greeting).await?;
             }
@@ -115,9 +121,13 @@ fn greeting(discord: &Discord, identity: &Identity, session: Option<&Session>) -
             (Opcode::Resume, json!({ "token": token, "session_id": session_id, "seq": sequence }))
         }
         None => {
-            let properties = json!({ "os": std::env::consts::OS, "browser": "lullbot", "device": "lullbot" });
+            let properties =
+                json!({ "os": std::env::consts::OS, "browser": "lullbot", "device": "lullbot" });
             let Identity { shard, intents } = identity;
-            (Opcode::Identify, json!({ "token": token, "intents": intents.bits(), "shard": shard, "properties": properties }))
+            (
+                Opcode::Identify,
+                json!({ "token": token, "intents": intents.bits(), "shard": shard, "properties": properties }),
+            )
         }
     }
 }
@@ -125,7 +135,8 @@ fn greeting(discord: &Discord, identity: &Identity, session: Option<&Session>) -
 impl Socket {
     async fn open(discord: &Discord, url: &str) -> Result<Self, Disconnection> {
         let failed = |error: reqwest012::Error| Disconnection::Broken(net::root_cause(&error));
-        let client = discord.rest.client().map_err(|error| Disconnection::Broken(error.to_string()))?;
+        let client =
+            discord.rest.client().map_err(|error| Disconnection::Broken(error.to_string()))?;
         let request = client
             .get(url.replacen("ws", "http", 1))
             .query(&[("v", "10"), ("encoding", "json")])
@@ -135,7 +146,10 @@ impl Socket {
             .header("sec-websocket-key", generate_key());
         let response = request.send().await.map_err(failed)?;
         if response.status() != http::StatusCode::SWITCHING_PROTOCOLS {
-            return Err(Disconnection::Broken(format!("the gateway answered {}", response.status())));
+            return Err(Disconnection::Broken(format!(
+                "the gateway answered {}",
+                response.status()
+            )));
         }
         let stream = response.upgrade().await.map_err(failed)?;
         Ok(Self(WebSocketStream::from_raw_socket(stream, Role::Client, None).await))
@@ -143,13 +157,21 @@ impl Socket {
 
     async fn send(&mut self, op: Opcode, data: Value) -> Result<(), Disconnection> {
         let sending = self.0.send(Message::text(json!({ "op": op, "d": data }).to_string()));
-        timeout(SECOND * 10, sending).await.ok().and_then(Result::ok).ok_or_else(|| broken("the connection broke"))
+        timeout(SECOND * 10, sending)
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .ok_or_else(|| broken("the connection broke"))
     }
 
     async fn next(&mut self) -> Result<Frame, Disconnection> {
         loop {
             match self.0.next().await {
-                Some(Ok(Message::Close(frame))) => return Err(Disconnection::Closed(frame.map_or(1005, |frame| frame.code.into()))),
+                Some(Ok(Message::Close(frame))) => {
+                    return Err(Disconnection::Closed(
+                        frame.map_or(1005, |frame| frame.code.into()),
+                    ));
+                }
                 Some(Ok(message)) => match serde_json::from_slice(&message.into_data()) {
                     Ok(frame) => return Ok(frame),
                     Err(_) => continue,

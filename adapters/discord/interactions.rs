@@ -59,12 +59,17 @@ struct Invocation {
 pub async fn register(discord: &Discord, application: &str, inbox: &Inbox<'_>) {
     let describe = |Listing { command, description, argument }| {
         let description: String = description.chars().take(100).collect();
-        let option = argument.map(|name| CreateCommandOption::new(CommandOptionType::String, name, name));
-        CreateCommand::new(command.to_string()).description(description).set_options(option.into_iter().collect())
+        let option =
+            argument.map(|name| CreateCommandOption::new(CommandOptionType::String, name, name));
+        CreateCommand::new(command.to_string())
+            .description(description)
+            .set_options(option.into_iter().collect())
     };
     let commands: Vec<_> = inbox.commands(None).into_iter().map(describe).collect();
     let route = Route::Commands { application_id: id(application) };
-    if let Err(error) = discord.rest.call::<IgnoredAny>(LightMethod::Put, route, Some(json!(commands))).await {
+    if let Err(error) =
+        discord.rest.call::<IgnoredAny>(LightMethod::Put, route, Some(json!(commands))).await
+    {
         tracing::warn!("slash commands were not registered, though typed commands work: {error}");
     }
 }
@@ -78,12 +83,20 @@ pub async fn handle(discord: &Discord, inbox: &Inbox<'_>, interaction: Interacti
     discord.tokens.keep(number, application_id, token);
     // Discord allows 3 s, which the store may not. Another process may have been first.
     let callback = Route::InteractionResponse { interaction_id: id(&interaction.id), token };
-    let _ = discord.rest.call_now::<IgnoredAny>(LightMethod::Post, callback, Some(json!({ "type": DEFERRED_RESPONSE }))).await;
+    let _ = discord
+        .rest
+        .call_now::<IgnoredAny>(
+            LightMethod::Post,
+            callback,
+            Some(json!({ "type": DEFERRED_RESPONSE })),
+        )
+        .await;
 
     let command = interaction.to_incoming(number);
     discord.gaps.hurry(command.room.chat.clone());
     if inbox.receive(vec![Event::Message(command)]).await == [Receipt::Quiet] {
-        let response = Route::WebhookOriginalInteractionResponse { application_id: id(application_id), token };
+        let response =
+            Route::WebhookOriginalInteractionResponse { application_id: id(application_id), token };
         let _ = discord.rest.call_now::<IgnoredAny>(LightMethod::Delete, response, None).await;
     }
 }
@@ -91,7 +104,10 @@ pub async fn handle(discord: &Discord, inbox: &Inbox<'_>, interaction: Interacti
 /// Sends a part as the response to a command. Returns nothing if it must go as a plain message.
 pub async fn respond(discord: &Discord, part: &Outgoing, content: &str) -> Option<Sent> {
     let (application, token) = discord.tokens.0.lock().get(&part.reply_to?)?.clone();
-    let route = Route::WebhookOriginalInteractionResponse { application_id: id(&application), token: &token };
+    let route = Route::WebhookOriginalInteractionResponse {
+        application_id: id(&application),
+        token: &token,
+    };
     let body = json!({ "content": content, "allowed_mentions": no_pings() });
     match discord.rest.call_now::<IgnoredAny>(LightMethod::Patch, route, Some(body)).await {
         Ok(_) => Some(Sent::Delivered),
@@ -114,9 +130,13 @@ impl Interaction {
     fn to_incoming(&self, id: MessageId) -> Incoming {
         let member = self.member.as_ref();
         let user = member.map_or(&self.user, |member| &member.user);
-        let argument = self.data.options.first().and_then(|option| option.value.as_str()).unwrap_or_default();
+        let argument =
+            self.data.options.first().and_then(|option| option.value.as_str()).unwrap_or_default();
         Incoming {
-            room: address(self.channel_id.as_ref().unwrap_or(&self.channel.id), self.guild_id.clone()),
+            room: address(
+                self.channel_id.as_ref().unwrap_or(&self.channel.id),
+                self.guild_id.clone(),
+            ),
             id,
             sent_at: Time::now(),
             sender: UserId(user.id.clone()),

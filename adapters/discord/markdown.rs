@@ -42,7 +42,8 @@ fn write_line(markup: &mut String, line: &str, style: &Style) {
     if words.is_empty() {
         return;
     }
-    let is_at_line_start = markup.rsplit('\n').next().is_some_and(|start| start.trim_matches(['>', ' ']).is_empty());
+    let is_at_line_start =
+        markup.rsplit('\n').next().is_some_and(|start| start.trim_matches(['>', ' ']).is_empty());
     let mut marked = match style.code {
         true if words.contains('`') => format!("`` {} ``", apart(words, "``")),
         true => format!("`{words}`"),
@@ -74,7 +75,10 @@ fn escape(text: &str, is_at_line_start: bool) -> String {
     }
     for word in text.split_inclusive(' ') {
         // A backslash would become part of an address.
-        let is_address = word.trim_start_matches('(').starts_with("http") && word.contains("://") && !word.contains(['`', '*', '\\', '[', '|']) && !word.contains("~~");
+        let is_address = word.trim_start_matches('(').starts_with("http")
+            && word.contains("://")
+            && !word.contains(['`', '*', '\\', '[', '|'])
+            && !word.contains("~~");
         for c in word.chars() {
             if "\\*_~|`[]".contains(c) && !is_address {
                 escaped.push('\\');
@@ -91,5 +95,7 @@ fn apart(code: &str, fence: &str) -> String {
 }
 
 fn encode(url: &str) -> String {
-    url.chars().map(|c| if "()<>`*\\".contains(c) { format!("%{:02X}", c as u32) } else { c.into() }).collect()
+    url.chars()
+        .map(|c| if "()<>`*\\".contains(c) { format!("%{:02X}", c as u32) } else { c.into() })
+        .collect()
 }

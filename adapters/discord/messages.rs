@@ -75,12 +75,20 @@ struct Snapshot {
 
 impl User {
     pub fn name<'a>(&'a self, member: Option<&'a Member>) -> &'a str {
-        member.and_then(|member| member.nick.as_ref()).or(self.global_name.as_ref()).unwrap_or(&self.username)
+        member
+            .and_then(|member| member.nick.as_ref())
+            .or(self.global_name.as_ref())
+            .unwrap_or(&self.username)
     }
 }
 
 pub fn address(channel: &str, server: Option<String>) -> Address {
-    Address { chat: ChatId(channel.into()), topic: String::new(), is_group: server.is_some(), server }
+    Address {
+        chat: ChatId(channel.into()),
+        topic: String::new(),
+        is_group: server.is_some(),
+        server,
+    }
 }
 
 /// Ids begin with their time, so this is where the messages from that time on begin.
@@ -94,12 +102,17 @@ impl Message {
     }
 
     pub async fn translate(mut self, discord: &Discord) -> Option<Incoming> {
-        if self.author.bot || self.webhook_id.is_some() || !SPOKEN_TYPES.contains(&self.r#type) || self.number().0 <= 0 {
+        if self.author.bot
+            || self.webhook_id.is_some()
+            || !SPOKEN_TYPES.contains(&self.r#type)
+            || self.number().0 <= 0
+        {
             return None;
         }
         let me = &discord.config.me;
         let quote = self.referenced_message.as_ref().map(|target| Quote {
-            author: (target.author.id != *me).then(|| (UserId(target.author.id.clone()), target.author.name(None).into())),
+            author: (target.author.id != *me)
+                .then(|| (UserId(target.author.id.clone()), target.author.name(None).into())),
             text: target.content.clone(),
         });
         let mut incoming = Incoming {
@@ -135,16 +148,19 @@ impl Message {
         for role in self.mention_roles.chunks(1) {
             if discord.server(server).await.has_role_of(&discord.config.me, role) {
                 incoming.addressed = true;
-                incoming.text = incoming.text.replace(&format!("<@&{}>", role[0]), "").trim().into();
+                incoming.text =
+                    incoming.text.replace(&format!("<@&{}>", role[0]), "").trim().into();
             }
         }
         if self.member.is_none() && (incoming.addressed || commands::parse(incoming).is_some()) {
             let member = Route::GuildMember { guild_id: id(server), user_id: id(&self.author.id) };
             self.member = discord.rest.get(member).await.ok();
         }
-        incoming.roles = self.member.as_ref().map(|member| member.roles.clone()).unwrap_or_default();
+        incoming.roles =
+            self.member.as_ref().map(|member| member.roles.clone()).unwrap_or_default();
         if commands::may_need_admin(incoming) {
-            incoming.is_admin = discord.server(server).await.is_admin(&self.author.id, &incoming.roles);
+            incoming.is_admin =
+                discord.server(server).await.is_admin(&self.author.id, &incoming.roles);
         }
     }
 
@@ -154,12 +170,15 @@ impl Message {
         for user in &self.mentions {
             text = text.replace(&format!("<@{}>", user.id), &format!("@{}", user.name(None)));
         }
-        let forwarded = self.message_snapshots.iter().map(|snapshot| snapshot.message.content.as_str());
+        let forwarded =
+            self.message_snapshots.iter().map(|snapshot| snapshot.message.content.as_str());
         [text.as_str()].into_iter().chain(forwarded).collect::<Vec<_>>().join("\n").trim().into()
     }
 
     fn files(&self) -> impl Iterator<Item = &File> {
-        self.attachments.iter().chain(self.message_snapshots.iter().flat_map(|snapshot| &snapshot.message.attachments))
+        self.attachments
+            .iter()
+            .chain(self.message_snapshots.iter().flat_map(|snapshot| &snapshot.message.attachments))
     }
 
     fn attachment(&self, file: &File) -> Attachment {
@@ -173,7 +192,11 @@ impl Message {
 }
 
 /// A file's address expires, but its message gives a new one.
-pub async fn download(discord: &Discord, reference: &str, limit: usize) -> Result<Vec<u8>, DownloadError> {
+pub async fn download(
+    discord: &Discord,
+    reference: &str,
+    limit: usize,
+) -> Result<Vec<u8>, DownloadError> {
     let [channel, message, file, url] = reference.splitn(4, ' ').collect::<Vec<_>>()[..] else {
         return Err(DownloadError::Failed("the file's reference is broken".into()));
     };
@@ -183,20 +206,32 @@ pub async fn download(discord: &Discord, reference: &str, limit: usize) -> Resul
     };
     let route = Route::ChannelMessage { channel_id: id(channel), message_id: id(message) };
     let fresh = discord.rest.get::<Message>(route).await.unwrap_or_default();
-    let renewed = fresh.files().find(|fresh| fresh.id == file && fresh.url != url).map(|fresh| fresh.url.clone());
+    let renewed = fresh
+        .files()
+        .find(|fresh| fresh.id == file && fresh.url != url)
+        .map(|fresh| fresh.url.clone());
     fetch(discord, &renewed.ok_or(failure)?, limit).await
 }
 
 async fn fetch(discord: &Discord, url: &str, limit: usize) -> Result<Vec<u8>, DownloadError> {
     let is_discords = |url: &url::Url| {
-        let is_cdn = url.scheme() == "https" && url.host_str().is_some_and(|host| CDN.contains(&host));
+        let is_cdn =
+            url.scheme() == "https" && url.host_str().is_some_and(|host| CDN.contains(&host));
         is_cdn || url.origin() == discord.config.api_url.0.origin()
     };
-    let url = url.parse().ok().filter(is_discords).ok_or(DownloadError::Failed("the file is not on Discord".into()))?;
+    let url = url
+        .parse()
+        .ok()
+        .filter(is_discords)
+        .ok_or(DownloadError::Failed("the file is not on Discord".into()))?;
     let client = discord.rest.client().map_err(|error| DownloadError::Failed(error.to_string()))?;
     match client.get(url).send().await {
-        Ok(response) if response.status().is_success() => collect_limited(response.bytes_stream(), limit).await,
-        Ok(response) => Err(DownloadError::Failed(format!("Discord answered {}", response.status()))),
+        Ok(response) if response.status().is_success() => {
+            collect_limited(response.bytes_stream(), limit).await
+        }
+        Ok(response) => {
+            Err(DownloadError::Failed(format!("Discord answered {}", response.status())))
+        }
         Err(error) => Err(DownloadError::Failed(net::root_cause(&error))),
     }
 }

@@ -23,7 +23,9 @@ use self::{config::Config, directory::Directory, gaps::Gaps, interactions::Token
 use super::Platform;
 use crate::{
     ids::{ChatId, UserId},
-    platform::{Activity, Adapter, Address, Capabilities, DownloadError, Finding, Inbox, Outgoing, Sent},
+    platform::{
+        Activity, Adapter, Address, Capabilities, DownloadError, Finding, Inbox, Outgoing, Sent,
+    },
     time::SECOND,
 };
 
@@ -31,7 +33,9 @@ pub const PLATFORM: Platform = Platform {
     name: "discord",
     token_variable: "DISCORD_TOKEN",
     token_source: "make an application at https://discord.com/developers, and open its Bot page",
-    configure: |settings| Ok(Config::read(settings)?.map(|config| Arc::new(Discord::new(config)) as _)),
+    configure: |settings| {
+        Ok(Config::read(settings)?.map(|config| Arc::new(Discord::new(config)) as _))
+    },
 };
 
 struct Discord {
@@ -91,7 +95,11 @@ impl Adapter for Discord {
     }
 
     async fn private_chat(&self, person: &UserId) -> Option<ChatId> {
-        let open = self.rest.call(LightMethod::Post, Route::UserMeDmChannels, Some(json!({ "recipient_id": person })));
+        let open = self.rest.call(
+            LightMethod::Post,
+            Route::UserMeDmChannels,
+            Some(json!({ "recipient_id": person })),
+        );
         open.await.ok().map(|channel: directory::Channel| ChatId(channel.id))
     }
 

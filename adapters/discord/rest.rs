@@ -23,7 +23,9 @@ const OVERALL: Rate = Rate { sends: 45, per: SECOND };
 
 #[derive(Debug, thiserror::Error)]
 pub enum RestError {
-    #[error("Discord rejected the bot's token; reset it on the Bot page of the developer portal, and set discord.token or DISCORD_TOKEN")]
+    #[error(
+        "Discord rejected the bot's token; reset it on the Bot page of the developer portal, and set discord.token or DISCORD_TOKEN"
+    )]
     BadToken,
     #[error("Discord asks for a wait")]
     Limited,
@@ -65,8 +67,12 @@ impl Rest {
     }
 
     pub fn client(&self) -> Result<&reqwest012::Client, RestError> {
-        let build = || net::platform_client(self.url.as_str()).map_err(|error| net::root_cause(&error));
-        self.client.get_or_init(build).as_ref().map_err(|cause| RestError::Unreachable(cause.clone()))
+        let build =
+            || net::platform_client(self.url.as_str()).map_err(|error| net::root_cause(&error));
+        self.client
+            .get_or_init(build)
+            .as_ref()
+            .map_err(|cause| RestError::Unreachable(cause.clone()))
     }
 
     pub async fn get<T: DeserializeOwned>(&self, route: Route<'_>) -> Result<T, RestError> {
@@ -74,7 +80,11 @@ impl Rest {
     }
 
     /// A page of a channel's history, newest first: the 100 messages after `after`, or the latest.
-    pub async fn history<T: DeserializeOwned>(&self, channel: &ChatId, after: Option<i64>) -> Result<Vec<T>, RestError> {
+    pub async fn history<T: DeserializeOwned>(
+        &self,
+        channel: &ChatId,
+        after: Option<i64>,
+    ) -> Result<Vec<T>, RestError> {
         let route = Route::ChannelMessages { channel_id: id(&channel.0) };
         let query = [("limit", 100)].into_iter().chain(after.map(|after| ("after", after)));
         let query = query.map(|(name, value)| (name, value.to_string())).collect();
@@ -83,12 +93,22 @@ impl Rest {
     }
 
     /// Waits for the rate limits, and tries once.
-    pub async fn call<T: DeserializeOwned>(&self, method: LightMethod, route: Route<'_>, body: Option<Value>) -> Result<T, RestError> {
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: Option<Value>,
+    ) -> Result<T, RestError> {
         self.wait(method, route).await;
         self.call_now(method, route, body).await
     }
 
-    pub async fn call_now<T: DeserializeOwned>(&self, method: LightMethod, route: Route<'_>, body: Option<Value>) -> Result<T, RestError> {
+    pub async fn call_now<T: DeserializeOwned>(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: Option<Value>,
+    ) -> Result<T, RestError> {
         self.send(Request::new(route, method).body(body.map(|body| body.to_string().into()))).await
     }
 
@@ -102,12 +122,19 @@ impl Rest {
             true => RestError::Unreachable(net::root_cause(&error)),
             false => RestError::Unknown(net::root_cause(&error)),
         };
-        let request = request.build(self.client()?, &format!("Bot {}", self.token.expose()), Some(self.url.as_str()));
-        let request = request.map_err(|_| RestError::Unreachable("the request could not be built".into()))?;
+        let request = request.build(
+            self.client()?,
+            &format!("Bot {}", self.token.expose()),
+            Some(self.url.as_str()),
+        );
+        let request =
+            request.map_err(|_| RestError::Unreachable("the request could not be built".into()))?;
         let response = request.timeout(TIMEOUT).send().await.map_err(broken)?;
 
         let number = |name| response.headers().get(name)?.to_str().ok()?.parse::<f64>().ok();
-        let seconds = |seconds: Option<f64>| Duration::try_from_secs_f64(seconds.unwrap_or(1.0)).unwrap_or(SECOND);
+        let seconds = |seconds: Option<f64>| {
+            Duration::try_from_secs_f64(seconds.unwrap_or(1.0)).unwrap_or(SECOND)
+        };
         if number("x-ratelimit-remaining") == Some(0.0) {
             self.pacer.hold(Some(&bucket), seconds(number("x-ratelimit-reset-after")));
         }
@@ -115,9 +142,11 @@ impl Rest {
         let body = response.bytes().await.map_err(broken)?;
         if status.is_success() {
             let body = if body.is_empty() { b"null" } else { &body[..] };
-            return serde_json::from_slice(body).map_err(|_| RestError::Unknown("its answer is not the API's".into()));
+            return serde_json::from_slice(body)
+                .map_err(|_| RestError::Unknown("its answer is not the API's".into()));
         }
-        let Complaint { code, message, retry_after: exactly, global } = serde_json::from_slice(&body).unwrap_or_default();
+        let Complaint { code, message, retry_after: exactly, global } =
+            serde_json::from_slice(&body).unwrap_or_default();
         Err(match status.as_u16() {
             429 => {
                 // One without the API's own body is a ban of the whole address.
@@ -126,7 +155,9 @@ impl Rest {
                 RestError::Limited
             }
             401 if code == 0 => RestError::BadToken,
-            status @ 400..500 => RestError::Refused { status, code, message: self.token.hide_in(&message) },
+            status @ 400..500 => {
+                RestError::Refused { status, code, message: self.token.hide_in(&message) }
+            }
             _ => RestError::Unknown(format!("status {status}")),
         })
     }

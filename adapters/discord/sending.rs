@@ -40,7 +40,11 @@ pub async fn send(discord: &Discord, part: &Outgoing) -> Sent {
         }
     }
     let may_reply = discord.directory.may_reply_in(&part.room.chat);
-    let sent = discord.rest.call_now::<IgnoredAny>(LightMethod::Post, route(&part.room), Some(body(part, content, may_reply)));
+    let sent = discord.rest.call_now::<IgnoredAny>(
+        LightMethod::Post,
+        route(&part.room),
+        Some(body(part, content, may_reply)),
+    );
     let Err(error) = sent.await else { return Sent::Delivered };
     let cause = error.to_string();
     match error {
@@ -48,10 +52,14 @@ pub async fn send(discord: &Discord, part: &Outgoing) -> Sent {
             discord.directory.forbid_replies_in(&part.room.chat);
             Sent::RefusedForNow(cause)
         }
-        RestError::Refused { code: INVALID_BODY, .. } if part.markup.is_some() => Sent::RefusedMarkup,
+        RestError::Refused { code: INVALID_BODY, .. } if part.markup.is_some() => {
+            Sent::RefusedMarkup
+        }
         RestError::Refused { .. } => Sent::RefusedForGood(cause),
         RestError::Unknown(_) => Sent::Unknown(cause),
-        RestError::BadToken | RestError::Limited | RestError::Unreachable(_) => Sent::RefusedForNow(cause),
+        RestError::BadToken | RestError::Limited | RestError::Unreachable(_) => {
+            Sent::RefusedForNow(cause)
+        }
     }
 }
 
@@ -70,13 +78,22 @@ fn body(part: &Outgoing, content: &str, may_reply: bool) -> Value {
         .enforce_nonce(true);
     if let Some(target) = part.reply_to.filter(|_| may_reply) {
         let reference = MessageReference::new(MessageReferenceKind::Default, id(&part.room.chat.0));
-        message = message.reference_message(reference.message_id(id(&target.to_string())).fail_if_not_exists(false));
+        message = message.reference_message(
+            reference.message_id(id(&target.to_string())).fail_if_not_exists(false),
+        );
     }
     json!(message)
 }
 
-async fn has_arrived(discord: &Discord, part: &Outgoing, content: &str, since: Time) -> Result<bool, RestError> {
+async fn has_arrived(
+    discord: &Discord,
+    part: &Outgoing,
+    content: &str,
+    since: Time,
+) -> Result<bool, RestError> {
     let after = messages::first_id_at(since - SECOND * 2);
     let page = discord.rest.history::<Message>(&part.room.chat, Some(after)).await?;
-    Ok(page.iter().any(|message| message.author.id == discord.config.me && message.content.trim() == content.trim()))
+    Ok(page.iter().any(|message| {
+        message.author.id == discord.config.me && message.content.trim() == content.trim()
+    }))
 }

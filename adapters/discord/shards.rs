@@ -44,7 +44,8 @@ pub struct Application {
 
 impl Application {
     pub fn reads_content(&self) -> bool {
-        let granted = ApplicationFlags::GATEWAY_MESSAGE_CONTENT | ApplicationFlags::GATEWAY_MESSAGE_CONTENT_LIMITED;
+        let granted = ApplicationFlags::GATEWAY_MESSAGE_CONTENT
+            | ApplicationFlags::GATEWAY_MESSAGE_CONTENT_LIMITED;
         self.flags.is_none_or(|flags| flags & granted.bits() != 0)
     }
 
@@ -53,7 +54,11 @@ impl Application {
             | Permissions::SEND_MESSAGES
             | Permissions::SEND_MESSAGES_IN_THREADS
             | Permissions::READ_MESSAGE_HISTORY;
-        let query = format!("client_id={}&scope=bot+applications.commands&permissions={}", self.id, needed.bits());
+        let query = format!(
+            "client_id={}&scope=bot+applications.commands&permissions={}",
+            self.id,
+            needed.bits()
+        );
         format!("https://discord.com/oauth2/authorize?{query}")
     }
 }
@@ -103,7 +108,11 @@ enum Stop {
 
 pub async fn run(discord: &Discord, inbox: &Inbox<'_>) -> anyhow::Result<()> {
     let application: Application = insist(discord, inbox, Route::Oauth2ApplicationCurrent).await?;
-    tracing::info!("on Discord as {}. To add it to a server: {}", application.name, application.invite_link());
+    tracing::info!(
+        "on Discord as {}. To add it to a server: {}",
+        application.name,
+        application.invite_link()
+    );
     if !application.reads_content() {
         tracing::warn!("{NO_CONTENT_INTENT}");
     }
@@ -116,9 +125,17 @@ pub async fn run(discord: &Discord, inbox: &Inbox<'_>) -> anyhow::Result<()> {
             discord.gaps.assign(shard_count, &own);
             let connections = Mutex::new(own.iter().map(|shard| (*shard, (0, false))).collect());
             let next_identify = Instant::now().into();
-            let fleet = Fleet { discord, inbox, shard_count, reads_content: &reads_content, connections, next_identify };
+            let fleet = Fleet {
+                discord,
+                inbox,
+                shard_count,
+                reads_content: &reads_content,
+                connections,
+                next_identify,
+            };
             let shards = select_all(own.iter().map(|shard| Box::pin(fleet.run_shard(*shard))));
-            let fillers = select_all((0..GAP_FILLERS).map(|_| Box::pin(gaps::fill(discord, inbox))));
+            let fillers =
+                select_all((0..GAP_FILLERS).map(|_| Box::pin(gaps::fill(discord, inbox))));
             tokio::select! {
                 (stop, ..) = shards => match stop {
                     Stop::Fatal(error) => return Err(error),
@@ -141,27 +158,45 @@ impl Fleet<'_> {
         let (commands, invoked) = flume::bounded(QUEUED_EVENTS);
         // Commands have a deadline, so they do not queue behind the store.
         let deliver = |connection, dispatch: Dispatch| match dispatch.name.as_str() {
-            "INTERACTION_CREATE" => events::read(&dispatch).is_none_or(|command| commands.try_send(command).is_ok()),
+            "INTERACTION_CREATE" => {
+                events::read(&dispatch).is_none_or(|command| commands.try_send(command).is_ok())
+            }
             _ => events.try_send((connection, dispatch)).is_ok(),
         };
-        let serve_commands = invoked.into_stream().for_each_concurrent(256, |command| interactions::handle(self.discord, self.inbox, command));
+        let serve_commands = invoked.into_stream().for_each_concurrent(256, |command| {
+            interactions::handle(self.discord, self.inbox, command)
+        });
         tokio::select! {
             Err(stop) = self.stay_connected(shard, deliver) => stop,
             _ = futures_util::future::join(events::pump(self, shard, queued), serve_commands) => Stop::Reshard,
         }
     }
 
-    async fn stay_connected(&self, shard: u32, deliver: impl Fn(u64, Dispatch) -> bool) -> Result<Infallible, Stop> {
+    async fn stay_connected(
+        &self,
+        shard: u32,
+        deliver: impl Fn(u64, Dispatch) -> bool,
+    ) -> Result<Infallible, Stop> {
         let (mut session, mut failures, mut connection) = (None::<Session>, 0, 0);
         loop {
             let url = match &session {
                 Some(session) => session.resume_gateway_url.clone(),
                 None => self.wait_to_identify().await.map_err(Stop::Fatal)?,
             };
-            let (identity, began) = (Identity { shard: [shard, self.shard_count], intents: self.intents() }, Instant::now());
-            let Err(end) = gateway::connect(self.discord, &url, &identity, &mut session, |event| deliver(connection, event)).await;
+            let (identity, began) = (
+                Identity { shard: [shard, self.shard_count], intents: self.intents() },
+                Instant::now(),
+            );
+            let Err(end) = gateway::connect(self.discord, &url, &identity, &mut session, |event| {
+                deliver(connection, event)
+            })
+            .await;
             connection += 1;
-            let was_live = self.connections.lock().insert(shard, (connection, false)).is_some_and(|(_, was_live)| was_live);
+            let was_live = self
+                .connections
+                .lock()
+                .insert(shard, (connection, false))
+                .is_some_and(|(_, was_live)| was_live);
             self.inbox.report(Hearing::Deaf("reconnecting to Discord".into()));
             let cause = match end {
                 Disconnection::Broken(cause) => cause,
@@ -188,14 +223,22 @@ impl Fleet<'_> {
         let fix = match code {
             4004 => return Err(Stop::Fatal(RestError::BadToken.into())),
             4011 if self.discord.config.shard_count.is_none() => return Err(Stop::Reshard),
-            4010 | 4011 => "it needs other shards; correct discord.shard_count and discord.shards, or leave both out",
-            4012 | 4013 => "it no longer takes this gateway version or these intents; upgrade lullbot",
+            4010 | 4011 => {
+                "it needs other shards; correct discord.shard_count and discord.shards, or leave both out"
+            }
+            4012 | 4013 => {
+                "it no longer takes this gateway version or these intents; upgrade lullbot"
+            }
             4014 if !self.reads_content.swap(false, Ordering::Relaxed) => {
                 "it refuses the bot's intents; turn on Message Content under Privileged Gateway Intents in the developer portal"
             }
             _ => {
                 session.take_if(|_| matches!(code, 4007 | 4009 | 4014));
-                return Ok(if code == 4014 { NO_CONTENT_INTENT.into() } else { format!("close code {code}") });
+                return Ok(if code == 4014 {
+                    NO_CONTENT_INTENT.into()
+                } else {
+                    format!("close code {code}")
+                });
             }
         };
         Err(Stop::Fatal(anyhow!("Discord closed the gateway with code {code}: {fix}")))
@@ -205,10 +248,13 @@ impl Fleet<'_> {
     async fn wait_to_identify(&self) -> anyhow::Result<String> {
         let mut next = self.next_identify.lock().await;
         sleep_until(*next).await;
-        let Gateway { url, session_start_limit: starts, .. } = insist(self.discord, self.inbox, Route::GatewayBot).await?;
+        let Gateway { url, session_start_limit: starts, .. } =
+            insist(self.discord, self.inbox, Route::GatewayBot).await?;
         if !starts.wait().is_zero() {
             let (remaining, seconds) = (starts.remaining, starts.wait().as_secs());
-            tracing::warn!("only {remaining} of today's Discord sessions are left, so the next waits {seconds} s; find what restarts the bot");
+            tracing::warn!(
+                "only {remaining} of today's Discord sessions are left, so the next waits {seconds} s; find what restarts the bot"
+            );
             sleep(starts.wait()).await;
         }
         // Discord takes `max_concurrency` new sessions in 5 s.
@@ -228,7 +274,11 @@ impl Fleet<'_> {
 }
 
 /// Asks until Discord answers. Fails only on the token.
-async fn insist<T: DeserializeOwned>(discord: &Discord, inbox: &Inbox<'_>, route: Route<'_>) -> anyhow::Result<T> {
+async fn insist<T: DeserializeOwned>(
+    discord: &Discord,
+    inbox: &Inbox<'_>,
+    route: Route<'_>,
+) -> anyhow::Result<T> {
     let mut failures = 0_u32;
     loop {
         let error = match discord.rest.get(route).await {
@@ -251,8 +301,10 @@ mod tests {
 
     #[test]
     fn a_crash_loop_cannot_use_up_the_days_sessions() {
-        let mut starts = Starts { total: 1000, remaining: 1000, reset_after: 86_400_000, max_concurrency: 1 };
-        while let Some(left) = starts.reset_after.checked_sub(starts.wait().as_millis() as u64 + 1) {
+        let mut starts =
+            Starts { total: 1000, remaining: 1000, reset_after: 86_400_000, max_concurrency: 1 };
+        while let Some(left) = starts.reset_after.checked_sub(starts.wait().as_millis() as u64 + 1)
+        {
             (starts.reset_after, starts.remaining) = (left, starts.remaining - 1);
         }
         assert!(starts.remaining >= 50, "{} left", starts.remaining);

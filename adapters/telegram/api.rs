@@ -75,6 +75,11 @@ pub struct File {
     file_path: Option<String>,
 }
 
+#[derive(Deserialize)]
+struct Success<T> {
+    result: T,
+}
+
 #[derive(Serialize)]
 #[serde(transparent, bound = "")]
 struct Call<M>(Value, #[serde(skip)] PhantomData<M>);
@@ -87,7 +92,9 @@ impl<M: Method> Payload for Call<M> {
 /// No variant holds a URL, for the token is in every one.
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
-    #[error("Telegram rejected the bot's token; get the current one from @BotFather, and set telegram.token or TELEGRAM_BOT_TOKEN")]
+    #[error(
+        "Telegram rejected the bot's token; get the current one from @BotFather, and set telegram.token or TELEGRAM_BOT_TOKEN"
+    )]
     BadToken,
     #[error("Telegram asks for a wait of {} s", .0.as_secs())]
     Flood(Duration),
@@ -117,6 +124,12 @@ impl Api {
     pub async fn call<M: Method>(&self, arguments: Value) -> Result<M::Output, ApiError> {
         let request = JsonRequest::new(self.bot()?.clone(), Call::<M>(arguments, PhantomData));
         match tokio::time::timeout(M::TIMEOUT, request).await {
+            // teloxide cannot hand over raw JSON, which is how one bad update spoils no other.
+            Ok(Err(RequestError::InvalidJson { raw, .. }))
+                if let Ok(Success { result }) = serde_json::from_str(&raw) =>
+            {
+                Ok(result)
+            }
             Ok(answer) => answer.map_err(|error| self.explain(error)),
             Err(_) => Err(ApiError::Unknown(format!("{} timed out", M::NAME))),
         }
@@ -128,18 +141,28 @@ impl Api {
             error => DownloadError::Failed(error.to_string()),
         };
         let file = self.call::<GetFile>(json!({ "file_id": file_id })).await.map_err(failed)?;
-        let url = format!("{}/file/bot{}/{}", self.url.as_str(), self.token.expose(), file.file_path.unwrap_or_default());
+        let url = format!(
+            "{}/file/bot{}/{}",
+            self.url.as_str(),
+            self.token.expose(),
+            file.file_path.unwrap_or_default()
+        );
         let response = self.bot().map_err(failed)?.client().get(url).send().await;
         match response {
-            Ok(response) if response.status().is_success() => collect_limited(response.bytes_stream(), limit).await,
-            Ok(response) => Err(DownloadError::Failed(format!("Telegram answered {}", response.status()))),
+            Ok(response) if response.status().is_success() => {
+                collect_limited(response.bytes_stream(), limit).await
+            }
+            Ok(response) => {
+                Err(DownloadError::Failed(format!("Telegram answered {}", response.status())))
+            }
             Err(error) => Err(DownloadError::Failed(net::root_cause(&error))),
         }
     }
 
     fn bot(&self) -> Result<&Bot, ApiError> {
         let build = || {
-            let client = net::platform_client(self.url.as_str()).map_err(|error| net::root_cause(&error))?;
+            let client =
+                net::platform_client(self.url.as_str()).map_err(|error| net::root_cause(&error))?;
             Ok(Bot::with_client(self.token.expose(), client).set_api_url(self.url.0.clone()))
         };
         self.bot.get_or_init(build).as_ref().map_err(|cause| ApiError::Unreachable(cause.clone()))
@@ -150,11 +173,17 @@ impl Api {
             RequestError::RetryAfter(wait) => ApiError::Flood(wait.duration()),
             RequestError::MigrateToChatId(to) => ApiError::Moved(ChatId(to.to_string())),
             RequestError::Api(teloxide_core::ApiError::InvalidToken) => ApiError::BadToken,
-            RequestError::Api(teloxide_core::ApiError::Unknown(words)) => by_description(self.token.hide_in(&words)),
+            RequestError::Api(teloxide_core::ApiError::Unknown(words)) => {
+                by_description(self.token.hide_in(&words))
+            }
             RequestError::Api(known) => by_description(known.to_string()),
-            RequestError::Network(error) if error.is_connect() => ApiError::Unreachable(net::root_cause(&*error)),
+            RequestError::Network(error) if error.is_connect() => {
+                ApiError::Unreachable(net::root_cause(&*error))
+            }
             RequestError::Network(error) => ApiError::Unknown(net::root_cause(&*error)),
-            RequestError::InvalidJson { .. } | RequestError::Io(_) => ApiError::Unknown("its answer is not the Bot API's".into()),
+            RequestError::InvalidJson { .. } | RequestError::Io(_) => {
+                ApiError::Unknown("its answer is not the Bot API's".into())
+            }
         }
     }
 }
@@ -162,7 +191,9 @@ impl Api {
 /// teloxide drops the status, but a description starts with its name.
 fn by_description(words: String) -> ApiError {
     match words.split(':').next().unwrap_or_default() {
-        "Bad Request" | "Forbidden" | "Conflict" | "Request Entity Too Large" => ApiError::Refused(words),
+        "Bad Request" | "Forbidden" | "Conflict" | "Request Entity Too Large" => {
+            ApiError::Refused(words)
+        }
         "Too Many Requests" => ApiError::Flood(Duration::from_secs(3)),
         "Unauthorized" => ApiError::BadToken,
         _ => ApiError::Unknown(words),

@@ -60,7 +60,10 @@ impl Config {
         source.fill(&mut table.token, variable)?;
         source.fill(&mut table.api_url, "TELEGRAM_API_URL")?;
         let Some(token) = table.token else {
-            ensure!(!source.has(PLATFORM.name), "telegram.token is not set; put it there or in {variable}");
+            ensure!(
+                !source.has(PLATFORM.name),
+                "telegram.token is not set; put it there or in {variable}"
+            );
             return Ok(None);
         };
         // People copy the token out of an API address too, where it follows "bot".
@@ -71,16 +74,25 @@ impl Config {
         ensure!(messages_per_second > 0, "telegram.messages_per_second is 0; set it to 1 or more");
         let webhook = match (table.webhook_url, table.webhook_listen) {
             (Some(_), Some(listen)) if Some(listen) == settings.admin.listen => {
-                bail!("telegram.webhook_listen and admin.listen are the same; give each its own port")
+                bail!(
+                    "telegram.webhook_listen and admin.listen are the same; give each its own port"
+                )
             }
-            (Some(url), Some(listen)) => Some(Webhook { url, listen, secret: token.derive("webhook") }),
+            (Some(url), Some(listen)) => {
+                Some(Webhook { url, listen, secret: token.derive("webhook") })
+            }
             (None, None) => None,
-            _ => bail!("a webhook needs both telegram.webhook_url and telegram.webhook_listen; set both, or neither to poll"),
+            _ => bail!(
+                "a webhook needs both telegram.webhook_url and telegram.webhook_listen; set both, or neither to poll"
+            ),
         };
         Ok(Some(Self {
             bot: BotId(format!("{}:{id}", PLATFORM.name)),
             token,
-            api_url: table.api_url.map_or_else(|| "https://api.telegram.org".parse(), Ok).map_err(anyhow::Error::msg)?,
+            api_url: table
+                .api_url
+                .map_or_else(|| "https://api.telegram.org".parse(), Ok)
+                .map_err(anyhow::Error::msg)?,
             messages_per_second,
             in_doubt: table.in_doubt,
             preview: table.preview,

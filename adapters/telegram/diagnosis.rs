@@ -9,7 +9,9 @@ pub async fn diagnose(telegram: &Telegram) -> Vec<Finding> {
     let me = match telegram.api.call::<api::GetMe>(json!({})).await {
         Ok(me) => me,
         Err(error @ api::ApiError::BadToken) => return vec![Failure(error.to_string())],
-        Err(error) => return vec![Failure(format!("{error}; check the network, and telegram.api_url"))],
+        Err(error) => {
+            return vec![Failure(format!("{error}; check the network, and telegram.api_url"))];
+        }
     };
     let privacy = match me.can_read_all_group_messages {
         true => Fine("privacy mode is off, so the bot hears whole bursts in groups".into()),
@@ -19,15 +21,24 @@ pub async fn diagnose(telegram: &Telegram) -> Vec<Finding> {
                 .into(),
         ),
     };
-    let hook = match (telegram.api.call::<api::GetWebhookInfo>(json!({})).await, &telegram.config.webhook) {
+    let hook = match (
+        telegram.api.call::<api::GetWebhookInfo>(json!({})).await,
+        &telegram.config.webhook,
+    ) {
         (Err(error), _) => Failure(format!("{error}; try again")),
         (Ok(set), None) if set.url.is_empty() => Fine("no webhook is set, so polling works".into()),
-        (Ok(_), None) => Failure(format!("{}. One that lullbot set is removed at its next start", webhook::LEFT_SET)),
-        (Ok(set), Some(ours)) if set.url != ours.url.0.as_str() => {
-            Warning("telegram.webhook_url is not registered yet; starting the bot registers it".into())
-        }
-        (Ok(set), Some(_)) => match set.last_error_message.filter(|_| set.pending_update_count > 0) {
-            Some(cause) => Failure(format!("Telegram cannot deliver to the webhook ({cause}); check the proxy in front of telegram.webhook_listen")),
+        (Ok(_), None) => Failure(format!(
+            "{}. One that lullbot set is removed at its next start",
+            webhook::LEFT_SET
+        )),
+        (Ok(set), Some(ours)) if set.url != ours.url.0.as_str() => Warning(
+            "telegram.webhook_url is not registered yet; starting the bot registers it".into(),
+        ),
+        (Ok(set), Some(_)) => match set.last_error_message.filter(|_| set.pending_update_count > 0)
+        {
+            Some(cause) => Failure(format!(
+                "Telegram cannot deliver to the webhook ({cause}); check the proxy in front of telegram.webhook_listen"
+            )),
             None => Fine("the webhook is registered".into()),
         },
     };

@@ -29,7 +29,9 @@ impl Dialect for Html {
 /// Whether a refusal's description blames the markup.
 pub fn is_to_blame(description: &str) -> bool {
     let description = description.to_lowercase();
-    ["entit", "url", "too long", "text is empty", "non-empty"].iter().any(|word| description.contains(word))
+    ["entit", "url", "too long", "text is empty", "non-empty"]
+        .iter()
+        .any(|word| description.contains(word))
 }
 
 /// Code may hold no other entity, and be held by none but a quote.
@@ -37,7 +39,13 @@ fn tagged(Run { text, style }: &Run) -> String {
     let mut html = escape(text);
     match style.block.as_deref() {
         Some("") => return wrap("pre", "", &html),
-        Some(language) => return wrap("pre", "", &wrap("code", &format!(" class=\"language-{language}\""), &html)),
+        Some(language) => {
+            return wrap(
+                "pre",
+                "",
+                &wrap("code", &format!(" class=\"language-{language}\""), &html),
+            );
+        }
         None if style.code && style.link.is_none() => return wrap("code", "", &html),
         None => {}
     }

@@ -23,7 +23,8 @@ use crate::{
     commands::Command,
     ids::{ChatId, UserId},
     platform::{
-        Activity, Adapter, Address, Capabilities, DownloadError, Event, Finding, Hearing, Inbox, Outgoing, Pacer, Rate, Sent,
+        Activity, Adapter, Address, Capabilities, DownloadError, Event, Finding, Hearing, Inbox,
+        Outgoing, Pacer, Rate, Sent,
     },
     time::{SECOND, back_off},
     tokens,
@@ -33,7 +34,9 @@ pub const PLATFORM: Platform = Platform {
     name: "telegram",
     token_variable: "TELEGRAM_BOT_TOKEN",
     token_source: "send /newbot to @BotFather",
-    configure: |settings| Ok(Config::read(settings)?.map(|config| std::sync::Arc::new(Telegram::new(config)) as _)),
+    configure: |settings| {
+        Ok(Config::read(settings)?.map(|config| std::sync::Arc::new(Telegram::new(config)) as _))
+    },
 };
 
 const PRIVATE_GAP: Duration = SECOND;
@@ -96,7 +99,8 @@ impl Adapter for Telegram {
             message["parse_mode"] = "HTML".into();
         }
         if let Some(id) = part.reply_to.filter(|id| id.0 > 0) {
-            message["reply_parameters"] = json!({ "message_id": id, "allow_sending_without_reply": true });
+            message["reply_parameters"] =
+                json!({ "message_id": id, "allow_sending_without_reply": true });
         }
         let error = match self.api.call::<api::SendMessage>(message).await {
             Ok(_) => return Sent::Delivered,
@@ -105,10 +109,14 @@ impl Adapter for Telegram {
         let cause = error.to_string();
         match error {
             ApiError::Flood(wait) => self.pacer.hold(Some(&part.room.chat), wait),
-            ApiError::Moved(to) => drop(self.moves.0.send(Event::Moved { from: part.room.chat.clone(), to })),
+            ApiError::Moved(to) => {
+                drop(self.moves.0.send(Event::Moved { from: part.room.chat.clone(), to }))
+            }
             ApiError::Unreachable(_) | ApiError::BadToken => {}
             ApiError::Unknown(_) => return Sent::Unknown(cause),
-            ApiError::Refused(words) if part.markup.is_some() && html::is_to_blame(&words) => return Sent::RefusedMarkup,
+            ApiError::Refused(words) if part.markup.is_some() && html::is_to_blame(&words) => {
+                return Sent::RefusedMarkup;
+            }
             ApiError::Refused(_) => return Sent::RefusedForGood(cause),
         }
         Sent::RefusedForNow(cause)
@@ -164,7 +172,12 @@ impl Telegram {
     }
 
     /// Goes deaf, and waits before the next try. Fails if no wait can help.
-    async fn ride_out(&self, inbox: &Inbox<'_>, error: ApiError, failures: &mut u32) -> anyhow::Result<()> {
+    async fn ride_out(
+        &self,
+        inbox: &Inbox<'_>,
+        error: ApiError,
+        failures: &mut u32,
+    ) -> anyhow::Result<()> {
         let wait = match error {
             ApiError::BadToken => return Err(error.into()),
             ApiError::Flood(wait) => wait,
@@ -183,7 +196,10 @@ impl Telegram {
     async fn register_commands(&self, inbox: &Inbox<'_>) {
         let languages = inbox.languages().into_iter().filter(|language| language.len() == 2);
         for language in [None].into_iter().chain(languages.map(Some)) {
-            let listings = inbox.commands(language.as_deref()).into_iter().filter(|listing| listing.command != Command::Claim);
+            let listings = inbox
+                .commands(language.as_deref())
+                .into_iter()
+                .filter(|listing| listing.command != Command::Claim);
             let commands: Value = listings
                 .map(|listing| json!({ "command": listing.command.to_string(), "description": listing.description }))
                 .collect();
@@ -192,7 +208,9 @@ impl Telegram {
                 request["language_code"] = language.into();
             }
             if let Err(error) = self.api.call::<api::SetMyCommands>(request).await {
-                return tracing::warn!("the command menu was not registered, though commands work: {error}");
+                return tracing::warn!(
+                    "the command menu was not registered, though commands work: {error}"
+                );
             }
         }
     }

@@ -19,7 +19,8 @@ pub async fn poll(telegram: &Telegram, me: &Me, inbox: &Inbox<'_>) -> anyhow::Re
     loop {
         // Until we have caught up, an empty page is worth having at once.
         let timeout = if is_caught_up { POLL_SECONDS } else { 0 };
-        let mut request = json!({ "timeout": timeout, "limit": PAGE, "allowed_updates": ALLOWED_UPDATES });
+        let mut request =
+            json!({ "timeout": timeout, "limit": PAGE, "allowed_updates": ALLOWED_UPDATES });
         if let Some(offset) = offset {
             request["offset"] = json!(offset);
         }
@@ -36,12 +37,15 @@ pub async fn poll(telegram: &Telegram, me: &Me, inbox: &Inbox<'_>) -> anyhow::Re
         if is_full {
             inbox.report(Hearing::Deaf("catching up".into()));
         }
-        let events = join_all(page.iter().map(|update| updates::translate(telegram, me, update.get().as_bytes())));
+        let events = join_all(
+            page.iter().map(|update| updates::translate(telegram, me, update.get().as_bytes())),
+        );
         inbox.receive(events.await.into_iter().flatten().collect()).await;
 
         // Only now may the next request confirm them. Numbers start anew after an idle week, so an
         // offset is never kept for longer than it is needed.
-        let numbers = page.iter().filter_map(|update| serde_json::from_str::<Numbered>(update.get()).ok());
+        let numbers =
+            page.iter().filter_map(|update| serde_json::from_str::<Numbered>(update.get()).ok());
         offset = numbers.map(|update| update.update_id.saturating_add(1)).next_back();
         if timeout > 0 {
             failures = 0;
@@ -54,7 +58,11 @@ pub async fn poll(telegram: &Telegram, me: &Me, inbox: &Inbox<'_>) -> anyhow::Re
 }
 
 /// Removes a webhook that this bot set itself, and says what to do about any other conflict.
-async fn explain_conflict(telegram: &Telegram, inbox: &Inbox<'_>, error: ApiError) -> anyhow::Result<ApiError> {
+async fn explain_conflict(
+    telegram: &Telegram,
+    inbox: &Inbox<'_>,
+    error: ApiError,
+) -> anyhow::Result<ApiError> {
     match &error {
         ApiError::Refused(words) if words.contains("other getUpdates") => Ok(ApiError::Refused(
             "another program is polling with this token. Stop it; if it is another lullbot, give \
@@ -62,13 +70,20 @@ async fn explain_conflict(telegram: &Telegram, inbox: &Inbox<'_>, error: ApiErro
                 .into(),
         )),
         ApiError::Refused(words) if words.contains("webhook") => {
-            let Ok(hook) = telegram.api.call::<api::GetWebhookInfo>(json!({})).await else { return Ok(error) };
+            let Ok(hook) = telegram.api.call::<api::GetWebhookInfo>(json!({})).await else {
+                return Ok(error);
+            };
             if !webhook::is_ours(inbox, &hook.url).await {
                 bail!("{}", webhook::LEFT_SET);
             }
             // Updates that were waiting for the hook go on waiting, for the poll.
-            let removed = telegram.api.call::<api::DeleteWebhook>(json!({ "drop_pending_updates": false })).await;
-            Ok(removed.err().unwrap_or(ApiError::Refused("our own webhook was set, and is now removed".into())))
+            let removed = telegram
+                .api
+                .call::<api::DeleteWebhook>(json!({ "drop_pending_updates": false }))
+                .await;
+            Ok(removed
+                .err()
+                .unwrap_or(ApiError::Refused("our own webhook was set, and is now removed".into())))
         }
         _ => Ok(error),
     }

@@ -17,13 +17,39 @@ pub const ALLOWED_UPDATES: [&str; 2] = ["message", "edited_message"];
 
 /// What a person can send and the bot cannot read, as opposed to a service message.
 const UNREADABLE: [&str; 12] = [
-    "sticker", "location", "venue", "contact", "poll", "dice", "game", "story", "paid_media",
-    "checklist", "live_photo", "rich_message",
+    "sticker",
+    "location",
+    "venue",
+    "contact",
+    "poll",
+    "dice",
+    "game",
+    "story",
+    "paid_media",
+    "checklist",
+    "live_photo",
+    "rich_message",
 ];
 /// Words in the names of the fields that make a service message.
 const SERVICE: [&str; 18] = [
-    "chat_", "_chat", "pinned", "timer", "forum", "payment", "shared", "website", "access_allowed",
-    "passport", "proximity", "boost", "giveaway", "gift", "web_app", "_changed", "suggested_post", "checklist_",
+    "chat_",
+    "_chat",
+    "pinned",
+    "timer",
+    "forum",
+    "payment",
+    "shared",
+    "website",
+    "access_allowed",
+    "passport",
+    "proximity",
+    "boost",
+    "giveaway",
+    "gift",
+    "web_app",
+    "_changed",
+    "suggested_post",
+    "checklist_",
 ];
 
 #[derive(Deserialize)]
@@ -125,14 +151,18 @@ struct File {
 /// An update that cannot be understood is passed over, so that it stops no other.
 pub async fn translate(telegram: &Telegram, me: &Me, json: &[u8]) -> Option<Event> {
     let update: Update = serde_json::from_slice(json)
-        .inspect_err(|error| tracing::warn!(column = error.column(), "an update could not be understood"))
+        .inspect_err(|error| {
+            tracing::warn!(column = error.column(), "an update could not be understood")
+        })
         .ok()?;
     let is_edit = update.message.is_none();
     let message = update.message.or(update.edited_message)?;
     let chat = |id: i64| ChatId(id.to_string());
     match (message.migrate_to_chat_id, message.migrate_from_chat_id) {
         (Some(to), _) => return Some(Event::Moved { from: chat(message.chat.id), to: chat(to) }),
-        (_, Some(from)) => return Some(Event::Moved { from: chat(from), to: chat(message.chat.id) }),
+        (_, Some(from)) => {
+            return Some(Event::Moved { from: chat(from), to: chat(message.chat.id) });
+        }
         _ => {}
     }
     let mut incoming = message.to_incoming(me)?;
@@ -145,7 +175,8 @@ pub async fn translate(telegram: &Telegram, me: &Me, json: &[u8]) -> Option<Even
     if incoming.room.is_group && !incoming.is_admin && crate::commands::may_need_admin(&incoming) {
         let member = json!({ "chat_id": message.chat.id, "user_id": message.author()?.id });
         let member = telegram.api.call::<api::GetChatMember>(member).await;
-        incoming.is_admin = member.is_ok_and(|member| ["creator", "administrator"].contains(&&*member.status));
+        incoming.is_admin =
+            member.is_ok_and(|member| ["creator", "administrator"].contains(&&*member.status));
     }
     Some(Event::Message(incoming))
 }
@@ -163,14 +194,19 @@ impl Message {
             return None;
         }
         let is_group = self.chat.r#type != "private";
-        let (mut text, is_mentioned) = without_mention(self.text.as_deref().unwrap_or_default(), &me.username);
+        let (mut text, is_mentioned) =
+            without_mention(self.text.as_deref().unwrap_or_default(), &me.username);
         for url in self.entities.iter().filter_map(|entity| entity.url.as_ref()) {
             text = format!("{text}\n[Link: {url}]");
         }
-        let names_me = |entity: &Entity| entity.r#type == "text_mention" && entity.user.as_ref().is_some_and(|user| user.id == me.id);
+        let names_me = |entity: &Entity| {
+            entity.r#type == "text_mention"
+                && entity.user.as_ref().is_some_and(|user| user.id == me.id)
+        };
         let quote = self.quote(me);
         let topic = self.message_thread_id.filter(|_| self.is_topic_message);
-        let is_for_another_bot = text.starts_with('/') && text.split_whitespace().next().is_some_and(|word| word.contains('@'));
+        let is_for_another_bot = text.starts_with('/')
+            && text.split_whitespace().next().is_some_and(|word| word.contains('@'));
         if is_group && is_for_another_bot {
             return None;
         }
@@ -192,7 +228,10 @@ impl Message {
             sender_name: author.first_name.clone(),
             language: author.language_code.clone(),
             is_admin: author.id == self.chat.id,
-            addressed: !is_group || is_mentioned || replies_to_me || self.entities.iter().any(names_me),
+            addressed: !is_group
+                || is_mentioned
+                || replies_to_me
+                || self.entities.iter().any(names_me),
             text,
             quote,
             forwarded_from: self.forward_origin.as_ref().map(|origin| {
@@ -213,8 +252,15 @@ impl Message {
     fn quote(&self, me: &Me) -> Option<Quote> {
         let quoted = self.quote.as_ref().map(|quote| quote.text.clone());
         // In a topic, a message that replies to nothing replies to the topic's opening.
-        let Some(target) = self.reply_to_message.as_ref().filter(|target| !target.rest.contains_key("forum_topic_created")) else {
-            return Some(Quote { author: Some((UserId::default(), "someone".into())), text: quoted? });
+        let Some(target) = self
+            .reply_to_message
+            .as_ref()
+            .filter(|target| !target.rest.contains_key("forum_topic_created"))
+        else {
+            return Some(Quote {
+                author: Some((UserId::default(), "someone".into())),
+                text: quoted?,
+            });
         };
         let author = target.author().filter(|author| author.id != me.id);
         Some(Quote {
@@ -225,12 +271,19 @@ impl Message {
 
     fn attachment(&self) -> Option<Attachment> {
         // Models see no more in a larger size, and charge more for it.
-        let photo = self.photo.iter().filter(|size| size.width <= 1600).max_by_key(|size| size.width).or(self.photo.first());
+        let photo = self
+            .photo
+            .iter()
+            .filter(|size| size.width <= 1600)
+            .max_by_key(|size| size.width)
+            .or(self.photo.first());
         let (file, kind, name) = match (photo, &self.voice, &self.video, &self.document) {
             (Some(photo), ..) => (photo, MediaKind::Image, "photo.jpg"),
             (_, Some(voice), ..) => (voice, MediaKind::Audio, "voice.ogg"),
             (_, _, Some(video), _) => (video, MediaKind::Unsupported, "video.mp4"),
-            (.., document) => document.as_ref().map(|file| (file, MediaKind::of(&file.mime_type), "file"))?,
+            (.., document) => {
+                document.as_ref().map(|file| (file, MediaKind::of(&file.mime_type), "file"))?
+            }
         };
         let name = file.file_name.as_deref().unwrap_or(name).into();
         Some(Attachment { kind, name, reference: file.file_id.clone(), size: file.file_size })
@@ -243,11 +296,17 @@ fn without_mention(text: &str, username: &str) -> (String, bool) {
     let mention = format!("@{}", username.to_ascii_lowercase());
     let stands_alone = |&at: &usize| {
         let (before, after) = (&text[..at], &text[at + mention.len()..]);
-        let is_command = before.strip_prefix('/').is_some_and(|command| command.chars().all(is_name));
+        let is_command =
+            before.strip_prefix('/').is_some_and(|command| command.chars().all(is_name));
         !after.starts_with(is_name) && (is_command || !before.ends_with(is_name))
     };
     match text.to_ascii_lowercase().match_indices(&mention).map(|(at, _)| at).find(stands_alone) {
-        Some(at) => (format!("{}{}", text[..at].trim_end_matches(' '), &text[at + mention.len()..]).trim().into(), true),
+        Some(at) => (
+            format!("{}{}", text[..at].trim_end_matches(' '), &text[at + mention.len()..])
+                .trim()
+                .into(),
+            true,
+        ),
         None => (text.into(), false),
     }
 }

@@ -33,9 +33,15 @@ const OWN_HOOK: &str = "webhook";
 
 type Delivery = (Bytes, oneshot::Sender<()>);
 
-pub async fn serve(telegram: &Telegram, hook: &Webhook, me: &Me, inbox: &Inbox<'_>) -> anyhow::Result<()> {
+pub async fn serve(
+    telegram: &Telegram,
+    hook: &Webhook,
+    me: &Me,
+    inbox: &Inbox<'_>,
+) -> anyhow::Result<()> {
     let listener = TcpListener::bind(hook.listen).await;
-    let listener = listener.with_context(|| format!("telegram.webhook_listen: cannot listen on {}", hook.listen))?;
+    let listener = listener
+        .with_context(|| format!("telegram.webhook_listen: cannot listen on {}", hook.listen))?;
     let (deliveries, delivered) = flume::bounded::<Delivery>(AT_ONCE);
     // A proxy may rewrite the path, so the secret alone decides.
     let app = Router::new().fallback(accept).with_state((hook.secret.clone(), deliveries));
@@ -70,14 +76,19 @@ async fn register(telegram: &Telegram, hook: &Webhook, inbox: &Inbox<'_>) -> any
         match telegram.api.call::<api::SetWebhook>(request.clone()).await {
             Ok(_) => return Ok(()),
             Err(error @ ApiError::Refused(_)) => {
-                return Err(error).context("telegram.webhook_url must be public HTTPS, on port 443, 80, 88 or 8443");
+                return Err(error).context(
+                    "telegram.webhook_url must be public HTTPS, on port 443, 80, 88 or 8443",
+                );
             }
             Err(error) => telegram.ride_out(inbox, error, &mut failures).await?,
         }
     }
 }
 
-async fn accept(State((secret, deliveries)): State<(Secret, flume::Sender<Delivery>)>, request: Request) -> StatusCode {
+async fn accept(
+    State((secret, deliveries)): State<(Secret, flume::Sender<Delivery>)>,
+    request: Request,
+) -> StatusCode {
     if request.method() != Method::POST {
         return StatusCode::NOT_FOUND;
     }
@@ -86,11 +97,20 @@ async fn accept(State((secret, deliveries)): State<(Secret, flume::Sender<Delive
         return StatusCode::UNAUTHORIZED;
     }
     let store = async {
-        let update = to_bytes(request.into_body(), LARGEST_UPDATE).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
+        let update = to_bytes(request.into_body(), LARGEST_UPDATE)
+            .await
+            .map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
         let (stored, is_stored) = oneshot::channel();
-        deliveries.send_async((update, stored)).await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
+        deliveries
+            .send_async((update, stored))
+            .await
+            .map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
         is_stored.await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)
     };
     // Telegram repeats whatever does not get a 200, and a repeat is harmless.
-    timeout(SECOND * 10, store).await.unwrap_or(Err(StatusCode::SERVICE_UNAVAILABLE)).err().unwrap_or(StatusCode::OK)
+    timeout(SECOND * 10, store)
+        .await
+        .unwrap_or(Err(StatusCode::SERVICE_UNAVAILABLE))
+        .err()
+        .unwrap_or(StatusCode::OK)
 }

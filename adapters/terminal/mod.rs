@@ -12,7 +12,9 @@ use rustyline_async::{Readline, ReadlineEvent, SharedWriter};
 
 use crate::{
     ids::{BotId, ChatId, MessageId, UserId},
-    platform::{Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Incoming, Outgoing, Sent},
+    platform::{
+        Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Incoming, Outgoing, Sent,
+    },
     render::{self, Dialect, Run},
     time::{HOUR, Time},
 };
@@ -48,18 +50,25 @@ impl Terminal {
     async fn drain(&self, inbox: &Inbox<'_>) -> anyhow::Result<()> {
         // A read of standard input cannot be cancelled, so it gets a thread that nothing waits for.
         let (sender, lines) = flume::bounded(1024);
-        std::thread::spawn(move || io::stdin().lock().split(b'\n').try_for_each(|line| sender.send(line)));
+        std::thread::spawn(move || {
+            io::stdin().lock().split(b'\n').try_for_each(|line| sender.send(line))
+        });
         inbox.report(Hearing::CaughtUp);
         while let Ok(first) = lines.recv_async().await {
             // Lines that come together are one paste, however many they are.
             let mut paste = vec![first?];
-            while let Ok(Ok(line)) = tokio::time::timeout(Duration::from_millis(20), lines.recv_async()).await {
+            while let Ok(Ok(line)) =
+                tokio::time::timeout(Duration::from_millis(20), lines.recv_async()).await
+            {
                 paste.push(line?);
             }
-            let paste = String::from_utf8_lossy(&paste.join(&b'\n')).replace(['\r', '\u{feff}'], "");
+            let paste =
+                String::from_utf8_lossy(&paste.join(&b'\n')).replace(['\r', '\u{feff}'], "");
             let lines: Vec<_> = paste.lines().collect();
             let messages = lines.chunk_by(|a, b| !a.starts_with('/') && !b.starts_with('/'));
-            inbox.receive(messages.filter_map(|lines| self.message(&lines.join("\n"))).collect()).await;
+            inbox
+                .receive(messages.filter_map(|lines| self.message(&lines.join("\n"))).collect())
+                .await;
         }
         while inbox.is_busy().await {
             tokio::time::sleep(Duration::from_millis(50)).await;
@@ -108,15 +117,23 @@ impl Adapter for Terminal {
     /// Two terminals on one database would answer each other's questions, so the second waits.
     async fn listen(&self, inbox: &Inbox) -> anyhow::Result<()> {
         let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
-        inbox.exclusively(async || if is_interactive { self.converse(inbox).await } else { self.drain(inbox).await }).await
+        inbox
+            .exclusively(async || {
+                if is_interactive { self.converse(inbox).await } else { self.drain(inbox).await }
+            })
+            .await
     }
 
     async fn wait_to_send(&self, _: &Address) {}
 
     async fn send(&self, part: &Outgoing) -> Sent {
-        match self.print(&format!("bot> {}", part.markup.as_ref().unwrap_or(&part.plain)), io::stdout()) {
+        match self
+            .print(&format!("bot> {}", part.markup.as_ref().unwrap_or(&part.plain)), io::stdout())
+        {
             Ok(()) => Sent::Delivered,
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Sent::RefusedForNow(error.to_string()),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                Sent::RefusedForNow(error.to_string())
+            }
             Err(error) => Sent::RefusedForGood(error.to_string()),
         }
     }

@@ -40,7 +40,10 @@ pub struct LogPage {
 
 impl LogQuery {
     pub fn filter(&self) -> Result<Filter, Problem> {
-        let kinds = self.kind.split(',').filter_map(|kind| field("kind", kind, report::parse_kind).transpose());
+        let kinds = self
+            .kind
+            .split(',')
+            .filter_map(|kind| field("kind", kind, report::parse_kind).transpose());
         let text = |value: &str| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
         Ok(Filter {
             since: field("since", &self.since, report::parse_time)?,
@@ -54,7 +57,10 @@ impl LogQuery {
     pub async fn page(&self, admin: &Admin) -> Result<LogPage, Problem> {
         let (filter, before) = (self.filter()?, field("before", &self.before, str::parse)?);
         let most = self.limit.unwrap_or(100).clamp(1, 1000);
-        let mut conflicts = admin.store.report(move |tx| log::page(tx, &filter, Page::Before(before), most + 1)).await?;
+        let mut conflicts = admin
+            .store
+            .report(move |tx| log::page(tx, &filter, Page::Before(before), most + 1))
+            .await?;
         let has_more = conflicts.len() > most as usize;
         conflicts.truncate(most as usize);
         let next = conflicts.last().filter(|_| has_more).map(|last| last.place().to_string());
@@ -62,12 +68,19 @@ impl LogQuery {
     }
 }
 
-fn field<T, E: std::fmt::Display>(name: &str, value: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<Option<T>, Problem> {
+fn field<T, E: std::fmt::Display>(
+    name: &str,
+    value: &str,
+    parse: impl Fn(&str) -> Result<T, E>,
+) -> Result<Option<T>, Problem> {
     let value = Some(value).filter(|value| !value.trim().is_empty());
     value.map(parse).transpose().map_err(|fix| Problem::bad_request(format!("{name}: {fix}")))
 }
 
-pub async fn conflicts(admin: State, Query(query): Query<LogQuery>) -> Result<Json<LogPage>, Problem> {
+pub async fn conflicts(
+    admin: State,
+    Query(query): Query<LogQuery>,
+) -> Result<Json<LogPage>, Problem> {
     query.page(&admin).await.map(Json)
 }
 
@@ -75,7 +88,15 @@ pub async fn conflicts(admin: State, Query(query): Query<LogQuery>) -> Result<Js
 pub async fn metrics(admin: State) -> Result<impl IntoResponse, Problem> {
     let is_healthy = health::checks(&admin).await.iter().all(|check| check.is_well);
     let waiting = tokio::time::timeout(SECOND, admin.store.report(timers::count)).await;
-    let text = admin.store.signals.metrics.encode(waiting.ok().and_then(Result::ok).unwrap_or(0), is_healthy);
-    let text = text.map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+    let text = admin
+        .store
+        .signals
+        .metrics
+        .encode(waiting.ok().and_then(Result::ok).unwrap_or(0), is_healthy);
+    let text =
+        text.map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    Ok((
+        [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+        text,
+    ))
 }

@@ -19,13 +19,16 @@ const COOKIE: &str = "lullbot_session";
 
 pub async fn require_token(admin: State, request: Request, next: Next) -> Response {
     let is_reading = [Method::GET, Method::HEAD].contains(request.method());
-    if has_bearer(&admin, request.headers()) || (is_reading && has_session(&admin, request.headers())) {
+    if has_bearer(&admin, request.headers())
+        || (is_reading && has_session(&admin, request.headers()))
+    {
         return next.run(request).await;
     }
     let refusal = (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")]);
     match request.uri().path() {
         path if path.starts_with("/api") || path == "/metrics" => {
-            (refusal.0, refusal.1, "send the header `Authorization: Bearer` with admin.token\n").into_response()
+            (refusal.0, refusal.1, "send the header `Authorization: Bearer` with admin.token\n")
+                .into_response()
         }
         _ => (refusal.0, refusal.1, pages::login(false)).into_response(),
     }
@@ -59,14 +62,24 @@ fn seal(admin: &Admin, expiry: &str) -> Secret {
 }
 
 fn has_bearer(admin: &Admin, headers: &HeaderMap) -> bool {
-    let offered = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    offered.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && admin.token.matches(token.trim().as_bytes()))
+    let offered =
+        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    offered.is_some_and(|(scheme, token)| {
+        scheme.eq_ignore_ascii_case("bearer") && admin.token.matches(token.trim().as_bytes())
+    })
 }
 
 fn has_session(admin: &Admin, headers: &HeaderMap) -> bool {
-    let cookies = headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok()).flat_map(|all| all.split(';'));
-    let mut sessions = cookies.filter_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('=')?.split_once('.'));
+    let cookies = headers
+        .get_all(header::COOKIE)
+        .iter()
+        .filter_map(|value| value.to_str().ok())
+        .flat_map(|all| all.split(';'));
+    let mut sessions = cookies.filter_map(|cookie| {
+        cookie.trim().strip_prefix(COOKIE)?.strip_prefix('=')?.split_once('.')
+    });
     sessions.any(|(expiry, offered)| {
-        expiry.parse().is_ok_and(|expiry| Time(expiry) > Time::now()) && seal(admin, expiry).matches(offered.as_bytes())
+        expiry.parse().is_ok_and(|expiry| Time(expiry) > Time::now())
+            && seal(admin, expiry).matches(offered.as_bytes())
     })
 }

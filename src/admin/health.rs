@@ -21,7 +21,11 @@ pub struct Probe(Mutex<Option<(Instant, Result<(), String>)>>);
 
 pub async fn checks(admin: &Admin) -> Vec<Check> {
     let store = try_write(admin).await;
-    let mut checks = vec![Check { name: "database".into(), is_well: store.is_ok(), state: store.err().unwrap_or("can be written".into()) }];
+    let mut checks = vec![Check {
+        name: "database".into(),
+        is_well: store.is_ok(),
+        state: store.err().unwrap_or("can be written".into()),
+    }];
     checks.extend(admin.workers.iter().map(|worker| {
         let (is_well, state) = match worker.ear.hearing() {
             Hearing::CaughtUp => (true, "listening".into()),
@@ -35,7 +39,12 @@ pub async fn checks(admin: &Admin) -> Vec<Check> {
 
 /// Names what is failing, and keeps the causes for those who have the token.
 pub async fn healthz(admin: State) -> (StatusCode, String) {
-    let failing: Vec<_> = checks(&admin).await.into_iter().filter(|check| !check.is_well).map(|check| check.name).collect();
+    let failing: Vec<_> = checks(&admin)
+        .await
+        .into_iter()
+        .filter(|check| !check.is_well)
+        .map(|check| check.name)
+        .collect();
     match failing.is_empty() {
         true => (StatusCode::OK, "ok\n".into()),
         false => (StatusCode::SERVICE_UNAVAILABLE, format!("failing: {}\n", failing.join(", "))),

@@ -38,15 +38,24 @@ struct Admin {
 type State = axum::extract::State<Arc<Admin>>;
 
 /// Starts listening, if the settings ask for that and have a token.
-pub async fn start(store: Store, settings: Arc<Settings>, workers: Vec<Arc<Worker>>) -> anyhow::Result<()> {
+pub async fn start(
+    store: Store,
+    settings: Arc<Settings>,
+    workers: Vec<Arc<Worker>>,
+) -> anyhow::Result<()> {
     let Some(address) = settings.admin.listen else { return Ok(()) };
     let Some(token) = settings.admin.token.clone() else {
-        tracing::error!("admin.listen is set but admin.token is not, so the admin listener stays off; set a long random token");
+        tracing::error!(
+            "admin.listen is set but admin.token is not, so the admin listener stays off; set a long random token"
+        );
         return Ok(());
     };
-    let listener = TcpListener::bind(address).await.with_context(|| format!("admin.listen: cannot listen on {address}"))?;
+    let listener = TcpListener::bind(address)
+        .await
+        .with_context(|| format!("admin.listen: cannot listen on {address}"))?;
     tracing::info!("the admin page is at http://{}", listener.local_addr()?);
-    let admin = Arc::new(Admin { store, settings, token, workers, probe: health::Probe::default() });
+    let admin =
+        Arc::new(Admin { store, settings, token, workers, probe: health::Probe::default() });
     tokio::spawn(axum::serve(listener, routes(admin)).into_future());
     Ok(())
 }
@@ -66,7 +75,10 @@ fn routes(admin: Arc<Admin>) -> Router {
         .route("/healthz", get(health::healthz))
         .route("/login", post(auth::log_in))
         .route("/logout", post(auth::log_out))
-        .route("/admin.css", get(([(header::CONTENT_TYPE, "text/css")], include_str!("../../data/admin.css"))))
+        .route(
+            "/admin.css",
+            get(([(header::CONTENT_TYPE, "text/css")], include_str!("../../data/admin.css"))),
+        )
         .layer(DefaultBodyLimit::max(LARGEST_NOTE))
         .layer(map_response(harden))
         .with_state(admin)

@@ -33,7 +33,8 @@ pub struct Options {
 
 pub async fn list(admin: State, Path(scope): Path<String>) -> Result<Json<Value>, Problem> {
     let scope: Scope = scope.parse().map_err(Problem::bad_request)?;
-    let notes = admin.store.report(move |tx| shelf::list(tx, Some(&scope), NOTES_IN_A_SCOPE)).await?;
+    let notes =
+        admin.store.report(move |tx| shelf::list(tx, Some(&scope), NOTES_IN_A_SCOPE)).await?;
     let describe = |note: shelf::Listed| json!({ "name": note.id.name, "version": note.version, "at": note.at, "author": note.author });
     Ok(Json(json!({ "notes": notes.into_iter().map(describe).collect::<Value>() })))
 }
@@ -42,29 +43,51 @@ pub async fn read(admin: State, named: Named, headers: HeaderMap) -> Answer {
     let id = note_id(named)?;
     match admin.store.read(move |tx| shelf::read(tx, &id)).await? {
         None => Err(Problem(StatusCode::NOT_FOUND, "there is no such note".into())),
-        Some(note) if text_of(&headers, header::IF_NONE_MATCH).map(version_in) == Some(note.version) => {
+        Some(note)
+            if text_of(&headers, header::IF_NONE_MATCH).map(version_in) == Some(note.version) =>
+        {
             Ok((StatusCode::NOT_MODIFIED, etag(note.version)).into_response())
         }
         Some(note) => Ok((etag(note.version), note.text).into_response()),
     }
 }
 
-pub async fn replace(admin: State, named: Named, Query(options): Query<Options>, headers: HeaderMap, body: Body) -> Answer {
+pub async fn replace(
+    admin: State,
+    named: Named,
+    Query(options): Query<Options>,
+    headers: HeaderMap,
+    body: Body,
+) -> Answer {
     let (note, text) = (note_id(named)?, text(body)?);
-    let base = match (text_of(&headers, header::IF_NONE_MATCH), headers.contains_key(header::IF_MATCH)) {
-        (Some("*"), false) => None,
-        (Some("*"), true) => return Err(Problem::bad_request("send If-Match or If-None-Match, not both")),
-        _ => Some(base(&headers)?),
-    };
-    commit(&admin, &headers, Write { note, change: Change::Replace { base, text, may_merge: options.merge } }).await
+    let base =
+        match (text_of(&headers, header::IF_NONE_MATCH), headers.contains_key(header::IF_MATCH)) {
+            (Some("*"), false) => None,
+            (Some("*"), true) => {
+                return Err(Problem::bad_request("send If-Match or If-None-Match, not both"));
+            }
+            _ => Some(base(&headers)?),
+        };
+    commit(
+        &admin,
+        &headers,
+        Write { note, change: Change::Replace { base, text, may_merge: options.merge } },
+    )
+    .await
 }
 
 pub async fn append(admin: State, named: Named, headers: HeaderMap, body: Body) -> Answer {
-    commit(&admin, &headers, Write { note: note_id(named)?, change: Change::Append(text(body)?) }).await
+    commit(&admin, &headers, Write { note: note_id(named)?, change: Change::Append(text(body)?) })
+        .await
 }
 
 pub async fn delete(admin: State, named: Named, headers: HeaderMap) -> Answer {
-    commit(&admin, &headers, Write { note: note_id(named)?, change: Change::Delete { base: base(&headers)? } }).await
+    commit(
+        &admin,
+        &headers,
+        Write { note: note_id(named)?, change: Change::Delete { base: base(&headers)? } },
+    )
+    .await
 }
 
 /// Answers with the note as it then is, whether the write passed or not.
@@ -80,7 +103,9 @@ async fn commit(admin: &Admin, headers: &HeaderMap, write: Write) -> Answer {
         Ok((written, text)) => {
             let status = if written.is_new { StatusCode::CREATED } else { StatusCode::OK };
             let merged = [("lullbot-merged", written.is_merged.to_string())];
-            return Ok((status, etag(written.version), merged, text.unwrap_or_default()).into_response());
+            return Ok(
+                (status, etag(written.version), merged, text.unwrap_or_default()).into_response()
+            );
         }
         Err(refused) => refused,
     };
@@ -97,12 +122,22 @@ async fn commit(admin: &Admin, headers: &HeaderMap, write: Write) -> Answer {
 }
 
 fn author(headers: &HeaderMap) -> Result<Author, Problem> {
-    let tokens = text_of(headers, HeaderName::from_static("lullbot-tokens")).map(str::parse::<u32>).transpose();
-    let name = headers.get("lullbot-agent").map(|name| one_line(&String::from_utf8_lossy(name.as_bytes())));
+    let tokens = text_of(headers, HeaderName::from_static("lullbot-tokens"))
+        .map(str::parse::<u32>)
+        .transpose();
+    let name = headers
+        .get("lullbot-agent")
+        .map(|name| one_line(&String::from_utf8_lossy(name.as_bytes())));
     Ok(Author {
         name: name.unwrap_or("an outside agent".into()),
-        tokens: tokens.map_err(|_| Problem::bad_request("Lullbot-Tokens must be a whole number"))?.unwrap_or(0).into(),
-        key: headers.get("idempotency-key").filter(|key| !key.is_empty()).map(|key| crate::secret::digest(&format!("{key:?}"))),
+        tokens: tokens
+            .map_err(|_| Problem::bad_request("Lullbot-Tokens must be a whole number"))?
+            .unwrap_or(0)
+            .into(),
+        key: headers
+            .get("idempotency-key")
+            .filter(|key| !key.is_empty())
+            .map(|key| crate::secret::digest(&format!("{key:?}"))),
     })
 }
 
@@ -127,7 +162,10 @@ fn text_of(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
 }
 
 fn note_id(Path((scope, name)): Named) -> Result<NoteId, Problem> {
-    Ok(NoteId { scope: scope.parse().map_err(Problem::bad_request)?, name: name.parse().map_err(Problem::bad_request)? })
+    Ok(NoteId {
+        scope: scope.parse().map_err(Problem::bad_request)?,
+        name: name.parse().map_err(Problem::bad_request)?,
+    })
 }
 
 fn text(body: Body) -> Result<String, Problem> {

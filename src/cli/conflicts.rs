@@ -71,10 +71,18 @@ pub struct Options {
 
 pub async fn conflicts(settings: &Settings, options: Options) -> anyhow::Result<()> {
     let store = Store::open(&settings.database, IfMissing::Fail).await?;
-    let filter = Filter { kinds: options.kind.clone(), conversation: options.conversation.clone(), ..options.period.filter() };
+    let filter = Filter {
+        kinds: options.kind.clone(),
+        conversation: options.conversation.clone(),
+        ..options.period.filter()
+    };
     if options.summary {
         let summary = store.report(move |tx| summary::summarise(tx, &filter)).await?;
-        return Ok(if options.json { say!("{}", serde_json::to_string(&summary)?) } else { print_summary(&summary) }?);
+        return Ok(if options.json {
+            say!("{}", serde_json::to_string(&summary)?)
+        } else {
+            print_summary(&summary)
+        }?);
     }
     let format = match (options.json, options.csv) {
         (true, _) => Format::Json,
@@ -159,27 +167,61 @@ enum Format {
 impl Format {
     fn print_header(self) -> io::Result<()> {
         match self {
-            Self::Table => say!("{:19}  {:16}  {:24}  {:>13}  detail", "when", "kind", "conversation", "wasted tokens"),
-            Self::Csv => say!("at,kind,conversation,wasted_tokens,wasted_tokens_max,wasted_cost,wasted_cost_max,estimated,note,detail"),
+            Self::Table => say!(
+                "{:19}  {:16}  {:24}  {:>13}  detail",
+                "when",
+                "kind",
+                "conversation",
+                "wasted tokens"
+            ),
+            Self::Csv => say!(
+                "at,kind,conversation,wasted_tokens,wasted_tokens_max,wasted_cost,wasted_cost_max,estimated,note,detail"
+            ),
             Self::Json => Ok(()),
         }
     }
 
     fn print(self, entry: &Entry, out: &mut impl Write) -> io::Result<()> {
         let Entry { at, kind, waste, detail, .. } = entry;
-        let [conversation, note] = [&entry.conversation, &entry.note].map(|text| text.as_deref().unwrap_or_default());
+        let [conversation, note] =
+            [&entry.conversation, &entry.note].map(|text| text.as_deref().unwrap_or_default());
         match self {
-            Self::Json => serde_json::to_writer(&mut *out, entry).map_err(io::Error::from).and_then(|()| writeln!(out)),
+            Self::Json => serde_json::to_writer(&mut *out, entry)
+                .map_err(io::Error::from)
+                .and_then(|()| writeln!(out)),
             Self::Table => {
-                let (when, who) = (at.local("%Y-%m-%d %H:%M:%S"), if conversation.is_empty() { "-" } else { conversation });
-                let detail = output::tame(&if note.is_empty() { detail.clone() } else { format!("{note}: {detail}") });
-                writeln!(out, "{when}  {kind:16}  {who:24}  {:>13}  {detail}", waste.tokens_in_words())
+                let (when, who) = (
+                    at.local("%Y-%m-%d %H:%M:%S"),
+                    if conversation.is_empty() { "-" } else { conversation },
+                );
+                let detail = output::tame(&if note.is_empty() {
+                    detail.clone()
+                } else {
+                    format!("{note}: {detail}")
+                });
+                writeln!(
+                    out,
+                    "{when}  {kind:16}  {who:24}  {:>13}  {detail}",
+                    waste.tokens_in_words()
+                )
             }
             Self::Csv => {
                 let Waste { tokens, tokens_max, cost, cost_max, estimated } = waste;
                 let [conversation, note, detail] = [conversation, note, detail].map(inert);
-                let mut row = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
-                row.serialize((at, kind, conversation, tokens, tokens_max, cost, cost_max, estimated, note, detail))?;
+                let mut row =
+                    csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
+                row.serialize((
+                    at,
+                    kind,
+                    conversation,
+                    tokens,
+                    tokens_max,
+                    cost,
+                    cost_max,
+                    estimated,
+                    note,
+                    detail,
+                ))?;
                 out.write_all(&row.into_inner().map_err(csv::IntoInnerError::into_error)?)
             }
         }
@@ -188,14 +230,27 @@ impl Format {
 
 /// Keeps a spreadsheet from taking a cell for a formula, even one that splits rows at semicolons.
 fn inert(text: &str) -> String {
-    let guard = |part: &str| format!("{}{part}", if part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) { "'" } else { "" });
+    let guard = |part: &str| {
+        format!(
+            "{}{part}",
+            if part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) {
+                "'"
+            } else {
+                ""
+            }
+        )
+    };
     output::tame(text).split(';').map(guard).collect::<Vec<_>>().join(";")
 }
 
 fn print_summary(summary: &Summary) -> io::Result<()> {
     let (total, minute) = (&summary.total, "%a %Y-%m-%d %H:%M");
     say!("{} to {}", summary.since.local(minute), summary.until.local(minute))?;
-    say!("Turns:   {}, answered in {} on average", count(total.turns), seconds(ratio(total.turn_ms, total.turns) as i64))?;
+    say!(
+        "Turns:   {}, answered in {} on average",
+        count(total.turns),
+        seconds(ratio(total.turn_ms, total.turns) as i64)
+    )?;
     say!("Wasted:  {}", total.waste_in_words())?;
     say!("Trend:   {}\n", summary.trend)?;
     let seen: Vec<_> = summary.kinds.iter().filter(|(_, tally)| tally.conflicts > 0).collect();
@@ -207,9 +262,14 @@ fn print_summary(summary: &Summary) -> io::Result<()> {
         let money = if total.cost > Money(0) { tally.waste.cost_in_words() } else { "-".into() };
         vec![kind.to_string(), count(tally.conflicts), rate, tally.waste.tokens_in_words(), money]
     });
-    say!("{}\n", output::table(&["kind", "count", "a turn", "wasted tokens", "wasted money"], rows))?;
+    say!(
+        "{}\n",
+        output::table(&["kind", "count", "a turn", "wasted tokens", "wasted money"], rows)
+    )?;
     seen.iter().try_for_each(|(kind, _)| say!("{kind}: {}", kind.meaning()))?;
-    say!("~ marks an estimate. A range runs from what was seen to what a provider may bill after a hang-up.")
+    say!(
+        "~ marks an estimate. A range runs from what was seen to what a provider may bill after a hang-up."
+    )
 }
 
 #[cfg(test)]

@@ -15,7 +15,11 @@ pub fn backup(settings: &Settings, to: &Path) -> anyhow::Result<()> {
     let Database::File(database) = &settings.database else {
         bail!("the database is on PostgreSQL; back it up with pg_dump, as docs/operating.md shows");
     };
-    ensure!(database.is_file(), "{} is missing; point --config at the bot's settings", database.display());
+    ensure!(
+        database.is_file(),
+        "{} is missing; point --config at the bot's settings",
+        database.display()
+    );
     store::backup::back_up(database, to)?;
     Ok(say!("Saved {}.", to.display())?)
 }
@@ -26,9 +30,13 @@ pub async fn copy(settings: &Settings, from: &Path) -> anyhow::Result<()> {
         "set `database` to the postgres:// address to copy into, then run this again"
     );
     ensure!(from.is_file(), "{} is missing", from.display());
-    let (target, progress) = (Store::open(&settings.database, IfMissing::Create).await?, output::progress(0));
+    let (target, progress) =
+        (Store::open(&settings.database, IfMissing::Create).await?, output::progress(0));
     let counts = store::copy::copy(from, &target, progress.clone()).await;
     progress.finish_and_clear();
     let rows = counts?.into_iter().map(|(table, rows)| vec![table, count(rows)]);
-    Ok(say!("{}\n\nEvery table has the same number of rows on both sides.", output::table(&["table", "rows"], rows))?)
+    Ok(say!(
+        "{}\n\nEvery table has the same number of rows on both sides.",
+        output::table(&["table", "rows"], rows)
+    )?)
 }

@@ -24,7 +24,11 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn add(&mut self, subject: &str, findings: impl IntoIterator<Item = Finding>) -> std::io::Result<()> {
+    pub fn add(
+        &mut self,
+        subject: &str,
+        findings: impl IntoIterator<Item = Finding>,
+    ) -> std::io::Result<()> {
         findings.into_iter().try_for_each(|finding| {
             self.failures += usize::from(matches!(finding, Failure(_)));
             let (mark, words) = match finding {
@@ -49,7 +53,12 @@ pub async fn doctor(settings: anyhow::Result<Settings>) -> anyhow::Result<()> {
 
 async fn examine(settings: &Settings, report: &mut Report) -> std::io::Result<()> {
     report.add("settings", check_settings(settings))?;
-    report.add("database", [check_database(&settings.database).await.map_or_else(|error| Failure(format!("{error:#}")), Fine)])?;
+    report.add(
+        "database",
+        [check_database(&settings.database)
+            .await
+            .map_or_else(|error| Failure(format!("{error:#}")), Fine)],
+    )?;
     let mut has_platform = false;
     for platform in PLATFORMS {
         let findings = match (platform.configure)(settings) {
@@ -70,7 +79,10 @@ async fn examine(settings: &Settings, report: &mut Report) -> std::io::Result<()
         report.add("model.fallback", check_model(settings, fallback.over(&first)).await)?;
     }
     if let Some(transcription) = &settings.transcription {
-        report.add("transcription", [check_listed(OpenAi::new(transcription.over(&first), settings)).await])?;
+        report.add(
+            "transcription",
+            [check_listed(OpenAi::new(transcription.over(&first), settings)).await],
+        )?;
     }
     Ok(())
 }
@@ -78,15 +90,21 @@ async fn examine(settings: &Settings, report: &mut Report) -> std::io::Result<()
 fn check_settings(settings: &Settings) -> Vec<Finding> {
     let mut findings = vec![Fine("they are valid".into())];
     match (settings.admin.listen, &settings.admin.token) {
-        (Some(_), None) => findings.push(Failure("admin.listen needs admin.token; set a long random one".into())),
+        (Some(_), None) => {
+            findings.push(Failure("admin.listen needs admin.token; set a long random one".into()))
+        }
         (Some(_), Some(token)) if token.expose().len() < 16 => {
-            findings.push(Warning("admin.token is short enough to guess; use 16 random characters or more".into()));
+            findings.push(Warning(
+                "admin.token is short enough to guess; use 16 random characters or more".into(),
+            ));
         }
         _ => {}
     }
     let budget = &settings.budget;
     if settings.access.open && budget.monthly_tokens.is_none() && budget.monthly_money.is_none() {
-        findings.push(Warning("access is open to all, with no cap on spending; set budget.monthly_tokens".into()));
+        findings.push(Warning(
+            "access is open to all, with no cap on spending; set budget.monthly_tokens".into(),
+        ));
     }
     findings
 }
@@ -95,7 +113,12 @@ async fn check_database(database: &Database) -> anyhow::Result<String> {
     match database {
         Database::File(path) if !path.exists() => {
             let folder = path.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
-            ensure!(tempfile::tempfile_in(folder).is_ok(), "cannot create {}; make {} a writable folder", path.display(), folder.display());
+            ensure!(
+                tempfile::tempfile_in(folder).is_ok(),
+                "cannot create {}; make {} a writable folder",
+                path.display(),
+                folder.display()
+            );
             Ok(format!("{} will be created at the first start", path.display()))
         }
         Database::File(path) => {
@@ -103,29 +126,49 @@ async fn check_database(database: &Database) -> anyhow::Result<String> {
             Ok(format!("{} is sound, and can be written", path.display()))
         }
         Database::Server(_) => match Store::open(database, IfMissing::Fail).await {
-            Err(store::StoreError::Empty) => Ok("PostgreSQL answers; the tables will be made at the first start".into()),
-            opened => opened?.write(|tx| tx.execute("DELETE FROM facts WHERE name = ''", &[])).await.map(|_| "PostgreSQL answers, and can be written".into()).map_err(Into::into),
+            Err(store::StoreError::Empty) => {
+                Ok("PostgreSQL answers; the tables will be made at the first start".into())
+            }
+            opened => opened?
+                .write(|tx| tx.execute("DELETE FROM facts WHERE name = ''", &[]))
+                .await
+                .map(|_| "PostgreSQL answers, and can be written".into())
+                .map_err(Into::into),
         },
     }
 }
 
 /// Asks for one word, since a listed model may still be out of reach.
 pub async fn check_model(settings: &Settings, endpoint: Endpoint) -> Vec<Finding> {
-    let server = OpenAi::new(Endpoint { total_timeout: endpoint.total_timeout.min(MINUTE * 2), ..endpoint }, settings);
+    let server = OpenAi::new(
+        Endpoint { total_timeout: endpoint.total_timeout.min(MINUTE * 2), ..endpoint },
+        settings,
+    );
     let Endpoint { name, context_tokens, .. } = &server.endpoint;
     let listed = server.list().await.unwrap_or_default();
-    let request = Request { model: name, messages: &[Message::user("Reply with the one word OK.")], tools: &[] };
+    let request = Request {
+        model: name,
+        messages: &[Message::user("Reply with the one word OK.")],
+        tools: &[],
+    };
     let mut findings = vec![match server.complete(&request, &Meter::default()).await {
         Ok(_) => Fine(format!("{name} answers")),
         Err(error) if error.failure == ModelFailure::UnknownModel && !listed.is_empty() => {
             let names: Vec<_> = listed.iter().take(20).map(|(name, _)| name.as_str()).collect();
-            Failure(format!("the server has no model {name}; set name to one of {}", names.join(", ")))
+            Failure(format!(
+                "the server has no model {name}; set name to one of {}",
+                names.join(", ")
+            ))
         }
-        Err(error) if error.failure == ModelFailure::Outage => Failure(format!("{error}; check that it is running, and base_url")),
+        Err(error) if error.failure == ModelFailure::Outage => {
+            Failure(format!("{error}; check that it is running, and base_url"))
+        }
         Err(error) => Failure(error.to_string()),
     }];
     if let Some(real) = server.context_size(&listed).await.filter(|real| real < context_tokens) {
-        findings.push(Warning(format!("the server's context is {real} tokens; set context_tokens = {real}")));
+        findings.push(Warning(format!(
+            "the server's context is {real} tokens; set context_tokens = {real}"
+        )));
     }
     findings
 }
@@ -133,8 +176,14 @@ pub async fn check_model(settings: &Settings, endpoint: Endpoint) -> Vec<Finding
 async fn check_listed(server: OpenAi) -> Finding {
     let name = &server.endpoint.name;
     match server.list().await {
-        Ok(listed) if listed.iter().any(|(listed, _)| listed == name) => Fine(format!("the server lists {name}")),
-        Err(error) if error.failure != ModelFailure::UnknownModel => Failure(format!("{error}; check base_url and api_key")),
-        _ => Warning(format!("the server does not list {name}; send the bot a voice note to try it")),
+        Ok(listed) if listed.iter().any(|(listed, _)| listed == name) => {
+            Fine(format!("the server lists {name}"))
+        }
+        Err(error) if error.failure != ModelFailure::UnknownModel => {
+            Failure(format!("{error}; check base_url and api_key"))
+        }
+        _ => {
+            Warning(format!("the server does not list {name}; send the bot a voice note to try it"))
+        }
     }
 }

@@ -66,10 +66,20 @@ struct Draft<'a> {
 
 pub async fn init(file: Option<&Path>, answers: Options) -> anyhow::Result<()> {
     let file = file.unwrap_or(Path::new(Source::DEFAULT_FILE));
-    let asks = answers.platform.is_none() && io::stdin().is_terminal() && io::stderr().is_terminal();
+    let asks =
+        answers.platform.is_none() && io::stdin().is_terminal() && io::stderr().is_terminal();
     let may_replace = answers.force
-        || (asks && file.exists() && Confirm::new().with_prompt(format!("Replace {}?", file.display())).default(false).interact()?);
-    ensure!(may_replace || !file.exists(), "{} exists, and is left as it is; --force replaces it", file.display());
+        || (asks
+            && file.exists()
+            && Confirm::new()
+                .with_prompt(format!("Replace {}?", file.display()))
+                .default(false)
+                .interact()?);
+    ensure!(
+        may_replace || !file.exists(),
+        "{} exists, and is left as it is; --force replaces it",
+        file.display()
+    );
 
     let mut draft = Draft { file, answers, asks, context_tokens: None };
     let platform = draft.choose_platform()?;
@@ -82,11 +92,20 @@ pub async fn init(file: Option<&Path>, answers: Options) -> anyhow::Result<()> {
     // A temporary file is private from the start, and the rename leaves no half-written one.
     let unwritable = || format!("cannot write {}", file.display());
     std::fs::create_dir_all(files::folder_of(file)).with_context(unwritable)?;
-    let mut written = tempfile::NamedTempFile::new_in(files::folder_of(file)).with_context(unwritable)?;
+    let mut written =
+        tempfile::NamedTempFile::new_in(files::folder_of(file)).with_context(unwritable)?;
     written.write_all(draft.text()?.as_bytes())?;
-    if may_replace { written.persist(file) } else { written.persist_noclobber(file) }.with_context(unwritable)?;
-    let config = if file == Path::new(Source::DEFAULT_FILE) { String::new() } else { format!(" --config {}", file.display()) };
-    Ok(say!("Wrote {}, which only you can read. Start the bot with: lullbot run{config}", file.display())?)
+    if may_replace { written.persist(file) } else { written.persist_noclobber(file) }
+        .with_context(unwritable)?;
+    let config = if file == Path::new(Source::DEFAULT_FILE) {
+        String::new()
+    } else {
+        format!(" --config {}", file.display())
+    };
+    Ok(say!(
+        "Wrote {}, which only you can read. Start the bot with: lullbot run{config}",
+        file.display()
+    )?)
 }
 
 impl Draft<'_> {
@@ -94,8 +113,13 @@ impl Draft<'_> {
         let platforms: &'static [Platform] = &PLATFORMS;
         let names = platforms.iter().map(|platform| platform.name);
         let chosen = match &self.answers.platform {
-            None if self.asks => Select::new().with_prompt("Which platform?").items(names).default(0).interact()?,
-            chosen => names.into_iter().position(|name| Some(name) == chosen.as_deref()).context("there is no terminal to ask on; give --platform")?,
+            None if self.asks => {
+                Select::new().with_prompt("Which platform?").items(names).default(0).interact()?
+            }
+            chosen => names
+                .into_iter()
+                .position(|name| Some(name) == chosen.as_deref())
+                .context("there is no terminal to ask on; give --platform")?,
         };
         self.answers.platform = Some(platforms[chosen].name.into());
         Ok(&platforms[chosen])
@@ -104,9 +128,11 @@ impl Draft<'_> {
     async fn set_up_platform(&mut self, platform: &Platform) -> anyhow::Result<()> {
         if self.asks {
             remark(format_args!("For a token, {}.", platform.token_source));
-            self.answers.token = ask_secret(&format!("Bot token (Enter to use {})", platform.token_variable))?;
+            self.answers.token =
+                ask_secret(&format!("Bot token (Enter to use {})", platform.token_variable))?;
         }
-        let adapter = (platform.configure)(&self.settings(false)?)?.context("the platform has no token")?;
+        let adapter =
+            (platform.configure)(&self.settings(false)?)?.context("the platform has no token")?;
         if self.answers.no_check { Ok(()) } else { pass(platform.name, adapter.diagnose().await) }
     }
 
@@ -114,37 +140,72 @@ impl Draft<'_> {
         if self.asks {
             let usual = self.settings(true)?.model.endpoint().base_url;
             let prompt = "Model server (Ollama is http://localhost:11434/v1)";
-            self.answers.base_url = Some(Input::<String>::new().with_prompt(prompt).default(usual).interact_text()?.parse().map_err(anyhow::Error::msg)?);
-            self.answers.api_key = ask_secret("API key (Enter for none, or to use OPENAI_API_KEY)")?;
+            self.answers.base_url = Some(
+                Input::<String>::new()
+                    .with_prompt(prompt)
+                    .default(usual)
+                    .interact_text()?
+                    .parse()
+                    .map_err(anyhow::Error::msg)?,
+            );
+            self.answers.api_key =
+                ask_secret("API key (Enter for none, or to use OPENAI_API_KEY)")?;
         }
         let settings = self.settings(true)?;
         let server = OpenAi::new(settings.model.endpoint(), &settings);
-        let listed = if self.answers.no_check { Vec::new() } else { server.list().await.or_else(|error| match error.failure {
-            crate::model::Failure::UnknownModel => Ok(Vec::new()),
-            _ => Err(error),
-        })? };
+        let listed = if self.answers.no_check {
+            Vec::new()
+        } else {
+            server.list().await.or_else(|error| match error.failure {
+                crate::model::Failure::UnknownModel => Ok(Vec::new()),
+                _ => Err(error),
+            })?
+        };
         let name = self.choose_model(&listed, &server.endpoint.base_url)?;
         self.answers.model = Some(name);
 
         let settings = self.settings(true)?;
         let server = OpenAi::new(settings.model.endpoint(), &settings);
         let real = if self.answers.no_check { None } else { server.context_size(&listed).await };
-        self.context_tokens = is_local(&server.endpoint.base_url).then(|| real.unwrap_or(LOCAL_CONTEXT));
+        self.context_tokens =
+            is_local(&server.endpoint.base_url).then(|| real.unwrap_or(LOCAL_CONTEXT));
         let settings = self.settings(true)?;
-        if self.answers.no_check { Ok(()) } else { pass("model", check_model(&settings, settings.model.endpoint()).await) }
+        if self.answers.no_check {
+            Ok(())
+        } else {
+            pass("model", check_model(&settings, settings.model.endpoint()).await)
+        }
     }
 
-    fn choose_model(&self, listed: &[(String, Option<u32>)], base_url: &str) -> anyhow::Result<String> {
+    fn choose_model(
+        &self,
+        listed: &[(String, Option<u32>)],
+        base_url: &str,
+    ) -> anyhow::Result<String> {
         let mut names: Vec<_> = listed.iter().map(|(name, _)| name.clone()).collect();
         names.sort();
-        let named = self.answers.model.clone().or(Source::new(self.file, "").with_environment()?.variable("LULLBOT_MODEL")?);
-        let usual = named.or((base_url == OPENAI).then(|| Settings::default().model.endpoint().name));
+        let named = self
+            .answers
+            .model
+            .clone()
+            .or(Source::new(self.file, "").with_environment()?.variable("LULLBOT_MODEL")?);
+        let usual =
+            named.or((base_url == OPENAI).then(|| Settings::default().model.endpoint().name));
         Ok(match (usual, &names[..]) {
             (usual, [_, ..]) if self.asks => {
                 let first = names.iter().position(|name| Some(name) == usual.as_ref()).unwrap_or(0);
-                names.swap_remove(Select::new().with_prompt("Which model?").items(&names).default(first).max_length(12).interact()?)
+                names.swap_remove(
+                    Select::new()
+                        .with_prompt("Which model?")
+                        .items(&names)
+                        .default(first)
+                        .max_length(12)
+                        .interact()?,
+                )
             }
-            (None, []) if self.asks => Input::new().with_prompt("The model's name").interact_text()?,
+            (None, []) if self.asks => {
+                Input::new().with_prompt("The model's name").interact_text()?
+            }
             (Some(name), _) => name,
             (None, [only]) => only.clone(),
             (None, []) => bail!("give --model, with the name of a model that the server has"),
@@ -155,13 +216,20 @@ impl Draft<'_> {
     fn try_again(&self, error: anyhow::Error) -> anyhow::Result<()> {
         ensure!(self.asks && !error.is::<dialoguer::Error>(), "{error:#}. Nothing was written");
         remark(format_args!("{error:#}"));
-        ensure!(Confirm::new().with_prompt("Try again?").default(true).interact()?, "nothing was written");
+        ensure!(
+            Confirm::new().with_prompt("Try again?").default(true).interact()?,
+            "nothing was written"
+        );
         Ok(())
     }
 
     /// The draft as the bot would read it. Until a model is chosen, any name stands in.
     fn settings(&self, with_model: bool) -> anyhow::Result<Settings> {
-        let text = if with_model { self.text()? } else { self.platform_table()? + "[model]\nname = \"-\"\n" };
+        let text = if with_model {
+            self.text()?
+        } else {
+            self.platform_table()? + "[model]\nname = \"-\"\n"
+        };
         Settings::from_source(Source::new(self.file, &text).with_environment()?)
     }
 
@@ -176,18 +244,31 @@ impl Draft<'_> {
 
     fn text(&self) -> anyhow::Result<String> {
         let answers = &self.answers;
-        let mut text = format!("# lullbot's settings. `lullbot doctor` checks them, and docs/settings.md has the rest.\n\n{}\n[model]\n", self.platform_table()?);
+        let mut text = format!(
+            "# lullbot's settings. `lullbot doctor` checks them, and docs/settings.md has the rest.\n\n{}\n[model]\n",
+            self.platform_table()?
+        );
         if let Some(url) = &answers.base_url {
             writeln!(text, "base_url = {}", quoted(url.as_str()))?;
         }
         text += &secret_line("api_key", answers.api_key.as_deref())?;
         writeln!(text, "name = {}", quoted(answers.model.as_deref().unwrap_or("-")))?;
         if let Some(context) = self.context_tokens {
-            writeln!(text, "# A local model: one generation at a time, within the server's context.")?;
+            writeln!(
+                text,
+                "# A local model: one generation at a time, within the server's context."
+            )?;
             writeln!(text, "max_concurrent = 1\ncontext_tokens = {context}")?;
         }
-        writeln!(text, "\n[access]\n# With no owner, the bot prints a code when it starts; send it /claim and that code.")?;
-        writeln!(text, "owners = [{}]", answers.owner.as_ref().map(|owner| quoted(owner.as_str())).unwrap_or_default())?;
+        writeln!(
+            text,
+            "\n[access]\n# With no owner, the bot prints a code when it starts; send it /claim and that code."
+        )?;
+        writeln!(
+            text,
+            "owners = [{}]",
+            answers.owner.as_ref().map(|owner| quoted(owner.as_str())).unwrap_or_default()
+        )?;
         Ok(text + "# People, groups, channels or servers. Owners can also use /allow.\nallow = []\n")
     }
 }
@@ -205,10 +286,17 @@ fn ask_secret(prompt: &str) -> anyhow::Result<Option<String>> {
 }
 
 fn secret_line(key: &str, pasted: Option<&str>) -> anyhow::Result<String> {
-    Ok(match pasted.filter(|pasted| !pasted.is_empty()).map(Secret::pasted).transpose().map_err(|fault| anyhow::anyhow!("{key}: {fault}"))? {
-        Some(secret) => format!("{key} = {}\n", quoted(secret.expose())),
-        None => format!("# {key} is taken from the environment, if it is there.\n"),
-    })
+    Ok(
+        match pasted
+            .filter(|pasted| !pasted.is_empty())
+            .map(Secret::pasted)
+            .transpose()
+            .map_err(|fault| anyhow::anyhow!("{key}: {fault}"))?
+        {
+            Some(secret) => format!("{key} = {}\n", quoted(secret.expose())),
+            None => format!("# {key} is taken from the environment, if it is there.\n"),
+        },
+    )
 }
 
 fn quoted(text: &str) -> String {
@@ -217,9 +305,14 @@ fn quoted(text: &str) -> String {
 
 fn is_local(base_url: &str) -> bool {
     base_url.parse::<url::Url>().is_ok_and(|url| match url.host() {
-        Some(url::Host::Ipv4(address)) => address.is_loopback() || address.is_private() || address.is_unspecified(),
+        Some(url::Host::Ipv4(address)) => {
+            address.is_loopback() || address.is_private() || address.is_unspecified()
+        }
         Some(url::Host::Ipv6(address)) => address.is_loopback() || address.is_unique_local(),
-        Some(url::Host::Domain(name)) => !name.contains('.') || [".local", ".lan", ".internal"].iter().any(|end| name.ends_with(end)),
+        Some(url::Host::Domain(name)) => {
+            !name.contains('.')
+                || [".local", ".lan", ".internal"].iter().any(|end| name.ends_with(end))
+        }
         None => false,
     })
 }

@@ -20,11 +20,16 @@ pub fn start(log: &Log) {
         LogFormat::Text => layer.with_ansi(io::stderr().is_terminal()).boxed(),
     };
     // The claim code is shown at any level.
-    let ours = Targets::new().with_target("lullbot", level).with_target("lullbot::worker::opening", Level::WARN);
+    let ours = Targets::new()
+        .with_target("lullbot", level)
+        .with_target("lullbot::worker::opening", Level::WARN);
     tracing_subscriber::registry().with(layer).with(ours).init();
     // A panic's message may quote somebody's text.
     std::panic::set_hook(Box::new(|panic| {
-        tracing::error!(at = panic.location().map(tracing::field::display), "a panic; please report it");
+        tracing::error!(
+            at = panic.location().map(tracing::field::display),
+            "a panic; please report it"
+        );
     }));
 }
 
@@ -34,7 +39,8 @@ pub fn start_for_chat() {
     impl Write for Raw {
         fn write(&mut self, line: &[u8]) -> io::Result<usize> {
             let ends = if io::stderr().is_terminal() { "\r" } else { "" };
-            write!(io::stderr(), "{ends}{}{ends}", String::from_utf8_lossy(line)).map(|()| line.len())
+            write!(io::stderr(), "{ends}{}{ends}", String::from_utf8_lossy(line))
+                .map(|()| line.len())
         }
 
         fn flush(&mut self) -> io::Result<()> {

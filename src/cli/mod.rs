@@ -65,11 +65,15 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let _ = crate::net::crypto().install_default();
-    let outcome = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(dispatch(cli));
-        runtime.shutdown_timeout(crate::time::SECOND);
-        outcome
-    });
+    let outcome = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Into::into)
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(dispatch(cli));
+            runtime.shutdown_timeout(crate::time::SECOND);
+            outcome
+        });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever was reading, such as `head`, has had enough.

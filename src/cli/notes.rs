@@ -58,16 +58,34 @@ pub enum Action {
 
 pub async fn notes(settings: &Settings, action: Action) -> anyhow::Result<()> {
     let may_create = matches!(action, Action::Put { .. } | Action::Edit { .. });
-    let store = &Store::open(&settings.database, if may_create { IfMissing::Create } else { IfMissing::Fail }).await?;
+    let store = &Store::open(
+        &settings.database,
+        if may_create { IfMissing::Create } else { IfMissing::Fail },
+    )
+    .await?;
     match action {
         Action::List { scope } => {
             let notes = store.report(move |tx| shelf::list(tx, scope.as_ref(), u32::MAX)).await?;
             let row = |note: shelf::Listed| {
-                vec![note.id.to_string(), note.version.to_string(), note.characters.to_string(), note.at.local(MINUTE), note.author]
+                vec![
+                    note.id.to_string(),
+                    note.version.to_string(),
+                    note.characters.to_string(),
+                    note.at.local(MINUTE),
+                    note.author,
+                ]
             };
-            say!("{}", output::table(&["note", "version", "characters", "changed", "by"], notes.into_iter().map(row)))?;
+            say!(
+                "{}",
+                output::table(
+                    &["note", "version", "characters", "changed", "by"],
+                    notes.into_iter().map(row)
+                )
+            )?;
         }
-        Action::Show { note, at: Some(version) } => print_text(&text_at(store, &note, version).await?)?,
+        Action::Show { note, at: Some(version) } => {
+            print_text(&text_at(store, &note, version).await?)?
+        }
         Action::Show { note, at: None } => {
             let found = read(store, &note).await?.with_context(|| missing(&note))?;
             remark(format_args!("{note}, version {}", found.version));
@@ -77,20 +95,39 @@ pub async fn notes(settings: &Settings, action: Action) -> anyhow::Result<()> {
             let id = note.clone();
             let versions = store.report(move |tx| shelf::history(tx, &id, u32::MAX)).await?;
             ensure!(!versions.is_empty(), missing(&note));
-            let row = |past: shelf::Past| vec![past.version.to_string(), past.at.local(MINUTE), past.how, past.author, past.tokens.to_string()];
-            say!("{}", output::table(&["version", "when", "how", "by", "tokens"], versions.into_iter().rev().map(row)))?;
+            let row = |past: shelf::Past| {
+                vec![
+                    past.version.to_string(),
+                    past.at.local(MINUTE),
+                    past.how,
+                    past.author,
+                    past.tokens.to_string(),
+                ]
+            };
+            say!(
+                "{}",
+                output::table(
+                    &["version", "when", "how", "by", "tokens"],
+                    versions.into_iter().rev().map(row)
+                )
+            )?;
         }
         Action::Edit { note } => edit(store, note).await?,
         Action::Put { note, file, if_version, append } => {
             let text = read_input(file.as_deref())?;
             let base = if_version.map(NoteVersion);
-            let change = if append { Change::Append(text) } else { Change::Replace { base, text, may_merge: true } };
+            let change = if append {
+                Change::Append(text)
+            } else {
+                Change::Replace { base, text, may_merge: true }
+            };
             commit(store, Write { note, change }).await?;
         }
         Action::Restore { note, version } => {
             let base = read(store, &note).await?.map(|current| current.version);
             let text = text_at(store, &note, version).await?;
-            commit(store, Write { note, change: Change::Replace { base, text, may_merge: false } }).await?;
+            commit(store, Write { note, change: Change::Replace { base, text, may_merge: false } })
+                .await?;
         }
     }
     Ok(())
@@ -101,7 +138,9 @@ async fn edit(store: &Store, note: NoteId) -> anyhow::Result<()> {
     let before = before.unwrap_or_default();
     let mut draft = tempfile::Builder::new().prefix("lullbot-note-").suffix(".md").tempfile()?;
     draft.write_all(before.as_bytes())?;
-    let editor = ["VISUAL", "EDITOR"].iter().find_map(|name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty()));
+    let editor = ["VISUAL", "EDITOR"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty()));
     // The editor's name may carry arguments. The path is one of its own, and is never parsed.
     let script = format!("{} \"$1\"", editor.as_deref().unwrap_or("vi"));
     let status = Command::new("sh").args(["-c", &script, "sh"]).arg(draft.path()).status()?;
@@ -109,7 +148,13 @@ async fn edit(store: &Store, note: NoteId) -> anyhow::Result<()> {
         ensure!(status.success(), "the editor failed ({status}); set $EDITOR to another");
         match read_input(Some(draft.path()))? {
             text if text == before => Ok(say!("Nothing changed.")?),
-            text => commit(store, Write { note, change: Change::Replace { base, text, may_merge: true } }).await,
+            text => {
+                commit(
+                    store,
+                    Write { note, change: Change::Replace { base, text, may_merge: true } },
+                )
+                .await
+            }
         }
     };
     let Err(error) = save.await else { return Ok(()) };
@@ -117,16 +162,28 @@ async fn edit(store: &Store, note: NoteId) -> anyhow::Result<()> {
 }
 
 async fn commit(store: &Store, write: Write) -> anyhow::Result<()> {
-    let (note, is_blind) = (write.note.clone(), matches!(write.change, Change::Replace { base: None, .. }));
+    let (note, is_blind) =
+        (write.note.clone(), matches!(write.change, Change::Replace { base: None, .. }));
     let author = Author { name: "the command line".into(), ..Author::default() };
     match store.write(move |tx| gate::write(tx, &write, &author)).await? {
-        Ok(written) if written.is_merged => Ok(say!("{note} is now version {}, merged with changes made meanwhile.", written.version)?),
+        Ok(written) if written.is_merged => Ok(say!(
+            "{note} is now version {}, merged with changes made meanwhile.",
+            written.version
+        )?),
         Ok(written) => Ok(say!("{note} is now version {}.", written.version)?),
         Err(Refusal::Mismatch(Some(Note { version, .. }))) => {
-            let cause = if is_blind { "exists already" } else { "was changed by someone else, in the same place" };
-            bail!("{note} {cause}, so nothing was written. Read version {version}; to replace it, use `put --if-version {version}`")
+            let cause = if is_blind {
+                "exists already"
+            } else {
+                "was changed by someone else, in the same place"
+            };
+            bail!(
+                "{note} {cause}, so nothing was written. Read version {version}; to replace it, use `put --if-version {version}`"
+            )
         }
-        Err(Refusal::Mismatch(None)) => bail!("{note} does not exist any more, so nothing was written; `put` creates it"),
+        Err(Refusal::Mismatch(None)) => {
+            bail!("{note} does not exist any more, so nothing was written; `put` creates it")
+        }
         Err(refusal) => bail!("{refusal}, so nothing was written"),
     }
 }
@@ -139,12 +196,16 @@ async fn read(store: &Store, note: &NoteId) -> anyhow::Result<Option<Note>> {
 async fn text_at(store: &Store, note: &NoteId, version: i64) -> anyhow::Result<String> {
     let id = note.clone();
     let text = store.report(move |tx| shelf::text_at(tx, &id, NoteVersion(version))).await?;
-    text.with_context(|| format!("{note} has no text at version {version}; `notes history` lists its versions"))
+    text.with_context(|| {
+        format!("{note} has no text at version {version}; `notes history` lists its versions")
+    })
 }
 
 fn read_input(file: Option<&Path>) -> anyhow::Result<String> {
     let source: Box<dyn Read> = match file.filter(|file| *file != Path::new("-")) {
-        Some(file) => Box::new(fs::File::open(file).with_context(|| format!("cannot read {}", file.display()))?),
+        Some(file) => Box::new(
+            fs::File::open(file).with_context(|| format!("cannot read {}", file.display()))?,
+        ),
         None => Box::new(io::stdin()),
     };
     // UTF-16 takes up to twice the bytes.

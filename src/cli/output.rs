@@ -19,7 +19,9 @@ pub fn remark(words: impl std::fmt::Display) {
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_style(NOTHING).set_header(header.to_vec());
-    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| tame(cell)).collect::<Vec<_>>()));
+    table.add_rows(
+        rows.into_iter().map(|row| row.iter().map(|cell| tame(cell)).collect::<Vec<_>>()),
+    );
     table.column_iter_mut().for_each(|column| {
         column.set_padding((0, 2));
     });

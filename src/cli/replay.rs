@@ -37,7 +37,9 @@ pub struct Options {
 pub async fn replay(settings: &Settings, options: Options) -> anyhow::Result<()> {
     let traffic = match &options.file {
         Some(file) => read_log(file).with_context(|| file.display().to_string())?,
-        None => Store::open(&settings.database, IfMissing::Fail).await?.report(replay::stored).await?,
+        None => {
+            Store::open(&settings.database, IfMissing::Fail).await?.report(replay::stored).await?
+        }
     };
     let with = |window| Debounce { window, ..settings.debounce };
     if options.windows {
@@ -59,14 +61,35 @@ fn print_scores(scores: &[Score], messages: usize) -> io::Result<()> {
     let row = |score: &Score| {
         let cost = format!("{:.1}%", ratio(score.generations(), messages as i64) * 100.0);
         let wait = format!("{} ms", score.wait.as_millis());
-        vec![score.window.to_string(), wait, count(score.caught), count(score.split), count(score.drops), cost]
+        vec![
+            score.window.to_string(),
+            wait,
+            count(score.caught),
+            count(score.split),
+            count(score.drops),
+            cost,
+        ]
     };
     let header = ["window", "wait", "follow-ups caught", "split answers", "drops", "cost"];
-    say!("{} messages\n\n{}\n", count(messages as i64), output::table(&header, scores.iter().map(row)))?;
-    say!("Wait is the mean window of a last message. Cost is generations, against one for each message.\n")?;
+    say!(
+        "{} messages\n\n{}\n",
+        count(messages as i64),
+        output::table(&header, scores.iter().map(row))
+    )?;
+    say!(
+        "Wait is the mean window of a last message. Cost is generations, against one for each message.\n"
+    )?;
     match replay::advise(scores, messages) {
-        Some(best) => say!("This waits least while catching about as many follow-ups as {}. Under [debounce]:\n\nwindow = \"{}\"", replay::USUAL, best.window),
-        None => say!("There is too little data to advise: that takes {} messages and {} follow-ups.", replay::ENOUGH_MESSAGES, replay::ENOUGH_FOLLOW_UPS),
+        Some(best) => say!(
+            "This waits least while catching about as many follow-ups as {}. Under [debounce]:\n\nwindow = \"{}\"",
+            replay::USUAL,
+            best.window
+        ),
+        None => say!(
+            "There is too little data to advise: that takes {} messages and {} follow-ups.",
+            replay::ENOUGH_MESSAGES,
+            replay::ENOUGH_FOLLOW_UPS
+        ),
     }
 }
 
@@ -79,9 +102,14 @@ fn read_log(file: &Path) -> anyhow::Result<Vec<Said>> {
     let text = files::text(&bytes)?;
     let progress = output::progress(text.len() as u64).with_message("reading");
     // Logs joined end to end have a byte-order mark at each seam.
-    let lines = text.lines().inspect(|line| progress.inc(line.len() as u64)).map(|line| line.trim_start_matches('\u{feff}'));
+    let lines = text
+        .lines()
+        .inspect(|line| progress.inc(line.len() as u64))
+        .map(|line| line.trim_start_matches('\u{feff}'));
     let filled = lines.enumerate().filter(|(_, line)| !line.trim().is_empty());
-    let traffic = filled.map(|(at, line)| read_line(line).with_context(|| format!("line {}", at + 1))).collect();
+    let traffic = filled
+        .map(|(at, line)| read_line(line).with_context(|| format!("line {}", at + 1)))
+        .collect();
     progress.finish_and_clear();
     traffic
 }
@@ -105,8 +133,12 @@ fn read_line(line: &str) -> anyhow::Result<Said> {
         Value::Null if name == "text" => Ok(String::new()),
         _ => Err(anyhow!("`{name}` must be text or a number")),
     };
-    let seconds: f64 = plain("at", at)?.trim().parse().ok().context("`at` must be a number of Unix seconds")?;
-    ensure!((0.0..1e11).contains(&seconds), "`at` must be in Unix seconds; {seconds} is out of range, and may be milliseconds");
+    let seconds: f64 =
+        plain("at", at)?.trim().parse().ok().context("`at` must be a number of Unix seconds")?;
+    ensure!(
+        (0.0..1e11).contains(&seconds),
+        "`at` must be in Unix seconds; {seconds} is out of range, and may be milliseconds"
+    );
     let text = plain("text", text)?;
     Ok(Said {
         at: Time((seconds * 1000.0).round() as i64),

@@ -26,11 +26,18 @@ pub const NO_MODEL: &str = "no model is set. Put a key in OPENAI_API_KEY, or nam
 
 pub fn no_platform() -> String {
     let variables: Vec<_> = PLATFORMS.iter().map(|platform| platform.token_variable).collect();
-    format!("no platform is set up. Put a token in {}, or run `lullbot init`", variables.join(" or "))
+    format!(
+        "no platform is set up. Put a token in {}, or run `lullbot init`",
+        variables.join(" or ")
+    )
 }
 
 pub async fn run_or_chat(settings: Settings) -> anyhow::Result<()> {
-    if adapters::configured(&settings)?.is_empty() { chat(settings).await } else { run(settings).await }
+    if adapters::configured(&settings)?.is_empty() {
+        chat(settings).await
+    } else {
+        run(settings).await
+    }
 }
 
 pub async fn run(settings: Settings) -> anyhow::Result<()> {
@@ -42,11 +49,16 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     let _ = rlimit::increase_nofile_limit(1 << 16);
     let models = Lineup::from_settings(&settings);
     let Some(shared) = share(settings, models).await? else { return Ok(()) };
-    let workers: Vec<_> = adapters.into_iter().map(|adapter| Arc::new(Worker::new(shared.clone(), adapter))).collect();
+    let workers: Vec<_> = adapters
+        .into_iter()
+        .map(|adapter| Arc::new(Worker::new(shared.clone(), adapter)))
+        .collect();
     admin::start(shared.store.clone(), shared.settings.clone(), workers.clone()).await?;
 
     // One platform's end does not stop the others.
-    let serve = async |worker: &Arc<Worker>| worker.run().await.inspect_err(|error| tracing::error!("{error:#}")).is_ok();
+    let serve = async |worker: &Arc<Worker>| {
+        worker.run().await.inspect_err(|error| tracing::error!("{error:#}")).is_ok()
+    };
     let span = |worker: &Worker| tracing::info_span!("bot", id = %worker.rules.bot());
     let ends = join_all(workers.iter().map(|worker| serve(worker).instrument(span(worker)))).await;
     if !ends.contains(&true) {
@@ -62,10 +74,14 @@ pub async fn chat(settings: Settings) -> anyhow::Result<()> {
         remark(format_args!("Chatting with {}.", settings.model.endpoint().name));
         ("model", Lineup::from_settings(&settings))
     } else {
-        remark("No model is set, so this is the rehearsal model: it takes a moment, and repeats what it was given.");
+        remark(
+            "No model is set, so this is the rehearsal model: it takes a moment, and repeats what it was given.",
+        );
         (Rehearsal::NAME, Lineup::rehearsal(&settings))
     };
-    remark("Send a few lines quickly, or correct yourself while it works. /help lists commands, and Ctrl-D leaves.");
+    remark(
+        "Send a few lines quickly, or correct yourself while it works. /help lists commands, and Ctrl-D leaves.",
+    );
     let terminal: Arc<dyn Adapter> = Arc::new(Terminal::new(account));
     match share(settings, models).await? {
         Some(shared) => Worker::new(shared, terminal).run().await,
@@ -77,8 +93,16 @@ pub async fn chat(settings: Settings) -> anyhow::Result<()> {
 async fn share(settings: Settings, models: Lineup) -> anyhow::Result<Option<Shared>> {
     let phrases = Phrases::load(&settings)?;
     let stopping = stop_on_signal()?;
-    let Some(store) = stopping.run_until_cancelled(open_patiently(&settings.database)).await else { return Ok(None) };
-    Ok(Some(Shared { store: store?, settings: settings.into(), phrases: phrases.into(), models: models.into(), stopping }))
+    let Some(store) = stopping.run_until_cancelled(open_patiently(&settings.database)).await else {
+        return Ok(None);
+    };
+    Ok(Some(Shared {
+        store: store?,
+        settings: settings.into(),
+        phrases: phrases.into(),
+        models: models.into(),
+        stopping,
+    }))
 }
 
 async fn open_patiently(database: &Database) -> anyhow::Result<Store> {
@@ -86,7 +110,9 @@ async fn open_patiently(database: &Database) -> anyhow::Result<Store> {
     loop {
         failures += 1;
         match Store::open(database, IfMissing::Create).await {
-            Err(error) if error.is_outage() && failures.is_power_of_two() => tracing::error!("{error}. Waiting for it"),
+            Err(error) if error.is_outage() && failures.is_power_of_two() => {
+                tracing::error!("{error}. Waiting for it")
+            }
             Err(error) if error.is_outage() => {}
             opened => return Ok(opened?),
         }
@@ -99,7 +125,8 @@ fn stop_on_signal() -> anyhow::Result<CancellationToken> {
     // Past a limit on file size, a write must fail like any other rather than kill the process.
     const SIGXFSZ: i32 = 25;
     drop(signal(SignalKind::from_raw(SIGXFSZ))?);
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let stopping = CancellationToken::new();
     let stop = stopping.clone();
     tokio::spawn(async move {

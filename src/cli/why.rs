@@ -34,7 +34,10 @@ pub async fn why(settings: &Settings, options: Options) -> anyhow::Result<()> {
         ([one], _) => one.clone(),
         // Nothing of theirs has ever arrived, and downtime may be why.
         ([], Ok(id)) => (id, String::new()),
-        ([], Err(_)) => bail!("nobody called `{}` is on record; try their id, which /id shows them", options.person),
+        ([], Err(_)) => bail!(
+            "nobody called `{}` is on record; try their id, which /id shows them",
+            options.person
+        ),
         (several, _) => {
             let ids: Vec<_> = several.iter().map(|(id, _)| id.as_str()).collect();
             bail!("`{}` could be any of {}; give one of these ids", options.person, ids.join(", "))
@@ -54,8 +57,12 @@ pub async fn why(settings: &Settings, options: Options) -> anyhow::Result<()> {
         say!("{}  {what:10}  {}", event.at().local("%a %Y-%m-%d %H:%M:%S"), tame(&words))?;
     }
     match events.iter().filter(|event| matches!(event, Event::Message(_))).count() {
-        0 => say!("No message of theirs reached the bot in this period. In a group without access, only mentions are recorded.")?,
-        shown if shown >= story::MOST as usize => remark("These are the latest messages. --until shows earlier ones."),
+        0 => say!(
+            "No message of theirs reached the bot in this period. In a group without access, only mentions are recorded."
+        )?,
+        shown if shown >= story::MOST as usize => {
+            remark("These are the latest messages. --until shows earlier ones.")
+        }
         _ => {}
     }
     Ok(())

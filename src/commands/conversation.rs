@@ -62,6 +62,12 @@ pub fn resend(tx: &Tx, call: &Call) -> Response {
     };
     let pieces = render::answer(call.rules.capabilities.dialect, &answer, &[]);
     let message = call.new.message;
-    outbox::push(tx, call.id, Lane::Notice, &pieces, message.to_reply_to().filter(|_| !message.out_of_band))?;
+    outbox::push(
+        tx,
+        call.id,
+        Lane::Notice,
+        &pieces,
+        message.to_reply_to().filter(|_| !message.out_of_band),
+    )?;
     Ok(None)
 }

@@ -87,7 +87,8 @@ pub fn listings(voice: &Voice) -> Vec<Listing> {
 
 /// Anything else that starts with a slash, such as a path, is a message. So is a forwarded command.
 pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
-    let rest = message.text.trim().strip_prefix('/').filter(|_| message.forwarded_from.is_none())?;
+    let rest =
+        message.text.trim().strip_prefix('/').filter(|_| message.forwarded_from.is_none())?;
     let (name, argument) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
     let is_lone_word = !rest.is_empty() && rest.chars().all(|c| c.is_ascii_alphabetic());
     let command = name.parse().ok().filter(|command| *command != Command::Unknown);
@@ -133,7 +134,14 @@ impl Call<'_> {
 /// What the bot says back, if anything.
 type Response = Result<Option<String>>;
 
-pub fn run(tx: &Tx, rules: &Rules, new: &New, standing: Standing, command: Command, argument: &str) -> Response {
+pub fn run(
+    tx: &Tx,
+    rules: &Rules,
+    new: &New,
+    standing: Standing,
+    command: Command,
+    argument: &str,
+) -> Response {
     let call = &Call {
         rules,
         new,

@@ -59,7 +59,9 @@ pub fn model(tx: &Tx, call: &Call) -> Response {
     let settings = &call.rules.settings;
     if !call.argument.is_empty() {
         let needs_price = settings.budget.daily_money.or(settings.budget.monthly_money).is_some();
-        if let Some(name) = chosen(call).filter(|name| needs_price && !settings.prices.contains_key(*name)) {
+        if let Some(name) =
+            chosen(call).filter(|name| needs_price && !settings.prices.contains_key(*name))
+        {
             return call.fills(Phrase::ModelUnpriced, "model", name);
         }
         rooms::set_model(tx, call.new.room, chosen(call))?;

@@ -26,11 +26,21 @@ pub fn usage(tx: &Tx, call: &Call) -> Response {
     let today = spending::today(tx, &call.sender)?;
     let mut lines = vec![voice.fill(Phrase::Usage, "tokens", today.tokens)];
     if !call.is_owner {
-        lines.extend(today.percent_of_allowance(budget).map(|used| voice.fill(Phrase::UsageAllowance, "percent", used)));
+        lines.extend(
+            today
+                .percent_of_allowance(budget)
+                .map(|used| voice.fill(Phrase::UsageAllowance, "percent", used)),
+        );
     } else if !call.new.message.room.is_group {
         let month = spending::this_month(tx)?;
-        lines.push(voice.fill(Phrase::UsageMonth, "tokens", month.tokens).replace("{money}", &month.cost.to_string()));
-        lines.extend(month.percent_of_cap(budget).map(|used| voice.fill(Phrase::UsageCap, "percent", used)));
+        lines.push(
+            voice
+                .fill(Phrase::UsageMonth, "tokens", month.tokens)
+                .replace("{money}", &month.cost.to_string()),
+        );
+        lines.extend(
+            month.percent_of_cap(budget).map(|used| voice.fill(Phrase::UsageCap, "percent", used)),
+        );
     }
     Ok(Some(lines.join("\n")))
 }
@@ -38,12 +48,15 @@ pub fn usage(tx: &Tx, call: &Call) -> Response {
 pub fn notes(tx: &Tx, call: &Call) -> Response {
     let scope = Scope::from(call.chat());
     if call.argument.is_empty() {
-        let names: String = shelf::names(tx, &scope)?.iter().map(|name| format!("\n• {}", name.as_str())).collect();
+        let names: String =
+            shelf::names(tx, &scope)?.iter().map(|name| format!("\n• {}", name.as_str())).collect();
         let heading = if names.is_empty() { Phrase::NotesNone } else { Phrase::NotesList };
         return Ok(Some(call.voice.say(heading) + &names));
     }
     let doomed = call.argument.strip_prefix("delete ");
-    let Ok(name) = doomed.unwrap_or(call.argument).parse() else { return call.says(Phrase::NoteMissing) };
+    let Ok(name) = doomed.unwrap_or(call.argument).parse() else {
+        return call.says(Phrase::NoteMissing);
+    };
     tx.lock(Lock::Notes(scope.as_str()))?;
     let id = NoteId { scope, name };
     match (shelf::read(tx, &id)?, doomed) {

@@ -11,9 +11,9 @@ const QUESTION_MARKS: [char; 3] = ['?', '？', '؟'];
 const FULL_STOPS: [char; 5] = ['.', '!', '。', '！', '।'];
 const PAUSES: [char; 10] = [',', ':', ';', '…', '-', '，', '、', '：', '；', '،'];
 const LINKING_WORDS: [&str; 30] = [
-    "and", "but", "or", "so", "because", "the", "a", "an", "to", "of", "if", "then", "also", "well",
-    "with", "um", "hmm", "hm", "oh", "wait", "btw", "actually", "אז", "אבל", "או", "כי", "של", "עם",
-    "וגם", "רגע",
+    "and", "but", "or", "so", "because", "the", "a", "an", "to", "of", "if", "then", "also",
+    "well", "with", "um", "hmm", "hm", "oh", "wait", "btw", "actually", "אז", "אבל", "או", "כי",
+    "של", "עם", "וגם", "רגע",
 ];
 // Thai and Chinese have no spaces between words, and often no punctuation, so these are endings.
 const LINKING_ENDINGS: [&str; 12] =
@@ -51,7 +51,9 @@ impl<'a> Cues<'a> {
         let is_trimming = |c: char| c.is_whitespace() || ('\u{200b}'..='\u{200f}').contains(&c);
         let text = self.text.trim_matches(is_trimming);
         let unpolite = POLITE_ENDINGS.iter().find_map(|ending| text.strip_suffix(ending));
-        let ends_in = |endings: &[&str]| endings.iter().any(|ending| unpolite.unwrap_or(text).ends_with(ending));
+        let ends_in = |endings: &[&str]| {
+            endings.iter().any(|ending| unpolite.unwrap_or(text).ends_with(ending))
+        };
         let last_word = text.split_whitespace().next_back().unwrap_or_default().to_lowercase();
         let tokens = tokens::estimate(text);
         match () {
@@ -60,8 +62,12 @@ impl<'a> Cues<'a> {
             () if self.has_file => Reason::File,
             () if text.chars().count() >= SPLIT_PASTE => Reason::SplitPaste,
             () if text.ends_with(QUESTION_MARKS) || ends_in(&QUESTION_ENDINGS) => Reason::Question,
-            () if text.ends_with(PAUSES) || text.ends_with("..") || text.ends_with("。。") => Reason::TrailsOff,
-            () if LINKING_WORDS.contains(&last_word.as_str()) || ends_in(&LINKING_ENDINGS) => Reason::TrailsOff,
+            () if text.ends_with(PAUSES) || text.ends_with("..") || text.ends_with("。。") => {
+                Reason::TrailsOff
+            }
+            () if LINKING_WORDS.contains(&last_word.as_str()) || ends_in(&LINKING_ENDINGS) => {
+                Reason::TrailsOff
+            }
             () if tokens > 25 => Reason::Paragraph,
             () if text.ends_with(FULL_STOPS) => Reason::Sentence,
             () if tokens <= 5 && text.split_whitespace().count() <= 3 => Reason::Fragment,
@@ -79,7 +85,15 @@ mod tests {
     #[test]
     fn the_signals_work_across_scripts() {
         for (reason, texts) in [
-            (Reason::Question, ["Where is my order?", "ของถึงหรือยังใช่ไหมครับ", "איפה ההזמנה שלי?\u{200f}", "我的订单到了吗"]),
+            (
+                Reason::Question,
+                [
+                    "Where is my order?",
+                    "ของถึงหรือยังใช่ไหมครับ",
+                    "איפה ההזמנה שלי?\u{200f}",
+                    "我的订单到了吗",
+                ],
+            ),
             (Reason::TrailsOff, ["I tried that and", "ลองแล้วแต่", "ניסיתי את זה אבל", "我试过了，"]),
             (Reason::Fragment, ["hi", "สวัสดีครับ", "היי", "你好"]),
         ] {

@@ -98,7 +98,13 @@ pub struct Rhythm {
 
 impl Default for Rhythm {
     fn default() -> Self {
-        Self { last_message_at: None, follow_up_rate: 50, follow_up_gap: 5000, last_window: 0, overwait: 0 }
+        Self {
+            last_message_at: None,
+            follow_up_rate: 50,
+            follow_up_gap: 5000,
+            last_window: 0,
+            overwait: 0,
+        }
     }
 }
 
@@ -118,7 +124,8 @@ impl Rhythm {
     /// The window that would catch their usual follow-up, if one is likely enough.
     fn patience(&self, likelihood: i64) -> Option<i64> {
         let bar = 130 + self.overwait * 3 / 1000;
-        (self.follow_up_rate * likelihood / 100 >= bar).then(|| (self.follow_up_gap + 1000).clamp(1500, LONGEST))
+        (self.follow_up_rate * likelihood / 100 >= bar)
+            .then(|| (self.follow_up_gap + 1000).clamp(1500, LONGEST))
     }
 }
 
@@ -134,7 +141,10 @@ pub fn choose(settings: Debounce, cues: &Cues, rhythm: &mut Rhythm) -> Choice {
     rhythm.last_window = length;
     match settings.window {
         Window::Fixed(length) => Choice { length, reason: Reason::Fixed },
-        Window::Auto => Choice { length: Duration::from_millis(length.unsigned_abs()).min(settings.max_wait), reason },
+        Window::Auto => Choice {
+            length: Duration::from_millis(length.unsigned_abs()).min(settings.max_wait),
+            reason,
+        },
     }
 }
 
@@ -157,20 +167,28 @@ mod tests {
     /// The windows, in milliseconds, of one person's messages at the given seconds.
     fn windows(settings: Debounce, messages: &[(i64, &str)]) -> Vec<i64> {
         let mut rhythm = Rhythm::default();
-        let mut window = |&(at, text)| choose(settings, &Cues::of_text(Time::from_seconds(at), text), &mut rhythm);
+        let mut window = |&(at, text)| {
+            choose(settings, &Cues::of_text(Time::from_seconds(at), text), &mut rhythm)
+        };
         messages.iter().map(|message| millis(window(message).length)).collect()
     }
 
     #[test]
     fn fragments_typed_a_second_apart_stay_in_one_window() {
-        let burst = windows(Debounce::default(), &[(0, "hi"), (1, "quick question"), (2, "where is my order")]);
+        let burst = windows(
+            Debounce::default(),
+            &[(0, "hi"), (1, "quick question"), (2, "where is my order")],
+        );
         assert!(burst[0] > 1200 && burst[1] > 1200, "{burst:?}");
     }
 
     #[test]
     fn a_habit_of_going_on_is_learned_but_never_delays_a_question() {
         let line = "the printer is broken again";
-        let bursts: Vec<_> = (0..12).map(|n| (n / 3 * 100 + n % 3 * 3, line)).chain([(500, "can you fix it?")]).collect();
+        let bursts: Vec<_> = (0..12)
+            .map(|n| (n / 3 * 100 + n % 3 * 3, line))
+            .chain([(500, "can you fix it?")])
+            .collect();
         let windows = windows(Debounce::default(), &bursts);
         assert_eq!((windows[0], windows[12]), (QUICK, QUICK));
         assert!(windows[9] > 3000, "{windows:?}");

@@ -46,10 +46,14 @@ pub struct Seat {
 impl Lineup {
     pub fn new(settings: &Settings, model: impl Fn(&Endpoint) -> Arc<dyn Model>) -> Self {
         let first = settings.model.endpoint();
-        let seat = |endpoint: Endpoint| Seat { model: model(&endpoint), endpoint, shrunk: None.into() };
+        let seat =
+            |endpoint: Endpoint| Seat { model: model(&endpoint), endpoint, shrunk: None.into() };
         Self {
             fallback: settings.model.fallback.as_ref().map(|table| seat(table.over(&first))),
-            transcriber: settings.transcription.as_ref().map(|table| OpenAi::new(table.over(&first), settings)),
+            transcriber: settings
+                .transcription
+                .as_ref()
+                .map(|table| OpenAi::new(table.over(&first), settings)),
             first: seat(first),
             slots: Arc::new(Semaphore::new(settings.model.slots())),
             slot_wanted: Notify::new(),
@@ -80,7 +84,8 @@ impl Lineup {
     /// The number of attempts that a turn has spent after this failure. One that no retry can cure
     /// spends all that are left for its model.
     pub fn attempts_spent(&self, rank: Rank, attempt: u32, failure: Failure) -> u32 {
-        let has_heir = rank == Rank::First && self.fallback.is_some() && failure != Failure::TooLong;
+        let has_heir =
+            rank == Rank::First && self.fallback.is_some() && failure != Failure::TooLong;
         match (failure.may_pass(), has_heir) {
             (true, _) => attempt,
             (false, true) => attempt.max(ATTEMPTS_BEFORE_FALLBACK),
@@ -123,7 +128,10 @@ impl Seat {
 
     /// Keeps to a size that worked after a larger one overflowed.
     pub fn shrink_to(&self, room: i64) {
-        tracing::warn!(room, "the prompt overflowed; set model.context_tokens to the server's real size");
+        tracing::warn!(
+            room,
+            "the prompt overflowed; set model.context_tokens to the server's real size"
+        );
         *self.shrunk.lock() = Some((room, Instant::now()));
     }
 }

@@ -71,7 +71,8 @@ impl Meter {
         let State { earlier_calls, call } = &*self.0.lock();
         call.as_ref().map_or(*earlier_calls, |call| Usage {
             prompt_tokens: earlier_calls.prompt_tokens + call.prompt_tokens,
-            completion_tokens: earlier_calls.completion_tokens + tokens::from_hundredths(call.hundredths),
+            completion_tokens: earlier_calls.completion_tokens
+                + tokens::from_hundredths(call.hundredths),
             estimated: true,
             unfinished: true,
         })

@@ -20,7 +20,11 @@ use crate::{records::alerts::Alert, tokens};
 #[async_trait]
 pub trait Model: Send + Sync {
     /// Makes one call, within its deadlines. Dropping the future hangs up.
-    async fn complete(&self, request: &Request<'_>, meter: &Meter) -> Result<Completion, ModelError>;
+    async fn complete(
+        &self,
+        request: &Request<'_>,
+        meter: &Meter,
+    ) -> Result<Completion, ModelError>;
 }
 
 pub struct Request<'a> {
@@ -75,7 +79,9 @@ impl Message {
     pub fn tokens(&self) -> i64 {
         let besides_text = match self {
             Self::User { images, .. } => images.len() as i64 * tokens::PER_IMAGE,
-            Self::Assistant { calls, .. } => calls.iter().map(|call| tokens::estimate(&call.arguments)).sum(),
+            Self::Assistant { calls, .. } => {
+                calls.iter().map(|call| tokens::estimate(&call.arguments)).sum()
+            }
             Self::System(_) | Self::Tool { .. } => 0,
         };
         tokens::PER_MESSAGE + tokens::estimate(self.text()) + besides_text
@@ -84,7 +90,8 @@ impl Message {
 
 impl Request<'_> {
     pub fn tokens(&self) -> i64 {
-        self.messages.iter().map(Message::tokens).sum::<i64>() + self.tools.len() as i64 * tokens::PER_TOOL
+        self.messages.iter().map(Message::tokens).sum::<i64>()
+            + self.tools.len() as i64 * tokens::PER_TOOL
     }
 }
 

@@ -11,9 +11,13 @@ const TAGS: [(&str, &str); 4] = [
 pub fn strip(mut text: &str) -> &str {
     loop {
         text = text.trim_start_matches(['\n', '\r']);
-        let opened = TAGS.iter().find_map(|(open, close)| Some((text.trim_start().strip_prefix(open)?, close)));
+        let opened = TAGS
+            .iter()
+            .find_map(|(open, close)| Some((text.trim_start().strip_prefix(open)?, close)));
         text = match opened {
-            Some((inside, close)) => inside.split_once(close).map_or("", |(_, after)| after.trim_start_matches(' ')),
+            Some((inside, close)) => {
+                inside.split_once(close).map_or("", |(_, after)| after.trim_start_matches(' '))
+            }
             None if TAGS.iter().any(|(open, _)| text.len() > 1 && open.starts_with(text)) => "",
             None => return after_unopened(text).trim_end(),
         };
@@ -27,7 +31,9 @@ pub fn strip(mut text: &str) -> &str {
 fn after_unopened(text: &str) -> &str {
     let (open, close) = TAGS[0];
     match text.split_once(close) {
-        Some((before, after)) if !before.contains(open) && !before.ends_with('`') && !before.contains("```") => {
+        Some((before, after))
+            if !before.contains(open) && !before.ends_with('`') && !before.contains("```") =>
+        {
             after.trim_start()
         }
         _ => text,

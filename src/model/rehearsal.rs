@@ -16,7 +16,11 @@ impl Rehearsal {
 
 #[async_trait]
 impl Model for Rehearsal {
-    async fn complete(&self, request: &Request<'_>, meter: &Meter) -> Result<Completion, ModelError> {
+    async fn complete(
+        &self,
+        request: &Request<'_>,
+        meter: &Meter,
+    ) -> Result<Completion, ModelError> {
         meter.begin_call(request.tokens());
         tokio::time::sleep(Self::MOMENT).await;
         let given = request.messages.last().map_or("", Message::text);

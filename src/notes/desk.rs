@@ -20,8 +20,9 @@ use crate::{
     worker::Worker,
 };
 
-pub static TOOLS: LazyLock<Vec<Value>> =
-    LazyLock::new(|| serde_json::from_str(include_str!("../../data/note-tools.json")).unwrap_or_default());
+pub static TOOLS: LazyLock<Vec<Value>> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("../../data/note-tools.json")).unwrap_or_default()
+});
 
 /// The notes that one turn may touch.
 #[derive(Clone)]
@@ -33,7 +34,8 @@ pub struct Reach {
 impl Reach {
     pub fn may_read(&self, note: &NoteId, settings: &settings::Notes) -> bool {
         let mut public = settings.published.iter().chain(&settings.pinned);
-        self.may_write(note) || (note.scope == Scope::shared() && public.any(|name| name == note.name.as_str()))
+        self.may_write(note)
+            || (note.scope == Scope::shared() && public.any(|name| name == note.name.as_str()))
     }
 
     fn may_write(&self, note: &NoteId) -> bool {
@@ -43,7 +45,11 @@ impl Reach {
     pub fn readable(&self, tx: &Tx, settings: &settings::Notes) -> store::Result<Vec<NoteId>> {
         let mut notes = Vec::new();
         for scope in [self.own.clone(), Scope::shared()] {
-            notes.extend(shelf::names(tx, &scope)?.into_iter().map(|name| NoteId { scope: scope.clone(), name }));
+            notes.extend(
+                shelf::names(tx, &scope)?
+                    .into_iter()
+                    .map(|name| NoteId { scope: scope.clone(), name }),
+            );
         }
         notes.retain(|note| self.may_read(note, settings));
         Ok(notes)
@@ -84,11 +90,13 @@ impl<'a> Desk<'a> {
     }
 
     async fn dispatch(&mut self, call: &ToolCall, room: i64) -> Answer {
-        let Arguments { name, text, scope } =
-            serde_json::from_str(&call.arguments).map_err(|error| format!("bad arguments: {error}"))?;
+        let Arguments { name, text, scope } = serde_json::from_str(&call.arguments)
+            .map_err(|error| format!("bad arguments: {error}"))?;
         let scope = match scope.as_deref().unwrap_or_default() {
             "shared" => Scope::shared(),
-            own if ["", "chat", "this chat", "own", self.reach.own.as_str()].contains(&own) => self.reach.own.clone(),
+            own if ["", "chat", "this chat", "own", self.reach.own.as_str()].contains(&own) => {
+                self.reach.own.clone()
+            }
             _ => return Err("`scope` is \"shared\", or left out for this chat's notes".into()),
         };
         let note = NoteId { scope, name: name.parse()? };
@@ -109,7 +117,8 @@ impl<'a> Desk<'a> {
             return Err("no such note is shared with this chat".into());
         }
         let id = note.clone();
-        let stored = self.worker.commit(move |tx, _| shelf::read(tx, &id)).await.map_err(unavailable)?;
+        let stored =
+            self.worker.commit(move |tx, _| shelf::read(tx, &id)).await.map_err(unavailable)?;
         let (version, stored) = stored.map(|note| (note.version, note.text)).unzip();
         let text = match self.held.get(&note) {
             Some(Change::Replace { text, .. }) => return Ok(text.clone()),
@@ -118,9 +127,10 @@ impl<'a> Desk<'a> {
         };
         match text {
             // Having seen only a part, the model must not replace the whole.
-            Some(text) if tokens::estimate(&text) > room => {
-                Ok(format!("{}\n[The rest is too long to show. You can only append.]", tokens::head(&text, room)))
-            }
+            Some(text) if tokens::estimate(&text) > room => Ok(format!(
+                "{}\n[The rest is too long to show. You can only append.]",
+                tokens::head(&text, room)
+            )),
             text => {
                 self.seen.insert(note, version);
                 Ok(text.unwrap_or_else(|| "There is no such note yet.".into()))

@@ -63,7 +63,11 @@ pub fn write(tx: &Tx, write: &Write, author: &Author) -> Result<Result<Written, 
 }
 
 /// Commits writes to different notes, all or none. Returns the first that is refused.
-pub fn write_all<'a>(tx: &Tx, writes: &'a [Write], author: &Author) -> Result<Option<(&'a Write, Refusal)>> {
+pub fn write_all<'a>(
+    tx: &Tx,
+    writes: &'a [Write],
+    author: &Author,
+) -> Result<Option<(&'a Write, Refusal)>> {
     let mut plans = Vec::new();
     for write in writes {
         tx.lock(Lock::Notes(write.note.scope.as_str()))?;
@@ -83,9 +87,16 @@ pub fn check(tx: &Tx, write: &Write) -> Result<Result<(), Refusal>> {
     Ok(plan(tx, write)?.map(drop))
 }
 
-pub fn log_refusal(tx: &Tx, by: Option<ConversationId>, write: &Write, detail: &str, waste: Waste) -> Result<()> {
+pub fn log_refusal(
+    tx: &Tx,
+    by: Option<ConversationId>,
+    write: &Write,
+    detail: &str,
+    waste: Waste,
+) -> Result<()> {
     let conflict = Conflict::new(ConflictKind::NoteConflict, by, detail).wasting(waste);
-    Conflict { note: Some(write.note.to_string()), refused_text: write.change.text(), ..conflict }.log(tx)
+    Conflict { note: Some(write.note.to_string()), refused_text: write.change.text(), ..conflict }
+        .log(tx)
 }
 
 /// How many writers the note's current version has turned away.
@@ -108,7 +119,9 @@ fn plan(tx: &Tx, Write { note: id, change }: &Write) -> Result<Result<Plan, Refu
         Change::Replace { base, text, .. } if *base == version || !Defence::NoteGate.is_up() => {
             (Some(text.clone()), "replaced")
         }
-        Change::Replace { base: Some(base), text, may_merge: true } if Defence::NoteMerge.is_up() => {
+        Change::Replace { base: Some(base), text, may_merge: true }
+            if Defence::NoteMerge.is_up() =>
+        {
             match merged(tx, id, *base, text, current.as_ref())? {
                 Some(text) => (Some(text), "merged"),
                 None => return Ok(Err(Refusal::Mismatch(current))),
@@ -125,7 +138,13 @@ fn plan(tx: &Tx, Write { note: id, change }: &Write) -> Result<Result<Plan, Refu
     Ok(Ok(Plan { text, how: if current.is_none() { "created" } else { how } }))
 }
 
-fn merged(tx: &Tx, id: &NoteId, base: NoteVersion, ours: &str, current: Option<&Note>) -> Result<Option<String>> {
+fn merged(
+    tx: &Tx,
+    id: &NoteId,
+    base: NoteVersion,
+    ours: &str,
+    current: Option<&Note>,
+) -> Result<Option<String>> {
     let base = shelf::text_at(tx, id, base)?;
     Ok(base.zip(current).and_then(|(base, current)| merge::three_way(&base, &current.text, ours)))
 }
@@ -141,8 +160,16 @@ fn apply(tx: &Tx, write: &Write, plan: &Plan, author: &Author) -> Result<Written
     tx.execute(
         "INSERT INTO note_versions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
         params![
-            scope, name, version, plan.text, tx.now, author.name, plan.how, author.tokens,
-            author.key, author.key.as_ref().map(|_| fingerprint(write))
+            scope,
+            name,
+            version,
+            plan.text,
+            tx.now,
+            author.name,
+            plan.how,
+            author.tokens,
+            author.key,
+            author.key.as_ref().map(|_| fingerprint(write))
         ],
     )?;
     Ok(written(version, plan.how))
@@ -156,7 +183,11 @@ fn replay(tx: &Tx, write: &Write, author: &Author) -> Result<Option<Result<Writt
         params![write.note.scope, write.note.name, author.key],
     )?;
     Ok(earlier.map(|(version, how, earlier)| {
-        if earlier == fingerprint(write) { Ok(written(version, &how)) } else { Err(Refusal::KeyReused) }
+        if earlier == fingerprint(write) {
+            Ok(written(version, &how))
+        } else {
+            Err(Refusal::KeyReused)
+        }
     }))
 }
 

@@ -20,7 +20,11 @@ pub fn three_way(base: &str, theirs: &str, ours: &str) -> Option<String> {
             let merged = Value::Object(by_key(&old, &left, &right)?);
             // Where both ways agree, lines keep the writers' own layout.
             by_line.filter(|text| json(text).as_ref() == Some(&merged)).or_else(|| {
-                let layout = if theirs.trim().contains('\n') { format!("{merged:#}") } else { merged.to_string() };
+                let layout = if theirs.trim().contains('\n') {
+                    format!("{merged:#}")
+                } else {
+                    merged.to_string()
+                };
                 Some(layout + if theirs.ends_with('\n') { "\n" } else { "" })
             })
         }
@@ -77,7 +81,8 @@ fn by_line(base: &str, theirs: &str, ours: &str) -> Option<String> {
 }
 
 fn edits<'a>(old: &[&str], new: &'a [&'a str]) -> Vec<Edit<'a>> {
-    let changes = capture_diff_slices(Algorithm::Myers, old, new).into_iter().map(|op| op.as_tag_tuple());
+    let changes =
+        capture_diff_slices(Algorithm::Myers, old, new).into_iter().map(|op| op.as_tag_tuple());
     let changes = changes.filter(|(tag, ..)| *tag != DiffTag::Equal);
     changes.map(|(_, replaces, with)| Edit { replaces, lines: &new[with] }).collect()
 }
@@ -85,7 +90,9 @@ fn edits<'a>(old: &[&str], new: &'a [&'a str]) -> Vec<Edit<'a>> {
 /// Different lines added at one place are both kept.
 fn collide(a: &Edit, b: &Edit) -> bool {
     let overlap = a.replaces.start < b.replaces.end && b.replaces.start < a.replaces.end;
-    overlap || (a.replaces == b.replaces && a.lines.iter().any(|line| !line.is_empty() && b.lines.contains(line)))
+    overlap
+        || (a.replaces == b.replaces
+            && a.lines.iter().any(|line| !line.is_empty() && b.lines.contains(line)))
 }
 
 #[cfg(test)]
@@ -99,7 +106,12 @@ mod tests {
             ("a", "a\nb", "a\nc", "a\nb\nc"),
             ("a\nb\nc", "b\nc", "a\nb\nc\nd", "b\nc\nd"),
             ("a\r\nb\r\n", "A\r\nb\r\n", "a\nB\n", "A\r\nB\r\n"),
-            (r#"{"a":1,"b":{"c":1}}"#, r#"{"b":{"c":2}}"#, r#"{"a":1,"b":{"c":1,"d":1}}"#, r#"{"b":{"c":2,"d":1}}"#),
+            (
+                r#"{"a":1,"b":{"c":1}}"#,
+                r#"{"b":{"c":2}}"#,
+                r#"{"a":1,"b":{"c":1,"d":1}}"#,
+                r#"{"b":{"c":2,"d":1}}"#,
+            ),
         ] {
             assert_eq!(three_way(base, theirs, ours).as_deref(), Some(merged));
         }

@@ -55,9 +55,15 @@ pub struct Write {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Change {
     /// `base` is the version that the writer read. Without one, it can only create.
-    Replace { base: Option<NoteVersion>, text: String, may_merge: bool },
+    Replace {
+        base: Option<NoteVersion>,
+        text: String,
+        may_merge: bool,
+    },
     Append(String),
-    Delete { base: NoteVersion },
+    Delete {
+        base: NoteVersion,
+    },
 }
 
 impl Change {
@@ -71,7 +77,8 @@ impl Change {
 
 /// An addition starts on a line of its own.
 fn appended(text: &str, addition: &str) -> String {
-    let is_at_line_start = text.is_empty() || text.ends_with('\n') || addition.starts_with(['\n', '\r']);
+    let is_at_line_start =
+        text.is_empty() || text.ends_with('\n') || addition.starts_with(['\n', '\r']);
     format!("{text}{}{addition}", if is_at_line_start { "" } else { "\n" })
 }
 
@@ -120,7 +127,10 @@ impl FromStr for NoteName {
             '\u{2000}'..='\u{206f}' => false, // Invisible, or changes the direction of text.
             _ => c.is_alphanumeric() || !(c.is_ascii() || c.is_control() || c.is_whitespace()),
         };
-        if name.chars().count() > LONGEST_NAME || name.chars().all(|c| c == '.') || !name.chars().all(is_allowed) {
+        if name.chars().count() > LONGEST_NAME
+            || name.chars().all(|c| c == '.')
+            || !name.chars().all(is_allowed)
+        {
             return Err(format!(
                 "a note's name is 1 to {LONGEST_NAME} letters, digits, spaces, dots, dashes or underscores"
             ));

@@ -66,7 +66,8 @@ fn place(tx: &Tx, id: ConversationId) -> Result<Option<String>> {
 
 /// A queue that has not moved for minutes holds nobody up.
 fn head(tx: &Tx, note: &str) -> Result<Option<ConversationId>> {
-    let head = "SELECT conversation_id FROM note_queue WHERE note = ?1 AND moved_at BETWEEN ?2 AND ?3
+    let head =
+        "SELECT conversation_id FROM note_queue WHERE note = ?1 AND moved_at BETWEEN ?2 AND ?3
                 ORDER BY id LIMIT 1";
     tx.optional(head, params![note, tx.now - MINUTE * 5, tx.now + MINUTE])
 }

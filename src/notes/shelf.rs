@@ -30,7 +30,8 @@ pub struct Past {
 from_row!(Past: version, text, at, author, how, tokens);
 
 pub fn read(tx: &Tx, id: &NoteId) -> Result<Option<Note>> {
-    let read = "SELECT version, text FROM notes WHERE scope = ?1 AND name = ?2 AND text IS NOT NULL";
+    let read =
+        "SELECT version, text FROM notes WHERE scope = ?1 AND name = ?2 AND text IS NOT NULL";
     tx.optional(read, params![id.scope, id.name])
 }
 
@@ -40,7 +41,10 @@ pub fn text_at(tx: &Tx, id: &NoteId, version: NoteVersion) -> Result<Option<Stri
 }
 
 pub fn names(tx: &Tx, scope: &Scope) -> Result<Vec<NoteName>> {
-    tx.all("SELECT name FROM notes WHERE scope = ?1 AND text IS NOT NULL ORDER BY name", params![scope])
+    tx.all(
+        "SELECT name FROM notes WHERE scope = ?1 AND text IS NOT NULL ORDER BY name",
+        params![scope],
+    )
 }
 
 /// Of one scope or of all, latest change first.

@@ -31,10 +31,19 @@ pub enum Event {
     Message(Incoming),
     /// A message as it reads now. It may arrive before the original, or with nothing changed.
     Edit(Incoming),
-    Deletion { room: Address, id: MessageId },
-    Typing { room: Address, person: UserId },
+    Deletion {
+        room: Address,
+        id: MessageId,
+    },
+    Typing {
+        room: Address,
+        person: UserId,
+    },
     /// The platform has given a chat a new id.
-    Moved { from: ChatId, to: ChatId },
+    Moved {
+        from: ChatId,
+        to: ChatId,
+    },
 }
 
 #[derive(Clone, Debug, Default)]

@@ -72,7 +72,14 @@ impl Prompt {
 }
 
 impl Brief {
-    pub fn gather(tx: &Tx, rules: &Rules, conversation: &Conversation, reach: &Reach, question: Question, room: i64) -> Result<Self> {
+    pub fn gather(
+        tx: &Tx,
+        rules: &Rules,
+        conversation: &Conversation,
+        reach: &Reach,
+        question: Question,
+        room: i64,
+    ) -> Result<Self> {
         let history = history::get(tx, conversation.history)?;
         let mut instructions = format!("{}\n{}", rules.persona(conversation), INSTRUCTIONS.trim());
         let mut overheard = Vec::new();
@@ -82,7 +89,11 @@ impl Brief {
             let line = |(name, text): (String, String)| {
                 format!("{name}: {}", tokens::head(&text, OVERHEARD_TOKENS).replace('\n', " "))
             };
-            overheard.extend(messages::overheard(tx, conversation.room, history.began_at, most)?.into_iter().map(line));
+            overheard.extend(
+                messages::overheard(tx, conversation.room, history.began_at, most)?
+                    .into_iter()
+                    .map(line),
+            );
         }
         Ok(Self {
             instructions,
@@ -103,15 +114,18 @@ impl Brief {
 
     /// The size of the prompt, without building it.
     pub fn estimate(&self, room: i64) -> i64 {
-        let texts = [&self.instructions, &self.pinned, &self.note_list, &self.summary, &self.question.text];
-        let text: i64 = texts.into_iter().chain(&self.overheard).map(|text| tokens::estimate(text)).sum();
+        let texts =
+            [&self.instructions, &self.pinned, &self.note_list, &self.summary, &self.question.text];
+        let text: i64 =
+            texts.into_iter().chain(&self.overheard).map(|text| tokens::estimate(text)).sum();
         let images = self.question.images.len() as i64 * tokens::PER_IMAGE;
         room.min(text + images + self.history_tokens() + self.tool_tokens())
     }
 
     /// The images that the prompt may show, newest first.
     pub fn images(&self) -> Vec<MediaId> {
-        let lists = [&self.question.images].into_iter().chain(self.past.iter().map(|past| &past.images));
+        let lists =
+            [&self.question.images].into_iter().chain(self.past.iter().map(|past| &past.images));
         lists.flat_map(|images| images.iter().rev().copied()).take(MOST_IMAGES as usize).collect()
     }
 
@@ -120,7 +134,9 @@ impl Brief {
         let system = Message::System(self.system(room));
         let mut left = room - system.tokens() - self.tool_tokens() - tokens::PER_MESSAGE;
         let load = |ids: &[MediaId], most: i64| -> Vec<Image> {
-            let find = |id: &MediaId| loaded.iter().find(|(own, _)| own == id).map(|(_, image)| image.clone());
+            let find = |id: &MediaId| {
+                loaded.iter().find(|(own, _)| own == id).map(|(_, image)| image.clone())
+            };
             let newest = ids.len().saturating_sub(most.try_into().unwrap_or(0));
             ids.iter().skip(newest).filter_map(find).collect()
         };
@@ -128,7 +144,8 @@ impl Brief {
         let images = load(&self.question.images, (left * 3 / 4 / tokens::PER_IMAGE).max(1));
         left -= images.len() as i64 * tokens::PER_IMAGE;
         let question = tokens::tail(&self.question.text, left.max(room / 8));
-        let is_cut = question.len() < self.question.text.len() || images.len() < self.question.images.len();
+        let is_cut =
+            question.len() < self.question.text.len() || images.len() < self.question.images.len();
         left -= tokens::estimate(question);
 
         let overheard = self.overheard_within(left / 4);
@@ -144,8 +161,12 @@ impl Brief {
             left -= past.tokens;
             let images = load(&past.images, left / tokens::PER_IMAGE);
             left -= images.len() as i64 * tokens::PER_IMAGE;
-            messages.push(Message::Assistant { text: tokens::head(&past.answer, most).into(), calls: Vec::new() });
-            messages.push(Message::User { text: tokens::tail(&past.question, most).into(), images });
+            messages.push(Message::Assistant {
+                text: tokens::head(&past.answer, most).into(),
+                calls: Vec::new(),
+            });
+            messages
+                .push(Message::User { text: tokens::tail(&past.question, most).into(), images });
         }
         messages.push(system);
         messages.reverse();
@@ -156,7 +177,11 @@ impl Brief {
         let mut system = self.instructions.clone();
         for (heading, text, share) in [
             ("The owner's pinned notes:", &self.pinned, room / 2),
-            ("Notes outlast this conversation. Save in them what you are asked to remember. Those you can read:", &self.note_list, room / 10),
+            (
+                "Notes outlast this conversation. Save in them what you are asked to remember. Those you can read:",
+                &self.note_list,
+                room / 10,
+            ),
             ("A summary of the conversation so far:", &self.summary, room / 4),
         ] {
             if !text.is_empty() {
@@ -171,7 +196,8 @@ impl Brief {
             left -= tokens::estimate(line);
             left >= 0
         };
-        let mut lines: Vec<&str> = self.overheard.iter().take_while(fits).map(String::as_str).collect();
+        let mut lines: Vec<&str> =
+            self.overheard.iter().take_while(fits).map(String::as_str).collect();
         if lines.is_empty() {
             return String::new();
         }
@@ -193,12 +219,19 @@ fn past(tx: &Tx, history: &History, room: i64) -> Result<Vec<Past>> {
         let is_last = page.len() < PAGE as usize;
         for exchange in page {
             let images = match past.len() {
-                ..EXCHANGES_WITH_IMAGES => media::images_of_turn(tx, exchange.conversation, exchange.turn)?,
+                ..EXCHANGES_WITH_IMAGES => {
+                    media::images_of_turn(tx, exchange.conversation, exchange.turn)?
+                }
                 _ => Vec::new(),
             };
             let tokens = summary::tokens_of(&exchange.question, &exchange.answer);
             (total, before) = (total + tokens, exchange.id);
-            past.push(Past { question: exchange.question, answer: exchange.answer, images, tokens });
+            past.push(Past {
+                question: exchange.question,
+                answer: exchange.answer,
+                images,
+                tokens,
+            });
         }
         if is_last || total > room {
             return Ok(past);
@@ -210,7 +243,9 @@ fn pinned(tx: &Tx, rules: &Rules) -> Result<String> {
     let mut pinned = Vec::new();
     for name in rules.settings.notes.pinned.iter().filter_map(|name| name.parse().ok()) {
         let id = NoteId { scope: Scope::shared(), name };
-        pinned.extend(shelf::read(tx, &id)?.map(|note| format!("## {}\n{}", id.name.as_str(), note.text)));
+        pinned.extend(
+            shelf::read(tx, &id)?.map(|note| format!("## {}\n{}", id.name.as_str(), note.text)),
+        );
     }
     Ok(pinned.join("\n"))
 }
@@ -223,6 +258,7 @@ fn note_list(tx: &Tx, rules: &Rules, reach: &Reach) -> Result<String> {
         true => format!("- {}", note.name.as_str()),
         false => format!("- {} (scope \"shared\")", note.name.as_str()),
     };
-    let lines: Vec<_> = reach.readable(tx, &rules.settings.notes)?.into_iter().map(describe).collect();
+    let lines: Vec<_> =
+        reach.readable(tx, &rules.settings.notes)?.into_iter().map(describe).collect();
     Ok(if lines.is_empty() { "(none yet)".into() } else { lines.join("\n") })
 }

@@ -27,7 +27,8 @@ pub struct Question {
 impl Question {
     /// Files share half of `room` between them.
     pub fn merge(tx: &Tx, messages: &[Stored], speaker: Option<&str>, room: i64) -> Result<Self> {
-        let files: Vec<_> = messages.iter().map(|message| media::of(tx, message.entry)).collect::<Result<_>>()?;
+        let files: Vec<_> =
+            messages.iter().map(|message| media::of(tx, message.entry)).collect::<Result<_>>()?;
         let with_text = files.iter().flatten().filter(|file| !file.text.is_empty()).count();
         let share = room / 2 / with_text.max(1) as i64;
 
@@ -47,7 +48,8 @@ impl Question {
     }
 
     pub fn remarks_in(&self, voice: &Voice) -> Vec<String> {
-        let mut remarks: Vec<_> = self.remarks.iter().map(|(phrase, name)| voice.fill(*phrase, "name", name)).collect();
+        let mut remarks: Vec<_> =
+            self.remarks.iter().map(|(phrase, name)| voice.fill(*phrase, "name", name)).collect();
         remarks.dedup();
         remarks
     }
@@ -82,7 +84,8 @@ impl Question {
 
 /// What a message replies to, or where it comes from.
 pub fn context_of(message: &Incoming) -> String {
-    let forwarded = message.forwarded_from.iter().map(|from| format!("[Forwarded from {}]", one_line(from)));
+    let forwarded =
+        message.forwarded_from.iter().map(|from| format!("[Forwarded from {}]", one_line(from)));
     let quoted = message.quote.iter().filter(|quote| !quote.text.is_empty()).map(|quote| {
         let author = quote.author.as_ref().map_or("you".into(), |(_, name)| one_line(name));
         format!("[Replying to {author}: \"{}\"]", tokens::head(&quote.text, QUOTE_TOKENS))

@@ -51,7 +51,8 @@ pub fn plan(tx: &Tx, id: HistoryId, room: i64) -> Result<Option<Job>> {
     let mut left = room - tokens::estimate(&chat) - tokens::estimate(INSTRUCTIONS) * 2;
     let (mut through, mut has_more) = (None, false);
     for exchange in exchanges.iter().skip(recent).rev() {
-        let [question, answer] = [&exchange.question, &exchange.answer].map(|text| tokens::head(text, room / 4));
+        let [question, answer] =
+            [&exchange.question, &exchange.answer].map(|text| tokens::head(text, room / 4));
         left -= tokens_of(question, answer);
         has_more = left < 0 && through.is_some();
         if has_more {
@@ -60,7 +61,9 @@ pub fn plan(tx: &Tx, id: HistoryId, room: i64) -> Result<Option<Job>> {
         let _ = writeln!(chat, "Person: {question}\nAssistant: {answer}");
         through = Some(exchange.id);
     }
-    let instructions = format!("{} Use at most {} words.", INSTRUCTIONS.trim(), (room / 10).min(400));
-    let messages = [Message::System(instructions), Message::user(chat + "\nWrite the summary now.")];
+    let instructions =
+        format!("{} Use at most {} words.", INSTRUCTIONS.trim(), (room / 10).min(400));
+    let messages =
+        [Message::System(instructions), Message::user(chat + "\nWrite the summary now.")];
     Ok(through.map(|through| Job { history, through, messages, has_more }))
 }

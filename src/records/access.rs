@@ -38,7 +38,8 @@ pub fn standing(tx: &Tx, rules: &Rules, person: &Subject, places: &[Subject]) ->
     }
     let mut standing = if access.open { Standing::Allowed } else { Standing::Stranger };
     for subject in [person].into_iter().chain(places) {
-        let stored = tx.optional("SELECT rule FROM access_rules WHERE subject = ?1", params![subject])?;
+        let stored =
+            tx.optional("SELECT rule FROM access_rules WHERE subject = ?1", params![subject])?;
         let found = [
             stored.filter(|rule| *rule != Standing::Owner || subject == person),
             access.allow.contains(subject).then_some(Standing::Allowed),
@@ -54,7 +55,8 @@ pub fn is_owner(tx: &Tx, rules: &Rules, person: &Subject) -> Result<bool> {
 }
 
 pub fn set(tx: &Tx, subject: &Subject, standing: Standing) -> Result<()> {
-    let set = "INSERT INTO access_rules VALUES (?1, ?2) ON CONFLICT (subject) DO UPDATE SET rule = ?2";
+    let set =
+        "INSERT INTO access_rules VALUES (?1, ?2) ON CONFLICT (subject) DO UPDATE SET rule = ?2";
     tx.execute(set, params![subject, standing]).map(drop)
 }
 
@@ -82,13 +84,16 @@ pub enum Claim {
     Won,
     Wrong,
     /// `first` is set on the guess that reaches the limit.
-    Locked { first: bool },
+    Locked {
+        first: bool,
+    },
 }
 
 pub fn claim(tx: &Tx, rules: &Rules, person: &Subject, code: &str) -> Result<Claim> {
     tx.lock(Lock::Named("claim"))?;
     tx.execute("DELETE FROM claim_guesses WHERE at < ?1", params![tx.now - HOUR])?;
-    let guesses: u32 = tx.one("SELECT COUNT(*) FROM claim_guesses WHERE person = ?1", params![person])?;
+    let guesses: u32 =
+        tx.one("SELECT COUNT(*) FROM claim_guesses WHERE person = ?1", params![person])?;
     if guesses <= GUESSES_AN_HOUR {
         tx.execute("INSERT INTO claim_guesses VALUES (?1, ?2)", params![person, tx.now])?;
     }

@@ -25,14 +25,18 @@ text_column!(Alert);
 
 /// Each kind is raised once a day at most, and those about the budget once a month.
 pub fn raise(tx: &Tx, alert: Alert) -> Result<()> {
-    let last: Option<Time> = tx.optional("SELECT raised_at FROM alerts WHERE kind = ?1", params![alert])?;
+    let last: Option<Time> =
+        tx.optional("SELECT raised_at FROM alerts WHERE kind = ?1", params![alert])?;
     let is_recent = |last: Time| match alert {
-        Alert::BudgetLow | Alert::BudgetSpent => spending::month_of(last) == spending::month_of(tx.now),
+        Alert::BudgetLow | Alert::BudgetSpent => {
+            spending::month_of(last) == spending::month_of(tx.now)
+        }
         _ => tx.now.since(last) < DAY,
     };
     if !last.is_some_and(is_recent) {
         tx.signal(Signal::Alerts);
-        let raise = "INSERT INTO alerts VALUES (?1, ?2) ON CONFLICT (kind) DO UPDATE SET raised_at = ?2";
+        let raise =
+            "INSERT INTO alerts VALUES (?1, ?2) ON CONFLICT (kind) DO UPDATE SET raised_at = ?2";
         tx.execute(raise, params![alert, tx.now])?;
     }
     Ok(())

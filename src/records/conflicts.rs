@@ -10,8 +10,21 @@ use crate::{
     store::{Result, Signal, Tx, from_row, params, text_column},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[derive(Display, EnumIter, EnumString, IntoStaticStr, VariantNames)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Display,
+    EnumIter,
+    EnumString,
+    IntoStaticStr,
+    VariantNames,
+)]
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum ConflictKind {
@@ -32,15 +45,33 @@ impl ConflictKind {
     /// What happened, and whether to act.
     pub fn meaning(self) -> &'static str {
         match self {
-            Self::StaleGeneration => "A newer message overtook an answer before it was sent, which is normal; if it costs too much, lengthen the window.",
-            Self::Sealed => "An answer went out although newer messages had come, so that a nonstop typist was answered or a note's write was kept; no need to act.",
-            Self::LeaseExpired => "A process crashed or froze in a turn and the turn was taken over; if you did not cause it, look at that process's log.",
-            Self::Fenced => "A process that had frozen woke up and was stopped from answering twice; if it recurs, raise lease.ttl or find what stalls the machine.",
-            Self::InDoubt => "The platform never said whether a message arrived, so it was safely repeated or the person was told; if frequent, check the network.",
-            Self::Undeliverable => "The platform refused a message for good; act if the detail shows a missing permission rather than a person blocking the bot.",
-            Self::Stopped => "A person stopped an answer under way, with /stop, /new or /forget; no need to act.",
-            Self::Failed => "A turn ran out of attempts and the person was told; act on the cause in the detail.",
-            Self::NoteConflict => "A write to a note was refused because another came first, and nothing was lost; if frequent, have writers append or merge.",
+            Self::StaleGeneration => {
+                "A newer message overtook an answer before it was sent, which is normal; if it costs too much, lengthen the window."
+            }
+            Self::Sealed => {
+                "An answer went out although newer messages had come, so that a nonstop typist was answered or a note's write was kept; no need to act."
+            }
+            Self::LeaseExpired => {
+                "A process crashed or froze in a turn and the turn was taken over; if you did not cause it, look at that process's log."
+            }
+            Self::Fenced => {
+                "A process that had frozen woke up and was stopped from answering twice; if it recurs, raise lease.ttl or find what stalls the machine."
+            }
+            Self::InDoubt => {
+                "The platform never said whether a message arrived, so it was safely repeated or the person was told; if frequent, check the network."
+            }
+            Self::Undeliverable => {
+                "The platform refused a message for good; act if the detail shows a missing permission rather than a person blocking the bot."
+            }
+            Self::Stopped => {
+                "A person stopped an answer under way, with /stop, /new or /forget; no need to act."
+            }
+            Self::Failed => {
+                "A turn ran out of attempts and the person was told; act on the cause in the detail."
+            }
+            Self::NoteConflict => {
+                "A write to a note was refused because another came first, and nothing was lost; if frequent, have writers append or merge."
+            }
         }
     }
 }
@@ -88,7 +119,11 @@ pub struct Conflict<'a> {
 }
 
 impl<'a> Conflict<'a> {
-    pub fn new(kind: ConflictKind, conversation: impl Into<Option<ConversationId>>, detail: &'a str) -> Self {
+    pub fn new(
+        kind: ConflictKind,
+        conversation: impl Into<Option<ConversationId>>,
+        detail: &'a str,
+    ) -> Self {
         let (conversation, waste) = (conversation.into(), Waste::default());
         Self { kind, conversation, detail, waste, fence: None, note: None, refused_text: None }
     }
@@ -106,8 +141,18 @@ impl<'a> Conflict<'a> {
                  wasted_tokens_max, wasted_cost, wasted_cost_max, estimated, refused_text)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
             params![
-                tx.now, kind, conversation, note, fence, detail, tokens, tokens_max, cost, cost_max,
-                estimated, refused_text
+                tx.now,
+                kind,
+                conversation,
+                note,
+                fence,
+                detail,
+                tokens,
+                tokens_max,
+                cost,
+                cost_max,
+                estimated,
+                refused_text
             ],
         )
         .map(drop)
@@ -116,5 +161,8 @@ impl<'a> Conflict<'a> {
 
 /// The kinds logged about the holder of this fence.
 pub fn about_fence(tx: &Tx, id: ConversationId, fence: Fence) -> Result<Vec<ConflictKind>> {
-    tx.all("SELECT kind FROM conflicts WHERE conversation_id = ?1 AND fence = ?2", params![id, fence])
+    tx.all(
+        "SELECT kind FROM conflicts WHERE conversation_id = ?1 AND fence = ?2",
+        params![id, fence],
+    )
 }

@@ -47,7 +47,12 @@ pub fn find(tx: &Tx, room: RoomId, person: &Subject) -> Result<Option<Conversati
 }
 
 /// Finds or makes the conversation, and locks it.
-pub fn open(tx: &Tx, bot: &BotId, address: &Address, person: &Subject) -> Result<(RoomId, ConversationId)> {
+pub fn open(
+    tx: &Tx,
+    bot: &BotId,
+    address: &Address,
+    person: &Subject,
+) -> Result<(RoomId, ConversationId)> {
     let room = rooms::open(tx, bot, address)?;
     let id = loop {
         if let Some(id) = find(tx, room, person)? {

@@ -36,7 +36,8 @@ pub fn begin(tx: &Tx, room: RoomId) -> Result<()> {
 }
 
 pub fn get(tx: &Tx, id: HistoryId) -> Result<History> {
-    let get = "SELECT id, began_at, version, summary, summarised_through FROM histories WHERE id = ?1";
+    let get =
+        "SELECT id, began_at, version, summary, summarised_through FROM histories WHERE id = ?1";
     tx.one(get, params![id])
 }
 
@@ -76,7 +77,10 @@ pub fn correct(tx: &Tx, id: ConversationId, turn: Version, question: Option<&str
     for (exchange, history) in tx.all::<(ExchangeId, HistoryId)>(find, params![id, turn])? {
         tx.lock(Lock::History(history))?;
         match question {
-            Some(text) => tx.execute("UPDATE exchanges SET question = ?2 WHERE id = ?1", params![exchange, text])?,
+            Some(text) => tx.execute(
+                "UPDATE exchanges SET question = ?2 WHERE id = ?1",
+                params![exchange, text],
+            )?,
             None => tx.execute("DELETE FROM exchanges WHERE id = ?1", params![exchange])?,
         };
         tx.execute("UPDATE histories SET version = version + 1 WHERE id = ?1", params![history])?;
@@ -98,7 +102,8 @@ pub fn erase(tx: &Tx, id: ConversationId, room: RoomId) -> Result<()> {
                    UNION SELECT history_id FROM exchanges WHERE conversation_id = ?1 ORDER BY 1";
     for history in tx.all::<HistoryId>(touched, params![id, room])? {
         tx.lock(Lock::History(history))?;
-        let clear = "UPDATE histories SET summary = '', summarised_through = 0, version = version + 1
+        let clear =
+            "UPDATE histories SET summary = '', summarised_through = 0, version = version + 1
                      WHERE id = ?1";
         tx.execute(clear, params![history])?;
     }

@@ -18,7 +18,13 @@ pub fn hold(tx: &Tx, rules: &Rules) -> Result<bool> {
         "INSERT INTO intake_leases AS held VALUES (?1, ?2, ?3, ?4)
          ON CONFLICT (bot) DO UPDATE SET holder = ?2, renewed_at = ?3, expires_at = ?4
          WHERE held.holder = ?2 OR held.expires_at <= ?3 OR held.renewed_at > ?5",
-        params![rules.bot(), rules.holder, tx.now, tx.now + rules.settings.lease.ttl, tx.now + CLOCK_SLACK],
+        params![
+            rules.bot(),
+            rules.holder,
+            tx.now,
+            tx.now + rules.settings.lease.ttl,
+            tx.now + CLOCK_SLACK
+        ],
     )?;
     Ok(taken > 0)
 }

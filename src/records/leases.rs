@@ -39,7 +39,13 @@ pub fn get(tx: &Tx, id: ConversationId) -> Result<Lease> {
 }
 
 /// Takes the lease, if its fence is still the one that was read.
-pub fn take(tx: &Tx, id: ConversationId, read: Fence, holder: &WorkerId, ttl: Duration) -> Result<Option<Fence>> {
+pub fn take(
+    tx: &Tx,
+    id: ConversationId,
+    read: Fence,
+    holder: &WorkerId,
+    ttl: Duration,
+) -> Result<Option<Fence>> {
     tx.optional(
         "INSERT INTO leases (conversation_id, fence, holder, renewed_at, expires_at)
          VALUES (?1, 1, ?3, ?4, ?5)
@@ -52,7 +58,12 @@ pub fn take(tx: &Tx, id: ConversationId, read: Fence, holder: &WorkerId, ttl: Du
     )
 }
 
-pub fn assign(tx: &Tx, id: ConversationId, covers: Version, generation: GenerationId) -> Result<()> {
+pub fn assign(
+    tx: &Tx,
+    id: ConversationId,
+    covers: Version,
+    generation: GenerationId,
+) -> Result<()> {
     let assign = "UPDATE leases SET covers = ?2, generation_id = ?3 WHERE conversation_id = ?1";
     tx.execute(assign, params![id, covers, generation]).map(drop)
 }
@@ -63,7 +74,8 @@ pub fn renew(tx: &Tx, id: ConversationId, ttl: Duration) -> Result<()> {
 }
 
 pub fn release(tx: &Tx, id: ConversationId) -> Result<()> {
-    let release = "UPDATE leases SET holder = NULL, generation_id = NULL WHERE conversation_id = ?1";
+    let release =
+        "UPDATE leases SET holder = NULL, generation_id = NULL WHERE conversation_id = ?1";
     tx.execute(release, params![id]).map(drop)
 }
 

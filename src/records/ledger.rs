@@ -54,7 +54,13 @@ impl Fate {
 }
 
 /// Records the prompt before it is sent, so that a crash cannot hide its cost.
-pub fn open(tx: &Tx, id: ConversationId, purpose: Purpose, model: &str, prompt_tokens: i64) -> Result<GenerationId> {
+pub fn open(
+    tx: &Tx,
+    id: ConversationId,
+    purpose: Purpose,
+    model: &str,
+    prompt_tokens: i64,
+) -> Result<GenerationId> {
     tx.one(
         "INSERT INTO generations (conversation_id, purpose, model, started_at, prompt_tokens)
          VALUES (?1, ?2, ?3, ?4, ?5) RETURNING id",
@@ -86,7 +92,13 @@ struct Closed {
 from_row!(Closed: conversation, model, started_at, finished_at, prompt_tokens, completion_tokens, estimated);
 
 /// Books a generation, once, and returns what it cost. `turn_took` is set if it ended a turn.
-pub fn close(tx: &Tx, settings: &Settings, id: GenerationId, fate: Fate, turn_took: Option<Duration>) -> Result<Waste> {
+pub fn close(
+    tx: &Tx,
+    settings: &Settings,
+    id: GenerationId,
+    fate: Fate,
+    turn_took: Option<Duration>,
+) -> Result<Waste> {
     let turn_ms = turn_took.map(millis);
     let closed: Option<Closed> = tx.optional(
         "UPDATE generations SET outcome = ?2, closed_at = ?3, turn_ms = ?4

@@ -53,7 +53,13 @@ pub enum Content {
     Nothing(State),
 }
 
-pub fn add(tx: &Tx, entry: EntryId, id: ConversationId, file: &Attachment, state: State) -> Result<()> {
+pub fn add(
+    tx: &Tx,
+    entry: EntryId,
+    id: ConversationId,
+    file: &Attachment,
+    state: State,
+) -> Result<()> {
     tx.signal(Signal::Media);
     tx.execute(
         "INSERT INTO media (entry_id, conversation_id, kind, name, reference, state)
@@ -72,12 +78,16 @@ pub fn want(tx: &Tx, entry: EntryId) -> Result<()> {
 
 /// Stops fetching for a conversation whose messages no longer wait.
 pub fn unwant(tx: &Tx, id: ConversationId) -> Result<()> {
-    let unwant = "UPDATE media SET state = 'unwanted' WHERE conversation_id = ?1 AND state = 'pending'";
+    let unwant =
+        "UPDATE media SET state = 'unwanted' WHERE conversation_id = ?1 AND state = 'pending'";
     tx.execute(unwant, params![id]).map(drop)
 }
 
 pub fn of(tx: &Tx, entry: EntryId) -> Result<Vec<File>> {
-    tx.all("SELECT id, kind, name, state, text FROM media WHERE entry_id = ?1 ORDER BY id", params![entry])
+    tx.all(
+        "SELECT id, kind, name, state, text FROM media WHERE entry_id = ?1 ORDER BY id",
+        params![entry],
+    )
 }
 
 pub fn is_pending(tx: &Tx, id: ConversationId) -> Result<bool> {

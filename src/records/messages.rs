@@ -101,7 +101,13 @@ impl New<'_> {
         self.insert(tx, outcome, (text, ""), None)
     }
 
-    pub fn enqueue(&self, tx: &Tx, context: &str, version: Version, window: Choice) -> Result<EntryId> {
+    pub fn enqueue(
+        &self,
+        tx: &Tx,
+        context: &str,
+        version: Version,
+        window: Choice,
+    ) -> Result<EntryId> {
         self.insert(tx, Outcome::Waiting, (&self.message.text, context), Some((version, window)))
     }
 
@@ -120,9 +126,19 @@ impl New<'_> {
                  sent_at, stored_at, revision, addressed, text, context, window_ms, window_reason)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14) RETURNING id",
             params![
-                self.room, id, self.conversation, outcome, version.unwrap_or_default(),
-                waiting.is_none().then_some(Version(0)), sent_at, tx.now, revision, self.addressed,
-                text, context, window.map(|window| millis(window.length)),
+                self.room,
+                id,
+                self.conversation,
+                outcome,
+                version.unwrap_or_default(),
+                waiting.is_none().then_some(Version(0)),
+                sent_at,
+                tx.now,
+                revision,
+                self.addressed,
+                text,
+                context,
+                window.map(|window| millis(window.length)),
                 window.map(|window| window.reason)
             ],
         )
@@ -136,7 +152,8 @@ pub fn rewrite(tx: &Tx, entry: EntryId, text: &str, revision: Revision) -> Resul
 
 /// Makes a message wait, or wait again, for a reply that covers `version`.
 pub fn requeue(tx: &Tx, entry: EntryId, version: Version) -> Result<()> {
-    let requeue = "UPDATE messages SET outcome = 'waiting', turn = NULL, version = ?2 WHERE id = ?1";
+    let requeue =
+        "UPDATE messages SET outcome = 'waiting', turn = NULL, version = ?2 WHERE id = ?1";
     tx.execute(requeue, params![entry, version]).map(drop)
 }
 
@@ -158,7 +175,12 @@ pub fn erase_all(tx: &Tx, id: ConversationId) -> Result<()> {
 }
 
 /// Gives the messages that a turn covered their outcome, and returns when the last was stored.
-pub fn conclude(tx: &Tx, id: ConversationId, covers: Version, outcome: Outcome) -> Result<Option<Time>> {
+pub fn conclude(
+    tx: &Tx,
+    id: ConversationId,
+    covers: Version,
+    outcome: Outcome,
+) -> Result<Option<Time>> {
     let each = if outcome == Outcome::Answered { Outcome::Merged } else { outcome };
     let concluded: Vec<(MessageId, EntryId, Time)> = tx.all(
         "UPDATE messages SET turn = ?2, outcome = ?3

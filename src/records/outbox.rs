@@ -40,7 +40,13 @@ from_row!(Part: id, conversation, is_sending, doubts, outgoing);
 from_row!(Outgoing: room, markup, plain, reply_to, nonce, doubted_since);
 
 /// Only the first piece is a reply to `reply_to`.
-pub fn push(tx: &Tx, id: ConversationId, lane: Lane, pieces: &[Piece], mut reply_to: Option<MessageId>) -> Result<()> {
+pub fn push(
+    tx: &Tx,
+    id: ConversationId,
+    lane: Lane,
+    pieces: &[Piece],
+    mut reply_to: Option<MessageId>,
+) -> Result<()> {
     let is_notice = lane == Lane::Notice;
     if is_notice {
         let count = "SELECT COUNT(*) FROM outbox WHERE conversation_id = ?1 AND is_notice = 1";
@@ -72,7 +78,8 @@ pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
 }
 
 pub fn mark_sending(tx: &Tx, rules: &Rules, part: &Part) -> Result<()> {
-    let mark = "UPDATE outbox SET state = 'sending', claimed_by = ?2, claimed_at = ?3 WHERE id = ?1";
+    let mark =
+        "UPDATE outbox SET state = 'sending', claimed_by = ?2, claimed_at = ?3 WHERE id = ?1";
     tx.execute(mark, params![part.id, rules.holder, tx.now]).map(drop)
 }
 

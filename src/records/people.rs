@@ -51,7 +51,13 @@ pub fn get(tx: &Tx, id: &Subject) -> Result<Person> {
     }))
 }
 
-pub fn save(tx: &Tx, id: &Subject, name: &str, language: Option<&str>, person: &Person) -> Result<()> {
+pub fn save(
+    tx: &Tx,
+    id: &Subject,
+    name: &str,
+    language: Option<&str>,
+    person: &Person,
+) -> Result<()> {
     let Person { minute_began_at, minute_count, limited_at, told_stranger, rhythm } = person;
     let Rhythm { last_message_at, follow_up_rate, follow_up_gap, last_window, overwait } = rhythm;
     tx.execute(
@@ -61,8 +67,18 @@ pub fn save(tx: &Tx, id: &Subject, name: &str, language: Option<&str>, person: &
              last_message_at = ?8, follow_up_rate = ?9, follow_up_gap = ?10,
              last_window = ?11, overwait = ?12",
         params![
-            id, name, language, minute_began_at, minute_count, limited_at, told_stranger,
-            last_message_at, follow_up_rate, follow_up_gap, last_window, overwait
+            id,
+            name,
+            language,
+            minute_began_at,
+            minute_count,
+            limited_at,
+            told_stranger,
+            last_message_at,
+            follow_up_rate,
+            follow_up_gap,
+            last_window,
+            overwait
         ],
     )
     .map(drop)

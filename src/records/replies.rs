@@ -44,7 +44,8 @@ pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Reply>> {
 }
 
 pub fn insert(tx: &Tx, id: ConversationId, reply: &Reply) -> Result<()> {
-    let Reply { generation, covers, history, question, answer, last_message, note_writes, .. } = reply;
+    let Reply { generation, covers, history, question, answer, last_message, note_writes, .. } =
+        reply;
     tx.execute(
         "INSERT INTO replies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 0, 0, 0, 0)",
         params![id, generation, covers, history, question, answer, last_message, note_writes],

@@ -85,7 +85,9 @@ pub fn move_chat(tx: &Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()>
     let rooms: Vec<(RoomId, String)> =
         tx.all("SELECT id, topic FROM rooms WHERE bot = ?1 AND chat = ?2", params![bot, from])?;
     for (room, topic) in rooms {
-        if let Some(newer) = find(tx, bot, &Address { chat: to.clone(), topic, ..Address::default() })? {
+        if let Some(newer) =
+            find(tx, bot, &Address { chat: to.clone(), topic, ..Address::default() })?
+        {
             // A message of the new chat came before the news of the move.
             tx.execute(
                 "UPDATE rooms SET (history_id, persona, model, former_chat) =
@@ -95,7 +97,10 @@ pub fn move_chat(tx: &Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()>
             )?;
             continue;
         }
-        tx.execute("UPDATE rooms SET former_chat = chat, chat = ?2 WHERE id = ?1", params![room, to])?;
+        tx.execute(
+            "UPDATE rooms SET former_chat = chat, chat = ?2 WHERE id = ?1",
+            params![room, to],
+        )?;
         let renumber = "UPDATE messages SET platform_id = platform_id - ?2 WHERE room_id = ?1";
         tx.execute(renumber, params![room, 1_i64 << 40])?;
         tx.execute(
@@ -109,7 +114,8 @@ pub fn move_chat(tx: &Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()>
 
 /// Whether this room has yet to hear that the bot was away when a message was sent.
 pub fn note_absence(tx: &Tx, room: RoomId, sent_at: Time) -> Result<bool> {
-    let tell = "UPDATE rooms SET away_told_at = ?2 WHERE id = ?1 AND COALESCE(away_told_at, 0) < ?3";
+    let tell =
+        "UPDATE rooms SET away_told_at = ?2 WHERE id = ?1 AND COALESCE(away_told_at, 0) < ?3";
     Ok(tx.execute(tell, params![room, tx.now, sent_at])? > 0)
 }
 

@@ -30,7 +30,8 @@ impl Spent {
 
     /// Of whichever limit is nearer.
     fn percent_of(self, tokens: Option<i64>, money: Option<Money>) -> Option<i64> {
-        let percent = |spent: i64, limit: i64| spent.saturating_mul(100).checked_div(limit).unwrap_or(100);
+        let percent =
+            |spent: i64, limit: i64| spent.saturating_mul(100).checked_div(limit).unwrap_or(100);
         let of_tokens = tokens.map(|limit| percent(self.tokens, limit));
         of_tokens.max(money.map(|limit| percent(self.cost.0, limit.0)))
     }
@@ -44,7 +45,13 @@ pub fn day_of(now: Time) -> i64 {
     month_of(now) + i64::from(now.date().day())
 }
 
-pub fn add(tx: &Tx, budget: &Budget, id: ConversationId, spent: Spent, is_charged: bool) -> Result<()> {
+pub fn add(
+    tx: &Tx,
+    budget: &Budget,
+    id: ConversationId,
+    spent: Spent,
+    is_charged: bool,
+) -> Result<()> {
     if is_charged {
         tx.execute(
             "INSERT INTO spending AS s SELECT ?1, person, ?3, ?4 FROM conversations WHERE id = ?2
@@ -84,7 +91,12 @@ pub enum Exhausted {
 }
 
 /// Which limit, if any, stops this person from spending more. Owners have no allowance.
-pub fn exhausted(tx: &Tx, budget: &Budget, person: &Subject, is_owner: bool) -> Result<Option<Exhausted>> {
+pub fn exhausted(
+    tx: &Tx,
+    budget: &Budget,
+    person: &Subject,
+    is_owner: bool,
+) -> Result<Option<Exhausted>> {
     if percent_of_cap(tx, budget)? >= Some(100) {
         return Ok(Some(Exhausted::Cap));
     }

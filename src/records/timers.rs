@@ -40,13 +40,15 @@ pub struct Due {
 from_row!(Due: conversation, person, room, waiting_since, told_of_queue);
 
 pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Timer>> {
-    let get = "SELECT due_at, set_at, burst_start, waiting_since FROM timers WHERE conversation_id = ?1";
+    let get =
+        "SELECT due_at, set_at, burst_start, waiting_since FROM timers WHERE conversation_id = ?1";
     tx.optional(get, params![id])
 }
 
 /// Opens the window after a message, within its burst's `max_wait`.
 pub fn set(tx: &Tx, id: ConversationId, window: Duration, max_wait: Duration) -> Result<()> {
-    let burst_start = get(tx, id)?.and_then(|timer| timer.burst_start).unwrap_or(tx.now).min(tx.now);
+    let burst_start =
+        get(tx, id)?.and_then(|timer| timer.burst_start).unwrap_or(tx.now).min(tx.now);
     let due_at = debounce::deadline(tx.now, burst_start, window, max_wait);
     tx.signal(Signal::Timers);
     tx.execute(
@@ -66,7 +68,8 @@ pub fn hold_open(tx: &Tx, id: ConversationId, max_wait: Duration) -> Result<()> 
 
 /// Ends the burst as its turn begins. Until `until`, the scheduler need not pass over this row.
 pub fn close_burst(tx: &Tx, id: ConversationId, until: Time) -> Result<()> {
-    let close = "UPDATE timers SET burst_start = NULL, due_at = ?2, set_at = ?3 WHERE conversation_id = ?1";
+    let close =
+        "UPDATE timers SET burst_start = NULL, due_at = ?2, set_at = ?3 WHERE conversation_id = ?1";
     tx.execute(close, params![id, until, tx.now]).map(drop)
 }
 
@@ -95,7 +98,8 @@ pub fn delete(tx: &Tx, id: ConversationId) -> Result<()> {
 
 /// Returns whether the person had not been told before.
 pub fn mark_told_of_queue(tx: &Tx, id: ConversationId) -> Result<bool> {
-    let mark = "UPDATE timers SET told_of_queue = 1 WHERE conversation_id = ?1 AND told_of_queue = 0";
+    let mark =
+        "UPDATE timers SET told_of_queue = 1 WHERE conversation_id = ?1 AND told_of_queue = 0";
     Ok(tx.execute(mark, params![id])? > 0)
 }
 
@@ -127,7 +131,8 @@ pub fn due(tx: &Tx, bot: &BotId, max_wait: Duration, offset: u32) -> Result<Vec<
 }
 
 pub fn until_next(tx: &Tx) -> Result<Option<Duration>> {
-    let next: Option<Time> = tx.one("SELECT MIN(due_at) FROM timers WHERE due_at > ?1", params![tx.now])?;
+    let next: Option<Time> =
+        tx.one("SELECT MIN(due_at) FROM timers WHERE due_at > ?1", params![tx.now])?;
     Ok(next.map(|next| next.since(tx.now)))
 }
 

@@ -11,10 +11,14 @@ const LONGEST_LINK: usize = 500;
 const DEEPEST_INDENT: usize = 6;
 
 pub fn parse(source: &str) -> Vec<Run> {
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    let options =
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let parser = Parser::new_ext(source, options);
-    let mut definitions: Vec<_> =
-        parser.reference_definitions().iter().map(|(_, link)| (link.span.clone(), link.dest.to_string())).collect();
+    let mut definitions: Vec<_> = parser
+        .reference_definitions()
+        .iter()
+        .map(|(_, link)| (link.span.clone(), link.dest.to_string()))
+        .collect();
     let mut writer = Writer { source, ..Writer::default() };
     for (event, span) in parser.into_offset_iter() {
         writer.take(event, span);
@@ -70,7 +74,11 @@ impl Writer<'_> {
                 self.end(tag, span);
             }
             Event::Code(text) => self.write_as(&text, Style { code: true, ..self.style.clone() }),
-            Event::InlineHtml(tag) if self.table.is_some() && tag.starts_with("<br") && tag.len() <= 6 => self.write(" "),
+            Event::InlineHtml(tag)
+                if self.table.is_some() && tag.starts_with("<br") && tag.len() <= 6 =>
+            {
+                self.write(" ")
+            }
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.write(&text),
             Event::SoftBreak | Event::HardBreak => self.write("\n"),
             Event::TaskListMarker(is_done) => self.write(if is_done { "☑ " } else { "☐ " }),
@@ -88,7 +96,9 @@ impl Writer<'_> {
             Tag::Emphasis => self.style.italic = true,
             Tag::Strong => self.style.bold = true,
             Tag::Strikethrough => self.style.strike = true,
-            Tag::Link { dest_url, title, .. } | Tag::Image { dest_url, title, .. } => self.link(&dest_url, &title, span),
+            Tag::Link { dest_url, title, .. } | Tag::Image { dest_url, title, .. } => {
+                self.link(&dest_url, &title, span)
+            }
             Tag::Paragraph | Tag::HtmlBlock => self.block_gap(),
             Tag::Heading { .. } => {
                 self.block_gap();
@@ -107,10 +117,13 @@ impl Writer<'_> {
             Tag::Item => self.item(),
             Tag::Table(_) => {
                 self.gap(2);
-                let (before, owed_before) = (std::mem::take(&mut self.runs), std::mem::take(&mut self.owed));
+                let (before, owed_before) =
+                    (std::mem::take(&mut self.runs), std::mem::take(&mut self.owed));
                 self.table = Some(Table { before, owed_before, ..Table::default() });
             }
-            Tag::TableHead | Tag::TableRow => self.table.iter_mut().for_each(|table| table.rows.push(Vec::new())),
+            Tag::TableHead | Tag::TableRow => {
+                self.table.iter_mut().for_each(|table| table.rows.push(Vec::new()))
+            }
             _ => {}
         }
     }
@@ -124,15 +137,26 @@ impl Writer<'_> {
             }
             // The parser drops the cells of a row that has more than the header.
             (TagEnd::TableRow, Some(table)) => {
-                let surplus = self.source.get(table.last_cell_end..span.end).unwrap_or_default().trim_matches(['|', ' ', '\n', '\r']);
-                if let Some(cell) = table.rows.last_mut().and_then(|row| row.last_mut()).filter(|_| !surplus.is_empty()) {
+                let surplus = self
+                    .source
+                    .get(table.last_cell_end..span.end)
+                    .unwrap_or_default()
+                    .trim_matches(['|', ' ', '\n', '\r']);
+                if let Some(cell) = table
+                    .rows
+                    .last_mut()
+                    .and_then(|row| row.last_mut())
+                    .filter(|_| !surplus.is_empty())
+                {
                     *cell = format!("{cell} | {surplus}");
                 }
             }
             (TagEnd::Table, _) => {
                 let Table { rows, before, owed_before, .. } = self.table.take().unwrap_or_default();
                 (self.runs, self.owed) = (before, owed_before);
-                table::lay_out(&rows).into_iter().for_each(|run| self.write_as(&run.text, run.style));
+                table::lay_out(&rows)
+                    .into_iter()
+                    .for_each(|run| self.write_as(&run.text, run.style));
                 self.gap(2);
             }
             (TagEnd::List(_), _) => {
@@ -140,7 +164,10 @@ impl Writer<'_> {
                 self.block_gap();
             }
             (TagEnd::CodeBlock | TagEnd::HtmlBlock, _) => {
-                self.runs.last_mut().into_iter().for_each(|run| run.text.truncate(run.text.trim_end_matches('\n').len()));
+                self.runs
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|run| run.text.truncate(run.text.trim_end_matches('\n').len()));
                 self.gap(1);
                 self.block_gap();
             }
@@ -171,7 +198,8 @@ impl Writer<'_> {
     fn code_block(&mut self, info: &str) {
         self.gap(1);
         self.block_gap();
-        let is_language = info.len() <= 24 && info.chars().all(|c| c.is_ascii_alphanumeric() || "+-#_.".contains(c));
+        let is_language = info.len() <= 24
+            && info.chars().all(|c| c.is_ascii_alphanumeric() || "+-#_.".contains(c));
         let language = if is_language { info } else { "" };
         self.style = Style { block: Some(language.into()), ..Style::default() };
         if !is_language {

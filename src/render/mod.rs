@@ -54,7 +54,10 @@ pub fn answer(dialect: &dyn Dialect, markdown: &str, remarks: &[String]) -> Vec<
     }
     if !remarks.is_empty() {
         runs.push(Run { text: "\n\n".into(), style: Style::default() });
-        runs.push(Run { text: remarks.join("\n"), style: Style { italic: true, ..Style::default() } });
+        runs.push(Run {
+            text: remarks.join("\n"),
+            style: Style { italic: true, ..Style::default() },
+        });
     }
     split::split(dialect, &runs)
 }

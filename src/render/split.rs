@@ -7,7 +7,8 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::{Dialect, Piece, Run, unformatted, utf16_len};
 
 pub fn split(dialect: &dyn Dialect, runs: &[Run]) -> Vec<Piece> {
-    let document = Document { dialect, runs, text: runs.iter().map(|run| run.text.as_str()).collect() };
+    let document =
+        Document { dialect, runs, text: runs.iter().map(|run| run.text.as_str()).collect() };
     let (mut pieces, mut start) = (Vec::new(), 0);
     loop {
         // Leading spaces are indentation, and stay, unless they are all there is.
@@ -37,7 +38,8 @@ impl Document<'_> {
     fn cut(&self, start: usize) -> usize {
         let text = &self.text;
         let least = text.ceil_char_boundary(start + 1);
-        let mut most = text.floor_char_boundary(start.saturating_add(self.dialect.limit().saturating_mul(3)));
+        let mut most =
+            text.floor_char_boundary(start.saturating_add(self.dialect.limit().saturating_mul(3)));
         if most == text.len() && self.fits(start..most) {
             return most;
         }
@@ -76,9 +78,18 @@ impl Document<'_> {
 /// The best place to cut `text` at or before `most`. One in the first quarter would waste a message.
 fn best_break(text: &str, most: usize) -> usize {
     let head = &text[..most];
-    let after = |separator: &str| Some(head.rfind(separator)? + separator.len()).filter(|at| *at > most / 4);
-    let grapheme = || text.grapheme_indices(true).map(|(at, _)| at).take_while(|at| *at <= most).last().filter(|at| *at > 0);
-    let is_whole = |at: &usize| text[at - 1..].graphemes(true).next().is_some_and(|last| last.len() == 1);
+    let after = |separator: &str| {
+        Some(head.rfind(separator)? + separator.len()).filter(|at| *at > most / 4)
+    };
+    let grapheme = || {
+        text.grapheme_indices(true)
+            .map(|(at, _)| at)
+            .take_while(|at| *at <= most)
+            .last()
+            .filter(|at| *at > 0)
+    };
+    let is_whole =
+        |at: &usize| text[at - 1..].graphemes(true).next().is_some_and(|last| last.len() == 1);
     let word = || after(" ").filter(is_whole);
     after("\n\n").or_else(|| after("\n")).or_else(word).or_else(grapheme).unwrap_or(most)
 }

@@ -9,24 +9,41 @@ const PHONE_WIDTH: usize = 36;
 /// The first row is the header.
 pub fn lay_out(rows: &[Vec<String>]) -> Vec<Run> {
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let width_of = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.width())).max().unwrap_or(0);
+    let width_of = |column: usize| {
+        rows.iter().filter_map(|row| Some(row.get(column)?.width())).max().unwrap_or(0)
+    };
     let widths: Vec<_> = (0..columns).map(width_of).collect();
     // Right-to-left and Thai cells do not line up, even in a monospaced font.
-    let lines_up = !rows.iter().flatten().any(|cell| cell.contains(|c| ('\u{590}'..='\u{eff}').contains(&c) || c == '\n'));
+    let lines_up = !rows
+        .iter()
+        .flatten()
+        .any(|cell| cell.contains(|c| ('\u{590}'..='\u{eff}').contains(&c) || c == '\n'));
     match rows {
-        [_, _, ..] if !lines_up || widths.iter().map(|width| width + 2).sum::<usize>() > PHONE_WIDTH + 2 => cards(rows),
+        [_, _, ..]
+            if !lines_up
+                || widths.iter().map(|width| width + 2).sum::<usize>() > PHONE_WIDTH + 2 =>
+        {
+            cards(rows)
+        }
         _ => grid(rows, &widths),
     }
 }
 
 fn grid(rows: &[Vec<String>], widths: &[usize]) -> Vec<Run> {
     let line = |row: &Vec<String>| {
-        let padded = row.iter().zip(widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
+        let padded = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
         padded.collect::<String>().trim_end().to_owned()
     };
     let mut lines: Vec<_> = rows.iter().map(line).collect();
-    lines.insert(lines.len().min(1), line(&widths.iter().map(|width| "-".repeat(*width)).collect()));
-    vec![Run { text: lines.join("\n"), style: Style { block: Some("".into()), ..Style::default() } }]
+    lines
+        .insert(lines.len().min(1), line(&widths.iter().map(|width| "-".repeat(*width)).collect()));
+    vec![Run {
+        text: lines.join("\n"),
+        style: Style { block: Some("".into()), ..Style::default() },
+    }]
 }
 
 /// Each row under its first cell, a line for each column.
@@ -34,7 +51,13 @@ fn cards(rows: &[Vec<String>]) -> Vec<Run> {
     let mut runs = Vec::new();
     for row in &rows[1..] {
         for (column, (heading, cell)) in rows[0].iter().zip(row).enumerate() {
-            let gap = if column > 0 { "\n" } else if runs.is_empty() { "" } else { "\n\n" };
+            let gap = if column > 0 {
+                "\n"
+            } else if runs.is_empty() {
+                ""
+            } else {
+                "\n\n"
+            };
             let text = if heading.is_empty() { cell.clone() } else { format!("{heading}: {cell}") };
             runs.push(Run { text: gap.into(), style: Style::default() });
             runs.push(Run { text, style: Style { bold: column == 0, ..Style::default() } });

@@ -28,7 +28,9 @@ impl Filter {
     /// A condition on `conversation_id`, given the person as `?1` and the label as `?2`.
     pub(super) fn conversation_sql(&self) -> &'static str {
         match self.conversation {
-            Some(_) => "conversation_id IN (SELECT id FROM conversations WHERE person = ?1 AND ?2 IN (person, label))",
+            Some(_) => {
+                "conversation_id IN (SELECT id FROM conversations WHERE person = ?1 AND ?2 IN (person, label))"
+            }
             None => "?1 IS NULL AND ?2 IS NULL",
         }
     }
@@ -42,13 +44,20 @@ pub fn parse_kind(written: &str) -> Result<ConflictKind, String> {
 /// An age, a day or a moment. Without an offset, it is in this machine's time zone.
 pub fn parse_time(written: &str) -> Result<Time, String> {
     let written = written.trim();
-    let local = || written.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok().map(|at| at.timestamp());
-    let moment = written.parse::<Timestamp>().ok().or_else(local).map(|at| Time(at.as_millisecond()));
+    let local = || {
+        written
+            .parse::<DateTime>()
+            .ok()?
+            .to_zoned_datetime(TimeZone::system())
+            .ok()
+            .map(|at| at.timestamp())
+    };
+    let moment =
+        written.parse::<Timestamp>().ok().or_else(local).map(|at| Time(at.as_millisecond()));
     let age = || parse_duration(written.trim_end_matches(" ago")).ok().map(|age| Time::now() - age);
-    moment
-        .or_else(age)
-        .or_else(|| parse_day(written).ok().map(|(start, _)| start))
-        .ok_or_else(|| "write an age (2h, 7d), a day (tuesday, 2026-03-01) or a time (2026-03-01T14:30)".into())
+    moment.or_else(age).or_else(|| parse_day(written).ok().map(|(start, _)| start)).ok_or_else(
+        || "write an age (2h, 7d), a day (tuesday, 2026-03-01) or a time (2026-03-01T14:30)".into(),
+    )
 }
 
 /// The start and end of a date, of `today` or `yesterday`, or of the latest such weekday.
@@ -58,9 +67,13 @@ pub fn parse_day(written: &str) -> Result<(Time, Time), String> {
     let day = match written.as_str() {
         "today" => Some(today),
         "yesterday" => today.yesterday().ok(),
-        name => last_week.find(|day| day.strftime("%A").to_string().to_lowercase() == name).or(name.parse().ok()),
+        name => last_week
+            .find(|day| day.strftime("%A").to_string().to_lowercase() == name)
+            .or(name.parse().ok()),
     };
-    let start = |day: Date| Some(Time(day.to_zoned_datetime(TimeZone::system()).ok()?.timestamp().as_millisecond()));
+    let start = |day: Date| {
+        Some(Time(day.to_zoned_datetime(TimeZone::system()).ok()?.timestamp().as_millisecond()))
+    };
     day.and_then(|day| start(day).zip(start(day.tomorrow().ok()?)))
         .ok_or_else(|| "write a weekday, `today`, `yesterday` or a date such as 2026-03-01".into())
 }

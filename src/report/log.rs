@@ -49,7 +49,9 @@ impl FromStr for Place {
     type Err = &'static str;
 
     fn from_str(written: &str) -> Result<Self, Self::Err> {
-        let parse = |(at, id): (&str, &str)| Some(Self(Time(at.parse().ok()?), ConflictId(id.parse().ok()?)));
+        let parse = |(at, id): (&str, &str)| {
+            Some(Self(Time(at.parse().ok()?), ConflictId(id.parse().ok()?)))
+        };
         written.split_once('.').and_then(parse).ok_or("pass on the `next` of the page before")
     }
 }
@@ -63,7 +65,8 @@ pub enum Page {
 }
 
 pub fn page(tx: &Tx, filter: &Filter, page: Page, most: u32) -> Result<Vec<Entry>> {
-    let (mut since, mut until) = (filter.since.unwrap_or(Time(i64::MIN)), filter.until.unwrap_or(Time::END));
+    let (mut since, mut until) =
+        (filter.since.unwrap_or(Time(i64::MIN)), filter.until.unwrap_or(Time::END));
     let (place, is_past, order) = match page {
         Page::Before(place) => {
             until = until.min(place.map_or(until, |place| Time(place.0.0.saturating_add(1))));
@@ -91,5 +94,17 @@ pub fn page(tx: &Tx, filter: &Filter, page: Page, most: u32) -> Result<Vec<Entry
          ORDER BY at {order}, id {order} LIMIT ?7",
         filter.conversation_sql()
     );
-    tx.all(&select, params![filter.person(), filter.conversation, since, until, place.0, place.1, most, filter.note])
+    tx.all(
+        &select,
+        params![
+            filter.person(),
+            filter.conversation,
+            since,
+            until,
+            place.0,
+            place.1,
+            most,
+            filter.note
+        ],
+    )
 }

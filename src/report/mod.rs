@@ -32,7 +32,11 @@ pub fn seconds(millis: i64) -> String {
 impl crate::records::conflicts::Waste {
     /// A tilde marks an estimate.
     pub fn tokens_in_words(&self) -> String {
-        format!("{}{}", if self.estimated { "~" } else { "" }, range(self.tokens, self.tokens_max, count))
+        format!(
+            "{}{}",
+            if self.estimated { "~" } else { "" },
+            range(self.tokens, self.tokens_max, count)
+        )
     }
 
     pub fn cost_in_words(&self) -> String {

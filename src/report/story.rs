@@ -57,7 +57,9 @@ from_row!(Generation: at, finished_at, closed_at, purpose, fate, model, tokens, 
 impl Event {
     pub fn at(&self) -> Time {
         match self {
-            Self::Message(Message { at, .. }) | Self::Generation(Generation { at, .. }) | Self::Conflict(Entry { at, .. }) => *at,
+            Self::Message(Message { at, .. })
+            | Self::Generation(Generation { at, .. })
+            | Self::Conflict(Entry { at, .. }) => *at,
             Self::Downtime { since, .. } => *since,
         }
     }
@@ -71,7 +73,8 @@ pub fn find_people(tx: &Tx, written: &str) -> Result<Vec<(Subject, String)>> {
         people.extend(tx.all("SELECT id, name FROM people WHERE id = ?1", params![id])?);
     }
     if people.is_empty() {
-        let by_name = "SELECT id, name FROM people WHERE name <> '' AND LOWER(name) = LOWER(?1) LIMIT 20";
+        let by_name =
+            "SELECT id, name FROM people WHERE name <> '' AND LOWER(name) = LOWER(?1) LIMIT 20";
         people = tx.all(by_name, params![written.trim_start_matches('@')])?;
     }
     Ok(people)
@@ -91,7 +94,8 @@ pub fn recent_people(tx: &Tx) -> Result<Vec<(Subject, String)>> {
 pub fn tell(tx: &Tx, filter: &Filter) -> Result<Vec<Event>> {
     let until = filter.until.unwrap_or(Time::END);
     let since = filter.since.unwrap_or(until.min(tx.now) - DAY * 7);
-    let (person, label, theirs) = (filter.person(), &filter.conversation, filter.conversation_sql());
+    let (person, label, theirs) =
+        (filter.person(), &filter.conversation, filter.conversation_sql());
     let messages = format!(
         "SELECT stored_at, sent_at, (SELECT label FROM conversations c WHERE c.id = conversation_id),
                 outcome, window_ms, window_reason, text
@@ -105,25 +109,43 @@ pub fn tell(tx: &Tx, filter: &Filter) -> Result<Vec<Event>> {
          ORDER BY started_at DESC LIMIT ?5"
     );
     let mut events = downtime(tx, filter.person().unwrap_or_default(), since, until)?;
-    events.extend(tx.all(&messages, params![person, label, since, until, MOST])?.into_iter().rev().map(Event::Message));
-    let conflicts = log::page(tx, &Filter { since: Some(since), ..filter.clone() }, Page::Before(None), MOST)?;
+    events.extend(
+        tx.all(&messages, params![person, label, since, until, MOST])?
+            .into_iter()
+            .rev()
+            .map(Event::Message),
+    );
+    let conflicts =
+        log::page(tx, &Filter { since: Some(since), ..filter.clone() }, Page::Before(None), MOST)?;
     events.extend(conflicts.into_iter().rev().map(Event::Conflict));
-    events.extend(tx.all(&generations, params![person, label, since, until, MOST])?.into_iter().rev().map(Event::Generation));
+    events.extend(
+        tx.all(&generations, params![person, label, since, until, MOST])?
+            .into_iter()
+            .rev()
+            .map(Event::Generation),
+    );
     events.sort_by_key(Event::at);
     Ok(events)
 }
 
 /// The gaps in which no process could hear the person's platform.
 fn downtime(tx: &Tx, person: &str, since: Time, until: Time) -> Result<Vec<Event>> {
-    let spans: Vec<(BotId, Time, Time)> = tx.all("SELECT bot, began_at, seen_at FROM uptime ORDER BY began_at", params![])?;
+    let spans: Vec<(BotId, Time, Time)> =
+        tx.all("SELECT bot, began_at, seen_at FROM uptime ORDER BY began_at", params![])?;
     let (mut gaps, mut heard_until) = (Vec::new(), None::<Time>);
-    for (_, began_at, seen_at) in spans.into_iter().filter(|(bot, ..)| person.split(':').next() == Some(bot.platform())) {
-        if let Some(last) = heard_until.filter(|last| began_at.since(*last) > Duration::from_secs(2)) {
+    for (_, began_at, seen_at) in
+        spans.into_iter().filter(|(bot, ..)| person.split(':').next() == Some(bot.platform()))
+    {
+        if let Some(last) =
+            heard_until.filter(|last| began_at.since(*last) > Duration::from_secs(2))
+        {
             gaps.push((last, Some(began_at)));
         }
         heard_until = heard_until.max(Some(seen_at));
     }
-    gaps.extend(heard_until.filter(|last| tx.now.since(*last) > HEARTBEAT * 2).map(|last| (last, None)));
+    gaps.extend(
+        heard_until.filter(|last| tx.now.since(*last) > HEARTBEAT * 2).map(|last| (last, None)),
+    );
     gaps.retain(|(start, end)| *start < until && end.is_none_or(|end| end > since));
     Ok(gaps.into_iter().map(|(since, until)| Event::Downtime { since, until }).collect())
 }
@@ -164,7 +186,8 @@ impl Generation {
             (_, Fate::NoteConflict) => "lost a race for a note",
             (_, Fate::Undeliverable) => "undeliverable",
         };
-        let (purpose, mark): (&str, _) = (self.purpose.into(), if self.estimated { "~" } else { "" });
+        let (purpose, mark): (&str, _) =
+            (self.purpose.into(), if self.estimated { "~" } else { "" });
         format!("{purpose} by {}, {mark}{} tokens: {fate}", self.model, super::count(self.tokens))
     }
 }

@@ -68,10 +68,13 @@ pub fn summarise(tx: &Tx, filter: &Filter) -> Result<Summary> {
     let step = [HOUR, HOUR * 6, DAY].into_iter().find(|step| span <= *step * 50);
     let step = step.unwrap_or(DAY * (span.as_secs() / DAY.as_secs() / 45 + 1) as u32);
 
-    let wanted = ConflictKind::iter().filter(|kind| filter.kinds.is_empty() || filter.kinds.contains(kind));
+    let wanted =
+        ConflictKind::iter().filter(|kind| filter.kinds.is_empty() || filter.kinds.contains(kind));
     let mut kinds: BTreeMap<_, _> = wanted.map(|kind| (kind, Tally::default())).collect();
     let mut slices = Vec::new();
-    for start in std::iter::successors(Some(since), |start| Some(*start + step)).take_while(|start| *start < until) {
+    for start in std::iter::successors(Some(since), |start| Some(*start + step))
+        .take_while(|start| *start < until)
+    {
         let end = until.min(start + step);
         let mut slice = work(tx, filter, start, end)?;
         for (kind, total) in &mut kinds {
@@ -104,13 +107,23 @@ fn work(tx: &Tx, filter: &Filter, since: Time, until: Time) -> Result<Slice> {
                      prompt_tokens + completion_tokens AS tokens FROM generations) AS g"
         }
     };
-    let select = format!("SELECT {sums} FROM {source} WHERE {} AND began_at >= ?3 AND began_at < ?4", filter.conversation_sql());
-    let (turns, turn_ms, tokens, cost) = tx.one(&select, params![filter.person(), filter.conversation, since, until])?;
+    let select = format!(
+        "SELECT {sums} FROM {source} WHERE {} AND began_at >= ?3 AND began_at < ?4",
+        filter.conversation_sql()
+    );
+    let (turns, turn_ms, tokens, cost) =
+        tx.one(&select, params![filter.person(), filter.conversation, since, until])?;
     Ok(Slice { since, turns, turn_ms, tokens, cost, tally: Tally::default() })
 }
 
 fn tally(tx: &Tx, filter: &Filter, kind: ConflictKind, since: Time, until: Time) -> Result<Tally> {
-    let sums = sums(&["wasted_tokens", "wasted_tokens_max", "wasted_cost", "wasted_cost_max", "estimated"]);
+    let sums = sums(&[
+        "wasted_tokens",
+        "wasted_tokens_max",
+        "wasted_cost",
+        "wasted_cost_max",
+        "estimated",
+    ]);
     let select = format!(
         "SELECT COUNT(*), {sums} FROM conflicts WHERE {} AND at >= ?3 AND at < ?4 AND kind = ?5",
         filter.conversation_sql()
@@ -119,7 +132,11 @@ fn tally(tx: &Tx, filter: &Filter, kind: ConflictKind, since: Time, until: Time)
 }
 
 fn sums(columns: &[&str]) -> String {
-    columns.iter().map(|column| format!("CAST(COALESCE(SUM({column}), 0) AS BIGINT)")).collect::<Vec<_>>().join(", ")
+    columns
+        .iter()
+        .map(|column| format!("CAST(COALESCE(SUM({column}), 0) AS BIGINT)"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn sum(slices: &[Slice]) -> Slice {
@@ -139,7 +156,8 @@ fn trend(slices: &[Slice]) -> Trend {
     let (first, second) = (sum(first), sum(second));
     let (earlier, later) = (first.rate(), second.rate());
     // Two standard errors of the difference, taking conflicts to come at random.
-    let noise = 2.0 * (earlier / first.turns.max(1) as f64 + later / second.turns.max(1) as f64).sqrt();
+    let noise =
+        2.0 * (earlier / first.turns.max(1) as f64 + later / second.turns.max(1) as f64).sqrt();
     let is_change = (later - earlier).abs() > noise.max(earlier * 0.1);
     match () {
         () if first.turns.min(second.turns) < ENOUGH_TURNS => Trend::Unknown,
@@ -167,14 +185,20 @@ impl Slice {
     pub fn waste_in_words(&self) -> String {
         let share = |least: i64, most: i64, total: i64| {
             let percent = |share: f64| format!("{:.1}%", share.min(1.0) * 100.0);
-            range(percent(ratio(least, total)), percent(ratio(most, total + most - least)), |words| words)
+            range(
+                percent(ratio(least, total)),
+                percent(ratio(most, total + most - least)),
+                |words| words,
+            )
         };
         let waste = self.tally.waste;
         let tokens = share(waste.tokens, waste.tokens_max, self.tokens);
-        let mut words = format!("{} of {} tokens ({tokens})", waste.tokens_in_words(), count(self.tokens));
+        let mut words =
+            format!("{} of {} tokens ({tokens})", waste.tokens_in_words(), count(self.tokens));
         if self.cost > Money(0) {
             let money = share(waste.cost.0, waste.cost_max.0, self.cost.0);
-            words += &format!(", and {} of {} in money ({money})", waste.cost_in_words(), self.cost);
+            words +=
+                &format!(", and {} of {} in money ({money})", waste.cost_in_words(), self.cost);
         }
         words
     }
@@ -188,6 +212,9 @@ impl std::fmt::Display for Trend {
             Self::Rising { earlier, later } => ("rising", earlier, later),
             Self::Falling { earlier, later } => ("falling", earlier, later),
         };
-        write!(f, "{word}: {earlier:.2} conflicts a turn in the first half, {later:.2} in the second")
+        write!(
+            f,
+            "{word}: {earlier:.2} conflicts a turn in the first half, {later:.2} in the second"
+        )
     }
 }

@@ -22,12 +22,17 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
         ensure!(!is_zero, "{key} is 0, so nobody would be answered; set it to 1 or more");
     }
     let access = &settings.access;
-    if let Some(both) = access.owners.iter().chain(&access.allow).find(|id| access.deny.contains(id)) {
+    if let Some(both) =
+        access.owners.iter().chain(&access.allow).find(|id| access.deny.contains(id))
+    {
         bail!("{both} is in access.deny, and in access.allow or access.owners; take it out of one");
     }
-    for (key, names) in [("pinned", &settings.notes.pinned), ("published", &settings.notes.published)] {
+    for (key, names) in
+        [("pinned", &settings.notes.pinned), ("published", &settings.notes.published)]
+    {
         for name in names {
-            name.parse::<NoteName>().map_err(|fault| anyhow::anyhow!("notes.{key}: `{name}`: {fault}"))?;
+            name.parse::<NoteName>()
+                .map_err(|fault| anyhow::anyhow!("notes.{key}: `{name}`: {fault}"))?;
         }
     }
     Ok(())
@@ -60,7 +65,10 @@ fn check_models(settings: &Settings) -> anyhow::Result<()> {
         model.name.is_some() || first.base_url == OPENAI,
         "model.name is not set; name a model that your server has, there or in LULLBOT_MODEL"
     );
-    for (table, heir) in [("model.fallback", model.fallback.as_deref()), ("transcription", settings.transcription.as_ref())] {
+    for (table, heir) in [
+        ("model.fallback", model.fallback.as_deref()),
+        ("transcription", settings.transcription.as_ref()),
+    ] {
         let Some(heir) = heir else { continue };
         check_endpoint(table, &heir.over(&first))?;
         ensure!(

@@ -62,7 +62,9 @@ impl Settings {
         let mut settings: Self = source.core()?;
         settings.model.fill_from(&source)?;
         source.fill(&mut settings.admin.token, "LULLBOT_ADMIN_TOKEN")?;
-        if let (false, Some(database)) = (source.has("database"), source.variable("LULLBOT_DATABASE")?) {
+        if let (false, Some(database)) =
+            (source.has("database"), source.variable("LULLBOT_DATABASE")?)
+        {
             settings.database = database;
         }
         if let Database::File(path) = &mut settings.database {

@@ -69,7 +69,11 @@ impl Source {
     }
 
     /// Takes a setting from the environment, unless the file has set it.
-    pub fn fill<T: DeserializeOwned>(&self, setting: &mut Option<T>, name: &str) -> anyhow::Result<()> {
+    pub fn fill<T: DeserializeOwned>(
+        &self,
+        setting: &mut Option<T>,
+        name: &str,
+    ) -> anyhow::Result<()> {
         if setting.is_none() {
             *setting = self.variable(name)?;
         }
@@ -86,7 +90,8 @@ impl Source {
         for platform in adapters::PLATFORMS {
             table.get_mut().remove(platform.name);
         }
-        serde_path_to_error::deserialize(Deserializer::from(table)).map_err(|error| self.misread("", &error))
+        serde_path_to_error::deserialize(Deserializer::from(table))
+            .map_err(|error| self.misread("", &error))
     }
 
     pub fn table<T: DeserializeOwned + Default>(&self, name: &str) -> anyhow::Result<T> {
@@ -103,13 +108,21 @@ impl Source {
     }
 
     /// Never shows the line itself, which may hold a secret.
-    fn misread(&self, table: &str, error: &serde_path_to_error::Error<toml::de::Error>) -> anyhow::Error {
+    fn misread(
+        &self,
+        table: &str,
+        error: &serde_path_to_error::Error<toml::de::Error>,
+    ) -> anyhow::Error {
         let message = error.inner().message().trim();
-        let message = match (message.split_once(" string \""), message.rsplit_once("\", expected")) {
-            (Some((before, _)), Some((_, after))) => format!("{before} text in quotes, expected{after}"),
+        let message = match (message.split_once(" string \""), message.rsplit_once("\", expected"))
+        {
+            (Some((before, _)), Some((_, after))) => {
+                format!("{before} text in quotes, expected{after}")
+            }
             _ => message.replace("unknown field", "unknown key"),
         };
-        let message = message.replace("u32", "a whole number").replace("a sequence", "a list in [ ]");
+        let message =
+            message.replace("u32", "a whole number").replace("a sequence", "a list in [ ]");
         anyhow!("{}: {table}{}: {message}", self.place(error.inner().span()), error.path())
     }
 
@@ -133,7 +146,9 @@ fn read_text(path: &Path) -> anyhow::Result<Option<String>> {
 
 fn misread_dotenv(path: &Path, text: &str, error: &dotenvy::Error) -> anyhow::Error {
     let fragment = match error {
-        dotenvy::Error::LineParse(fragment, _) => fragment.lines().next().unwrap_or_default().trim(),
+        dotenvy::Error::LineParse(fragment, _) => {
+            fragment.lines().next().unwrap_or_default().trim()
+        }
         _ => "",
     };
     let line = text.lines().position(|line| line.contains(fragment)).unwrap_or_default() + 1;

@@ -15,14 +15,26 @@ fn error(text: &str) -> String {
 
 /// The keys that the code takes in a table, from its complaint about one that it does not.
 fn keys_of(table: &str) -> Vec<String> {
-    let complaint = error(&format!("{table}{}no_such_key = 1", if table.is_empty() { "" } else { "." }));
-    complaint.split_once("expected").unwrap().1.split('`').skip(1).step_by(2).map(String::from).collect()
+    let complaint =
+        error(&format!("{table}{}no_such_key = 1", if table.is_empty() { "" } else { "." }));
+    complaint
+        .split_once("expected")
+        .unwrap()
+        .1
+        .split('`')
+        .skip(1)
+        .step_by(2)
+        .map(String::from)
+        .collect()
 }
 
 #[test]
 fn mistakes_name_the_line_the_key_and_the_fix() {
     for (text, words) in [
-        ("\n[debounce]\nwindw = '1s'", "line 3: debounce.windw: unknown key `windw`, expected one of `window`"),
+        (
+            "\n[debounce]\nwindw = '1s'",
+            "line 3: debounce.windw: unknown key `windw`, expected one of `window`",
+        ),
         ("lease.ttl = 10", "lease.ttl: `10` is not a duration; write one such as"),
         ("debounce.window = '20s'", "debounce.window is longer than debounce.max_wait"),
         ("access.owners = [123]", "\"telegram:123\" or \"discord:123\""),
@@ -40,7 +52,13 @@ fn mistakes_name_the_line_the_key_and_the_fix() {
 
 #[test]
 fn no_error_repeats_a_secret() {
-    for text in ["telegram.token = 1:SECRET", "telegram = 'SECRET'", "discord.token = 'SECRET'", "model.api_key = 'SECRET x'", "database = 'mysql://u:SECRET@h'"] {
+    for text in [
+        "telegram.token = 1:SECRET",
+        "telegram = 'SECRET'",
+        "discord.token = 'SECRET'",
+        "model.api_key = 'SECRET x'",
+        "database = 'mysql://u:SECRET@h'",
+    ] {
         assert!(!error(text).contains("SECRET"), "{}", error(text));
     }
 }
@@ -49,32 +67,60 @@ fn no_error_repeats_a_secret() {
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("lullbot.toml");
-    std::fs::write(&file, "\u{feff}[model]\r\nbase_url = ' http://localhost:1/v1/ '\r\nname = 'm'\r\n").unwrap();
+    std::fs::write(
+        &file,
+        "\u{feff}[model]\r\nbase_url = ' http://localhost:1/v1/ '\r\nname = 'm'\r\n",
+    )
+    .unwrap();
     std::fs::write(folder.path().join(".env"), "\u{feff}LULLBOT_ADMIN_TOKEN=\"abc\"\r\n").unwrap();
     let settings = Settings::load(Some(&file)).unwrap();
     assert_eq!(settings.model.endpoint().base_url, "http://localhost:1/v1");
     assert_eq!(settings.admin.token.unwrap().expose(), "abc");
-    assert!(matches!(settings.database, Database::File(path) if path == folder.path().join("data/lullbot.db")));
+    assert!(
+        matches!(settings.database, Database::File(path) if path == folder.path().join("data/lullbot.db"))
+    );
 }
 
 #[test]
 fn the_reference_and_the_example_have_every_key() {
-    let uncommented: String = EXAMPLE.lines().map(|line| line.trim_start_matches("#~ ").to_owned() + "\n").collect();
+    let uncommented: String =
+        EXAMPLE.lines().map(|line| line.trim_start_matches("#~ ").to_owned() + "\n").collect();
     load(&uncommented).unwrap();
     let example: toml::Table = uncommented.parse().unwrap();
-    let mut documented: Vec<_> = REFERENCE.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
-    let tables = keys_of("").into_iter().chain(adapters::PLATFORMS.map(|platform| platform.name.into()));
+    let mut documented: Vec<_> =
+        REFERENCE.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
+    let tables =
+        keys_of("").into_iter().chain(adapters::PLATFORMS.map(|platform| platform.name.into()));
     for table in tables {
         let keys = match table.as_str() {
             _ if !example[&table].is_table() => vec![table.clone()],
             "transcription" => vec![table.clone()],
-            "rooms" | "prices" => keys_of(&format!("{table}.'telegram:1'")).iter().map(|key| format!("{table}.*.{key}")).collect(),
+            "rooms" | "prices" => keys_of(&format!("{table}.'telegram:1'"))
+                .iter()
+                .map(|key| format!("{table}.*.{key}"))
+                .collect(),
             _ => keys_of(&table).iter().map(|key| format!("{table}.{key}")).collect(),
         };
         for key in keys {
-            let step = |value: &toml::Value, step| if step == "*" { value.as_table()?.values().next().cloned() } else { value.get(step).cloned() };
-            assert!(key.split('.').try_fold(example.clone().into(), |value, name| step(&value, name)).is_some(), "the example lacks {key}");
-            documented.remove(documented.iter().position(|row| *row == key).unwrap_or_else(|| panic!("the reference lacks {key}")));
+            let step = |value: &toml::Value, step| {
+                if step == "*" {
+                    value.as_table()?.values().next().cloned()
+                } else {
+                    value.get(step).cloned()
+                }
+            };
+            assert!(
+                key.split('.')
+                    .try_fold(example.clone().into(), |value, name| step(&value, name))
+                    .is_some(),
+                "the example lacks {key}"
+            );
+            documented.remove(
+                documented
+                    .iter()
+                    .position(|row| *row == key)
+                    .unwrap_or_else(|| panic!("the reference lacks {key}")),
+            );
         }
     }
     assert_eq!(documented, [""; 0], "the reference has keys that the code does not");
@@ -85,8 +131,21 @@ fn the_example_shows_the_defaults() {
     let (example, default) = (load(EXAMPLE).unwrap(), Settings::default());
     let shown = |settings: &Settings| {
         let Settings { retention, debounce, lease, groups, limits, model, .. } = settings;
-        let times = (retention, debounce.window, debounce.max_wait, debounce.max_stall, lease.ttl, groups.away_after);
-        let sizes = (groups.context_messages, limits.waiting_messages, limits.messages_per_minute, limits.answer_characters, limits.file_megabytes);
+        let times = (
+            retention,
+            debounce.window,
+            debounce.max_wait,
+            debounce.max_stall,
+            lease.ttl,
+            groups.away_after,
+        );
+        let sizes = (
+            groups.context_messages,
+            limits.waiting_messages,
+            limits.messages_per_minute,
+            limits.answer_characters,
+            limits.file_megabytes,
+        );
         format!("{times:?} {sizes:?} {} {:?}", model.slots(), model.endpoint())
     };
     assert_eq!(shown(&example), shown(&default));

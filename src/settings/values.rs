@@ -53,7 +53,9 @@ deserialize_with! {
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     match humantime::parse_duration(text) {
         Ok(duration) if duration <= DAY * 36_500 => Ok(duration),
-        _ => Err(format!("`{text}` is not a duration; write one such as \"1500ms\", \"10s\" or \"7d\"")),
+        _ => Err(format!(
+            "`{text}` is not a duration; write one such as \"1500ms\", \"10s\" or \"7d\""
+        )),
     }
 }
 
@@ -75,7 +77,9 @@ pub fn duration_or_never<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Du
 pub fn listen_address<'de, D: Deserializer<'de>>(from: D) -> Result<Option<SocketAddr>, D::Error> {
     parsed(from, |text| {
         let address = text.replacen("localhost:", "127.0.0.1:", 1).parse();
-        address.map(Some).map_err(|_| "write an address and a port, such as \"127.0.0.1:8790\"".into())
+        address
+            .map(Some)
+            .map_err(|_| "write an address and a port, such as \"127.0.0.1:8790\"".into())
     })
 }
 

@@ -37,16 +37,17 @@ pub async fn run() -> Verdict {
     let is_calm = fastrand::u8(..6) == 0;
     let kind = if fastrand::bool() { PlatformKind::Polled } else { PlatformKind::Broadcast };
     let slots = if is_calm { 3 } else { fastrand::u8(1..=3) };
-    let world = World::new(&format!("{SETTINGS}\nmodel.max_concurrent = {slots}"), kind, script(is_calm));
+    let world =
+        World::new(&format!("{SETTINGS}\nmodel.max_concurrent = {slots}"), kind, script(is_calm));
     world.log(format_args!("a {kind:?} platform"));
     let outside_writes = write_plan(&world, Change::Append("count 0".into()));
     assert!(outside_writes);
     world.state().flakiness = if is_calm { 0.0 } else { fastrand::f64() * 0.4 };
 
-    let mut processes: Vec<_> = (0..fastrand::usize(1..=3)).map(|number| Process::start(&world, number)).collect();
+    let mut processes: Vec<_> =
+        (0..fastrand::usize(1..=3)).map(|number| Process::start(&world, number)).collect();
     let people = join_all((1..=fastrand::u8(1..=3)).map(|person| chat(&world, person, is_calm)));
-    let (_, agent_lines, has_stepped) =
-        tokio::join!(biased; people, outside_agent(&world, is_calm), break_things(&world, &mut processes, is_calm));
+    let (_, agent_lines, has_stepped) = tokio::join!(biased; people, outside_agent(&world, is_calm), break_things(&world, &mut processes, is_calm));
 
     world.state().flakiness = 0.0;
     for _ in 0..240 {
@@ -66,14 +67,22 @@ async fn chat(world: &World, person: u8, is_calm: bool) {
     let is_nonstop = is_calm && fastrand::u8(..3) == 0;
     let mut said = Vec::new();
     for _ in 0..if is_nonstop { 70 } else { fastrand::u8(2..10) } {
-        pass(if is_nonstop || fastrand::bool() { fastrand::u64(200..600) } else { fastrand::u64(..3500) }).await;
+        pass(if is_nonstop || fastrand::bool() {
+            fastrand::u64(200..600)
+        } else {
+            fastrand::u64(..3500)
+        })
+        .await;
         let mark = format!("m{}", world.state().events.len());
         match (fastrand::u8(..24), said.last()) {
             _ if is_nonstop => drop(world.say(person, &mark)),
             (0..3, Some(last)) => world.edit(person, last, &mark),
             (3, Some(_)) => world.delete(person, &said.remove(fastrand::usize(..said.len()))),
             (4, _) => world.start_typing(person),
-            (5..8, _) => drop(world.say(person, fastrand::choice(["/stop", "/new", "/retry", "/resend"]).unwrap())),
+            (5..8, _) => drop(
+                world
+                    .say(person, fastrand::choice(["/stop", "/new", "/retry", "/resend"]).unwrap()),
+            ),
             (8..15, _) if !is_calm => {
                 let wish = fastrand::choice(["count", "add", "append"]).unwrap();
                 said.push(world.say(person, &format!("{mark} {wish}")));
@@ -87,7 +96,10 @@ async fn chat(world: &World, person: u8, is_calm: bool) {
 fn script(is_calm: bool) -> Script {
     let failure_rate = if is_calm { 0.0 } else { fastrand::f64().powi(3) };
     Box::new(move |Cue { generation, question, results, .. }| {
-        let (wish, tag) = (question.split_whitespace().rfind(|word| !word.starts_with('m')), format!("g{generation}"));
+        let (wish, tag) = (
+            question.split_whitespace().rfind(|word| !word.starts_with('m')),
+            format!("g{generation}"),
+        );
         let line = match (wish, &results[..]) {
             _ if fastrand::f64() < failure_rate => match fastrand::u8(..10) {
                 0 => Line::Panic,
@@ -103,7 +115,14 @@ fn script(is_calm: bool) -> Script {
                 Line::Say((0..fastrand::choice([1, 1, 2, 3]).unwrap()).map(part).collect())
             }
         };
-        (if wish.is_none() && fastrand::u8(..4) == 0 { fastrand::u64(..SLOWEST_MODEL_MS) } else { fastrand::u64(..700) }, line)
+        (
+            if wish.is_none() && fastrand::u8(..4) == 0 {
+                fastrand::u64(..SLOWEST_MODEL_MS)
+            } else {
+                fastrand::u64(..700)
+            },
+            line,
+        )
     })
 }
 
@@ -122,7 +141,14 @@ async fn outside_agent(world: &World, is_calm: bool) -> Vec<String> {
         let read = world.disk.look(world.clock(), |tx| shelf::read(tx, &plan())).unwrap();
         pass(fastrand::u64(..1000)).await;
         let name = format!("agent{number}");
-        if write_plan(world, Change::Replace { base: Some(read.version), text: counted(&read.text, &name), may_merge: true }) {
+        if write_plan(
+            world,
+            Change::Replace {
+                base: Some(read.version),
+                text: counted(&read.text, &name),
+                may_merge: true,
+            },
+        ) {
             acknowledged.push(name);
         }
     }
@@ -146,13 +172,18 @@ async fn break_things(world: &Arc<World>, processes: &mut [Process], is_calm: bo
         let victim = &mut processes[fastrand::usize(..processes.len())];
         match fastrand::u8(..10) {
             ending @ 0..5 => {
-                if ending == 0 && !victim.is_paused() { victim.stop() } else { victim.kill() }
+                if ending == 0 && !victim.is_paused() {
+                    victim.stop()
+                } else {
+                    victim.kill()
+                }
                 pass(fastrand::u64(..1000)).await;
                 (*victim, started) = (Process::start(world, started), started + 1);
             }
             5..8 => victim.pause(fastrand::u64(1200..7000)),
             8 => {
-                let step = fastrand::choice([-3_600_000, -5000, -700, 700, 5000, 3_600_000]).unwrap();
+                let step =
+                    fastrand::choice([-3_600_000, -5000, -700, 700, 5000, 3_600_000]).unwrap();
                 world.log(format_args!("the clock steps by {step} ms"));
                 world.state().clock_step += step;
                 has_stepped = true;

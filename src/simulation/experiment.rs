@@ -25,20 +25,27 @@ struct Outcome {
 /// Each writer signs a line of its own, or else the one line that all of them sign.
 async fn contend(writers: u8, collide: bool) -> Outcome {
     let owners: Vec<_> = (1..=writers).map(|writer| format!("terminal:{writer}")).collect();
-    let settings = format!("debounce.window = '500ms'\nmodel.max_concurrent = 20\naccess.owners = {owners:?}");
+    let settings =
+        format!("debounce.window = '500ms'\nmodel.max_concurrent = 20\naccess.owners = {owners:?}");
     let script = move |Cue { question, results, .. }: &Cue| {
         let line = match results[..] {
             [] => Line::Call("read_note", String::new()),
             [plan] => {
                 let heading = format!("step {}:", if collide { "1" } else { question });
-                Line::Call("write_note", plan.replacen(&heading, &format!("{heading} by-{question}"), 1))
+                Line::Call(
+                    "write_note",
+                    plan.replacen(&heading, &format!("{heading} by-{question}"), 1),
+                )
             }
             _ => Line::Say("Done.".into()),
         };
         (fastrand::u64(900..1100), line)
     };
     let world = World::new(&settings, PlatformKind::Broadcast, Box::new(script));
-    write_plan(&world, Change::Append((1..=writers).map(|step| format!("step {step}:\n")).collect()));
+    write_plan(
+        &world,
+        Change::Append((1..=writers).map(|step| format!("step {step}:\n")).collect()),
+    );
     let _bot = Process::start(&world, 0);
     for writer in 1..=writers {
         world.say(writer, &writer.to_string());
@@ -53,14 +60,21 @@ async fn contend(writers: u8, collide: bool) -> Outcome {
 
 #[test]
 fn concurrent_writers() {
-    let gates: [(&str, &'static [Defence]); 3] =
-        [("no gate", &[NoteGate, NoteQueue]), ("plain gate", &[NoteMerge, NoteQueue]), ("ours", &[])];
-    println!("| writers | edits | gate | contributions kept | attempts | token cost, in units |\n|---|---|---|---|---|---|");
+    let gates: [(&str, &'static [Defence]); 3] = [
+        ("no gate", &[NoteGate, NoteQueue]),
+        ("plain gate", &[NoteMerge, NoteQueue]),
+        ("ours", &[]),
+    ];
+    println!(
+        "| writers | edits | gate | contributions kept | attempts | token cost, in units |\n|---|---|---|---|---|---|"
+    );
     for writers in [2, 5, 20] {
         for (edits, collide) in [("independent", false), ("colliding", true)] {
             for (gate, without) in gates {
                 let Outcome { kept, attempts, units } = play(1, without, contend(writers, collide));
-                println!("| {writers} | {edits} | {gate} | {kept} of {writers} | {attempts} | {units} |");
+                println!(
+                    "| {writers} | {edits} | {gate} | {kept} of {writers} | {attempts} | {units} |"
+                );
                 let most = i64::from(if collide { 2 * writers - 1 } else { writers });
                 match gate {
                     "ours" => assert!(kept == usize::from(writers) && units <= most),

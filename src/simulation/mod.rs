@@ -32,7 +32,11 @@ pub fn is_up(defence: Defence) -> bool {
 fn play<T>(seed: u64, without: &'static [Defence], scene: impl Future<Output = T>) -> T {
     fastrand::seed(seed);
     TAKEN_OUT.set(without);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap();
     tokio::task::LocalSet::new().block_on(&runtime, scene)
 }
 
@@ -76,7 +80,11 @@ mod without {
     use super::{Defence::*, *};
 
     fn is_caught(defences: &'static [Defence], promise: &str) {
-        let breaks_it = |seed| play(seed, defences, chaos::run()).breach.is_some_and(|breach| breach.starts_with(promise));
+        let breaks_it = |seed| {
+            play(seed, defences, chaos::run())
+                .breach
+                .is_some_and(|breach| breach.starts_with(promise))
+        };
         assert!((0..3000).any(breaks_it), "nothing broke \"{promise}\" without {defences:?}");
     }
 

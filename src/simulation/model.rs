@@ -36,22 +36,38 @@ pub const USAGE: (u32, u32) = (90, 10);
 
 #[async_trait]
 impl Model for Scripted {
-    async fn complete(&self, request: &Request<'_>, meter: &Meter) -> Result<Completion, ModelError> {
+    async fn complete(
+        &self,
+        request: &Request<'_>,
+        meter: &Meter,
+    ) -> Result<Completion, ModelError> {
         let (world, messages) = (&self.0, request.messages);
-        let asked = messages.iter().rposition(|message| matches!(message, Message::User { .. })).unwrap();
+        let asked =
+            messages.iter().rposition(|message| matches!(message, Message::User { .. })).unwrap();
         let question = messages[asked].text();
         let results = messages[asked..].iter().filter_map(|message| match message {
-            Message::Tool { call_id, text } => Some((call_id.parse::<usize>().unwrap(), text.as_str())),
+            Message::Tool { call_id, text } => {
+                Some((call_id.parse::<usize>().unwrap(), text.as_str()))
+            }
             _ => None,
         });
         let (generations, results): (Vec<_>, Vec<_>) = results.unzip();
         let generation = generations.first().copied().unwrap_or_else(|| {
             let number = world.state().generations.len();
-            world.state().generations.push(Generation { at: world.elapsed(), question: question.into(), writes_note: false });
-            world.log(format_args!("    generation {number} by {} on: {}", request.model, question.replace('\n', " / ")));
+            world.state().generations.push(Generation {
+                at: world.elapsed(),
+                question: question.into(),
+                writes_note: false,
+            });
+            world.log(format_args!(
+                "    generation {number} by {} on: {}",
+                request.model,
+                question.replace('\n', " / ")
+            ));
             number
         });
-        let (millis, line) = (world.script)(&Cue { generation, model: request.model, question, results, messages });
+        let (millis, line) =
+            (world.script)(&Cue { generation, model: request.model, question, results, messages });
 
         meter.begin_call(USAGE.0.into());
         let hang_up = HangUp(world, generation);
@@ -62,8 +78,14 @@ impl Model for Scripted {
             Line::Say(text) => Ok(Completion { text, ..Completion::default() }),
             Line::Call(tool, text) => {
                 world.state().generations[generation].writes_note |= tool != "read_note";
-                let arguments = json!({ "name": "plan", "scope": "shared", "text": text }).to_string();
-                let call = ToolCall { id: generation.to_string(), name: tool.into(), arguments, extra: None };
+                let arguments =
+                    json!({ "name": "plan", "scope": "shared", "text": text }).to_string();
+                let call = ToolCall {
+                    id: generation.to_string(),
+                    name: tool.into(),
+                    arguments,
+                    extra: None,
+                };
                 Ok(Completion { calls: vec![call], ..Completion::default() })
             }
             Line::Fail(failure) => {

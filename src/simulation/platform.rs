@@ -20,7 +20,8 @@ pub struct Simulated {
 impl Simulated {
     async fn hear(&self, inbox: &Inbox<'_>) -> anyhow::Result<()> {
         let world = &self.world;
-        let mut next = world.state().events.iter().take_while(|event| event.stored_at.is_some()).count();
+        let mut next =
+            world.state().events.iter().take_while(|event| event.stored_at.is_some()).count();
         loop {
             let news = pin!(world.has_news.notified());
             let mut batch: Vec<_> = (next..world.state().events.len()).collect();
@@ -104,16 +105,32 @@ impl Adapter for Simulated {
     async fn send(&self, part: &Outgoing) -> Sent {
         let world = &self.world;
         let (outcome, mut has_arrived) = self.fate();
-        let is_known = world.state().sends.iter().any(|send| send.has_arrived && send.nonce == part.nonce);
+        let is_known =
+            world.state().sends.iter().any(|send| send.has_arrived && send.nonce == part.nonce);
         has_arrived &= !(is_known && world.kind == PlatformKind::Broadcast);
         let aside = match (&outcome, part.reply_to) {
             (Sent::Delivered, Some(message)) => format!("  (a reply to message {message})"),
             (Sent::Delivered, None) if has_arrived => String::new(),
-            _ => format!("  ({outcome:?}, and it {})", if has_arrived { "arrives" } else { "does not arrive" }),
+            _ => format!(
+                "  ({outcome:?}, and it {})",
+                if has_arrived { "arrives" } else { "does not arrive" }
+            ),
         };
-        world.log(format_args!("bot {} to {}: {}{aside}", self.process, part.room.chat, part.plain.replace('\n', " / ")));
+        world.log(format_args!(
+            "bot {} to {}: {}{aside}",
+            self.process,
+            part.room.chat,
+            part.plain.replace('\n', " / ")
+        ));
         let (chat, text, nonce) = (part.room.chat.clone(), part.plain.clone(), part.nonce.clone());
-        world.state().sends.push(Send { at: world.elapsed(), chat, text, nonce, has_arrived, outcome: outcome.clone() });
+        world.state().sends.push(Send {
+            at: world.elapsed(),
+            chat,
+            text,
+            nonce,
+            has_arrived,
+            outcome: outcome.clone(),
+        });
         pass(if world.misbehaves() { fastrand::u64(..1000) } else { 50 }).await;
         outcome
     }

@@ -23,7 +23,8 @@ use crate::{
     worker::{Shared, Worker},
 };
 
-static PHRASES: LazyLock<Arc<Phrases>> = LazyLock::new(|| Phrases::load(&Settings::default()).unwrap().into());
+static PHRASES: LazyLock<Arc<Phrases>> =
+    LazyLock::new(|| Phrases::load(&Settings::default()).unwrap().into());
 
 pub struct Process {
     world: Arc<World>,
@@ -43,8 +44,10 @@ impl Process {
             models: Lineup::new(&world.settings, |_| Arc::new(Scripted(world.clone()))).into(),
             stopping: CancellationToken::new(),
         };
-        let (stopping, paused_until) = (shared.stopping.clone(), Rc::new(Cell::new(Instant::now())));
-        let worker = Worker::new(shared, Arc::new(Simulated { world: world.clone(), process: number }));
+        let (stopping, paused_until) =
+            (shared.stopping.clone(), Rc::new(Cell::new(Instant::now())));
+        let worker =
+            Worker::new(shared, Arc::new(Simulated { world: world.clone(), process: number }));
         let pause = paused_until.clone();
         let task = spawn_local(async move {
             let (mut running, mut waking) = (pin!(worker.run()), pin!(sleep_until(pause.get())));

@@ -21,9 +21,13 @@ pub struct Disk(Mutex<Option<Connection>>);
 
 impl Disk {
     pub fn blank() -> Self {
-        let connection = SPARE.take().unwrap_or_else(|| sqlite::prepare(Connection::open_in_memory().unwrap()).unwrap());
+        let connection = SPARE
+            .take()
+            .unwrap_or_else(|| sqlite::prepare(Connection::open_in_memory().unwrap()).unwrap());
         let wipe = "SELECT group_concat('DELETE FROM ' || name, ';') FROM sqlite_schema WHERE type = 'table'";
-        connection.execute_batch(&connection.query_row(wipe, [], |row| row.get::<_, String>(0)).unwrap()).unwrap();
+        connection
+            .execute_batch(&connection.query_row(wipe, [], |row| row.get::<_, String>(0)).unwrap())
+            .unwrap();
         Self(Mutex::new(Some(connection)))
     }
 
@@ -53,7 +57,8 @@ impl Backend for Flaky {
     async fn run(&self, access: Access, job: Job) -> Result<Vec<Signal>> {
         let world = self.0.clone();
         let is_calm = world.state().flakiness == 0.0;
-        let (there, back) = if is_calm { (0, 0) } else { (fastrand::u64(0..8), fastrand::u64(0..8)) };
+        let (there, back) =
+            if is_calm { (0, 0) } else { (fastrand::u64(0..8), fastrand::u64(0..8)) };
         let commit = async move {
             if world.state().is_store_down {
                 return Err(StoreError::Locked);

@@ -15,22 +15,36 @@ use crate::{
     time::HOUR,
 };
 
-const SETTINGS: &str = "debounce.window = '1s'\naccess.allow = ['terminal:1', 'terminal:2', 'terminal:9']\n";
+const SETTINGS: &str =
+    "debounce.window = '1s'\naccess.allow = ['terminal:1', 'terminal:2', 'terminal:9']\n";
 
 /// Takes two seconds, and says how much of the past it was shown.
 fn echo(cue: &Cue) -> (u64, Line) {
-    let past = cue.messages.iter().filter(|message| matches!(message, Message::Assistant { .. })).count();
+    let past =
+        cue.messages.iter().filter(|message| matches!(message, Message::Assistant { .. })).count();
     (2000, Line::Say(format!("answer {}, with {past} earlier in view", cue.generation)))
 }
 
-fn check(name: &str, settings: &str, script: impl Fn(&Cue) -> (u64, Line) + Send + Sync + 'static, scene: impl AsyncFn(&Arc<World>, Process)) {
+fn check(
+    name: &str,
+    settings: &str,
+    script: impl Fn(&Cue) -> (u64, Line) + Send + Sync + 'static,
+    scene: impl AsyncFn(&Arc<World>, Process),
+) {
     let transcript = play(1, &[], async {
-        let world = World::new(&format!("{SETTINGS}{settings}"), PlatformKind::Polled, Box::new(script));
+        let world =
+            World::new(&format!("{SETTINGS}{settings}"), PlatformKind::Polled, Box::new(script));
         scene(&world, Process::start(&world, 0)).await;
         settle(&world).await;
         let outcomes: Vec<String> = world.query("SELECT outcome FROM messages ORDER BY id");
-        let conflicts: Vec<String> = world.query("SELECT kind || ' (' || wasted_tokens || ' tokens)' FROM conflicts");
-        format!("{}\noutcomes: {}\nconflicts: {}", world.state().timeline, outcomes.join(", "), conflicts.join(", "))
+        let conflicts: Vec<String> =
+            world.query("SELECT kind || ' (' || wasted_tokens || ' tokens)' FROM conflicts ORDER BY id");
+        format!(
+            "{}\noutcomes: {}\nconflicts: {}",
+            world.state().timeline,
+            outcomes.join(", "),
+            conflicts.join(", ")
+        )
     });
     insta::with_settings!({ snapshot_path => "../../tests/transcripts", prepend_module_to_snapshot => false, omit_expression => true }, {
         insta::assert_snapshot!(name, transcript);
@@ -55,15 +69,29 @@ async fn talk(world: &World, lines: &[(u8, &str, u64)]) {
 #[test]
 fn burst_and_correction() {
     check("burst_and_correction", "", echo, async |world, _| {
-        talk(world, &[(1, "hi", 400), (1, "weather in Rome?", 2000), (1, "sorry, Paris", 0), (1, "thanks", 0)]).await;
+        talk(
+            world,
+            &[
+                (1, "hi", 400),
+                (1, "weather in Rome?", 2000),
+                (1, "sorry, Paris", 0),
+                (1, "thanks", 0),
+            ],
+        )
+        .await;
     });
 }
 
 #[test]
 fn nonstop_typist() {
-    check("nonstop_typist", "debounce.max_wait = '2s'\ndebounce.max_stall = '4s'", echo, async |world, _| {
-        talk(world, &[(1, "and", 900); 10]).await;
-    });
+    check(
+        "nonstop_typist",
+        "debounce.max_wait = '2s'\ndebounce.max_stall = '4s'",
+        echo,
+        async |world, _| {
+            talk(world, &[(1, "and", 900); 10]).await;
+        },
+    );
 }
 
 #[test]
@@ -87,10 +115,35 @@ fn edits_deletions_and_typing() {
 #[test]
 fn commands() {
     check("commands", "", echo, async |world, _| {
-        talk(world, &[(1, "an essay, please", 1500), (1, "/stop", 0), (1, "a haiku", 0), (1, "/retry", 0), (1, "/resend", 0)]).await;
-        talk(world, &[(1, "another", 0), (1, "/new", 0), (1, "/retry", 0), (1, "hello", 0), (1, "/helo", 0), (1, "/allow 5", 0)]).await;
-        talk(world, &[(5, "let me in", 0), (5, "please", 0), (1, "/forget", 0), (1, "/resend", 0)]).await;
-        assert_eq!(world.query::<String>("SELECT text FROM messages WHERE text <> ''"), ["/resend"]);
+        talk(
+            world,
+            &[
+                (1, "an essay, please", 1500),
+                (1, "/stop", 0),
+                (1, "a haiku", 0),
+                (1, "/retry", 0),
+                (1, "/resend", 0),
+            ],
+        )
+        .await;
+        talk(
+            world,
+            &[
+                (1, "another", 0),
+                (1, "/new", 0),
+                (1, "/retry", 0),
+                (1, "hello", 0),
+                (1, "/helo", 0),
+                (1, "/allow 5", 0),
+            ],
+        )
+        .await;
+        talk(world, &[(5, "let me in", 0), (5, "please", 0), (1, "/forget", 0), (1, "/resend", 0)])
+            .await;
+        assert_eq!(
+            world.query::<String>("SELECT text FROM messages WHERE text <> ''"),
+            ["/resend"]
+        );
     });
 }
 
@@ -125,39 +178,83 @@ fn failing_model() {
         _ => echo(cue),
     };
     check("failing_model", "access.owners = ['terminal:2']", script, async |world, _| {
-        talk(world, &[(1, "during an outage", 0), (1, "with a bad key", 0), (1, "and now?", 0), (1, "with a bad key", 0)]).await;
+        talk(
+            world,
+            &[
+                (1, "during an outage", 0),
+                (1, "with a bad key", 0),
+                (1, "and now?", 0),
+                (1, "with a bad key", 0),
+            ],
+        )
+        .await;
     });
 }
 
 #[test]
 fn fallback() {
-    let script = |cue: &Cue| if cue.model == "first" && cue.generation < 5 { (100, Line::Fail(Failure::Outage)) } else { echo(cue) };
-    check("fallback", "model.name = 'first'\nmodel.fallback.name = 'spare'", script, async |world, _| {
-        talk(world, &[(1, "one", 0), (1, "two", 30_000), (1, "three", 0)]).await;
-    });
+    let script = |cue: &Cue| {
+        if cue.model == "first" && cue.generation < 5 {
+            (100, Line::Fail(Failure::Outage))
+        } else {
+            echo(cue)
+        }
+    };
+    check(
+        "fallback",
+        "model.name = 'first'\nmodel.fallback.name = 'spare'",
+        script,
+        async |world, _| {
+            talk(world, &[(1, "one", 0), (1, "two", 30_000), (1, "three", 0)]).await;
+        },
+    );
 }
 
 #[test]
 fn budgets() {
-    let settings = "budget = { daily_tokens = 150, monthly_tokens = 450 }\naccess.owners = ['terminal:2']";
+    let settings =
+        "budget = { daily_tokens = 150, monthly_tokens = 450 }\naccess.owners = ['terminal:2']";
     check("budgets", settings, echo, async |world, _| {
-        talk(world, &[(1, "one", 1500), (1, "dropping is free", 0), (1, "/usage", 0), (1, "two", 0), (1, "three", 0)]).await;
-        talk(world, &[(2, "owners have no allowance", 0), (2, "but the cap holds", 0), (2, "for all", 0)]).await;
+        talk(
+            world,
+            &[
+                (1, "one", 1500),
+                (1, "dropping is free", 0),
+                (1, "/usage", 0),
+                (1, "two", 0),
+                (1, "three", 0),
+            ],
+        )
+        .await;
+        talk(
+            world,
+            &[(2, "owners have no allowance", 0), (2, "but the cap holds", 0), (2, "for all", 0)],
+        )
+        .await;
     });
 }
 
 #[test]
 fn limits() {
     check("limits", "limits = { waiting_messages = 2 }", echo, async |world, _| {
-        talk(world, &[(1, "a", 100), (1, "b", 100), (1, "c", 100), (1, "d", 100), (2, "me too", 0)]).await;
+        talk(
+            world,
+            &[(1, "a", 100), (1, "b", 100), (1, "c", 100), (1, "d", 100), (2, "me too", 0)],
+        )
+        .await;
     });
 }
 
 #[test]
 fn queue_for_a_slow_model() {
-    check("queue_for_a_slow_model", "model.max_concurrent = 1", |cue| (40_000, echo(cue).1), async |world, _| {
-        talk(world, &[(1, "first", 100), (2, "second", 0)]).await;
-    });
+    check(
+        "queue_for_a_slow_model",
+        "model.max_concurrent = 1",
+        |cue| (40_000, echo(cue).1),
+        async |world, _| {
+            talk(world, &[(1, "first", 100), (2, "second", 0)]).await;
+        },
+    );
 }
 
 #[test]
@@ -187,11 +284,36 @@ fn group() {
 #[test]
 fn summary() {
     let script = |cue: &Cue| match cue.messages[0].text() {
-        system if system.starts_with("Write a short summary") => (5000, Line::Say("THE SUMMARY".into())),
-        system => (100, Line::Say(format!("summary in view: {} {}", system.contains("THE SUMMARY"), "z".repeat(170)))),
+        system if system.starts_with("Write a short summary") => {
+            (5000, Line::Say("THE SUMMARY".into()))
+        }
+        system => (
+            100,
+            Line::Say(format!(
+                "summary in view: {} {}",
+                system.contains("THE SUMMARY"),
+                "z".repeat(170)
+            )),
+        ),
     };
-    check("summary", "model.context_tokens = 400\nnotes.enabled = false", script, async |world, _| {
-        talk(world, &[(1, "one", 0), (1, "two", 0), (1, "three", 0), (1, "four", 8000), (1, "five", 0), (1, "six", 0)]).await;
-        talk(world, &[(1, "/new", 8000), (1, "seven", 0)]).await;
-    });
+    check(
+        "summary",
+        "model.context_tokens = 400\nnotes.enabled = false",
+        script,
+        async |world, _| {
+            talk(
+                world,
+                &[
+                    (1, "one", 0),
+                    (1, "two", 0),
+                    (1, "three", 0),
+                    (1, "four", 8000),
+                    (1, "five", 0),
+                    (1, "six", 0),
+                ],
+            )
+            .await;
+            talk(world, &[(1, "/new", 8000), (1, "seven", 0)]).await;
+        },
+    );
 }

@@ -75,9 +75,19 @@ pub struct Send {
 
 impl World {
     pub fn new(settings: &str, kind: PlatformKind, script: Script) -> Arc<Self> {
-        let settings = Settings::from_source(Source::new(Path::new("simulated.toml"), settings)).unwrap().into();
+        let settings = Settings::from_source(Source::new(Path::new("simulated.toml"), settings))
+            .unwrap()
+            .into();
         let (has_news, state) = Default::default();
-        Arc::new(Self { settings, kind, script, disk: Disk::blank(), has_news, began: Instant::now(), state })
+        Arc::new(Self {
+            settings,
+            kind,
+            script,
+            disk: Disk::blank(),
+            has_news,
+            began: Instant::now(),
+            state,
+        })
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -106,7 +116,8 @@ impl World {
     }
 
     pub fn is_idle(&self) -> bool {
-        let owed = self.query::<i64>("SELECT conversation_id FROM timers UNION ALL SELECT id FROM outbox");
+        let owed =
+            self.query::<i64>("SELECT conversation_id FROM timers UNION ALL SELECT id FROM outbox");
         owed.is_empty() && self.state().events.iter().all(|event| event.stored_at.is_some())
     }
 

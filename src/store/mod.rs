@@ -76,7 +76,9 @@ impl Store {
 
     pub async fn open(database: &Database, if_missing: IfMissing) -> Result<Self> {
         match database {
-            Database::File(path) => Ok(Self::new(Arc::new(sqlite::Sqlite::open(path, if_missing)?))),
+            Database::File(path) => {
+                Ok(Self::new(Arc::new(sqlite::Sqlite::open(path, if_missing)?)))
+            }
             Database::Server(url) => postgres::open(url, if_missing).await,
         }
     }

@@ -218,7 +218,9 @@ fn owned(value: ValueRef) -> Option<Value<'static>> {
     Some(match value {
         ValueRef::Null => Value::Integer(None),
         ValueRef::Integer(n) => Value::Integer(Some(n)),
-        ValueRef::Text(text) => Value::Text(Some(String::from_utf8_lossy(text).into_owned().into())),
+        ValueRef::Text(text) => {
+            Value::Text(Some(String::from_utf8_lossy(text).into_owned().into()))
+        }
         ValueRef::Blob(bytes) => Value::Blob(Some(bytes.to_vec().into())),
         ValueRef::Real(_) => return None,
     })

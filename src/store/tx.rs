@@ -1,6 +1,9 @@
 //! What a transition sees of the database.
 
-use std::{cell::RefCell, panic::{AssertUnwindSafe, catch_unwind}};
+use std::{
+    cell::RefCell,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
 use super::{FromRow, Job, Result, Row, Signal, StoreError, Value};
 use crate::{
@@ -56,7 +59,9 @@ impl Tx<'_> {
 
     pub fn all<T: FromRow>(&self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
         let mut rows = Vec::new();
-        self.sql.borrow_mut().query(sql, params, &mut |row| T::from_row(row).map(|row| rows.push(row)))?;
+        self.sql
+            .borrow_mut()
+            .query(sql, params, &mut |row| T::from_row(row).map(|row| rows.push(row)))?;
         Ok(rows)
     }
 

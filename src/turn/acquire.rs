@@ -45,12 +45,18 @@ pub struct Attempt {
 }
 
 /// Returns nothing if the turn is not ours to take, or has ended without a model call.
-pub fn acquire(tx: &Tx, rules: &Rules, models: &Lineup, id: ConversationId) -> Result<Option<(Claim, Address, Work)>> {
+pub fn acquire(
+    tx: &Tx,
+    rules: &Rules,
+    models: &Lineup,
+    id: ConversationId,
+) -> Result<Option<(Claim, Address, Work)>> {
     let settings = &rules.settings;
     if !tx.try_lock(Lock::Conversation(id))? {
         return Ok(None);
     }
-    let is_due = timers::get(tx, id)?.is_some_and(|timer| timer.is_due(tx.now, settings.debounce.max_wait));
+    let is_due =
+        timers::get(tx, id)?.is_some_and(|timer| timer.is_due(tx.now, settings.debounce.max_wait));
     let last = leases::get(tx, id)?;
     if !is_due || last.is_live(tx.now) || media::is_pending(tx, id)? {
         return Ok(None);
@@ -79,11 +85,18 @@ pub fn acquire(tx: &Tx, rules: &Rules, models: &Lineup, id: ConversationId) -> R
 }
 
 /// Accounts for a holder that never let go.
-fn take_over(tx: &Tx, rules: &Rules, id: ConversationId, last: &Lease, has_staged: bool) -> Result<()> {
+fn take_over(
+    tx: &Tx,
+    rules: &Rules,
+    id: ConversationId,
+    last: &Lease,
+    has_staged: bool,
+) -> Result<()> {
     let (waste, detail) = match last.generation {
-        Some(generation) if !has_staged => {
-            (ledger::close(tx, &rules.settings, generation, Fate::Crashed, None)?, "its generation was lost")
-        }
+        Some(generation) if !has_staged => (
+            ledger::close(tx, &rules.settings, generation, Fate::Crashed, None)?,
+            "its generation was lost",
+        ),
         _ => {
             let attempts = versions::get(tx, id)?.attempts;
             versions::set_attempts(tx, id, attempts + 1)?;
@@ -95,7 +108,13 @@ fn take_over(tx: &Tx, rules: &Rules, id: ConversationId, last: &Lease, has_stage
     Conflict { fence: Some(last.fence), ..conflict }.log(tx)
 }
 
-fn resume(tx: &Tx, rules: &Rules, id: ConversationId, fence: Fence, reply: &Reply) -> Result<Option<(Claim, Work)>> {
+fn resume(
+    tx: &Tx,
+    rules: &Rules,
+    id: ConversationId,
+    fence: Fence,
+    reply: &Reply,
+) -> Result<Option<(Claim, Work)>> {
     let versions = versions::get(tx, id)?;
     let covers = if Defence::CoveredVersion.is_up() { reply.covers } else { versions.current };
     let claim = Claim { conversation: id, fence, generation: reply.generation, covers };
@@ -108,13 +127,26 @@ fn resume(tx: &Tx, rules: &Rules, id: ConversationId, fence: Fence, reply: &Repl
     // A reply that keeps killing its sender must not do so for ever.
     if versions.attempts > ATTEMPTS * 2 {
         let waste = ledger::close(tx, &rules.settings, reply.generation, Fate::Crashed, None)?;
-        ending::give_up(tx, rules, id, covers, ending::Cause::plain("sending it crashed again and again"), waste)?;
+        ending::give_up(
+            tx,
+            rules,
+            id,
+            covers,
+            ending::Cause::plain("sending it crashed again and again"),
+            waste,
+        )?;
         return Ok(None);
     }
     Ok(Some((claim, Work::Resume)))
 }
 
-fn begin(tx: &Tx, rules: &Rules, models: &Lineup, conversation: &Conversation, fence: Fence) -> Result<Option<(Claim, Work)>> {
+fn begin(
+    tx: &Tx,
+    rules: &Rules,
+    models: &Lineup,
+    conversation: &Conversation,
+    fence: Fence,
+) -> Result<Option<(Claim, Work)>> {
     let id = conversation.id;
     let versions = versions::get(tx, id)?;
     let (covers, number) = (versions.current, versions.attempts + 1);
@@ -143,7 +175,11 @@ fn begin(tx: &Tx, rules: &Rules, models: &Lineup, conversation: &Conversation, f
 
     let reach = Reach { own: rules.bot().subject(&conversation.address.chat).into(), is_owner };
     let brief = Brief::gather(tx, rules, conversation, &reach, question, room)?;
-    let model = rules.model(conversation).filter(|_| rank == Rank::First).unwrap_or(&seat.endpoint.name).to_owned();
+    let model = rules
+        .model(conversation)
+        .filter(|_| rank == Rank::First)
+        .unwrap_or(&seat.endpoint.name)
+        .to_owned();
     // Counted before it is made, so that a crash spends it too.
     versions::set_attempts(tx, id, number)?;
     let generation = ledger::open(tx, id, Purpose::Reply, &model, brief.estimate(room))?;
@@ -158,17 +194,28 @@ fn begin(tx: &Tx, rules: &Rules, models: &Lineup, conversation: &Conversation, f
         messages: waiting.len(),
         last_message,
     };
-    Ok(Some((Claim { conversation: id, fence, generation, covers }, Work::Generate(Box::new(attempt)))))
+    Ok(Some((
+        Claim { conversation: id, fence, generation, covers },
+        Work::Generate(Box::new(attempt)),
+    )))
 }
 
 /// Why the model is not to be asked, in words for the person.
-fn refusal(tx: &Tx, rules: &Rules, conversation: &Conversation, is_owner: bool, question: &Question) -> Result<Option<(Outcome, String)>> {
+fn refusal(
+    tx: &Tx,
+    rules: &Rules,
+    conversation: &Conversation,
+    is_owner: bool,
+    question: &Question,
+) -> Result<Option<(Outcome, String)>> {
     let voice = rules.phrases.voice(conversation.language.as_deref());
     Ok(match spending::exhausted(tx, &rules.settings.budget, &conversation.person, is_owner)? {
         Some(Exhausted::Allowance) => Some((Outcome::OverBudget, voice.say(Phrase::OverAllowance))),
         Some(Exhausted::Cap) => Some((Outcome::OverBudget, voice.say(Phrase::OverCap))),
         None if question.is_readable => None,
-        None if question.remarks.is_empty() => Some((Outcome::Unreadable, voice.say(Phrase::Unreadable))),
+        None if question.remarks.is_empty() => {
+            Some((Outcome::Unreadable, voice.say(Phrase::Unreadable)))
+        }
         None => Some((Outcome::Unreadable, question.remarks_in(&voice).join("\n"))),
     })
 }

@@ -66,7 +66,12 @@ pub(super) struct ModelFailure {
     pub usage: Usage,
 }
 
-pub(super) fn fail_attempt(tx: &Tx, rules: &Rules, claim: &Claim, failure: &ModelFailure) -> Result<Ended> {
+pub(super) fn fail_attempt(
+    tx: &Tx,
+    rules: &Rules,
+    claim: &Claim,
+    failure: &ModelFailure,
+) -> Result<Ended> {
     let ModelFailure { error, spent, has_heir, usage } = failure;
     let id = claim.conversation;
     error.failure.alert().map_or(Ok(()), |alert| alerts::raise(tx, alert))?;
@@ -77,10 +82,20 @@ pub(super) fn fail_attempt(tx: &Tx, rules: &Rules, claim: &Claim, failure: &Mode
     }
     if *spent >= ATTEMPTS {
         let (phrase, blank) = match error.failure {
-            Failure::TooLong => (Phrase::AnswerTooLong, ("limit", rules.settings.limits.answer_characters.to_string())),
+            Failure::TooLong => (
+                Phrase::AnswerTooLong,
+                ("limit", rules.settings.limits.answer_characters.to_string()),
+            ),
             _ => (Phrase::Failed, Default::default()),
         };
-        return give_up(tx, rules, id, claim.covers, Cause { detail: &error.cause, phrase, blank }, waste);
+        return give_up(
+            tx,
+            rules,
+            id,
+            claim.covers,
+            Cause { detail: &error.cause, phrase, blank },
+            waste,
+        );
     }
     versions::set_attempts(tx, id, *spent)?;
     let wait = error.retry_after.unwrap_or_default().max(back_off(*spent, SECOND * 30));
@@ -88,14 +103,21 @@ pub(super) fn fail_attempt(tx: &Tx, rules: &Rules, claim: &Claim, failure: &Mode
 }
 
 /// A held write was refused at the gate, so the answer rests on a note that has changed.
-pub(super) fn lose_note(tx: &Tx, rules: &Rules, claim: &Claim, write: &Write, detail: &str) -> Result<Ended> {
+pub(super) fn lose_note(
+    tx: &Tx,
+    rules: &Rules,
+    claim: &Claim,
+    write: &Write,
+    detail: &str,
+) -> Result<Ended> {
     let id = claim.conversation;
     let waste = discard(tx, rules, claim, &Usage::default(), Fate::NoteConflict)?;
     notes::gate::log_refusal(tx, Some(id), write, detail, waste)?;
     let attempts = versions::get(tx, id)?.attempts;
     if attempts >= ATTEMPTS {
         let blank = ("name", write.note.name.as_str().into());
-        let cause = Cause { detail: "its note kept changing", phrase: Phrase::NoteContested, blank };
+        let cause =
+            Cause { detail: "its note kept changing", phrase: Phrase::NoteContested, blank };
         return give_up(tx, rules, id, claim.covers, cause, Waste::default());
     }
     let is_next = queue::join(tx, id, &write.note)?;
@@ -116,7 +138,14 @@ impl<'a> Cause<'a> {
 }
 
 /// Ends a turn that is out of attempts, in one notice.
-pub(super) fn give_up(tx: &Tx, rules: &Rules, id: ConversationId, covers: Version, cause: Cause, waste: Waste) -> Result<Ended> {
+pub(super) fn give_up(
+    tx: &Tx,
+    rules: &Rules,
+    id: ConversationId,
+    covers: Version,
+    cause: Cause,
+    waste: Waste,
+) -> Result<Ended> {
     Conflict::new(ConflictKind::Failed, id, cause.detail).wasting(waste).log(tx)?;
     rules.say_filled(tx, id, cause.phrase, cause.blank.0, &cause.blank.1)?;
     finish(tx, id, covers, Outcome::Failed).map(|_| Ended)
@@ -132,7 +161,8 @@ pub fn cancel(tx: &Tx, rules: &Rules, id: ConversationId, outcome: Outcome) -> R
     let waste = match (reply, lease.generation) {
         // The person has seen some of it, so the model must know what it said.
         (Some(reply), _) if reply.progress.begun => {
-            settle::conclude(tx, rules, id, reply.covers, &reply, outcome).map(|_| Waste::default())?
+            settle::conclude(tx, rules, id, reply.covers, &reply, outcome)
+                .map(|_| Waste::default())?
         }
         (Some(replies::Reply { generation, .. }), _) | (None, Some(generation)) => {
             ledger::close(tx, &rules.settings, generation, Fate::Stopped, None)?
@@ -149,7 +179,12 @@ pub fn cancel(tx: &Tx, rules: &Rules, id: ConversationId, outcome: Outcome) -> R
 }
 
 /// Ends a turn. Returns when the last message that it covered was stored.
-pub(super) fn finish(tx: &Tx, id: ConversationId, covers: Version, outcome: Outcome) -> Result<Option<Time>> {
+pub(super) fn finish(
+    tx: &Tx,
+    id: ConversationId,
+    covers: Version,
+    outcome: Outcome,
+) -> Result<Option<Time>> {
     let last = messages::conclude(tx, id, covers, outcome)?;
     replies::delete(tx, id)?;
     queue::leave(tx, id)?;

@@ -27,11 +27,17 @@ pub enum Freshness {
 /// Returns the next part, marked as `sending`.
 pub fn gate(tx: &Tx, rules: &Rules, claim: &Claim) -> Result<Step<Part>> {
     let id = claim.conversation;
-    let (Some(reply), Some(mut part)) = (replies::get(tx, id)?, outbox::first(tx, id, Lane::Reply)?) else {
+    let (Some(reply), Some(mut part)) =
+        (replies::get(tx, id)?, outbox::first(tx, id, Lane::Reply)?)
+    else {
         return Err(StoreError::Fault("a turn reached the gate without a reply".into()));
     };
     let mut progress = reply.progress;
-    let freshness = if Defence::Gate.is_up() { freshness(tx, rules, claim, progress)? } else { Freshness::Fresh };
+    let freshness = if Defence::Gate.is_up() {
+        freshness(tx, rules, claim, progress)?
+    } else {
+        Freshness::Fresh
+    };
     if freshness == Freshness::Stale {
         return ending::drop_stale(tx, rules, claim, &Usage::default()).map(Err);
     }
@@ -73,22 +79,30 @@ pub fn freshness(tx: &Tx, rules: &Rules, claim: &Claim, progress: Progress) -> R
     let oldest = timers::get(tx, claim.conversation)?.map_or(tx.now, |timer| timer.waiting_since);
     // If the clock has stepped back, the wait is taken to be as long as the step.
     let waited = tx.now.since(oldest).max(oldest.since(tx.now));
-    let has_stalled = versions.drops > 0 && rules.settings.debounce.max_stall.is_some_and(|most| waited > most);
-    Ok(if has_stalled { Freshness::Sealed("the person had waited longer than max_stall") } else { Freshness::Stale })
+    let has_stalled =
+        versions.drops > 0 && rules.settings.debounce.max_stall.is_some_and(|most| waited > most);
+    Ok(if has_stalled {
+        Freshness::Sealed("the person had waited longer than max_stall")
+    } else {
+        Freshness::Stale
+    })
 }
 
 /// Commits the generation's held writes, all or none. A mismatch discards the generation.
 fn commit_notes(tx: &Tx, rules: &Rules, claim: &Claim, writes: &str) -> Result<Step<()>> {
     let id = claim.conversation;
-    let writes: Vec<Write> =
-        serde_json::from_str(writes).map_err(|_| StoreError::Fault("held note writes are unreadable".into()))?;
+    let writes: Vec<Write> = serde_json::from_str(writes)
+        .map_err(|_| StoreError::Fault("held note writes are unreadable".into()))?;
     if let Some(write) = queue::jumper(tx, id, &writes)? {
-        return ending::lose_note(tx, rules, claim, write, "another turn was first in line").map(Err);
+        return ending::lose_note(tx, rules, claim, write, "another turn was first in line")
+            .map(Err);
     }
     let name = format!("model, for {}", conversations::get(tx, id)?.person);
     let author = Author { name, tokens: ledger::tokens_of(tx, claim.generation)?, key: None };
     match notes::gate::write_all(tx, &writes, &author)? {
-        Some((write, refusal)) => ending::lose_note(tx, rules, claim, write, &refusal.to_string()).map(Err),
+        Some((write, refusal)) => {
+            ending::lose_note(tx, rules, claim, write, &refusal.to_string()).map(Err)
+        }
         None => queue::leave(tx, id).map(Ok),
     }
 }

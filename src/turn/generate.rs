@@ -26,7 +26,11 @@ struct Draft {
     writes: Vec<Write>,
 }
 
-pub async fn generate(turn: &Turn<'_>, attempt: Attempt, slot: OwnedSemaphorePermit) -> Step<Answer> {
+pub async fn generate(
+    turn: &Turn<'_>,
+    attempt: Attempt,
+    slot: OwnedSemaphorePermit,
+) -> Step<Answer> {
     let worker = turn.worker;
     let working = async {
         tokio::select! {
@@ -52,10 +56,12 @@ pub async fn generate(turn: &Turn<'_>, attempt: Attempt, slot: OwnedSemaphorePer
     if model == worker.models.seat(rank).endpoint.name {
         worker.models.note_failure(rank, number, error.failure);
     }
-    let (spent, usage) = (worker.models.attempts_spent(rank, number, error.failure), turn.meter.usage());
+    let (spent, usage) =
+        (worker.models.attempts_spent(rank, number, error.failure), turn.meter.usage());
     let has_heir = worker.models.rank(spent + 1) != rank;
     let failure = ending::ModelFailure { error, spent, has_heir, usage };
-    turn.step(move |tx, rules, claim| ending::fail_attempt(tx, rules, claim, &failure).map(Err)).await
+    turn.step(move |tx, rules, claim| ending::fail_attempt(tx, rules, claim, &failure).map(Err))
+        .await
 }
 
 /// Asks the model, with a smaller prompt each time that it overflows.
@@ -79,7 +85,12 @@ async fn draft(turn: &Turn<'_>, attempt: &Attempt) -> Result<Draft, ModelError> 
 }
 
 /// Serves the model's tool calls until it answers. The last round offers no tools.
-async fn converse(turn: &Turn<'_>, attempt: &Attempt, mut prompt: Prompt, room: i64) -> Result<Draft, ModelError> {
+async fn converse(
+    turn: &Turn<'_>,
+    attempt: &Attempt,
+    mut prompt: Prompt,
+    room: i64,
+) -> Result<Draft, ModelError> {
     let model = &turn.worker.models.seat(attempt.rank).model;
     let has_notes = turn.worker.rules.settings.notes.enabled;
     let mut desk = Desk::new(turn.worker, turn.claim.conversation, &attempt.reach);
@@ -95,7 +106,10 @@ async fn converse(turn: &Turn<'_>, attempt: &Attempt, mut prompt: Prompt, room: 
         }
         let mut results = Vec::new();
         for call in &completion.calls {
-            results.push(Message::Tool { call_id: call.id.clone(), text: desk.serve(call, room / 2).await });
+            results.push(Message::Tool {
+                call_id: call.id.clone(),
+                text: desk.serve(call, room / 2).await,
+            });
         }
         prompt.messages.push(Message::Assistant { text: completion.text, calls: completion.calls });
         prompt.messages.extend(results);
@@ -138,7 +152,11 @@ async fn show_activity(turn: &Turn<'_>, messages: usize) -> Infallible {
 }
 
 /// Renders the answer, with a word on whatever was left out.
-fn finish(turn: &Turn<'_>, attempt: Attempt, Draft { completion, prompt, writes }: Draft) -> Answer {
+fn finish(
+    turn: &Turn<'_>,
+    attempt: Attempt,
+    Draft { completion, prompt, writes }: Draft,
+) -> Answer {
     let (rules, question) = (&turn.worker.rules, &attempt.brief.question);
     let voice = rules.phrases.voice(attempt.language.as_deref());
     let mut remarks = question.remarks_in(&voice);
@@ -150,7 +168,10 @@ fn finish(turn: &Turn<'_>, attempt: Attempt, Draft { completion, prompt, writes 
         remarks.extend(applies.then(|| voice.say(phrase)));
     }
     let added = tokens::estimate(&prompt.question) + tokens::estimate(&completion.text);
-    if summary::is_needed(attempt.brief.history_tokens() + added, turn.worker.models.seat(attempt.rank).prompt_room()) {
+    if summary::is_needed(
+        attempt.brief.history_tokens() + added,
+        turn.worker.models.seat(attempt.rank).prompt_room(),
+    ) {
         turn.worker.summaries.offer(attempt.history, turn.claim.conversation);
     }
     Answer {

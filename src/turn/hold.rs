@@ -40,7 +40,10 @@ pub struct Ended;
 
 pub type Step<T> = Result<T, Ended>;
 
-pub trait Transition<T>: Fn(&Tx, &Rules, &Claim) -> Result<Step<T>> + Send + Sync + 'static {}
+pub trait Transition<T>:
+    Fn(&Tx, &Rules, &Claim) -> Result<Step<T>> + Send + Sync + 'static
+{
+}
 impl<T, F: Fn(&Tx, &Rules, &Claim) -> Result<Step<T>> + Send + Sync + 'static> Transition<T> for F {}
 
 pub struct Turn<'a> {
@@ -56,7 +59,15 @@ pub struct Turn<'a> {
 impl<'a> Turn<'a> {
     pub fn new(worker: &'a Worker, claim: Claim, room: Address, watch: TurnWatch<'a>) -> Self {
         let (has_begun, has_been_deaf_too_long) = Default::default();
-        Self { worker, claim, room, meter: Meter::default(), watch, has_begun, has_been_deaf_too_long }
+        Self {
+            worker,
+            claim,
+            room,
+            meter: Meter::default(),
+            watch,
+            has_begun,
+            has_been_deaf_too_long,
+        }
     }
 
     /// Commits a transition, if the fence is still ours.
@@ -64,7 +75,9 @@ impl<'a> Turn<'a> {
         let claim = self.claim;
         let fenced = move |tx: &Tx, rules: &Rules| {
             tx.lock(Lock::Conversation(claim.conversation))?;
-            if leases::get(tx, claim.conversation)?.is_held_with(claim.fence) || !Defence::Fence.is_up() {
+            if leases::get(tx, claim.conversation)?.is_held_with(claim.fence)
+                || !Defence::Fence.is_up()
+            {
                 return transition(tx, rules, &claim);
             }
             log_fenced(tx, &claim).map(|()| Err(Ended))
@@ -74,7 +87,10 @@ impl<'a> Turn<'a> {
     }
 
     /// Commits a transition whose verdict must still be true when this returns.
-    pub async fn step_while_hearing<T: Send + 'static>(&self, transition: impl Transition<T> + Copy) -> Step<T> {
+    pub async fn step_while_hearing<T: Send + 'static>(
+        &self,
+        transition: impl Transition<T> + Copy,
+    ) -> Step<T> {
         // On a disk where every commit is slow, the best that can be had must do.
         let mut patience = FRESH_FOR;
         loop {
@@ -142,16 +158,22 @@ impl<'a> Turn<'a> {
             let usage = self.meter.usage();
             if must_hand_over {
                 tracing::info!("handing the turn over");
-                self.step(move |tx, rules, claim| ending::hand_over(tx, rules, claim, &usage).map(Err)).await?
+                self.step(move |tx, rules, claim| {
+                    ending::hand_over(tx, rules, claim, &usage).map(Err)
+                })
+                .await?
             } else {
-                self.step(move |tx, rules, claim| gate::drop_if_stale(tx, rules, claim, &usage)).await?
+                self.step(move |tx, rules, claim| gate::drop_if_stale(tx, rules, claim, &usage))
+                    .await?
             }
         }
     }
 
     async fn renew_until_lost(&self) {
         let ttl = self.worker.rules.settings.lease.ttl;
-        let renew = move |tx: &Tx, _: &Rules, claim: &Claim| leases::renew(tx, claim.conversation, ttl).map(Ok);
+        let renew = move |tx: &Tx, _: &Rules, claim: &Claim| {
+            leases::renew(tx, claim.conversation, ttl).map(Ok)
+        };
         let mut heard_at = Instant::now();
         while Defence::LeaseRenewal.is_up() {
             sleep(ttl / 3).await;
@@ -172,7 +194,8 @@ impl<'a> Turn<'a> {
 
 /// A lease that we released ourselves, or that `/stop` freed, is no conflict. A takeover is.
 fn log_fenced(tx: &Tx, claim: &Claim) -> Result<()> {
-    if conflicts::about_fence(tx, claim.conversation, claim.fence)? != [ConflictKind::LeaseExpired] {
+    if conflicts::about_fence(tx, claim.conversation, claim.fence)? != [ConflictKind::LeaseExpired]
+    {
         return Ok(());
     }
     let detail = "a holder that had lost its lease tried to go on";

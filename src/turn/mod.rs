@@ -35,12 +35,7 @@ use self::{
     settle::{Next, settle},
     stage::stage,
 };
-use crate::{
-    ids::ConversationId,
-    platform::Sent,
-    time::back_off,
-    worker::Worker,
-};
+use crate::{ids::ConversationId, platform::Sent, time::back_off, worker::Worker};
 
 /// Takes a conversation whose timer is due through steps 2 to 7.
 pub async fn run(worker: &Worker, conversation: ConversationId, slot: OwnedSemaphorePermit) {
@@ -52,7 +47,8 @@ pub async fn run(worker: &Worker, conversation: ConversationId, slot: OwnedSemap
     let Ok(Some((claim, room, work))) = acquired.await else { return };
     let turn = Turn::new(worker, claim, room, watch);
 
-    let span = tracing::info_span!("turn", %conversation, version = %claim.covers, fence = %claim.fence);
+    let span =
+        tracing::info_span!("turn", %conversation, version = %claim.covers, fence = %claim.fence);
     let _ = turn.renewing_lease(answer(&turn, work, slot)).instrument(span).await;
 }
 
@@ -84,7 +80,10 @@ async fn answer(turn: &Turn<'_>, work: Work, slot: OwnedSemaphorePermit) -> Step
         };
 
         // 7. Settle. If this write fails it is retried, and the send never is.
-        match turn.step(move |tx, rules, claim| settle(tx, rules, claim, &part, &sent).map(Ok)).await? {
+        match turn
+            .step(move |tx, rules, claim| settle(tx, rules, claim, &part, &sent).map(Ok))
+            .await?
+        {
             Next::Done => break,
             Next::Part { begun } => turn.set_begun(begun),
         }

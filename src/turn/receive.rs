@@ -27,7 +27,9 @@ pub fn receive(tx: &Tx, rules: &Rules, event: &Event) -> Result<Receipt> {
         Event::Message(message) => return arrive(tx, rules, message, false),
         Event::Edit(message) => return arrive(tx, rules, message, true),
         Event::Deletion { room, id } => revise::delete(tx, rules, room, *id)?,
-        Event::Typing { room, person } => hold_window(tx, rules, room, &rules.bot().subject(person))?,
+        Event::Typing { room, person } => {
+            hold_window(tx, rules, room, &rules.bot().subject(person))?
+        }
         Event::Moved { from, to } => {
             rooms::move_chat(tx, rules.bot(), from, to)?;
             let scope = |chat| rules.bot().subject(chat).into();
@@ -41,7 +43,8 @@ fn arrive(tx: &Tx, rules: &Rules, message: &Incoming, is_edit: bool) -> Result<R
     let sender = rules.bot().subject(&message.sender);
     let places = places(tx, rules, message)?;
     let standing = access::standing(tx, rules, &sender, &places)?;
-    let is_always_on = places.iter().any(|place| rules.settings.rooms.get(place).is_some_and(|room| room.always));
+    let is_always_on =
+        places.iter().any(|place| rules.settings.rooms.get(place).is_some_and(|room| room.always));
     let addressed = message.addressed || (is_always_on && standing.is_admitted());
     if !addressed && !standing.is_admitted() {
         return Ok(Receipt::Quiet);
@@ -55,10 +58,14 @@ fn arrive(tx: &Tx, rules: &Rules, message: &Incoming, is_edit: bool) -> Result<R
     }
     let new = New { room, conversation, message, addressed };
     match messages::find(tx, room, message.id)? {
-        Some(stored) if message.revision > stored.revision => return revise::edit(tx, rules, &new, &stored),
+        Some(stored) if message.revision > stored.revision => {
+            return revise::edit(tx, rules, &new, &stored);
+        }
         Some(_) => return Ok(Receipt::Duplicate),
         // An edit may overtake its original. One of a message from long ago is no new question.
-        None if is_edit && tx.now.since(message.sent_at) > MINUTE * 10 => return Ok(Receipt::Quiet),
+        None if is_edit && tx.now.since(message.sent_at) > MINUTE * 10 => {
+            return Ok(Receipt::Quiet);
+        }
         None => {}
     }
 
@@ -67,7 +74,8 @@ fn arrive(tx: &Tx, rules: &Rules, message: &Incoming, is_edit: bool) -> Result<R
     if matches!(commands::parse(message), Some((Command::Forget, _))) && standing.is_admitted() {
         return Ok(receipt);
     }
-    let name = if standing.is_admitted() { prompt::one_line(&message.sender_name) } else { String::new() };
+    let name =
+        if standing.is_admitted() { prompt::one_line(&message.sender_name) } else { String::new() };
     people::save(tx, &sender, &name, message.language.as_deref(), &arrival.person)?;
     Ok(receipt)
 }
@@ -102,11 +110,15 @@ impl Arrival<'_> {
         let (message, settings) = (self.new.message, &self.rules.settings);
         let command = commands::parse(message);
         let is_public = command.is_some_and(|(command, _)| command.is_for_anyone());
-        if self.standing == Standing::Denied || (self.standing == Standing::Stranger && !is_public) {
+        if self.standing == Standing::Denied || (self.standing == Standing::Stranger && !is_public)
+        {
             return self.turn_away(tx);
         }
         let max_wait = settings.debounce.max_wait;
-        if !self.new.addressed && command.is_none() && !messages::is_near_open_turn(tx, self.new.conversation, message.sent_at, max_wait)? {
+        if !self.new.addressed
+            && command.is_none()
+            && !messages::is_near_open_turn(tx, self.new.conversation, message.sent_at, max_wait)?
+        {
             let entry = self.new.record(tx, Outcome::Overheard, &message.text)?;
             return self.attach(tx, entry, State::Unwanted).map(|()| Receipt::Quiet);
         }
@@ -118,16 +130,26 @@ impl Arrival<'_> {
         }
         if let Some((command, argument)) = command {
             self.new.record(tx, Outcome::Command, &format!("/{command}"))?;
-            return match commands::run(tx, self.rules, &self.new, self.standing, command, argument)? {
+            return match commands::run(tx, self.rules, &self.new, self.standing, command, argument)?
+            {
                 Some(response) => self.respond(tx, &response),
                 None => Ok(Receipt::Quiet),
             };
         }
-        if message.room.is_group && settings.groups.away_after.is_some_and(|age| tx.now.since(message.sent_at) > age) {
+        if message.room.is_group
+            && settings.groups.away_after.is_some_and(|age| tx.now.since(message.sent_at) > age)
+        {
             let is_news = rooms::note_absence(tx, self.new.room, message.sent_at)?;
-            return self.refuse(tx, Outcome::Away, is_news.then(|| self.words(Phrase::Away, "", "")));
+            return self.refuse(
+                tx,
+                Outcome::Away,
+                is_news.then(|| self.words(Phrase::Away, "", "")),
+            );
         }
-        if message.text.trim().is_empty() && message.quote.is_none() && message.attachments.is_empty() {
+        if message.text.trim().is_empty()
+            && message.quote.is_none()
+            && message.attachments.is_empty()
+        {
             let words = self.new.addressed.then(|| self.words(Phrase::Unreadable, "", ""));
             return self.refuse(tx, Outcome::Unreadable, words);
         }
@@ -139,7 +161,8 @@ impl Arrival<'_> {
 
     /// Raises the version and sets the timer.
     fn enqueue(&mut self, tx: &Tx) -> Result<()> {
-        let (New { conversation, message, .. }, debounce) = (self.new, self.rules.settings.debounce);
+        let (New { conversation, message, .. }, debounce) =
+            (self.new, self.rules.settings.debounce);
         let window = debounce::choose(debounce, &message.into(), &mut self.person.rhythm);
         let version = versions::raise(tx, conversation)?;
         let entry = self.new.enqueue(tx, &prompt::context_of(message), version, window)?;
@@ -161,7 +184,9 @@ impl Arrival<'_> {
             let state = match file.kind {
                 MediaKind::Unsupported => State::Unsupported,
                 MediaKind::Audio if settings.transcription.is_none() => State::Unsupported,
-                _ if file.size.is_some_and(|size| size > settings.limits.file_bytes() as u64) => State::TooLarge,
+                _ if file.size.is_some_and(|size| size > settings.limits.file_bytes() as u64) => {
+                    State::TooLarge
+                }
                 _ => state,
             };
             media::add(tx, entry, self.new.conversation, file, state)?;
@@ -170,7 +195,8 @@ impl Arrival<'_> {
     }
 
     fn turn_away(&mut self, tx: &Tx) -> Result<Receipt> {
-        let is_news = self.standing == Standing::Stranger && !std::mem::replace(&mut self.person.told_stranger, true);
+        let is_news = self.standing == Standing::Stranger
+            && !std::mem::replace(&mut self.person.told_stranger, true);
         let id = self.rules.bot().subject(&self.new.message.sender);
         self.refuse(tx, Outcome::Denied, is_news.then(|| self.words(Phrase::Stranger, "id", id)))
     }

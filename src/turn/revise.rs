@@ -25,7 +25,9 @@ pub fn edit(tx: &Tx, rules: &Rules, new: &New, stored: &Stored) -> Result<Receip
         return Ok(Receipt::Quiet);
     }
     messages::rewrite(tx, stored.entry, &message.text, message.revision)?;
-    let adds_mention = stored.outcome == Outcome::Overheard && new.addressed && tx.now.since(message.sent_at) < MINUTE * 10;
+    let adds_mention = stored.outcome == Outcome::Overheard
+        && new.addressed
+        && tx.now.since(message.sent_at) < MINUTE * 10;
     match stored.turn {
         _ if message.text == stored.text && !adds_mention => {}
         Some(turn) if !adds_mention => correct_history(tx, rules, stored.conversation, turn)?,
@@ -48,7 +50,13 @@ pub fn delete(tx: &Tx, rules: &Rules, address: &Address, id: MessageId) -> Resul
     messages::erase(tx, stored.entry)?;
     match stored.turn {
         Some(turn) => correct_history(tx, rules, stored.conversation, turn),
-        None => reopen(tx, rules, stored.conversation, debounce::after_deletion(rules.settings.debounce)).map(drop),
+        None => reopen(
+            tx,
+            rules,
+            stored.conversation,
+            debounce::after_deletion(rules.settings.debounce),
+        )
+        .map(drop),
     }
 }
 

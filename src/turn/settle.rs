@@ -50,9 +50,17 @@ pub fn settle(tx: &Tx, rules: &Rules, claim: &Claim, part: &Part, sent: &Sent) -
 }
 
 /// Appends the question and its reply to the history together, and returns what the reply cost.
-pub fn conclude(tx: &Tx, rules: &Rules, id: ConversationId, covers: Version, reply: &Reply, outcome: Outcome) -> Result<Waste> {
+pub fn conclude(
+    tx: &Tx,
+    rules: &Rules,
+    id: ConversationId,
+    covers: Version,
+    reply: &Reply,
+    outcome: Outcome,
+) -> Result<Waste> {
     history::append(tx, reply.history, (id, covers), &reply.question, &reply.answer)?;
-    let after = ending::finish(tx, id, covers, outcome)?.map(|last| tx.now.since(last)).unwrap_or_default();
+    let after =
+        ending::finish(tx, id, covers, outcome)?.map(|last| tx.now.since(last)).unwrap_or_default();
     tx.signal(Signal::Measured(Measurement::Reply { after }));
     let fate = if outcome == Outcome::Undeliverable { Fate::Undeliverable } else { Fate::Used };
     ledger::close(tx, &rules.settings, reply.generation, fate, Some(after))

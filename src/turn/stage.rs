@@ -37,10 +37,17 @@ pub fn stage(tx: &Tx, claim: &Claim, answer: &Answer) -> Result<()> {
         question: answer.question.clone(),
         answer: answer.text.clone(),
         last_message: answer.last_message,
-        note_writes: (!answer.writes.is_empty()).then(|| serde_json::json!(answer.writes).to_string()),
+        note_writes: (!answer.writes.is_empty())
+            .then(|| serde_json::json!(answer.writes).to_string()),
         progress: Progress::default(),
     };
     replies::insert(tx, id, &reply)?;
     ledger::measure(tx, claim.generation, &answer.usage)?;
-    outbox::push(tx, id, Lane::Reply, &answer.pieces, answer.is_in_group.then_some(answer.last_message))
+    outbox::push(
+        tx,
+        id,
+        Lane::Reply,
+        &answer.pieces,
+        answer.is_in_group.then_some(answer.last_message),
+    )
 }

@@ -22,7 +22,12 @@ use crate::{
 };
 
 pub async fn run(worker: &Worker) -> (Infallible, Infallible, Infallible, Infallible) {
-    futures_util::join!(alert_owners(worker), record_uptime(worker), watch_conflict_rate(worker), probe_first_model(worker))
+    futures_util::join!(
+        alert_owners(worker),
+        record_uptime(worker),
+        watch_conflict_rate(worker),
+        probe_first_model(worker)
+    )
 }
 
 async fn alert_owners(worker: &Worker) -> Infallible {
@@ -79,7 +84,9 @@ async fn record_uptime(worker: &Worker) -> Infallible {
         sleep(SECOND).await;
         if worker.ear.is_caught_up() {
             let steady = worker.ear.steady_for();
-            let _ = worker.commit(move |tx, rules| intake::record_uptime(tx, rules.bot(), steady)).await;
+            let _ = worker
+                .commit(move |tx, rules| intake::record_uptime(tx, rules.bot(), steady))
+                .await;
             sleep(intake::HEARTBEAT - SECOND).await;
         }
     }
@@ -108,7 +115,13 @@ async fn probe_first_model(worker: &Worker) -> Infallible {
             worker.models.set_first_down(false);
             let usage = meter.usage();
             let record = worker.commit(move |tx, rules| {
-                ledger::record(tx, &rules.settings, (ConversationId(0), Purpose::Probe, &model), &usage, Fate::Used)
+                ledger::record(
+                    tx,
+                    &rules.settings,
+                    (ConversationId(0), Purpose::Probe, &model),
+                    &usage,
+                    Fate::Used,
+                )
             });
             let _ = record.await;
         }

@@ -38,7 +38,9 @@ async fn find_notices(worker: &Worker) -> Infallible {
 async fn deliver(worker: &Worker, id: ConversationId, room: Address) -> Result<()> {
     let mut setbacks = 0;
     while worker.hears(&room) {
-        let Some(next) = worker.commit(move |tx, rules| next_free(tx, rules, id)).await? else { break };
+        let Some(next) = worker.commit(move |tx, rules| next_free(tx, rules, id)).await? else {
+            break;
+        };
         let wait = async {
             if setbacks > 0 {
                 sleep(back_off(setbacks, Duration::from_secs(30))).await;
@@ -48,13 +50,19 @@ async fn deliver(worker: &Worker, id: ConversationId, room: Address) -> Result<(
         if worker.stopping.run_until_cancelled(wait).await.is_none() {
             break;
         }
-        let Some(part) = worker.commit(move |tx, rules| claim(tx, rules, id, next)).await? else { continue };
+        let Some(part) = worker.commit(move |tx, rules| claim(tx, rules, id, next)).await? else {
+            continue;
+        };
         let sent = tokio::select! {
             biased;
             sent = worker.adapter.send(&part.outgoing) => sent,
             never = keep_claim(worker, part.id) => match never {},
         };
-        setbacks = if matches!(sent, Sent::RefusedForNow(_) | Sent::Unknown(_)) { setbacks + 1 } else { 0 };
+        setbacks = if matches!(sent, Sent::RefusedForNow(_) | Sent::Unknown(_)) {
+            setbacks + 1
+        } else {
+            0
+        };
         worker.commit(move |tx, rules| record(tx, rules, &part, &sent)).await?;
     }
     Ok(())
@@ -70,7 +78,12 @@ fn next_free(tx: &Tx, rules: &Rules, id: ConversationId) -> Result<Option<PartId
         if outbox::is_freshly_claimed(tx, part.id, rules.settings.lease.ttl)? {
             break;
         }
-        outbox::record(tx, rules, &part, &Sent::Unknown("a process ended while sending a notice".into()))?;
+        outbox::record(
+            tx,
+            rules,
+            &part,
+            &Sent::Unknown("a process ended while sending a notice".into()),
+        )?;
     }
     Ok(None)
 }
@@ -78,7 +91,10 @@ fn next_free(tx: &Tx, rules: &Rules, id: ConversationId) -> Result<Option<PartId
 fn claim(tx: &Tx, rules: &Rules, id: ConversationId, wanted: PartId) -> Result<Option<Part>> {
     tx.lock(Lock::Conversation(id))?;
     match outbox::first(tx, id, Lane::Notice)? {
-        Some(part) if part.id == wanted && (!part.is_sending || outbox::is_claimed_by(tx, rules, &part)?) => {
+        Some(part)
+            if part.id == wanted
+                && (!part.is_sending || outbox::is_claimed_by(tx, rules, &part)?) =>
+        {
             outbox::mark_sending(tx, rules, &part).map(|()| Some(part))
         }
         _ => Ok(None),
@@ -98,7 +114,12 @@ fn record(tx: &Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<()> {
     if outbox::is_claimed_by(tx, rules, part)?
         && let Effect::Undeliverable(cause) = outbox::record(tx, rules, part, sent)?
     {
-        Conflict::new(ConflictKind::Undeliverable, part.conversation, &format!("a notice: {cause}")).log(tx)?;
+        Conflict::new(
+            ConflictKind::Undeliverable,
+            part.conversation,
+            &format!("a notice: {cause}"),
+        )
+        .log(tx)?;
     }
     Ok(())
 }

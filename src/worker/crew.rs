@@ -1,12 +1,7 @@
 //! Runs jobs side by side within one future, at most one for each key. A job that panics is lost
 //! alone.
 
-use std::{
-    collections::BTreeSet,
-    convert::Infallible,
-    panic::AssertUnwindSafe,
-    pin::pin,
-};
+use std::{collections::BTreeSet, convert::Infallible, panic::AssertUnwindSafe, pin::pin};
 
 use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use parking_lot::Mutex;

@@ -37,7 +37,9 @@ async fn find_files(worker: &Worker, crew: &Crew<(ConversationId, MediaId), Want
     loop {
         let changed = pin!(worker.store.signals.media.notified());
         if worker.ear.is_caught_up() {
-            let files = worker.peek(|tx, rules| media::unclaimed(tx, rules.bot(), rules.settings.lease.ttl)).await;
+            let files = worker
+                .peek(|tx, rules| media::unclaimed(tx, rules.bot(), rules.settings.lease.ttl))
+                .await;
             for file in files.unwrap_or_default() {
                 let busy = crew.keys();
                 let for_this_one = busy.iter().filter(|(id, _)| *id == file.conversation).count();
@@ -78,11 +80,16 @@ async fn fetch(worker: &Worker, file: Wanted) -> Result<()> {
             never = keep_claim => never,
         },
     };
-    let save = worker.commit(move |tx, rules| match (media::save(tx, id, &content)?, &transcript) {
-        (true, Some((model, usage))) => {
-            ledger::record(tx, &rules.settings, (conversation, Purpose::Transcript, model), usage, Fate::Used)
-        }
-        _ => Ok(()),
-    });
+    let save =
+        worker.commit(move |tx, rules| match (media::save(tx, id, &content)?, &transcript) {
+            (true, Some((model, usage))) => ledger::record(
+                tx,
+                &rules.settings,
+                (conversation, Purpose::Transcript, model),
+                usage,
+                Fate::Used,
+            ),
+            _ => Ok(()),
+        });
     save.await
 }

@@ -63,7 +63,12 @@ impl<T, F: Fn(&Tx, &Rules) -> Result<T> + Send + Sync + 'static> Transition<T> f
 impl Worker {
     pub fn new(shared: Shared, adapter: Arc<dyn Adapter>) -> Self {
         let Shared { store, settings, phrases, models, stopping } = shared;
-        let rules = Rules { settings, phrases, capabilities: adapter.capabilities(), holder: WorkerId::random() };
+        let rules = Rules {
+            settings,
+            phrases,
+            capabilities: adapter.capabilities(),
+            holder: WorkerId::random(),
+        };
         Self {
             store,
             rules: Arc::new(rules),

@@ -4,7 +4,11 @@ use super::{Rules, Worker};
 use crate::{
     ids::ConversationId,
     phrases::Phrase,
-    records::{access, conversations, facts, messages::Outcome, outbox::{self, Lane}},
+    records::{
+        access, conversations, facts,
+        messages::Outcome,
+        outbox::{self, Lane},
+    },
     render::Piece,
     store::{Lock, Result, Tx, params},
     turn::ending,

@@ -48,12 +48,17 @@ fn prune(tx: &Tx, retention: Option<Duration>) -> Result<bool> {
     let cutoff = tx.now - retention;
     removed += remove_messages(tx, "stored_at < ?1 AND turn IS NOT NULL", retention)?;
     for (table, is_expired) in EXPIRED {
-        let remove = format!("DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {is_expired} LIMIT ?2)");
+        let remove = format!(
+            "DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {is_expired} LIMIT ?2)"
+        );
         removed += tx.execute(&remove, params![cutoff, BATCH])?;
     }
     if removed == 0 {
         tx.execute("DELETE FROM hours WHERE began_at < ?1", params![cutoff - HOUR])?;
-        tx.execute("DELETE FROM spending WHERE period < ?1", params![spending::month_of(cutoff.min(tx.now - DAY * 31))])?;
+        tx.execute(
+            "DELETE FROM spending WHERE period < ?1",
+            params![spending::month_of(cutoff.min(tx.now - DAY * 31))],
+        )?;
         tx.execute(
             "UPDATE histories SET summary = '', version = version + 1
              WHERE summary <> '' AND NOT EXISTS (SELECT 1 FROM exchanges WHERE history_id = histories.id)",
@@ -64,7 +69,9 @@ fn prune(tx: &Tx, retention: Option<Duration>) -> Result<bool> {
 }
 
 fn remove_messages(tx: &Tx, is_expired: &str, age: Duration) -> Result<u64> {
-    let remove = format!("DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE {is_expired} LIMIT ?2) RETURNING id");
+    let remove = format!(
+        "DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE {is_expired} LIMIT ?2) RETURNING id"
+    );
     let entries: Vec<i64> = tx.all(&remove, params![tx.now - age, BATCH])?;
     for entry in &entries {
         tx.execute("DELETE FROM media WHERE entry_id = ?1", params![entry])?;

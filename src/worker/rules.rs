@@ -30,8 +30,20 @@ impl Rules {
     }
 
     /// Puts a notice in the outbox. Notices never enter the history.
-    pub fn tell(&self, tx: &Tx, id: ConversationId, words: &str, reply_to: Option<MessageId>) -> Result<()> {
-        outbox::push(tx, id, Lane::Notice, &render::plain(self.capabilities.dialect, words), reply_to)
+    pub fn tell(
+        &self,
+        tx: &Tx,
+        id: ConversationId,
+        words: &str,
+        reply_to: Option<MessageId>,
+    ) -> Result<()> {
+        outbox::push(
+            tx,
+            id,
+            Lane::Notice,
+            &render::plain(self.capabilities.dialect, words),
+            reply_to,
+        )
     }
 
     /// Tells the person, in their language, something about the messages that are waiting.
@@ -39,9 +51,17 @@ impl Rules {
         self.say_filled(tx, id, phrase, "", "")
     }
 
-    pub fn say_filled(&self, tx: &Tx, id: ConversationId, phrase: Phrase, blank: &str, value: &str) -> Result<()> {
+    pub fn say_filled(
+        &self,
+        tx: &Tx,
+        id: ConversationId,
+        phrase: Phrase,
+        blank: &str,
+        value: &str,
+    ) -> Result<()> {
         let conversation = conversations::get(tx, id)?;
-        let about = if conversation.address.is_group { messages::waiting(tx, id)?.pop() } else { None };
+        let about =
+            if conversation.address.is_group { messages::waiting(tx, id)?.pop() } else { None };
         let words = self.phrases.voice(conversation.language.as_deref()).fill(phrase, blank, value);
         self.tell(tx, id, &words, about.map(|message| message.id))
     }
@@ -54,7 +74,10 @@ impl Rules {
 
     /// The room's own model, if it has one.
     pub fn model<'a>(&'a self, conversation: &'a Conversation) -> Option<&'a str> {
-        conversation.model.as_deref().or_else(|| self.rooms(conversation).find_map(|room| room.model.as_deref()))
+        conversation
+            .model
+            .as_deref()
+            .or_else(|| self.rooms(conversation).find_map(|room| room.model.as_deref()))
     }
 
     /// The settings that name this room, the most particular first.
@@ -62,7 +85,8 @@ impl Rules {
         let Conversation { address, former_chat, parent_chat, person, .. } = conversation;
         let chats = [Some(&address.chat), former_chat.as_ref(), parent_chat.as_ref()];
         let ids = chats.into_iter().flatten().map(|chat| &chat.0).chain(&address.server);
-        let subjects = ids.map(|id| self.bot().subject(id)).chain((!address.is_group).then(|| person.clone()));
+        let subjects =
+            ids.map(|id| self.bot().subject(id)).chain((!address.is_group).then(|| person.clone()));
         subjects.filter_map(|subject| self.settings.rooms.get(&subject))
     }
 }

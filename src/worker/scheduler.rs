@@ -1,7 +1,12 @@
 //! Starts the turns that are due, as model slots come free: the longest waiting first, and one
 //! for each person before a second for anybody.
 
-use std::{collections::{BTreeMap, BTreeSet}, convert::Infallible, pin::pin, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    convert::Infallible,
+    pin::pin,
+    time::Duration,
+};
 
 use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 
@@ -81,7 +86,8 @@ impl Scheduler<'_> {
 
         let mut queue = self.in_fair_order(due).into_iter().peekable();
         while queue.peek().is_some() {
-            let slot = spare.take().or_else(|| worker.models.slots.clone().try_acquire_owned().ok());
+            let slot =
+                spare.take().or_else(|| worker.models.slots.clone().try_acquire_owned().ok());
             let Some((slot, due)) = slot.and_then(|slot| Some((slot, queue.next()?))) else {
                 worker.models.slot_wanted.notify_waiters();
                 self.tell_of_queue(queue, now).await;
@@ -138,10 +144,12 @@ async fn sweep_running(worker: &Worker) -> Infallible {
         if running.is_empty() {
             continue;
         }
-        if let Ok(undisturbed) = worker.peek(|tx, rules| leases::undisturbed(tx, &rules.holder)).await {
+        if let Ok(undisturbed) =
+            worker.peek(|tx, rules| leases::undisturbed(tx, &rules.holder)).await
+        {
             for id in undisturbed {
- running.remove(&id);
- }
+                running.remove(&id);
+            }
             worker.store.signals.publish(running.into_iter().map(Signal::Overtaken));
         }
     }

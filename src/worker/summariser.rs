@@ -39,16 +39,21 @@ async fn fold(worker: &Worker, id: HistoryId, payer: ConversationId) -> Result<b
     };
     let seat = models.seat(models.rank(1));
     let (room, model) = (seat.prompt_room(), seat.endpoint.name.clone());
-    let Some(job) = worker.peek(move |tx, _| summary::plan(tx, id, room)).await? else { return Ok(false) };
+    let Some(job) = worker.peek(move |tx, _| summary::plan(tx, id, room)).await? else {
+        return Ok(false);
+    };
 
-    let (request, meter) = (Request { model: &model, messages: &job.messages, tools: &[] }, Meter::default());
+    let (request, meter) =
+        (Request { model: &model, messages: &job.messages, tools: &[] }, Meter::default());
     let outcome = tokio::select! {
         biased;
         outcome = seat.model.complete(&request, &meter) => Some(outcome),
         () = models.slot_wanted.notified() => None,
     };
     let text = match outcome {
-        Some(Ok(completion)) if !completion.text.is_empty() => Ok(tokens::head(&completion.text, room / 4).to_owned()),
+        Some(Ok(completion)) if !completion.text.is_empty() => {
+            Ok(tokens::head(&completion.text, room / 4).to_owned())
+        }
         Some(Err(error)) => {
             tracing::warn!("a summary failed: {error}");
             Err(Fate::Error)

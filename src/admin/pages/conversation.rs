@@ -31,32 +31,49 @@ pub async fn conversation(admin: State, Query(query): Query<LogQuery>) -> Markup
         }
         (found(&admin, &query).await.unwrap_or_else(|Problem(_, words)| html! { p.bad role="alert" { (words) } }))
     };
-    page("/conversation", if query.conversation.is_empty() { "People" } else { &query.conversation }, content)
+    page(
+        "/conversation",
+        if query.conversation.is_empty() { "People" } else { &query.conversation },
+        content,
+    )
 }
 
 async fn found(admin: &Admin, query: &LogQuery) -> Result<Markup, Problem> {
     let filter = query.filter()?;
     let written = filter.conversation.clone();
     let people = admin.store.report(move |tx| match &written {
-        Some(written) => story::find_people(tx, written.split('@').find(|part| !part.is_empty()).unwrap_or_default()),
+        Some(written) => story::find_people(
+            tx,
+            written.split('@').find(|part| !part.is_empty()).unwrap_or_default(),
+        ),
         None => story::recent_people(tx),
     });
     let people = people.await?;
     let label = match (&people[..], filter.conversation.as_deref()) {
-        ([(person, _)], Some(label)) => if label.starts_with(person.as_str()) { label } else { person.as_str() },
-        _ => return Ok(html! {
-            @if people.is_empty() { p.muted { "No message from such a person is on record." } }
-            ul.people {
-                @for (id, name) in &people {
-                    li { a href=(link("/conversation", &[("conversation", id.as_str()), ("since", &query.since), ("until", &query.until)])) { (id) } " " bdi { (name) } }
-                }
+        ([(person, _)], Some(label)) => {
+            if label.starts_with(person.as_str()) {
+                label
+            } else {
+                person.as_str()
             }
-        }),
+        }
+        _ => {
+            return Ok(html! {
+                @if people.is_empty() { p.muted { "No message from such a person is on record." } }
+                ul.people {
+                    @for (id, name) in &people {
+                        li { a href=(link("/conversation", &[("conversation", id.as_str()), ("since", &query.since), ("until", &query.until)])) { (id) } " " bdi { (name) } }
+                    }
+                }
+            });
+        }
     };
     let filter = Filter { conversation: Some(label.into()), ..filter };
     let events = admin.store.report(move |tx| story::tell(tx, &filter)).await?;
     let is_down = |event: &Event| matches!(event, Event::Downtime { .. });
-    let episodes: Vec<_> = events.chunk_by(|a, b| !is_down(a) && !is_down(b) && b.at().since(end(a)) < MINUTE / 2).collect();
+    let episodes: Vec<_> = events
+        .chunk_by(|a, b| !is_down(a) && !is_down(b) && b.at().since(end(a)) < MINUTE / 2)
+        .collect();
     Ok(html! {
         p.legend {
             @for (class, name) in [("window", "window"), ("lease", "lease"), ("used", "generation"), ("dropped", "dropped generation")] {
@@ -71,7 +88,9 @@ async fn found(admin: &Admin, query: &LogQuery) -> Result<Markup, Problem> {
 
 fn end(event: &Event) -> Time {
     match event {
-        Event::Message(message) => message.at + Duration::from_millis(message.window_ms.unwrap_or(0).unsigned_abs()),
+        Event::Message(message) => {
+            message.at + Duration::from_millis(message.window_ms.unwrap_or(0).unsigned_abs())
+        }
         Event::Generation(generation) => generation.closed_at.unwrap_or_else(Time::now),
         other => other.at(),
     }
@@ -103,7 +122,8 @@ fn episode(events: &[Event], shows_text: bool) -> Markup {
     if let [Event::Downtime { until, .. }] = events {
         return html! { p.downtime { (when(start)) ": " (story::downtime_in_words(*until)) } };
     }
-    let scale = Scale { start, length: events.iter().map(end).max().map_or(1, |last| last.0 - start.0) };
+    let scale =
+        Scale { start, length: events.iter().map(end).max().map_or(1, |last| last.0 - start.0) };
     html! {
         section.episode {
             h2 { (when(start)) }
@@ -144,7 +164,8 @@ fn message_row(scale: &Scale, message: &Message, window_end: Time, shows_text: b
 }
 
 fn generation_row(scale: &Scale, generation: &Generation, released_at: Time) -> Markup {
-    let class = if matches!(generation.fate, Fate::Used | Fate::Running) { "used" } else { "dropped" };
+    let class =
+        if matches!(generation.fate, Fate::Used | Fate::Running) { "used" } else { "dropped" };
     let is_reply = generation.purpose == Purpose::Reply;
     let marks = html! {
         @if is_reply { (scale.bar("lease", generation.at, released_at, (16, 3))) }

@@ -10,35 +10,46 @@ use maud::{DOCTYPE, Markup, html};
 pub use self::{conversation::conversation, log::conflicts, notes::notes, overview::overview};
 use crate::time::Time;
 
-const SECTIONS: [(&str, &str); 4] = [("/", "Overview"), ("/conflicts", "Conflicts"), ("/conversation", "People"), ("/notes", "Notes")];
+const SECTIONS: [(&str, &str); 4] = [
+    ("/", "Overview"),
+    ("/conflicts", "Conflicts"),
+    ("/conversation", "People"),
+    ("/notes", "Notes"),
+];
 
 pub fn login(has_failed: bool) -> Markup {
-    document("Log in", html! {
-        main.login {
-            h1 { "lullbot" }
-            form method="post" action="/login" {
-                label { "Admin token" input type="password" name="token" autocomplete="current-password" required autofocus; }
-                button { "Log in" }
+    document(
+        "Log in",
+        html! {
+            main.login {
+                h1 { "lullbot" }
+                form method="post" action="/login" {
+                    label { "Admin token" input type="password" name="token" autocomplete="current-password" required autofocus; }
+                    button { "Log in" }
+                }
+                @if has_failed { p.bad role="alert" { "That is not the token. It is admin.token in the settings." } }
             }
-            @if has_failed { p.bad role="alert" { "That is not the token. It is admin.token in the settings." } }
-        }
-    })
+        },
+    )
 }
 
 fn page(section: &str, title: &str, content: Markup) -> Markup {
-    document(title, html! {
-        a.skip href="#main" { "Skip to the content" }
-        header {
-            strong { "lullbot" }
-            nav aria-label="Sections" {
-                @for (path, name) in SECTIONS {
-                    a href=(path) aria-current=[(path == section).then_some("page")] { (name) }
+    document(
+        title,
+        html! {
+            a.skip href="#main" { "Skip to the content" }
+            header {
+                strong { "lullbot" }
+                nav aria-label="Sections" {
+                    @for (path, name) in SECTIONS {
+                        a href=(path) aria-current=[(path == section).then_some("page")] { (name) }
+                    }
                 }
+                form method="post" action="/logout" { button.quiet { "Log out" } }
             }
-            form method="post" action="/logout" { button.quiet { "Log out" } }
-        }
-        main #main { h1 { (title) } (content) }
-    })
+            main #main { h1 { (title) } (content) }
+        },
+    )
 }
 
 fn document(title: &str, body: Markup) -> Markup {
@@ -58,7 +69,10 @@ fn document(title: &str, body: Markup) -> Markup {
 
 fn link(path: &str, query: &[(&str, &str)]) -> String {
     let given = query.iter().filter(|(_, value)| !value.is_empty());
-    format!("{path}?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish())
+    format!(
+        "{path}?{}",
+        url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish()
+    )
 }
 
 fn when(at: Time) -> Markup {

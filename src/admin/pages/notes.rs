@@ -22,7 +22,8 @@ pub async fn notes(admin: State, Query(query): Query<LogQuery>) -> Result<Markup
     let id: NoteId = query.note.parse().map_err(Problem::bad_request)?;
     // A chat's own notes are made of what was said in it.
     let shows_text = admin.settings.admin.show_text || id.scope == Scope::shared();
-    let versions = admin.store.report(move |tx| shelf::history(tx, &id, VERSIONS_SHOWN as u32 + 1)).await?;
+    let versions =
+        admin.store.report(move |tx| shelf::history(tx, &id, VERSIONS_SHOWN as u32 + 1)).await?;
     let content = html! {
         @if !shows_text { p.muted { "The text of a chat's notes is hidden. admin.show_text shows it." } }
         @for (at, version) in versions.iter().enumerate().take(VERSIONS_SHOWN) {
@@ -64,7 +65,8 @@ fn list(notes: &[shelf::Listed]) -> Markup {
 }
 
 fn changes(before: Option<&str>, after: Option<&str>) -> Markup {
-    let [before, after] = [before, after].map(|text| text.unwrap_or_default().lines().collect::<Vec<_>>());
+    let [before, after] =
+        [before, after].map(|text| text.unwrap_or_default().lines().collect::<Vec<_>>());
     let diff = TextDiff::configure().timeout(SECOND / 100).diff_slices(&before, &after);
     html! {
         pre {

@@ -71,7 +71,12 @@ fn figures(summary: &Summary, since: &str) -> Markup {
     }
 }
 
-fn plot(summary: &Summary, title: &str, value: impl Fn(&Slice) -> f64, show: impl Fn(f64) -> String) -> Markup {
+fn plot(
+    summary: &Summary,
+    title: &str,
+    value: impl Fn(&Slice) -> f64,
+    show: impl Fn(f64) -> String,
+) -> Markup {
     let peak = summary.slices.iter().map(&value).fold(0.0, f64::max);
     let width = 1.0 / summary.slices.len().max(1) as f64;
     let (overall, day) = (show(value(&summary.total)), "%d %b %H:%M");

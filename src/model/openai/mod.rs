@@ -61,7 +61,8 @@ impl OpenAi {
 
     /// The models that the server lists, each with its context size if it gives one.
     pub async fn list(&self) -> Result<Vec<(String, Option<u32>)>, ModelError> {
-        const SIZES: [&str; 4] = ["/max_model_len", "/context_length", "/context_window", "/meta/n_ctx"];
+        const SIZES: [&str; 4] =
+            ["/max_model_len", "/context_length", "/context_window", "/meta/n_ctx"];
         let models = self.client()?.models();
         let listed = timeout(SECOND * 15, models.list_byot::<serde_json::Value>()).await;
         let listed = listed.map_err(|_| silence())?.map_err(|error| self.explain(error))?;
@@ -69,7 +70,13 @@ impl OpenAi {
             let size = SIZES.iter().find_map(|path| model.pointer(path)?.as_u64()?.try_into().ok());
             Some((model.get("id")?.as_str()?.to_owned(), size))
         };
-        Ok(listed.get("data").and_then(|data| data.as_array()).into_iter().flatten().filter_map(describe).collect())
+        Ok(listed
+            .get("data")
+            .and_then(|data| data.as_array())
+            .into_iter()
+            .flatten()
+            .filter_map(describe)
+            .collect())
     }
 
     /// The context that the server really gives our model: from its list, or from the routes of
@@ -81,10 +88,18 @@ impl OpenAi {
             return of_list;
         }
         let http = crate::net::client(base_url).ok()?;
-        for (route, size) in [("props", "/default_generation_settings/n_ctx"), ("api/ps", "/models/0/context_length")] {
-            let response = http.get(format!("{}/{route}", base_url.trim_end_matches("/v1"))).timeout(SECOND * 5).send().await;
+        for (route, size) in [
+            ("props", "/default_generation_settings/n_ctx"),
+            ("api/ps", "/models/0/context_length"),
+        ] {
+            let response = http
+                .get(format!("{}/{route}", base_url.trim_end_matches("/v1")))
+                .timeout(SECOND * 5)
+                .send()
+                .await;
             let answer: serde_json::Value = response.ok()?.json().await.unwrap_or_default();
-            if let Some(size) = answer.pointer(size).and_then(|size| size.as_u64()?.try_into().ok()) {
+            if let Some(size) = answer.pointer(size).and_then(|size| size.as_u64()?.try_into().ok())
+            {
                 return Some(size);
             }
         }
@@ -104,7 +119,11 @@ impl OpenAi {
 #[async_trait]
 impl Model for OpenAi {
     /// A server that refuses an optional feature is asked again at once without it.
-    async fn complete(&self, request: &Request<'_>, meter: &Meter) -> Result<Completion, ModelError> {
+    async fn complete(
+        &self,
+        request: &Request<'_>,
+        meter: &Meter,
+    ) -> Result<Completion, ModelError> {
         let mut without = self.refused.lock().get(request.model).cloned().unwrap_or_default();
         let mut named = Vec::new();
         loop {
@@ -112,14 +131,22 @@ impl Model for OpenAi {
             meter.begin_call(request.tokens());
             let reading = stream::read(self, body, meter);
             let refusal = match timeout(self.endpoint.total_timeout, reading).await {
-                Err(_) => return Err(ModelError::new(Failure::Outage, "the answer took longer than total_timeout")),
+                Err(_) => {
+                    return Err(ModelError::new(
+                        Failure::Outage,
+                        "the answer took longer than total_timeout",
+                    ));
+                }
                 Ok(Err(refusal)) => refusal,
                 Ok(Ok(completion)) => {
                     if !named.is_empty() {
                         tracing::info!(features = ?named, "the model server refuses these; going on without");
                         self.refused.lock().entry(request.model.into()).or_default().extend(named);
                     }
-                    return Ok(Completion { is_blind: without.contains(&Feature::Images), ..completion });
+                    return Ok(Completion {
+                        is_blind: without.contains(&Feature::Images),
+                        ..completion
+                    });
                 }
             };
             if refusal.is_unbilled() {
@@ -136,7 +163,8 @@ impl Model for OpenAi {
 
 /// The library's own service would retry behind our back, and hide the status and `Retry-After`.
 fn build_client(endpoint: &Endpoint) -> Result<Client<OpenAIConfig>, String> {
-    let http = crate::net::client(&endpoint.base_url).map_err(|error| format!("no HTTP client: {error}"))?;
+    let http = crate::net::client(&endpoint.base_url)
+        .map_err(|error| format!("no HTTP client: {error}"))?;
     let key = endpoint.api_key.as_ref().map(|key| key.expose());
     let config = OpenAIConfig::new()
         .with_api_base(&endpoint.base_url)

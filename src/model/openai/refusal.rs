@@ -15,13 +15,31 @@ use crate::{
 };
 
 const OVERFLOW: [&str; 9] = [
-    "context length", "context_length", "context size", "context window", "maximum context",
-    "too many tokens", "prompt is too long", "reduce the length", "input token count",
+    "context length",
+    "context_length",
+    "context size",
+    "context window",
+    "maximum context",
+    "too many tokens",
+    "prompt is too long",
+    "reduce the length",
+    "input token count",
 ];
-const NO_CREDIT: [&str; 5] =
-    ["insufficient_quota", "credit balance", "insufficient credit", "insufficient balance", "billing_hard_limit"];
-const NO_MODEL: [&str; 6] =
-    ["model_not_found", "does not exist", "not a valid model", "invalid model", "unknown model", "model not found"];
+const NO_CREDIT: [&str; 5] = [
+    "insufficient_quota",
+    "credit balance",
+    "insufficient credit",
+    "insufficient balance",
+    "billing_hard_limit",
+];
+const NO_MODEL: [&str; 6] = [
+    "model_not_found",
+    "does not exist",
+    "not a valid model",
+    "invalid model",
+    "unknown model",
+    "model not found",
+];
 
 #[derive(Debug, thiserror::Error)]
 #[error("the model server refused")]
@@ -34,8 +52,13 @@ pub(super) enum Refusal {
 impl Refusal {
     pub async fn read(response: reqwest::Response) -> Self {
         let status = response.status().as_u16();
-        let retry_after = response.headers().get("retry-after").and_then(|value| wait_named(value.to_str().ok()?));
-        let body = tokio::time::timeout(SECOND * 5, collect_limited(response.bytes_stream(), 1 << 20)).await;
+        let retry_after = response
+            .headers()
+            .get("retry-after")
+            .and_then(|value| wait_named(value.to_str().ok()?));
+        let body =
+            tokio::time::timeout(SECOND * 5, collect_limited(response.bytes_stream(), 1 << 20))
+                .await;
         let body = body.ok().and_then(Result::ok).unwrap_or_default();
         let words = String::from_utf8_lossy(&body).into_owned();
         Self::Status { status, words, retry_after, is_in_stream: false }
@@ -43,7 +66,8 @@ impl Refusal {
 
     /// An error object inside a stream whose status was 200.
     pub fn in_stream(error: &Value) -> Self {
-        let status = error.get("code").and_then(Value::as_u64).filter(|code| (400..600).contains(code));
+        let status =
+            error.get("code").and_then(Value::as_u64).filter(|code| (400..600).contains(code));
         let status = status.map_or(500, |status| status as u16);
         Self::Status { status, words: error.to_string(), retry_after: None, is_in_stream: true }
     }
@@ -57,7 +81,8 @@ impl Refusal {
         let Self::Status { status, words, .. } = self else { return None };
         let failure = classify(*status, words);
         let words = words.to_lowercase();
-        let is_unsupported = ["support", "requires", "not enabled"].iter().any(|word| words.contains(word));
+        let is_unsupported =
+            ["support", "requires", "not enabled"].iter().any(|word| words.contains(word));
         let may_name = match status {
             400 | 415 | 422 => failure == Failure::Refused,
             404 | 500 | 501 => is_unsupported,
@@ -66,10 +91,13 @@ impl Refusal {
         let is_named = |feature: &&Feature| feature.names().iter().any(|name| words.contains(name));
         match used.iter().find(is_named) {
             // One broken image says nothing about the next.
-            Some(&feature) if may_name => Some((feature, feature != Feature::Images || is_unsupported)),
-            _ if failure == Failure::Refused && may_name => {
-                used.first().filter(|feature| **feature <= Feature::Tools).map(|feature| (*feature, false))
+            Some(&feature) if may_name => {
+                Some((feature, feature != Feature::Images || is_unsupported))
             }
+            _ if failure == Failure::Refused && may_name => used
+                .first()
+                .filter(|feature| **feature <= Feature::Tools)
+                .map(|feature| (*feature, false)),
             _ => None,
         }
     }
@@ -78,7 +106,8 @@ impl Refusal {
         let (status, words, retry_after) = match self {
             Self::Other(error) => return error,
             Self::Unreachable(cause) => {
-                let cause = format!("the model server at {} cannot be reached: {cause}", endpoint.base_url);
+                let cause =
+                    format!("the model server at {} cannot be reached: {cause}", endpoint.base_url);
                 return ModelError::new(Failure::Outage, cause);
             }
             Self::Status { status, words, retry_after, .. } => (status, words, retry_after),
@@ -87,9 +116,13 @@ impl Refusal {
         let meaning = match failure {
             Failure::Key => "it rejected the API key; check api_key",
             Failure::Credit => "the account is out of credit or quota",
-            Failure::UnknownModel => "it has no such model or route; check name, and that base_url ends in /v1",
+            Failure::UnknownModel => {
+                "it has no such model or route; check name, and that base_url ends in /v1"
+            }
             Failure::Overflow => "the prompt is too long for it; lower context_tokens",
-            Failure::Refused => "it will not take this request; log.level = \"debug\" shows its words",
+            Failure::Refused => {
+                "it will not take this request; log.level = \"debug\" shows its words"
+            }
             _ if status == 429 => "it is limiting our rate",
             _ => "it is failing or overloaded",
         };
@@ -98,7 +131,11 @@ impl Refusal {
             let words = endpoint.api_key.as_ref().map_or(words.clone(), |key| key.hide_in(&words));
             tracing::debug!(words = crate::tokens::head(&words, 200), "the model server refused");
         }
-        ModelError { failure, cause: format!("the model server answered {status}: {meaning}"), retry_after }
+        ModelError {
+            failure,
+            cause: format!("the model server answered {status}: {meaning}"),
+            retry_after,
+        }
     }
 }
 
@@ -135,9 +172,15 @@ impl From<OpenAIError> for Refusal {
     fn from(error: OpenAIError) -> Self {
         let broken = |cause: &str| Self::Other(ModelError::new(Failure::Outage, cause));
         match error {
-            OpenAIError::Boxed(inner) => inner.downcast().map_or_else(|_| broken("the request failed"), |own| *own),
-            OpenAIError::Reqwest(error) if error.is_connect() => Self::Unreachable(net::root_cause(&error)),
-            OpenAIError::JSONDeserialize(..) => broken("the server's answer is not in OpenAI's format"),
+            OpenAIError::Boxed(inner) => {
+                inner.downcast().map_or_else(|_| broken("the request failed"), |own| *own)
+            }
+            OpenAIError::Reqwest(error) if error.is_connect() => {
+                Self::Unreachable(net::root_cause(&error))
+            }
+            OpenAIError::JSONDeserialize(..) => {
+                broken("the server's answer is not in OpenAI's format")
+            }
             _ => broken("the connection to the model server broke"),
         }
     }

@@ -36,7 +36,11 @@ impl Feature {
 }
 
 /// Returns the body, and the features that it uses.
-pub fn body(request: &Request, endpoint: &Endpoint, without: &BTreeSet<Feature>) -> (Value, BTreeSet<Feature>) {
+pub fn body(
+    request: &Request,
+    endpoint: &Endpoint,
+    without: &BTreeSet<Feature>,
+) -> (Value, BTreeSet<Feature>) {
     let mut used = BTreeSet::new();
     let mut may_use = |feature| {
         let is_allowed = !without.contains(&feature);
@@ -46,7 +50,9 @@ pub fn body(request: &Request, endpoint: &Endpoint, without: &BTreeSet<Feature>)
     let mut messages: Vec<Wire> = Vec::new();
     for message in request.messages {
         let wire = match message {
-            Message::System(text) => Wire::new(if may_use(Feature::SystemRole) { "system" } else { "user" }, text),
+            Message::System(text) => {
+                Wire::new(if may_use(Feature::SystemRole) { "system" } else { "user" }, text)
+            }
             Message::User { text, images } if !images.is_empty() && may_use(Feature::Images) => {
                 Wire { images, ..Wire::new("user", text) }
             }
@@ -78,7 +84,11 @@ pub fn body(request: &Request, endpoint: &Endpoint, without: &BTreeSet<Feature>)
         body["tools"] = request.tools.into();
     }
     if let Some(most) = endpoint.max_output_tokens {
-        let key = if may_use(Feature::MaxCompletionTokens) { "max_completion_tokens" } else { "max_tokens" };
+        let key = if may_use(Feature::MaxCompletionTokens) {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
+        };
         body[key] = most.into();
     }
     if let Some(temperature) = endpoint.temperature.filter(|_| may_use(Feature::Temperature)) {
@@ -104,7 +114,10 @@ impl Wire<'_> {
         let mut message = json!({ "role": self.role });
         message["content"] = match self.images {
             [] => self.text.into(),
-            images => [json!({ "type": "text", "text": self.text })].into_iter().chain(images.iter().map(image_part)).collect(),
+            images => [json!({ "type": "text", "text": self.text })]
+                .into_iter()
+                .chain(images.iter().map(image_part))
+                .collect(),
         };
         if !self.calls.is_empty() {
             message["tool_calls"] = self.calls.iter().map(call_part).collect();
@@ -125,7 +138,8 @@ fn image_part(image: &Image) -> Value {
 fn call_part(call: &ToolCall) -> Value {
     // Servers parse the arguments that they are sent back, and refuse broken ones.
     let is_json = serde_json::from_str::<serde_json::Map<_, _>>(&call.arguments).is_ok();
-    let function = json!({ "name": call.name, "arguments": if is_json { &call.arguments } else { "{}" } });
+    let function =
+        json!({ "name": call.name, "arguments": if is_json { &call.arguments } else { "{}" } });
     let mut part = json!({ "id": call.id, "type": "function", "function": function });
     if let Some(extra) = &call.extra {
         part["extra_content"] = extra.clone();

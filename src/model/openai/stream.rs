@@ -61,7 +61,11 @@ struct Answer {
     size: usize,
 }
 
-pub(super) async fn read(server: &OpenAi, body: Value, meter: &Meter) -> Result<Completion, Refusal> {
+pub(super) async fn read(
+    server: &OpenAi,
+    body: Value,
+    meter: &Meter,
+) -> Result<Completion, Refusal> {
     let fault = |failure, cause: &str| Refusal::Other(ModelError::new(failure, cause));
     let (endpoint, longest) = (&server.endpoint, server.longest_answer);
     let silent = || fault(Failure::Outage, "the model sent nothing within first_token_timeout");
@@ -82,10 +86,16 @@ pub(super) async fn read(server: &OpenAi, body: Value, meter: &Meter) -> Result<
             Ok(Some(Ok(chunk))) if chunk.error.is_none() => answer.absorb(chunk, meter),
             // Only the usage was still to come.
             _ if answer.finish_reason.is_some() => break,
-            Ok(Some(Ok(chunk))) => return Err(Refusal::in_stream(&chunk.error.unwrap_or_default())),
+            Ok(Some(Ok(chunk))) => {
+                return Err(Refusal::in_stream(&chunk.error.unwrap_or_default()));
+            }
             Ok(Some(Err(error))) => return Err(error.into()),
-            Ok(None) => return Err(fault(Failure::Outage, "the stream ended before the answer did")),
-            Err(_) if has_begun => return Err(fault(Failure::Outage, "the model fell silent for idle_timeout")),
+            Ok(None) => {
+                return Err(fault(Failure::Outage, "the stream ended before the answer did"));
+            }
+            Err(_) if has_begun => {
+                return Err(fault(Failure::Outage, "the model fell silent for idle_timeout"));
+            }
             Err(_) => return Err(silent()),
         }
         if answer.size > next_check {
@@ -100,7 +110,9 @@ pub(super) async fn read(server: &OpenAi, body: Value, meter: &Meter) -> Result<
     let finish_reason = answer.finish_reason.unwrap_or_default();
     match finish_reason.as_str() {
         _ if text.chars().count() > longest => Err(too_long()),
-        "content_filter" => Err(fault(Failure::Refused, "the provider's filter stopped the answer")),
+        "content_filter" => {
+            Err(fault(Failure::Refused, "the provider's filter stopped the answer"))
+        }
         "error" | "abort" => Err(fault(Failure::Outage, "the server broke the answer off")),
         _ => {
             let calls = answer.calls.into_iter().map(|(_, call)| call).collect();
@@ -121,12 +133,21 @@ impl Answer {
         let Some(delta) = choice.delta else { return };
         let text = match delta.content {
             Some(Value::String(text)) => text,
-            Some(Value::Array(parts)) => parts.iter().filter_map(|part| part.get("text")?.as_str()).collect(),
+            Some(Value::Array(parts)) => {
+                parts.iter().filter_map(|part| part.get("text")?.as_str()).collect()
+            }
             _ => String::new(),
         } + &delta.refusal.unwrap_or_default();
         self.size += text.len();
         meter.add_text(&text);
-        meter.count(delta.reasoning_content.or(delta.reasoning).unwrap_or_default().as_str().unwrap_or_default());
+        meter.count(
+            delta
+                .reasoning_content
+                .or(delta.reasoning)
+                .unwrap_or_default()
+                .as_str()
+                .unwrap_or_default(),
+        );
         for call in delta.tool_calls.into_iter().flatten() {
             self.absorb_call(call, meter);
         }
@@ -144,7 +165,9 @@ impl Answer {
         let at = continued.unwrap_or(self.calls.len());
         if continued.is_none() && at < MOST_CALLS {
             // Some servers insist on nine letters and digits.
-            let id = id.unwrap_or_else(|| std::iter::repeat_with(fastrand::alphanumeric).take(9).collect());
+            let id = id.unwrap_or_else(|| {
+                std::iter::repeat_with(fastrand::alphanumeric).take(9).collect()
+            });
             self.calls.push((delta.index, ToolCall { id, ..ToolCall::default() }));
         }
         let Some((_, call)) = self.calls.get_mut(at) else { return };

@@ -48,8 +48,10 @@ impl Connection {
         self.client.batch_execute("BEGIN")?;
         self.lock(&Lock::Named("migrations"), true)?;
         self.client.batch_execute("CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL)")?;
-        let format: i64 =
-            self.client.query_one("SELECT COALESCE(MAX(version), 0) FROM format", &[])?.try_get(0)?;
+        let format: i64 = self
+            .client
+            .query_one("SELECT COALESCE(MAX(version), 0) FROM format", &[])?
+            .try_get(0)?;
         if format == 0 && if_missing == IfMissing::Fail {
             return Err(StoreError::Empty);
         }
@@ -102,7 +104,8 @@ impl Connection {
         if overtaken.is_empty() {
             self.client.batch_execute("COMMIT")?;
         } else {
-            self.client.batch_execute(&format!("NOTIFY lullbot, '{}'; COMMIT", overtaken.join(",")))?;
+            self.client
+                .batch_execute(&format!("NOTIFY lullbot, '{}'; COMMIT", overtaken.join(",")))?;
         }
         Ok(signals)
     }

@@ -69,13 +69,14 @@ fn pool(server: &Arc<tls::Server>, size: usize) -> flume::Sender<Request> {
             let mut kept = None;
             for (access, job, reply) in requests {
                 let open = kept.take().and_then(Connection::if_alive);
-                let outcome = open.map_or_else(|| Connection::open(&server), Ok).and_then(|mut open| {
-                    let outcome = open.run(access, &job);
-                    if !matches!(outcome, Err(StoreError::Unreachable(_))) {
-                        kept = Some(open);
-                    }
-                    outcome
-                });
+                let outcome =
+                    open.map_or_else(|| Connection::open(&server), Ok).and_then(|mut open| {
+                        let outcome = open.run(access, &job);
+                        if !matches!(outcome, Err(StoreError::Unreachable(_))) {
+                            kept = Some(open);
+                        }
+                        outcome
+                    });
                 let _ = reply.send(outcome);
             }
         });

@@ -49,7 +49,10 @@ impl Server {
         let mut config: Config =
             url.as_str().parse().map_err(|error| unusable(format!("its URL: {error:?}")))?;
         config.ssl_mode(mode).connect_timeout(PATIENCE).application_name("lullbot");
-        config.keepalives_idle(PATIENCE).keepalives_interval(PATIENCE).tcp_user_timeout(PATIENCE * 2);
+        config
+            .keepalives_idle(PATIENCE)
+            .keepalives_interval(PATIENCE)
+            .tcp_user_timeout(PATIENCE * 2);
         config.notice_callback(drop);
 
         let mut roots = RootCertStore::empty();
@@ -60,7 +63,11 @@ impl Server {
             None if mode == SslMode::Disable => Vec::new(),
             None => rustls_native_certs::load_native_certs().certs,
         });
-        let tls = ClientConfig::builder_with_provider(crate::net::crypto().into()).with_safe_default_protocol_versions().map_err(|error| unusable(error.to_string()))?.with_root_certificates(roots).with_no_client_auth();
+        let tls = ClientConfig::builder_with_provider(crate::net::crypto().into())
+            .with_safe_default_protocol_versions()
+            .map_err(|error| unusable(error.to_string()))?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
         Ok(Self { config, tls: MakeRustlsConnect::new(tls) })
     }
 

@@ -1,0 +1,151 @@
+//! A worker whose platform and model cost nothing, so that only the core is measured.
+
+use std::{
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::Context;
+use async_trait::async_trait;
+
+use crate::{
+    adapters::terminal::Terminal,
+    ids::{ChatId, MessageId, UserId},
+    model::{Completion, Lineup, Meter, Model, ModelError, Request},
+    phrases::Phrases,
+    platform::{
+        Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Incoming, Outgoing, Sent,
+    },
+    settings::{Settings, Source},
+    store::{IfMissing, Store},
+    time::Time,
+    worker::{Shared, Worker},
+};
+
+pub struct Rig {
+    pub worker: Worker,
+    platform: Arc<Null>,
+}
+
+impl Rig {
+    pub async fn new(folder: &Path, settings: &str) -> anyhow::Result<Self> {
+        let settings = Settings::from_source(Source::new(
+            &folder.join("lullbot.toml"),
+            &format!("access.open = true\n{settings}"),
+        ))?;
+        let platform = Arc::new(Null::default());
+        let shared = Shared {
+            store: Store::open(&settings.database, IfMissing::Create).await?,
+            phrases: Phrases::load(&settings)?.into(),
+            models: Lineup::new(&settings, |_| platform.clone()).into(),
+            settings: settings.into(),
+            stopping: Default::default(),
+        };
+        Ok(Self { worker: Worker::new(shared, platform.clone()), platform })
+    }
+
+    /// Runs the worker for as long as `work` takes.
+    pub async fn during<T>(&self, work: impl Future<Output = T>) -> anyhow::Result<T> {
+        tokio::select! {
+            ended = self.worker.run() => ended.and(Err(anyhow::anyhow!("the worker ended"))),
+            done = work => Ok(done),
+        }
+    }
+
+    /// Stores a message from each person, in pages of 100, each after the last is durable.
+    pub async fn receive(&self, people: impl Iterator<Item = usize>, id: i64) {
+        let mut events = people.map(|person| {
+            Event::Message(Incoming {
+                room: Address::private(ChatId(person.to_string())),
+                id: MessageId(id),
+                sent_at: Time::now(),
+                sender: UserId(person.to_string()),
+                addressed: true,
+                text: "I ordered a bicycle last week and it has not come".into(),
+                ..Incoming::default()
+            })
+        });
+        loop {
+            let page: Vec<_> = events.by_ref().take(100).collect();
+            if Inbox(&self.worker).receive(page).await.is_empty() {
+                return;
+            }
+        }
+    }
+
+    pub fn sent(&self) -> usize {
+        self.platform.sent.load(Ordering::Relaxed)
+    }
+
+    pub async fn until_idle(&self) {
+        while self
+            .worker
+            .store
+            .read(|tx| tx.optional::<i64>("SELECT conversation_id FROM timers LIMIT 1", &[]))
+            .await
+            .is_ok_and(|timer| timer.is_some())
+        {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+}
+
+#[derive(Default)]
+struct Null {
+    sent: AtomicUsize,
+}
+
+#[async_trait(?Send)]
+impl Adapter for Null {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { trusts_everyone: false, ..Terminal::new("bench").capabilities() }
+    }
+
+    async fn listen(&self, inbox: &Inbox) -> anyhow::Result<()> {
+        inbox.report(Hearing::CaughtUp);
+        std::future::pending().await
+    }
+
+    async fn wait_to_send(&self, _: &Address) {}
+
+    async fn send(&self, _: &Outgoing) -> Sent {
+        self.sent.fetch_add(1, Ordering::Relaxed);
+        Sent::Delivered
+    }
+
+    async fn show(&self, _: &Address, _: Activity<'_>) {}
+}
+
+#[async_trait]
+impl Model for Null {
+    async fn complete(
+        &self,
+        request: &Request<'_>,
+        meter: &Meter,
+    ) -> Result<Completion, ModelError> {
+        meter.begin_call(request.tokens());
+        meter.end_call(Some((100, 20)));
+        Ok(Completion { text: "It is on its way.".into(), ..Completion::default() })
+    }
+}
+
+/// The CPU time of all this process's threads. Linux only, as is the next.
+pub fn cpu_time() -> anyhow::Result<Duration> {
+    let mut nanos = 0;
+    for thread in std::fs::read_dir("/proc/self/task")? {
+        let figures = std::fs::read_to_string(thread?.path().join("schedstat"))?;
+        nanos += figures.split(' ').next().context("no CPU time")?.parse::<u64>()?;
+    }
+    Ok(Duration::from_nanos(nanos))
+}
+
+pub fn peak_megabytes() -> anyhow::Result<f64> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let line =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no peak memory")?;
+    Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
+}

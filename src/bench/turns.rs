@@ -1,0 +1,141 @@
+//! What messages and turns cost.
+
+use std::{
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::ensure;
+use tempfile::tempdir;
+
+use super::rig::{Rig, cpu_time, peak_megabytes};
+use crate::{records::timers, store::Signal};
+
+const WAITING: &str = "debounce = { window = '1h', max_wait = '1h' }";
+const AT_ONCE: &str = "debounce.window = '0s'\nmodel.max_concurrent = 256";
+const SERVER: &str = "LULLBOT_BENCH_POSTGRES";
+
+pub async fn intake() -> anyhow::Result<()> {
+    let folder = tempdir()?;
+    let rig = Rig::new(folder.path(), WAITING).await?;
+    for (what, ids) in [("each a new person's first", 0..1), ("from people already known", 1..11)] {
+        let (began, messages) = (Instant::now(), 10_000.0 * ids.clone().count() as f64);
+        rig.during(async {
+            for id in ids {
+                rig.receive(0..10_000, id).await;
+            }
+        })
+        .await?;
+        println!(
+            "intake: {:.0} messages a second stored durably, {what}",
+            messages / began.elapsed().as_secs_f64()
+        );
+    }
+    Ok(())
+}
+
+pub async fn timers() -> anyhow::Result<()> {
+    let folder = tempdir()?;
+    let rig = Rig::new(folder.path(), WAITING).await?;
+    rig.during(rig.receive(0..100_000, 1)).await?;
+    let waiting = rig.worker.store.read(timers::count).await?;
+    println!(
+        "timers: {:.0} MB at the peak, with {waiting} conversations waiting",
+        peak_megabytes()?
+    );
+    Ok(())
+}
+
+/// The same 2,000 turns, among 5,000 and among 50,000 conversations of four exchanges each.
+pub async fn scaling() -> anyhow::Result<()> {
+    let (mut rigs, mut costs) = (Vec::new(), [Vec::new(), Vec::new()]);
+    for conversations in [5000, 50_000] {
+        let folder = tempdir()?;
+        let rig = Rig::new(folder.path(), AT_ONCE).await?;
+        for id in 0..4 {
+            rig.during(answer(&rig, 0..conversations, id)).await?;
+        }
+        rigs.push((rig, conversations, folder));
+    }
+    // In turns, so that both see the same machine.
+    for id in 4..9 {
+        for ((rig, conversations, _), costs) in rigs.iter().zip(&mut costs) {
+            let before = cpu_time()?;
+            rig.during(answer(
+                rig,
+                (0..*conversations).step_by(conversations / 2000).take(2000),
+                id,
+            ))
+            .await?;
+            costs.push((cpu_time()? - before).as_secs_f64() / 2.0);
+        }
+    }
+    let [small, large] = costs.map(|mut costs| {
+        costs.sort_by(f64::total_cmp);
+        costs[costs.len() / 2]
+    });
+    println!(
+        "scaling: {small:.3} ms of CPU a turn, and {large:.3} ms with ten times the data: {:.2} times",
+        large / small
+    );
+    Ok(())
+}
+
+pub async fn idle() -> anyhow::Result<()> {
+    let (folder, period) = (tempdir()?, Duration::from_secs(20));
+    let rig = Rig::new(folder.path(), "").await?;
+    let before = cpu_time()?;
+    rig.during(tokio::time::sleep(period)).await?;
+    println!(
+        "idle: {:.2}% of a core",
+        (cpu_time()? - before).as_secs_f64() / period.as_secs_f64() * 100.0
+    );
+    Ok(())
+}
+
+/// Stores 3,000 messages, and times one process and then three at answering them.
+pub async fn postgres() -> anyhow::Result<()> {
+    let Ok(url) = std::env::var(SERVER) else {
+        println!("postgres: skipped; set {SERVER} to an empty database");
+        return Ok(());
+    };
+    let rig = Rig::new(tempdir()?.path(), &format!("database = '{url}'\n{AT_ONCE}")).await?;
+    for (id, processes) in [1, 3].into_iter().enumerate() {
+        rig.receive(0..3000, id as i64).await;
+        let began = Instant::now();
+        let start = |_| {
+            Command::new(std::env::current_exe()?)
+                .arg("postgres-worker")
+                .stdout(Stdio::piped())
+                .spawn()
+        };
+        let mut sent = 0;
+        for worker in (0..processes).map(start).collect::<Result<Vec<_>, _>>()? {
+            sent +=
+                String::from_utf8(worker.wait_with_output()?.stdout)?.trim().parse::<usize>()?;
+        }
+        ensure!(sent == 3000, "{sent} replies to 3000 messages");
+        println!(
+            "postgres: {:.0} turns a second with {processes} processes",
+            3000.0 / began.elapsed().as_secs_f64()
+        );
+    }
+    Ok(())
+}
+
+pub async fn postgres_worker() -> anyhow::Result<()> {
+    let rig = Rig::new(
+        tempdir()?.path(),
+        &format!("database = '{}'\nmodel.max_concurrent = 64", std::env::var(SERVER)?),
+    )
+    .await?;
+    rig.during(rig.until_idle()).await?;
+    println!("{}", rig.sent());
+    Ok(())
+}
+
+async fn answer(rig: &Rig, people: impl Iterator<Item = usize>, id: i64) {
+    rig.receive(people, id).await;
+    rig.worker.store.signals.publish([Signal::Timers]);
+    rig.until_idle().await;
+}
