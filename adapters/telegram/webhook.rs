@@ -42,6 +42,7 @@ pub async fn serve(
     let listener = TcpListener::bind(hook.listen).await;
     let listener = listener
         .with_context(|| format!("telegram.webhook_listen: cannot listen on {}", hook.listen))?;
+    let address = listener.local_addr()?;
     let (deliveries, delivered) = flume::bounded::<Delivery>(AT_ONCE);
     // A proxy may rewrite the path, so the secret alone decides.
     let app = Router::new().fallback(accept).with_state((hook.secret.clone(), deliveries));
@@ -52,6 +53,7 @@ pub async fn serve(
     });
     let register = async {
         register(telegram, hook, inbox).await?;
+        tracing::info!("the webhook is registered, and listens on {address}");
         inbox.report(Hearing::CaughtUp);
         store.await;
         Ok(())

@@ -37,8 +37,8 @@ fn check(
         scene(&world, Process::start(&world, 0)).await;
         settle(&world).await;
         let outcomes: Vec<String> = world.query("SELECT outcome FROM messages ORDER BY id");
-        let conflicts: Vec<String> =
-            world.query("SELECT kind || ' (' || wasted_tokens || ' tokens)' FROM conflicts ORDER BY id");
+        let conflicts: Vec<String> = world
+            .query("SELECT kind || ' (' || wasted_tokens || ' tokens)' FROM conflicts ORDER BY id");
         format!(
             "{}\noutcomes: {}\nconflicts: {}",
             world.state().timeline,

@@ -25,10 +25,15 @@ const EXPIRED: [(&str, &str); 5] = [
 ];
 
 pub async fn run(worker: &Worker) -> Infallible {
-    sleep(SECOND * 5).await;
+    sleep(SECOND).await;
     loop {
+        let mut has_pruned = false;
         while let Ok(true) = worker.commit(|tx, rules| prune(tx, rules.settings.retention)).await {
+            has_pruned = true;
             sleep(Duration::from_millis(50)).await;
+        }
+        if has_pruned {
+            tracing::info!("pruned old records");
         }
         sleep(HOUR).await;
     }

@@ -1,0 +1,131 @@
+pub mod discord;
+pub mod model;
+pub mod telegram;
+
+use std::{collections::VecDeque, fmt::Debug, sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    body::Body,
+    response::{IntoResponse, Response},
+};
+use serde_json::Value;
+use tokio::{net::TcpListener, sync::watch, time::Instant};
+
+/// Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// State that a test can wait on.
+#[derive(Default)]
+pub struct Watched<T>(Arc<watch::Sender<T>>);
+
+impl<T> Clone for Watched<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: Debug> Watched<T> {
+    pub fn get(&self) -> watch::Ref<'_, T> {
+        self.0.borrow()
+    }
+
+    pub fn change<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        let mut result = None;
+        self.0.send_modify(|state| result = Some(change(state)));
+        result.unwrap()
+    }
+
+    pub async fn wait(&self, holds: impl Fn(&T) -> bool) {
+        self.0.subscribe().wait_for(holds).await.map(drop).unwrap();
+    }
+
+    pub async fn until(&self, holds: impl Fn(&T) -> bool) {
+        let waited = tokio::time::timeout(PATIENCE, self.wait(holds)).await;
+        assert!(waited.is_ok(), "waited in vain, with {:#?}", *self.get());
+    }
+}
+
+/// What both platforms record.
+#[derive(Debug, Default)]
+pub struct Chats {
+    pub sent: Vec<Sent>,
+    pub attempts: Vec<Instant>,
+    /// One for each coming send.
+    pub faults: VecDeque<Fault>,
+    pub typing: usize,
+    /// Polls, or sessions.
+    pub connections: usize,
+    /// Every other call, by name.
+    pub calls: Vec<(String, Value)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sent {
+    pub chat: i64,
+    pub text: String,
+    pub reply_to: Option<i64>,
+    pub request: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// Refused for one second.
+    Flood,
+    Blocked,
+    BadMarkup,
+    /// Accepted, and then the connection breaks.
+    Cut,
+    /// Accepted, and never answered.
+    Hang,
+}
+
+impl Chats {
+    pub fn next_fault(&mut self) -> Option<Fault> {
+        self.attempts.push(Instant::now());
+        self.faults.pop_front()
+    }
+}
+
+pub struct Post<'a> {
+    pub chat: i64,
+    pub sender: i64,
+    pub text: &'a str,
+    pub mentions_bot: bool,
+    /// A name, a media type and the content.
+    pub file: Option<(&'a str, &'a str, &'a [u8])>,
+}
+
+impl<'a> Post<'a> {
+    pub fn private(person: i64, text: &'a str) -> Self {
+        Self { chat: person, sender: person, text, mentions_bot: false, file: None }
+    }
+}
+
+pub trait Platform {
+    fn name(&self) -> &'static str;
+    fn settings(&self) -> String;
+    fn chats(&self) -> &Watched<Chats>;
+    /// Returns the message's id. A chat that is not its sender's is a group.
+    fn post(&self, post: Post) -> i64;
+    fn edit(&self, id: i64, text: &str);
+    fn redeliver(&self, id: i64);
+}
+
+pub async fn serve(app: Router) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, app).into_future());
+    url
+}
+
+/// The answer to a send that has been accepted.
+pub async fn after_accepting(fault: Option<Fault>, answer: Value) -> Response {
+    match fault {
+        Some(Fault::Hang) => std::future::pending().await,
+        Some(Fault::Cut) => {
+            Body::from_stream(futures_util::stream::iter([Err::<String, _>("cut")])).into_response()
+        }
+        _ => axum::Json(answer).into_response(),
+    }
+}

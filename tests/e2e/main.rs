@@ -1,0 +1,49 @@
+//! The real binary against fake platforms and a fake model, all on loopback.
+//!
+//! Tests that need PostgreSQL or Chromium are ignored by default. `.ci/run` runs them.
+
+/// Runs each test on both platforms, and once more on PostgreSQL.
+macro_rules! everywhere {
+    ($($test:ident),* $(,)?) => {
+        everywhere!(@in telegram, [], Stage::telegram().await, $($test)*);
+        everywhere!(@in discord, [], Stage::discord().await, $($test)*);
+        everywhere!(@in postgres, [ignore = "needs PostgreSQL"], Stage::telegram().await.on_postgres().await, $($test)*);
+    };
+    (@in $module:ident, $attributes:tt, $stage:expr, $($test:ident)*) => {
+        mod $module {
+            use crate::stage::Stage;
+            $(everywhere!(@one $attributes, $stage, $test);)*
+        }
+    };
+    (@one [$($attribute:meta)?], $stage:expr, $test:ident) => {
+        #[tokio::test]
+        $(#[$attribute])?
+        async fn $test() {
+            super::$test($stage).await;
+        }
+    };
+}
+
+/// Runs each test on both stores.
+macro_rules! on_both_stores {
+    ($($test:ident),* $(,)?) => {
+        everywhere!(@in sqlite, [], Stage::telegram().await, $($test)*);
+        everywhere!(@in postgres, [ignore = "needs PostgreSQL"], Stage::telegram().await.on_postgres().await, $($test)*);
+    };
+}
+
+mod admin;
+mod boundaries;
+mod browser;
+mod cluster;
+mod commands;
+mod conformance;
+mod crashes;
+mod discord;
+mod fakes;
+mod media;
+mod models;
+mod notes;
+mod stage;
+mod storage;
+mod telegram;
