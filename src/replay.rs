@@ -135,16 +135,17 @@ pub fn score(traffic: &[Said], settings: Debounce, model_time: Duration) -> Scor
     Score { wait: Duration::from_secs_f64(ratio(waited, waits) / 1000.0), ..score }
 }
 
-/// The shortest wait that catches about as many follow-ups as the usual window.
+/// The shortest wait that catches about as many follow-ups as the usual window, at about its cost.
 pub fn advise(scores: &[Score], messages: usize) -> Option<&Score> {
     let usual = scores.iter().find(|score| score.window == USUAL).or(scores.first())?;
     if messages < ENOUGH_MESSAGES || usual.caught + usual.split < ENOUGH_FOLLOW_UPS {
         return None;
     }
-    scores
-        .iter()
-        .filter(|score| score.caught * 100 >= usual.caught * 95)
-        .min_by_key(|score| score.wait)
+    let is_as_good = |score: &&Score| {
+        score.caught * 100 >= usual.caught * 95
+            && score.generations() * 100 <= usual.generations() * 105
+    };
+    scores.iter().filter(is_as_good).min_by_key(|score| score.wait)
 }
 
 fn in_order_of_time(traffic: &[Said]) -> Vec<usize> {

@@ -45,7 +45,6 @@ macro_rules! methods {
 
 methods! {
     GetMe("getMe", 10) -> Me;
-    GetUpdates("getUpdates", POLL_SECONDS + 5) -> Vec<Box<RawValue>>;
     GetWebhookInfo("getWebhookInfo", 10) -> WebhookInfo;
     SetWebhook("setWebhook", 15) -> IgnoredAny;
     DeleteWebhook("deleteWebhook", 10) -> IgnoredAny;
@@ -76,8 +75,12 @@ pub struct File {
 }
 
 #[derive(Deserialize)]
-struct Success<T> {
-    result: T,
+struct Page {
+    result: Option<Vec<Box<RawValue>>>,
+    #[serde(default)]
+    description: String,
+    #[serde(default)]
+    parameters: Value,
 }
 
 #[derive(Serialize)]
@@ -124,15 +127,32 @@ impl Api {
     pub async fn call<M: Method>(&self, arguments: Value) -> Result<M::Output, ApiError> {
         let request = JsonRequest::new(self.bot()?.clone(), Call::<M>(arguments, PhantomData));
         match tokio::time::timeout(M::TIMEOUT, request).await {
-            // teloxide cannot hand over raw JSON, which is how one bad update spoils no other.
-            Ok(Err(RequestError::InvalidJson { raw, .. }))
-                if let Ok(Success { result }) = serde_json::from_str(&raw) =>
-            {
-                Ok(result)
-            }
             Ok(answer) => answer.map_err(|error| self.explain(error)),
             Err(_) => Err(ApiError::Unknown(format!("{} timed out", M::NAME))),
         }
+    }
+
+    /// `getUpdates`, with each update left as raw JSON so that a bad one spoils no other. teloxide's
+    /// sender is passed by: it sleeps 10 s on a server error, and we would not know that we are deaf.
+    pub async fn poll(&self, arguments: &Value) -> Result<Vec<Box<RawValue>>, ApiError> {
+        let url = format!("{}/bot{}/getUpdates", self.url.as_str(), self.token.expose());
+        let request = self
+            .bot()?
+            .client()
+            .post(url)
+            .json(arguments)
+            .timeout(Duration::from_secs(POLL_SECONDS + 5));
+        let page =
+            async { request.send().await?.json::<Page>().await }.await.map_err(
+                |error| match error.is_decode() {
+                    true => ApiError::Unknown("its answer is not the Bot API's".into()),
+                    false => self.explain(RequestError::Network(error.into())),
+                },
+            )?;
+        page.result.ok_or_else(|| match page.parameters["retry_after"].as_u64() {
+            Some(seconds) => ApiError::Flood(Duration::from_secs(seconds.min(3600))),
+            None => by_description(self.token.hide_in(&page.description)),
+        })
     }
 
     pub async fn download(&self, file_id: &str, limit: usize) -> Result<Vec<u8>, DownloadError> {

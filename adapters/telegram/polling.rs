@@ -24,7 +24,7 @@ pub async fn poll(telegram: &Telegram, me: &Me, inbox: &Inbox<'_>) -> anyhow::Re
         if let Some(offset) = offset {
             request["offset"] = json!(offset);
         }
-        let page = match telegram.api.call::<api::GetUpdates>(request).await {
+        let page = match telegram.api.poll(&request).await {
             Ok(page) => page,
             Err(error) => {
                 is_caught_up = false;

@@ -95,11 +95,13 @@ pub async fn conflicts(settings: &Settings, options: Options) -> anyhow::Result<
         Some(most) => reader.print_latest(most, options.follow).await?,
         None => reader.print_after(None).await?,
     }
-    while options.follow {
+    if !options.follow {
+        return Ok(());
+    }
+    loop {
         tokio::time::sleep(SECOND / 4).await;
         reader.print_after(reader.recent.first().copied()).await?;
     }
-    Ok(())
 }
 
 struct Reader {

@@ -48,6 +48,9 @@ pub fn start_for_chat() {
         }
     }
     let layer = fmt::layer().with_writer(|| Raw).with_target(false).with_ansi(false).without_time();
-    let ours = Targets::new().with_target("lullbot", Level::WARN);
+    // The inbox says when another chat has the database, and this one must wait.
+    let ours = Targets::new()
+        .with_target("lullbot", Level::WARN)
+        .with_target("lullbot::platform::inbox", Level::INFO);
     tracing_subscriber::registry().with(layer.log_internal_errors(false)).with(ours).init();
 }

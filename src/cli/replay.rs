@@ -81,7 +81,7 @@ fn print_scores(scores: &[Score], messages: usize) -> io::Result<()> {
     )?;
     match replay::advise(scores, messages) {
         Some(best) => say!(
-            "This waits least while catching about as many follow-ups as {}. Under [debounce]:\n\nwindow = \"{}\"",
+            "This waits least while catching about as many follow-ups as {}, at about its cost. Under [debounce]:\n\nwindow = \"{}\"",
             replay::USUAL,
             best.window
         ),

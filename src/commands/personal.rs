@@ -9,7 +9,7 @@ use crate::{
     },
     phrases::Phrase,
     records::{conversations, history, messages, messages::Outcome, people, spending},
-    store::{Lock, Tx},
+    store::{Lock, Signal, Tx},
     turn::ending,
 };
 
@@ -86,5 +86,6 @@ pub fn forget(tx: &Tx, call: &Call) -> Response {
         }
     }
     people::forget(tx, &call.sender)?;
+    tx.signal(Signal::Erased);
     call.says(Phrase::Forgotten)
 }

@@ -155,7 +155,7 @@ impl Outcome {
         match self {
             Self::Waiting => "waiting for its answer",
             Self::Answered => "answered",
-            Self::Merged => "merged with the next, and answered with it",
+            Self::Merged => "merged into one answer with the next",
             Self::Stopped => "stopped by the person",
             Self::Denied => "denied: no access",
             Self::OverLimit => "over a limit on messages",

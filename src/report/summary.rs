@@ -193,12 +193,15 @@ impl Slice {
         };
         let waste = self.tally.waste;
         let tokens = share(waste.tokens, waste.tokens_max, self.tokens);
-        let mut words =
-            format!("{} of {} tokens ({tokens})", waste.tokens_in_words(), count(self.tokens));
+        let all_tokens = range(self.tokens, self.tokens + waste.tokens_max - waste.tokens, count);
+        let mut words = format!("{} of {all_tokens} tokens ({tokens})", waste.tokens_in_words());
         if self.cost > Money(0) {
             let money = share(waste.cost.0, waste.cost_max.0, self.cost.0);
-            words +=
-                &format!(", and {} of {} in money ({money})", waste.cost_in_words(), self.cost);
+            let all_money =
+                range(self.cost, self.cost + Money(waste.cost_max.0 - waste.cost.0), |cost| {
+                    cost.to_string()
+                });
+            words += &format!(", and {} of {all_money} in money ({money})", waste.cost_in_words());
         }
         words
     }

@@ -54,6 +54,9 @@ fn the_promises_hold() {
         let mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for seed in mine.take_while(|seed| seeds.contains(seed)) {
             let verdict = play(seed, &[], chaos::run());
+            if seed % 5000 == 4999 {
+                println!("at seed {seed}");
+            }
             if let Some(breach) = verdict.breach {
                 next.store(seeds.end, Ordering::Relaxed);
                 panic!("{}\nSEED={seed}: {breach}", verdict.timeline);

@@ -1,6 +1,6 @@
 //! Golden transcripts, kept in `tests/transcripts`. `INSTA_UPDATE=always` rewrites them.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use super::{
     model::{Cue, Line},
@@ -275,7 +275,7 @@ fn group() {
             (3, "good to know", false, 500),
             (4, "/new", true, 0),
         ] {
-            say(person, text, addressed, HOUR * 0);
+            say(person, text, addressed, Duration::ZERO);
             pass(wait).await;
         }
     });

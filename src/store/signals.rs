@@ -19,6 +19,8 @@ pub enum Signal {
     Notices,
     Media,
     Alerts,
+    /// Text was erased, and no copy of it should linger.
+    Erased,
     Measured(Measurement),
 }
 
@@ -45,6 +47,7 @@ impl Signals {
                 Signal::Notices => self.notices.notify_waiters(),
                 Signal::Media => self.media.notify_waiters(),
                 Signal::Alerts => self.alerts.notify_waiters(),
+                Signal::Erased => {}
                 Signal::Measured(measurement) => self.metrics.record(measurement),
             }
         }

@@ -10,6 +10,7 @@ use std::{
 use async_trait::async_trait;
 use rusqlite::{
     Connection, ErrorCode, OpenFlags, TransactionBehavior,
+    config::DbConfig,
     types::{Assign, ValueRef},
 };
 use tokio::sync::oneshot;
@@ -83,6 +84,17 @@ fn serve(path: &Path, connection: Connection, requests: &flume::Receiver<Request
         let (jobs, replies): (Vec<_>, Vec<_>) = batch.unzip();
         let outcomes = kept.take().map_or_else(|| connect(path), Ok).and_then(|connection| {
             let outcomes = commit(&connection, Time::now, &jobs);
+            if outcomes
+                .iter()
+                .flatten()
+                .flatten()
+                .flatten()
+                .any(|signal| matches!(signal, Signal::Erased))
+            {
+                // The log still holds the old pages. Should a reader be in the way, later commits
+                // overwrite them.
+                let _ = connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+            }
             // After any other failure, only a new connection sees a mended or replaced file.
             if matches!(outcomes, Ok(_) | Err(StoreError::Locked)) {
                 kept = Some(connection);
@@ -153,10 +165,13 @@ pub fn prepare(mut connection: Connection) -> Result<Connection> {
     };
     connection.busy_timeout(LOCK_PATIENCE)?;
     connection.set_prepared_statement_cache_capacity(256);
+    // Otherwise SQLite plans many statements anew for each set of parameters.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     let is_current = migrations::after(format(&connection)?)?.is_empty();
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;
-         PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864",
+         PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864;
+         PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 4000",
     )?;
     if !is_current {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;

@@ -15,6 +15,7 @@ mod summariser;
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -84,20 +85,19 @@ impl Worker {
 
     /// Serves until it is stopped, or until its adapter ends.
     pub async fn run(&self) -> anyhow::Result<()> {
-        let work = async {
-            futures_util::join!(
-                scheduler::run(self),
-                courier::run(self),
-                fetcher::run(self),
-                summariser::run(self),
-                chores::run(self),
-                pruner::run(self),
-            )
-        };
+        // Polled only when woken, unlike the parts of a `join!`.
+        let mut work = FuturesUnordered::from_iter([
+            scheduler::run(self).map(drop).boxed_local(),
+            courier::run(self).map(drop).boxed_local(),
+            fetcher::run(self).map(drop).boxed_local(),
+            summariser::run(self).map(drop).boxed_local(),
+            chores::run(self).map(drop).boxed_local(),
+            pruner::run(self).map(drop).boxed_local(),
+        ]);
         tokio::select! {
             biased;
             ended = self.listen_then_wind_down() => ended,
-            _ = work => Ok(()),
+            _ = work.next() => Ok(()),
         }
     }
 

@@ -139,6 +139,13 @@ async fn the_model_remembers_across_new_and_stays_in_its_scope(mut stage: Stage<
     stage.hears("• trip").await;
     stage.say("/forget");
     stage.hears("erased").await;
+    for file in std::fs::read_dir(stage.path("data")).into_iter().flatten() {
+        let bytes = std::fs::read(file.unwrap().path()).unwrap();
+        assert!(
+            !String::from_utf8_lossy(&bytes).contains("Rome"),
+            "erased text lingers on the disk"
+        );
+    }
     assert!(
         !stage.cli("notes list").await.contains("trip")
             && !stage.cli("conflicts --json").await.contains("unread\"")

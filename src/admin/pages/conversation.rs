@@ -79,6 +79,7 @@ async fn found(admin: &Admin, query: &LogQuery) -> Result<Markup, Problem> {
             @for (class, name) in [("window", "window"), ("lease", "lease"), ("used", "generation"), ("dropped", "dropped generation")] {
                 span { svg aria-hidden="true" { rect class=(class) width="100%" height="100%" {} } (name) }
             }
+            span { svg aria-hidden="true" { circle.reply cx="50%" cy="50%" r="3" {} } "reply sent" }
         }
         @if episodes.is_empty() { p.muted { "Nothing in this period." } }
         @for events in episodes.iter().rev().take(MOST_EPISODES) { (episode(events, admin.settings.admin.show_text)) }
