@@ -59,6 +59,31 @@ fn weight(c: char) -> i64 {
 mod tests {
     use super::*;
 
+    /// The counts are those of OpenAI's o200k_base tokenizer.
+    #[test]
+    fn estimates_are_within_a_fifth_in_four_scripts() {
+        for (counted, text) in [
+            (
+                24,
+                "I ordered a bicycle last week and it has not arrived. Could you check where it is and when it will come?",
+            ),
+            (
+                43,
+                "ฉันสั่งจักรยานไปเมื่อสัปดาห์ที่แล้วแต่ยังไม่ได้รับ ช่วยตรวจสอบให้หน่อยได้ไหมว่าตอนนี้อยู่ที่ไหนและจะมาถึงเมื่อไร",
+            ),
+            (
+                32,
+                "הזמנתי אופניים בשבוע שעבר והם עדיין לא הגיעו. אפשר לבדוק איפה הם נמצאים ומתי יגיעו?",
+            ),
+            (
+                29,
+                "我上周订了一辆自行车，到现在还没有收到。你能帮我查一下它在哪里，什么时候能送到吗？",
+            ),
+        ] {
+            assert!((estimate(text) - counted).abs() * 5 <= counted, "{text}");
+        }
+    }
+
     #[test]
     fn cuts_fall_between_characters_and_within_the_limit() {
         let text = "สวัสดี שלום 你好 hello 😀".repeat(5);

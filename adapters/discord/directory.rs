@@ -6,7 +6,11 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serenity::{http::Route, model::Permissions};
 
-use super::{Discord, rest::id};
+use super::{
+    Discord,
+    messages::Member,
+    rest::{RestError, id},
+};
 use crate::ids::ChatId;
 
 const THREAD_TYPES: [u8; 3] = [10, 11, 12];
@@ -118,12 +122,19 @@ impl Discord {
     }
 
     /// The channel that a thread belongs to.
-    pub async fn parent_of(&self, channel: &str) -> Option<ChatId> {
+    pub async fn parent_of(&self, channel: &str) -> Result<Option<ChatId>, RestError> {
         if !self.directory.parents.lock().contains_key(channel) {
-            self.directory.learn_channel(
-                &self.rest.get(Route::Channel { channel_id: id(channel) }).await.ok()?,
-            );
+            self.directory
+                .learn_channel(&self.rest.get(Route::Channel { channel_id: id(channel) }).await?);
         }
-        self.directory.parents.lock().get(channel)?.clone()
+        Ok(self.directory.parents.lock().get(channel).cloned().flatten())
+    }
+
+    /// Nothing, for somebody who has left.
+    pub async fn member(&self, server: &str, user: &str) -> Result<Option<Member>, RestError> {
+        match self.rest.get(Route::GuildMember { guild_id: id(server), user_id: id(user) }).await {
+            Err(RestError::Refused { .. }) => Ok(None),
+            found => found.map(Some),
+        }
     }
 }

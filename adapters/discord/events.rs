@@ -32,7 +32,10 @@ pub async fn pump(fleet: &Fleet<'_>, shard: u32, queued: flume::Receiver<(u64, D
         for (connection, dispatch) in [first].into_iter().chain(queued.drain()).collect::<Vec<_>>()
         {
             if !matches!(dispatch.name.as_str(), "READY" | "RESUMED") {
-                let events = translate(discord, &dispatch).await.unwrap_or_default();
+                let events = inbox
+                    .while_events_wait(translate(discord, &dispatch))
+                    .await
+                    .unwrap_or_default();
                 batch.extend(
                     events
                         .into_iter()

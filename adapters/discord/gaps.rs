@@ -3,7 +3,7 @@
 //! past a message that is still missing.
 
 use std::{
-    collections::{BTreeSet, HashMap, VecDeque},
+    collections::{BTreeSet, HashMap, VecDeque, hash_map::Entry},
     convert::Infallible,
     pin::pin,
 };
@@ -182,6 +182,7 @@ async fn fetch_missed(
             .filter(|message| message.author.id == discord.config.me)
             .fold(after, |after, own| after.max(own.number().0));
     }
+    let mut members = HashMap::new();
     loop {
         let mut page = discord.rest.history::<Message>(&room.chat, Some(after)).await?;
         page.sort_by_key(Message::number);
@@ -189,7 +190,17 @@ async fn fetch_missed(
         for mut message in page {
             after = after.max(message.number().0);
             unseen.retain(|id| *id != message.number());
-            message.guild_id.clone_from(&room.server);
+            // History names neither server nor roles, and access may rest on them.
+            if let Some(server) = room.server.as_ref().filter(|_| !message.author.bot) {
+                discord.parent_of(&room.chat.0).await?;
+                let member = match members.entry(message.author.id.clone()) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => {
+                        new.insert(discord.member(server, &message.author.id).await?)
+                    }
+                };
+                (message.guild_id, message.member) = (Some(server.clone()), member.clone());
+            }
             events.extend(message.translate(discord).await.map(Event::Message));
         }
         inbox.receive(events).await;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use serenity::{
     builder::{CreateCommand, CreateCommandOption},
     http::{LightMethod, Route},
-    model::application::CommandOptionType,
+    model::{application::CommandOptionType, channel::MessageFlags},
 };
 
 use super::{
@@ -108,8 +108,8 @@ pub async fn respond(discord: &Discord, part: &Outgoing, content: &str) -> Optio
         application_id: id(&application),
         token: &token,
     };
-    let body = json!({ "content": content, "allowed_mentions": no_pings() });
-    match discord.rest.call_now::<IgnoredAny>(LightMethod::Patch, route, Some(body)).await {
+    let body = json!({ "content": content, "allowed_mentions": no_pings(), "flags": MessageFlags::SUPPRESS_EMBEDS });
+    match discord.rest.call::<IgnoredAny>(LightMethod::Patch, route, Some(body)).await {
         Ok(_) => Some(Sent::Delivered),
         Err(RestError::Refused { .. } | RestError::BadToken) => None,
         // An edit can be repeated safely.

@@ -24,7 +24,7 @@ pub struct Message {
     channel_id: String,
     /// The gateway gives this and `member`. REST gives neither.
     pub guild_id: Option<String>,
-    member: Option<Member>,
+    pub member: Option<Member>,
     pub author: User,
     pub content: String,
     r#type: u8,
@@ -38,16 +38,16 @@ pub struct Message {
     message_snapshots: Vec<Snapshot>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct User {
     pub id: String,
     username: String,
     global_name: Option<String>,
-    bot: bool,
+    pub bot: bool,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Member {
     pub user: User,
@@ -101,7 +101,7 @@ impl Message {
         MessageId(self.id.parse().unwrap_or(0))
     }
 
-    pub async fn translate(mut self, discord: &Discord) -> Option<Incoming> {
+    pub async fn translate(self, discord: &Discord) -> Option<Incoming> {
         if self.author.bot
             || self.webhook_id.is_some()
             || !SPOKEN_TYPES.contains(&self.r#type)
@@ -143,18 +143,14 @@ impl Message {
         (incoming.addressed || !is_blank).then_some(incoming)
     }
 
-    async fn add_server_facts(&mut self, discord: &Discord, server: &str, incoming: &mut Incoming) {
-        incoming.parent = discord.parent_of(&self.channel_id).await;
+    async fn add_server_facts(&self, discord: &Discord, server: &str, incoming: &mut Incoming) {
+        incoming.parent = discord.parent_of(&self.channel_id).await.ok().flatten();
         for role in self.mention_roles.chunks(1) {
             if discord.server(server).await.has_role_of(&discord.config.me, role) {
                 incoming.addressed = true;
                 incoming.text =
                     incoming.text.replace(&format!("<@&{}>", role[0]), "").trim().into();
             }
-        }
-        if self.member.is_none() && (incoming.addressed || commands::parse(incoming).is_some()) {
-            let member = Route::GuildMember { guild_id: id(server), user_id: id(&self.author.id) };
-            self.member = discord.rest.get(member).await.ok();
         }
         incoming.roles =
             self.member.as_ref().map(|member| member.roles.clone()).unwrap_or_default();

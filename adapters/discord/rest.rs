@@ -165,5 +165,8 @@ impl Rest {
 
 /// What Discord's limits are counted by.
 fn bucket(method: LightMethod, route: Route) -> ChatId {
-    ChatId(format!("{method:?} {:?}", route.ratelimiting_bucket()))
+    match route {
+        Route::WebhookOriginalInteractionResponse { token, .. } => ChatId(token.into()),
+        _ => ChatId(format!("{method:?} {:?}", route.ratelimiting_bucket())),
+    }
 }

@@ -34,8 +34,13 @@ pub async fn send(discord: &Discord, part: &Outgoing) -> Sent {
     // Discord remembers a nonce for only a few minutes.
     if let Some(since) = part.doubted_since.filter(|since| Time::now().since(*since) > MINUTE) {
         match has_arrived(discord, part, content, since).await {
-            Ok(true) => return Sent::Delivered,
-            Ok(false) | Err(RestError::Refused { .. }) => {}
+            Ok(Some(true)) => return Sent::Delivered,
+            Ok(Some(false)) => {}
+            Ok(None) | Err(RestError::Refused { .. }) => {
+                return Sent::Unknown(
+                    "its nonce is old, and the channel's history cannot be read".into(),
+                );
+            }
             Err(error) => return Sent::RefusedForNow(error.to_string()),
         }
     }
@@ -85,15 +90,23 @@ fn body(part: &Outgoing, content: &str, may_reply: bool) -> Value {
     json!(message)
 }
 
+/// Returns nothing if the channel's history is hidden, which makes every page empty.
 async fn has_arrived(
     discord: &Discord,
     part: &Outgoing,
     content: &str,
     since: Time,
-) -> Result<bool, RestError> {
+) -> Result<Option<bool>, RestError> {
     let after = messages::first_id_at(since - SECOND * 2);
     let page = discord.rest.history::<Message>(&part.room.chat, Some(after)).await?;
-    Ok(page.iter().any(|message| {
+    if page.is_empty()
+        && part.room.is_group
+        && discord.rest.history::<Message>(&part.room.chat, None).await?.is_empty()
+    {
+        return Ok(None);
+    }
+    let is_it = |message: &Message| {
         message.author.id == discord.config.me && message.content.trim() == content.trim()
-    }))
+    };
+    Ok(Some(page.iter().any(is_it)))
 }

@@ -215,7 +215,8 @@ fn by_description(words: String) -> ApiError {
             ApiError::Refused(words)
         }
         "Too Many Requests" => ApiError::Flood(Duration::from_secs(3)),
-        "Unauthorized" => ApiError::BadToken,
+        "Unauthorized" if !words.contains(": bot") => ApiError::BadToken,
+        "Unauthorized" => ApiError::Refused(words),
         _ => ApiError::Unknown(words),
     }
 }

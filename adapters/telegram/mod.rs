@@ -8,9 +8,10 @@ mod polling;
 mod updates;
 mod webhook;
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use self::{
@@ -48,6 +49,7 @@ struct Telegram {
     pacer: Pacer,
     /// Moves of chats that a send has revealed, on their way to the inbox.
     moves: (flume::Sender<Event>, flume::Receiver<Event>),
+    new_ids: Mutex<HashMap<ChatId, ChatId>>,
 }
 
 #[async_trait(?Send)]
@@ -91,14 +93,19 @@ impl Adapter for Telegram {
     }
 
     async fn send(&self, part: &Outgoing) -> Sent {
-        let mut message = destination(&part.room);
+        let new_id = self.new_ids.lock().get(&part.room.chat).cloned();
+        let reply_to = part.reply_to.filter(|id| id.0 > 0 && new_id.is_none());
+        let mut message = destination(&Address {
+            chat: new_id.unwrap_or(part.room.chat.clone()),
+            ..part.room.clone()
+        });
         message["text"] = part.markup.as_deref().unwrap_or(&part.plain).into();
         // Telegram would fetch a link that a model was talked into writing.
         message["link_preview_options"] = json!({ "is_disabled": true });
         if part.markup.is_some() {
             message["parse_mode"] = "HTML".into();
         }
-        if let Some(id) = part.reply_to.filter(|id| id.0 > 0) {
+        if let Some(id) = reply_to {
             message["reply_parameters"] =
                 json!({ "message_id": id, "allow_sending_without_reply": true });
         }
@@ -110,7 +117,8 @@ impl Adapter for Telegram {
         match error {
             ApiError::Flood(wait) => self.pacer.hold(Some(&part.room.chat), wait),
             ApiError::Moved(to) => {
-                drop(self.moves.0.send(Event::Moved { from: part.room.chat.clone(), to }))
+                self.new_ids.lock().insert(part.room.chat.clone(), to.clone());
+                let _ = self.moves.0.send(Event::Moved { from: part.room.chat.clone(), to });
             }
             ApiError::Unreachable(_) | ApiError::BadToken => {}
             ApiError::Unknown(_) => return Sent::Unknown(cause),
@@ -154,7 +162,13 @@ impl Adapter for Telegram {
 impl Telegram {
     fn new(config: Config) -> Self {
         let pacer = Pacer::new(Rate { sends: config.messages_per_second, per: SECOND });
-        Self { api: Api::new(&config), config, pacer, moves: flume::unbounded() }
+        Self {
+            api: Api::new(&config),
+            config,
+            pacer,
+            moves: flume::unbounded(),
+            new_ids: Mutex::default(),
+        }
     }
 
     /// Learns the bot's name, however long Telegram takes to answer.

@@ -40,7 +40,7 @@ pub async fn poll(telegram: &Telegram, me: &Me, inbox: &Inbox<'_>) -> anyhow::Re
         let events = join_all(
             page.iter().map(|update| updates::translate(telegram, me, update.get().as_bytes())),
         );
-        inbox.receive(events.await.into_iter().flatten().collect()).await;
+        inbox.receive(inbox.while_events_wait(events).await.into_iter().flatten().collect()).await;
 
         // Only now may the next request confirm them. Numbers start anew after an idle week, so an
         // offset is never kept for longer than it is needed.

@@ -85,6 +85,7 @@ CREATE TABLE media (
     conversation_id INTEGER NOT NULL,
     kind TEXT NOT NULL,
     name TEXT NOT NULL,
+    size INTEGER,
     reference TEXT NOT NULL,
     state TEXT NOT NULL,
     attempts INTEGER NOT NULL DEFAULT 0,

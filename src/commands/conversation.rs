@@ -45,7 +45,7 @@ pub fn retry(tx: &Tx, call: &Call) -> Response {
     if covered.is_empty() {
         return call.says(Phrase::NothingToRetry);
     }
-    history::correct(tx, call.id, turn, None)?;
+    history::withdraw(tx, call.id, turn, current)?;
     let version = versions::raise(tx, call.id)?;
     for message in covered {
         messages::requeue(tx, message.entry, version)?;

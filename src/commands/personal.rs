@@ -2,13 +2,14 @@
 
 use super::{Call, Response};
 use crate::{
+    ids::Version,
     notes::{
         Change, NoteId, Scope, Write,
         gate::{self, Author},
         shelf,
     },
     phrases::Phrase,
-    records::{conversations, history, messages, messages::Outcome, people, spending},
+    records::{conversations, history, messages, messages::Outcome, people, spending, versions},
     store::{Lock, Signal, Tx},
     turn::ending,
 };
@@ -79,7 +80,9 @@ pub fn forget(tx: &Tx, call: &Call) -> Response {
         tx.lock(Lock::Conversation(id))?;
         ending::cancel(tx, call.rules, id, Outcome::Stopped)?;
         let conversation = conversations::get(tx, id)?;
-        history::erase(tx, id, conversation.room)?;
+        if versions::get(tx, id)?.current > Version(0) {
+            history::erase(tx, id, conversation.room)?;
+        }
         messages::erase_all(tx, id)?;
         if !conversation.address.is_group {
             shelf::erase(tx, &call.rules.bot().subject(&conversation.address.chat).into())?;

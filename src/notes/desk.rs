@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ids::{ConversationId, NoteVersion},
-    model::ToolCall,
+    model::{Message, ToolCall},
     records::conflicts::Waste,
     settings,
     store::{self, Tx},
@@ -61,6 +61,8 @@ pub struct Desk<'a> {
     conversation: ConversationId,
     reach: &'a Reach,
     seen: BTreeMap<NoteId, Option<NoteVersion>>,
+    /// Read in this round, and so not yet seen by the model.
+    reading: BTreeMap<NoteId, Option<NoteVersion>>,
     held: BTreeMap<NoteId, Change>,
 }
 
@@ -76,12 +78,22 @@ type Answer = Result<String, String>;
 
 impl<'a> Desk<'a> {
     pub fn new(worker: &'a Worker, conversation: ConversationId, reach: &'a Reach) -> Self {
-        Self { worker, conversation, reach, seen: BTreeMap::new(), held: BTreeMap::new() }
+        let (seen, reading, held) = Default::default();
+        Self { worker, conversation, reach, seen, reading, held }
     }
 
-    /// Runs a call, and returns what the model is told, in at most about `room` tokens.
-    pub async fn serve(&mut self, call: &ToolCall, room: i64) -> String {
-        self.dispatch(call, room).await.unwrap_or_else(|mistake| format!("Error: {mistake}."))
+    /// Runs one round's calls, and returns what the model is told, each in about `room` tokens.
+    pub async fn serve(&mut self, calls: &[ToolCall], room: i64) -> Vec<Message> {
+        let mut results = Vec::new();
+        for call in calls {
+            let text = self
+                .dispatch(call, room)
+                .await
+                .unwrap_or_else(|mistake| format!("Error: {mistake}."));
+            results.push(Message::Tool { call_id: call.id.clone(), text });
+        }
+        self.seen.append(&mut self.reading);
+        results
     }
 
     /// In the order in which their scopes are locked.
@@ -132,7 +144,7 @@ impl<'a> Desk<'a> {
                 tokens::head(&text, room)
             )),
             text => {
-                self.seen.insert(note, version);
+                self.reading.insert(note, version);
                 Ok(text.unwrap_or_else(|| "There is no such note yet.".into()))
             }
         }

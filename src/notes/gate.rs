@@ -152,10 +152,10 @@ fn merged(
 fn apply(tx: &Tx, write: &Write, plan: &Plan, author: &Author) -> Result<Written> {
     let NoteId { scope, name } = &write.note;
     let version: NoteVersion = tx.one(
-        "INSERT INTO notes VALUES (?1, ?2, 1, ?3)
+        "INSERT INTO notes VALUES (?1, ?2, ?4, ?3)
          ON CONFLICT (scope, name) DO UPDATE SET version = notes.version + 1, text = ?3
          RETURNING version",
-        params![scope, name, plan.text],
+        params![scope, name, plan.text, shelf::first_version(tx, scope)?],
     )?;
     tx.execute(
         "INSERT INTO note_versions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",

@@ -3,6 +3,7 @@
 use super::{Note, NoteId, NoteName, Scope};
 use crate::{
     ids::NoteVersion,
+    records::facts,
     store::{Lock, Result, Tx, from_row, params},
     time::Time,
 };
@@ -69,11 +70,26 @@ pub fn history(tx: &Tx, id: &NoteId, most: u32) -> Result<Vec<Past>> {
 /// Leaves nothing of the scope's notes: no names, old versions or refused texts.
 pub fn erase(tx: &Tx, scope: &Scope) -> Result<()> {
     tx.lock(Lock::Notes(scope.as_str()))?;
+    let highest: Option<NoteVersion> =
+        tx.one("SELECT MAX(version) FROM notes WHERE scope = ?1", params![scope])?;
+    if let Some(highest) = highest {
+        facts::set(tx, &erased_fact(scope), &highest.to_string())?;
+    }
     tx.execute("DELETE FROM notes WHERE scope = ?1", params![scope])?;
     tx.execute("DELETE FROM note_versions WHERE scope = ?1", params![scope])?;
     let blank = "UPDATE conflicts SET refused_text = NULL, note = NULL
                  WHERE note IS NOT NULL AND note LIKE ?1";
     tx.execute(blank, params![format!("{}/%", scope.as_str())]).map(drop)
+}
+
+/// New notes begin past the erased ones, so that no version that was ever read matches again.
+pub fn first_version(tx: &Tx, scope: &Scope) -> Result<NoteVersion> {
+    let erased = facts::get(tx, &erased_fact(scope))?.and_then(|version| version.parse().ok());
+    Ok(NoteVersion(erased.unwrap_or(0) + 1))
+}
+
+fn erased_fact(scope: &Scope) -> String {
+    format!("{} notes erased through", scope.as_str())
 }
 
 /// Follows a chat to its new id. A name that the new scope already has stays behind.

@@ -40,7 +40,9 @@ impl Ear {
     pub fn hearing(&self) -> Hearing {
         let state = self.0.lock();
         match &state.reported {
-            Hearing::CaughtUp if state.backlogs > 0 => Hearing::Deaf("the store is behind".into()),
+            Hearing::CaughtUp if state.backlogs > 0 => {
+                Hearing::Deaf("events are waiting to be stored".into())
+            }
             Hearing::CaughtUp if state.leased_until.is_some_and(|end| end <= Instant::now()) => {
                 Hearing::Deaf("the intake lease has run out".into())
             }

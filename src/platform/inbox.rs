@@ -13,7 +13,6 @@ use crate::{
     worker::{SWEEP, Worker},
 };
 
-/// Events that take longer than this to store leave the process deaf until they are stored.
 const OVERDUE: Duration = Duration::from_millis(200);
 
 pub struct Inbox<'a>(pub(crate) &'a Worker);
@@ -25,12 +24,17 @@ impl Inbox<'_> {
         if events.is_empty() {
             return Vec::new();
         }
-        let mut storing = pin!(self.store(events.into()));
-        if let Ok(receipts) = timeout(OVERDUE, &mut storing).await {
-            return receipts;
+        self.while_events_wait(self.store(events.into())).await
+    }
+
+    /// Runs work that events are waiting for. If that drags on, the process is deaf meanwhile.
+    pub async fn while_events_wait<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        if let Ok(done) = timeout(OVERDUE, &mut work).await {
+            return done;
         }
         let _deaf = self.0.ear.backlog();
-        storing.await
+        work.await
     }
 
     async fn store(&self, events: Arc<[Event]>) -> Vec<Receipt> {

@@ -37,7 +37,7 @@ pub fn standing(tx: &Tx, rules: &Rules, person: &Subject, places: &[Subject]) ->
         return Ok(Standing::Owner);
     }
     let mut standing = if access.open { Standing::Allowed } else { Standing::Stranger };
-    for subject in [person].into_iter().chain(places) {
+    for subject in [person].into_iter().chain(places.iter().filter(|place| *place != person)) {
         let stored =
             tx.optional("SELECT rule FROM access_rules WHERE subject = ?1", params![subject])?;
         let found = [

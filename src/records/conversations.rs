@@ -54,15 +54,10 @@ pub fn open(
     person: &Subject,
 ) -> Result<(RoomId, ConversationId)> {
     let room = rooms::open(tx, bot, address)?;
-    let id = loop {
-        if let Some(id) = find(tx, room, person)? {
-            break id;
-        }
-        let create = "INSERT INTO conversations (room_id, person, label) VALUES (?1, ?2, ?3)
-                      ON CONFLICT DO NOTHING RETURNING id";
-        if let Some(id) = tx.optional(create, params![room, person, label(person, address)])? {
-            break id;
-        }
+    let create = "INSERT INTO conversations (room_id, person, label) VALUES (?1, ?2, ?3)";
+    let id = match find(tx, room, person)? {
+        Some(id) => id,
+        None => tx.insert(create, params![room, person, label(person, address)])?,
     };
     tx.lock(Lock::Conversation(id))?;
     Ok((room, id))

@@ -30,8 +30,8 @@ from_row!(Exchange: id, conversation, turn, question, answer);
 
 /// Gives the room an empty history. Turns under way still settle into the old one.
 pub fn begin(tx: &Tx, room: RoomId) -> Result<()> {
-    let create = "INSERT INTO histories (room_id, began_at) VALUES (?1, ?2) RETURNING id";
-    let id: HistoryId = tx.one(create, params![room, tx.now])?;
+    let create = "INSERT INTO histories (room_id, began_at) VALUES (?1, ?2)";
+    let id: HistoryId = tx.insert(create, params![room, tx.now])?;
     tx.execute("UPDATE rooms SET history_id = ?2 WHERE id = ?1", params![room, id]).map(drop)
 }
 
@@ -73,7 +73,7 @@ pub fn last_answer(tx: &Tx, id: ConversationId) -> Result<Option<String>> {
 
 /// Changes a past question. With `None`, the whole exchange goes.
 pub fn correct(tx: &Tx, id: ConversationId, turn: Version, question: Option<&str>) -> Result<()> {
-    let find = "SELECT id, history_id FROM exchanges WHERE conversation_id = ?1 AND turn = ?2";
+    let find = "SELECT id, history_id FROM exchanges WHERE conversation_id = ?1 AND turn = ?2 AND history_id > 0";
     for (exchange, history) in tx.all::<(ExchangeId, HistoryId)>(find, params![id, turn])? {
         tx.lock(Lock::History(history))?;
         match question {
@@ -83,9 +83,28 @@ pub fn correct(tx: &Tx, id: ConversationId, turn: Version, question: Option<&str
             )?,
             None => tx.execute("DELETE FROM exchanges WHERE id = ?1", params![exchange])?,
         };
-        tx.execute("UPDATE histories SET version = version + 1 WHERE id = ?1", params![history])?;
+        let is_summarised = exchange <= get(tx, history)?.summarised_through;
+        mark_rewritten(tx, history, is_summarised)?;
     }
     Ok(())
+}
+
+/// Takes an exchange out of its history, but keeps its answer for `/resend`.
+pub fn withdraw(tx: &Tx, id: ConversationId, turn: Version, history: HistoryId) -> Result<()> {
+    tx.lock(Lock::History(history))?;
+    let withdraw = "UPDATE exchanges SET history_id = 0 WHERE conversation_id = ?1 AND turn = ?2";
+    tx.execute(withdraw, params![id, turn])?;
+    mark_rewritten(tx, history, false)
+}
+
+fn mark_rewritten(tx: &Tx, id: HistoryId, voids_summary: bool) -> Result<()> {
+    if voids_summary {
+        tx.execute(
+            "UPDATE histories SET summary = '', summarised_through = 0 WHERE id = ?1",
+            params![id],
+        )?;
+    }
+    tx.execute("UPDATE histories SET version = version + 1 WHERE id = ?1", params![id]).map(drop)
 }
 
 /// Saves a summary of `read`, unless that history has been summarised or rewritten since.
@@ -102,10 +121,7 @@ pub fn erase(tx: &Tx, id: ConversationId, room: RoomId) -> Result<()> {
                    UNION SELECT history_id FROM exchanges WHERE conversation_id = ?1 ORDER BY 1";
     for history in tx.all::<HistoryId>(touched, params![id, room])? {
         tx.lock(Lock::History(history))?;
-        let clear =
-            "UPDATE histories SET summary = '', summarised_through = 0, version = version + 1
-                     WHERE id = ?1";
-        tx.execute(clear, params![history])?;
+        mark_rewritten(tx, history, true)?;
     }
     tx.execute("DELETE FROM exchanges WHERE conversation_id = ?1", params![id]).map(drop)
 }

@@ -46,16 +46,16 @@ pub fn take(
     holder: &WorkerId,
     ttl: Duration,
 ) -> Result<Option<Fence>> {
-    tx.optional(
+    let taken = tx.execute(
         "INSERT INTO leases (conversation_id, fence, holder, renewed_at, expires_at)
          VALUES (?1, 1, ?3, ?4, ?5)
          ON CONFLICT (conversation_id) DO UPDATE
              SET fence = leases.fence + 1, holder = ?3, renewed_at = ?4, expires_at = ?5,
                  generation_id = NULL
-             WHERE leases.fence = ?2
-         RETURNING fence",
+             WHERE leases.fence = ?2",
         params![id, read, holder, tx.now, tx.now + ttl],
-    )
+    )?;
+    Ok((taken > 0).then_some(Fence(read.0 + 1)))
 }
 
 pub fn assign(

@@ -61,9 +61,9 @@ pub fn open(
     model: &str,
     prompt_tokens: i64,
 ) -> Result<GenerationId> {
-    tx.one(
+    tx.insert(
         "INSERT INTO generations (conversation_id, purpose, model, started_at, prompt_tokens)
-         VALUES (?1, ?2, ?3, ?4, ?5) RETURNING id",
+         VALUES (?1, ?2, ?3, ?4, ?5)",
         params![id, purpose, model, tx.now, prompt_tokens],
     )
 }

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use strum::{EnumString, IntoStaticStr};
 
-use super::CLOCK_SLACK;
+use super::{CLOCK_SLACK, messages::New};
 use crate::{
     ids::{BotId, ConversationId, EntryId, MediaId, Version},
     platform::{Attachment, MediaKind},
+    prompt::one_line,
+    settings::Settings,
     store::{Result, Signal, Tx, from_row, params, text_column},
 };
 
@@ -53,20 +55,42 @@ pub enum Content {
     Nothing(State),
 }
 
-pub fn add(
-    tx: &Tx,
-    entry: EntryId,
-    id: ConversationId,
-    file: &Attachment,
-    state: State,
-) -> Result<()> {
-    tx.signal(Signal::Media);
-    tx.execute(
-        "INSERT INTO media (entry_id, conversation_id, kind, name, reference, state)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-        params![entry, id, file.kind, crate::prompt::one_line(&file.name), file.reference, state],
-    )
-    .map(drop)
+/// Stores references only. The files are fetched while the window runs.
+pub fn attach(tx: &Tx, settings: &Settings, entry: EntryId, new: &New, state: State) -> Result<()> {
+    for file in &new.message.attachments {
+        let state = match file.kind {
+            MediaKind::Unsupported => State::Unsupported,
+            MediaKind::Audio if settings.transcription.is_none() => State::Unsupported,
+            _ if file.size.is_some_and(|size| size > settings.limits.file_bytes() as u64) => {
+                State::TooLarge
+            }
+            _ => state,
+        };
+        let (name, size) = identity(file);
+        tx.signal(Signal::Media);
+        tx.execute(
+            "INSERT INTO media (entry_id, conversation_id, kind, name, size, reference, state)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+            params![entry, new.conversation, file.kind, name, size, file.reference, state],
+        )?;
+    }
+    Ok(())
+}
+
+/// Follows an edit that has changed a message's files, and returns whether it has.
+pub fn replace(tx: &Tx, settings: &Settings, entry: EntryId, new: &New) -> Result<bool> {
+    let stored =
+        tx.all("SELECT name, size FROM media WHERE entry_id = ?1 ORDER BY id", params![entry])?;
+    if new.message.attachments.iter().map(identity).collect::<Vec<_>>() == stored {
+        return Ok(false);
+    }
+    tx.execute("DELETE FROM media WHERE entry_id = ?1", params![entry])?;
+    attach(tx, settings, entry, new, State::Unwanted).map(|()| true)
+}
+
+/// A reference may change from one delivery to the next, so it cannot tell files apart.
+fn identity(file: &Attachment) -> (String, Option<i64>) {
+    (one_line(&file.name), file.size.and_then(|size| size.try_into().ok()))
 }
 
 /// Has a message's files fetched, now that it waits for a reply.

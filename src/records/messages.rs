@@ -121,10 +121,10 @@ impl New<'_> {
         let Incoming { id, sent_at, revision, .. } = self.message;
         let (version, window) = waiting.unzip();
         tx.signal(Signal::Measured(Measurement::Message { outcome: outcome.into() }));
-        tx.one(
+        tx.insert(
             "INSERT INTO messages (room_id, platform_id, conversation_id, outcome, version, turn,
                  sent_at, stored_at, revision, addressed, text, context, window_ms, window_reason)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14) RETURNING id",
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)",
             params![
                 self.room,
                 id,
@@ -192,6 +192,14 @@ pub fn conclude(
         tx.execute("UPDATE messages SET outcome = ?2 WHERE id = ?1", params![last, outcome])?;
     }
     Ok(concluded.iter().map(|(_, _, stored_at)| *stored_at).max())
+}
+
+/// Whether a message of the turn under way may have been deleted since it was read.
+pub fn has_deletion_within(tx: &Tx, id: ConversationId, covers: Version) -> Result<bool> {
+    let deleted = "SELECT m.id FROM versions v CROSS JOIN messages m
+                   WHERE v.conversation_id = ?1 AND v.current > ?2 AND m.conversation_id = ?1 AND m.turn = 0
+                       AND m.outcome = 'deleted' AND m.version > v.answered AND m.version <= ?2 LIMIT 1";
+    Ok(tx.optional::<EntryId>(deleted, params![id, covers])?.is_some())
 }
 
 /// The conversation's latest turn, if it is in the history that began at `since`.

@@ -25,20 +25,14 @@ pub fn find(tx: &Tx, bot: &BotId, address: &Address) -> Result<Option<RoomId>> {
 }
 
 pub fn open(tx: &Tx, bot: &BotId, address: &Address) -> Result<RoomId> {
-    loop {
-        if let Some(room) = find(tx, bot, address)? {
-            return Ok(room);
-        }
-        let created = tx.optional(
-            "INSERT INTO rooms (bot, chat, topic, server, is_group, history_id)
-             VALUES (?1, ?2, ?3, ?4, ?5, 0) ON CONFLICT DO NOTHING RETURNING id",
-            params![bot, address.chat, address.topic, address.server, address.is_group],
-        )?;
-        if let Some(room) = created {
-            history::begin(tx, room)?;
-            return Ok(room);
-        }
+    if let Some(room) = find(tx, bot, address)? {
+        return Ok(room);
     }
+    let room = tx.insert(
+        "INSERT INTO rooms (bot, chat, topic, server, is_group, history_id) VALUES (?1, ?2, ?3, ?4, ?5, 0)",
+        params![bot, address.chat, address.topic, address.server, address.is_group],
+    )?;
+    history::begin(tx, room).map(|()| room)
 }
 
 pub fn set_parent(tx: &Tx, room: RoomId, parent: &ChatId) -> Result<()> {

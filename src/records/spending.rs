@@ -105,7 +105,7 @@ pub fn exhausted(
     Ok(is_spent.then_some(Exhausted::Allowance))
 }
 
-fn percent_of_cap(tx: &Tx, budget: &Budget) -> Result<Option<i64>> {
+pub fn percent_of_cap(tx: &Tx, budget: &Budget) -> Result<Option<i64>> {
     if Spent::default().percent_of_cap(budget).is_none() {
         return Ok(None);
     }

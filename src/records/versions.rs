@@ -22,12 +22,10 @@ pub fn get(tx: &Tx, id: ConversationId) -> Result<Versions> {
 /// Something new is to be answered, so the count of attempts starts again.
 pub fn raise(tx: &Tx, id: ConversationId) -> Result<Version> {
     tx.signal(Signal::Overtaken(id));
-    tx.one(
-        "INSERT INTO versions (conversation_id, current) VALUES (?1, 1)
-         ON CONFLICT (conversation_id) DO UPDATE SET current = versions.current + 1, attempts = 0
-         RETURNING current",
-        params![id],
-    )
+    let raised = Version(get(tx, id)?.current.0 + 1);
+    let raise = "INSERT INTO versions (conversation_id, current) VALUES (?1, ?2)
+                 ON CONFLICT (conversation_id) DO UPDATE SET current = ?2, attempts = 0";
+    tx.execute(raise, params![id, raised]).map(|_| raised)
 }
 
 pub fn set_attempts(tx: &Tx, id: ConversationId, attempts: u32) -> Result<()> {
@@ -42,10 +40,8 @@ pub fn count_drop(tx: &Tx, id: ConversationId) -> Result<()> {
 
 /// Ends a turn, and returns whether newer messages are waiting for the next.
 pub fn mark_answered(tx: &Tx, id: ConversationId, covers: Version) -> Result<bool> {
-    let current: Option<Version> = tx.optional(
-        "UPDATE versions SET answered = ?2, attempts = 0, drops = 0 WHERE conversation_id = ?1
-         RETURNING current",
-        params![id, covers],
-    )?;
-    Ok(current.is_some_and(|current| current > covers))
+    let mark =
+        "UPDATE versions SET answered = ?2, attempts = 0, drops = 0 WHERE conversation_id = ?1";
+    tx.execute(mark, params![id, covers])?;
+    Ok(get(tx, id)?.current > covers)
 }

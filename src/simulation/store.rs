@@ -40,7 +40,7 @@ impl Disk {
     }
 
     fn commit(&self, now: Time, access: Access, job: Job) -> Result<Vec<Signal>> {
-        sqlite::commit(self.0.lock().as_ref().unwrap(), || now, &[(access, job)])?.remove(0)
+        sqlite::commit(self.0.lock().as_ref().unwrap(), &|| now, &[(access, job)])?.remove(0)
     }
 }
 

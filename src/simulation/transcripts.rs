@@ -113,6 +113,26 @@ fn edits_deletions_and_typing() {
 }
 
 #[test]
+fn second_thoughts_about_the_past() {
+    check(
+        "second_thoughts_about_the_past",
+        "access.owners = ['terminal:9']",
+        echo,
+        async |world, _| {
+            let (kept, regret) = (world.say(1, "kept"), world.say(1, "regretted"));
+            pass(3020).await;
+            world.delete(1, &regret);
+            talk(world, &[(9, "/block 1", 0)]).await;
+            world.edit(1, &kept, "edited while blocked");
+            settle(world).await;
+            assert_eq!(world.query::<String>("SELECT question FROM exchanges"), ["kept"]);
+            talk(world, &[(2, "hello", 0), (2, "/retry", 500), (2, "/stop", 0), (2, "/resend", 0)])
+                .await;
+        },
+    );
+}
+
+#[test]
 fn commands() {
     check("commands", "", echo, async |world, _| {
         talk(

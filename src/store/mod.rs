@@ -11,6 +11,8 @@ mod migrations;
 pub mod postgres;
 mod signals;
 pub mod sqlite;
+#[cfg(test)]
+mod tests;
 mod tx;
 mod value;
 

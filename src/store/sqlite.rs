@@ -59,7 +59,7 @@ impl Backend for Sqlite {
         let ended = || StoreError::Fault("the store's thread has ended".into());
         if access == Access::Report {
             let path = self.path.clone();
-            let report = move || commit(&connect(&path)?, Time::now, &[(access, job)])?.remove(0);
+            let report = move || commit(&connect(&path)?, &Time::now, &[(access, job)])?.remove(0);
             return tokio::task::spawn_blocking(report).await.map_err(|_| ended())?;
         }
         let (reply, outcome) = oneshot::channel();
@@ -83,7 +83,7 @@ fn serve(path: &Path, connection: Connection, requests: &flume::Receiver<Request
         let batch = [first].into_iter().chain(requests.try_iter()).take(LARGEST_BATCH);
         let (jobs, replies): (Vec<_>, Vec<_>) = batch.unzip();
         let outcomes = kept.take().map_or_else(|| connect(path), Ok).and_then(|connection| {
-            let outcomes = commit(&connection, Time::now, &jobs);
+            let outcomes = commit(&connection, &Time::now, &jobs);
             if outcomes
                 .iter()
                 .flatten()
@@ -109,36 +109,34 @@ fn serve(path: &Path, connection: Connection, requests: &flume::Receiver<Request
     }
 }
 
-/// Runs the jobs in one transaction, each in a savepoint, so that a faulty one fails alone.
+/// Runs the jobs in one transaction. If one is faulty they run again one by one, so that it fails
+/// alone; a savepoint for each would copy every page that it touches.
 pub fn commit(
     mut connection: &Connection,
-    clock: impl Fn() -> Time,
+    clock: &dyn Fn() -> Time,
     jobs: &[(Access, Job)],
 ) -> Result<Vec<Outcome>> {
     let writes = jobs.iter().any(|(access, _)| *access == Access::Write);
     let sql = &mut connection;
-    let mut run_all = || {
+    let mut run_all = || -> Result<Vec<_>> {
         Sql::execute(sql, if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[])?;
-        let mut outcomes = Vec::with_capacity(jobs.len());
-        for (_, job) in jobs {
-            Sql::execute(sql, "SAVEPOINT job", &[])?;
-            let outcome = Tx::run(sql, clock(), job);
-            match &outcome {
-                Err(error) if error.may_pass() => return Err(error.clone()),
-                Err(_) => Sql::execute(sql, "ROLLBACK TO job", &[])?,
-                Ok(_) => 0,
-            };
-            Sql::execute(sql, "RELEASE job", &[])?;
-            outcomes.push(outcome);
-        }
-        Sql::execute(sql, "COMMIT", &[])?;
-        Ok(outcomes)
+        let outcomes = jobs
+            .iter()
+            .map(|(_, job)| Tx::run(sql, clock(), job).map(Ok))
+            .collect::<Result<_>>()?;
+        Sql::execute(sql, "COMMIT", &[]).map(|_| outcomes)
     };
     let outcomes = run_all();
     if !connection.is_autocommit() {
         connection.execute_batch("ROLLBACK")?;
     }
-    outcomes
+    match outcomes {
+        Err(fault) if !fault.may_pass() && jobs.len() == 1 => Ok(vec![Err(fault)]),
+        Err(fault) if !fault.may_pass() => {
+            Ok(jobs.chunks(1).map(|job| commit(connection, clock, job)?.remove(0)).collect())
+        }
+        outcomes => outcomes,
+    }
 }
 
 pub(super) fn connect(path: &Path) -> Result<Connection> {
@@ -207,6 +205,11 @@ fn unopenable(path: &Path, error: &io::Error) -> StoreError {
 impl Sql for &Connection {
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
         Ok(self.prepare_cached(sql)?.execute(rusqlite::params_from_iter(params))? as u64)
+    }
+
+    /// `RETURNING` would build a temporary table each time.
+    fn insert(&mut self, sql: &str, params: &[Value]) -> Result<i64> {
+        Sql::execute(self, sql, params).map(|_| self.last_insert_rowid())
     }
 
     fn query(

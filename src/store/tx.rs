@@ -15,6 +15,9 @@ use crate::{
 pub(super) trait Sql {
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64>;
 
+    /// Returns the new row's `id`.
+    fn insert(&mut self, sql: &str, params: &[Value]) -> Result<i64>;
+
     fn query(
         &mut self,
         sql: &str,
@@ -55,6 +58,13 @@ impl Tx<'_> {
     /// Returns the number of rows changed.
     pub fn execute(&self, sql: &str, params: &[Value]) -> Result<u64> {
         self.sql.borrow_mut().execute(sql, params)
+    }
+
+    /// Inserts one row, and returns its `id`. If another transaction has just made a row with the
+    /// same key, this one is run again.
+    pub fn insert<T: FromRow>(&self, sql: &str, params: &[Value]) -> Result<T> {
+        let id = self.sql.borrow_mut().insert(sql, params)?;
+        T::from_row(&mut Row(&mut std::iter::once(Value::Integer(Some(id)))))
     }
 
     pub fn all<T: FromRow>(&self, sql: &str, params: &[Value]) -> Result<Vec<T>> {

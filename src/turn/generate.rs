@@ -75,7 +75,9 @@ async fn draft(turn: &Turn<'_>, attempt: &Attempt) -> Result<Draft, ModelError> 
                 (room, shrinks) = (attempt.brief.estimate(room) * 3 / 5, shrinks + 1);
             }
             outcome => {
-                if shrinks > 0 && outcome.is_ok() {
+                // Large images, or one room's own model, say nothing of the usual context.
+                let is_usual = images.is_empty() && attempt.model == seat.endpoint.name;
+                if shrinks > 0 && is_usual && outcome.is_ok() {
                     seat.shrink_to(room.max(1024));
                 }
                 return outcome;
@@ -104,13 +106,7 @@ async fn converse(
             }
             return Ok(Draft { completion, prompt, writes: desk.into_writes() });
         }
-        let mut results = Vec::new();
-        for call in &completion.calls {
-            results.push(Message::Tool {
-                call_id: call.id.clone(),
-                text: desk.serve(call, room / 2).await,
-            });
-        }
+        let results = desk.serve(&completion.calls, room / 2).await;
         prompt.messages.push(Message::Assistant { text: completion.text, calls: completion.calls });
         prompt.messages.extend(results);
         prompt.make_room(room);

@@ -12,11 +12,11 @@ use super::{ending, gate};
 use crate::{
     defences::Defence,
     ids::{ConversationId, Fence, GenerationId, Version},
-    model::Meter,
+    model::{Meter, Usage},
     platform::Address,
     records::{
         conflicts::{self, Conflict, ConflictKind},
-        leases,
+        leases, ledger,
     },
     store::{Lock, Result, TurnWatch, Tx},
     time::SECOND,
@@ -171,12 +171,15 @@ impl<'a> Turn<'a> {
 
     async fn renew_until_lost(&self) {
         let ttl = self.worker.rules.settings.lease.ttl;
-        let renew = move |tx: &Tx, _: &Rules, claim: &Claim| {
-            leases::renew(tx, claim.conversation, ttl).map(Ok)
-        };
         let mut heard_at = Instant::now();
         while Defence::LeaseRenewal.is_up() {
             sleep(ttl / 3).await;
+            // A crash or `/stop` books a generation as it was last measured.
+            let so_far = Usage { unfinished: true, ..self.meter.usage() };
+            let renew = move |tx: &Tx, _: &Rules, claim: &Claim| {
+                ledger::measure(tx, claim.generation, &so_far)?;
+                leases::renew(tx, claim.conversation, ttl).map(Ok)
+            };
             if self.step(renew).await.is_err() {
                 return;
             }

@@ -4,10 +4,10 @@ use super::revise;
 use crate::{
     commands::{self, Command},
     debounce,
-    ids::{ChatId, EntryId, Subject},
+    ids::{ChatId, Subject},
     notes::shelf,
     phrases::Phrase,
-    platform::{Address, Event, Incoming, MediaKind, Receipt},
+    platform::{Address, Event, Incoming, Receipt},
     prompt,
     records::{
         access::{self, Standing},
@@ -58,7 +58,7 @@ fn arrive(tx: &Tx, rules: &Rules, message: &Incoming, is_edit: bool) -> Result<R
     }
     let new = New { room, conversation, message, addressed };
     match messages::find(tx, room, message.id)? {
-        Some(stored) if message.revision > stored.revision => {
+        Some(stored) if message.revision > stored.revision && standing.is_admitted() => {
             return revise::edit(tx, rules, &new, &stored);
         }
         Some(_) => return Ok(Receipt::Duplicate),
@@ -120,7 +120,8 @@ impl Arrival<'_> {
             && !messages::is_near_open_turn(tx, self.new.conversation, message.sent_at, max_wait)?
         {
             let entry = self.new.record(tx, Outcome::Overheard, &message.text)?;
-            return self.attach(tx, entry, State::Unwanted).map(|()| Receipt::Quiet);
+            return media::attach(tx, settings, entry, &self.new, State::Unwanted)
+                .map(|()| Receipt::Quiet);
         }
 
         let limits = &settings.limits;
@@ -146,10 +147,7 @@ impl Arrival<'_> {
                 is_news.then(|| self.words(Phrase::Away, "", "")),
             );
         }
-        if message.text.trim().is_empty()
-            && message.quote.is_none()
-            && message.attachments.is_empty()
-        {
+        if message.text.trim().is_empty() && message.attachments.is_empty() {
             let words = self.new.addressed.then(|| self.words(Phrase::Unreadable, "", ""));
             return self.refuse(tx, Outcome::Unreadable, words);
         }
@@ -166,7 +164,7 @@ impl Arrival<'_> {
         let window = debounce::choose(debounce, &message.into(), &mut self.person.rhythm);
         let version = versions::raise(tx, conversation)?;
         let entry = self.new.enqueue(tx, &prompt::context_of(message), version, window)?;
-        self.attach(tx, entry, State::Pending)?;
+        media::attach(tx, &self.rules.settings, entry, &self.new, State::Pending)?;
         if message.room.is_group && self.new.addressed {
             // People often ask first, and mention the bot afterwards.
             for earlier in messages::overheard_near(tx, &self.new, debounce.max_wait)? {
@@ -175,23 +173,6 @@ impl Arrival<'_> {
             }
         }
         timers::set(tx, conversation, window.length, debounce.max_wait)
-    }
-
-    /// Stores references only. The files are fetched while the window runs.
-    fn attach(&self, tx: &Tx, entry: EntryId, state: State) -> Result<()> {
-        let settings = &self.rules.settings;
-        for file in &self.new.message.attachments {
-            let state = match file.kind {
-                MediaKind::Unsupported => State::Unsupported,
-                MediaKind::Audio if settings.transcription.is_none() => State::Unsupported,
-                _ if file.size.is_some_and(|size| size > settings.limits.file_bytes() as u64) => {
-                    State::TooLarge
-                }
-                _ => state,
-            };
-            media::add(tx, entry, self.new.conversation, file, state)?;
-        }
-        Ok(())
     }
 
     fn turn_away(&mut self, tx: &Tx) -> Result<Receipt> {

@@ -28,8 +28,9 @@ pub fn edit(tx: &Tx, rules: &Rules, new: &New, stored: &Stored) -> Result<Receip
     let adds_mention = stored.outcome == Outcome::Overheard
         && new.addressed
         && tx.now.since(message.sent_at) < MINUTE * 10;
+    let has_other_files = media::replace(tx, &rules.settings, stored.entry, new)?;
     match stored.turn {
-        _ if message.text == stored.text && !adds_mention => {}
+        _ if message.text == stored.text && !has_other_files && !adds_mention => {}
         Some(turn) if !adds_mention => correct_history(tx, rules, stored.conversation, turn)?,
         _ => {
             let mut rhythm = people::get(tx, &rules.bot().subject(&message.sender))?.rhythm;
@@ -65,7 +66,7 @@ fn reopen(tx: &Tx, rules: &Rules, id: ConversationId, window: Duration) -> Resul
     versions::raise(tx, id)
 }
 
-fn correct_history(tx: &Tx, rules: &Rules, id: ConversationId, turn: Version) -> Result<()> {
+pub fn correct_history(tx: &Tx, rules: &Rules, id: ConversationId, turn: Version) -> Result<()> {
     if turn == Version(0) {
         return Ok(());
     }

@@ -1,6 +1,6 @@
 //! Step 7: record what came of a send, and end the turn after its last part.
 
-use super::{Claim, ending};
+use super::{Claim, ending, revise};
 use crate::{
     ids::{ConversationId, Version},
     metrics::Measurement,
@@ -11,7 +11,7 @@ use crate::{
         conflicts::{Conflict, ConflictKind, Waste},
         history,
         ledger::{self, Fate},
-        messages::Outcome,
+        messages::{self, Outcome},
         outbox::{self, Effect, Lane, Part},
         replies::{self, Reply},
     },
@@ -58,9 +58,13 @@ pub fn conclude(
     reply: &Reply,
     outcome: Outcome,
 ) -> Result<Waste> {
+    let has_deletion = messages::has_deletion_within(tx, id, covers)?;
     history::append(tx, reply.history, (id, covers), &reply.question, &reply.answer)?;
     let after =
         ending::finish(tx, id, covers, outcome)?.map(|last| tx.now.since(last)).unwrap_or_default();
+    if has_deletion {
+        revise::correct_history(tx, rules, id, covers)?;
+    }
     tx.signal(Signal::Measured(Measurement::Reply { after }));
     let fate = if outcome == Outcome::Undeliverable { Fate::Undeliverable } else { Fate::Used };
     ledger::close(tx, &rules.settings, reply.generation, fate, Some(after))

@@ -12,6 +12,7 @@ use crate::{
     records::{
         history,
         ledger::{self, Fate, Purpose},
+        spending,
     },
     store::Result,
     tokens,
@@ -39,9 +40,11 @@ async fn fold(worker: &Worker, id: HistoryId, payer: ConversationId) -> Result<b
     };
     let seat = models.seat(models.rank(1));
     let (room, model) = (seat.prompt_room(), seat.endpoint.name.clone());
-    let Some(job) = worker.peek(move |tx, _| summary::plan(tx, id, room)).await? else {
-        return Ok(false);
-    };
+    let job = worker.peek(move |tx, rules| {
+        let is_over_cap = spending::percent_of_cap(tx, &rules.settings.budget)? >= Some(100);
+        if is_over_cap { Ok(None) } else { summary::plan(tx, id, room) }
+    });
+    let Some(job) = job.await? else { return Ok(false) };
 
     let (request, meter) =
         (Request { model: &model, messages: &job.messages, tools: &[] }, Meter::default());

@@ -62,6 +62,19 @@ async fn an_image_does_not_break_a_text_only_model(stage: Stage<impl Platform>) 
 }
 
 #[tokio::test]
+async fn one_broken_image_does_not_blind_the_model() {
+    let stage = Stage::telegram().await;
+    stage.model.script(|number, _| {
+        (number == 0).then(|| refusal(400, "You uploaded an unsupported image."))
+    });
+    let _bot = stage.start().await;
+    send_file(&stage, "photo.png", "image/png", PNG);
+    stage.hears("[Sent an image]").await;
+    stage.chat("and now?").await;
+    assert!(stage.model.asked("and now?").await.to_string().contains("image_url"));
+}
+
+#[tokio::test]
 async fn a_pdf_is_read_and_files_that_cannot_be_are_named() {
     let mut stage = Stage::telegram().await;
     stage.set("limits.file_megabytes = 1");

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{
     fakes::{
         Platform, Post,
-        model::{answer, question, tool_call},
+        model::{answer, delta, question, stream, tool_call},
     },
     stage::{Admin, Stage, finish},
 };
@@ -118,6 +118,10 @@ async fn the_model_remembers_across_new_and_stays_in_its_scope(mut stage: Stage<
                 "append_note",
                 json!({ "name": "prices", "text": "free", "scope": "shared" }),
             ),
+            (_, "hurry") => {
+                let call = |name| json!({ "function": { "name": name, "arguments": r#"{"name": "trip", "text": "unread"}"# } });
+                stream(&[delta(json!({ "tool_calls": [call("read_note"), call("write_note")] }), Some("tool_calls"))])
+            }
             (_, "garble") => tool_call("read_note", json!([])),
             _ => tool_call("read_note", json!({ "name": "trip" })),
         })
@@ -135,6 +139,8 @@ async fn the_model_remembers_across_new_and_stays_in_its_scope(mut stage: Stage<
         stage.platform.post(Post::private(person, wish));
         stage.hears(&format!("{wish}: Error")).await;
     }
+    stage.say("hurry");
+    stage.hears("hurry: Error").await;
     stage.say("/notes");
     stage.hears("• trip").await;
     stage.say("/forget");

@@ -25,6 +25,15 @@ const OVERFLOW: [&str; 9] = [
     "reduce the length",
     "input token count",
 ];
+const UNSUPPORTED: [&str; 7] = [
+    "support",
+    "requires",
+    "not enabled",
+    "unknown",
+    "unrecognized",
+    "not allowed",
+    "not permitted",
+];
 const NO_CREDIT: [&str; 5] = [
     "insufficient_quota",
     "credit balance",
@@ -66,9 +75,12 @@ impl Refusal {
 
     /// An error object inside a stream whose status was 200.
     pub fn in_stream(error: &Value) -> Self {
-        let status =
-            error.get("code").and_then(Value::as_u64).filter(|code| (400..600).contains(code));
-        let status = status.map_or(500, |status| status as u16);
+        let status = match error["code"].to_string().trim_matches('"') {
+            "invalid_api_key" => 401,
+            "insufficient_quota" => 402,
+            "model_not_found" => 404,
+            code => code.parse().ok().filter(|code| (400..600).contains(code)).unwrap_or(500),
+        };
         Self::Status { status, words: error.to_string(), retry_after: None, is_in_stream: true }
     }
 
@@ -81,8 +93,8 @@ impl Refusal {
         let Self::Status { status, words, .. } = self else { return None };
         let failure = classify(*status, words);
         let words = words.to_lowercase();
-        let is_unsupported =
-            ["support", "requires", "not enabled"].iter().any(|word| words.contains(word));
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+        let is_unsupported = says(&UNSUPPORTED) && !says(&["unsupported image", "invalid_image"]);
         let may_name = match status {
             400 | 415 | 422 => failure == Failure::Refused,
             404 | 500 | 501 => is_unsupported,
@@ -90,10 +102,11 @@ impl Refusal {
         };
         let is_named = |feature: &&Feature| feature.names().iter().any(|name| words.contains(name));
         match used.iter().find(is_named) {
-            // One broken image says nothing about the next.
-            Some(&feature) if may_name => {
-                Some((feature, feature != Feature::Images || is_unsupported))
-            }
+            // One broken image or tool call says nothing about the next.
+            Some(&feature) if may_name => Some((
+                feature,
+                !matches!(feature, Feature::Images | Feature::Tools) || is_unsupported,
+            )),
             _ if failure == Failure::Refused && may_name => used
                 .first()
                 .filter(|feature| **feature <= Feature::Tools)

@@ -75,8 +75,9 @@ pub(super) async fn read(
     let opening = timeout(endpoint.first_token_timeout, chat.create_stream_byot::<_, Chunk>(body));
     let mut chunks = opening.await.map_err(|_| silent())??;
     let (mut answer, mut next_check) = (Answer::default(), longest);
+    let of_earlier_calls = meter.usage().completion_tokens;
     loop {
-        let has_begun = meter.usage().completion_tokens > 0;
+        let has_begun = meter.usage().completion_tokens > of_earlier_calls;
         let patience = match answer.finish_reason {
             Some(_) => SECOND * 2,
             None if has_begun => endpoint.idle_timeout,

@@ -127,6 +127,11 @@ impl Sql for Connection {
         Ok(self.client.execute(&statement, &bound(params))?)
     }
 
+    fn insert(&mut self, sql: &str, params: &[Value]) -> Result<i64> {
+        let statement = self.prepare(&format!("{sql} RETURNING id"), params)?;
+        Ok(self.client.query_one(&statement, &bound(params))?.try_get(0)?)
+    }
+
     fn query(
         &mut self,
         sql: &str,

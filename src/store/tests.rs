@@ -1,0 +1,44 @@
+//! What the core relies on, on both stores.
+
+use futures_util::future::join_all;
+
+use super::*;
+use crate::{ids::ConversationId, records::facts};
+
+async fn keeps_its_promises(store: Store) {
+    let faulty =
+        store.write(|tx| facts::set(tx, "undone", "").and_then(|_| tx.execute("NOT SQL", &[])));
+    let panicking = store.write(|_| -> Result<()> { std::panic::resume_unwind(Box::new(())) });
+    let sound = store.write(|tx| facts::set(tx, "text", "'; --\0ไทย"));
+    let (faulty, panicking, sound) = tokio::join!(faulty, panicking, sound);
+    assert!(!faulty.unwrap_err().may_pass() && panicking.is_err() && sound.is_ok());
+    let kept =
+        store.report(|tx| Ok((facts::get(tx, "undone")?, facts::get(tx, "text")?))).await.unwrap();
+    assert_eq!(kept, (None, Some("'; --\u{fffd}ไทย".into())));
+
+    let count = |tx: &Tx| {
+        tx.lock(Lock::Conversation(ConversationId(1)))?;
+        let count = facts::get(tx, "count")?.map_or(0, |count| count.parse().unwrap()) + 1;
+        facts::set(tx, "count", &count.to_string()).map(|_| count)
+    };
+    let mut counts: Vec<u32> =
+        join_all((0..50).map(|_| store.insist(count))).await.into_iter().flatten().collect();
+    counts.sort();
+    assert_eq!(counts, Vec::from_iter(1..=50));
+}
+
+#[tokio::test]
+async fn sqlite_fails_a_faulty_transition_alone_and_serialises_the_rest() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = Database::File(folder.path().join("new/folder/lullbot.db"));
+    keeps_its_promises(Store::open(&database, IfMissing::Create).await.unwrap()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn postgres_fails_a_faulty_transition_alone_and_serialises_the_rest() {
+    let database = Database::parse(&std::env::var("LULLBOT_TEST_POSTGRES").unwrap()).unwrap();
+    let store = Store::open(&database, IfMissing::Create).await.unwrap();
+    store.write(|tx| facts::remove(tx, "count")).await.unwrap();
+    keeps_its_promises(store).await;
+}
