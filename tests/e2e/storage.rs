@@ -21,7 +21,6 @@ pub fn lock(stage: &Stage<impl Platform>) -> Connection {
 #[tokio::test]
 async fn while_it_is_locked_nothing_is_acknowledged_and_health_fails() {
     let mut stage = Stage::telegram().await;
-    stage.set("lease.ttl = '1m'");
     let (bot, admin) = stage.start_with_admin().await;
     let lock = lock(&stage);
     stage.say("one");
