@@ -42,7 +42,7 @@ CREATE TABLE people (
     told_stranger INTEGER NOT NULL DEFAULT 0,
     last_message_at INTEGER,
     follow_up_rate INTEGER NOT NULL,
-    follow_up_gap INTEGER NOT NULL,
+    follow_up_gap INTEGER,
     last_window INTEGER NOT NULL,
     overwait INTEGER NOT NULL
 ) STRICT;

@@ -48,7 +48,7 @@ impl Rig {
         Ok(Self { worker: Worker::new(shared, platform.clone()), platform })
     }
 
-    /// Runs the worker for as long as `work` takes.
+    /// Runs the worker for as long as `work` takes. Its turns end with it, so call this once.
     pub async fn during<T>(&self, work: impl Future<Output = T>) -> anyhow::Result<T> {
         tokio::select! {
             ended = self.worker.run() => ended.and(Err(anyhow::anyhow!("the worker ended"))),

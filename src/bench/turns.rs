@@ -18,20 +18,18 @@ const SERVER: &str = "LULLBOT_BENCH_POSTGRES";
 pub async fn intake() -> anyhow::Result<()> {
     let folder = tempdir()?;
     let rig = Rig::new(folder.path(), WAITING).await?;
-    for (what, ids) in [("each a new person's first", 0..1), ("from people already known", 1..11)] {
-        let (began, messages) = (Instant::now(), 10_000.0 * ids.clone().count() as f64);
-        rig.during(async {
+    let rounds = [("each a new person's first", 0..1), ("from people already known", 1..11)];
+    rig.during(async {
+        for (what, ids) in rounds {
+            let (began, messages) = (Instant::now(), 10_000.0 * ids.clone().count() as f64);
             for id in ids {
                 rig.receive(0..10_000, id).await;
             }
-        })
-        .await?;
-        println!(
-            "intake: {:.0} messages a second stored durably, {what}",
-            messages / began.elapsed().as_secs_f64()
-        );
-    }
-    Ok(())
+            let rate = messages / began.elapsed().as_secs_f64();
+            println!("intake: {rate:.0} messages a second stored durably, {what}");
+        }
+    })
+    .await
 }
 
 pub async fn timers() -> anyhow::Result<()> {
@@ -48,37 +46,39 @@ pub async fn timers() -> anyhow::Result<()> {
 
 /// The same 2,000 turns, among 5,000 and among 50,000 conversations of four exchanges each.
 pub async fn scaling() -> anyhow::Result<()> {
-    let (mut rigs, mut costs) = (Vec::new(), [Vec::new(), Vec::new()]);
-    for conversations in [5000, 50_000] {
-        let folder = tempdir()?;
-        let rig = Rig::new(folder.path(), AT_ONCE).await?;
-        for id in 0..4 {
-            rig.during(answer(&rig, 0..conversations, id)).await?;
-        }
-        rigs.push((rig, conversations, folder));
-    }
-    // In turns, so that both see the same machine.
-    for id in 4..9 {
-        for ((rig, conversations, _), costs) in rigs.iter().zip(&mut costs) {
-            let before = cpu_time()?;
-            rig.during(answer(
-                rig,
-                (0..*conversations).step_by(conversations / 2000).take(2000),
-                id,
-            ))
-            .await?;
-            costs.push((cpu_time()? - before).as_secs_f64() / 2.0);
-        }
-    }
-    let [small, large] = costs.map(|mut costs| {
-        costs.sort_by(f64::total_cmp);
-        costs[costs.len() / 2]
-    });
+    let folders = [tempdir()?, tempdir()?];
+    let small = Rig::new(folders[0].path(), AT_ONCE).await?;
+    let large = Rig::new(folders[1].path(), AT_ONCE).await?;
+    let costs = turn_costs([(&small, 5000), (&large, 50_000)]);
+    let [small, large] = small.during(large.during(costs)).await???;
     println!(
         "scaling: {small:.3} ms of CPU a turn, and {large:.3} ms with ten times the data: {:.2} times",
         large / small
     );
     Ok(())
+}
+
+/// Each rig's median milliseconds of CPU a turn, once it holds its number of conversations.
+async fn turn_costs(rigs: [(&Rig, usize); 2]) -> anyhow::Result<[f64; 2]> {
+    const TURNS: usize = 2000;
+    for (rig, conversations) in rigs {
+        for id in 0..4 {
+            answer(rig, 0..conversations, id).await;
+        }
+    }
+    let mut costs = [Vec::new(), Vec::new()];
+    // They alternate, so that both see the same machine.
+    for id in 4..9 {
+        for ((rig, conversations), costs) in rigs.into_iter().zip(&mut costs) {
+            let before = cpu_time()?;
+            answer(rig, (0..conversations).step_by(conversations / TURNS).take(TURNS), id).await;
+            costs.push((cpu_time()? - before).as_secs_f64() * 1000.0 / TURNS as f64);
+        }
+    }
+    Ok(costs.map(|mut costs| {
+        costs.sort_by(f64::total_cmp);
+        costs[costs.len() / 2]
+    }))
 }
 
 pub async fn idle() -> anyhow::Result<()> {

@@ -90,7 +90,7 @@ pub struct Rhythm {
     pub last_message_at: Option<Time>,
     /// How many in a thousand of their recent messages were followed up.
     pub follow_up_rate: i64,
-    pub follow_up_gap: i64,
+    pub follow_up_gap: Option<i64>,
     pub last_window: i64,
     /// How much longer than is fair they have waited in vain. Negative is credit.
     pub overwait: i64,
@@ -101,7 +101,7 @@ impl Default for Rhythm {
         Self {
             last_message_at: None,
             follow_up_rate: 50,
-            follow_up_gap: 5000,
+            follow_up_gap: None,
             last_window: 0,
             overwait: 0,
         }
@@ -115,7 +115,8 @@ impl Rhythm {
         let is_follow_up = gap <= FOLLOW_UP;
         self.follow_up_rate += (i64::from(is_follow_up) * 1000 - self.follow_up_rate) / 16;
         if is_follow_up {
-            self.follow_up_gap += (millis(gap) - self.follow_up_gap) / 4;
+            let usual = self.follow_up_gap.get_or_insert(millis(gap));
+            *usual += (millis(gap) - *usual) / 4;
         } else {
             self.overwait = (self.overwait + self.last_window - FAIR_WAIT).max(-10_000);
         }
@@ -124,8 +125,8 @@ impl Rhythm {
     /// The window that would catch their usual follow-up, if one is likely enough.
     fn patience(&self, likelihood: i64) -> Option<i64> {
         let bar = 130 + self.overwait * 3 / 1000;
-        (self.follow_up_rate * likelihood / 100 >= bar)
-            .then(|| (self.follow_up_gap + 1000).clamp(1500, LONGEST))
+        let gap = self.follow_up_gap.filter(|_| self.follow_up_rate * likelihood / 100 >= bar)?;
+        Some((gap + 1000).clamp(1500, LONGEST))
     }
 }
 
@@ -174,12 +175,12 @@ mod tests {
     }
 
     #[test]
-    fn fragments_typed_a_second_apart_stay_in_one_window() {
+    fn fragments_typed_a_second_apart_stay_in_one_window_that_fits_their_pace() {
         let burst = windows(
             Debounce::default(),
             &[(0, "hi"), (1, "quick question"), (2, "where is my order")],
         );
-        assert!(burst[0] > 1200 && burst[1] > 1200, "{burst:?}");
+        assert_eq!(burst, [1400, 2000, 2000]);
     }
 
     #[test]
