@@ -4,11 +4,15 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     convert::Infallible,
+    iter,
     pin::pin,
     time::Duration,
 };
 
-use tokio::{sync::OwnedSemaphorePermit, time::sleep};
+use tokio::{
+    sync::OwnedSemaphorePermit,
+    time::{Instant, sleep, sleep_until, timeout_at},
+};
 
 use super::{SWEEP, Worker};
 use crate::{
@@ -27,6 +31,9 @@ use crate::{
 const LONG_WAIT: Duration = Duration::from_secs(30);
 /// How soon to look again at a conversation whose last turn is still winding up.
 const MOMENT: Duration = Duration::from_millis(10);
+/// How long a page of due timers serves. Under a backlog, reading one for each slot that comes free
+/// would cost more than the turns.
+const PAGE_LIFE: Duration = Duration::from_millis(100);
 
 struct Scheduler<'a> {
     worker: &'a Worker,
@@ -34,7 +41,7 @@ struct Scheduler<'a> {
 
 /// What a round of starting turns leaves to wait for.
 struct Round {
-    look_again_in: Duration,
+    look_again_at: Instant,
     needs_slot: bool,
     /// Where the next page of timers begins. Rooms that we cannot hear must not hide the rest.
     offset: u32,
@@ -57,14 +64,14 @@ impl Scheduler<'_> {
                 biased;
                 Ok(slot) = self.worker.models.slots.clone().acquire_owned(), if round.needs_slot => spare = Some(slot),
                 () = changed => {}
-                () = sleep(round.look_again_in) => {}
+                () = sleep_until(round.look_again_at) => {}
             }
         }
     }
 
     async fn start_due(&self, mut spare: Option<OwnedSemaphorePermit>, offset: u32) -> Round {
         let worker = self.worker;
-        let mut round = Round { look_again_in: SWEEP, needs_slot: false, offset: 0 };
+        let mut round = Round { look_again_at: after(SWEEP), needs_slot: false, offset: 0 };
         if !worker.ear.is_caught_up() {
             return round;
         }
@@ -73,29 +80,39 @@ impl Scheduler<'_> {
             Ok((due, timers::until_next(tx)?, tx.now))
         });
         let Ok((mut due, until_next, now)) = page.await else { return round };
-        round.look_again_in = until_next.unwrap_or(SWEEP).min(SWEEP);
+        round.look_again_at = after(until_next.unwrap_or(SWEEP).min(SWEEP));
         let is_running = |due: &Due| worker.turns.is_busy(&(due.conversation, due.person.clone()));
         let is_full_page = due.len() >= timers::PAGE as usize;
         if is_full_page || due.iter().any(is_running) {
-            round.look_again_in = round.look_again_in.min(MOMENT);
+            round.look_again_at = round.look_again_at.min(after(MOMENT));
         }
         due.retain(|due| worker.hears(&due.room) && !is_running(due));
         if is_full_page && due.is_empty() {
             round.offset = offset + timers::PAGE;
         }
 
-        let mut queue = self.in_fair_order(due).into_iter().peekable();
-        while queue.peek().is_some() {
-            let slot =
-                spare.take().or_else(|| worker.models.slots.clone().try_acquire_owned().ok());
-            let Some((slot, due)) = slot.and_then(|slot| Some((slot, queue.next()?))) else {
-                worker.models.slot_wanted.notify_waiters();
-                self.tell_of_queue(queue, now).await;
-                return Round { look_again_in: SWEEP, needs_slot: true, offset: 0 };
+        let (mut queue, stale_at) = (self.in_fair_order(due).into_iter(), after(PAGE_LIFE));
+        while let Some(due) = queue.next() {
+            let Some(slot) = self.slot_by(stale_at, spare.take()).await else {
+                self.tell_of_queue(iter::once(due).chain(queue), now).await;
+                return Round { look_again_at: after(SWEEP), needs_slot: true, offset: 0 };
             };
             worker.turns.offer((due.conversation, due.person), slot);
         }
         round
+    }
+
+    async fn slot_by(
+        &self,
+        deadline: Instant,
+        spare: Option<OwnedSemaphorePermit>,
+    ) -> Option<OwnedSemaphorePermit> {
+        let models = &self.worker.models;
+        if let Some(slot) = spare.or_else(|| models.slots.clone().try_acquire_owned().ok()) {
+            return Some(slot);
+        }
+        models.slot_wanted.notify_waiters();
+        timeout_at(deadline, models.slots.clone().acquire_owned()).await.ok()?.ok()
     }
 
     fn in_fair_order(&self, mut due: Vec<Due>) -> Vec<Due> {
@@ -134,6 +151,10 @@ impl Scheduler<'_> {
         });
         let _ = tell.await;
     }
+}
+
+fn after(wait: Duration) -> Instant {
+    Instant::now() + wait
 }
 
 /// Nudges the turns that another process has overtaken.
