@@ -1,6 +1,7 @@
 //! What messages and turns cost.
 
 use std::{
+    ops::Range,
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
@@ -44,35 +45,49 @@ pub async fn timers() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The same 2,000 turns, among 5,000 and among 50,000 conversations of four exchanges each.
+/// The same turns, among 5,000 and among 50,000 conversations of four exchanges each.
 pub async fn scaling() -> anyhow::Result<()> {
     let folders = [tempdir()?, tempdir()?];
     let small = Rig::new(folders[0].path(), AT_ONCE).await?;
     let large = Rig::new(folders[1].path(), AT_ONCE).await?;
-    let costs = turn_costs([(&small, 5000), (&large, 50_000)]);
-    let [small, large] = small.during(large.during(costs)).await???;
-    println!(
-        "scaling: {small:.3} ms of CPU a turn, and {large:.3} ms with ten times the data: {:.2} times",
-        large / small
-    );
-    Ok(())
+    let rigs = [(&small, 5000), (&large, 50_000)];
+    let compare = async {
+        for (rig, conversations) in rigs {
+            for id in 0..4 {
+                answer(rig, 0..conversations, id).await;
+            }
+        }
+        for (turns, at_once, ids) in [(100, 1, 4..9), (2000, 2000, 9..14)] {
+            let [small, large] = turn_costs(rigs, turns, at_once, ids).await?;
+            println!(
+                "scaling: {small:.3} ms of CPU a turn, {at_once} at a time, and {large:.3} ms with \
+                 ten times the data: {:.2} times",
+                large / small
+            );
+        }
+        Ok(())
+    };
+    small.during(large.during(compare)).await??
 }
 
-/// Each rig's median milliseconds of CPU a turn, once it holds its number of conversations.
-async fn turn_costs(rigs: [(&Rig, usize); 2]) -> anyhow::Result<[f64; 2]> {
-    const TURNS: usize = 2000;
-    for (rig, conversations) in rigs {
-        for id in 0..4 {
-            answer(rig, 0..conversations, id).await;
-        }
-    }
-    let mut costs = [Vec::new(), Vec::new()];
+/// Each rig's median milliseconds of CPU a turn, over a round of random people for each message id.
+async fn turn_costs(
+    rigs: [(&Rig, usize); 2],
+    turns: usize,
+    at_once: usize,
+    ids: Range<i64>,
+) -> anyhow::Result<[f64; 2]> {
+    let (mut costs, mut random) = ([Vec::new(), Vec::new()], fastrand::Rng::with_seed(1));
     // They alternate, so that both see the same machine.
-    for id in 4..9 {
+    for id in ids {
         for ((rig, conversations), costs) in rigs.into_iter().zip(&mut costs) {
+            let mut people: Vec<_> = (0..conversations).collect();
+            random.shuffle(&mut people);
             let before = cpu_time()?;
-            answer(rig, (0..conversations).step_by(conversations / TURNS).take(TURNS), id).await;
-            costs.push((cpu_time()? - before).as_secs_f64() * 1000.0 / TURNS as f64);
+            for together in people[..turns].chunks(at_once) {
+                answer(rig, together.iter().copied(), id).await;
+            }
+            costs.push((cpu_time()? - before).as_secs_f64() * 1000.0 / turns as f64);
         }
     }
     Ok(costs.map(|mut costs| {
