@@ -91,7 +91,8 @@ impl Scheduler<'_> {
             round.offset = offset + timers::PAGE;
         }
 
-        let (mut queue, stale_at) = (self.in_fair_order(due).into_iter(), after(PAGE_LIFE));
+        let (mut queue, stale_at) =
+            (self.in_fair_order(due, is_full_page).into_iter(), after(PAGE_LIFE));
         while let Some(due) = queue.next() {
             let Some(slot) = self.slot_by(stale_at, spare.take()).await else {
                 self.tell_of_queue(iter::once(due).chain(queue), now).await;
@@ -115,7 +116,7 @@ impl Scheduler<'_> {
         timeout_at(deadline, models.slots.clone().acquire_owned()).await.ok()?.ok()
     }
 
-    fn in_fair_order(&self, mut due: Vec<Due>) -> Vec<Due> {
+    fn in_fair_order(&self, mut due: Vec<Due>, is_backlog: bool) -> Vec<Due> {
         if due.len() <= self.worker.models.slots.available_permits() {
             return due;
         }
@@ -123,7 +124,13 @@ impl Scheduler<'_> {
         for (_, person) in self.worker.turns.keys() {
             *turns_ahead.entry(person).or_default() += 1;
         }
-        due.sort_by_key(|due| due.waiting_since);
+        if is_backlog {
+            // Processes that took a backlog in the same order would race for every turn.
+            fastrand::shuffle(&mut due);
+            due.sort_by_key(|due| due.waiting_since.since(Time(0)).as_secs());
+        } else {
+            due.sort_by_key(|due| due.waiting_since);
+        }
         let mut rank = |due: Due| {
             let ahead = turns_ahead.entry(due.person.clone()).or_default();
             *ahead += 1;
