@@ -116,7 +116,8 @@ async fn three_processes_answer_once_through_a_kill_and_broken_connections() {
         .chats
         .until(|chats| (1..=PEOPLE).all(|person| chats.sent.iter().any(|sent| sent.chat == person)))
         .await;
-    let (sent, conflicts) = (stage.platform.chats.get().sent.clone(), stage.conflicts().await);
+    let conflicts = stage.conflicts().await;
+    let sent = stage.platform.chats.get().sent.clone();
     for person in 1..=PEOPLE {
         let replies: Vec<_> = sent
             .iter()
