@@ -151,6 +151,7 @@ pub enum Phrase {
     Usage,
     UsageAllowance,
     UsageMonth,
+    UsageCost,
     UsageCap,
     NotesNone,
     NotesList,

@@ -10,6 +10,7 @@ use crate::{
     },
     phrases::Phrase,
     records::{conversations, history, messages, messages::Outcome, people, spending, versions},
+    settings::values::Money,
     store::{Lock, Signal, Tx},
     turn::ending,
 };
@@ -34,11 +35,11 @@ pub fn usage(tx: &Tx, call: &Call) -> Response {
         );
     } else if !call.new.message.room.is_group {
         let month = spending::this_month(tx)?;
-        lines.push(
-            voice
-                .fill(Phrase::UsageMonth, "tokens", month.tokens)
-                .replace("{money}", &month.cost.to_string()),
-        );
+        lines.push(voice.fill(Phrase::UsageMonth, "tokens", month.tokens));
+        // Without prices the cost is unknown, not nothing.
+        if month.cost > Money::default() {
+            lines.push(voice.fill(Phrase::UsageCost, "money", month.cost));
+        }
         lines.extend(
             month.percent_of_cap(budget).map(|used| voice.fill(Phrase::UsageCap, "percent", used)),
         );

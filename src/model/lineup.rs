@@ -128,10 +128,7 @@ impl Seat {
 
     /// Keeps to a size that worked after a larger one overflowed.
     pub fn shrink_to(&self, room: i64) {
-        tracing::warn!(
-            room,
-            "the prompt overflowed; set model.context_tokens to the server's real size"
-        );
+        tracing::warn!(room, "the prompt overflowed; if that recurs, lower model.context_tokens");
         *self.shrunk.lock() = Some((room, Instant::now()));
     }
 }

@@ -255,6 +255,17 @@ fn budgets() {
 }
 
 #[test]
+fn an_owner_is_told_of_money_only_with_prices() {
+    let prices = "prices.m = { input = 1000, output = 1000 }";
+    for (name, prices) in [("usage_without_prices", ""), ("usage_with_prices", prices)] {
+        let settings = format!("access.owners = ['terminal:1']\nmodel.name = 'm'\n{prices}");
+        check(name, &settings, echo, async |world, _| {
+            talk(world, &[(1, "one", 0), (1, "/usage", 0)]).await;
+        });
+    }
+}
+
+#[test]
 fn limits() {
     check("limits", "limits = { waiting_messages = 2 }", echo, async |world, _| {
         talk(
