@@ -1,5 +1,5 @@
 //! Starts the turns that are due, as model slots come free: the longest waiting first, and one
-//! for each person before a second for anybody.
+//! for each person before a second for anybody. In a backlog, waits count in whole seconds.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
