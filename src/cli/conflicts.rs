@@ -14,7 +14,7 @@ use crate::{
         ratio, seconds,
         summary::{self, Summary},
     },
-    settings::{Money, Settings},
+    settings::Settings,
     store::{IfMissing, Store},
     time::{SECOND, Time},
 };
@@ -261,7 +261,7 @@ fn print_summary(summary: &Summary) -> io::Result<()> {
     }
     let rows = seen.iter().map(|(kind, tally)| {
         let rate = format!("{:.3}", ratio(tally.conflicts, total.turns));
-        let money = if total.cost > Money(0) { tally.waste.cost_in_words() } else { "-".into() };
+        let money = if total.cost.is_priced() { tally.waste.cost_in_words() } else { "-".into() };
         vec![kind.to_string(), count(tally.conflicts), rate, tally.waste.tokens_in_words(), money]
     });
     say!(

@@ -10,7 +10,6 @@ use crate::{
     },
     phrases::Phrase,
     records::{conversations, history, messages, messages::Outcome, people, spending, versions},
-    settings::values::Money,
     store::{Lock, Signal, Tx},
     turn::ending,
 };
@@ -36,8 +35,7 @@ pub fn usage(tx: &Tx, call: &Call) -> Response {
     } else if !call.new.message.room.is_group {
         let month = spending::this_month(tx)?;
         lines.push(voice.fill(Phrase::UsageMonth, "tokens", month.tokens));
-        // Without prices the cost is unknown, not nothing.
-        if month.cost > Money::default() {
+        if month.cost.is_priced() {
             lines.push(voice.fill(Phrase::UsageCost, "money", month.cost));
         }
         lines.extend(

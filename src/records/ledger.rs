@@ -9,7 +9,7 @@ use crate::{
     ids::{ConversationId, GenerationId},
     metrics::Measurement,
     model::Usage,
-    settings::{Money, Price, Settings},
+    settings::{Price, Settings},
     store::{Result, Signal, Tx, from_row, params, text_column},
     time::{HOUR, Time, millis},
 };
@@ -111,7 +111,7 @@ pub fn close(
     let price = settings.prices.get(&closed.model).copied().unwrap_or_default();
     let waste = spent(tx, &closed, price)?;
     let Waste { tokens, cost, .. } = waste;
-    if cost > Money(0) {
+    if cost.is_priced() {
         tx.execute("UPDATE generations SET cost = ?2 WHERE id = ?1", params![id, cost])?;
     }
     let hour = closed.started_at.0 - closed.started_at.0.rem_euclid(millis(HOUR));

@@ -195,7 +195,7 @@ impl Slice {
         let tokens = share(waste.tokens, waste.tokens_max, self.tokens);
         let all_tokens = range(self.tokens, self.tokens + waste.tokens_max - waste.tokens, count);
         let mut words = format!("{} of {all_tokens} tokens ({tokens})", waste.tokens_in_words());
-        if self.cost > Money(0) {
+        if self.cost.is_priced() {
             let money = share(waste.cost.0, waste.cost_max.0, self.cost.0);
             let all_money =
                 range(self.cost, self.cost + Money(waste.cost_max.0 - waste.cost.0), |cost| {

@@ -157,6 +157,11 @@ impl Money {
         }
     }
 
+    /// Without prices a cost adds up to zero, which must not be shown as free.
+    pub fn is_priced(self) -> bool {
+        self > Self(0)
+    }
+
     pub fn units(self) -> f64 {
         self.0 as f64 / 1e9
     }

@@ -9,7 +9,6 @@ use crate::{
     admin::{Problem, State, api::LogQuery},
     records::conflicts::ConflictKind,
     report::log::Entry,
-    settings::Money,
     time::MINUTE,
 };
 
@@ -71,7 +70,7 @@ fn row(entry: &Entry, shows_text: bool) -> Markup {
             }
             td.number data-label="Wasted" {
                 (entry.waste.tokens_in_words()) " tokens"
-                @if entry.waste.cost_max > Money(0) { ", " (entry.waste.cost_in_words()) }
+                @if entry.waste.cost_max.is_priced() { ", " (entry.waste.cost_in_words()) }
             }
             td.muted {
                 @if let Some(note) = &entry.note { a href=(link("/notes", &[("note", note)])) { (note) } ": " }
