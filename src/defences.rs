@@ -18,6 +18,10 @@ pub enum Defence {
     NoBlindResend,
     /// Settling leaves the timer of a newer message alone.
     TimerOutlivesTurn,
+    /// After a slow page of updates, the process hears only once it has polled again.
+    PollAfterSlowPage,
+    /// A message from a chat's former id is filed in the room that the chat has become.
+    FormerChats,
     NoteGate,
     NoteMerge,
     NoteQueue,

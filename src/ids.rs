@@ -68,6 +68,15 @@ impl BotId {
     }
 }
 
+impl MessageId {
+    /// A chat that moves numbers its messages afresh, so the old ones go this far below zero.
+    pub const MOVE_OFFSET: i64 = 1 << 40;
+
+    pub fn after_move(self) -> Self {
+        Self(self.0.saturating_sub(Self::MOVE_OFFSET))
+    }
+}
+
 impl Revision {
     /// Later than any edit.
     pub const ERASED: Self = Self(i64::MAX);
@@ -92,6 +101,11 @@ pub struct Subject(String);
 newtype_column!(Subject, String);
 
 impl Subject {
+    /// Another id on the same platform.
+    pub fn beside(&self, id: &str) -> Self {
+        Self(format!("{}:{id}", self.platform()))
+    }
+
     pub fn platform(&self) -> &str {
         self.0.split_once(':').unwrap_or_default().0
     }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     ids::{MessageId, UserId},
-    platform::{Address, Event},
+    platform::{Address, Event, json},
 };
 
 /// The fields of deletions, typing and changes to roles.
@@ -28,19 +28,13 @@ struct Notice {
 pub async fn pump(fleet: &Fleet<'_>, shard: u32, queued: flume::Receiver<(u64, Dispatch)>) {
     let Fleet { discord, inbox, .. } = fleet;
     while let Ok(first) = queued.recv_async().await {
-        let mut batch = Vec::new();
+        let (mut batch, _behind) = (Vec::new(), inbox.behind_since(first.1.arrived_at));
         for (connection, dispatch) in [first].into_iter().chain(queued.drain()).collect::<Vec<_>>()
         {
             if !matches!(dispatch.name.as_str(), "READY" | "RESUMED") {
-                let events = inbox
-                    .while_events_wait(translate(discord, &dispatch))
-                    .await
-                    .unwrap_or_default();
-                batch.extend(
-                    events
-                        .into_iter()
-                        .filter_map(|(room, event)| discord.gaps.admit(&room.chat, event)),
-                );
+                let events = translate(discord, &dispatch).await.unwrap_or_default();
+                let admit = |(room, event): (Address, _)| discord.gaps.admit(&room.chat, event);
+                batch.extend(events.into_iter().filter_map(admit));
                 continue;
             }
             inbox.receive(std::mem::take(&mut batch)).await;
@@ -56,19 +50,19 @@ pub async fn pump(fleet: &Fleet<'_>, shard: u32, queued: flume::Receiver<(u64, D
     }
 }
 
-/// An event that cannot be understood is passed over, so that it stops no other.
+/// Returns each event with the room whose gap it must wait for.
 async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Address, Event)>> {
     match dispatch.name.as_str() {
-        "MESSAGE_CREATE" => {
-            let incoming = read::<Message>(dispatch)?.translate(discord).await?;
-            return Some(vec![(incoming.room.clone(), Event::Message(incoming))]);
-        }
-        "MESSAGE_UPDATE" => {
-            // One with no time of editing is only a link's preview arriving.
-            let edited =
-                read::<Message>(dispatch).filter(|message| message.edited_timestamp.is_some())?;
-            let incoming = edited.translate(discord).await?;
-            return Some(vec![(incoming.room.clone(), Event::Edit(incoming))]);
+        name @ ("MESSAGE_CREATE" | "MESSAGE_UPDATE") => {
+            let is_edit = name == "MESSAGE_UPDATE";
+            let incoming = match Message::read(&dispatch.data) {
+                // One with no time of editing is only a link's preview arriving.
+                Some(message) if is_edit && message.edited_timestamp.is_none() => return None,
+                Some(message) => message.translate(discord).await?,
+                None => return Some(vec![(Address::default(), Event::Garbled)]),
+            };
+            let event = if is_edit { Event::Edit } else { Event::Message };
+            return Some(vec![(incoming.room.clone(), event(incoming))]);
         }
         "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK" => {
             let Notice { channel_id, guild_id, id, ids, .. } = read(dispatch)?;
@@ -94,8 +88,9 @@ async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Addres
 }
 
 pub fn read<T: DeserializeOwned>(dispatch: &Dispatch) -> Option<T> {
-    let warn = |_: &serde_json::Error| {
-        tracing::warn!(event = dispatch.name, "an event could not be understood")
-    };
-    serde_json::from_str(dispatch.data.get()).inspect_err(warn).ok()
+    let read = json::read(dispatch.data.get());
+    if read.is_none() {
+        tracing::warn!(event = dispatch.name, "an event could not be understood");
+    }
+    Some(read?.value)
 }

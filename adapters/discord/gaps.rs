@@ -176,17 +176,20 @@ async fn fetch_missed(
     }
     if cursor.restored {
         // What came before the bot's latest message was answered after the backup was taken.
-        let latest = discord.rest.history::<Message>(&room.chat, None).await?;
+        let latest = discord.rest.history(&room.chat, None).await?;
         after = latest
             .iter()
+            .filter_map(|raw| Message::read(raw))
             .filter(|message| message.author.id == discord.config.me)
             .fold(after, |after, own| after.max(own.number().0));
     }
     let mut members = HashMap::new();
     loop {
-        let mut page = discord.rest.history::<Message>(&room.chat, Some(after)).await?;
+        let raw = discord.rest.history(&room.chat, Some(after)).await?;
+        let mut page: Vec<_> = raw.iter().filter_map(|raw| Message::read(raw)).collect();
         page.sort_by_key(Message::number);
-        let (is_last, mut events) = (page.len() < 100, Vec::new());
+        let is_last = raw.len() < 100 || page.is_empty();
+        let mut events = vec![Event::Garbled; raw.len() - page.len()];
         for mut message in page {
             after = after.max(message.number().0);
             unseen.retain(|id| *id != message.number());

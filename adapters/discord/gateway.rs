@@ -34,6 +34,7 @@ pub struct Identity {
 pub struct Dispatch {
     pub name: String,
     pub data: Box<RawValue>,
+    pub arrived_at: Instant,
 }
 
 pub enum Disconnection {
@@ -101,7 +102,10 @@ pub async fn connect(
             Opcode::Dispatch => {
                 let name = frame.t.unwrap_or_default();
                 let begun = (name == "READY").then(|| serde_json::from_str(data).ok());
-                if !frame.d.is_none_or(|data| deliver(Dispatch { name, data })) {
+                if !frame
+                    .d
+                    .is_none_or(|data| deliver(Dispatch { name, data, arrived_at: Instant::now() }))
+                {
                     return Err(broken("events come faster than they can be stored"));
                 }
                 if let Some(begun) = begun {
@@ -172,10 +176,12 @@ impl Socket {
                         frame.map_or(1005, |frame| frame.code.into()),
                     ));
                 }
-                Some(Ok(message)) => match serde_json::from_slice(&message.into_data()) {
-                    Ok(frame) => return Ok(frame),
-                    Err(_) => continue,
-                },
+                Some(Ok(message)) => {
+                    match serde_json::from_str(&String::from_utf8_lossy(&message.into_data())) {
+                        Ok(frame) => return Ok(frame),
+                        Err(_) => continue,
+                    }
+                }
                 Some(Err(_)) | None => return Err(broken("the connection broke")),
             }
         }

@@ -1,6 +1,7 @@
 //! Discord's messages, in the core's words, and their files.
 
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serenity::http::Route;
 
 use super::{Discord, rest::id};
@@ -8,7 +9,10 @@ use crate::{
     commands,
     ids::{ChatId, MessageId, Revision, UserId},
     net,
-    platform::{Address, Attachment, DownloadError, Incoming, MediaKind, Quote, collect_limited},
+    platform::{
+        Address, Attachment, DownloadError, Incoming, MediaKind, Quote, collect_limited,
+        json::{self, Read},
+    },
     time::Time,
 };
 
@@ -36,6 +40,8 @@ pub struct Message {
     attachments: Vec<File>,
     referenced_message: Option<Box<Message>>,
     message_snapshots: Vec<Snapshot>,
+    #[serde(skip)]
+    has_unreadable_part: bool,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -97,6 +103,14 @@ pub fn first_id_at(time: Time) -> i64 {
 }
 
 impl Message {
+    /// Returns nothing if not even its place and its author can be read.
+    pub fn read(data: &RawValue) -> Option<Self> {
+        let Read { value: message, is_whole } = json::read::<Self>(data.get())?;
+        let ids = [&message.id, &message.channel_id, &message.author.id];
+        (is_whole || ids.iter().all(|id| !id.is_empty()))
+            .then_some(Self { has_unreadable_part: !is_whole, ..message })
+    }
+
     pub fn number(&self) -> MessageId {
         MessageId(self.id.parse().unwrap_or(0))
     }
@@ -130,6 +144,7 @@ impl Message {
             attachments: self.files().map(|file| self.attachment(file)).collect(),
             ..Incoming::default()
         };
+        incoming.attachments.extend(self.has_unreadable_part.then(Attachment::unreadable_part));
         if let Some(server) = self.guild_id.clone() {
             self.add_server_facts(discord, &server, &mut incoming).await;
         }

@@ -4,14 +4,14 @@
 use std::{num::NonZeroU64, sync::OnceLock, time::Duration};
 
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 use serenity::http::{LightMethod, Request, Route};
 
 use super::config::Config;
 use crate::{
     ids::ChatId,
     net,
-    platform::{Pacer, Rate},
+    platform::{Pacer, Rate, json},
     secret::Secret,
     settings::values::BaseUrl,
     time::SECOND,
@@ -80,11 +80,12 @@ impl Rest {
     }
 
     /// A page of a channel's history, newest first: the 100 messages after `after`, or the latest.
-    pub async fn history<T: DeserializeOwned>(
+    /// Each is left as raw JSON, so that a bad one spoils no other.
+    pub async fn history(
         &self,
         channel: &ChatId,
         after: Option<i64>,
-    ) -> Result<Vec<T>, RestError> {
+    ) -> Result<Vec<Box<RawValue>>, RestError> {
         let route = Route::ChannelMessages { channel_id: id(&channel.0) };
         let query = [("limit", 100)].into_iter().chain(after.map(|after| ("after", after)));
         let query = query.map(|(name, value)| (name, value.to_string())).collect();
@@ -142,8 +143,9 @@ impl Rest {
         let body = response.bytes().await.map_err(broken)?;
         if status.is_success() {
             let body = if body.is_empty() { b"null" } else { &body[..] };
-            return serde_json::from_slice(body)
-                .map_err(|_| RestError::Unknown("its answer is not the API's".into()));
+            return json::read(&String::from_utf8_lossy(body))
+                .map(|read| read.value)
+                .ok_or_else(|| RestError::Unknown("its answer is not the API's".into()));
         }
         let Complaint { code, message, retry_after: exactly, global } =
             serde_json::from_slice(&body).unwrap_or_default();

@@ -98,15 +98,15 @@ async fn has_arrived(
     since: Time,
 ) -> Result<Option<bool>, RestError> {
     let after = messages::first_id_at(since - SECOND * 2);
-    let page = discord.rest.history::<Message>(&part.room.chat, Some(after)).await?;
+    let page = discord.rest.history(&part.room.chat, Some(after)).await?;
     if page.is_empty()
         && part.room.is_group
-        && discord.rest.history::<Message>(&part.room.chat, None).await?.is_empty()
+        && discord.rest.history(&part.room.chat, None).await?.is_empty()
     {
         return Ok(None);
     }
-    let is_it = |message: &Message| {
+    let is_it = |message: Message| {
         message.author.id == discord.config.me && message.content.trim() == content.trim()
     };
-    Ok(Some(page.iter().any(is_it)))
+    Ok(Some(page.iter().filter_map(|raw| Message::read(raw)).any(is_it)))
 }

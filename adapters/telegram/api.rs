@@ -142,13 +142,10 @@ impl Api {
             .post(url)
             .json(arguments)
             .timeout(Duration::from_secs(POLL_SECONDS + 5));
-        let page =
-            async { request.send().await?.json::<Page>().await }.await.map_err(
-                |error| match error.is_decode() {
-                    true => ApiError::Unknown("its answer is not the Bot API's".into()),
-                    false => self.explain(RequestError::Network(error.into())),
-                },
-            )?;
+        let body = async { request.send().await?.bytes().await }.await;
+        let body = body.map_err(|error| self.explain(RequestError::Network(error.into())))?;
+        let page: Page = serde_json::from_str(&String::from_utf8_lossy(&body))
+            .map_err(|_| ApiError::Unknown("its answer is not the Bot API's".into()))?;
         page.result.ok_or_else(|| match page.parameters["retry_after"].as_u64() {
             Some(seconds) => ApiError::Flood(Duration::from_secs(seconds.min(3600))),
             None => by_description(self.token.hide_in(&page.description)),

@@ -175,12 +175,13 @@ impl Telegram {
     async fn introduce(&self, inbox: &Inbox<'_>) -> anyhow::Result<Me> {
         let mut failures = 0;
         loop {
+            failures += 1;
             match self.api.call::<api::GetMe>(json!({})).await {
                 Ok(me) => {
                     tracing::info!("on Telegram as @{0}: https://t.me/{0}", me.username);
                     return Ok(me);
                 }
-                Err(error) => self.ride_out(inbox, error, &mut failures).await?,
+                Err(error) => self.ride_out(inbox, error, failures).await?,
             }
         }
     }
@@ -190,15 +191,14 @@ impl Telegram {
         &self,
         inbox: &Inbox<'_>,
         error: ApiError,
-        failures: &mut u32,
+        failures: u32,
     ) -> anyhow::Result<()> {
         let wait = match error {
             ApiError::BadToken => return Err(error.into()),
             ApiError::Flood(wait) => wait,
-            _ if *failures == 0 => Duration::from_millis(100),
-            _ => back_off(*failures, SECOND * 5),
+            _ if failures == 1 => Duration::from_millis(100),
+            _ => back_off(failures - 1, SECOND * 5),
         };
-        *failures += 1;
         if failures.is_power_of_two() {
             tracing::warn!("{error}");
         }

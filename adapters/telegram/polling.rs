@@ -1,8 +1,9 @@
 //! Long polling. teloxide's own loop confirms updates before they are stored, so this one is ours.
 
+use std::cell::Cell;
+
 use anyhow::bail;
-use futures_util::future::join_all;
-use serde_json::json;
+use serde_json::{json, value::RawValue};
 
 use super::{
     Telegram,
@@ -10,50 +11,56 @@ use super::{
     updates::{self, ALLOWED_UPDATES, Me, Numbered},
     webhook,
 };
-use crate::platform::{Hearing, Inbox};
+use crate::platform::{
+    Event, Inbox,
+    polling::{self, Feed},
+};
 
-const PAGE: usize = 100;
+struct Updates<'a> {
+    telegram: &'a Telegram,
+    me: &'a Me,
+    inbox: &'a Inbox<'a>,
+    /// Just past the last page. Numbers start anew after an idle week, so an empty page clears it.
+    offset: Cell<Option<i64>>,
+    failures: Cell<u32>,
+}
 
 pub async fn poll(telegram: &Telegram, me: &Me, inbox: &Inbox<'_>) -> anyhow::Result<()> {
-    let (mut offset, mut failures, mut is_caught_up) = (None, 0, false);
-    loop {
-        // Until we have caught up, an empty page is worth having at once.
-        let timeout = if is_caught_up { POLL_SECONDS } else { 0 };
-        let mut request =
-            json!({ "timeout": timeout, "limit": PAGE, "allowed_updates": ALLOWED_UPDATES });
-        if let Some(offset) = offset {
+    let (offset, failures) = Default::default();
+    match polling::poll(inbox, Updates { telegram, me, inbox, offset, failures }).await? {}
+}
+
+impl Feed for Updates<'_> {
+    type Update = Box<RawValue>;
+    const FULL_PAGE: usize = 100;
+
+    async fn poll(&self, may_wait: bool) -> anyhow::Result<Option<Vec<Self::Update>>> {
+        let Self { telegram, inbox, .. } = self;
+        let timeout = if may_wait { POLL_SECONDS } else { 0 };
+        let mut request = json!({ "timeout": timeout, "limit": Self::FULL_PAGE, "allowed_updates": ALLOWED_UPDATES });
+        if let Some(offset) = self.offset.get() {
             request["offset"] = json!(offset);
         }
         let page = match telegram.api.poll(&request).await {
             Ok(page) => page,
             Err(error) => {
-                is_caught_up = false;
                 let error = explain_conflict(telegram, inbox, error).await?;
-                telegram.ride_out(inbox, error, &mut failures).await?;
-                continue;
+                self.failures.update(|failures| failures + 1);
+                return telegram.ride_out(inbox, error, self.failures.get()).await.map(|()| None);
             }
         };
-        let is_full = page.len() >= PAGE;
-        if is_full {
-            inbox.report(Hearing::Deaf("catching up".into()));
-        }
-        let events = join_all(
-            page.iter().map(|update| updates::translate(telegram, me, update.get().as_bytes())),
-        );
-        inbox.receive(inbox.while_events_wait(events).await.into_iter().flatten().collect()).await;
-
-        // Only now may the next request confirm them. Numbers start anew after an idle week, so an
-        // offset is never kept for longer than it is needed.
         let numbers =
             page.iter().filter_map(|update| serde_json::from_str::<Numbered>(update.get()).ok());
-        offset = numbers.map(|update| update.update_id.saturating_add(1)).next_back();
-        if timeout > 0 {
-            failures = 0;
+        self.offset.set(numbers.map(|update| update.update_id.saturating_add(1)).next_back());
+        // A rival poller lets short polls through, so only a long one shows that all is well.
+        if may_wait {
+            self.failures.set(0);
         }
-        is_caught_up = !is_full;
-        if is_caught_up {
-            inbox.report(Hearing::CaughtUp);
-        }
+        Ok(Some(page))
+    }
+
+    async fn translate(&self, update: &Self::Update) -> Option<Event> {
+        updates::translate(self.telegram, self.me, update.get()).await
     }
 }
 

@@ -9,7 +9,10 @@ use serde_json::json;
 use super::{Telegram, api};
 use crate::{
     ids::{ChatId, MessageId, Revision, UserId},
-    platform::{Address, Attachment, Event, Incoming, MediaKind, Quote},
+    platform::{
+        Address, Attachment, Event, Incoming, MediaKind, Quote,
+        json::{self, Read},
+    },
     time::Time,
 };
 
@@ -67,6 +70,7 @@ pub struct Numbered {
 
 #[derive(Deserialize)]
 struct Update {
+    #[serde(default)]
     update_id: i64,
     message: Option<Message>,
     edited_message: Option<Message>,
@@ -81,10 +85,12 @@ struct Message {
     edit_date: Option<i64>,
     from: Option<Party>,
     sender_chat: Option<Party>,
-    #[serde(alias = "caption")]
     text: Option<String>,
-    #[serde(default, alias = "caption_entities")]
+    caption: Option<String>,
+    #[serde(default)]
     entities: Vec<Entity>,
+    #[serde(default)]
+    caption_entities: Vec<Entity>,
     message_thread_id: Option<i64>,
     #[serde(default)]
     is_topic_message: bool,
@@ -95,11 +101,11 @@ struct Message {
     forward_origin: Option<Origin>,
     #[serde(default)]
     photo: Vec<File>,
-    #[serde(alias = "audio")]
     voice: Option<File>,
+    audio: Option<File>,
     document: Option<File>,
-    #[serde(alias = "video_note")]
     video: Option<File>,
+    video_note: Option<File>,
     migrate_to_chat_id: Option<i64>,
     migrate_from_chat_id: Option<i64>,
     #[serde(flatten)]
@@ -107,15 +113,21 @@ struct Message {
 }
 
 /// A user or a chat.
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 struct Party {
     id: i64,
-    r#type: String,
+    r#type: Option<String>,
+    #[serde(default)]
     is_bot: bool,
-    #[serde(alias = "title")]
-    first_name: String,
+    title: Option<String>,
+    first_name: Option<String>,
     language_code: Option<String>,
+}
+
+impl Party {
+    fn name(&self) -> String {
+        self.title.clone().or(self.first_name.clone()).unwrap_or_default()
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -133,8 +145,9 @@ struct Quoted {
 
 #[derive(Deserialize)]
 struct Origin {
-    #[serde(alias = "sender_chat", alias = "chat")]
     sender_user: Option<Party>,
+    sender_chat: Option<Party>,
+    chat: Option<Party>,
     sender_user_name: Option<String>,
 }
 
@@ -148,15 +161,16 @@ struct File {
     width: u64,
 }
 
-/// An update that cannot be understood is passed over, so that it stops no other.
-pub async fn translate(telegram: &Telegram, me: &Me, json: &[u8]) -> Option<Event> {
-    let update: Update = serde_json::from_slice(json)
-        .inspect_err(|error| {
-            tracing::warn!(column = error.column(), "an update could not be understood")
-        })
-        .ok()?;
+/// Returns nothing for an update that is of no concern to the bot.
+pub async fn translate(telegram: &Telegram, me: &Me, update: &str) -> Option<Event> {
+    let Some(Read { value: update, is_whole }) = json::read::<Update>(update) else {
+        return Some(Event::Garbled);
+    };
     let is_edit = update.message.is_none();
-    let message = update.message.or(update.edited_message)?;
+    let message = update.message.or(update.edited_message);
+    let Some(message) = message.filter(|message| is_whole || message.author().is_some()) else {
+        return (!is_whole).then_some(Event::Garbled);
+    };
     let chat = |id: i64| ChatId(id.to_string());
     match (message.migrate_to_chat_id, message.migrate_from_chat_id) {
         (Some(to), _) => return Some(Event::Moved { from: chat(message.chat.id), to: chat(to) }),
@@ -166,6 +180,7 @@ pub async fn translate(telegram: &Telegram, me: &Me, json: &[u8]) -> Option<Even
         _ => {}
     }
     let mut incoming = message.to_incoming(me)?;
+    incoming.attachments.extend((!is_whole).then(Attachment::unreadable_part));
     if is_edit {
         // Dates are whole seconds. Within one, the update's number tells the order.
         let date = message.edit_date.unwrap_or(message.date).clamp(0, 1 << 40);
@@ -187,16 +202,24 @@ impl Message {
         self.sender_chat.as_ref().or(self.from.as_ref())
     }
 
+    fn words(&self) -> Option<&str> {
+        self.text.as_deref().or(self.caption.as_deref())
+    }
+
+    fn entities(&self) -> impl Iterator<Item = &Entity> {
+        self.entities.iter().chain(&self.caption_entities)
+    }
+
     fn to_incoming(&self, me: &Me) -> Option<Incoming> {
         let author = self.author().filter(|author| !author.is_bot && !self.is_automatic_forward)?;
         let attachments: Vec<_> = self.attachment().into_iter().collect();
-        if self.text.is_none() && attachments.is_empty() && self.is_service() {
+        if self.words().is_none() && attachments.is_empty() && self.is_service() {
             return None;
         }
-        let is_group = self.chat.r#type != "private";
+        let is_group = self.chat.r#type.as_deref() != Some("private");
         let (mut text, is_mentioned) =
-            without_mention(self.text.as_deref().unwrap_or_default(), &me.username);
-        for url in self.entities.iter().filter_map(|entity| entity.url.as_ref()) {
+            without_mention(self.words().unwrap_or_default(), &me.username);
+        for url in self.entities().filter_map(|entity| entity.url.as_ref()) {
             text = format!("{text}\n[Link: {url}]");
         }
         let names_me = |entity: &Entity| {
@@ -225,18 +248,21 @@ impl Message {
             id: MessageId(self.message_id),
             sent_at: Time::from_seconds(self.date),
             sender: UserId(author.id.to_string()),
-            sender_name: author.first_name.clone(),
+            sender_name: author.name(),
             language: author.language_code.clone(),
             is_admin: author.id == self.chat.id,
-            addressed: !is_group
-                || is_mentioned
-                || replies_to_me
-                || self.entities.iter().any(names_me),
+            addressed: !is_group || is_mentioned || replies_to_me || self.entities().any(names_me),
             text,
             quote,
             forwarded_from: self.forward_origin.as_ref().map(|origin| {
-                let name = origin.sender_user.as_ref().map(|sender| &sender.first_name);
-                name.or(origin.sender_user_name.as_ref()).map_or("someone", |name| name).into()
+                let sender = [&origin.sender_user, &origin.sender_chat, &origin.chat]
+                    .into_iter()
+                    .flatten()
+                    .next();
+                sender
+                    .map(Party::name)
+                    .or(origin.sender_user_name.clone())
+                    .unwrap_or("someone".into())
             }),
             attachments,
             ..Incoming::default()
@@ -264,8 +290,8 @@ impl Message {
         };
         let author = target.author().filter(|author| author.id != me.id);
         Some(Quote {
-            author: author.map(|author| (UserId(author.id.to_string()), author.first_name.clone())),
-            text: quoted.or(target.text.clone()).unwrap_or_default(),
+            author: author.map(|author| (UserId(author.id.to_string()), author.name())),
+            text: quoted.or(target.words().map(String::from)).unwrap_or_default(),
         })
     }
 
@@ -277,7 +303,9 @@ impl Message {
             .filter(|size| size.width <= 1600)
             .max_by_key(|size| size.width)
             .or(self.photo.first());
-        let (file, kind, name) = match (photo, &self.voice, &self.video, &self.document) {
+        let voice = self.voice.as_ref().or(self.audio.as_ref());
+        let video = self.video.as_ref().or(self.video_note.as_ref());
+        let (file, kind, name) = match (photo, voice, video, &self.document) {
             (Some(photo), ..) => (photo, MediaKind::Image, "photo.jpg"),
             (_, Some(voice), ..) => (voice, MediaKind::Audio, "voice.ogg"),
             (_, _, Some(video), _) => (video, MediaKind::Unsupported, "video.mp4"),

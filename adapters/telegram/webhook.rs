@@ -9,7 +9,11 @@ use axum::{
 };
 use futures_util::StreamExt;
 use serde_json::json;
-use tokio::{net::TcpListener, sync::oneshot, time::timeout};
+use tokio::{
+    net::TcpListener,
+    sync::oneshot,
+    time::{Instant, timeout},
+};
 
 use super::{
     Telegram,
@@ -48,7 +52,9 @@ pub async fn serve(
     let app = Router::new().fallback(accept).with_state((hook.secret.clone(), deliveries));
 
     let store = delivered.into_stream().for_each_concurrent(AT_ONCE, async |(update, stored)| {
-        inbox.receive(updates::translate(telegram, me, &update).await.into_iter().collect()).await;
+        let _behind = inbox.behind_since(Instant::now());
+        let event = updates::translate(telegram, me, &String::from_utf8_lossy(&update)).await;
+        inbox.receive(event.into_iter().collect()).await;
         let _ = stored.send(());
     });
     let register = async {
@@ -75,6 +81,7 @@ async fn register(telegram: &Telegram, hook: &Webhook, inbox: &Inbox<'_>) -> any
     let request = json!({ "url": url, "secret_token": hook.secret.expose(), "allowed_updates": ALLOWED_UPDATES });
     let mut failures = 0;
     loop {
+        failures += 1;
         match telegram.api.call::<api::SetWebhook>(request.clone()).await {
             Ok(_) => return Ok(()),
             Err(error @ ApiError::Refused(_)) => {
@@ -82,7 +89,7 @@ async fn register(telegram: &Telegram, hook: &Webhook, inbox: &Inbox<'_>) -> any
                     "telegram.webhook_url must be public HTTPS, on port 443, 80, 88 or 8443",
                 );
             }
-            Err(error) => telegram.ride_out(inbox, error, &mut failures).await?,
+            Err(error) => telegram.ride_out(inbox, error, failures).await?,
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     phrases::Phrases,
     platform::Finding::{self, Failure, Fine, Warning},
     settings::{Database, Endpoint, Settings},
-    store::{self, IfMissing, Store},
+    store,
     time::MINUTE,
 };
 
@@ -125,16 +125,10 @@ async fn check_database(database: &Database) -> anyhow::Result<String> {
             store::sqlite::examine(path)?;
             Ok(format!("{} is sound, and can be written", path.display()))
         }
-        Database::Server(_) => match Store::open(database, IfMissing::Fail).await {
-            Err(store::StoreError::Empty) => {
-                Ok("PostgreSQL answers; the tables will be made at the first start".into())
-            }
-            opened => opened?
-                .write(|tx| tx.execute("DELETE FROM facts WHERE name = ''", &[]))
-                .await
-                .map(|_| "PostgreSQL answers, and can be written".into())
-                .map_err(Into::into),
-        },
+        Database::Server(url) => Ok(match store::examine_server(url).await? {
+            true => "PostgreSQL answers, and can be written".into(),
+            false => "PostgreSQL answers; the tables will be made at the first start".into(),
+        }),
     }
 }
 

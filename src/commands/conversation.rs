@@ -32,10 +32,11 @@ pub fn start_afresh(tx: &Tx, call: &Call) -> Response {
 
 /// Makes the last turn's messages wait again, in place of its exchange.
 pub fn retry(tx: &Tx, call: &Call) -> Response {
-    if timers::get(tx, call.id)?.is_some() {
+    let conversation = conversations::get(tx, call.id)?;
+    if timers::get(tx, call.id)?.is_some() || conversation.is_being_erased {
         return call.says(Phrase::StillWorking);
     }
-    let current = conversations::get(tx, call.id)?.history;
+    let current = conversation.history;
     let since = history::get(tx, current)?.began_at;
     let Some(turn) = messages::last_turn(tx, call.id, since)? else {
         return call.says(Phrase::NothingToRetry);
@@ -57,7 +58,8 @@ pub fn retry(tx: &Tx, call: &Call) -> Response {
 }
 
 pub fn resend(tx: &Tx, call: &Call) -> Response {
-    let Some(answer) = history::last_answer(tx, call.id)? else {
+    let is_being_erased = conversations::get(tx, call.id)?.is_being_erased;
+    let Some(answer) = history::last_answer(tx, call.id)?.filter(|_| !is_being_erased) else {
         return call.says(Phrase::NothingToResend);
     };
     let pieces = render::answer(call.rules.capabilities.dialect, &answer, &[]);

@@ -1,16 +1,22 @@
 //! Commands. They skip the window, and run in the transaction that stores them.
 
 mod conversation;
+mod forget;
 mod owner;
 mod personal;
 
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
+pub use self::forget::go_on_forgetting;
 use crate::{
-    ids::{ConversationId, Subject},
+    ids::{ConversationId, EntryId, Subject},
     phrases::{Phrase, Voice},
     platform::Incoming,
-    records::{access::Standing, messages::New},
+    records::{
+        access::Standing,
+        conversations,
+        messages::{New, Outcome},
+    },
     store::{Result, Tx},
     worker::Rules,
 };
@@ -41,6 +47,14 @@ impl Command {
     /// Whether a stranger may give it.
     pub fn is_for_anyone(self) -> bool {
         matches!(self, Self::Claim | Self::Id | Self::Forget)
+    }
+
+    /// Whether it locks nothing but its own conversation, and changes nobody's access.
+    pub fn is_self_contained(self) -> bool {
+        matches!(
+            self,
+            Self::Start | Self::Help | Self::Id | Self::Usage | Self::Resend | Self::Unknown
+        )
     }
 
     fn is_for_owners(self) -> bool {
@@ -101,10 +115,30 @@ pub fn may_need_admin(message: &Incoming) -> bool {
     matches!(parse(message), Some((Command::New | Command::Notes, _)))
 }
 
+/// The conversations that a command may change, besides the one it is given in.
+pub fn other_conversations(
+    tx: &Tx,
+    rules: &Rules,
+    message: &Incoming,
+    standing: Standing,
+) -> Result<Vec<ConversationId>> {
+    match parse(message) {
+        Some((Command::Forget, _)) => {
+            conversations::of_person(tx, &rules.bot().subject(&message.sender))
+        }
+        Some((Command::Block, argument)) if standing == Standing::Owner => {
+            let blocked = owner::named(rules.bot(), message, argument);
+            blocked.map_or(Ok(Vec::new()), |blocked| conversations::pending_under(tx, &blocked))
+        }
+        _ => Ok(Vec::new()),
+    }
+}
+
 /// One command, as it was given.
 struct Call<'a> {
     rules: &'a Rules,
     new: &'a New<'a>,
+    entry: EntryId,
     id: ConversationId,
     sender: Subject,
     is_owner: bool,
@@ -145,6 +179,7 @@ pub fn run(
     let call = &Call {
         rules,
         new,
+        entry: new.record(tx, Outcome::Command, &format!("/{command}"))?,
         id: new.conversation,
         sender: rules.bot().subject(&new.message.sender),
         is_owner: standing == Standing::Owner,
@@ -162,7 +197,7 @@ pub fn run(
         Command::Resend => conversation::resend(tx, call),
         Command::Notes => personal::notes(tx, call),
         Command::Usage => personal::usage(tx, call),
-        Command::Forget => personal::forget(tx, call),
+        Command::Forget => forget::forget(tx, call),
         Command::Id => Ok(Some(personal::id(call))),
         Command::Claim => owner::claim(tx, call),
         Command::Allow => owner::set_access(tx, call, Standing::Allowed),

@@ -2,13 +2,17 @@
 
 use super::{Call, Response};
 use crate::{
-    ids::Subject,
+    ids::{BotId, Subject},
     phrases::Phrase,
+    platform::Incoming,
     records::{
         access::{self, Claim, Standing},
-        conversations, rooms,
+        conversations,
+        messages::Outcome,
+        outbox, rooms,
     },
-    store::Tx,
+    store::{Lock, Result, Tx},
+    turn::ending,
 };
 
 pub fn claim(tx: &Tx, call: &Call) -> Response {
@@ -21,7 +25,9 @@ pub fn claim(tx: &Tx, call: &Call) -> Response {
 }
 
 pub fn set_access(tx: &Tx, call: &Call, standing: Standing) -> Response {
-    let Some(subject) = named(call) else { return call.says(Phrase::AccessUsage) };
+    let Some(subject) = named(call.rules.bot(), call.new.message, call.argument) else {
+        return call.says(Phrase::AccessUsage);
+    };
     let is_allowing = standing == Standing::Allowed;
     match access::is_owner(tx, call.rules, &subject)? {
         true if !is_allowing => return call.says(Phrase::CannotBlockOwner),
@@ -31,16 +37,35 @@ pub fn set_access(tx: &Tx, call: &Call, standing: Standing) -> Response {
         }
         false => access::set(tx, &subject, standing)?,
     }
+    if !is_allowing {
+        stop_turns_under(tx, call, &subject)?;
+    }
     call.fills(if is_allowing { Phrase::Allowed } else { Phrase::Blocked }, "id", subject)
 }
 
+fn stop_turns_under(tx: &Tx, call: &Call, blocked: &Subject) -> Result<()> {
+    let mut denied = Vec::new();
+    for id in conversations::pending_under(tx, blocked)? {
+        let standing = access::standing_in(tx, call.rules, &conversations::get(tx, id)?)?;
+        // Only a turn that has come since this transaction began can be locked by another. That one
+        // finds itself denied as it is acquired.
+        let is_locked = tx.try_lock(Lock::Conversation(id))?;
+        if standing == Standing::Denied && is_locked && !outbox::is_sending_last_part(tx, id)? {
+            denied.push(id);
+        }
+    }
+    tx.lock_all(ending::locks_to_cancel(tx, &denied)?)?;
+    denied
+        .into_iter()
+        .try_for_each(|id| ending::cancel(tx, call.rules, id, Outcome::Denied).map(drop))
+}
+
 /// The id in the argument, or else the author of the message that the command replies to.
-fn named(call: &Call) -> Option<Subject> {
-    let (bot, message) = (call.rules.bot(), call.new.message);
+pub(super) fn named(bot: &BotId, message: &Incoming, argument: &str) -> Option<Subject> {
     // An id as people paste it: at the end of a sentence, or inside a mention.
-    match call.argument.trim_matches(|c| "<@&#!>.\"'`".contains(c)) {
+    match argument.trim_matches(|c| "<@&#!>.\"'`".contains(c)) {
         "" => bot.subject(&message.quote.as_ref()?.author.as_ref()?.0).as_str().parse().ok(),
-        "here" if message.room.is_group => Some(call.chat()),
+        "here" if message.room.is_group => Some(bot.subject(&message.room.chat)),
         id if id.contains(':') => id.parse().ok(),
         id => Some(bot.subject(id.parse::<i64>().ok()?)),
     }

@@ -1,17 +1,15 @@
-//! What the bot knows of a person: `/id`, `/usage`, `/notes` and `/forget`.
+//! What the bot knows of a person: `/id`, `/usage` and `/notes`.
 
 use super::{Call, Response};
 use crate::{
-    ids::Version,
     notes::{
         Change, NoteId, Scope, Write,
         gate::{self, Author},
         shelf,
     },
     phrases::Phrase,
-    records::{conversations, history, messages, messages::Outcome, people, spending, versions},
-    store::{Lock, Signal, Tx},
-    turn::ending,
+    records::spending,
+    store::Tx,
 };
 
 pub fn id(call: &Call) -> String {
@@ -57,7 +55,7 @@ pub fn notes(tx: &Tx, call: &Call) -> Response {
     let Ok(name) = doomed.unwrap_or(call.argument).parse() else {
         return call.says(Phrase::NoteMissing);
     };
-    tx.lock(Lock::Notes(scope.as_str()))?;
+    tx.lock(scope.lock())?;
     let id = NoteId { scope, name };
     match (shelf::read(tx, &id)?, doomed) {
         (None, _) => call.says(Phrase::NoteMissing),
@@ -71,23 +69,4 @@ pub fn notes(tx: &Tx, call: &Call) -> Response {
             call.fills(Phrase::NoteDeleted, "name", name.trim())
         }
     }
-}
-
-/// Erases in every room. What stays has no text: ids that deduplication needs, and token counts.
-pub fn forget(tx: &Tx, call: &Call) -> Response {
-    for id in conversations::of_person(tx, &call.sender)? {
-        tx.lock(Lock::Conversation(id))?;
-        ending::cancel(tx, call.rules, id, Outcome::Stopped)?;
-        let conversation = conversations::get(tx, id)?;
-        if versions::get(tx, id)?.current > Version(0) {
-            history::erase(tx, id, conversation.room)?;
-        }
-        messages::erase_all(tx, id)?;
-        if !conversation.address.is_group {
-            shelf::erase(tx, &call.rules.bot().subject(&conversation.address.chat).into())?;
-        }
-    }
-    people::forget(tx, &call.sender)?;
-    tx.signal(Signal::Erased);
-    call.says(Phrase::Forgotten)
 }

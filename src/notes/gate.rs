@@ -6,7 +6,7 @@ use crate::{
     ids::{ConversationId, NoteVersion},
     records::conflicts::{Conflict, ConflictKind, Waste},
     secret::digest,
-    store::{Lock, Result, Tx, params},
+    store::{Result, Tx, params},
     time::MINUTE,
 };
 
@@ -46,7 +46,7 @@ struct Plan {
 
 /// Commits one write. A mismatch is logged, with the writer's text.
 pub fn write(tx: &Tx, write: &Write, author: &Author) -> Result<Result<Written, Refusal>> {
-    tx.lock(Lock::Notes(write.note.scope.as_str()))?;
+    tx.lock(write.note.scope.lock())?;
     if let Some(earlier) = replay(tx, write, author)? {
         return Ok(earlier);
     }
@@ -70,7 +70,7 @@ pub fn write_all<'a>(
 ) -> Result<Option<(&'a Write, Refusal)>> {
     let mut plans = Vec::new();
     for write in writes {
-        tx.lock(Lock::Notes(write.note.scope.as_str()))?;
+        tx.lock(write.note.scope.lock())?;
         match plan(tx, write)? {
             Ok(plan) => plans.push((write, plan)),
             Err(refusal) => return Ok(Some((write, refusal))),

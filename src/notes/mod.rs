@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::desk::{Desk, Reach, TOOLS};
 use crate::{
     ids::{NoteVersion, Subject},
-    store::{from_row, newtype_column},
+    store::{Lock, from_row, newtype_column},
 };
 
 pub const LARGEST_NOTE: usize = 64 * 1024;
@@ -85,6 +85,10 @@ fn appended(text: &str, addition: &str) -> String {
 impl Scope {
     pub fn shared() -> Self {
         Self("shared".into())
+    }
+
+    pub fn lock(&self) -> Lock {
+        Lock::Notes(self.0.clone())
     }
 
     pub fn as_str(&self) -> &str {

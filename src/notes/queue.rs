@@ -32,9 +32,7 @@ pub fn join(tx: &Tx, id: ConversationId, note: &NoteId) -> Result<bool> {
 /// Gives up the turn's place, and wakes the next in line.
 pub fn leave(tx: &Tx, id: ConversationId) -> Result<()> {
     let Some(note) = place(tx, id)? else { return Ok(()) };
-    if let Some((scope, _)) = note.split_once('/') {
-        tx.lock(Lock::Notes(scope))?;
-    }
+    tx.lock(lock_on(&note))?;
     let was_first = head(tx, &note)? == Some(id);
     tx.execute("DELETE FROM note_queue WHERE conversation_id = ?1", params![id])?;
     if !was_first {
@@ -42,6 +40,15 @@ pub fn leave(tx: &Tx, id: ConversationId) -> Result<()> {
     }
     tx.execute("UPDATE note_queue SET moved_at = ?2 WHERE note = ?1", params![note, tx.now])?;
     head(tx, &note)?.map_or(Ok(()), |next| timers::retry_after(tx, next, Duration::ZERO))
+}
+
+/// What [`leave`] will lock.
+pub fn lock_to_leave(tx: &Tx, id: ConversationId) -> Result<Option<Lock>> {
+    Ok(place(tx, id)?.as_deref().map(lock_on))
+}
+
+fn lock_on(note: &str) -> Lock {
+    Lock::Notes(note.split('/').next().unwrap_or_default().into())
 }
 
 pub fn must_wait(tx: &Tx, id: ConversationId) -> Result<bool> {
@@ -52,7 +59,7 @@ pub fn must_wait(tx: &Tx, id: ConversationId) -> Result<bool> {
 /// A write that would jump the queue, and so waste the generation of the turn at its head.
 pub fn jumper<'a>(tx: &Tx, id: ConversationId, writes: &'a [Write]) -> Result<Option<&'a Write>> {
     for write in writes.iter().filter(|write| !matches!(write.change, Change::Append(_))) {
-        tx.lock(Lock::Notes(write.note.scope.as_str()))?;
+        tx.lock(write.note.scope.lock())?;
         if head(tx, &write.note.to_string())?.is_some_and(|head| head != id) {
             return Ok(Some(write));
         }

@@ -4,7 +4,7 @@ use super::{Note, NoteId, NoteName, Scope};
 use crate::{
     ids::NoteVersion,
     records::facts,
-    store::{Lock, Result, Tx, from_row, params},
+    store::{Result, Tx, from_row, params},
     time::Time,
 };
 
@@ -69,7 +69,7 @@ pub fn history(tx: &Tx, id: &NoteId, most: u32) -> Result<Vec<Past>> {
 
 /// Leaves nothing of the scope's notes: no names, old versions or refused texts.
 pub fn erase(tx: &Tx, scope: &Scope) -> Result<()> {
-    tx.lock(Lock::Notes(scope.as_str()))?;
+    tx.lock(scope.lock())?;
     let highest: Option<NoteVersion> =
         tx.one("SELECT MAX(version) FROM notes WHERE scope = ?1", params![scope])?;
     if let Some(highest) = highest {
@@ -94,7 +94,7 @@ fn erased_fact(scope: &Scope) -> String {
 
 /// Follows a chat to its new id. A name that the new scope already has stays behind.
 pub fn move_scope(tx: &Tx, from: &Scope, to: &Scope) -> Result<()> {
-    tx.lock(Lock::Notes(to.as_str()))?;
+    tx.lock(to.lock())?;
     for table in ["note_versions", "notes"] {
         let relabel = format!(
             "UPDATE {table} SET scope = ?2

@@ -44,6 +44,8 @@ pub enum Event {
         from: ChatId,
         to: ChatId,
     },
+    /// It may have been a message, but not even its sender can be read.
+    Garbled,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -93,6 +95,14 @@ pub struct Attachment {
     /// What [`Adapter::download`](super::Adapter::download) needs. It is stored, so no secrets.
     pub reference: String,
     pub size: Option<u64>,
+}
+
+impl Attachment {
+    /// Stands for fields of a message that could not be read, so that the reply mentions them.
+    pub fn unreadable_part() -> Self {
+        let name = "a part of the message".into();
+        Self { kind: MediaKind::Unsupported, name, reference: String::new(), size: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]

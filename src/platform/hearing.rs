@@ -6,6 +6,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+/// A reply passes the gate only if all that the platform held this long ago is stored.
+pub const MOST_LAG: Duration = Duration::from_millis(200);
+/// Past this the process counts as deaf: it starts no turns, and fails its health check.
+const DEAFENING_LAG: Duration = Duration::from_secs(1);
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Hearing {
     CaughtUp,
@@ -18,8 +23,8 @@ pub struct Ear(Mutex<State>);
 
 struct State {
     reported: Hearing,
-    /// Batches of events that are overdue at the store.
-    backlogs: usize,
+    /// For each open [`Ear::behind_since`], the moment from which events may not be stored yet.
+    behind_since: Vec<Instant>,
     /// When the intake lease runs out by this process's own clock, which a pause does not stop.
     leased_until: Option<Instant>,
     changed_at: Instant,
@@ -29,10 +34,16 @@ impl Default for Ear {
     fn default() -> Self {
         Self(Mutex::new(State {
             reported: Hearing::Deaf("not connected yet".into()),
-            backlogs: 0,
+            behind_since: Vec::new(),
             leased_until: None,
             changed_at: Instant::now(),
         }))
+    }
+}
+
+impl State {
+    fn lag(&self) -> Duration {
+        self.behind_since.iter().min().map_or(Duration::ZERO, Instant::elapsed)
     }
 }
 
@@ -40,7 +51,7 @@ impl Ear {
     pub fn hearing(&self) -> Hearing {
         let state = self.0.lock();
         match &state.reported {
-            Hearing::CaughtUp if state.backlogs > 0 => {
+            Hearing::CaughtUp if state.lag() > DEAFENING_LAG => {
                 Hearing::Deaf("events are waiting to be stored".into())
             }
             Hearing::CaughtUp if state.leased_until.is_some_and(|end| end <= Instant::now()) => {
@@ -52,6 +63,10 @@ impl Ear {
 
     pub fn is_caught_up(&self) -> bool {
         self.hearing() == Hearing::CaughtUp
+    }
+
+    pub fn is_lagging(&self) -> bool {
+        self.0.lock().lag() > MOST_LAG
     }
 
     /// How long the adapter has reported itself caught up, or the opposite.
@@ -72,15 +87,17 @@ impl Ear {
         self.0.lock().leased_until = Some(end);
     }
 
-    /// Deafens until the guard is dropped.
-    pub(super) fn backlog(&self) -> impl Drop {
-        struct Backlog<'a>(&'a Ear);
-        impl Drop for Backlog<'_> {
+    pub(super) fn behind_since(&self, since: Instant) -> impl Drop {
+        struct Behind<'a>(&'a Ear, Instant);
+        impl Drop for Behind<'_> {
             fn drop(&mut self) {
-                self.0.0.lock().backlogs -= 1;
+                let all = &mut self.0.0.lock().behind_since;
+                if let Some(own) = all.iter().position(|since| *since == self.1) {
+                    all.swap_remove(own);
+                }
             }
         }
-        self.0.lock().backlogs += 1;
-        Backlog(self)
+        self.0.lock().behind_since.push(since);
+        Behind(self, since)
     }
 }

@@ -1,19 +1,21 @@
 //! An adapter's only door into the core.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Event, Hearing, Receipt};
 use crate::{
     commands::{self, Listing},
     records::{facts, intake, rooms},
-    store::Signal,
-    turn,
-    worker::{SWEEP, Worker},
+    store::{Signal, Tx},
+    time::{SECOND, back_off},
+    turn::receive::{may_share_transaction, receive, record_fault},
+    worker::{Rules, SWEEP, Worker},
 };
 
-const OVERDUE: Duration = Duration::from_millis(200);
+/// How often an event's own transaction may fault before only its failure is recorded.
+const TRIES: u32 = 2;
 
 pub struct Inbox<'a>(pub(crate) &'a Worker);
 
@@ -21,38 +23,55 @@ impl Inbox<'_> {
     /// Step 1 of a turn. Returns once the events are durable, however long the store takes to
     /// allow that; only then may they be acknowledged.
     pub async fn receive(&self, events: Vec<Event>) -> Vec<Receipt> {
-        if events.is_empty() {
-            return Vec::new();
+        let _behind = self.behind_since(Instant::now());
+        let (mut receipts, mut events) = (Vec::new(), events.into_iter().peekable());
+        while let Some(first) = events.next() {
+            let is_shared = may_share_transaction(&first);
+            let others = std::iter::from_fn(|| {
+                events.next_if(|next| is_shared && may_share_transaction(next))
+            });
+            receipts.extend(self.store([first].into_iter().chain(others).collect()).await);
         }
-        self.while_events_wait(self.store(events.into())).await
+        receipts
     }
 
-    /// Runs work that events are waiting for. If that drags on, the process is deaf meanwhile.
-    pub async fn while_events_wait<T>(&self, work: impl Future<Output = T>) -> T {
-        let mut work = pin!(work);
-        if let Ok(done) = timeout(OVERDUE, &mut work).await {
-            return done;
-        }
-        let _deaf = self.0.ear.backlog();
-        work.await
+    /// Says that what the platform has had since then may not be stored, until the guard is dropped.
+    pub fn behind_since(&self, since: Instant) -> impl Drop {
+        self.0.ear.behind_since(since)
     }
 
     async fn store(&self, events: Arc<[Event]>) -> Vec<Receipt> {
-        let store = |range: std::ops::Range<usize>| {
-            let events = events.clone();
-            self.0.commit(move |tx, rules| {
-                events[range.clone()].iter().map(|event| turn::receive(tx, rules, event)).collect()
-            })
-        };
-        if let Ok(receipts) = store(0..events.len()).await {
+        let all = events.clone();
+        if let Ok(receipts) = self.0.commit(move |tx, rules| receive(tx, rules, &all)).await {
             return receipts;
         }
-        // An event that can never be stored must not stop those after it.
         let mut receipts = Vec::new();
-        for at in 0..events.len() {
-            receipts.extend(store(at..at + 1).await.unwrap_or(vec![Receipt::Quiet]));
+        for event in events.iter() {
+            receipts.extend(self.store_alone(Arc::new([event.clone()])).await);
         }
         receipts
+    }
+
+    /// An event that keeps faulting must not stop those after it, so it is stored as failed. While
+    /// even that faults, nothing is acknowledged.
+    async fn store_alone(&self, event: Arc<[Event; 1]>) -> Vec<Receipt> {
+        let mut failures = 0;
+        loop {
+            let own = event.clone();
+            let fault = match self.0.commit(move |tx, rules| receive(tx, rules, &*own)).await {
+                Ok(receipts) => return receipts,
+                Err(fault) => fault.to_string(),
+            };
+            failures += 1;
+            let own = event.clone();
+            let record = move |tx: &Tx, rules: &Rules| record_fault(tx, rules, &own[0], &fault);
+            if failures >= TRIES {
+                match self.0.commit(record).await {
+                    Ok(receipt) => return vec![receipt],
+                    Err(_) => sleep(back_off(failures, SECOND * 2)).await,
+                }
+            }
+        }
     }
 
     pub fn report(&self, hearing: Hearing) {

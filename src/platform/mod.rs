@@ -3,7 +3,9 @@
 mod event;
 mod hearing;
 mod inbox;
+pub mod json;
 mod pacer;
+pub mod polling;
 
 use std::time::Duration;
 
@@ -12,7 +14,7 @@ use futures_util::{Stream, StreamExt};
 
 pub use self::{
     event::{Address, Attachment, Event, Incoming, MediaKind, Quote, Receipt},
-    hearing::{Ear, Hearing},
+    hearing::{Ear, Hearing, MOST_LAG},
     inbox::Inbox,
     pacer::{Pacer, Rate},
 };

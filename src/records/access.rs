@@ -2,6 +2,7 @@
 
 use strum::{EnumString, IntoStaticStr};
 
+use super::conversations::Conversation;
 use crate::{
     ids::{BotId, Subject},
     secret::digest,
@@ -50,6 +51,10 @@ pub fn standing(tx: &Tx, rules: &Rules, person: &Subject, places: &[Subject]) ->
     Ok(standing)
 }
 
+pub fn standing_in(tx: &Tx, rules: &Rules, conversation: &Conversation) -> Result<Standing> {
+    standing(tx, rules, &conversation.person, &conversation.places())
+}
+
 pub fn is_owner(tx: &Tx, rules: &Rules, person: &Subject) -> Result<bool> {
     Ok(standing(tx, rules, person, &[])? == Standing::Owner)
 }
@@ -90,7 +95,7 @@ pub enum Claim {
 }
 
 pub fn claim(tx: &Tx, rules: &Rules, person: &Subject, code: &str) -> Result<Claim> {
-    tx.lock(Lock::Named("claim"))?;
+    tx.lock(Lock::Claim)?;
     tx.execute("DELETE FROM claim_guesses WHERE at < ?1", params![tx.now - HOUR])?;
     let guesses: u32 =
         tx.one("SELECT COUNT(*) FROM claim_guesses WHERE person = ?1", params![person])?;

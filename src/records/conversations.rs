@@ -4,7 +4,7 @@ use super::rooms;
 use crate::{
     ids::{BotId, ChatId, ConversationId, HistoryId, RoomId, Subject},
     platform::Address,
-    store::{Lock, Result, Tx, from_row, params},
+    store::{Result, Tx, from_row, params},
 };
 
 #[derive(Clone, Debug)]
@@ -20,21 +20,34 @@ pub struct Conversation {
     pub history: HistoryId,
     pub persona: Option<String>,
     pub model: Option<String>,
+    roles: String,
+    /// The person's `/forget` is still under way.
+    pub is_being_erased: bool,
 }
 
-from_row!(Conversation: id, person, name, language, room, address, former_chat, parent_chat, history, persona, model);
+from_row!(Conversation: id, person, name, language, room, address, former_chat, parent_chat, history, persona, model, roles, is_being_erased);
 
 impl Conversation {
     /// How the model is told who is speaking. A private chat has only one speaker.
     pub fn speaker(&self) -> Option<&str> {
         self.address.is_group.then_some(&self.name)
     }
+
+    /// The chats, server and roles that rules may name, the most particular first.
+    pub fn places(&self) -> Vec<Subject> {
+        let chats =
+            [Some(&self.address.chat), self.former_chat.as_ref(), self.parent_chat.as_ref()];
+        let chats = chats.into_iter().flatten().map(|chat| chat.0.as_str());
+        let ids = chats.chain(self.address.server.as_deref()).chain(self.roles.split_whitespace());
+        ids.map(|id| self.person.beside(id)).collect()
+    }
 }
 
 pub fn get(tx: &Tx, id: ConversationId) -> Result<Conversation> {
     tx.one(
         "SELECT c.id, c.person, COALESCE(p.name, ''), p.language, r.id, r.chat, r.topic, r.server,
-                r.is_group, r.former_chat, r.parent_chat, r.history_id, r.persona, r.model
+                r.is_group, r.former_chat, r.parent_chat, r.history_id, r.persona, r.model, c.roles,
+                (SELECT COUNT(*) FROM erasures e WHERE e.person = c.person)
          FROM conversations c JOIN rooms r ON r.id = c.room_id LEFT JOIN people p ON p.id = c.person
          WHERE c.id = ?1",
         params![id],
@@ -46,7 +59,7 @@ pub fn find(tx: &Tx, room: RoomId, person: &Subject) -> Result<Option<Conversati
     tx.optional(find, params![person, room])
 }
 
-/// Finds or makes the conversation, and locks it.
+/// Finds or makes the conversation.
 pub fn open(
     tx: &Tx,
     bot: &BotId,
@@ -59,8 +72,31 @@ pub fn open(
         Some(id) => id,
         None => tx.insert(create, params![room, person, label(person, address)])?,
     };
-    tx.lock(Lock::Conversation(id))?;
     Ok((room, id))
+}
+
+pub fn set_roles(tx: &Tx, id: ConversationId, roles: &[String]) -> Result<()> {
+    let set = "UPDATE conversations SET roles = ?2 WHERE id = ?1 AND roles <> ?2";
+    tx.execute(set, params![id, roles.join(" ")]).map(drop)
+}
+
+/// Those with a turn pending, whose person, chat, server or role this is.
+pub fn pending_under(tx: &Tx, subject: &Subject) -> Result<Vec<ConversationId>> {
+    tx.all(
+        "SELECT c.id FROM timers t CROSS JOIN conversations c CROSS JOIN rooms r
+         WHERE c.id = t.conversation_id AND r.id = c.room_id AND r.bot LIKE ?2 || ':%'
+             AND (c.person = ?1 OR ?3 IN (r.chat, r.former_chat, r.parent_chat, r.server)
+                  OR ' ' || c.roles || ' ' LIKE '% ' || ?3 || ' %')",
+        params![subject, subject.platform(), subject.id()],
+    )
+}
+
+pub fn in_chat(tx: &Tx, bot: &BotId, chat: &ChatId) -> Result<Vec<ConversationId>> {
+    tx.all(
+        "SELECT c.id FROM conversations c JOIN rooms r ON r.id = c.room_id
+         WHERE r.bot = ?1 AND r.chat = ?2",
+        params![bot, chat],
+    )
 }
 
 pub fn of_person(tx: &Tx, person: &Subject) -> Result<Vec<ConversationId>> {

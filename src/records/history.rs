@@ -115,13 +115,29 @@ pub fn save_summary(tx: &Tx, read: &History, summary: &str, through: ExchangeId)
     Ok(tx.execute(save, params![read.id, read.version, summary, through])? > 0)
 }
 
-/// Removes a conversation's exchanges, and every summary that may have drawn on them.
-pub fn erase(tx: &Tx, id: ConversationId, room: RoomId) -> Result<()> {
-    let touched = "SELECT id FROM histories WHERE room_id = ?2
-                   UNION SELECT history_id FROM exchanges WHERE conversation_id = ?1 ORDER BY 1";
-    for history in tx.all::<HistoryId>(touched, params![id, room])? {
-        tx.lock(Lock::History(history))?;
-        mark_rewritten(tx, history, true)?;
-    }
-    tx.execute("DELETE FROM exchanges WHERE conversation_id = ?1", params![id]).map(drop)
+/// The histories whose summaries may have drawn on a conversation.
+pub fn touched_by(tx: &Tx, id: ConversationId) -> Result<Vec<HistoryId>> {
+    tx.all(
+        "SELECT h.id FROM conversations c JOIN histories h ON h.room_id = c.room_id WHERE c.id = ?1
+         UNION SELECT history_id FROM exchanges WHERE conversation_id = ?1",
+        params![id],
+    )
+}
+
+pub fn void_summary(tx: &Tx, id: HistoryId) -> Result<()> {
+    tx.lock(Lock::History(id))?;
+    mark_rewritten(tx, id, true)
+}
+
+/// A conversation's exchanges, each with the size of its text.
+pub fn sizes(tx: &Tx, id: ConversationId, most: u32) -> Result<Vec<(ExchangeId, i64)>> {
+    tx.all(
+        "SELECT id, CAST(LENGTH(question) + LENGTH(answer) AS BIGINT) FROM exchanges
+         WHERE conversation_id = ?1 LIMIT ?2",
+        params![id, most],
+    )
+}
+
+pub fn delete(tx: &Tx, id: ExchangeId) -> Result<()> {
+    tx.execute("DELETE FROM exchanges WHERE id = ?1", params![id]).map(drop)
 }

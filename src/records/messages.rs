@@ -169,9 +169,19 @@ pub fn erase(tx: &Tx, entry: EntryId) -> Result<()> {
     .map(drop)
 }
 
-pub fn erase_all(tx: &Tx, id: ConversationId) -> Result<()> {
-    let kept = "SELECT id FROM messages WHERE conversation_id = ?1 AND revision <> ?2";
-    tx.all(kept, params![id, Revision::ERASED])?.into_iter().try_for_each(|entry| erase(tx, entry))
+/// Messages up to `through` that still have their text, each with the size of that and its files.
+pub fn unerased(
+    tx: &Tx,
+    id: ConversationId,
+    through: EntryId,
+    most: u32,
+) -> Result<Vec<(EntryId, i64)>> {
+    tx.all(
+        "SELECT id, CAST(LENGTH(text) + COALESCE(
+             (SELECT SUM(LENGTH(f.text) + COALESCE(LENGTH(f.image), 0)) FROM media f WHERE f.entry_id = m.id), 0) AS BIGINT)
+         FROM messages m WHERE conversation_id = ?1 AND +id <= ?2 AND revision <> ?3 LIMIT ?4",
+        params![id, through, Revision::ERASED, most],
+    )
 }
 
 /// Gives the messages that a turn covered their outcome, and returns when the last was stored.

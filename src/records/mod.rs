@@ -4,6 +4,7 @@ pub mod access;
 pub mod alerts;
 pub mod conflicts;
 pub mod conversations;
+pub mod erasures;
 pub mod facts;
 pub mod history;
 pub mod intake;

@@ -98,6 +98,12 @@ pub fn is_sending(tx: &Tx, id: PartId) -> Result<bool> {
     Ok(tx.optional::<PartId>(sending, params![id])?.is_some())
 }
 
+/// Whether nothing is left of the conversation's reply that could still be held back.
+pub fn is_sending_last_part(tx: &Tx, id: ConversationId) -> Result<bool> {
+    let states = "SELECT state FROM outbox WHERE conversation_id = ?1 AND is_notice = 0";
+    Ok(tx.all::<String>(states, params![id])? == ["sending"])
+}
+
 /// Whether this worker has marked the part `sending`, and has yet to say what came of it.
 pub fn is_claimed_by(tx: &Tx, rules: &Rules, part: &Part) -> Result<bool> {
     let claimed = "SELECT id FROM outbox WHERE id = ?1 AND state = 'sending' AND claimed_by = ?2";

@@ -73,6 +73,15 @@ pub fn former_chat(tx: &Tx, bot: &BotId, chat: &ChatId) -> Result<Option<ChatId>
     tx.optional(former, params![bot, chat])
 }
 
+/// The id that this chat's messages were moved to.
+pub fn moved_to(tx: &Tx, bot: &BotId, chat: &ChatId) -> Result<Option<ChatId>> {
+    tx.optional(
+        "SELECT chat FROM rooms WHERE bot = ?1 AND former_chat = ?2
+             AND NOT EXISTS (SELECT 1 FROM rooms WHERE bot = ?1 AND chat = ?2) LIMIT 1",
+        params![bot, chat],
+    )
+}
+
 /// Gives a chat's rooms their new id. The new chat numbers its messages afresh, so the old ones
 /// are moved below zero, in their order.
 pub fn move_chat(tx: &Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()> {
@@ -96,7 +105,12 @@ pub fn move_chat(tx: &Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()>
             params![room, to],
         )?;
         let renumber = "UPDATE messages SET platform_id = platform_id - ?2 WHERE room_id = ?1";
-        tx.execute(renumber, params![room, 1_i64 << 40])?;
+        tx.execute(renumber, params![room, MessageId::MOVE_OFFSET])?;
+        tx.execute(
+            "UPDATE replies SET last_message = last_message - ?2
+             WHERE conversation_id IN (SELECT id FROM conversations WHERE room_id = ?1)",
+            params![room, MessageId::MOVE_OFFSET],
+        )?;
         tx.execute(
             "UPDATE outbox SET reply_to = NULL
              WHERE conversation_id IN (SELECT id FROM conversations WHERE room_id = ?1)",

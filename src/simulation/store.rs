@@ -21,9 +21,11 @@ pub struct Disk(Mutex<Option<Connection>>);
 
 impl Disk {
     pub fn blank() -> Self {
-        let connection = SPARE
-            .take()
-            .unwrap_or_else(|| sqlite::prepare(Connection::open_in_memory().unwrap()).unwrap());
+        let connection = SPARE.take().unwrap_or_else(|| {
+            let mut connection = sqlite::prepare(Connection::open_in_memory().unwrap()).unwrap();
+            sqlite::upgrade::migrate(&mut connection).unwrap();
+            connection
+        });
         let wipe = "SELECT group_concat('DELETE FROM ' || name, ';') FROM sqlite_schema WHERE type = 'table'";
         connection
             .execute_batch(&connection.query_row(wipe, [], |row| row.get::<_, String>(0)).unwrap())

@@ -13,6 +13,7 @@ const ROWS_A_STATEMENT: usize = 500;
 
 /// Returns each table's name and its number of rows, which is the same on both sides.
 pub async fn copy(from: &Path, to: &Store, progress: ProgressBar) -> Result<Vec<(String, i64)>> {
+    sqlite::upgrade::upgrade(from)?;
     let source = sqlite::connect(from)?;
     // Keeps writers out, so that nothing is stored behind the copy's back.
     source.execute_batch("BEGIN IMMEDIATE")?;

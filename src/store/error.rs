@@ -19,6 +19,11 @@ pub enum StoreError {
          {known}. Upgrade lullbot; the database was not changed"
     )]
     Newer { found: i64, known: i64 },
+    #[error(
+        "the database must be upgraded, which waits until nothing else has it open. Stop every \
+         older lullbot that uses it, standbys included ({0}); the database was not changed"
+    )]
+    InUse(String),
     #[error("the database has no tables yet; start the bot first")]
     Empty,
     #[error("the database cannot be used: {0}")]
@@ -37,7 +42,12 @@ impl StoreError {
     pub fn is_outage(&self) -> bool {
         matches!(
             self,
-            Self::Locked | Self::Full | Self::Disk(_) | Self::ReadOnly(_) | Self::Unreachable(_)
+            Self::InUse(_)
+                | Self::Locked
+                | Self::Full
+                | Self::Disk(_)
+                | Self::ReadOnly(_)
+                | Self::Unreachable(_)
         )
     }
 }

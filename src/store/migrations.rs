@@ -3,7 +3,10 @@
 use super::{Result, StoreError};
 
 /// Written for SQLite. Append to this list; never change a released entry.
-const MIGRATIONS: &[&str] = &[include_str!("../../data/migrations/0001_initial.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../../data/migrations/0001_initial.sql"),
+    include_str!("../../data/migrations/0002_entries.sql"),
+];
 
 pub const FORMAT: i64 = MIGRATIONS.len() as i64;
 
@@ -11,6 +14,15 @@ pub const FORMAT: i64 = MIGRATIONS.len() as i64;
 pub fn after(format: i64) -> Result<&'static [&'static str]> {
     let pending = usize::try_from(format).ok().and_then(|done| MIGRATIONS.get(done..));
     pending.ok_or(StoreError::Newer { found: format, known: FORMAT })
+}
+
+/// Every transaction begins with this check, so that a process never writes to tables that have
+/// changed under it.
+pub fn require_current(format: i64) -> Result<()> {
+    match after(format)? {
+        [] => Ok(()),
+        _ => Err(StoreError::Unusable(format!("it has gone back to format {format}; restart"))),
+    }
 }
 
 /// The two differ only in the names of types.

@@ -5,10 +5,11 @@
 //! again after a commit whose outcome is unknown, so it must recognise its own earlier work.
 
 pub mod backup;
+mod batch;
 pub mod copy;
 mod error;
 mod migrations;
-pub mod postgres;
+mod postgres;
 mod signals;
 pub mod sqlite;
 #[cfg(test)]
@@ -26,7 +27,9 @@ use parking_lot::Mutex;
 
 pub(crate) use self::value::{from_row, newtype_column, params, text_column};
 pub use self::{
+    batch::Batch,
     error::{Result, StoreError},
+    postgres::examine as examine_server,
     signals::{Signal, Signals, TurnWatch},
     tx::{Lock, Tx},
     value::{Column, FromRow, Row, ToValue, Value},
@@ -69,11 +72,17 @@ pub struct Store {
     backend: Arc<dyn Backend>,
     pub signals: Arc<Signals>,
     failing: Arc<AtomicBool>,
+    last_fault: Arc<Mutex<String>>,
 }
 
 impl Store {
     pub fn new(backend: Arc<dyn Backend>) -> Self {
-        Self { backend, signals: Arc::default(), failing: Arc::default() }
+        Self {
+            backend,
+            signals: Arc::default(),
+            failing: Arc::default(),
+            last_fault: Arc::default(),
+        }
     }
 
     pub async fn open(database: &Database, if_missing: IfMissing) -> Result<Self> {
@@ -125,18 +134,26 @@ impl Store {
         let slot = output.clone();
         let job = move |tx: &Tx| transition(tx).map(|value| *slot.lock() = Some(value));
         let outcome = self.backend.run(access, Arc::new(job)).await;
-        if access == Access::Write {
-            self.track_health(outcome.as_ref().err());
+        match &outcome {
+            Err(fault @ StoreError::Fault(_)) => self.log_fault(fault.to_string()),
+            _ if access == Access::Write => self.track_health(outcome.as_ref().err()),
+            _ => {}
         }
         self.signals.publish(outcome?);
         let value = output.lock().take();
         value.ok_or_else(|| StoreError::Fault("a transition was committed but not run".into()))
     }
 
+    /// A faulty query that is asked four times a second is logged once.
+    fn log_fault(&self, fault: String) {
+        if std::mem::replace(&mut *self.last_fault.lock(), fault.clone()) != fault {
+            tracing::error!("{fault}");
+        }
+    }
+
     /// Logs an outage when it begins and ends, not at every retry.
     fn track_health(&self, error: Option<&StoreError>) {
         match error {
-            Some(error) if !error.may_pass() => tracing::error!("{error}"),
             Some(error) if !self.failing.swap(true, Ordering::Relaxed) => {
                 tracing::error!("{error}. Nothing is acknowledged until it can be written");
             }

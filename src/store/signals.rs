@@ -19,6 +19,8 @@ pub enum Signal {
     Notices,
     Media,
     Alerts,
+    /// A `/forget` has more to erase.
+    Erasures,
     /// Text was erased, and no copy of it should linger.
     Erased,
     Measured(Measurement),
@@ -30,6 +32,7 @@ pub struct Signals {
     pub notices: Notify,
     pub media: Notify,
     pub alerts: Notify,
+    pub erasures: Notify,
     pub metrics: Metrics,
     turns: Mutex<BTreeMap<ConversationId, Arc<Notify>>>,
 }
@@ -47,6 +50,7 @@ impl Signals {
                 Signal::Notices => self.notices.notify_waiters(),
                 Signal::Media => self.media.notify_waiters(),
                 Signal::Alerts => self.alerts.notify_waiters(),
+                Signal::Erasures => self.erasures.notify_waiters(),
                 Signal::Erased => {}
                 Signal::Measured(measurement) => self.metrics.record(measurement),
             }

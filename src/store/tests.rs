@@ -16,6 +16,12 @@ async fn keeps_its_promises(store: Store) {
         store.report(|tx| Ok((facts::get(tx, "undone")?, facts::get(tx, "text")?))).await.unwrap();
     assert_eq!(kept, (None, Some("'; --\u{fffd}ไทย".into())));
 
+    let [first, second] = [1, 2].map(ConversationId);
+    let disordered = store.write(move |tx| {
+        tx.lock(Lock::Conversation(second)).and_then(|()| tx.lock(Lock::Conversation(first)))
+    });
+    assert!(disordered.await.unwrap_err().to_string().contains("was locked after"));
+
     let count = |tx: &Tx| {
         tx.lock(Lock::Conversation(ConversationId(1)))?;
         let count = facts::get(tx, "count")?.map_or(0, |count| count.parse().unwrap()) + 1;

@@ -2,6 +2,7 @@
 
 use std::{
     cell::RefCell,
+    collections::BTreeSet,
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
@@ -29,17 +30,20 @@ pub(super) trait Sql {
     fn lock(&mut self, lock: &Lock, wait: bool) -> Result<bool>;
 }
 
-/// Held until the transaction ends. Take them in this order.
-#[derive(Debug)]
-pub enum Lock<'a> {
+/// Held until the transaction ends. Locks must be taken in ascending order, by kind and then by id,
+/// or two transactions on PostgreSQL could wait for each other.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lock {
     Conversation(ConversationId),
     History(HistoryId),
     /// All notes of one scope.
-    Notes(&'a str),
-    Named(&'a str),
+    Notes(String),
+    /// The right to become the first owner.
+    Claim,
 }
 
 pub struct Tx<'a> {
+    locks: RefCell<BTreeSet<Lock>>,
     sql: RefCell<&'a mut dyn Sql>,
     signals: RefCell<Vec<Signal>>,
     /// The store's clock, which on PostgreSQL is the server's.
@@ -49,7 +53,8 @@ pub struct Tx<'a> {
 impl Tx<'_> {
     /// Runs a job inside a transaction that the backend has opened.
     pub(super) fn run(sql: &mut dyn Sql, now: Time, job: &Job) -> Result<Vec<Signal>> {
-        let tx = Tx { sql: RefCell::new(sql), signals: RefCell::default(), now };
+        let (locks, signals) = Default::default();
+        let tx = Tx { sql: RefCell::new(sql), locks, signals, now };
         catch_unwind(AssertUnwindSafe(|| job(&tx)))
             .unwrap_or_else(|_| Err(StoreError::Fault("a transition panicked".into())))?;
         Ok(tx.signals.into_inner())
@@ -83,13 +88,32 @@ impl Tx<'_> {
         self.optional(sql, params)?.ok_or_else(|| StoreError::Fault(format!("no row for: {sql}")))
     }
 
+    /// Test builds check the order on both databases, though SQLite itself needs none.
     pub fn lock(&self, lock: Lock) -> Result<()> {
-        self.sql.borrow_mut().lock(&lock, true).map(drop)
+        let mut held = self.locks.borrow_mut();
+        if held.contains(&lock) {
+            return Ok(());
+        }
+        if let Some(last) =
+            held.last().filter(|last| cfg!(any(test, debug_assertions)) && **last > lock)
+        {
+            return Err(StoreError::Fault(format!("{lock:?} was locked after {last:?}")));
+        }
+        self.sql.borrow_mut().lock(&lock, true)?;
+        held.insert(lock);
+        Ok(())
     }
 
-    /// Takes the lock only if it is free, so that workers do not queue behind each other.
+    /// For a transition that will touch several of a kind: it locks them all first, in order.
+    pub fn lock_all(&self, locks: impl IntoIterator<Item = Lock>) -> Result<()> {
+        BTreeSet::from_iter(locks).into_iter().try_for_each(|lock| self.lock(lock))
+    }
+
+    /// Takes the lock only if it is free. It never waits, so any order will do.
     pub fn try_lock(&self, lock: Lock) -> Result<bool> {
-        self.sql.borrow_mut().lock(&lock, false)
+        let is_taken = self.sql.borrow_mut().lock(&lock, false)?;
+        self.locks.borrow_mut().extend(is_taken.then_some(lock));
+        Ok(is_taken)
     }
 
     /// Announces a change once this transaction has committed.

@@ -10,7 +10,7 @@ use crate::{
     platform::{Address, Sent},
     prompt::{Brief, Question},
     records::{
-        access,
+        access::{self, Standing},
         conflicts::{Conflict, ConflictKind, Waste},
         conversations::{self, Conversation},
         leases::{self, Lease},
@@ -155,6 +155,13 @@ fn begin(
         // All was deleted, and the turn ends in silence.
         return ending::finish(tx, id, covers, Outcome::Deleted).map(|_| None);
     };
+    let standing = access::standing_in(tx, rules, conversation)?;
+    if standing == Standing::Denied {
+        return ending::finish(tx, id, covers, Outcome::Denied).map(|_| None);
+    }
+    if conversation.is_being_erased {
+        return ending::release(tx, id, crate::time::SECOND).map(|_| None);
+    }
     if number > ATTEMPTS {
         let cause = ending::Cause::plain("its last attempt ended in a crash");
         return ending::give_up(tx, rules, id, covers, cause, Waste::default()).map(|_| None);
@@ -167,7 +174,7 @@ fn begin(
     let seat = models.seat(rank);
     let room = seat.prompt_room();
     let question = Question::merge(tx, &waiting, conversation.speaker(), room)?;
-    let is_owner = access::is_owner(tx, rules, &conversation.person)?;
+    let is_owner = standing == Standing::Owner;
     if let Some((outcome, words)) = refusal(tx, rules, conversation, is_owner, &question)? {
         rules.tell(tx, id, &words, conversation.address.is_group.then_some(last_message))?;
         return ending::finish(tx, id, covers, outcome).map(|_| None);

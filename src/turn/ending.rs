@@ -24,7 +24,7 @@ use crate::{
         replies::{self, Progress},
         timers, versions,
     },
-    store::{Result, Tx},
+    store::{Lock, Result, Tx},
     time::{SECOND, Time, back_off},
     worker::Rules,
 };
@@ -124,6 +124,22 @@ pub(super) fn lose_note(
     release(tx, id, if is_next { back_off(attempts, SECOND * 30) } else { queue::PATIENCE })
 }
 
+/// Acquiring has faulted, and was rolled back with its count of attempts. This spends one.
+pub(super) fn count_fault(tx: &Tx, rules: &Rules, id: ConversationId, fault: &str) -> Result<()> {
+    tx.lock(Lock::Conversation(id))?;
+    if timers::get(tx, id)?.is_none() || leases::get(tx, id)?.is_live(tx.now) {
+        return Ok(());
+    }
+    let spent = versions::get(tx, id)?.attempts + 1;
+    if spent < ATTEMPTS {
+        versions::set_attempts(tx, id, spent)?;
+        return timers::close_burst(tx, id, tx.now + back_off(spent, SECOND * 30));
+    }
+    Conflict::new(ConflictKind::Failed, id, fault).log(tx)?;
+    rules.say(tx, id, Phrase::Failed)?;
+    cancel(tx, rules, id, Outcome::Failed).map(drop)
+}
+
 /// Why a turn failed, for the log and for the person.
 pub(super) struct Cause<'a> {
     detail: &'a str,
@@ -151,6 +167,16 @@ pub(super) fn give_up(
     finish(tx, id, covers, Outcome::Failed).map(|_| Ended)
 }
 
+/// What [`cancel`] will lock besides the conversation, for those who cancel several at once.
+pub fn locks_to_cancel(tx: &Tx, ids: &[ConversationId]) -> Result<Vec<Lock>> {
+    let mut locks = Vec::new();
+    for &id in ids {
+        locks.extend(replies::get(tx, id)?.map(|reply| Lock::History(reply.history)));
+        locks.extend(queue::lock_to_leave(tx, id)?);
+    }
+    Ok(locks)
+}
+
 /// Ends whatever is waiting or under way, whoever holds it. Returns whether there was anything.
 pub fn cancel(tx: &Tx, rules: &Rules, id: ConversationId, outcome: Outcome) -> Result<bool> {
     if timers::get(tx, id)?.is_none() {
@@ -169,7 +195,7 @@ pub fn cancel(tx: &Tx, rules: &Rules, id: ConversationId, outcome: Outcome) -> R
         }
         (None, None) => Waste::default(),
     };
-    if is_under_way && outcome == Outcome::Stopped {
+    if is_under_way && matches!(outcome, Outcome::Stopped | Outcome::Denied) {
         Conflict::new(ConflictKind::Stopped, id, "stopped by a command").wasting(waste).log(tx)?;
     }
     leases::revoke(tx, id)?;

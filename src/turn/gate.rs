@@ -93,6 +93,8 @@ fn commit_notes(tx: &Tx, rules: &Rules, claim: &Claim, writes: &str) -> Result<S
     let id = claim.conversation;
     let writes: Vec<Write> = serde_json::from_str(writes)
         .map_err(|_| StoreError::Fault("held note writes are unreadable".into()))?;
+    let scopes = writes.iter().map(|write| write.note.scope.lock());
+    tx.lock_all(scopes.chain(queue::lock_to_leave(tx, id)?))?;
     if let Some(write) = queue::jumper(tx, id, &writes)? {
         return ending::lose_note(tx, rules, claim, write, "another turn was first in line")
             .map(Err);

@@ -13,7 +13,7 @@ use crate::{
     defences::Defence,
     ids::{ConversationId, Fence, GenerationId, Version},
     model::{Meter, Usage},
-    platform::Address,
+    platform::{Address, MOST_LAG},
     records::{
         conflicts::{self, Conflict, ConflictKind},
         leases, ledger,
@@ -23,8 +23,9 @@ use crate::{
     worker::{Rules, Worker},
 };
 
-/// A gate that took longer than this may have been passed by a message, or by another process.
-const FRESH_FOR: Duration = Duration::from_millis(200);
+const LOOK_AGAIN: Duration = Duration::from_millis(20);
+/// How long a reply waits for a process that hears, but always late.
+const LONGEST_WAIT_FOR_LAG: Duration = Duration::from_secs(5);
 
 /// What a holder knows of its turn.
 #[derive(Clone, Copy)]
@@ -86,23 +87,41 @@ impl<'a> Turn<'a> {
         self.worker.commit(fenced).await.unwrap_or(Err(Ended))
     }
 
-    /// Commits a transition whose verdict must still be true when this returns.
+    /// Commits the gate, at a moment when its verdict can be acted on.
+    ///
+    /// The gate sees only what is stored. If its commit was slow, or the process stopped hearing
+    /// meanwhile, a newer message may be waiting that it could not see, or another process may have
+    /// taken the lease. So that verdict is thrown away and the gate runs again, which is safe
+    /// because nothing has been sent yet.
+    ///
+    /// On a disk where every commit is slow no verdict would ever do, so both bounds give way.
     pub async fn step_while_hearing<T: Send + 'static>(
         &self,
         transition: impl Transition<T> + Copy,
     ) -> Step<T> {
-        // On a disk where every commit is slow, the best that can be had must do.
-        let mut patience = FRESH_FOR;
+        let (mut longest_commit, mut waited_for_lag) = (MOST_LAG, Duration::ZERO);
+        let may_go = |waited_for_lag| {
+            self.may_speak()
+                && (!self.worker.ear.is_lagging() || waited_for_lag >= LONGEST_WAIT_FOR_LAG)
+        };
         loop {
-            while !self.may_speak() {
-                self.watching(sleep(Duration::from_millis(20))).await?;
+            while !may_go(waited_for_lag) {
+                if self.may_speak() {
+                    waited_for_lag += LOOK_AGAIN;
+                }
+                self.watching(sleep(LOOK_AGAIN)).await?;
             }
             let asked_at = Instant::now();
             let verdict = self.step(transition).await?;
-            if self.may_speak() && asked_at.elapsed() <= patience {
+            if may_go(waited_for_lag) && asked_at.elapsed() <= longest_commit {
+                if waited_for_lag >= LONGEST_WAIT_FOR_LAG {
+                    tracing::warn!(
+                        "storing messages is always slow, so a reply may miss a late one"
+                    );
+                }
                 return Ok(verdict);
             }
-            patience = (patience * 2).min(self.worker.rules.settings.lease.ttl / 2);
+            longest_commit = (longest_commit * 2).min(self.worker.rules.settings.lease.ttl / 2);
         }
     }
 

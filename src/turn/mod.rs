@@ -16,7 +16,7 @@ pub mod ending;
 mod gate;
 mod generate;
 mod hold;
-mod receive;
+pub mod receive;
 mod revise;
 mod settle;
 mod stage;
@@ -26,7 +26,6 @@ use std::time::Duration;
 use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 use tracing::Instrument;
 
-pub use self::receive::receive;
 use self::{
     acquire::{Work, acquire},
     gate::gate,
@@ -44,12 +43,28 @@ pub async fn run(worker: &Worker, conversation: ConversationId, slot: OwnedSemap
 
     // 2. Acquire.
     let acquired = worker.commit(move |tx, rules| acquire(tx, rules, &models, conversation));
-    let Ok(Some((claim, room, work))) = acquired.await else { return };
+    let (claim, room, work) = match acquired.await {
+        Ok(Some(acquired)) => acquired,
+        Ok(None) => return,
+        Err(fault) => {
+            drop(slot);
+            return count_fault(worker, conversation, fault.to_string()).await;
+        }
+    };
     let turn = Turn::new(worker, claim, room, watch);
 
     let span =
         tracing::info_span!("turn", %conversation, version = %claim.covers, fence = %claim.fence);
     let _ = turn.renewing_lease(answer(&turn, work, slot)).instrument(span).await;
+}
+
+async fn count_fault(worker: &Worker, conversation: ConversationId, fault: String) {
+    let count =
+        worker.commit(move |tx, rules| ending::count_fault(tx, rules, conversation, &fault));
+    if count.await.is_err() {
+        // The timer is still due. The scheduler passes over it for as long as this turn lasts.
+        worker.stopping.run_until_cancelled(sleep(Duration::from_secs(5))).await;
+    }
 }
 
 async fn answer(turn: &Turn<'_>, work: Work, slot: OwnedSemaphorePermit) -> Step<()> {

@@ -1,16 +1,20 @@
 //! Step 1: store what has happened on a platform. No model call starts here.
 
+use std::borrow::Cow;
+
 use super::revise;
 use crate::{
     commands::{self, Command},
     debounce,
-    ids::{ChatId, Subject},
+    defences::Defence,
+    ids::{ChatId, ConversationId, RoomId, Subject, UserId},
     notes::shelf,
     phrases::Phrase,
     platform::{Address, Event, Incoming, Receipt},
     prompt,
     records::{
         access::{self, Standing},
+        conflicts::{Conflict, ConflictKind},
         conversations,
         media::{self, State},
         messages::{self, New, Outcome},
@@ -22,41 +26,144 @@ use crate::{
     worker::Rules,
 };
 
-pub fn receive(tx: &Tx, rules: &Rules, event: &Event) -> Result<Receipt> {
+/// Whether an event may be stored in one transaction with others. One that locks a history or notes
+/// may not: the next event's conversation would be locked out of order.
+pub fn may_share_transaction(event: &Event) -> bool {
     match event {
-        Event::Message(message) => return arrive(tx, rules, message, false),
-        Event::Edit(message) => return arrive(tx, rules, message, true),
-        Event::Deletion { room, id } => revise::delete(tx, rules, room, *id)?,
-        Event::Typing { room, person } => {
-            hold_window(tx, rules, room, &rules.bot().subject(person))?
+        Event::Message(message) => {
+            commands::parse(message).is_none_or(|(command, _)| command.is_self_contained())
         }
-        Event::Moved { from, to } => {
+        Event::Typing { .. } | Event::Garbled => true,
+        Event::Edit(_) | Event::Deletion { .. } | Event::Moved { .. } => false,
+    }
+}
+
+/// Finds every event's conversations first, so that they can be locked in order of id.
+pub fn receive(tx: &Tx, rules: &Rules, events: &[Event]) -> Result<Vec<Receipt>> {
+    let (mut found, mut conversations) = (Vec::new(), Vec::new());
+    for event in events {
+        let located = match event {
+            Event::Message(message) | Event::Edit(message) => locate(tx, rules, message)?,
+            _ => None,
+        };
+        conversations.extend(match (event, &located) {
+            (_, Some(Located { message, standing, conversation, .. })) => {
+                let others = commands::other_conversations(tx, rules, message, *standing)?;
+                [others, vec![*conversation]].concat()
+            }
+            (Event::Typing { room, person }, _) => Vec::from_iter(typist(tx, rules, room, person)?),
+            (Event::Moved { from, .. }, _) => conversations::in_chat(tx, rules.bot(), from)?,
+            _ => Vec::new(),
+        });
+        found.push(located);
+    }
+    tx.lock_all(conversations.into_iter().map(Lock::Conversation))?;
+    events.iter().zip(found).map(|(event, located)| apply(tx, rules, event, located)).collect()
+}
+
+/// Stores the least that can be said of an event whose own transaction keeps failing.
+pub fn record_fault(tx: &Tx, rules: &Rules, event: &Event, fault: &str) -> Result<Receipt> {
+    let located = match event {
+        Event::Message(message) | Event::Edit(message) => locate(tx, rules, message)?,
+        _ => None,
+    };
+    let conversation = located.as_ref().map(|located| located.conversation);
+    tx.lock_all(conversation.map(Lock::Conversation))?;
+    let detail = format!("an event could not be stored: {fault}");
+    Conflict::new(ConflictKind::Failed, conversation, &detail).log(tx)?;
+    let Some(located) = located else { return Ok(Receipt::Quiet) };
+    let (new, message) = (located.as_new(), &located.message);
+    match messages::find(tx, new.room, message.id)? {
+        None => drop(new.record(tx, Outcome::Failed, "")?),
+        Some(stored) if stored.revision >= message.revision => return Ok(Receipt::Duplicate),
+        Some(_) => {}
+    }
+    if !located.standing.is_admitted() || !(new.addressed || commands::parse(message).is_some()) {
+        return Ok(Receipt::Quiet);
+    }
+    let words = rules.phrases.voice(message.language.as_deref()).say(Phrase::NotStored);
+    rules.tell(tx, new.conversation, &words, message.to_reply_to()).map(|()| Receipt::Noticed)
+}
+
+fn apply(tx: &Tx, rules: &Rules, event: &Event, located: Option<Located>) -> Result<Receipt> {
+    match (event, located) {
+        (_, Some(located)) => return arrive(tx, rules, &located, matches!(event, Event::Edit(_))),
+        (Event::Message(_) | Event::Edit(_), None) => {}
+        (Event::Deletion { room, id }, _) => match moved(tx, rules, room)? {
+            Some(room) => revise::delete(tx, rules, &room, id.after_move())?,
+            None => revise::delete(tx, rules, room, *id)?,
+        },
+        (Event::Typing { room, person }, _) => {
+            if let Some(id) = typist(tx, rules, room, person)? {
+                timers::hold_open(tx, id, rules.settings.debounce.max_wait)?;
+            }
+        }
+        (Event::Moved { from, to }, _) => {
             rooms::move_chat(tx, rules.bot(), from, to)?;
             let scope = |chat| rules.bot().subject(chat).into();
             shelf::move_scope(tx, &scope(from), &scope(to))?;
+        }
+        (Event::Garbled, _) => {
+            let detail = "the platform sent an event in which no sender could be made out";
+            Conflict::new(ConflictKind::Failed, None, detail).log(tx)?;
         }
     }
     Ok(Receipt::Quiet)
 }
 
-fn arrive(tx: &Tx, rules: &Rules, message: &Incoming, is_edit: bool) -> Result<Receipt> {
+/// A message that is to be stored, and where.
+struct Located<'a> {
+    message: Cow<'a, Incoming>,
+    standing: Standing,
+    addressed: bool,
+    room: RoomId,
+    conversation: ConversationId,
+}
+
+impl Located<'_> {
+    fn as_new(&self) -> New<'_> {
+        let Self { room, conversation, addressed, .. } = *self;
+        New { room, conversation, message: &self.message, addressed }
+    }
+}
+
+/// Returns nothing for chatter from people without access, which is not stored.
+fn locate<'a>(tx: &Tx, rules: &Rules, message: &'a Incoming) -> Result<Option<Located<'a>>> {
+    let message = match moved(tx, rules, &message.room)? {
+        Some(room) => Cow::Owned(Incoming { room, id: message.id.after_move(), ..message.clone() }),
+        None => Cow::Borrowed(message),
+    };
     let sender = rules.bot().subject(&message.sender);
-    let places = places(tx, rules, message)?;
+    let places = places(tx, rules, &message)?;
     let standing = access::standing(tx, rules, &sender, &places)?;
     let is_always_on =
         places.iter().any(|place| rules.settings.rooms.get(place).is_some_and(|room| room.always));
     let addressed = message.addressed || (is_always_on && standing.is_admitted());
     if !addressed && !standing.is_admitted() {
-        return Ok(Receipt::Quiet);
+        return Ok(None);
     }
-
     let (room, conversation) = conversations::open(tx, rules.bot(), &message.room, &sender)?;
+    Ok(Some(Located { message, standing, addressed, room, conversation }))
+}
+
+/// Events from before a group's move can come after it, when a page is delivered again.
+fn moved(tx: &Tx, rules: &Rules, room: &Address) -> Result<Option<Address>> {
+    if !room.is_group || !Defence::FormerChats.is_up() {
+        return Ok(None);
+    }
+    Ok(rooms::moved_to(tx, rules.bot(), &room.chat)?.map(|chat| Address { chat, ..room.clone() }))
+}
+
+fn arrive(tx: &Tx, rules: &Rules, located: &Located, is_edit: bool) -> Result<Receipt> {
+    let (new, standing) = (located.as_new(), located.standing);
+    let New { room, message, .. } = new;
+    let sender = rules.bot().subject(&message.sender);
     message.parent.as_ref().map_or(Ok(()), |parent| rooms::set_parent(tx, room, parent))?;
     if rules.capabilities.needs_cursors {
         let is_in_sequence = !is_edit && !message.out_of_band;
         rooms::advance_cursor(tx, room, message.id, is_in_sequence)?;
     }
-    let new = New { room, conversation, message, addressed };
+
     match messages::find(tx, room, message.id)? {
         Some(stored) if message.revision > stored.revision && standing.is_admitted() => {
             return revise::edit(tx, rules, &new, &stored);
@@ -89,11 +196,14 @@ fn places(tx: &Tx, rules: &Rules, message: &Incoming) -> Result<Vec<Subject>> {
     Ok(ids.map(|id| rules.bot().subject(id)).collect())
 }
 
-fn hold_window(tx: &Tx, rules: &Rules, address: &Address, person: &Subject) -> Result<()> {
-    let Some(room) = rooms::find(tx, rules.bot(), address)? else { return Ok(()) };
-    let Some(id) = conversations::find(tx, room, person)? else { return Ok(()) };
-    tx.lock(Lock::Conversation(id))?;
-    timers::hold_open(tx, id, rules.settings.debounce.max_wait)
+fn typist(
+    tx: &Tx,
+    rules: &Rules,
+    room: &Address,
+    person: &UserId,
+) -> Result<Option<ConversationId>> {
+    let Some(room) = rooms::find(tx, rules.bot(), room)? else { return Ok(None) };
+    conversations::find(tx, room, &rules.bot().subject(person))
 }
 
 /// A message that has not been seen before.
@@ -130,7 +240,6 @@ impl Arrival<'_> {
             return self.over_limit(tx, Phrase::TooFast, limits.messages_per_minute);
         }
         if let Some((command, argument)) = command {
-            self.new.record(tx, Outcome::Command, &format!("/{command}"))?;
             return match commands::run(tx, self.rules, &self.new, self.standing, command, argument)?
             {
                 Some(response) => self.respond(tx, &response),
@@ -165,6 +274,9 @@ impl Arrival<'_> {
         let version = versions::raise(tx, conversation)?;
         let entry = self.new.enqueue(tx, &prompt::context_of(message), version, window)?;
         media::attach(tx, &self.rules.settings, entry, &self.new, State::Pending)?;
+        if message.room.server.is_some() {
+            conversations::set_roles(tx, conversation, &message.roles)?;
+        }
         if message.room.is_group && self.new.addressed {
             // People often ask first, and mention the bot afterwards.
             for earlier in messages::overheard_near(tx, &self.new, debounce.max_wait)? {

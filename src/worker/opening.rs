@@ -37,13 +37,15 @@ fn claim_code() -> Option<String> {
 /// Turns that were pending when a backup was taken have most likely been answered since. People are
 /// told so, rather than answered twice.
 fn recover_from_backup(tx: &Tx, rules: &Rules) -> Result<()> {
-    tx.lock(Lock::Named("restore"))?;
     if !facts::remove(tx, facts::IS_BACKUP)? {
         return Ok(());
     }
     tx.execute("UPDATE rooms SET restored = 1", params![])?;
     tx.execute("DELETE FROM outbox WHERE is_notice = 1", params![])?;
-    for id in tx.all::<ConversationId>("SELECT conversation_id FROM timers", params![])? {
+    let pending: Vec<ConversationId> = tx.all("SELECT conversation_id FROM timers", params![])?;
+    tx.lock_all(pending.iter().copied().map(Lock::Conversation))?;
+    tx.lock_all(ending::locks_to_cancel(tx, &pending)?)?;
+    for id in pending {
         // The conversation may be another platform's, so the notice has no markup.
         let language = conversations::get(tx, id)?.language;
         let plain = rules.phrases.voice(language.as_deref()).say(Phrase::Restored);

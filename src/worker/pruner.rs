@@ -1,17 +1,20 @@
 //! Removes old records in small batches, and never what a pending turn or deduplication needs.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, pin::pin, time::Duration};
 
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
-use super::Worker;
+use super::{Rules, Worker};
 use crate::{
-    records::spending,
-    store::{Result, Tx, params},
+    commands,
+    ids::MediaId,
+    records::{erasures, spending},
+    store::{Batch, Result, Tx, params},
     time::{DAY, HOUR, SECOND},
 };
 
-const BATCH: u32 = 500;
+/// Between batches, so that turns get the database.
+const PAUSE: Duration = Duration::from_millis(20);
 /// Longer than any platform goes on redelivering. Chatter and images are kept no longer.
 const SHORT: Duration = Duration::from_hours(48);
 
@@ -24,13 +27,31 @@ const EXPIRED: [(&str, &str); 5] = [
     ("note_queue", "moved_at < ?1"),
 ];
 
-pub async fn run(worker: &Worker) -> Infallible {
+pub async fn run(worker: &Worker) -> (Infallible, Infallible) {
+    futures_util::join!(prune_hourly(worker), finish_forgetting(worker))
+}
+
+async fn finish_forgetting(worker: &Worker) -> Infallible {
+    loop {
+        let begun = pin!(worker.store.signals.erasures.notified());
+        for person in worker.peek(|tx, _| erasures::people(tx)).await.unwrap_or_default() {
+            let next_batch =
+                move |tx: &Tx, rules: &Rules| commands::go_on_forgetting(tx, rules, &person);
+            while let Ok(true) = worker.commit(next_batch.clone()).await {
+                sleep(PAUSE).await;
+            }
+        }
+        let _ = timeout(SECOND * 30, begun).await;
+    }
+}
+
+async fn prune_hourly(worker: &Worker) -> Infallible {
     sleep(SECOND).await;
     loop {
         let mut has_pruned = false;
         while let Ok(true) = worker.commit(|tx, rules| prune(tx, rules.settings.retention)).await {
             has_pruned = true;
-            sleep(Duration::from_millis(50)).await;
+            sleep(PAUSE).await;
         }
         if has_pruned {
             tracing::info!("pruned old records");
@@ -41,14 +62,18 @@ pub async fn run(worker: &Worker) -> Infallible {
 
 /// Returns whether there may be more.
 fn prune(tx: &Tx, retention: Option<Duration>) -> Result<bool> {
-    let mut removed = remove_messages(tx, "outcome = 'overheard' AND sent_at < ?1", SHORT)?;
-    removed += tx.execute(
-        "UPDATE media SET image = NULL WHERE id IN (
-             SELECT f.id FROM media f CROSS JOIN messages m
-             WHERE f.image IS NOT NULL AND m.id = f.entry_id AND m.stored_at < ?1 AND m.turn IS NOT NULL
-             LIMIT 20)",
-        params![tx.now - SHORT],
+    let images: Vec<(MediaId, i64)> = tx.all(
+        "SELECT f.id, CAST(LENGTH(f.image) AS BIGINT) FROM media f CROSS JOIN messages m
+         WHERE f.image IS NOT NULL AND m.id = f.entry_id AND m.stored_at < ?1 AND m.turn IS NOT NULL
+         LIMIT ?2",
+        params![tx.now - SHORT, Batch::ROWS],
     )?;
+    if !images.is_empty() {
+        let clear =
+            |id| tx.execute("UPDATE media SET image = NULL WHERE id = ?1", params![id]).map(drop);
+        return Batch::default().erase(images, clear).map(|()| true);
+    }
+    let mut removed = remove_messages(tx, "outcome = 'overheard' AND sent_at < ?1", SHORT)?;
     let Some(retention) = retention else { return Ok(removed > 0) };
     let cutoff = tx.now - retention;
     removed += remove_messages(tx, "stored_at < ?1 AND turn IS NOT NULL", retention)?;
@@ -56,7 +81,7 @@ fn prune(tx: &Tx, retention: Option<Duration>) -> Result<bool> {
         let remove = format!(
             "DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {is_expired} LIMIT ?2)"
         );
-        removed += tx.execute(&remove, params![cutoff, BATCH])?;
+        removed += tx.execute(&remove, params![cutoff, Batch::ROWS])?;
     }
     if removed == 0 {
         tx.execute("DELETE FROM hours WHERE began_at < ?1", params![cutoff - HOUR])?;
@@ -77,7 +102,7 @@ fn remove_messages(tx: &Tx, is_expired: &str, age: Duration) -> Result<u64> {
     let remove = format!(
         "DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE {is_expired} LIMIT ?2) RETURNING id"
     );
-    let entries: Vec<i64> = tx.all(&remove, params![tx.now - age, BATCH])?;
+    let entries: Vec<i64> = tx.all(&remove, params![tx.now - age, Batch::ROWS])?;
     for entry in &entries {
         tx.execute("DELETE FROM media WHERE entry_id = ?1", params![entry])?;
     }

@@ -76,6 +76,25 @@ impl<P: Platform> Stage<P> {
         Some(self.settings.remove(at).split_once("= ")?.1.trim_matches('\'').into())
     }
 
+    /// Runs SQL on the bot's database, whichever kind it is.
+    pub async fn sql(&self, statements: &str) {
+        match self.server() {
+            Some(url) => run_on(url, statements.into()).await,
+            None => self.open_file().execute_batch(statements).unwrap(),
+        }
+    }
+
+    /// The address of the bot's database, if it is on PostgreSQL.
+    pub fn server(&self) -> Option<String> {
+        let line = self.settings.iter().find_map(|line| line.strip_prefix("database = "))?;
+        Some(line.trim_matches('\'').into())
+    }
+
+    pub fn open_file(&self) -> rusqlite::Connection {
+        std::fs::create_dir_all(self.path("data")).unwrap();
+        rusqlite::Connection::open(self.path("data/lullbot.db")).unwrap()
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -189,19 +208,20 @@ pub async fn finish(mut command: Command, input: &str) -> Result<String, String>
 /// Runs a statement on the test server, and returns its address.
 pub async fn on_server(statement: String) -> url::Url {
     let url = std::env::var("LULLBOT_TEST_POSTGRES").expect("LULLBOT_TEST_POSTGRES names a server");
-    let run = move || {
-        postgres::Client::connect(&url, postgres::NoTls)
-            .unwrap()
-            .batch_execute(&statement)
-            .unwrap();
-        url.parse().unwrap()
-    };
-    tokio::task::spawn_blocking(run).await.unwrap()
+    run_on(url.clone(), statement).await;
+    url.parse().unwrap()
+}
+
+async fn run_on(url: String, statements: String) {
+    let run = move || postgres::Client::connect(&url, postgres::NoTls)?.batch_execute(&statements);
+    tokio::task::spawn_blocking(run).await.unwrap().unwrap()
 }
 
 pub struct Bot {
     child: Child,
     pub log: Watched<String>,
+    /// Whether the test has made a transition fail on purpose.
+    pub expects_faults: bool,
 }
 
 impl Bot {
@@ -218,7 +238,7 @@ impl Bot {
                 }
             });
         }
-        Self { child, log }
+        Self { child, log, expects_faults: false }
     }
 
     /// Waits for these words in the log, and returns the rest of their line.
@@ -262,7 +282,8 @@ impl Drop for Bot {
         let log = self.log.get();
         assert!(
             std::thread::panicking()
-                || !(log.contains("SECRET") || log.contains("operation failed")),
+                || !(log.contains("SECRET")
+                    || (log.contains("operation failed") && !self.expects_faults)),
             "{}",
             *log
         );

@@ -5,7 +5,7 @@ use std::fs;
 use rusqlite::Connection;
 
 use crate::{
-    fakes::{Platform, Post},
+    fakes::Platform,
     stage::{Stage, http},
 };
 
@@ -99,39 +99,9 @@ async fn a_restored_backup_answers_nothing_twice() {
     assert!(stage.model.asked("the end").await.to_string().contains("Re: before"));
 }
 
-/// The fixture is a dump of a database that format 1 wrote. It never changes.
-#[tokio::test]
-async fn a_database_of_the_first_format_opens_whole() {
-    let mut stage = Stage::telegram().await;
-    stage.unset("access.open");
-    stage.set("retention = 'never'");
-    fs::create_dir(stage.path("data")).unwrap();
-    Connection::open(stage.path(DATABASE))
-        .unwrap()
-        .execute_batch(include_str!("../fixtures/format-1.sql"))
-        .unwrap();
-    assert_eq!(stage.conflict_kinds().await, ["stale_generation"]);
-    assert_eq!(stage.cli("notes show plan").await, "first\nsecond");
-    assert_eq!(stage.cli("notes show plan --version 1").await, "first");
-
-    let _bot = stage.start().await;
-    stage.hears("Re: left waiting").await;
-    stage
-        .platform
-        .post_with(Post::private(1, "still the owner?"), serde_json::json!({ "message_id": 100 }));
-    assert!(
-        stage
-            .model
-            .asked("still the owner")
-            .await
-            .to_string()
-            .contains("Re: weather in Rome + sorry, Paris")
-    );
-}
-
 on_both_stores!(retention_prunes_all_but_what_a_turn_needs);
 
-async fn retention_prunes_all_but_what_a_turn_needs(mut stage: Stage<impl Platform>) {
+async fn retention_prunes_all_but_what_a_turn_needs(stage: Stage<impl Platform>) {
     let bot = stage.start().await;
     stage.chat("ancient").await;
     stage.model.hold();
@@ -139,19 +109,7 @@ async fn retention_prunes_all_but_what_a_turn_needs(mut stage: Stage<impl Platfo
     stage.model.asked("pending").await;
     bot.stop().await;
     let age = "UPDATE messages SET stored_at = 1; UPDATE exchanges SET at = 1; UPDATE generations SET started_at = 1";
-    match stage.unset("database") {
-        Some(url) => {
-            stage.set(&format!("database = '{url}'"));
-            let run = move || {
-                ::postgres::Client::connect(&url, ::postgres::NoTls)
-                    .unwrap()
-                    .batch_execute(age)
-                    .unwrap()
-            };
-            tokio::task::spawn_blocking(run).await.unwrap();
-        }
-        None => Connection::open(stage.path(DATABASE)).unwrap().execute_batch(age).unwrap(),
-    }
+    stage.sql(age).await;
     let bot = stage.start().await;
     bot.says("pruned").await;
     stage.model.release();

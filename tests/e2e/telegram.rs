@@ -111,12 +111,14 @@ async fn a_group_that_becomes_a_supergroup_keeps_its_history_and_access() {
     stage.set("access.open = false\naccess.allow = ['telegram:-5']");
     let _bot = stage.start().await;
     let post = |chat, text| Post { chat, sender: 2, text, mentions_bot: true, file: None };
-    stage.platform.post(post(-5, "before"));
+    let before = stage.platform.post(post(-5, "before"));
     stage.hears("before").await;
     stage.platform.post_with(post(-5, ""), json!({ "migrate_to_chat_id": -1005 }));
+    stage.platform.redeliver(before);
     stage.platform.post_with(post(-1005, "after"), json!({ "message_id": 1 }));
     assert_eq!(stage.hears("Person2: after").await.chat, -1005);
     assert!(stage.model.asked("after").await.to_string().contains("before"));
+    assert_eq!(stage.model.calls(), 2);
 }
 
 #[tokio::test]

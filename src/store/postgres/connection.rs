@@ -11,8 +11,7 @@ use postgres::{
 use super::tls::Server;
 use crate::{
     store::{
-        Access, IfMissing, Job, Lock, Result, Row, Signal, StoreError, Tx, Value, migrations,
-        params, tx::Sql,
+        Access, Job, Lock, Result, Row, Signal, StoreError, Tx, Value, migrations, params, tx::Sql,
     },
     time::{SECOND, Time},
 };
@@ -22,12 +21,13 @@ use crate::{
 const SESSION: &str = "SET idle_in_transaction_session_timeout = '3s'; SET lock_timeout = '10s';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'";
-const NOW: &str = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint";
+const NOW_AND_FORMAT: &str =
+    "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint, MAX(version) FROM format";
 /// A notification's payload holds 8,000 bytes. Polling finds the rest.
 const MOST_ANNOUNCED: usize = 300;
 
 pub(super) struct Connection {
-    client: Client,
+    pub client: Client,
     statements: HashMap<String, Statement>,
     used_at: Instant,
 }
@@ -42,24 +42,6 @@ impl Connection {
     /// The server may have restarted while this connection was idle.
     pub fn if_alive(mut self) -> Option<Self> {
         (self.used_at.elapsed() < SECOND || self.client.is_valid(SECOND).is_ok()).then_some(self)
-    }
-
-    pub fn migrate(mut self, if_missing: IfMissing) -> Result<()> {
-        self.client.batch_execute("BEGIN")?;
-        self.lock(&Lock::Named("migrations"), true)?;
-        self.client.batch_execute("CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL)")?;
-        let format: i64 = self
-            .client
-            .query_one("SELECT COALESCE(MAX(version), 0) FROM format", &[])?
-            .try_get(0)?;
-        if format == 0 && if_missing == IfMissing::Fail {
-            return Err(StoreError::Empty);
-        }
-        for (migration, version) in migrations::after(format)?.iter().zip(format + 1..) {
-            self.client.batch_execute(&migrations::for_postgres(migration))?;
-            self.client.execute("INSERT INTO format VALUES ($1)", &[&version])?;
-        }
-        Ok(self.client.batch_execute("COMMIT")?)
     }
 
     /// A transition that lost a deadlock has changed nothing, and runs again at once.
@@ -87,13 +69,14 @@ impl Connection {
                  SET LOCAL idle_in_transaction_session_timeout = 0"
             }
         };
-        let began = self.client.simple_query(&format!("{begin}; {NOW}"))?;
-        let now = began.iter().find_map(|message| match message {
-            SimpleQueryMessage::Row(row) => row.get(0)?.parse().ok().map(Time),
+        let began = self.client.simple_query(&format!("{begin}; {NOW_AND_FORMAT}"))?;
+        let numbers = began.iter().find_map(|message| match message {
+            SimpleQueryMessage::Row(row) => row.get(0)?.parse().ok().zip(row.get(1)?.parse().ok()),
             _ => None,
         });
-        let now = now.ok_or_else(|| StoreError::Fault("the server gave no time".into()))?;
-        let signals = Tx::run(self, now, job)?;
+        let (now, format) = numbers.ok_or(StoreError::Empty)?;
+        migrations::require_current(format)?;
+        let signals = Tx::run(self, Time(now), job)?;
         let overtaken: Vec<_> = (signals.iter())
             .filter_map(|signal| match signal {
                 Signal::Overtaken(conversation) => Some(conversation.to_string()),
@@ -150,7 +133,7 @@ impl Sql for Connection {
             Lock::Conversation(id) => format!("conversation {id}"),
             Lock::History(id) => format!("history {id}"),
             Lock::Notes(scope) => format!("notes {scope}"),
-            Lock::Named(name) => format!("named {name}"),
+            Lock::Claim => "named claim".into(),
         };
         let sql = if wait {
             "SELECT true FROM pg_advisory_xact_lock(hashtextextended(?1, 0))"

@@ -3,6 +3,7 @@
 
 mod connection;
 mod tls;
+mod upgrade;
 
 use std::{
     sync::{Arc, Weak},
@@ -11,11 +12,13 @@ use std::{
 };
 
 use async_trait::async_trait;
-use postgres::fallible_iterator::FallibleIterator;
+use postgres::{Client, fallible_iterator::FallibleIterator};
 use tokio::sync::oneshot;
 
 use self::connection::Connection;
-use super::{Access, Backend, IfMissing, Job, Result, Signal, Signals, Store, StoreError};
+use super::{
+    Access, Backend, IfMissing, Job, Result, Signal, Signals, Store, StoreError, migrations,
+};
 use crate::{ids::ConversationId, secret::Secret, time::SECOND};
 
 const TURN_CONNECTIONS: usize = 8;
@@ -30,10 +33,7 @@ struct Postgres {
 
 pub(super) async fn open(url: &Secret, if_missing: IfMissing) -> Result<Store> {
     let server = Arc::new(tls::Server::parse(url)?);
-    let first = server.clone();
-    tokio::task::spawn_blocking(move || Connection::open(&first)?.migrate(if_missing))
-        .await
-        .map_err(|error| StoreError::Fault(error.to_string()))??;
+    on_own_connection(server.clone(), move |client| upgrade::upgrade(client, if_missing)).await?;
     let store = Store::new(Arc::new(Postgres {
         turns: pool(&server, TURN_CONNECTIONS),
         reports: pool(&server, REPORT_CONNECTIONS),
@@ -47,6 +47,28 @@ pub(super) async fn open(url: &Secret, if_missing: IfMissing) -> Result<Store> {
         });
     }
     Ok(store)
+}
+
+/// Checks that the server takes writes, and leaves it as it is. Returns whether it has our tables.
+pub async fn examine(url: &Secret) -> Result<bool> {
+    let examine = |client: &mut Client| {
+        let format = upgrade::format_of(client)?;
+        migrations::after(format)?;
+        if format > 0 {
+            client.batch_execute("DELETE FROM facts WHERE name = ''")?;
+        }
+        Ok(format > 0)
+    };
+    on_own_connection(tls::Server::parse(url)?.into(), examine).await
+}
+
+async fn on_own_connection<T: Send + 'static>(
+    server: Arc<tls::Server>,
+    work: impl FnOnce(&mut Client) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(move || work(&mut Connection::open(&server)?.client))
+        .await
+        .map_err(|error| StoreError::Fault(error.to_string()))?
 }
 
 #[async_trait]

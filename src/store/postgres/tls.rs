@@ -48,7 +48,10 @@ impl Server {
         url.set_query(Some(others.join("&")).filter(|query| !query.is_empty()).as_deref());
         let mut config: Config =
             url.as_str().parse().map_err(|error| unusable(format!("its URL: {error:?}")))?;
-        config.ssl_mode(mode).connect_timeout(PATIENCE).application_name("lullbot");
+        config
+            .ssl_mode(mode)
+            .connect_timeout(PATIENCE)
+            .application_name(&super::upgrade::application_name());
         config
             .keepalives_idle(PATIENCE)
             .keepalives_interval(PATIENCE)

@@ -201,7 +201,9 @@ async fn call(
 }
 
 fn ok(result: Value) -> Response {
-    Json(json!({ "ok": true, "result": result })).into_response()
+    // No Rust string can hold it.
+    let body = json!({ "ok": true, "result": result }).to_string();
+    body.replace("HALF_AN_EMOJI", "\\ud83d").into_response()
 }
 
 fn refuse(status: u16, description: &str) -> Response {

@@ -1,5 +1,7 @@
 //! SQLite: one writer thread that commits all waiting transitions with one sync of the disk.
 
+pub mod upgrade;
+
 use std::{
     fs, io,
     path::{Path, PathBuf},
@@ -9,7 +11,7 @@ use std::{
 
 use async_trait::async_trait;
 use rusqlite::{
-    Connection, ErrorCode, OpenFlags, TransactionBehavior,
+    Connection, ErrorCode, OpenFlags,
     config::DbConfig,
     types::{Assign, ValueRef},
 };
@@ -45,6 +47,7 @@ impl Sqlite {
             }
             IfMissing::Fail => {}
         }
+        upgrade::upgrade(path)?;
         let connection = connect(path)?;
         let (requests, waiting) = flume::unbounded();
         let own_path = path.to_owned();
@@ -84,16 +87,9 @@ fn serve(path: &Path, connection: Connection, requests: &flume::Receiver<Request
         let (jobs, replies): (Vec<_>, Vec<_>) = batch.unzip();
         let outcomes = kept.take().map_or_else(|| connect(path), Ok).and_then(|connection| {
             let outcomes = commit(&connection, &Time::now, &jobs);
-            if outcomes
-                .iter()
-                .flatten()
-                .flatten()
-                .flatten()
-                .any(|signal| matches!(signal, Signal::Erased))
-            {
-                // The log still holds the old pages. Should a reader be in the way, later commits
-                // overwrite them.
-                let _ = connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+            let mut signals = outcomes.iter().flatten().flatten().flatten();
+            if signals.any(|signal| matches!(signal, Signal::Erased)) {
+                let _ = empty_log(&connection);
             }
             // After any other failure, only a new connection sees a mended or replaced file.
             if matches!(outcomes, Ok(_) | Err(StoreError::Locked)) {
@@ -109,6 +105,14 @@ fn serve(path: &Path, connection: Connection, requests: &flume::Receiver<Request
     }
 }
 
+/// The write-ahead log still holds the pages of erased text. Turns cannot wait for a reader that is
+/// in the way, so then later commits overwrite them.
+fn empty_log(connection: &Connection) -> rusqlite::Result<()> {
+    connection.busy_timeout(LOCK_PATIENCE / 20)?;
+    let emptied = connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+    connection.busy_timeout(LOCK_PATIENCE).and(emptied)
+}
+
 /// Runs the jobs in one transaction. If one is faulty they run again one by one, so that it fails
 /// alone; a savepoint for each would copy every page that it touches.
 pub fn commit(
@@ -120,6 +124,7 @@ pub fn commit(
     let sql = &mut connection;
     let mut run_all = || -> Result<Vec<_>> {
         Sql::execute(sql, if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[])?;
+        migrations::require_current(format_of(sql)?)?;
         let outcomes = jobs
             .iter()
             .map(|(_, job)| Tx::run(sql, clock(), job).map(Ok))
@@ -139,6 +144,7 @@ pub fn commit(
     }
 }
 
+/// Leaves the format as it is.
 pub(super) fn connect(path: &Path) -> Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     prepare(Connection::open_with_flags(path, flags)?)
@@ -148,7 +154,7 @@ pub(super) fn connect(path: &Path) -> Result<Connection> {
 pub fn examine(path: &Path) -> Result<()> {
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     connection.busy_timeout(LOCK_PATIENCE * 2)?;
-    migrations::after(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)?;
+    migrations::after(format_of(&connection)?)?;
     let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
     if verdict != "ok" {
         return Err(StoreError::Corrupt(verdict));
@@ -156,29 +162,22 @@ pub fn examine(path: &Path) -> Result<()> {
     Ok(connection.execute_batch("BEGIN IMMEDIATE; CREATE TABLE trial (x); ROLLBACK")?)
 }
 
-/// Checks the format before anything is written, then migrates.
-pub fn prepare(mut connection: Connection) -> Result<Connection> {
-    let format = |connection: &Connection| {
-        connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))
-    };
+fn format_of(connection: &Connection) -> Result<i64> {
+    Ok(connection.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?)
+}
+
+/// Refuses a newer format before anything is written.
+pub fn prepare(connection: Connection) -> Result<Connection> {
     connection.busy_timeout(LOCK_PATIENCE)?;
     connection.set_prepared_statement_cache_capacity(256);
     // Otherwise SQLite plans many statements anew for each set of parameters.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-    let is_current = migrations::after(format(&connection)?)?.is_empty();
+    migrations::after(format_of(&connection)?)?;
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;
          PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864;
          PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 4000",
     )?;
-    if !is_current {
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        for migration in migrations::after(format(&transaction)?)? {
-            transaction.execute_batch(migration)?;
-        }
-        transaction.pragma_update(None, "user_version", migrations::FORMAT)?;
-        transaction.commit()?;
-    }
     Ok(connection)
 }
 
