@@ -162,3 +162,19 @@ fn text_without_spaces_is_split_between_graphemes() {
         );
     }
 }
+
+#[test]
+fn formatting_cannot_multiply_an_answer() {
+    let table = |heading: usize, rows| {
+        format!("|{}|b|\n|-|-|\n{}", "word ".repeat(heading), "|1|2|\n".repeat(rows))
+    };
+    let link = format!("{}\n\n[a]: https://example.org/{}", "[a] ".repeat(5000), "x".repeat(450));
+    let wide = format!("{}|\n{}|\n{}", "|a".repeat(2000), "|-".repeat(2000), "|1\n".repeat(2000));
+    for source in [table(120, 200), table(4800, 4000), "*a* ".repeat(12_000), link, wide] {
+        for dialect in [&Html as &dyn Dialect, &Markdown] {
+            let parts = markup(dialect, &source).len();
+            assert!(parts <= 3 + 2 * source.len() / dialect.limit(), "{parts} for {source:.40}");
+        }
+    }
+    assert!(markup(&Html, &table(120, 200))[0].contains("word | b</b>\n1 | 2\n1 | 2"));
+}

@@ -141,6 +141,7 @@ pub enum Phrase {
     Queued,
     TooManyWaiting,
     TooFast,
+    ResponsesLeftOut,
     OverAllowance,
     OverCap,
     BacklogCut,

@@ -24,7 +24,8 @@ use super::Platform;
 use crate::{
     ids::{ChatId, UserId},
     platform::{
-        Activity, Adapter, Address, Capabilities, DownloadError, Finding, Inbox, Outgoing, Sent,
+        Activity, Adapter, Address, Capabilities, DownloadError, Finding, Inbox, Outgoing,
+        Priority, Sent,
     },
     time::SECOND,
 };
@@ -75,8 +76,8 @@ impl Adapter for Discord {
         self.gaps.has_caught_up(room)
     }
 
-    async fn wait_to_send(&self, room: &Address) {
-        self.rest.wait(LightMethod::Post, sending::route(room)).await;
+    async fn wait_to_send(&self, room: &Address, priority: Priority) {
+        self.rest.wait(LightMethod::Post, sending::route(room), priority).await;
     }
 
     async fn send(&self, part: &Outgoing) -> Sent {

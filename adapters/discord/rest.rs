@@ -11,7 +11,7 @@ use super::config::Config;
 use crate::{
     ids::ChatId,
     net,
-    platform::{Pacer, Rate, json},
+    platform::{Pacer, Priority, Rate, json},
     secret::Secret,
     settings::values::BaseUrl,
     time::SECOND,
@@ -89,7 +89,7 @@ impl Rest {
         let route = Route::ChannelMessages { channel_id: id(&channel.0) };
         let query = [("limit", 100)].into_iter().chain(after.map(|after| ("after", after)));
         let query = query.map(|(name, value)| (name, value.to_string())).collect();
-        self.wait(LightMethod::Get, route).await;
+        self.wait(LightMethod::Get, route, Priority::Reply).await;
         self.send(Request::new(route, LightMethod::Get).params(Some(query))).await
     }
 
@@ -100,7 +100,7 @@ impl Rest {
         route: Route<'_>,
         body: Option<Value>,
     ) -> Result<T, RestError> {
-        self.wait(method, route).await;
+        self.wait(method, route, Priority::Reply).await;
         self.call_now(method, route, body).await
     }
 
@@ -113,8 +113,8 @@ impl Rest {
         self.send(Request::new(route, method).body(body.map(|body| body.to_string().into()))).await
     }
 
-    pub async fn wait(&self, method: LightMethod, route: Route<'_>) {
-        self.pacer.wait(&bucket(method, route), Duration::ZERO).await;
+    pub async fn wait(&self, method: LightMethod, route: Route<'_>, priority: Priority) {
+        self.pacer.wait(&bucket(method, route), Duration::ZERO, priority).await;
     }
 
     async fn send<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, RestError> {

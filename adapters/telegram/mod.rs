@@ -25,7 +25,7 @@ use crate::{
     ids::{ChatId, UserId},
     platform::{
         Activity, Adapter, Address, Capabilities, DownloadError, Event, Finding, Hearing, Inbox,
-        Outgoing, Pacer, Rate, Sent,
+        Outgoing, Pacer, Priority, Rate, Sent,
     },
     time::{SECOND, back_off},
     tokens,
@@ -88,8 +88,10 @@ impl Adapter for Telegram {
         }
     }
 
-    async fn wait_to_send(&self, room: &Address) {
-        self.pacer.wait(&room.chat, if room.is_group { GROUP_GAP } else { PRIVATE_GAP }).await;
+    async fn wait_to_send(&self, room: &Address, priority: Priority) {
+        self.pacer
+            .wait(&room.chat, if room.is_group { GROUP_GAP } else { PRIVATE_GAP }, priority)
+            .await;
     }
 
     async fn send(&self, part: &Outgoing) -> Sent {

@@ -13,7 +13,8 @@ use rustyline_async::{Readline, ReadlineEvent, SharedWriter};
 use crate::{
     ids::{BotId, ChatId, MessageId, UserId},
     platform::{
-        Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Incoming, Outgoing, Sent,
+        Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Incoming, Outgoing,
+        Priority, Sent,
     },
     render::{self, Dialect, Run},
     time::{HOUR, Time},
@@ -124,7 +125,7 @@ impl Adapter for Terminal {
             .await
     }
 
-    async fn wait_to_send(&self, _: &Address) {}
+    async fn wait_to_send(&self, _: &Address, _: Priority) {}
 
     async fn send(&self, part: &Outgoing) -> Sent {
         match self

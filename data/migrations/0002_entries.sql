@@ -15,3 +15,11 @@ CREATE TABLE erasures (
     conversation_id INTEGER NOT NULL,
     reply_to INTEGER
 ) STRICT;
+
+-- 'plain' or 'markdown' while `plain` holds a whole notice that is yet to be cut into parts.
+ALTER TABLE outbox ADD COLUMN unrendered TEXT;
+-- For the later parts of a notice: the id of its first, which gives their place in the order.
+ALTER TABLE outbox ADD COLUMN first_part INTEGER;
+-- Addressed to someone without access.
+ALTER TABLE outbox ADD COLUMN is_refusal INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE outbox ADD COLUMN alert TEXT;

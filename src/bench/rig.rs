@@ -18,7 +18,8 @@ use crate::{
     model::{Completion, Lineup, Meter, Model, ModelError, Request},
     phrases::Phrases,
     platform::{
-        Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Incoming, Outgoing, Sent,
+        Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Incoming, Outgoing,
+        Priority, Sent,
     },
     settings::{Settings, Source},
     store::{IfMissing, Store},
@@ -110,7 +111,7 @@ impl Adapter for Null {
         std::future::pending().await
     }
 
-    async fn wait_to_send(&self, _: &Address) {}
+    async fn wait_to_send(&self, _: &Address, _: Priority) {}
 
     async fn send(&self, _: &Outgoing) -> Sent {
         self.sent.fetch_add(1, Ordering::Relaxed);

@@ -8,10 +8,9 @@ use crate::{
     records::{
         conversations, history, media,
         messages::{self, Outcome},
-        outbox::{self, Lane},
+        outbox::{Notice, Syntax},
         timers, versions,
     },
-    render,
     store::Tx,
     turn::ending,
 };
@@ -62,14 +61,8 @@ pub fn resend(tx: &Tx, call: &Call) -> Response {
     let Some(answer) = history::last_answer(tx, call.id)?.filter(|_| !is_being_erased) else {
         return call.says(Phrase::NothingToResend);
     };
-    let pieces = render::answer(call.rules.capabilities.dialect, &answer, &[]);
     let message = call.new.message;
-    outbox::push(
-        tx,
-        call.id,
-        Lane::Notice,
-        &pieces,
-        message.to_reply_to().filter(|_| !message.out_of_band),
-    )?;
-    Ok(None)
+    let reply_to = message.to_reply_to().filter(|_| !message.out_of_band);
+    let notice = Notice { text: &answer, syntax: Syntax::Markdown, reply_to, ..Notice::default() };
+    call.rules.respond(tx, call.new, notice).map(|_| None)
 }

@@ -16,7 +16,7 @@ pub use self::{
     event::{Address, Attachment, Event, Incoming, MediaKind, Quote, Receipt},
     hearing::{Ear, Hearing, MOST_LAG},
     inbox::Inbox,
-    pacer::{Pacer, Rate},
+    pacer::{Pacer, Priority, Rate},
 };
 pub use crate::records::rooms::Cursor;
 use crate::{
@@ -41,7 +41,7 @@ pub trait Adapter: Send + Sync {
     }
 
     /// Waits out rate limits, and books one send. Called right before the gate.
-    async fn wait_to_send(&self, room: &Address);
+    async fn wait_to_send(&self, room: &Address, priority: Priority);
 
     /// Makes one try, with a timeout, and never a second: each try must pass the gate.
     async fn send(&self, part: &Outgoing) -> Sent;

@@ -3,7 +3,10 @@
 use std::{collections::HashMap, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep_until};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep_until},
+};
 
 use crate::{ids::ChatId, time::DAY};
 
@@ -13,11 +16,19 @@ pub struct Rate {
     pub per: Duration,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Priority {
+    Reply,
+    /// Only a few of these stand in the queue at once, so a reply never waits behind many.
+    Notice,
+}
+
 pub struct Pacer {
     gap: Duration,
     state: Mutex<State>,
     /// A fair queue for the overall limit. A chat joins it only once its own wait is over.
     queue: tokio::sync::Mutex<()>,
+    notices_in_queue: Semaphore,
 }
 
 struct State {
@@ -33,15 +44,24 @@ impl Pacer {
     pub fn new(overall: Rate) -> Self {
         let now = Instant::now();
         let state = State { next: now, held_until: now, chats: HashMap::new() };
-        Self { gap: overall.per / overall.sends, state: state.into(), queue: ().into() }
+        Self {
+            gap: overall.per / overall.sends,
+            state: state.into(),
+            queue: ().into(),
+            notices_in_queue: Semaphore::new(2),
+        }
     }
 
     /// Returns when a request may leave for this chat, and holds the chat's next for `chat_gap`.
-    pub async fn wait(&self, chat: &ChatId, chat_gap: Duration) {
+    pub async fn wait(&self, chat: &ChatId, chat_gap: Duration, priority: Priority) {
         loop {
             while let Some(until) = self.chat_held_until(chat) {
                 sleep_until(until).await;
             }
+            let _place = match priority {
+                Priority::Reply => None,
+                Priority::Notice => Some(self.notices_in_queue.acquire().await),
+            };
             self.wait_overall().await;
             if self.chat_held_until(chat).is_none() {
                 return self.hold(Some(chat), chat_gap);
@@ -94,7 +114,9 @@ mod tests {
     async fn departures(pacer: &Pacer, chats: &[&str]) -> Vec<u128> {
         let began = Instant::now();
         let depart = async |chat: &&str| {
-            pacer.wait(&ChatId(chat.to_string()), SECOND).await;
+            let priority =
+                if chat.starts_with("notice") { Priority::Notice } else { Priority::Reply };
+            pacer.wait(&ChatId(chat.to_string()), SECOND, priority).await;
             began.elapsed().as_millis()
         };
         join_all(chats.iter().map(depart)).await
@@ -104,6 +126,13 @@ mod tests {
     async fn both_limits_are_kept() {
         let pacer = Pacer::new(Rate { sends: 10, per: SECOND });
         assert_eq!(departures(&pacer, &["a", "a", "b", "c"]).await, [0, 1000, 100, 200]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_reply_passes_waiting_notices() {
+        let pacer = Pacer::new(Rate { sends: 10, per: SECOND });
+        let chats = ["notice 1", "notice 2", "notice 3", "notice 4", "notice 5", "reply"];
+        assert_eq!(departures(&pacer, &chats).await, [0, 100, 200, 400, 500, 300]);
     }
 
     #[tokio::test(start_paused = true)]

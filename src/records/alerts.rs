@@ -4,12 +4,12 @@ use strum::{EnumString, IntoStaticStr};
 
 use super::{facts, spending};
 use crate::{
-    ids::BotId,
+    ids::Subject,
     store::{Result, Signal, Tx, params, text_column},
     time::{DAY, Time},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Alert {
     Key,
@@ -42,23 +42,25 @@ pub fn raise(tx: &Tx, alert: Alert) -> Result<()> {
     Ok(())
 }
 
-/// The last day's alerts that this bot's owners have not been sent.
-pub fn untold(tx: &Tx, bot: &BotId) -> Result<Vec<(Alert, Time)>> {
-    let mut untold = Vec::new();
+/// The last day's.
+pub fn recent(tx: &Tx) -> Result<Vec<(Alert, Time)>> {
     let recent = "SELECT kind, raised_at FROM alerts WHERE raised_at > ?1 ORDER BY raised_at";
-    for (alert, raised_at) in tx.all::<(Alert, Time)>(recent, params![tx.now - DAY])? {
-        if facts::get(tx, &told_fact(bot, alert))? != Some(raised_at.to_string()) {
-            untold.push((alert, raised_at));
-        }
-    }
-    Ok(untold)
+    tx.all(recent, params![tx.now - DAY])
+}
+
+pub fn is_told(tx: &Tx, owner: &Subject, alert: Alert, raised_at: Time) -> Result<bool> {
+    Ok(facts::get(tx, &told_fact(owner, alert))? == Some(raised_at.to_string()))
 }
 
 /// Returns whether it falls to the caller to tell them.
-pub fn mark_told(tx: &Tx, bot: &BotId, alert: Alert, raised_at: Time) -> Result<bool> {
-    facts::set(tx, &told_fact(bot, alert), &raised_at.to_string())
+pub fn mark_told(tx: &Tx, owner: &Subject, alert: Alert, raised_at: Time) -> Result<bool> {
+    facts::set(tx, &told_fact(owner, alert), &raised_at.to_string())
 }
 
-fn told_fact(bot: &BotId, alert: Alert) -> String {
-    format!("{bot} told of {}", <&str>::from(alert))
+pub fn mark_untold(tx: &Tx, owner: &Subject, alert: Alert) -> Result<()> {
+    facts::remove(tx, &told_fact(owner, alert)).map(drop)
+}
+
+fn told_fact(owner: &Subject, alert: Alert) -> String {
+    format!("{owner} told of {}", <&str>::from(alert))
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use strum::{Display, EnumIter, EnumString, IntoStaticStr, VariantNames};
 
 use crate::{
-    ids::{ConversationId, Fence},
+    ids::{ConversationId, Fence, GenerationId},
     metrics::Measurement,
     settings::Money,
     store::{Result, Signal, Tx, from_row, params, text_column},
@@ -112,6 +112,7 @@ pub struct Conflict<'a> {
     /// Never a person's or a model's text.
     pub detail: &'a str,
     pub waste: Waste,
+    pub generation: Option<GenerationId>,
     pub fence: Option<Fence>,
     pub note: Option<String>,
     /// What a refused writer wanted the note to say.
@@ -125,7 +126,20 @@ impl<'a> Conflict<'a> {
         detail: &'a str,
     ) -> Self {
         let (conversation, waste) = (conversation.into(), Waste::default());
-        Self { kind, conversation, detail, waste, fence: None, note: None, refused_text: None }
+        Self {
+            kind,
+            conversation,
+            detail,
+            waste,
+            generation: None,
+            fence: None,
+            note: None,
+            refused_text: None,
+        }
+    }
+
+    pub fn of(self, generation: impl Into<Option<GenerationId>>) -> Self {
+        Self { generation: generation.into(), ..self }
     }
 
     pub fn wasting(self, waste: Waste) -> Self {
@@ -133,13 +147,14 @@ impl<'a> Conflict<'a> {
     }
 
     pub fn log(self, tx: &Tx) -> Result<()> {
-        let Self { kind, conversation, detail, waste, fence, note, refused_text } = self;
+        let Self { kind, conversation, detail, waste, generation, fence, note, refused_text } =
+            self;
         let Waste { tokens, tokens_max, cost, cost_max, estimated } = waste;
         tx.signal(Signal::Measured(Measurement::Conflict { kind, wasted_tokens: tokens }));
         tx.execute(
             "INSERT INTO conflicts (at, kind, conversation_id, note, fence, detail, wasted_tokens,
-                 wasted_tokens_max, wasted_cost, wasted_cost_max, estimated, refused_text)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
+                 wasted_tokens_max, wasted_cost, wasted_cost_max, estimated, refused_text, generation_id)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
             params![
                 tx.now,
                 kind,
@@ -152,7 +167,8 @@ impl<'a> Conflict<'a> {
                 cost,
                 cost_max,
                 estimated,
-                refused_text
+                refused_text,
+                generation
             ],
         )
         .map(drop)

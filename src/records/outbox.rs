@@ -3,23 +3,20 @@
 
 use std::time::Duration;
 
-use super::{
-    CLOCK_SLACK,
-    conflicts::{Conflict, ConflictKind},
-};
+use strum::{EnumString, IntoStaticStr};
+
+use super::{CLOCK_SLACK, alerts::Alert};
 use crate::{
     defences::Defence,
     ids::{BotId, ConversationId, MessageId, Nonce, PartId},
     platform::{Address, Outgoing, Sent},
     render::Piece,
-    store::{Result, Signal, Tx, from_row, params},
+    store::{Result, Signal, Tx, from_row, params, text_column},
     worker::Rules,
 };
 
 /// How often a part in doubt is sent again, where the platform can tell a repeat.
 const MOST_DOUBTS: u32 = 5;
-/// Bounds what a flood of commands can leave waiting.
-const MOST_NOTICES: u32 = 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lane {
@@ -34,45 +31,107 @@ pub struct Part {
     pub is_sending: bool,
     doubts: u32,
     pub outgoing: Outgoing,
+    /// Set while `outgoing.plain` is a whole notice, in this syntax.
+    pub unrendered: Option<Syntax>,
+    pub is_refusal: bool,
+    pub alert: Option<Alert>,
 }
 
-from_row!(Part: id, conversation, is_sending, doubts, outgoing);
+#[derive(Clone, Copy, Default, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Syntax {
+    #[default]
+    Plain,
+    Markdown,
+}
+
+text_column!(Syntax);
+
+/// It is stored whole, and rendered by whoever sends it, outside any transaction.
+#[derive(Clone, Copy, Default)]
+pub struct Notice<'a> {
+    pub text: &'a str,
+    pub syntax: Syntax,
+    pub reply_to: Option<MessageId>,
+    pub is_refusal: bool,
+    pub alert: Option<Alert>,
+}
+
+from_row!(Part: id, conversation, is_sending, doubts, outgoing, unrendered, is_refusal, alert);
 from_row!(Outgoing: room, markup, plain, reply_to, nonce, doubted_since);
 
 /// Only the first piece is a reply to `reply_to`.
-pub fn push(
+pub fn push_reply(
     tx: &Tx,
     id: ConversationId,
-    lane: Lane,
     pieces: &[Piece],
     mut reply_to: Option<MessageId>,
 ) -> Result<()> {
-    let is_notice = lane == Lane::Notice;
-    if is_notice {
-        let count = "SELECT COUNT(*) FROM outbox WHERE conversation_id = ?1 AND is_notice = 1";
-        if tx.one::<u32>(count, params![id])? >= MOST_NOTICES {
-            return Ok(());
-        }
-        tx.signal(Signal::Notices);
-    }
     for Piece { markup, plain } in pieces {
         tx.execute(
             "INSERT INTO outbox (conversation_id, is_notice, markup, plain, reply_to, nonce)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-            params![id, is_notice, markup, plain, reply_to.take(), Nonce::random()],
+             VALUES (?1, 0, ?2, ?3, ?4, ?5)",
+            params![id, markup, plain, reply_to.take(), Nonce::random()],
         )?;
     }
     Ok(())
+}
+
+pub fn push_notice(tx: &Tx, id: ConversationId, notice: Notice) -> Result<()> {
+    let Notice { text, syntax, reply_to, is_refusal, alert } = notice;
+    tx.signal(Signal::Notices);
+    tx.execute(
+        "INSERT INTO outbox (conversation_id, is_notice, plain, unrendered, reply_to, nonce, is_refusal, alert)
+         VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6, ?7)",
+        params![id, text, syntax, reply_to, Nonce::random(), is_refusal, alert],
+    )
+    .map(drop)
+}
+
+/// Puts a notice's pieces in its place.
+pub fn save_rendered(tx: &Tx, notice: &Part, pieces: &[Piece]) -> Result<()> {
+    let Some((Piece { markup, plain }, later)) = pieces.split_first() else {
+        return delete(tx, notice.id);
+    };
+    let first = "UPDATE outbox SET markup = ?2, plain = ?3, unrendered = NULL WHERE id = ?1";
+    tx.execute(first, params![notice.id, markup, plain])?;
+    for Piece { markup, plain } in later {
+        tx.execute(
+            "INSERT INTO outbox (conversation_id, is_notice, markup, plain, nonce, first_part)
+             VALUES (?1, 1, ?2, ?3, ?4, ?5)",
+            params![notice.conversation, markup, plain, Nonce::random(), notice.id],
+        )?;
+    }
+    Ok(())
+}
+
+/// How many notices wait in a conversation, and whether one of them has this text.
+pub fn waiting_notices(tx: &Tx, id: ConversationId, text: &str) -> Result<(u32, bool)> {
+    tx.one(
+        "SELECT COUNT(*), COUNT(CASE WHEN plain = ?2 THEN 1 END) FROM outbox
+         WHERE conversation_id = ?1 AND is_notice = 1 AND first_part IS NULL",
+        params![id, text],
+    )
+}
+
+pub fn waiting_refusals(tx: &Tx) -> Result<u32> {
+    tx.one("SELECT COUNT(*) FROM outbox WHERE is_refusal = 1", params![])
+}
+
+fn delete(tx: &Tx, id: PartId) -> Result<()> {
+    tx.execute("DELETE FROM outbox WHERE id = ?1", params![id]).map(drop)
 }
 
 pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
     tx.optional(
         "SELECT o.id, c.id, CAST(CASE o.state WHEN 'sending' THEN 1 ELSE 0 END AS BIGINT), o.doubts,
                 r.chat, r.topic, r.server, r.is_group,
-                o.markup, o.plain, o.reply_to, o.nonce, o.doubted_since
+                o.markup, o.plain, o.reply_to, o.nonce, o.doubted_since,
+                o.unrendered, o.is_refusal, o.alert
          FROM outbox o JOIN conversations c ON c.id = o.conversation_id
          JOIN rooms r ON r.id = c.room_id
-         WHERE o.conversation_id = ?1 AND o.is_notice = ?2 ORDER BY o.id LIMIT 1",
+         WHERE o.conversation_id = ?1 AND o.is_notice = ?2
+         ORDER BY COALESCE(o.first_part, o.id), o.id LIMIT 1",
         params![id, lane == Lane::Notice],
     )
 }
@@ -144,8 +203,7 @@ pub fn record(tx: &Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<Effect
         }
         Sent::RefusedMarkup => Effect::Undeliverable("refused as plain text too".into()),
         Sent::RefusedForGood(cause) => Effect::Undeliverable(cause.clone()),
-        Sent::Unknown(cause) => {
-            Conflict::new(ConflictKind::InDoubt, part.conversation, cause).log(tx)?;
+        Sent::Unknown(_) => {
             let is_safe = rules.capabilities.resends_in_doubt || !Defence::NoBlindResend.is_up();
             let resends = is_safe && part.doubts < MOST_DOUBTS;
             if resends { Effect::Doubted } else { Effect::GivenUp }
@@ -158,7 +216,7 @@ pub fn record(tx: &Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<Effect
                          doubted_since = COALESCE(doubted_since, claimed_at) WHERE id = ?1";
             tx.execute(doubt, params![part.id])?;
         }
-        _ => drop(tx.execute("DELETE FROM outbox WHERE id = ?1", params![part.id])?),
+        _ => delete(tx, part.id)?,
     }
     Ok(effect)
 }

@@ -25,6 +25,12 @@ pub struct Run {
     pub style: Style,
 }
 
+impl Run {
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self { text: text.into(), style: Style::default() }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Style {
     pub bold: bool,
@@ -47,24 +53,29 @@ pub struct Piece {
 }
 
 /// A model's answer, with the bot's own remarks below it.
+///
+/// Formatting can multiply a text: a platform takes only so many styles in a message, and a link's
+/// address is repeated at each use. An answer that would take far more messages than its length
+/// calls for is sent as it was written.
 pub fn answer(dialect: &dyn Dialect, markdown: &str, remarks: &[String]) -> Vec<Piece> {
-    let mut runs = markdown::parse(markdown);
-    if runs.iter().all(|run| run.text.trim().is_empty()) {
-        runs = vec![Run { text: markdown.into(), style: Style::default() }];
-    }
-    if !remarks.is_empty() {
-        runs.push(Run { text: "\n\n".into(), style: Style::default() });
-        runs.push(Run {
-            text: remarks.join("\n"),
-            style: Style { italic: true, ..Style::default() },
-        });
-    }
-    split::split(dialect, &runs)
+    let with_remarks = |mut runs: Vec<Run>| {
+        if !remarks.is_empty() {
+            let style = Style { italic: true, ..Style::default() };
+            runs.extend([Run::plain("\n\n"), Run { text: remarks.join("\n"), style }]);
+        }
+        runs
+    };
+    let most = 3 + 2 * utf16_len(markdown) / dialect.limit();
+    Some(markdown::parse(markdown))
+        .filter(|runs| runs.iter().any(|run| !run.text.trim().is_empty()))
+        .and_then(|runs| split::split(dialect, &with_remarks(runs), most))
+        .or_else(|| split::split(dialect, &with_remarks(vec![Run::plain(markdown)]), usize::MAX))
+        .unwrap_or_default()
 }
 
 /// Text that is shown as it is.
 pub fn plain(dialect: &dyn Dialect, text: &str) -> Vec<Piece> {
-    split::split(dialect, &[Run { text: text.into(), style: Style::default() }])
+    split::split(dialect, &[Run::plain(text)], usize::MAX).unwrap_or_default()
 }
 
 /// What a reader sees without formatting. Links keep their addresses.

@@ -6,17 +6,18 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Dialect, Piece, Run, unformatted, utf16_len};
 
-pub fn split(dialect: &dyn Dialect, runs: &[Run]) -> Vec<Piece> {
+/// Gives up past `most` pieces.
+pub fn split(dialect: &dyn Dialect, runs: &[Run], most: usize) -> Option<Vec<Piece>> {
     let document =
         Document { dialect, runs, text: runs.iter().map(|run| run.text.as_str()).collect() };
     let (mut pieces, mut start) = (Vec::new(), 0);
-    loop {
+    while pieces.len() <= most {
         // Leading spaces are indentation, and stay, unless they are all there is.
         let rest = &document.text[start..];
         let blank = &rest[..rest.len() - rest.trim_start().len()];
         start += blank.rfind('\n').map_or(0, |newline| newline + 1);
         if blank.len() == rest.len() {
-            return pieces;
+            return Some(pieces);
         }
         let end = document.cut(start);
         let shown = start..start + document.text[start..end].trim_end().len();
@@ -25,6 +26,7 @@ pub fn split(dialect: &dyn Dialect, runs: &[Run]) -> Vec<Piece> {
         }
         start = end;
     }
+    None
 }
 
 struct Document<'a> {

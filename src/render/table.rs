@@ -5,6 +5,8 @@ use unicode_width::UnicodeWidthStr;
 use super::{Run, Style};
 
 const PHONE_WIDTH: usize = 36;
+/// What repeated headings may add to a table, beyond three times its own length.
+const SPARE_BYTES: usize = 2000;
 
 /// The first row is the header.
 pub fn lay_out(rows: &[Vec<String>]) -> Vec<Run> {
@@ -18,15 +20,26 @@ pub fn lay_out(rows: &[Vec<String>]) -> Vec<Run> {
         .iter()
         .flatten()
         .any(|cell| cell.contains(|c| ('\u{590}'..='\u{eff}').contains(&c) || c == '\n'));
+    let is_narrow = widths.iter().map(|width| width + 2).sum::<usize>() <= PHONE_WIDTH + 2;
+    let length = |row: &Vec<String>| row.iter().map(|cell| cell.len() + 2).sum::<usize>();
+    let filled: usize = rows.iter().flatten().map(String::len).sum();
     match rows {
-        [_, _, ..]
-            if !lines_up
-                || widths.iter().map(|width| width + 2).sum::<usize>() > PHONE_WIDTH + 2 =>
-        {
-            cards(rows)
+        [header, _, ..] if !(lines_up && is_narrow) => {
+            let is_inflated = length(header) * rows.len() > filled * 3 + SPARE_BYTES;
+            if is_inflated { lines(rows) } else { cards(rows) }
         }
         _ => grid(rows, &widths),
     }
+}
+
+/// The header once, and a line for each row.
+fn lines(rows: &[Vec<String>]) -> Vec<Run> {
+    let line = |(at, row): (usize, &Vec<String>)| {
+        let used = row.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+        let style = Style { bold: at == 0, ..Style::default() };
+        [Run::plain(if at == 0 { "" } else { "\n" }), Run { text: row[..used].join(" | "), style }]
+    };
+    rows.iter().enumerate().flat_map(line).collect()
 }
 
 fn grid(rows: &[Vec<String>], widths: &[usize]) -> Vec<Run> {
@@ -59,7 +72,7 @@ fn cards(rows: &[Vec<String>]) -> Vec<Run> {
                 "\n\n"
             };
             let text = if heading.is_empty() { cell.clone() } else { format!("{heading}: {cell}") };
-            runs.push(Run { text: gap.into(), style: Style::default() });
+            runs.push(Run::plain(gap));
             runs.push(Run { text, style: Style { bold: column == 0, ..Style::default() } });
         }
     }

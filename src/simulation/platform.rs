@@ -7,7 +7,9 @@ use async_trait::async_trait;
 use super::world::{PlatformKind, Send, World, pass};
 use crate::{
     ids::{BotId, ChatId, UserId},
-    platform::{Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Outgoing, Sent},
+    platform::{
+        Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Outgoing, Priority, Sent,
+    },
     render::{self, Dialect, Run},
     time::HOUR,
 };
@@ -96,7 +98,7 @@ impl Adapter for Simulated {
         }
     }
 
-    async fn wait_to_send(&self, _: &Address) {
+    async fn wait_to_send(&self, _: &Address, _: Priority) {
         if self.world.misbehaves() {
             pass(fastrand::u64(..1500)).await;
         }

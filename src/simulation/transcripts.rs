@@ -51,6 +51,24 @@ fn check(
     });
 }
 
+/// The chat and text of each message that arrived, for scenes too long to read as a transcript.
+fn sent_in(
+    settings: &str,
+    script: impl Fn(&Cue) -> (u64, Line) + Send + Sync + 'static,
+    scene: impl AsyncFn(&Arc<World>),
+) -> Vec<(String, String)> {
+    play(1, &[], async {
+        let world =
+            World::new(&format!("{SETTINGS}{settings}"), PlatformKind::Polled, Box::new(script));
+        let _bot = Process::start(&world, 0);
+        scene(&world).await;
+        settle(&world).await;
+        let sends = &world.state().sends;
+        let arrived = sends.iter().filter(|send| send.has_arrived);
+        arrived.map(|send| (send.chat.0.clone(), send.text.clone())).collect()
+    })
+}
+
 async fn settle(world: &World) {
     pass(500).await;
     while !world.is_idle() {
@@ -274,6 +292,44 @@ fn limits() {
         )
         .await;
     });
+}
+
+#[test]
+fn a_flood_of_commands_does_not_crowd_out_a_failure() {
+    let script = |_: &Cue| (0, Line::Fail(Failure::Refused));
+    let sent = sent_in("debounce.max_stall = 'never'", script, async |world| {
+        world.state().send_faults = vec![(Sent::RefusedForNow("busy".into()), false); 4];
+        talk(world, &[(1, "/id", 1); 30]).await;
+        talk(world, &[(1, "hello", 0)]).await;
+    });
+    let count = |words| sent.iter().filter(|(_, text)| text.contains(words)).count();
+    assert_eq!([count("Your id"), count("left out some"), count("/retry")], [20, 1, 1]);
+}
+
+#[test]
+fn refusals_are_bounded_and_a_stranger_who_missed_one_is_told_later() {
+    let sent = sent_in("", echo, async |world| {
+        for stranger in 10..250 {
+            world.say(stranger, "buy my coins");
+        }
+        talk(world, &[(1, "hello", 0), (249, "hello?", 0)]).await;
+    });
+    let answer = sent.iter().position(|(chat, _)| chat == "1").unwrap();
+    assert_eq!((sent.len(), &*sent[101].0), (102, "249"));
+    assert!(answer < 20, "the answer came after {answer} refusals");
+}
+
+#[test]
+fn an_alert_that_was_refused_is_sent_again() {
+    let script = |_: &Cue| (0, Line::Fail(Failure::Key));
+    let sent = sent_in("access.owners = ['terminal:2']", script, async |world| {
+        world.state().send_faults = vec![(Sent::RefusedForGood("not started".into()), false); 3];
+        talk(world, &[(1, "hello", 600_000)]).await;
+    });
+    assert!(
+        matches!(&sent[..], [(chat, text)] if chat == "2" && text.contains("API key")),
+        "{sent:?}"
+    );
 }
 
 #[test]

@@ -104,7 +104,8 @@ fn take_over(
         }
     };
     let detail = format!("a holder stopped renewing its lease; {detail}");
-    let conflict = Conflict::new(ConflictKind::LeaseExpired, id, &detail).wasting(waste);
+    let conflict =
+        Conflict::new(ConflictKind::LeaseExpired, id, &detail).of(last.generation).wasting(waste);
     Conflict { fence: Some(last.fence), ..conflict }.log(tx)
 }
 

@@ -37,7 +37,10 @@ pub(super) fn drop_stale(tx: &Tx, rules: &Rules, claim: &Claim, usage: &Usage) -
         None => "overtaken while the model was writing",
     };
     let waste = discard(tx, rules, claim, usage, Fate::Stale)?;
-    Conflict::new(ConflictKind::StaleGeneration, id, detail).wasting(waste).log(tx)?;
+    Conflict::new(ConflictKind::StaleGeneration, id, detail)
+        .of(claim.generation)
+        .wasting(waste)
+        .log(tx)?;
     versions::count_drop(tx, id)?;
     release(tx, id, Duration::ZERO)
 }
@@ -184,19 +187,23 @@ pub fn cancel(tx: &Tx, rules: &Rules, id: ConversationId, outcome: Outcome) -> R
     }
     let (lease, reply) = (leases::get(tx, id)?, replies::get(tx, id)?);
     let is_under_way = lease.holder.is_some() || reply.is_some();
-    let waste = match (reply, lease.generation) {
+    let generation = reply.as_ref().map(|reply| reply.generation).or(lease.generation);
+    let waste = match (reply, generation) {
         // The person has seen some of it, so the model must know what it said.
         (Some(reply), _) if reply.progress.begun => {
             settle::conclude(tx, rules, id, reply.covers, &reply, outcome)
                 .map(|_| Waste::default())?
         }
-        (Some(replies::Reply { generation, .. }), _) | (None, Some(generation)) => {
+        (_, Some(generation)) => {
             ledger::close(tx, &rules.settings, generation, Fate::Stopped, None)?
         }
-        (None, None) => Waste::default(),
+        (_, None) => Waste::default(),
     };
     if is_under_way && matches!(outcome, Outcome::Stopped | Outcome::Denied) {
-        Conflict::new(ConflictKind::Stopped, id, "stopped by a command").wasting(waste).log(tx)?;
+        Conflict::new(ConflictKind::Stopped, id, "stopped by a command")
+            .of(generation)
+            .wasting(waste)
+            .log(tx)?;
     }
     leases::revoke(tx, id)?;
     media::unwant(tx, id)?;

@@ -48,7 +48,7 @@ pub fn gate(tx: &Tx, rules: &Rules, claim: &Claim) -> Result<Step<Part>> {
         progress.sealed = true;
     }
     if let (Freshness::Sealed(reason), false) = (freshness, progress.overtaken) {
-        Conflict::new(ConflictKind::Sealed, id, reason).log(tx)?;
+        Conflict::new(ConflictKind::Sealed, id, reason).of(claim.generation).log(tx)?;
         outbox::aim_at(tx, &mut part, reply.last_message)?;
         progress.overtaken = true;
     }

@@ -34,7 +34,12 @@ use self::{
     settle::{Next, settle},
     stage::stage,
 };
-use crate::{ids::ConversationId, platform::Sent, time::back_off, worker::Worker};
+use crate::{
+    ids::ConversationId,
+    platform::{Priority, Sent},
+    time::back_off,
+    worker::Worker,
+};
 
 /// Takes a conversation whose timer is due through steps 2 to 7.
 pub async fn run(worker: &Worker, conversation: ConversationId, slot: OwnedSemaphorePermit) {
@@ -81,7 +86,7 @@ async fn answer(turn: &Turn<'_>, work: Work, slot: OwnedSemaphorePermit) -> Step
     let (adapter, mut setbacks) = (&turn.worker.adapter, 0);
     loop {
         // 5. Gate, after any wait for a rate limit.
-        turn.watching(adapter.wait_to_send(&turn.room)).await?;
+        turn.watching(adapter.wait_to_send(&turn.room, Priority::Reply)).await?;
         let part = turn.step_while_hearing(gate).await?;
 
         // 6. Send. Nothing interrupts this, for its outcome would then be unknown.

@@ -18,6 +18,7 @@ use crate::{
         conversations,
         media::{self, State},
         messages::{self, New, Outcome},
+        outbox::Notice,
         people::{self, Person},
         rooms, timers, versions,
     },
@@ -288,10 +289,12 @@ impl Arrival<'_> {
     }
 
     fn turn_away(&mut self, tx: &Tx) -> Result<Receipt> {
-        let is_news = self.standing == Standing::Stranger
-            && !std::mem::replace(&mut self.person.told_stranger, true);
+        let is_news = self.standing == Standing::Stranger && !self.person.told_stranger;
         let id = self.rules.bot().subject(&self.new.message.sender);
-        self.refuse(tx, Outcome::Denied, is_news.then(|| self.words(Phrase::Stranger, "id", id)))
+        let words = is_news.then(|| self.words(Phrase::Stranger, "id", id));
+        let receipt = self.refuse(tx, Outcome::Denied, words)?;
+        self.person.told_stranger |= receipt == Receipt::Noticed;
+        Ok(receipt)
     }
 
     fn over_limit(&mut self, tx: &Tx, phrase: Phrase, limit: u32) -> Result<Receipt> {
@@ -306,8 +309,17 @@ impl Arrival<'_> {
     }
 
     fn respond(&self, tx: &Tx, words: &str) -> Result<Receipt> {
-        self.rules.tell(tx, self.new.conversation, words, self.new.message.to_reply_to())?;
-        Ok(Receipt::Noticed)
+        // `/claim` may just have made a stranger the owner.
+        let sender = self.rules.bot().subject(&self.new.message.sender);
+        let is_refusal =
+            !self.standing.is_admitted() && !access::is_owner(tx, self.rules, &sender)?;
+        let reply_to = self.new.message.to_reply_to();
+        let notice = Notice { text: words, reply_to, is_refusal, ..Notice::default() };
+        Ok(if self.rules.respond(tx, &self.new, notice)? {
+            Receipt::Noticed
+        } else {
+            Receipt::Quiet
+        })
     }
 
     fn words(&self, phrase: Phrase, blank: &str, value: impl std::fmt::Display) -> String {

@@ -30,10 +30,16 @@ pub fn settle(tx: &Tx, rules: &Rules, claim: &Claim, part: &Part, sent: &Sent) -
     if !outbox::is_sending(tx, part.id)? {
         return Ok(Next::Part { begun: reply.progress.begun });
     }
+    if let Sent::Unknown(cause) = sent {
+        Conflict::new(ConflictKind::InDoubt, id, cause).of(reply.generation).log(tx)?;
+    }
     let effect = outbox::record(tx, rules, part, sent)?;
     if let Effect::Undeliverable(cause) = &effect {
         let waste = conclude(tx, rules, id, claim.covers, &reply, Outcome::Undeliverable)?;
-        Conflict::new(ConflictKind::Undeliverable, id, cause).wasting(waste).log(tx)?;
+        Conflict::new(ConflictKind::Undeliverable, id, cause)
+            .of(reply.generation)
+            .wasting(waste)
+            .log(tx)?;
         return alerts::raise(tx, Alert::Undeliverable).map(|()| Next::Done);
     }
     reply.progress.begun |= effect != Effect::Ready;

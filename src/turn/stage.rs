@@ -6,8 +6,7 @@ use crate::{
     model::Usage,
     notes::Write,
     records::{
-        ledger,
-        outbox::{self, Lane},
+        ledger, outbox,
         replies::{self, Progress, Reply},
     },
     render::Piece,
@@ -43,11 +42,5 @@ pub fn stage(tx: &Tx, claim: &Claim, answer: &Answer) -> Result<()> {
     };
     replies::insert(tx, id, &reply)?;
     ledger::measure(tx, claim.generation, &answer.usage)?;
-    outbox::push(
-        tx,
-        id,
-        Lane::Reply,
-        &answer.pieces,
-        answer.is_in_group.then_some(answer.last_message),
-    )
+    outbox::push_reply(tx, id, &answer.pieces, answer.is_in_group.then_some(answer.last_message))
 }

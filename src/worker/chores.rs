@@ -1,82 +1,28 @@
-//! Small recurring jobs: alerts to owners, the record of uptime, and a check on a model that was down.
+//! Small recurring jobs: the record of uptime, and a check on a model that was down.
 
-use std::{convert::Infallible, pin::pin};
+use std::convert::Infallible;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::Worker;
 use crate::{
-    ids::{ConversationId, UserId},
+    ids::ConversationId,
     model::{Message, Meter, Request},
-    phrases::Phrase,
-    platform::Address,
     records::{
-        access,
         alerts::{self, Alert},
-        conversations, intake,
+        intake,
         ledger::{self, Fate, Purpose},
     },
     report,
-    store::Result,
     time::{MINUTE, SECOND},
 };
 
-pub async fn run(worker: &Worker) -> (Infallible, Infallible, Infallible, Infallible) {
+pub async fn run(worker: &Worker) -> (Infallible, Infallible, Infallible) {
     futures_util::join!(
-        alert_owners(worker),
         record_uptime(worker),
         watch_conflict_rate(worker),
         probe_first_model(worker)
     )
-}
-
-async fn alert_owners(worker: &Worker) -> Infallible {
-    loop {
-        let raised = pin!(worker.store.signals.alerts.notified());
-        if worker.ear.is_caught_up() {
-            let _ = send_alerts(worker).await;
-        }
-        let _ = timeout(SECOND * 10, raised).await;
-    }
-}
-
-async fn send_alerts(worker: &Worker) -> Result<()> {
-    let untold = worker.peek(|tx, rules| alerts::untold(tx, rules.bot())).await?;
-    if untold.is_empty() {
-        return Ok(());
-    }
-    let mut chats = Vec::new();
-    for owner in worker.peek(access::owners).await? {
-        if owner.platform() == worker.rules.bot().platform() {
-            let chat = worker.adapter.private_chat(&UserId(owner.id().into())).await;
-            chats.extend(chat.map(|chat| (owner, Address::private(chat))));
-        }
-    }
-    let tell = worker.commit(move |tx, rules| {
-        for &(alert, raised_at) in &untold {
-            if !alerts::mark_told(tx, rules.bot(), alert, raised_at)? {
-                continue;
-            }
-            for (owner, chat) in &chats {
-                let (_, id) = conversations::open(tx, rules.bot(), chat, owner)?;
-                rules.say(tx, id, phrase_for(alert))?;
-            }
-        }
-        Ok(())
-    });
-    tell.await
-}
-
-fn phrase_for(alert: Alert) -> Phrase {
-    match alert {
-        Alert::Key => Phrase::AlertKey,
-        Alert::Credit => Phrase::AlertCredit,
-        Alert::Model => Phrase::AlertModel,
-        Alert::Undeliverable => Phrase::AlertUndeliverable,
-        Alert::Conflicts => Phrase::AlertConflicts,
-        Alert::BudgetLow => Phrase::AlertBudgetLow,
-        Alert::BudgetSpent => Phrase::AlertBudgetSpent,
-    }
 }
 
 async fn record_uptime(worker: &Worker) -> Infallible {

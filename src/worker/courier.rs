@@ -2,32 +2,49 @@
 
 use std::{convert::Infallible, pin::pin, time::Duration};
 
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::{Rules, SWEEP, Worker};
+use super::{Rules, SWEEP, Worker, rules::MOST_REFUSALS};
 use crate::{
     ids::{ConversationId, PartId},
-    platform::{Address, Sent},
+    platform::{Address, Pacer, Priority, Rate, Sent},
     records::{
+        alerts,
         conflicts::{Conflict, ConflictKind},
-        outbox::{self, Effect, Lane, Part},
+        conversations,
+        outbox::{self, Effect, Lane, Part, Syntax},
     },
+    render::{self, Piece},
     store::{Lock, Result, Tx},
-    time::back_off,
+    time::{MINUTE, SECOND, back_off},
 };
 
+/// Strangers get a small share of the platform's rate limit.
+const REFUSALS: Rate = Rate { sends: 5, per: SECOND };
+
 pub async fn run(worker: &Worker) -> (Infallible, Infallible) {
-    let deliver = async |id, room| drop(deliver(worker, id, room).await);
+    let refusals = Pacer::new(REFUSALS);
+    let deliver = async |id, room| drop(deliver(worker, &refusals, id, room).await);
     futures_util::join!(find_notices(worker), worker.notices.work(deliver))
 }
 
 async fn find_notices(worker: &Worker) -> Infallible {
+    let mut warned_at = None::<Instant>;
     loop {
         let changed = pin!(worker.store.signals.notices.notified());
         if worker.ear.is_caught_up() {
-            let waiting = worker.peek(|tx, rules| outbox::with_notices(tx, rules.bot())).await;
-            for (id, room) in waiting.unwrap_or_default() {
+            let waiting = worker.peek(|tx, rules| {
+                Ok((outbox::with_notices(tx, rules.bot())?, outbox::waiting_refusals(tx)?))
+            });
+            let (waiting, refusals) = waiting.await.unwrap_or_default();
+            for (id, room) in waiting {
                 worker.notices.offer(id, room);
+            }
+            if refusals >= MOST_REFUSALS && warned_at.is_none_or(|at| at.elapsed() > MINUTE) {
+                tracing::warn!(
+                    "{refusals} strangers wait to be told that the bot is private; more are refused in silence for now"
+                );
+                warned_at = Some(Instant::now());
             }
         }
         let _ = timeout(SWEEP * 2, changed).await;
@@ -35,7 +52,12 @@ async fn find_notices(worker: &Worker) -> Infallible {
 }
 
 /// Sends one conversation's notices, in order.
-async fn deliver(worker: &Worker, id: ConversationId, room: Address) -> Result<()> {
+async fn deliver(
+    worker: &Worker,
+    refusals: &Pacer,
+    id: ConversationId,
+    room: Address,
+) -> Result<()> {
     let mut setbacks = 0;
     while worker.hears(&room) {
         let Some(next) = worker.commit(move |tx, rules| next_free(tx, rules, id)).await? else {
@@ -45,12 +67,22 @@ async fn deliver(worker: &Worker, id: ConversationId, room: Address) -> Result<(
             if setbacks > 0 {
                 sleep(back_off(setbacks, Duration::from_secs(30))).await;
             }
-            worker.adapter.wait_to_send(&room).await;
+            if next.is_refusal {
+                refusals.wait_overall().await;
+            }
+            worker.adapter.wait_to_send(&room, Priority::Notice).await;
         };
         if worker.stopping.run_until_cancelled(wait).await.is_none() {
             break;
         }
-        let Some(part) = worker.commit(move |tx, rules| claim(tx, rules, id, next)).await? else {
+        let (dialect, text) = (worker.rules.capabilities.dialect, &next.outgoing.plain);
+        let pieces = match next.unrendered {
+            Some(Syntax::Plain) => render::plain(dialect, text),
+            Some(Syntax::Markdown) => render::answer(dialect, text, &[]),
+            None => Vec::new(),
+        };
+        let Some(part) = worker.commit(move |tx, rules| claim(tx, rules, &next, &pieces)).await?
+        else {
             continue;
         };
         let sent = tokio::select! {
@@ -69,16 +101,16 @@ async fn deliver(worker: &Worker, id: ConversationId, room: Address) -> Result<(
 }
 
 /// The first notice, unless somebody is sending it. One that was abandoned is in doubt.
-fn next_free(tx: &Tx, rules: &Rules, id: ConversationId) -> Result<Option<PartId>> {
+fn next_free(tx: &Tx, rules: &Rules, id: ConversationId) -> Result<Option<Part>> {
     tx.lock(Lock::Conversation(id))?;
     while let Some(part) = outbox::first(tx, id, Lane::Notice)? {
         if !part.is_sending {
-            return Ok(Some(part.id));
+            return Ok(Some(part));
         }
         if outbox::is_freshly_claimed(tx, part.id, rules.settings.lease.ttl)? {
             break;
         }
-        outbox::record(
+        record_outcome(
             tx,
             rules,
             &part,
@@ -88,13 +120,22 @@ fn next_free(tx: &Tx, rules: &Rules, id: ConversationId) -> Result<Option<PartId
     Ok(None)
 }
 
-fn claim(tx: &Tx, rules: &Rules, id: ConversationId, wanted: PartId) -> Result<Option<Part>> {
-    tx.lock(Lock::Conversation(id))?;
-    match outbox::first(tx, id, Lane::Notice)? {
-        Some(part)
-            if part.id == wanted
-                && (!part.is_sending || outbox::is_claimed_by(tx, rules, &part)?) =>
-        {
+/// Marks the notice `sending`, if it is still the first. `pieces` are its rendering, if it had none.
+fn claim(tx: &Tx, rules: &Rules, wanted: &Part, pieces: &[Piece]) -> Result<Option<Part>> {
+    tx.lock(Lock::Conversation(wanted.conversation))?;
+    let first = || {
+        Result::<_>::Ok(
+            outbox::first(tx, wanted.conversation, Lane::Notice)?
+                .filter(|part| part.id == wanted.id),
+        )
+    };
+    let mut part: Option<Part> = first()?;
+    if let Some(whole) = part.as_ref().filter(|part| part.unrendered.is_some()) {
+        outbox::save_rendered(tx, whole, pieces)?;
+        part = first()?;
+    }
+    match part {
+        Some(part) if !part.is_sending || outbox::is_claimed_by(tx, rules, &part)? => {
             outbox::mark_sending(tx, rules, &part).map(|()| Some(part))
         }
         _ => Ok(None),
@@ -108,18 +149,29 @@ async fn keep_claim(worker: &Worker, id: PartId) -> Infallible {
     }
 }
 
-/// Whatever becomes of a notice, it never causes another.
 fn record(tx: &Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<()> {
     tx.lock(Lock::Conversation(part.conversation))?;
-    if outbox::is_claimed_by(tx, rules, part)?
-        && let Effect::Undeliverable(cause) = outbox::record(tx, rules, part, sent)?
-    {
-        Conflict::new(
-            ConflictKind::Undeliverable,
-            part.conversation,
-            &format!("a notice: {cause}"),
-        )
-        .log(tx)?;
+    if outbox::is_claimed_by(tx, rules, part)? {
+        record_outcome(tx, rules, part, sent)
+    } else {
+        Ok(())
     }
-    Ok(())
+}
+
+/// A notice that fails is logged, and causes no other. An alert that fails counts as not told.
+fn record_outcome(tx: &Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<()> {
+    let id = part.conversation;
+    if let Sent::Unknown(cause) = sent {
+        Conflict::new(ConflictKind::InDoubt, id, cause).log(tx)?;
+    }
+    let effect = outbox::record(tx, rules, part, sent)?;
+    if let Effect::Undeliverable(cause) = &effect {
+        Conflict::new(ConflictKind::Undeliverable, id, &format!("a notice: {cause}")).log(tx)?;
+    }
+    match (part.alert, effect) {
+        (Some(alert), Effect::Undeliverable(_) | Effect::GivenUp) => {
+            alerts::mark_untold(tx, &conversations::get(tx, id)?.person, alert)
+        }
+        _ => Ok(()),
+    }
 }

@@ -3,6 +3,7 @@
 //! A worker is a single future that spawns nothing. Dropping it is a crash, and not polling it is
 //! a pause, which is how the simulation has both.
 
+mod alerter;
 mod chores;
 mod courier;
 mod crew;
@@ -91,6 +92,7 @@ impl Worker {
             courier::run(self).map(drop).boxed_local(),
             fetcher::run(self).map(drop).boxed_local(),
             summariser::run(self).map(drop).boxed_local(),
+            alerter::run(self).map(drop).boxed_local(),
             chores::run(self).map(drop).boxed_local(),
             pruner::run(self).map(drop).boxed_local(),
         ]);

@@ -4,12 +4,7 @@ use super::{Rules, Worker};
 use crate::{
     ids::ConversationId,
     phrases::Phrase,
-    records::{
-        access, conversations, facts,
-        messages::Outcome,
-        outbox::{self, Lane},
-    },
-    render::Piece,
+    records::{access, facts, messages::Outcome},
     store::{Lock, Result, Tx, params},
     turn::ending,
 };
@@ -46,10 +41,7 @@ fn recover_from_backup(tx: &Tx, rules: &Rules) -> Result<()> {
     tx.lock_all(pending.iter().copied().map(Lock::Conversation))?;
     tx.lock_all(ending::locks_to_cancel(tx, &pending)?)?;
     for id in pending {
-        // The conversation may be another platform's, so the notice has no markup.
-        let language = conversations::get(tx, id)?.language;
-        let plain = rules.phrases.voice(language.as_deref()).say(Phrase::Restored);
-        outbox::push(tx, id, Lane::Notice, &[Piece { markup: None, plain }], None)?;
+        rules.say(tx, id, Phrase::Restored)?;
         ending::cancel(tx, rules, id, Outcome::InDoubt)?;
     }
     Ok(())

@@ -9,13 +9,17 @@ use crate::{
     prompt,
     records::{
         conversations::{self, Conversation},
-        messages,
-        outbox::{self, Lane},
+        messages::{self, New},
+        outbox::{self, Notice},
     },
-    render,
     settings::{Room, Settings},
     store::{Result, Tx},
 };
+
+/// Bounds what a flood of commands can leave waiting in one conversation.
+const MOST_NOTICES: u32 = 20;
+/// Bounds what strangers can leave waiting in all. One who is not told now is told next time.
+pub const MOST_REFUSALS: u32 = 100;
 
 pub struct Rules {
     pub settings: Arc<Settings>,
@@ -37,13 +41,28 @@ impl Rules {
         words: &str,
         reply_to: Option<MessageId>,
     ) -> Result<()> {
-        outbox::push(
-            tx,
-            id,
-            Lane::Notice,
-            &render::plain(self.capabilities.dialect, words),
-            reply_to,
-        )
+        self.push(tx, id, Notice { text: words, reply_to, ..Notice::default() })
+    }
+
+    /// Never drops a notice, but a long queue needs only one of each text.
+    pub fn push(&self, tx: &Tx, id: ConversationId, notice: Notice) -> Result<()> {
+        match outbox::waiting_notices(tx, id, notice.text)? {
+            (MOST_NOTICES.., true) => Ok(()),
+            _ => outbox::push_notice(tx, id, notice),
+        }
+    }
+
+    /// Responds to a message at once, within the limits on floods. Returns whether it has.
+    pub fn respond(&self, tx: &Tx, new: &New, notice: Notice) -> Result<bool> {
+        if notice.is_refusal && outbox::waiting_refusals(tx)? >= MOST_REFUSALS {
+            return Ok(false);
+        }
+        if outbox::waiting_notices(tx, new.conversation, "")?.0 < MOST_NOTICES {
+            return outbox::push_notice(tx, new.conversation, notice).map(|()| true);
+        }
+        let text =
+            &self.phrases.voice(new.message.language.as_deref()).say(Phrase::ResponsesLeftOut);
+        self.push(tx, new.conversation, Notice { text, reply_to: None, ..notice }).map(|()| false)
     }
 
     /// Tells the person, in their language, something about the messages that are waiting.

@@ -1,0 +1,90 @@
+//! Sends each alert to each owner, and again later if it did not reach them.
+
+use std::{collections::BTreeMap, convert::Infallible, pin::pin};
+
+use tokio::time::{Instant, timeout};
+
+use super::{Rules, Worker};
+use crate::{
+    ids::{Subject, UserId},
+    phrases::Phrase,
+    platform::Address,
+    records::{
+        access,
+        alerts::{self, Alert},
+        conversations,
+        outbox::Notice,
+    },
+    store::{Lock, Result, Tx},
+    time::{HOUR, SECOND, Time},
+};
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Untold {
+    raised_at: Time,
+    alert: Alert,
+    owner: Subject,
+}
+
+pub async fn run(worker: &Worker) -> Infallible {
+    // How often each was tried, and when last.
+    let mut tried = BTreeMap::<Untold, (u32, Instant)>::new();
+    loop {
+        let raised = pin!(worker.store.signals.alerts.notified());
+        tried.retain(|_, (_, at)| at.elapsed() < HOUR * 2);
+        if worker.ear.is_caught_up() {
+            for untold in worker.peek(untold).await.unwrap_or_default() {
+                let (tries, at) = tried.entry(untold.clone()).or_insert((0, Instant::now()));
+                if at.elapsed() >= (SECOND * 5 * tries.saturating_pow(2)).min(HOUR) {
+                    (*tries, *at) = (*tries + 1, Instant::now());
+                    send(worker, untold).await;
+                }
+            }
+        }
+        let _ = timeout(SECOND * 10, raised).await;
+    }
+}
+
+fn untold(tx: &Tx, rules: &Rules) -> Result<Vec<Untold>> {
+    let mut untold = Vec::new();
+    for (alert, raised_at) in alerts::recent(tx)? {
+        for owner in access::owners(tx, rules)? {
+            if owner.platform() == rules.bot().platform()
+                && !alerts::is_told(tx, &owner, alert, raised_at)?
+            {
+                untold.push(Untold { raised_at, alert, owner });
+            }
+        }
+    }
+    Ok(untold)
+}
+
+async fn send(worker: &Worker, Untold { raised_at, alert, owner }: Untold) {
+    let Some(chat) = worker.adapter.private_chat(&UserId(owner.id().into())).await else {
+        return tracing::warn!(%owner, ?alert, "no private chat could be opened for an alert");
+    };
+    let room = Address::private(chat);
+    let tell = worker.commit(move |tx, rules| {
+        let (_, id) = conversations::open(tx, rules.bot(), &room, &owner)?;
+        tx.lock(Lock::Conversation(id))?;
+        if !alerts::mark_told(tx, &owner, alert, raised_at)? {
+            return Ok(());
+        }
+        let language = conversations::get(tx, id)?.language;
+        let text = &rules.phrases.voice(language.as_deref()).say(phrase_for(alert));
+        rules.push(tx, id, Notice { text, alert: Some(alert), ..Notice::default() })
+    });
+    let _ = tell.await;
+}
+
+fn phrase_for(alert: Alert) -> Phrase {
+    match alert {
+        Alert::Key => Phrase::AlertKey,
+        Alert::Credit => Phrase::AlertCredit,
+        Alert::Model => Phrase::AlertModel,
+        Alert::Undeliverable => Phrase::AlertUndeliverable,
+        Alert::Conflicts => Phrase::AlertConflicts,
+        Alert::BudgetLow => Phrase::AlertBudgetLow,
+        Alert::BudgetSpent => Phrase::AlertBudgetSpent,
+    }
+}
