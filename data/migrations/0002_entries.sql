@@ -23,3 +23,11 @@ ALTER TABLE outbox ADD COLUMN first_part INTEGER;
 -- Addressed to someone without access.
 ALTER TABLE outbox ADD COLUMN is_refusal INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE outbox ADD COLUMN alert TEXT;
+
+-- When the turn first found its model down.
+ALTER TABLE timers ADD COLUMN outage_since INTEGER;
+-- The person has been told that they are waiting, for a free slot or for the end of an outage.
+ALTER TABLE timers RENAME COLUMN told_of_queue TO told_of_wait;
+
+-- How many of a person's dropped generations the day has not charged to them.
+ALTER TABLE spending ADD COLUMN forgiven_drops INTEGER NOT NULL DEFAULT 0;

@@ -140,11 +140,8 @@ pub async fn check_model(settings: &Settings, endpoint: Endpoint) -> Vec<Finding
     );
     let Endpoint { name, context_tokens, .. } = &server.endpoint;
     let listed = server.list().await.unwrap_or_default();
-    let request = Request {
-        model: name,
-        messages: &[Message::user("Reply with the one word OK.")],
-        tools: &[],
-    };
+    let messages = [Message::user("Reply with the one word OK.")];
+    let request = Request::plain(name, &messages);
     let mut findings = vec![match server.complete(&request, &Meter::default()).await {
         Ok(_) => Fine(format!("{name} answers")),
         Err(error) if error.failure == ModelFailure::UnknownModel && !listed.is_empty() => {

@@ -1,9 +1,6 @@
 //! The models of one process: which takes an attempt, and how many may run at once.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::{
@@ -11,7 +8,11 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Failure, Model, Rehearsal, openai::OpenAi};
+use super::{
+    Failure, Meter, Model, Rehearsal,
+    health::{Health, Trouble},
+    openai::OpenAi,
+};
 use crate::{
     settings::{Endpoint, Settings},
     time::HOUR,
@@ -27,10 +28,17 @@ pub struct Lineup {
     pub slots: Arc<Semaphore>,
     /// Asks background work to give up its slot to a turn.
     pub slot_wanted: Notify,
-    first_is_down: AtomicBool,
+    health: Mutex<BTreeMap<Candidate, Arc<Health>>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// One model by name, on the first server or on the fallback's.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Candidate {
+    pub rank: Rank,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     First,
     Fallback,
@@ -57,7 +65,7 @@ impl Lineup {
             first: seat(first),
             slots: Arc::new(Semaphore::new(settings.model.slots())),
             slot_wanted: Notify::new(),
-            first_is_down: false.into(),
+            health: Mutex::default(),
         }
     }
 
@@ -71,52 +79,87 @@ impl Lineup {
         lineup
     }
 
-    /// Who takes a turn's `attempt`, counted from one.
-    pub fn rank(&self, attempt: u32) -> Rank {
-        let is_spent = attempt > ATTEMPTS_BEFORE_FALLBACK || self.first_is_down();
-        if is_spent && self.fallback.is_some() { Rank::Fallback } else { Rank::First }
+    /// Who takes a turn's `attempt`, counted from one. Nobody does while it must wait out an outage.
+    pub fn choose(&self, attempt: u32, of_room: Option<&str>) -> Option<Candidate> {
+        let mut candidates = self.candidates(of_room);
+        if attempt > ATTEMPTS_BEFORE_FALLBACK {
+            candidates.reverse();
+        }
+        let troubles: Vec<_> =
+            candidates.iter().map(|model| self.health(model).trouble()).collect();
+        let sound = troubles.iter().position(Option::is_none);
+        if sound.is_none() && troubles.contains(&Some(Trouble::Outage)) {
+            candidates.iter().for_each(|model| self.health(model).await_return());
+            return None;
+        }
+        candidates.into_iter().nth(sound.unwrap_or(0))
     }
 
     pub fn seat(&self, rank: Rank) -> &Seat {
         self.fallback.as_ref().filter(|_| rank == Rank::Fallback).unwrap_or(&self.first)
     }
 
-    /// The number of attempts that a turn has spent after this failure. One that no retry can cure
-    /// spends all that are left for its model.
-    pub fn attempts_spent(&self, rank: Rank, attempt: u32, failure: Failure) -> u32 {
-        let has_heir =
-            rank == Rank::First && self.fallback.is_some() && failure != Failure::TooLong;
-        match (failure.may_pass(), has_heir) {
-            (true, _) => attempt,
-            (false, true) => attempt.max(ATTEMPTS_BEFORE_FALLBACK),
-            (false, false) => ATTEMPTS,
+    /// Returns the number of attempts that the turn has spent after a failure of its own, and
+    /// remembers what that says of the model, so that later turns need not find out.
+    pub fn spend(
+        &self,
+        model: &Candidate,
+        of_room: Option<&str>,
+        attempt: u32,
+        failure: Failure,
+    ) -> u32 {
+        let other = self.candidates(of_room).into_iter().find(|other| other != model);
+        let is_first = model.rank == Rank::First;
+        let keeps_failing =
+            failure == Failure::Outage && is_first && attempt >= ATTEMPTS_BEFORE_FALLBACK;
+        if other.is_some() && (failure.alert().is_some() || keeps_failing) {
+            self.health(model).set(&model.name, Some(Trouble::Refusing), None);
+        }
+        let has_other =
+            other.is_some_and(|other| self.health(&other).trouble() != Some(Trouble::Refusing));
+        match failure {
+            _ if failure.may_pass() || (has_other && failure.alert().is_some()) => attempt,
+            Failure::Overflow | Failure::Refused if has_other && is_first => {
+                attempt.max(ATTEMPTS_BEFORE_FALLBACK)
+            }
+            _ => ATTEMPTS,
         }
     }
 
-    /// Remembers what a failure says about the first model, so that later turns need not find out.
-    pub fn note_failure(&self, rank: Rank, attempt: u32, failure: Failure) {
-        let is_down = match failure {
-            Failure::Outage => attempt >= ATTEMPTS_BEFORE_FALLBACK,
-            _ => failure.alert().is_some(),
-        };
-        match rank {
-            Rank::First if is_down && self.fallback.is_some() => self.set_first_down(true),
-            // With both failing, neither is the better bet.
-            Rank::Fallback if failure == Failure::Outage || is_down => self.set_first_down(false),
-            _ => {}
-        }
+    /// Whether a probe shares the outage that a turn has met. `wait` is what the server asked for.
+    pub async fn is_in_outage(&self, model: &Candidate, wait: Duration, meter: &Meter) -> bool {
+        self.health(model).trouble() == Some(Trouble::Outage)
+            || self.probe(model, wait, meter).await
     }
 
-    pub fn first_is_down(&self) -> bool {
-        self.first_is_down.load(Ordering::Relaxed)
+    pub async fn probe(&self, model: &Candidate, wait: Duration, meter: &Meter) -> bool {
+        self.health(model).probe(&*self.seat(model.rank).model, &model.name, wait, meter).await
     }
 
-    pub fn set_first_down(&self, is_down: bool) {
-        match (self.first_is_down.swap(is_down, Ordering::Relaxed), is_down) {
-            (false, true) => tracing::warn!("the first model is down; the fallback takes over"),
-            (true, false) => tracing::info!("turns go to the first model again"),
-            _ => {}
-        }
+    pub fn due_for_a_probe(&self) -> Vec<Candidate> {
+        let all = self.health.lock();
+        all.iter()
+            .filter(|(_, health)| health.is_probe_due())
+            .map(|(model, _)| model.clone())
+            .collect()
+    }
+
+    pub fn note_answer(&self, model: &Candidate) {
+        self.health(model).set(&model.name, None, None);
+    }
+
+    fn candidates(&self, of_room: Option<&str>) -> Vec<Candidate> {
+        let first = (Rank::First, of_room.unwrap_or(&self.first.endpoint.name));
+        let fallback = self.fallback.iter().map(|seat| (Rank::Fallback, &*seat.endpoint.name));
+        [first]
+            .into_iter()
+            .chain(fallback)
+            .map(|(rank, name)| Candidate { rank, name: name.into() })
+            .collect()
+    }
+
+    fn health(&self, model: &Candidate) -> Arc<Health> {
+        self.health.lock().entry(model.clone()).or_default().clone()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Language models, behind one small trait.
 
+mod health;
 mod lineup;
 mod meter;
 pub mod openai;
@@ -11,7 +12,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 pub use self::{
-    lineup::{ATTEMPTS, Lineup, Rank},
+    lineup::{ATTEMPTS, Candidate, Lineup},
     meter::{Meter, Usage},
     rehearsal::Rehearsal,
 };
@@ -32,6 +33,8 @@ pub struct Request<'a> {
     pub messages: &'a [Message],
     /// Function definitions, as JSON.
     pub tools: &'a [serde_json::Value],
+    /// A limit on the answer, in place of the owner's.
+    pub most_tokens: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -88,7 +91,11 @@ impl Message {
     }
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    pub fn plain(model: &'a str, messages: &'a [Message]) -> Self {
+        Self { model, messages, tools: &[], most_tokens: None }
+    }
+
     pub fn tokens(&self) -> i64 {
         self.messages.iter().map(Message::tokens).sum::<i64>()
             + self.tools.len() as i64 * tokens::PER_TOOL

@@ -57,16 +57,18 @@ pub struct Prompt {
     pub question: String,
     /// Whether the question had to be cut from the front.
     pub is_cut: bool,
-    exchanges: usize,
+    /// How many messages of the history follow the system's.
+    past: usize,
 }
 
 impl Prompt {
     /// Gives up the oldest exchanges for what the tools have added.
     pub fn make_room(&mut self, room: i64) {
         let room = room - TOOLS.len() as i64 * tokens::PER_TOOL;
-        while self.exchanges > 0 && self.messages.iter().map(Message::tokens).sum::<i64>() > room {
-            self.messages.drain(1..3);
-            self.exchanges -= 1;
+        while self.past > 0 && self.messages.iter().map(Message::tokens).sum::<i64>() > room {
+            let exchange = 1 + usize::from(matches!(self.messages[2], Message::Assistant { .. }));
+            self.messages.drain(1..=exchange);
+            self.past -= exchange;
         }
     }
 }
@@ -161,16 +163,18 @@ impl Brief {
             left -= past.tokens;
             let images = load(&past.images, left / tokens::PER_IMAGE);
             left -= images.len() as i64 * tokens::PER_IMAGE;
-            messages.push(Message::Assistant {
-                text: tokens::head(&past.answer, most).into(),
-                calls: Vec::new(),
-            });
-            messages
-                .push(Message::User { text: tokens::tail(&past.question, most).into(), images });
+            let mut text = tokens::tail(&past.question, most).to_owned();
+            match tokens::head(&past.answer, most) {
+                "" => text += "\n[You could not answer this at the time]",
+                answer => {
+                    messages.push(Message::Assistant { text: answer.into(), calls: Vec::new() })
+                }
+            }
+            messages.push(Message::User { text, images });
         }
         messages.push(system);
         messages.reverse();
-        Prompt { exchanges: messages.len() / 2 - 1, messages, question: question.into(), is_cut }
+        Prompt { past: messages.len() - 2, messages, question: question.into(), is_cut }
     }
 
     fn system(&self, room: i64) -> String {

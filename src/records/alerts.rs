@@ -15,6 +15,7 @@ pub enum Alert {
     Key,
     Credit,
     Model,
+    Outage,
     Undeliverable,
     Conflicts,
     BudgetLow,

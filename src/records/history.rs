@@ -23,6 +23,7 @@ pub struct Exchange {
     pub conversation: ConversationId,
     pub turn: Version,
     pub question: String,
+    /// Empty if the turn failed.
     pub answer: String,
 }
 
@@ -67,8 +68,19 @@ pub fn append(
 }
 
 pub fn last_answer(tx: &Tx, id: ConversationId) -> Result<Option<String>> {
-    let last = "SELECT answer FROM exchanges WHERE conversation_id = ?1 ORDER BY turn DESC LIMIT 1";
+    let last = "SELECT answer FROM exchanges WHERE conversation_id = ?1 AND answer <> ''
+                ORDER BY turn DESC LIMIT 1";
     tx.optional(last, params![id])
+}
+
+/// Removes the conversation's failed questions since its last answer.
+pub fn drop_unanswered(tx: &Tx, id: ConversationId) -> Result<()> {
+    tx.execute(
+        "DELETE FROM exchanges WHERE conversation_id = ?1 AND turn > COALESCE(
+             (SELECT MAX(turn) FROM exchanges WHERE conversation_id = ?1 AND answer <> ''), 0)",
+        params![id],
+    )
+    .map(drop)
 }
 
 /// Changes a past question. With `None`, the whole exchange goes.

@@ -16,6 +16,8 @@ use crate::{
 
 /// The length of an answer that nobody saw the end of, until there are answers to go by.
 const USUAL_ANSWER: i64 = 300;
+/// Correcting oneself is free, but not as a way to spend without end.
+const FREE_DROPS_A_DAY: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -46,11 +48,13 @@ pub enum Fate {
 
 text_column!(Fate);
 
-impl Fate {
-    /// Whether it counts against the person's allowance. Everything counts against the cap.
-    fn is_charged(self) -> bool {
-        !matches!(self, Self::Stale | Self::Crashed | Self::HandedOver)
-    }
+/// Whether a generation counts against the person's allowance. Everything counts against the cap.
+fn is_charged(tx: &Tx, id: ConversationId, fate: Fate) -> Result<bool> {
+    Ok(match fate {
+        Fate::Stale => !spending::forgive_drop(tx, id, FREE_DROPS_A_DAY)?,
+        Fate::Crashed | Fate::HandedOver => false,
+        _ => true,
+    })
 }
 
 /// Records the prompt before it is sent, so that a crash cannot hide its cost.
@@ -122,7 +126,8 @@ pub fn close(
         params![hour, closed.conversation.0 % LANES, tokens, cost, turn_ms.is_some(), turn_ms.unwrap_or(0)],
     )?;
     let spent = spending::Spent { tokens, cost };
-    spending::add(tx, &settings.budget, closed.conversation, spent, fate.is_charged())?;
+    let is_charged = is_charged(tx, closed.conversation, fate)?;
+    spending::add(tx, &settings.budget, closed.conversation, spent, is_charged)?;
     tx.signal(Signal::Measured(Measurement::Generation { fate, tokens }));
     Ok(waste)
 }

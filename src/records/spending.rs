@@ -54,13 +54,14 @@ pub fn add(
 ) -> Result<()> {
     if is_charged {
         tx.execute(
-            "INSERT INTO spending AS s SELECT ?1, person, ?3, ?4 FROM conversations WHERE id = ?2
+            "INSERT INTO spending AS s (period, payer, tokens, cost)
+             SELECT ?1, person, ?3, ?4 FROM conversations WHERE id = ?2
              ON CONFLICT (period, payer) DO UPDATE SET tokens = s.tokens + ?3, cost = s.cost + ?4",
             params![day_of(tx.now), id, spent.tokens, spent.cost],
         )?;
     }
     tx.execute(
-        "INSERT INTO spending AS s VALUES (?1, ?2, ?3, ?4)
+        "INSERT INTO spending AS s (period, payer, tokens, cost) VALUES (?1, ?2, ?3, ?4)
          ON CONFLICT (period, payer) DO UPDATE SET tokens = s.tokens + ?3, cost = s.cost + ?4",
         params![month_of(tx.now), (id.0 % LANES).to_string(), spent.tokens, spent.cost],
     )?;
@@ -69,6 +70,18 @@ pub fn add(
         Some(80..) => alerts::raise(tx, Alert::BudgetLow),
         _ => Ok(()),
     }
+}
+
+/// Counts a dropped generation, and returns whether it is among the person's first `most` today.
+pub fn forgive_drop(tx: &Tx, id: ConversationId, most: u32) -> Result<bool> {
+    let forgiven = tx.execute(
+        "INSERT INTO spending AS s (period, payer, tokens, cost, forgiven_drops)
+         SELECT ?1, person, 0, 0, 1 FROM conversations WHERE id = ?2
+         ON CONFLICT (period, payer) DO UPDATE SET forgiven_drops = s.forgiven_drops + 1
+             WHERE s.forgiven_drops < ?3",
+        params![day_of(tx.now), id, most],
+    )?;
+    Ok(forgiven > 0)
 }
 
 pub fn today(tx: &Tx, person: &Subject) -> Result<Spent> {

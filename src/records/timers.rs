@@ -34,10 +34,10 @@ pub struct Due {
     pub person: Subject,
     pub room: Address,
     pub waiting_since: Time,
-    pub told_of_queue: bool,
+    pub told_of_wait: bool,
 }
 
-from_row!(Due: conversation, person, room, waiting_since, told_of_queue);
+from_row!(Due: conversation, person, room, waiting_since, told_of_wait);
 
 pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Timer>> {
     let get =
@@ -52,7 +52,8 @@ pub fn set(tx: &Tx, id: ConversationId, window: Duration, max_wait: Duration) ->
     let due_at = debounce::deadline(tx.now, burst_start, window, max_wait);
     tx.signal(Signal::Timers);
     tx.execute(
-        "INSERT INTO timers VALUES (?1, ?2, ?3, ?4, ?3, 0)
+        "INSERT INTO timers (conversation_id, due_at, set_at, burst_start, waiting_since)
+         VALUES (?1, ?2, ?3, ?4, ?3)
          ON CONFLICT (conversation_id) DO UPDATE SET due_at = ?2, set_at = ?3, burst_start = ?4",
         params![id, due_at, tx.now, burst_start],
     )
@@ -84,7 +85,7 @@ pub fn retry_after(tx: &Tx, id: ConversationId, wait: Duration) -> Result<()> {
 /// Keeps the timer for the messages that the turn did not cover.
 pub fn carry_over(tx: &Tx, id: ConversationId) -> Result<()> {
     tx.execute(
-        "UPDATE timers SET told_of_queue = 0, waiting_since = COALESCE(
+        "UPDATE timers SET told_of_wait = 0, outage_since = NULL, waiting_since = COALESCE(
              (SELECT MIN(stored_at) FROM messages WHERE conversation_id = ?1 AND turn IS NULL), ?2)
          WHERE conversation_id = ?1",
         params![id, tx.now],
@@ -97,10 +98,16 @@ pub fn delete(tx: &Tx, id: ConversationId) -> Result<()> {
 }
 
 /// Returns whether the person had not been told before.
-pub fn mark_told_of_queue(tx: &Tx, id: ConversationId) -> Result<bool> {
-    let mark =
-        "UPDATE timers SET told_of_queue = 1 WHERE conversation_id = ?1 AND told_of_queue = 0";
+pub fn mark_told_of_wait(tx: &Tx, id: ConversationId) -> Result<bool> {
+    let mark = "UPDATE timers SET told_of_wait = 1 WHERE conversation_id = ?1 AND told_of_wait = 0";
     Ok(tx.execute(mark, params![id])? > 0)
+}
+
+/// Returns when the turn first met an outage.
+pub fn note_outage(tx: &Tx, id: ConversationId) -> Result<Time> {
+    let note = "UPDATE timers SET outage_since = COALESCE(outage_since, ?2)
+                WHERE conversation_id = ?1 RETURNING outage_since";
+    tx.one(note, params![id, tx.now])
 }
 
 pub const PAGE: u32 = 512;
@@ -111,7 +118,7 @@ pub fn due(tx: &Tx, bot: &BotId, max_wait: Duration, offset: u32) -> Result<Vec<
         ($when:literal) => {
             concat!(
                 "SELECT c.id, c.person, r.chat, r.topic, r.server, r.is_group, t.waiting_since,
-                        t.told_of_queue
+                        t.told_of_wait
                  FROM timers t CROSS JOIN conversations c CROSS JOIN rooms r
                  WHERE c.id = t.conversation_id AND r.id = c.room_id AND r.bot = ?1 AND ",
                 $when,

@@ -21,6 +21,8 @@ use crate::{
 
 pub const MAX_STALL_MS: u64 = 4000;
 pub const SLOWEST_MODEL_MS: u64 = 3000;
+/// What a message may ask to have done to the note.
+const WISHES: [&str; 3] = ["count", "add", "append"];
 const SETTINGS: &str = r#"
     debounce = { window = "500ms", max_wait = "2s", max_stall = "4s" }
     lease.ttl = "2s"
@@ -84,7 +86,7 @@ async fn chat(world: &World, person: u8, is_calm: bool) {
                     .say(person, fastrand::choice(["/stop", "/new", "/retry", "/resend"]).unwrap()),
             ),
             (8..15, _) if !is_calm => {
-                let wish = fastrand::choice(["count", "add", "append"]).unwrap();
+                let wish = fastrand::choice(WISHES).unwrap();
                 said.push(world.say(person, &format!("{mark} {wish}")));
             }
             _ => said.push(world.say(person, &mark)),
@@ -97,7 +99,7 @@ fn script(is_calm: bool) -> Script {
     let failure_rate = if is_calm { 0.0 } else { fastrand::f64().powi(3) };
     Box::new(move |Cue { generation, question, results, .. }| {
         let (wish, tag) = (
-            question.split_whitespace().rfind(|word| !word.starts_with('m')),
+            question.split_whitespace().rfind(|word| WISHES.contains(word)),
             format!("g{generation}"),
         );
         let line = match (wish, &results[..]) {

@@ -232,7 +232,9 @@ impl Story<'_> {
         let booked = |fate: &str| fates.iter().filter(|booked| *booked == fate).count();
         require!(!self.state.timeline.contains("FAULT"), "visible: a transition failed");
         require!(
-            fates.len() >= self.state.generations.len() && booked("running") == 0,
+            fates.len()
+                >= self.state.generations.iter().filter(|generation| !generation.is_probe).count()
+                && booked("running") == 0,
             "visible: a generation is not on record"
         );
         require!(

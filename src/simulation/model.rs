@@ -52,11 +52,21 @@ impl Model for Scripted {
             _ => None,
         });
         let (generations, results): (Vec<_>, Vec<_>) = results.unzip();
+        let is_probe = request.most_tokens.is_some();
+        if world.state().is_model_down {
+            world.log(format_args!(
+                "    {} is down for {}",
+                request.model,
+                if is_probe { "a probe" } else { "a turn" }
+            ));
+            return Err(ModelError::new(Failure::Outage, "down"));
+        }
         let generation = generations.first().copied().unwrap_or_else(|| {
             let number = world.state().generations.len();
             world.state().generations.push(Generation {
                 at: world.elapsed(),
                 question: question.into(),
+                is_probe,
                 writes_note: false,
             });
             world.log(format_args!(

@@ -211,15 +211,16 @@ fn crash_and_pause() {
 fn failing_model() {
     let script = |cue: &Cue| match cue.question {
         "with a bad key" => (100, Line::Fail(Failure::Key)),
-        "during an outage" => (100, Line::Fail(Failure::Outage)),
-        _ if cue.generation == 6 => (100, Line::Panic),
+        "what only a probe survives" => (100, Line::Fail(Failure::Outage)),
+        "Say OK." => (100, Line::Say("OK".into())),
+        _ if cue.generation == 11 => (100, Line::Panic),
         _ => echo(cue),
     };
     check("failing_model", "access.owners = ['terminal:2']", script, async |world, _| {
         talk(
             world,
             &[
-                (1, "during an outage", 0),
+                (1, "what only a probe survives", 0),
                 (1, "with a bad key", 0),
                 (1, "and now?", 0),
                 (1, "with a bad key", 0),
@@ -230,9 +231,59 @@ fn failing_model() {
 }
 
 #[test]
+fn outage() {
+    check("outage", "", echo, async |world, _| {
+        world.state().is_model_down = true;
+        talk(world, &[(1, "one", 5000), (2, "two", 20_000)]).await;
+        world.state().is_model_down = false;
+    });
+}
+
+#[test]
+fn a_long_outage_fails_the_turn_tells_the_owner_and_keeps_the_question() {
+    let script =
+        |cue: &Cue| (100, Line::Say(cue.messages.iter().skip(1).map(Message::text).collect()));
+    let sent = sent_in("access.owners = ['terminal:2']", script, async |world| {
+        world.state().is_model_down = true;
+        talk(world, &[(1, "where is my order", 0)]).await;
+        assert_eq!(world.elapsed().as_secs() / 60, 10);
+        world.state().is_model_down = false;
+        talk(world, &[(1, "hello?", 0)]).await;
+    });
+    let expected =
+        ["can't reach", "/retry", "ten minutes", "where is my order\n[You could not answer"];
+    assert_eq!(sent.len(), expected.len(), "{sent:?}");
+    assert!(sent.iter().zip(expected).all(|((_, text), words)| text.contains(words)), "{sent:?}");
+}
+
+#[test]
+fn a_question_that_breaks_the_model_does_not_break_the_next() {
+    let script =
+        |cue: &Cue| match cue.messages.iter().any(|message| message.text().contains("poison")) {
+            true => (100, Line::Fail(Failure::Outage)),
+            false => (100, Line::Say("fine".into())),
+        };
+    let sent =
+        sent_in("", script, async |world| talk(world, &[(1, "poison", 0), (1, "hi", 0)]).await);
+    assert!(
+        matches!(&sent[..], [(_, first), (_, second)] if first.contains("/retry") && second == "fine"),
+        "{sent:?}"
+    );
+}
+
+#[test]
+fn only_a_few_drops_a_day_are_free() {
+    let sent = sent_in("budget.daily_tokens = 150", echo, async |world| {
+        talk(world, &[(1, "and", 1500); 6]).await;
+        assert_eq!(world.state().generations.len(), 5);
+    });
+    assert!(sent[0].1.contains("today's allowance"), "{sent:?}");
+}
+
+#[test]
 fn fallback() {
     let script = |cue: &Cue| {
-        if cue.model == "first" && cue.generation < 5 {
+        if cue.model == "first" && cue.generation < 4 {
             (100, Line::Fail(Failure::Outage))
         } else {
             echo(cue)

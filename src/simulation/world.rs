@@ -46,6 +46,7 @@ pub struct State {
     pub flakiness: f64,
     pub clock_step: i64,
     pub is_store_down: bool,
+    pub is_model_down: bool,
     pub timeline: String,
 }
 
@@ -61,6 +62,7 @@ pub struct Happening {
 pub struct Generation {
     pub at: Duration,
     pub question: String,
+    pub is_probe: bool,
     pub writes_note: bool,
 }
 

@@ -1,10 +1,10 @@
 //! Step 2: take the lease of a conversation whose timer is due, and see what there is to do.
 
-use super::{Claim, ending, settle};
+use super::{Claim, ending, outage, settle};
 use crate::{
     defences::Defence,
     ids::{ConversationId, Fence, HistoryId, MessageId},
-    model::{ATTEMPTS, Lineup, Rank},
+    model::{ATTEMPTS, Candidate, Lineup},
     notes::{Reach, queue},
     phrases::Phrase,
     platform::{Address, Sent},
@@ -34,8 +34,9 @@ pub enum Work {
 pub struct Attempt {
     /// Counted from one.
     pub number: u32,
-    pub rank: Rank,
-    pub model: String,
+    pub model: Candidate,
+    /// The room's own model, if it has one.
+    pub of_room: Option<String>,
     pub brief: Brief,
     pub reach: Reach,
     pub language: Option<String>,
@@ -171,9 +172,11 @@ fn begin(
         return ending::release(tx, id, queue::PATIENCE).map(|_| None);
     }
 
-    let rank = models.rank(number);
-    let seat = models.seat(rank);
-    let room = seat.prompt_room();
+    let of_room = rules.model(conversation).map(String::from);
+    let Some(model) = models.choose(number, of_room.as_deref()) else {
+        return outage::wait_out(tx, rules, id, covers, outage::LOOK_AGAIN).map(|_| None);
+    };
+    let room = models.seat(model.rank).prompt_room();
     let question = Question::merge(tx, &waiting, conversation.speaker(), room)?;
     let is_owner = standing == Standing::Owner;
     if let Some((outcome, words)) = refusal(tx, rules, conversation, is_owner, &question)? {
@@ -183,18 +186,14 @@ fn begin(
 
     let reach = Reach { own: rules.bot().subject(&conversation.address.chat).into(), is_owner };
     let brief = Brief::gather(tx, rules, conversation, &reach, question, room)?;
-    let model = rules
-        .model(conversation)
-        .filter(|_| rank == Rank::First)
-        .unwrap_or(&seat.endpoint.name)
-        .to_owned();
+
     // Counted before it is made, so that a crash spends it too.
     versions::set_attempts(tx, id, number)?;
-    let generation = ledger::open(tx, id, Purpose::Reply, &model, brief.estimate(room))?;
+    let generation = ledger::open(tx, id, Purpose::Reply, &model.name, brief.estimate(room))?;
     let attempt = Attempt {
         number,
-        rank,
         model,
+        of_room,
         brief,
         reach,
         language: conversation.language.clone(),

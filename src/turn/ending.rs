@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{
     Claim, Ended,
     gate::{Freshness, freshness},
-    settle,
+    outage, settle,
 };
 use crate::{
     defences::Defence,
@@ -13,10 +13,11 @@ use crate::{
     model::{ATTEMPTS, Failure, ModelError, Usage},
     notes::{self, Write, queue},
     phrases::Phrase,
+    prompt::Question,
     records::{
         alerts,
         conflicts::{Conflict, ConflictKind, Waste},
-        leases,
+        conversations, history, leases,
         ledger::{self, Fate},
         media,
         messages::{self, Outcome},
@@ -26,6 +27,7 @@ use crate::{
     },
     store::{Lock, Result, Tx},
     time::{SECOND, Time, back_off},
+    tokens,
     worker::Rules,
 };
 
@@ -62,6 +64,8 @@ pub(super) fn hand_over(tx: &Tx, rules: &Rules, claim: &Claim, usage: &Usage) ->
 
 pub(super) struct ModelFailure {
     pub error: ModelError,
+    /// A probe has failed too, so this is an outage and not the turn's fault.
+    pub is_shared: bool,
     /// The attempts that the turn has now spent.
     pub spent: u32,
     /// Whether another model takes the next, and so need not wait.
@@ -75,15 +79,29 @@ pub(super) fn fail_attempt(
     claim: &Claim,
     failure: &ModelFailure,
 ) -> Result<Ended> {
-    let ModelFailure { error, spent, has_heir, usage } = failure;
+    let ModelFailure { error, is_shared, spent, has_heir, usage } = failure;
     let id = claim.conversation;
-    error.failure.alert().map_or(Ok(()), |alert| alerts::raise(tx, alert))?;
+    tx.lock(Lock::History(conversations::get(tx, id)?.history))?;
     let waste = discard(tx, rules, claim, usage, Fate::Error)?;
+    error.failure.alert().map_or(Ok(()), |alert| alerts::raise(tx, alert))?;
     if freshness(tx, rules, claim, Progress::default())? != Freshness::Fresh {
         // The newer message has reset the count.
         return release(tx, id, Duration::ZERO);
     }
+    if *is_shared {
+        versions::set_attempts(tx, id, *spent)?;
+        let wait = if *has_heir { Duration::ZERO } else { outage::LOOK_AGAIN };
+        return outage::wait_out(tx, rules, id, claim.covers, wait);
+    }
+    let may_be_the_prompt = error.failure.alert().is_none();
+    if may_be_the_prompt && *spent > 1 {
+        // A question that failed before may be what fails again, and must not fail every turn.
+        history::drop_unanswered(tx, id)?;
+    }
     if *spent >= ATTEMPTS {
+        if error.failure.may_pass() || !may_be_the_prompt {
+            keep_question(tx, rules, id, claim.covers)?;
+        }
         let (phrase, blank) = match error.failure {
             Failure::TooLong => (
                 Phrase::AnswerTooLong,
@@ -101,8 +119,21 @@ pub(super) fn fail_attempt(
         );
     }
     versions::set_attempts(tx, id, *spent)?;
-    let wait = error.retry_after.unwrap_or_default().max(back_off(*spent, SECOND * 30));
-    release(tx, id, if *has_heir { Duration::ZERO } else { wait })
+    // Any wait that the server named has been sat out, before the probe.
+    release(tx, id, if *has_heir { Duration::ZERO } else { back_off(*spent, SECOND * 30) })
+}
+
+/// Puts a question that is about to fail in the history, so that "hello?" makes sense after it.
+pub(super) fn keep_question(
+    tx: &Tx,
+    rules: &Rules,
+    id: ConversationId,
+    covers: Version,
+) -> Result<()> {
+    let (conversation, waiting) = (conversations::get(tx, id)?, messages::waiting(tx, id)?);
+    let room = rules.settings.model.endpoint().prompt_room();
+    let question = Question::merge(tx, &waiting, conversation.speaker(), room)?;
+    history::append(tx, conversation.history, (id, covers), tokens::tail(&question.text, room), "")
 }
 
 /// A held write was refused at the gate, so the answer rests on a note that has changed.

@@ -4,10 +4,10 @@ use std::{convert::Infallible, time::Duration};
 
 use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 
-use super::{Step, Turn, acquire::Attempt, ending, stage::Answer};
+use super::{Step, Turn, acquire::Attempt, ending, outage, stage::Answer};
 use crate::{
     ids::MediaId,
-    model::{Completion, Failure, Image, Message, ModelError, Request},
+    model::{Candidate, Completion, Failure, Image, Message, Meter, ModelError, Request},
     notes::{Desk, TOOLS, Write},
     phrases::Phrase,
     platform::Activity,
@@ -42,7 +42,10 @@ pub async fn generate(
     let outcome = turn.watching(working).await;
     drop(slot);
     let error = match outcome {
-        Ok(Ok(draft)) => return Ok(finish(turn, attempt, draft)),
+        Ok(Ok(draft)) => {
+            worker.models.note_answer(&attempt.model);
+            return Ok(finish(turn, attempt, draft));
+        }
         Ok(Err(error)) => error,
         Err(ended) => {
             tracing::info!("generation dropped");
@@ -50,23 +53,48 @@ pub async fn generate(
             return Err(ended);
         }
     };
-    let Attempt { number, rank, model, .. } = attempt;
-    tracing::warn!(attempt = number, model, "{error}");
-    // One room's own model says nothing of the others'.
-    if model == worker.models.seat(rank).endpoint.name {
-        worker.models.note_failure(rank, number, error.failure);
-    }
-    let (spent, usage) =
-        (worker.models.attempts_spent(rank, number, error.failure), turn.meter.usage());
-    let has_heir = worker.models.rank(spent + 1) != rank;
-    let failure = ending::ModelFailure { error, spent, has_heir, usage };
+    let (Attempt { number, model, of_room, .. }, models) = (attempt, &worker.models);
+    tracing::warn!(attempt = number, model = model.name, "{error}");
+    let is_shared = error.failure == Failure::Outage && is_in_outage(turn, &model, &error).await?;
+    let spent = match is_shared {
+        true => number - 1,
+        false => models.spend(&model, of_room.as_deref(), number, error.failure),
+    };
+    let has_heir = models.choose(spent + 1, of_room.as_deref()).is_some_and(|next| next != model);
+    let failure =
+        ending::ModelFailure { error, is_shared, spent, has_heir, usage: turn.meter.usage() };
     turn.step(move |tx, rules, claim| ending::fail_attempt(tx, rules, claim, &failure).map(Err))
         .await
 }
 
+/// Sits out any wait that the server named, and asks a probe. The person is told if that is slow.
+async fn is_in_outage(turn: &Turn<'_>, model: &Candidate, error: &ModelError) -> Step<bool> {
+    let (worker, meter) = (turn.worker, Meter::default());
+    let tell = async {
+        loop {
+            sleep(outage::LOOK_AGAIN).await;
+            turn.step(|tx, rules, claim| {
+                outage::tell_if_long(tx, rules, claim.conversation).map(Ok)
+            })
+            .await?;
+        }
+    };
+    let probe = worker.models.is_in_outage(model, error.retry_after.unwrap_or_default(), &meter);
+    let verdict = async {
+        tokio::select! {
+            biased;
+            verdict = probe => Ok(verdict),
+            ended = tell => ended,
+        }
+    };
+    let verdict = turn.watching(verdict).await;
+    worker.book_probe(model, meter.usage()).await;
+    verdict?
+}
+
 /// Asks the model, with a smaller prompt each time that it overflows.
 async fn draft(turn: &Turn<'_>, attempt: &Attempt) -> Result<Draft, ModelError> {
-    let seat = turn.worker.models.seat(attempt.rank);
+    let seat = turn.worker.models.seat(attempt.model.rank);
     let images = load_images(turn, attempt.brief.images()).await;
     let (mut room, mut shrinks) = (seat.prompt_room(), 0);
     loop {
@@ -76,7 +104,7 @@ async fn draft(turn: &Turn<'_>, attempt: &Attempt) -> Result<Draft, ModelError> 
             }
             outcome => {
                 // Large images, or one room's own model, say nothing of the usual context.
-                let is_usual = images.is_empty() && attempt.model == seat.endpoint.name;
+                let is_usual = images.is_empty() && attempt.model.name == seat.endpoint.name;
                 if shrinks > 0 && is_usual && outcome.is_ok() {
                     seat.shrink_to(room.max(1024));
                 }
@@ -93,12 +121,12 @@ async fn converse(
     mut prompt: Prompt,
     room: i64,
 ) -> Result<Draft, ModelError> {
-    let model = &turn.worker.models.seat(attempt.rank).model;
+    let model = &turn.worker.models.seat(attempt.model.rank).model;
     let has_notes = turn.worker.rules.settings.notes.enabled;
     let mut desk = Desk::new(turn.worker, turn.claim.conversation, &attempt.reach);
     for round in 0..=TOOL_ROUNDS {
         let tools = if has_notes && round < TOOL_ROUNDS { TOOLS.as_slice() } else { &[] };
-        let request = Request { model: &attempt.model, messages: &prompt.messages, tools };
+        let request = Request { tools, ..Request::plain(&attempt.model.name, &prompt.messages) };
         let completion = model.complete(&request, &turn.meter).await?;
         if completion.calls.is_empty() || tools.is_empty() {
             if completion.text.trim().is_empty() {
@@ -166,7 +194,7 @@ fn finish(
     let added = tokens::estimate(&prompt.question) + tokens::estimate(&completion.text);
     if summary::is_needed(
         attempt.brief.history_tokens() + added,
-        turn.worker.models.seat(attempt.rank).prompt_room(),
+        turn.worker.models.seat(attempt.model.rank).prompt_room(),
     ) {
         turn.worker.summaries.offer(attempt.history, turn.claim.conversation);
     }

@@ -16,6 +16,7 @@ pub mod ending;
 mod gate;
 mod generate;
 mod hold;
+mod outage;
 pub mod receive;
 mod revise;
 mod settle;

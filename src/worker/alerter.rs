@@ -82,6 +82,7 @@ fn phrase_for(alert: Alert) -> Phrase {
         Alert::Key => Phrase::AlertKey,
         Alert::Credit => Phrase::AlertCredit,
         Alert::Model => Phrase::AlertModel,
+        Alert::Outage => Phrase::AlertOutage,
         Alert::Undeliverable => Phrase::AlertUndeliverable,
         Alert::Conflicts => Phrase::AlertConflicts,
         Alert::BudgetLow => Phrase::AlertBudgetLow,

@@ -1,28 +1,25 @@
 //! Small recurring jobs: the record of uptime, and a check on a model that was down.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, time::Duration};
 
 use tokio::time::sleep;
 
-use super::Worker;
+use super::{Crew, Rules, Worker};
 use crate::{
     ids::ConversationId,
-    model::{Message, Meter, Request},
+    model::{Candidate, Meter, Usage},
     records::{
         alerts::{self, Alert},
         intake,
         ledger::{self, Fate, Purpose},
     },
     report,
+    store::Tx,
     time::{MINUTE, SECOND},
 };
 
-pub async fn run(worker: &Worker) -> (Infallible, Infallible, Infallible) {
-    futures_util::join!(
-        record_uptime(worker),
-        watch_conflict_rate(worker),
-        probe_first_model(worker)
-    )
+pub async fn run(worker: &Worker) -> (Infallible, Infallible, (Infallible, Infallible)) {
+    futures_util::join!(record_uptime(worker), watch_conflict_rate(worker), probe_models(worker))
 }
 
 async fn record_uptime(worker: &Worker) -> Infallible {
@@ -47,29 +44,32 @@ async fn watch_conflict_rate(worker: &Worker) -> Infallible {
     }
 }
 
-/// Finds out when the first model is back, so that no person's turn has to.
-async fn probe_first_model(worker: &Worker) -> Infallible {
-    let first = &worker.models.first;
-    loop {
-        sleep(SECOND * 30).await;
-        if !worker.models.first_is_down() {
-            continue;
+/// Finds out when a model is back, so that no person's turn has to.
+async fn probe_models(worker: &Worker) -> (Infallible, Infallible) {
+    let probes = Crew::default();
+    let find_due = async {
+        loop {
+            sleep(SECOND).await;
+            worker.models.due_for_a_probe().into_iter().for_each(|model| probes.offer(model, ()));
         }
-        let (model, meter) = (first.endpoint.name.clone(), Meter::default());
-        let request = Request { model: &model, messages: &[Message::user("Say OK.")], tools: &[] };
-        if first.model.complete(&request, &meter).await.is_ok() {
-            worker.models.set_first_down(false);
-            let usage = meter.usage();
-            let record = worker.commit(move |tx, rules| {
-                ledger::record(
-                    tx,
-                    &rules.settings,
-                    (ConversationId(0), Purpose::Probe, &model),
-                    &usage,
-                    Fate::Used,
-                )
-            });
-            let _ = record.await;
+    };
+    let probe = async |model: Candidate, ()| {
+        let meter = Meter::default();
+        worker.models.probe(&model, Duration::ZERO, &meter).await;
+        worker.book_probe(&model, meter.usage()).await;
+    };
+    futures_util::join!(find_due, probes.work(probe))
+}
+
+impl Worker {
+    pub async fn book_probe(&self, model: &Candidate, usage: Usage) {
+        let name = model.name.clone();
+        let book = move |tx: &Tx, rules: &Rules| {
+            let probe = (ConversationId(0), Purpose::Probe, &*name);
+            ledger::record(tx, &rules.settings, probe, &usage, Fate::Used)
+        };
+        if usage.prompt_tokens > 0 {
+            let _ = self.commit(book).await;
         }
     }
 }

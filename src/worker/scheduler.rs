@@ -142,7 +142,7 @@ impl Scheduler<'_> {
     }
 
     async fn tell_of_queue(&self, queue: impl Iterator<Item = Due>, now: Time) {
-        let is_owed = |due: &Due| !due.told_of_queue && now.since(due.waiting_since) > LONG_WAIT;
+        let is_owed = |due: &Due| !due.told_of_wait && now.since(due.waiting_since) > LONG_WAIT;
         let mut owed: Vec<_> = queue.filter(is_owed).map(|due| due.conversation).collect();
         if owed.is_empty() {
             return;
@@ -150,7 +150,7 @@ impl Scheduler<'_> {
         owed.sort();
         let tell = self.worker.commit(move |tx, rules| {
             for &id in &owed {
-                if tx.try_lock(Lock::Conversation(id))? && timers::mark_told_of_queue(tx, id)? {
+                if tx.try_lock(Lock::Conversation(id))? && timers::mark_told_of_wait(tx, id)? {
                     rules.say(tx, id, Phrase::Queued)?;
                 }
             }

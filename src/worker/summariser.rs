@@ -38,7 +38,8 @@ async fn fold(worker: &Worker, id: HistoryId, payer: ConversationId) -> Result<b
             Err(_) => sleep(SWEEP * 4).await,
         }
     };
-    let seat = models.seat(models.rank(1));
+    let Some(chosen) = models.choose(1, None) else { return Ok(false) };
+    let seat = models.seat(chosen.rank);
     let (room, model) = (seat.prompt_room(), seat.endpoint.name.clone());
     let job = worker.peek(move |tx, rules| {
         let is_over_cap = spending::percent_of_cap(tx, &rules.settings.budget)? >= Some(100);
@@ -46,8 +47,7 @@ async fn fold(worker: &Worker, id: HistoryId, payer: ConversationId) -> Result<b
     });
     let Some(job) = job.await? else { return Ok(false) };
 
-    let (request, meter) =
-        (Request { model: &model, messages: &job.messages, tools: &[] }, Meter::default());
+    let (request, meter) = (Request::plain(&model, &job.messages), Meter::default());
     let outcome = tokio::select! {
         biased;
         outcome = seat.model.complete(&request, &meter) => Some(outcome),

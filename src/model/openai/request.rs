@@ -54,7 +54,7 @@ pub fn body(
                 Wire::new(if may_use(Feature::SystemRole) { "system" } else { "user" }, text)
             }
             Message::User { text, images } if !images.is_empty() && may_use(Feature::Images) => {
-                Wire { images, ..Wire::new("user", text) }
+                Wire { images: images.clone(), ..Wire::new("user", text) }
             }
             Message::User { text, .. } => Wire::new("user", text),
             Message::Assistant { text, calls } if calls.is_empty() || may_use(Feature::Tools) => {
@@ -70,7 +70,7 @@ pub fn body(
             // Many chat templates refuse two user turns in a row.
             Some(last) if last.role == "user" && wire.role == "user" => {
                 last.text = format!("{}\n\n{}", last.text, wire.text);
-                last.images = if wire.images.is_empty() { last.images } else { wire.images };
+                last.images.extend(wire.images);
             }
             _ => messages.push(wire),
         }
@@ -83,7 +83,7 @@ pub fn body(
     if !request.tools.is_empty() && may_use(Feature::Tools) {
         body["tools"] = request.tools.into();
     }
-    if let Some(most) = endpoint.max_output_tokens {
+    if let Some(most) = request.most_tokens.or(endpoint.max_output_tokens) {
         let key = if may_use(Feature::MaxCompletionTokens) {
             "max_completion_tokens"
         } else {
@@ -100,19 +100,19 @@ pub fn body(
 struct Wire<'a> {
     role: &'static str,
     text: String,
-    images: &'a [Image],
+    images: Vec<Image>,
     calls: &'a [ToolCall],
     call_id: Option<&'a str>,
 }
 
 impl Wire<'_> {
     fn new(role: &'static str, text: &str) -> Self {
-        Self { role, text: text.into(), images: &[], calls: &[], call_id: None }
+        Self { role, text: text.into(), images: Vec::new(), calls: &[], call_id: None }
     }
 
     fn into_json(self) -> Value {
         let mut message = json!({ "role": self.role });
-        message["content"] = match self.images {
+        message["content"] = match &self.images[..] {
             [] => self.text.into(),
             images => [json!({ "type": "text", "text": self.text })]
                 .into_iter()
