@@ -12,6 +12,7 @@ mod debounce;
 mod defences;
 mod files;
 mod ids;
+mod listener;
 mod media;
 mod metrics;
 mod model;

@@ -66,7 +66,7 @@ pub async fn serve(
     };
     tokio::select! {
         ended = register => ended,
-        ended = axum::serve(listener, app) => Ok(ended?),
+        never = crate::listener::serve(listener, app) => match never {},
     }
 }
 

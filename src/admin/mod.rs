@@ -56,7 +56,7 @@ pub async fn start(
     tracing::info!("the admin page is at http://{}", listener.local_addr()?);
     let admin =
         Arc::new(Admin { store, settings, token, workers, probe: health::Probe::default() });
-    tokio::spawn(axum::serve(listener, routes(admin)).into_future());
+    tokio::spawn(crate::listener::serve(listener, routes(admin)));
     Ok(())
 }
 

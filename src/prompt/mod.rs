@@ -24,7 +24,7 @@ const INSTRUCTIONS: &str = include_str!("../../data/prompt.txt");
 pub const PERSONA: &str = "You are a helpful assistant.";
 /// Older exchanges keep only the mention of their images.
 const EXCHANGES_WITH_IMAGES: usize = 3;
-const MOST_IMAGES: i64 = 10;
+pub const MOST_IMAGES: usize = 10;
 const OVERHEARD_TOKENS: i64 = 80;
 
 /// All that a generation needs from the store, read as its turn is acquired.
@@ -128,7 +128,7 @@ impl Brief {
     pub fn images(&self) -> Vec<MediaId> {
         let lists =
             [&self.question.images].into_iter().chain(self.past.iter().map(|past| &past.images));
-        lists.flat_map(|images| images.iter().rev().copied()).take(MOST_IMAGES as usize).collect()
+        lists.flat_map(|images| images.iter().rev().copied()).take(MOST_IMAGES).collect()
     }
 
     /// Fits the prompt into `room` tokens. The question has first claim on it, then the history.

@@ -43,10 +43,11 @@ pub struct Wanted {
     pub conversation: ConversationId,
     pub kind: MediaKind,
     pub reference: String,
+    pub size: Option<i64>,
     pub attempts: u32,
 }
 
-from_row!(Wanted: id, conversation, kind, reference, attempts);
+from_row!(Wanted: id, conversation, kind, reference, size, attempts);
 
 #[derive(Clone)]
 pub enum Content {
@@ -119,14 +120,14 @@ pub fn is_pending(tx: &Tx, id: ConversationId) -> Result<bool> {
     Ok(tx.optional::<MediaId>(pending, params![id])?.is_some())
 }
 
-/// Pending files that nobody is fetching.
+/// Pending files that nobody is fetching: everybody's first before anybody's second.
 pub fn unclaimed(tx: &Tx, bot: &BotId, ttl: Duration) -> Result<Vec<Wanted>> {
     tx.all(
-        "SELECT m.id, m.conversation_id, m.kind, m.reference, m.attempts
+        "SELECT m.id, m.conversation_id, m.kind, m.reference, m.size, m.attempts
          FROM media m CROSS JOIN conversations c CROSS JOIN rooms r
          WHERE m.state = 'pending' AND c.id = m.conversation_id AND r.id = c.room_id AND r.bot = ?1
              AND COALESCE(m.claimed_at, 0) NOT BETWEEN ?2 AND ?3
-         ORDER BY m.conversation_id LIMIT 1024",
+         ORDER BY ROW_NUMBER() OVER (PARTITION BY m.conversation_id ORDER BY m.id), m.id LIMIT 1024",
         params![bot, tx.now - ttl, tx.now + CLOCK_SLACK],
     )
 }
@@ -155,8 +156,9 @@ pub fn save(tx: &Tx, id: MediaId, content: &Content) -> Result<bool> {
     Ok(tx.execute(save, params![id, state, text, image])? > 0)
 }
 
-pub fn image(tx: &Tx, id: MediaId) -> Result<Option<Vec<u8>>> {
-    Ok(tx.optional("SELECT image FROM media WHERE id = ?1", params![id])?.flatten())
+pub fn image(tx: &Tx, id: MediaId, most_bytes: usize) -> Result<Option<Vec<u8>>> {
+    let image = "SELECT image FROM media WHERE id = ?1 AND LENGTH(image) <= ?2";
+    tx.optional(image, params![id, most_bytes as i64])
 }
 
 pub fn images_of_turn(tx: &Tx, id: ConversationId, turn: Version) -> Result<Vec<MediaId>> {

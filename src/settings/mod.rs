@@ -1,6 +1,7 @@
 //! The owner's settings, with their defaults. `docs/settings.md` describes every key.
 
 mod checks;
+mod dotenv;
 mod model;
 mod source;
 pub mod values;

@@ -1,7 +1,6 @@
 //! Where settings come from: the file, then the environment, then a `.env` beside the file.
 
 use std::{
-    collections::BTreeMap,
     fs, io,
     ops::Range,
     path::{Path, PathBuf},
@@ -11,13 +10,14 @@ use anyhow::{Context, anyhow, bail};
 use serde::de::{DeserializeOwned, value::StrDeserializer};
 use toml::de::{DeTable, Deserializer, ValueDeserializer};
 
+use super::dotenv::{self, Variables};
 use crate::{adapters, files};
 
 #[derive(Default)]
 pub struct Source {
     file: PathBuf,
     text: String,
-    variables: BTreeMap<String, String>,
+    variables: Variables,
 }
 
 impl Source {
@@ -36,21 +36,18 @@ impl Source {
     }
 
     pub fn new(file: &Path, text: &str) -> Self {
-        Self { file: file.into(), text: text.into(), variables: BTreeMap::new() }
+        Self { file: file.into(), text: text.into(), variables: Variables::new() }
     }
 
     pub fn with_environment(mut self) -> anyhow::Result<Self> {
         let dotenv = self.resolve(Path::new(".env"));
         let text = read_text(&dotenv)?.unwrap_or_default();
-        for entry in dotenvy::from_read_iter(text.as_bytes()) {
-            let (name, value) = entry.map_err(|error| misread_dotenv(&dotenv, &text, &error))?;
-            self.variables.insert(name, value);
-        }
+        self.variables = dotenv::parse(&dotenv, &text)?;
         let unicode = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
         let set = std::env::vars_os().filter_map(unicode).filter(|(_, value)| !value.is_empty());
-        self.variables.extend(set);
+        self.variables.extend(set.map(|(name, value)| (name, Ok(value))));
         Ok(self)
     }
 
@@ -62,7 +59,10 @@ impl Source {
     }
 
     pub fn variable<T: DeserializeOwned>(&self, name: &str) -> anyhow::Result<Option<T>> {
-        let value = self.variables.get(name).map(|value| value.trim().trim_matches(['"', '\'']));
+        let value = self.variables.get(name).map(Result::as_ref).transpose();
+        let value = value
+            .map_err(|fault| anyhow!("{name}: {fault}"))?
+            .map(|value| value.trim().trim_matches(['"', '\'']));
         let read = |value| T::deserialize(StrDeserializer::<serde::de::value::Error>::new(value));
         let value = value.filter(|value| !value.is_empty()).map(read).transpose();
         value.map_err(|error| anyhow!("{name}: {error}"))
@@ -142,15 +142,4 @@ fn read_text(path: &Path) -> anyhow::Result<Option<String>> {
             files::text(&bytes).map(Some).with_context(|| format!("cannot read {}", path.display()))
         }
     }
-}
-
-fn misread_dotenv(path: &Path, text: &str, error: &dotenvy::Error) -> anyhow::Error {
-    let fragment = match error {
-        dotenvy::Error::LineParse(fragment, _) => {
-            fragment.lines().next().unwrap_or_default().trim()
-        }
-        _ => "",
-    };
-    let line = text.lines().position(|line| line.contains(fragment)).unwrap_or_default() + 1;
-    anyhow!("{}, line {line}: write NAME=value, in quotes if the value has spaces", path.display())
 }

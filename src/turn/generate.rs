@@ -7,11 +7,12 @@ use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 use super::{Step, Turn, acquire::Attempt, ending, outage, stage::Answer};
 use crate::{
     ids::MediaId,
+    media::image::LARGEST_IMAGE,
     model::{Candidate, Completion, Failure, Image, Message, Meter, ModelError, Request},
     notes::{Desk, TOOLS, Write},
     phrases::Phrase,
     platform::Activity,
-    prompt::{Prompt, summary},
+    prompt::{MOST_IMAGES, Prompt, summary},
     records::media,
     render, tokens,
 };
@@ -142,11 +143,15 @@ async fn converse(
     Err(ModelError::new(Failure::BadAnswer, "the model's answer was empty"))
 }
 
+/// Format 1 stored images unscaled, so their bytes are counted too.
 async fn load_images(turn: &Turn<'_>, ids: Vec<MediaId>) -> Vec<(MediaId, Image)> {
-    let mut images = Vec::new();
+    let (mut images, mut bytes_left) = (Vec::new(), LARGEST_IMAGE * MOST_IMAGES);
     for id in ids {
-        let image = turn.worker.commit(move |tx, _| media::image(tx, id)).await;
-        images.extend(image.ok().flatten().map(|image| (id, image.into())));
+        let image = turn.worker.commit(move |tx, _| media::image(tx, id, bytes_left)).await;
+        if let Ok(Some(image)) = image {
+            bytes_left -= image.len();
+            images.push((id, image.into()));
+        }
     }
     images
 }

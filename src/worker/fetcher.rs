@@ -18,9 +18,11 @@ use crate::{
     time::SECOND,
 };
 
-/// These bound memory, and keep one person's slow files from holding up another's.
-const AT_ONCE: usize = 16;
-const AT_ONCE_FOR_ONE: usize = 4;
+/// These keep one person's slow files from holding up another's. The last places are kept for
+/// conversations that have none.
+const AT_ONCE: usize = 48;
+const AT_ONCE_BEYOND_FIRSTS: usize = 16;
+const AT_ONCE_FOR_ONE: usize = 2;
 /// A file that has outlived so many fetchers may be what kills them.
 const ATTEMPTS: u32 = 3;
 
@@ -43,7 +45,8 @@ async fn find_files(worker: &Worker, crew: &Crew<(ConversationId, MediaId), Want
             for file in files.unwrap_or_default() {
                 let busy = crew.keys();
                 let for_this_one = busy.iter().filter(|(id, _)| *id == file.conversation).count();
-                if busy.len() < AT_ONCE && for_this_one < AT_ONCE_FOR_ONE {
+                let most = if for_this_one == 0 { AT_ONCE } else { AT_ONCE_BEYOND_FIRSTS };
+                if busy.len() < most && for_this_one < AT_ONCE_FOR_ONE {
                     crew.offer((file.conversation, file.id), file);
                 }
             }

@@ -5,7 +5,11 @@ use crate::{
     stage::Stage,
 };
 
-const PNG: &[u8] = b"\x89PNG\r\n\x1a\n and the rest of it";
+fn png(width: u32) -> Vec<u8> {
+    let mut file = std::io::Cursor::new(Vec::new());
+    image::RgbImage::new(width, 8).write_to(&mut file, image::ImageFormat::Png).unwrap();
+    file.into_inner()
+}
 
 fn send_file(stage: &Stage<impl Platform>, name: &str, mime: &str, content: &[u8]) {
     stage.platform.post(Post { file: Some((name, mime, content)), ..Post::private(1, "") });
@@ -40,7 +44,7 @@ async fn voice_is_transcribed_once_through_drops_and_a_restart(mut stage: Stage<
     stage.model.hold();
     send_file(&stage, "voice.ogg", "audio/ogg", b"OggS");
     stage.model.asked("the spoken words").await;
-    send_file(&stage, "photo.png", "image/png", PNG);
+    send_file(&stage, "photo.png", "image/png", &png(8));
     stage.say("what do you think?");
     stage.model.asked("think").await;
     bot.kill().await;
@@ -56,9 +60,22 @@ async fn an_image_does_not_break_a_text_only_model(stage: Stage<impl Platform>) 
         body.to_string().contains("image_url").then(|| refusal(500, "image input is not supported"))
     });
     let _bot = stage.start().await;
-    send_file(&stage, "photo.png", "image/png", PNG);
+    send_file(&stage, "photo.png", "image/png", &png(8));
     stage.hears("can't see images").await;
     assert_eq!((stage.transcript().await.len(), stage.model.calls()), (1, 3));
+}
+
+#[tokio::test]
+async fn a_large_image_is_scaled_and_a_torn_one_is_named() {
+    let stage = Stage::telegram().await;
+    let _bot = stage.start().await;
+    stage.model.hold();
+    send_file(&stage, "wide.png", "image/png", &png(4000));
+    send_file(&stage, "torn.png", "image/png", &png(8)[..40]);
+    stage.say("well?");
+    assert!(stage.model.asked("well?").await.to_string().contains("data:image/jpeg;base64,"));
+    stage.model.release();
+    stage.hears("torn.png: I couldn't fetch or open it").await;
 }
 
 #[tokio::test]
@@ -68,7 +85,7 @@ async fn one_broken_image_does_not_blind_the_model() {
         (number == 0).then(|| refusal(400, "You uploaded an unsupported image."))
     });
     let _bot = stage.start().await;
-    send_file(&stage, "photo.png", "image/png", PNG);
+    send_file(&stage, "photo.png", "image/png", &png(8));
     stage.hears("[Sent an image]").await;
     stage.chat("and now?").await;
     assert!(stage.model.asked("and now?").await.to_string().contains("image_url"));

@@ -1,5 +1,7 @@
 //! Turns a file into something that a model can take: text, or an image.
 
+pub mod image;
+
 use std::{
     io::{Read, Write},
     process::Stdio,
@@ -7,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
+use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore, time::timeout};
 
 use crate::{
     files,
@@ -24,8 +26,16 @@ const PDF_TIME: Duration = Duration::from_secs(15);
 const PDF_MEMORY: u64 = 1 << 30;
 const LONGEST_PDF_TEXT: i64 = 1_000_000;
 
+/// The megabytes of large files that a process holds at once, from their download until they are
+/// read. A file of under a megabyte takes none, and so never waits.
+const MOST_MEGABYTES: u32 = 64;
+static MEGABYTES_IN_FLIGHT: Semaphore = Semaphore::const_new(MOST_MEGABYTES as usize);
+
 /// Returns the file's content, and the model and usage of its transcript if it needed one.
 pub async fn read(worker: &Worker, file: &Wanted) -> (Content, Option<(String, Usage)>) {
+    let size = file.size.unwrap_or(worker.rules.settings.limits.file_bytes() as i64);
+    let _share =
+        MEGABYTES_IN_FLIGHT.acquire_many((size >> 20).clamp(0, MOST_MEGABYTES.into()) as u32).await;
     let download = timeout(DOWNLOAD_TIME, download(worker, &file.reference)).await;
     let bytes =
         match download.unwrap_or(Err(DownloadError::Failed("the download was too slow".into()))) {
@@ -36,7 +46,7 @@ pub async fn read(worker: &Worker, file: &Wanted) -> (Content, Option<(String, U
     let sniffed = infer::get(&bytes);
     let text = match (file.kind, sniffed.map_or("", |kind| kind.extension())) {
         (MediaKind::Audio, extension) => return transcribe(worker, extension, bytes).await,
-        (_, "png" | "jpg" | "gif" | "webp") => return (Content::Image(bytes), None),
+        (_, "png" | "jpg" | "gif" | "webp" | "bmp") => return (picture(bytes).await, None),
         (_, "pdf") => pdf_text(bytes).await,
         (MediaKind::Image | MediaKind::Pdf, "") => {
             Err(anyhow::anyhow!("it is not what its type says"))
@@ -48,6 +58,15 @@ pub async fn read(worker: &Worker, file: &Wanted) -> (Content, Option<(String, U
     };
     let most = worker.models.first.endpoint.context_tokens.into();
     (text.map_or_else(broken, |text| Content::Text(tokens::head(&text, most).into())), None)
+}
+
+async fn picture(file: Vec<u8>) -> Content {
+    match image::prepare(file).await {
+        Ok(Ok(image)) => Content::Image(image),
+        Ok(Err(::image::ImageError::Limits(_))) => Content::Nothing(State::TooLarge),
+        Ok(Err(error)) => broken(error),
+        Err(error) => broken(error),
+    }
 }
 
 async fn download(worker: &Worker, reference: &str) -> Result<Vec<u8>, DownloadError> {
