@@ -87,6 +87,13 @@ pub fn moved_to(tx: &Tx, bot: &BotId, chat: &ChatId) -> Result<Option<ChatId>> {
 pub fn move_chat(tx: &Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()> {
     let rooms: Vec<(RoomId, String)> =
         tx.all("SELECT id, topic FROM rooms WHERE bot = ?1 AND chat = ?2", params![bot, from])?;
+    if rooms.is_empty() {
+        // Nobody has written there yet, but rules may name its old id.
+        let room =
+            open(tx, bot, &Address { chat: to.clone(), is_group: true, ..Address::default() })?;
+        let name = "UPDATE rooms SET former_chat = ?2 WHERE id = ?1 AND former_chat IS NULL";
+        tx.execute(name, params![room, from])?;
+    }
     for (room, topic) in rooms {
         if let Some(newer) =
             find(tx, bot, &Address { chat: to.clone(), topic, ..Address::default() })?

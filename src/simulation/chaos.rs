@@ -17,6 +17,7 @@ use crate::{
         gate::{self, Author},
         shelf,
     },
+    platform::{Attachment, Incoming, MediaKind},
 };
 
 pub const MAX_STALL_MS: u64 = 4000;
@@ -26,6 +27,8 @@ const WISHES: [&str; 3] = ["count", "add", "append"];
 const SETTINGS: &str = r#"
     debounce = { window = "500ms", max_wait = "2s", max_stall = "4s" }
     lease.ttl = "2s"
+    groups.away_after = "never"
+    access.allow = ["terminal:9"]
     access.owners = ["terminal:1", "terminal:2", "terminal:3"]
 "#;
 
@@ -46,13 +49,21 @@ pub async fn run() -> Verdict {
     assert!(outside_writes);
     world.state().flakiness = if is_calm { 0.0 } else { fastrand::f64() * 0.4 };
 
+    world.state().latency_ms = fastrand::u64(..60);
+
     let mut processes: Vec<_> =
         (0..fastrand::usize(1..=3)).map(|number| Process::start(&world, number)).collect();
     let people = join_all((1..=fastrand::u8(1..=3)).map(|person| chat(&world, person, is_calm)));
-    let (_, agent_lines, has_stepped) = tokio::join!(biased; people, outside_agent(&world, is_calm), break_things(&world, &mut processes, is_calm));
+    let (_, (), agent_lines, has_stepped, had_outage) = tokio::join!(biased;
+        people,
+        group_life(&world),
+        outside_agent(&world, is_calm),
+        break_things(&world, &mut processes, is_calm),
+        break_model(&world),
+    );
 
     world.state().flakiness = 0.0;
-    for _ in 0..240 {
+    for _ in 0..1500 {
         pass(500).await;
         if world.is_idle() && !processes.iter().any(Process::is_paused) {
             break;
@@ -60,38 +71,76 @@ pub async fn run() -> Verdict {
     }
     // Time for a process that has just woken to do its worst.
     pass(if is_calm { 0 } else { SLOWEST_MODEL_MS + 500 }).await;
-    let breach = checker::check(&world, &Facts { is_calm, has_stepped, agent_lines }).err();
+    let breach =
+        checker::check(&world, &Facts { is_calm, has_stepped, had_outage, agent_lines }).err();
     Verdict { timeline: std::mem::take(&mut world.state().timeline), breach }
 }
 
-/// Every message and edit holds a mark of its own, such as `m12`.
+/// Each person writes in one place: in private, or in the group. Every message and edit holds a mark
+/// of its own, such as `m12`, and its file holds `f12`.
 async fn chat(world: &World, person: u8, is_calm: bool) {
-    let is_nonstop = is_calm && fastrand::u8(..3) == 0;
+    let (is_nonstop, is_in_group) = (is_calm && fastrand::u8(..3) == 0, fastrand::u8(..3) == 0);
+    let draft = |text: &str| match is_in_group {
+        true => world.draft_in_group(person, text),
+        false => world.draft(person, text),
+    };
+    let say = |text: &str| world.post(person, draft(text));
     let mut said = Vec::new();
     for _ in 0..if is_nonstop { 70 } else { fastrand::u8(2..10) } {
-        pass(if is_nonstop || fastrand::bool() {
-            fastrand::u64(200..600)
-        } else {
-            fastrand::u64(..3500)
-        })
-        .await;
-        let mark = format!("m{}", world.state().events.len());
-        match (fastrand::u8(..24), said.last()) {
-            _ if is_nonstop => drop(world.say(person, &mark)),
+        let is_quick = is_nonstop || fastrand::bool();
+        pass(fastrand::u64(if is_quick { 200..600 } else { 0..3500 })).await;
+        let number = world.state().events.len();
+        let mark = format!("m{number}");
+        // What was said before the group moved can no longer be changed.
+        said.retain(|message: &Incoming| message.room == draft("").room);
+        match (fastrand::u8(..26), said.last()) {
+            _ if is_nonstop => drop(say(&mark)),
             (0..3, Some(last)) => world.edit(person, last, &mark),
             (3, Some(_)) => world.delete(person, &said.remove(fastrand::usize(..said.len()))),
             (4, _) => world.start_typing(person),
-            (5..8, _) => drop(
-                world
-                    .say(person, fastrand::choice(["/stop", "/new", "/retry", "/resend"]).unwrap()),
-            ),
-            (8..15, _) if !is_calm => {
-                let wish = fastrand::choice(WISHES).unwrap();
-                said.push(world.say(person, &format!("{mark} {wish}")));
+            (5..8, _) => {
+                drop(say(fastrand::choice(["/stop", "/new", "/retry", "/resend"]).unwrap()))
             }
-            _ => said.push(world.say(person, &mark)),
+            (8..15, _) if !is_calm => {
+                said.push(say(&format!("{mark} {}", fastrand::choice(WISHES).unwrap())));
+            }
+            (15..17, _) => {
+                let (name, reference) = ("file".into(), format!("f{number}"));
+                let attachments =
+                    vec![Attachment { kind: MediaKind::Text, name, reference, size: Some(3) }];
+                said.push(world.post(person, Incoming { attachments, ..draft(&mark) }));
+            }
+            (17..20, _) => {
+                said.push(world.post(person, Incoming { addressed: !is_in_group, ..draft(&mark) }))
+            }
+            _ => said.push(say(&mark)),
         }
     }
+}
+
+/// A member who never speaks to the bot, and perhaps a move.
+async fn group_life(world: &World) {
+    for _ in 0..fastrand::u8(..4) {
+        pass(fastrand::u64(..3000)).await;
+        if fastrand::bool() && !world.state().group_has_moved {
+            world.move_group();
+        } else {
+            let mark = format!("m{}", world.state().events.len());
+            world.post(4, Incoming { addressed: false, ..world.draft_in_group(4, &mark) });
+        }
+    }
+}
+
+/// Returns whether the model had an outage.
+async fn break_model(world: &World) -> bool {
+    if fastrand::u8(..8) > 0 {
+        return false;
+    }
+    pass(fastrand::u64(..5000)).await;
+    world.state().is_model_down = true;
+    pass(fastrand::u64(..20_000)).await;
+    world.state().is_model_down = false;
+    true
 }
 
 /// Each part of an answer, and each line written to the note, starts with its generation: `g7`.
@@ -99,9 +148,15 @@ fn script(is_calm: bool) -> Script {
     let failure_rate = if is_calm { 0.0 } else { fastrand::f64().powi(3) };
     Box::new(move |Cue { generation, question, results, .. }| {
         let (wish, tag) = (
-            question.split_whitespace().rfind(|word| WISHES.contains(word)),
+            question
+                .rsplit("[Said to you]")
+                .next()
+                .unwrap()
+                .split_whitespace()
+                .rfind(|word| WISHES.contains(word)),
             format!("g{generation}"),
         );
+        let failure_rate = if *question == "Say OK." { failure_rate / 2.0 } else { failure_rate };
         let line = match (wish, &results[..]) {
             _ if fastrand::f64() < failure_rate => match fastrand::u8(..10) {
                 0 => Line::Panic,

@@ -121,6 +121,16 @@ mod without {
         is_caught(&[NoteGate], "no lost update");
     }
 
+    #[test]
+    fn a_poll_after_a_slow_page_a_waiting_correction_is_missed() {
+        is_caught(&[PollAfterSlowPage], "fresh");
+    }
+
+    #[test]
+    fn former_chats_a_message_from_before_a_move_is_answered_again() {
+        is_caught(&[FormerChats], "one reply");
+    }
+
     // The three mistakes behind most duplicate replies in other bots.
 
     #[test]

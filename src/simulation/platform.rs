@@ -1,6 +1,6 @@
 //! A platform that repeats and reorders events, and refuses, loses or silently delivers sends.
 
-use std::{pin::pin, sync::Arc};
+use std::{cell::RefCell, pin::pin, sync::Arc};
 
 use async_trait::async_trait;
 
@@ -8,15 +8,63 @@ use super::world::{PlatformKind, Send, World, pass};
 use crate::{
     ids::{BotId, ChatId, UserId},
     platform::{
-        Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Outgoing, Priority, Sent,
+        Activity, Adapter, Address, Capabilities, DownloadError, Event, Hearing, Inbox, Outgoing,
+        Priority, Sent,
+        polling::{self, Feed},
     },
     render::{self, Dialect, Run},
-    time::HOUR,
+    time::{HOUR, SECOND},
 };
 
 pub struct Simulated {
     pub world: Arc<World>,
     pub process: usize,
+}
+
+/// One process's polls. What it has not confirmed is delivered again to the next.
+struct Polls<'a> {
+    platform: &'a Simulated,
+    last_page: RefCell<Vec<usize>>,
+}
+
+impl Feed for Polls<'_> {
+    type Update = usize;
+    const FULL_PAGE: usize = 6;
+
+    async fn poll(&self, may_wait: bool) -> anyhow::Result<Option<Vec<usize>>> {
+        let (world, stored) = (&self.platform.world, self.last_page.take());
+        self.platform.note_stored(&stored);
+        self.travel().await;
+        let confirmed = stored.iter().map(|at| at + 1).fold(world.state().confirmed, usize::max);
+        world.state().confirmed = confirmed;
+        let news = pin!(world.has_news.notified());
+        if may_wait && world.state().events.len() == confirmed {
+            let _ = tokio::time::timeout(SECOND * 10, news).await;
+        }
+        let mut page: Vec<_> =
+            (confirmed..world.state().events.len()).take(Self::FULL_PAGE).collect();
+        self.platform.disorder(&mut page);
+        self.travel().await;
+        self.last_page.replace(page.clone());
+        Ok(Some(page))
+    }
+
+    /// A slow one is like a command whose sender's rights must be looked up.
+    async fn translate(&self, at: &usize) -> Option<Event> {
+        if self.platform.world.misbehaves() && fastrand::bool() {
+            pass(fastrand::u64(..1500)).await;
+        }
+        Some(self.platform.offer(*at))
+    }
+}
+
+impl Polls<'_> {
+    async fn travel(&self) {
+        let least = self.platform.world.state().latency_ms;
+        if least > 0 {
+            pass(fastrand::u64(least..=least * 2)).await;
+        }
+    }
 }
 
 impl Simulated {
@@ -36,29 +84,38 @@ impl Simulated {
                 continue;
             }
             next += batch.len();
-            let events = self.take_up(&mut batch);
-            inbox.receive(events).await;
-            for at in batch {
-                world.state().events[at].stored_at.get_or_insert(world.elapsed());
-            }
+            self.disorder(&mut batch);
+            inbox.receive(batch.iter().map(|at| self.offer(*at)).collect()).await;
+            self.note_stored(&batch);
         }
     }
 
-    fn take_up(&self, batch: &mut Vec<usize>) -> Vec<Event> {
+    /// Sometimes repeats an old event, or shuffles the batch.
+    fn disorder(&self, batch: &mut Vec<usize>) {
+        let Some(&first) = batch.first() else { return };
         let (repeats, reorders) = (self.world.misbehaves(), self.world.misbehaves());
-        let events = &mut self.world.state().events;
+        let events = &self.world.state().events;
         if repeats {
-            batch.push(fastrand::usize(..=batch[0]));
+            batch.push(fastrand::usize(..=first));
         }
-        // No platform that reports deletions lets one overtake its message.
-        if reorders && !batch.iter().any(|at| matches!(events[*at].event, Event::Deletion { .. })) {
+        // No platform lets a deletion overtake its message, or a poll's messages overtake a move.
+        let keeps_order =
+            |at: &usize| matches!(events[*at].event, Event::Deletion { .. } | Event::Moved { .. });
+        if reorders && !batch.iter().any(keeps_order) {
             fastrand::shuffle(batch);
         }
-        let take = |at: &usize| {
-            events[*at].offered_at.get_or_insert(self.world.elapsed());
-            events[*at].event.clone()
-        };
-        batch.iter().map(take).collect()
+    }
+
+    fn offer(&self, at: usize) -> Event {
+        let happening = &mut self.world.state().events[at];
+        happening.offered_at.get_or_insert(self.world.elapsed());
+        happening.event.clone()
+    }
+
+    fn note_stored(&self, batch: &[usize]) {
+        for &at in batch {
+            self.world.state().events[at].stored_at.get_or_insert(self.world.elapsed());
+        }
     }
 
     /// What the sender is told, and whether the message arrives.
@@ -93,7 +150,10 @@ impl Adapter for Simulated {
 
     async fn listen(&self, inbox: &Inbox) -> anyhow::Result<()> {
         match self.world.kind {
-            PlatformKind::Polled => inbox.exclusively(|| self.hear(inbox)).await,
+            PlatformKind::Polled => {
+                let polls = || Polls { platform: self, last_page: RefCell::default() };
+                match inbox.exclusively(|| polling::poll(inbox, polls())).await? {}
+            }
             PlatformKind::Broadcast => self.hear(inbox).await,
         }
     }
@@ -127,6 +187,7 @@ impl Adapter for Simulated {
         let (chat, text, nonce) = (part.room.chat.clone(), part.plain.clone(), part.nonce.clone());
         world.state().sends.push(Send {
             at: world.elapsed(),
+            process: self.process,
             chat,
             text,
             nonce,
@@ -138,6 +199,16 @@ impl Adapter for Simulated {
     }
 
     async fn show(&self, _: &Address, _: Activity<'_>) {}
+
+    /// A file holds its own reference.
+    async fn download(&self, reference: &str, _: usize) -> Result<Vec<u8>, DownloadError> {
+        pass(fastrand::u64(..800)).await;
+        if self.world.misbehaves() {
+            Err(DownloadError::Failed("gone".into()))
+        } else {
+            Ok(reference.into())
+        }
+    }
 
     async fn private_chat(&self, person: &UserId) -> Option<ChatId> {
         Some(ChatId(person.0.clone()))

@@ -75,6 +75,8 @@ impl Process {
 
     pub fn pause(&self, millis: u64) {
         self.world.log(format_args!("bot {} is paused for {millis} ms", self.number));
+        let until = self.world.elapsed() + Duration::from_millis(millis);
+        self.world.state().pauses.push((self.number, until));
         self.paused_until.set(Instant::now() + Duration::from_millis(millis));
     }
 

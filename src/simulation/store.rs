@@ -12,6 +12,16 @@ use crate::{
     time::Time,
 };
 
+/// Rows that the bot deletes when it is done with them, kept so that the checker can tell which
+/// generation a conflict is about, and whether a send was a reply or a notice.
+const WITNESSES: &str = "
+    CREATE TABLE staged (generation_id INTEGER, answer TEXT);
+    CREATE TRIGGER staging AFTER INSERT ON replies
+        BEGIN INSERT INTO staged VALUES (new.generation_id, new.answer); END;
+    CREATE TABLE queued (nonce TEXT, conversation_id INTEGER, is_notice INTEGER);
+    CREATE TRIGGER queueing AFTER INSERT ON outbox
+        BEGIN INSERT INTO queued VALUES (new.nonce, new.conversation_id, new.is_notice); END";
+
 thread_local! {
     /// Emptying a database is much quicker than making one and preparing its statements again.
     static SPARE: RefCell<Option<Connection>> = const { RefCell::new(None) };
@@ -24,6 +34,7 @@ impl Disk {
         let connection = SPARE.take().unwrap_or_else(|| {
             let mut connection = sqlite::prepare(Connection::open_in_memory().unwrap()).unwrap();
             sqlite::upgrade::migrate(&mut connection).unwrap();
+            connection.execute_batch(WITNESSES).unwrap();
             connection
         });
         let wipe = "SELECT group_concat('DELETE FROM ' || name, ';') FROM sqlite_schema WHERE type = 'table'";

@@ -44,6 +44,13 @@ pub struct State {
     pub send_faults: Vec<(Sent, bool)>,
     /// How often the platform and the store misbehave.
     pub flakiness: f64,
+    /// The least time that a poll, or its answer, is under way. The most is twice that.
+    pub latency_ms: u64,
+    /// How many events a poll has confirmed.
+    pub confirmed: usize,
+    /// Each process that was paused, and until when.
+    pub pauses: Vec<(usize, Duration)>,
+    pub group_has_moved: bool,
     pub clock_step: i64,
     pub is_store_down: bool,
     pub is_model_down: bool,
@@ -53,6 +60,7 @@ pub struct State {
 pub struct Happening {
     pub event: Event,
     pub person: u8,
+    pub posted_at: Duration,
     /// When a process first began to store it, and when one first had.
     pub offered_at: Option<Duration>,
     pub stored_at: Option<Duration>,
@@ -68,6 +76,7 @@ pub struct Generation {
 
 pub struct Send {
     pub at: Duration,
+    pub process: usize,
     pub chat: ChatId,
     pub text: String,
     pub nonce: Nonce,
@@ -138,6 +147,24 @@ impl World {
         }
     }
 
+    /// A person's next message in the group.
+    pub fn draft_in_group(&self, person: u8, text: &str) -> Incoming {
+        Incoming { room: self.group(), ..self.draft(person, text) }
+    }
+
+    /// The group becomes another chat, as a group does that grows.
+    pub fn move_group(&self) {
+        self.log("the group moves");
+        let from = self.group().chat;
+        self.state().group_has_moved = true;
+        self.push(0, Event::Moved { from, to: self.group().chat });
+    }
+
+    fn group(&self) -> Address {
+        let chat = ChatId(if self.state().group_has_moved { "19" } else { "9" }.into());
+        Address { chat, is_group: true, ..Address::default() }
+    }
+
     pub fn say(&self, person: u8, text: &str) -> Incoming {
         self.post(person, self.draft(person, text))
     }
@@ -166,7 +193,14 @@ impl World {
     }
 
     fn push(&self, person: u8, event: Event) {
-        self.state().events.push(Happening { event, person, offered_at: None, stored_at: None });
+        let posted_at = self.elapsed();
+        self.state().events.push(Happening {
+            event,
+            person,
+            posted_at,
+            offered_at: None,
+            stored_at: None,
+        });
         self.has_news.notify_waiters();
     }
 }

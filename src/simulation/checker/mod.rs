@@ -1,11 +1,15 @@
 //! Holds a finished story to the promises. It goes by what people, the platform and the model
-//! saw, and reads the database only to hold its records to that.
+//! saw, and reads the database only to hold its records to that. A conflict or a command excuses
+//! only the generation that it concerns.
 
-use std::{collections::BTreeMap, time::Duration};
+mod story;
 
+use std::{collections::BTreeSet, time::Duration};
+
+use self::story::{Records, Story, asks, generation_named, mark};
 use super::{
     chaos::{MAX_STALL_MS, SLOWEST_MODEL_MS},
-    world::{Generation, Happening, Send, State, World},
+    world::{Generation, Happening, PlatformKind, Send, World},
 };
 use crate::platform::{Event, Incoming, Sent};
 
@@ -15,6 +19,7 @@ const IN_FLIGHT: Duration = Duration::from_millis(20);
 pub struct Facts {
     pub is_calm: bool,
     pub has_stepped: bool,
+    pub had_outage: bool,
     pub agent_lines: Vec<String>,
 }
 
@@ -24,114 +29,126 @@ macro_rules! require {
     ($holds:expr, $($breach:tt)*) => { if !$holds { return Err(format!($($breach)*)) } };
 }
 
-struct Story<'a> {
-    state: &'a State,
-    facts: &'a Facts,
-    outcomes: BTreeMap<i64, String>,
-    /// Kinds, and the people they concern.
-    conflicts: Vec<(String, String)>,
-}
-
 pub fn check(world: &World, facts: &Facts) -> Verdict {
-    let outcomes = world.query("SELECT platform_id, outcome FROM messages").into_iter().collect();
-    let conflicts = world.query(
-        "SELECT kind, chat FROM conflicts JOIN conversations c ON c.id = conversation_id JOIN rooms r ON r.id = c.room_id",
-    );
-    let fates: Vec<String> = world.query("SELECT outcome FROM generations WHERE purpose = 'reply'");
-    let plan: Vec<String> = world.query("SELECT text FROM notes");
-    let is_idle = world.is_idle();
-    let story = Story { state: &world.state(), facts, outcomes, conflicts };
+    let records = Records::read(world);
+    let story = Story { state: &world.state(), kind: world.kind, facts, records };
     story.one_holder()?;
     story.one_reply()?;
     story.fresh()?;
     story.nothing_lost()?;
-    require!(is_idle, "bounded: work was still owed long after all had calmed down");
     story.bounded()?;
-    story.no_lost_update(&plan[0])?;
-    story.visible(&fates)
+    story.faithful()?;
+    story.no_lost_update()?;
+    story.visible()
 }
 
 impl Story<'_> {
     fn one_holder(&self) -> Verdict {
-        let takeovers = self.conflicts.iter().any(|(kind, _)| kind == "lease_expired");
         require!(
-            !(self.facts.is_calm && takeovers),
+            !self.facts.is_calm || self.logged("lease_expired", None) == 0,
             "one holder: a lease was taken from a healthy process"
         );
         Ok(())
     }
 
     fn one_reply(&self) -> Verdict {
-        let mut arrivals = BTreeMap::<&str, usize>::new();
-        for send in
-            self.state.sends.iter().filter(|send| send.has_arrived && generation_of(send).is_some())
-        {
-            *arrivals.entry(&send.text).or_default() += 1;
-            let times = arrivals[&*send.text];
+        let arrived = || self.state.sends.iter().filter(|send| send.has_arrived);
+        let mut nonces = BTreeSet::new();
+        for send in arrived() {
+            require!(nonces.insert(&send.nonce), "one reply: {} arrived again", send.text);
+            let Some(number) = generation_named(&send.text) else { continue };
+            let copies = |as_notice| {
+                arrived()
+                    .filter(|copy| copy.text == send.text && self.is_notice(copy) == as_notice)
+                    .count()
+            };
             require!(
-                times <= 1 + self.commands(&send.chat.0, "/resend"),
-                "one reply: {} arrived {times} times",
+                copies(false) <= 1
+                    && (copies(true) == 0 || copies(true) <= self.resends_of(number)),
+                "one reply: {} arrived too often",
                 send.text
             );
         }
         for (happening, message) in self.messages() {
-            let answers = self.answers_to(mark(message)).count();
-            let allowed = 1 + self.commands(&happening.person.to_string(), "/retry");
-            require!(
-                answers <= allowed,
-                "one reply: {} was answered {answers} times",
-                mark(message)
-            );
+            let answers: Vec<_> = self.answers_to(mark(message)).collect();
+            for pair in answers.windows(2) {
+                let is_between = |retry: &Happening| {
+                    retry.stored_at >= Some(pair[0].0.at) && retry.offered_at <= Some(pair[1].0.at)
+                };
+                require!(
+                    self.commands(happening.person, "/retry").any(is_between),
+                    "one reply: {} was answered again",
+                    mark(message)
+                );
+            }
         }
         Ok(())
     }
 
+    /// The `/resend`s that came while this may have been the last answer. A later one takes its
+    /// place once it is in the history, which is certain when yet another has begun.
+    fn resends_of(&self, number: usize) -> usize {
+        let generation = &self.state.generations[number];
+        let person = self.person_of(generation);
+        let has_arrived = |later: usize| self.sends_of(later).any(|send| send.has_arrived);
+        let later = self
+            .generations()
+            .filter(|(at, other)| *at > number && self.person_of(other) == person);
+        let replaced_at =
+            later.skip_while(|(at, _)| !has_arrived(*at)).nth(1).map(|(_, other)| other.at);
+        // A deletion can take the later answer out of the history again.
+        let has_deleted =
+            self.state.events.iter().any(|other| {
+                other.person == person && matches!(other.event, Event::Deletion { .. })
+            });
+        let is_for_it = |resend: &&Happening| {
+            resend.stored_at > Some(generation.at)
+                && (has_deleted || replaced_at.is_none() || resend.offered_at <= replaced_at)
+        };
+        self.commands(person, "/resend")
+            .filter(is_for_it)
+            .filter(|_| self.was_spoken(number))
+            .count()
+    }
+
     fn fresh(&self) -> Verdict {
-        for (number, generation) in self.state.generations.iter().enumerate() {
-            let has_begun =
-                |send: &&Send| matches!(send.outcome, Sent::Delivered | Sent::Unknown(_));
-            let Some(first) = self.sends_of(number).find(has_begun) else { continue };
-            let Some(news) =
-                self.state.events.iter().find(|event| self.overtakes(event, generation, first))
-            else {
+        for (number, generation) in self.generations() {
+            let may_be_seen = |send: &&Send| {
+                !self.is_notice(send) && matches!(send.outcome, Sent::Delivered | Sent::Unknown(_))
+            };
+            let Some(first) = self.sends_of(number).find(may_be_seen) else { continue };
+            let person = self.person_of(generation);
+            let mut theirs = self.state.events.iter().filter(|event| event.person == person);
+            let Some(news) = theirs.find(|event| {
+                self.changes(event, generation) && self.was_in_time(event, generation, first)
+            }) else {
                 continue;
             };
-            let chat = &first.chat.0;
-            // Taken for begun after a crash at the gate, or asked for again.
-            let is_excused =
-                self.has_conflict("in_doubt", chat) || self.commands(chat, "/resend") > 0;
-            let oldest = self
-                .messages()
-                .filter(|(event, _)| event.person == news.person)
-                .filter_map(|(event, _)| event.offered_at)
-                .min();
-            let has_stalled = oldest
-                .is_some_and(|oldest| first.at - oldest >= Duration::from_millis(MAX_STALL_MS));
-            let is_sealed = self.has_conflict("sealed", chat)
-                && (has_stalled || generation.writes_note || self.facts.has_stepped);
+            // A crash at the gate leaves a reply that must be taken for begun, with no send to show.
+            let unknown =
+                |send: &&Send| !self.is_notice(send) && matches!(send.outcome, Sent::Unknown(_));
+            let is_begun =
+                self.times("in_doubt", number) > self.sends_of(number).filter(unknown).count();
+            let may_be_sealed =
+                self.has_stalled(number, first) || generation.writes_note || self.facts.has_stepped;
             require!(
-                is_excused || is_sealed,
-                "fresh: g{number} was sent after {:?} was stored",
+                is_begun || (self.befell("sealed", number) && may_be_sealed),
+                "fresh: g{number} was sent after {:?}",
                 news.event
             );
         }
         Ok(())
     }
 
-    /// Whether the event came after the generation began and before its reply did, and changed it.
-    fn overtakes(&self, event: &Happening, generation: &Generation, first: &Send) -> bool {
-        let is_between = event.offered_at > Some(generation.at)
-            && event.stored_at.is_some_and(|at| at + IN_FLIGHT < first.at);
+    /// Whether the event came after the generation began, and changed its question.
+    fn changes(&self, event: &Happening, generation: &Generation) -> bool {
         let is_in_question = |id| {
             self.messages().any(|(_, message)| message.id == id && asks(generation, mark(message)))
         };
-        is_between
-            && event.person.to_string() == first.chat.0
+        event.offered_at > Some(generation.at)
             && match &event.event {
-                Event::Message(message) => {
-                    message.text == "/stop"
-                        || (!message.text.starts_with('/') && !is_in_question(message.id))
-                }
+                Event::Message(message) if message.text.starts_with('/') => message.text == "/stop",
+                Event::Message(message) => message.addressed && !is_in_question(message.id),
                 Event::Edit(Incoming { id, .. }) | Event::Deletion { id, .. } => {
                     is_in_question(*id)
                 }
@@ -139,60 +156,142 @@ impl Story<'_> {
             }
     }
 
+    /// Whether the event was stored before the send, or had waited long enough at a polled platform.
+    fn was_in_time(&self, event: &Happening, generation: &Generation, send: &Send) -> bool {
+        let has_waited_for_lag = send.at - generation.at >= Duration::from_secs(5);
+        let most_lag = if has_waited_for_lag { 1000 } else { 200 } + self.state.latency_ms * 2;
+        // A process that wakes cannot tell how long a page has lain in its socket.
+        let was_paused = self
+            .state
+            .pauses
+            .iter()
+            .any(|(process, until)| *process == send.process && *until > event.posted_at);
+        let is_overdue = event.posted_at + Duration::from_millis(most_lag) + IN_FLIGHT < send.at;
+        event.stored_at.is_some_and(|at| at + IN_FLIGHT < send.at)
+            || (self.kind == PlatformKind::Polled && is_overdue && !was_paused)
+    }
+
+    /// A turn's wait begins with a message of its question, or with one that was deleted from it,
+    /// which came after the last spoken generation began.
+    fn has_stalled(&self, number: usize, send: &Send) -> bool {
+        let generation = &self.state.generations[number];
+        let person = self.person_of(generation);
+        let earlier = self
+            .generations()
+            .filter(|(at, other)| *at < number && self.person_of(other) == person);
+        let last_turn =
+            earlier.filter(|(at, _)| self.sends_of(*at).any(|send| send.has_arrived)).last();
+        let is_of_turn = |event: &&Happening| match &event.event {
+            Event::Message(message) | Event::Edit(message) if asks(generation, mark(message)) => {
+                true
+            }
+            _ => event.person == person && event.stored_at >= last_turn.map(|(_, last)| last.at),
+        };
+        let oldest =
+            self.state.events.iter().filter(is_of_turn).filter_map(|event| event.offered_at).min();
+        oldest.is_some_and(|oldest| {
+            send.at.saturating_sub(oldest) >= Duration::from_millis(MAX_STALL_MS)
+        })
+    }
+
     fn nothing_lost(&self) -> Verdict {
         for (happening, message) in self.messages() {
-            let (chat, outcome) = (
-                &happening.person.to_string(),
-                self.outcomes.get(&message.id.0).map_or("missing", String::as_str),
-            );
-            let sends = || self.state.sends.iter().filter(|send| send.chat.0 == *chat);
-            let is_told = |words| {
-                sends().any(|send| send.text.contains(words)) || self.has_conflict("in_doubt", chat)
-            };
-            let is_accounted_for = match outcome {
-                "answered" | "merged" => {
-                    let mut wordings = self.messages().filter(|(_, other)| other.id == message.id);
-                    wordings.any(|(_, wording)| self.answers_to(mark(wording)).next().is_some())
-                }
-                "stopped" => self.commands(chat, "/stop") + self.commands(chat, "/new") > 0,
-                "deleted" => self.state.events.iter().any(
-                    |event| matches!(event.event, Event::Deletion { id, .. } if id == message.id),
-                ),
-                "failed" => self.has_conflict("failed", chat) && is_told("/retry"),
-                "in_doubt" => self.has_conflict("in_doubt", chat) && is_told("/resend"),
-                "undeliverable" => sends().any(|send| {
-                    matches!(send.outcome, Sent::RefusedForGood(_) | Sent::RefusedMarkup)
-                }),
-                // An edit of a message that was never seen, long after it was sent.
-                "missing" => self.facts.has_stepped && message.revision.0 > 0,
-                _ => false,
-            };
+            let outcome =
+                self.records.outcomes.get(&message.id.0).map_or("missing", String::as_str);
             require!(
-                is_accounted_for,
+                self.bears_out(outcome, happening, message),
                 "nothing lost: {} ended as {outcome}, which nothing bears out",
                 mark(message)
             );
         }
+        require!(
+            !self.facts.is_calm || self.logged("failed", None) == 0,
+            "nothing lost: a turn failed though only an outage was wrong"
+        );
         Ok(())
+    }
+
+    fn bears_out(&self, outcome: &str, happening: &Happening, message: &Incoming) -> bool {
+        let person = happening.person;
+        let wordings = || self.messages().filter(|(_, other)| other.id == message.id);
+        let first_posted_at = wordings().map(|(wording, _)| wording.offered_at).min().flatten();
+        let asked_in = || {
+            self.generations().filter(|(_, generation)| {
+                wordings().any(|(_, wording)| asks(generation, mark(wording)))
+            })
+        };
+        let told = |words| {
+            let telling = self
+                .sends_to(person)
+                .filter(|send| send.text.contains(words) && Some(send.at) >= first_posted_at);
+            telling.count() + self.notices_in_doubt(person)
+        };
+        match outcome {
+            "answered" | "merged" => {
+                wordings().any(|(_, wording)| self.answers_to(mark(wording)).next().is_some())
+            }
+            "stopped" => (self.commands(person, "/stop").chain(self.commands(person, "/new")))
+                .any(|command| command.stored_at >= first_posted_at),
+            "deleted" => {
+                self.state.events.iter().any(
+                    |event| matches!(event.event, Event::Deletion { id, .. } if id == message.id),
+                )
+            }
+            "overheard" => !message.addressed && asked_in().next().is_none(),
+            "failed" => self.logged("failed", Some(person)) > 0 && told("/retry") > 0,
+            "in_doubt" => {
+                asked_in().any(|(number, _)| self.befell("in_doubt", number)) && told("/resend") > 0
+            }
+            "undeliverable" => asked_in()
+                .flat_map(|(number, _)| self.sends_of(number))
+                .any(|send| matches!(send.outcome, Sent::RefusedForGood(_) | Sent::RefusedMarkup)),
+            // An edit of a message that was never seen, long after it was sent.
+            "missing" => self.facts.has_stepped && message.revision.0 > 0,
+            _ => false,
+        }
     }
 
     /// A message may wait out the turn before it, then `max_stall`, then a last window and generation.
     fn bounded(&self) -> Verdict {
+        require!(
+            self.records.is_idle,
+            "bounded: work was still owed long after all had calmed down"
+        );
         let longest = Duration::from_millis(MAX_STALL_MS + 3 * (2000 + SLOWEST_MODEL_MS));
-        for (happening, message) in self.messages().filter(|_| self.facts.is_calm) {
-            let Some(answer) = self.answers_to(mark(message)).next() else { continue };
-            let waited = answer.at.saturating_sub(happening.stored_at.unwrap_or_default());
-            let is_asked_again = self.commands(&answer.chat.0, "/retry") > 0;
-            require!(
-                waited <= longest || is_asked_again,
-                "bounded: {} waited {waited:?}",
-                mark(message)
-            );
+        for (happening, message) in
+            self.messages().filter(|_| self.facts.is_calm && !self.facts.had_outage)
+        {
+            let Some((generation, answer)) = self.answers_to(mark(message)).next() else {
+                continue;
+            };
+            let retries = self
+                .commands(happening.person, "/retry")
+                .filter(|retry| retry.offered_at <= Some(generation.at));
+            let asked_at = retries.map(|retry| retry.stored_at).fold(happening.stored_at, Ord::max);
+            let waited = answer.at.saturating_sub(asked_at.unwrap_or_default());
+            require!(waited <= longest, "bounded: {} waited {waited:?}", mark(message));
         }
         Ok(())
     }
 
-    fn no_lost_update(&self, plan: &str) -> Verdict {
+    fn faithful(&self) -> Verdict {
+        for (_, message) in self.messages() {
+            for (generation, _) in self.answers_to(mark(message)) {
+                let is_named_as_lost =
+                    !self.facts.is_calm && generation.question.contains("cannot open");
+                require!(
+                    is_named_as_lost
+                        || message.attachments.iter().all(|file| asks(generation, &file.reference)),
+                    "faithful: {} was answered without its file",
+                    mark(message)
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn no_lost_update(&self) -> Verdict {
+        let plan = &self.records.plan;
         let times = |author: &str| {
             plan.lines().filter(|line| line.split(' ').next() == Some(author)).count()
         };
@@ -202,19 +301,15 @@ impl Story<'_> {
                 "no lost update: {agent}'s write is not there once in\n{plan}"
             );
         }
-        for (number, generation) in self.state.generations.iter().enumerate() {
+        for (number, generation) in self.generations() {
             let (kept, is_sent) =
                 (times(&format!("g{number}")), self.sends_of(number).next().is_some());
             require!(
                 kept <= 1 && (kept == 1 || !(is_sent && generation.writes_note)),
                 "no lost update: g{number}'s write is there {kept} times in\n{plan}"
             );
-            let was_cut_short = self
-                .conflicts
-                .iter()
-                .any(|(kind, _)| ["stopped", "in_doubt"].contains(&kind.as_str()));
             require!(
-                kept == 0 || is_sent || was_cut_short,
+                kept == 0 || self.was_spoken(number) || self.befell("stopped", number),
                 "no lost update: g{number} was dropped, yet wrote to\n{plan}"
             );
         }
@@ -226,15 +321,12 @@ impl Story<'_> {
         Ok(())
     }
 
-    fn visible(&self, fates: &[String]) -> Verdict {
-        let logged =
-            |kind: &str| self.conflicts.iter().filter(|(logged, _)| logged == kind).count();
+    fn visible(&self) -> Verdict {
+        let (fates, logged) = (&self.records.fates, |kind| self.logged(kind, None));
         let booked = |fate: &str| fates.iter().filter(|booked| *booked == fate).count();
         require!(!self.state.timeline.contains("FAULT"), "visible: a transition failed");
         require!(
-            fates.len()
-                >= self.state.generations.iter().filter(|generation| !generation.is_probe).count()
-                && booked("running") == 0,
+            fates.len() >= self.generations().count() && booked("running") == 0,
             "visible: a generation is not on record"
         );
         require!(
@@ -247,50 +339,4 @@ impl Story<'_> {
         );
         Ok(())
     }
-
-    /// Every wording of every message that is no command.
-    fn messages(&self) -> impl Iterator<Item = (&Happening, &Incoming)> {
-        self.state.events.iter().filter_map(|happening| match &happening.event {
-            Event::Message(message) | Event::Edit(message) if !message.text.starts_with('/') => {
-                Some((happening, message))
-            }
-            _ => None,
-        })
-    }
-
-    /// The first part to arrive of each reply whose question held the mark.
-    fn answers_to<'a>(&'a self, mark: &'a str) -> impl Iterator<Item = &'a Send> {
-        let asking = self
-            .state
-            .generations
-            .iter()
-            .enumerate()
-            .filter(move |(_, generation)| asks(generation, mark));
-        asking.filter_map(|(number, _)| self.sends_of(number).find(|send| send.has_arrived))
-    }
-
-    fn sends_of(&self, generation: usize) -> impl Iterator<Item = &Send> {
-        self.state.sends.iter().filter(move |send| generation_of(send) == Some(generation))
-    }
-
-    fn commands(&self, chat: &str, command: &str) -> usize {
-        let is_it = |event: &&Happening| matches!(&event.event, Event::Message(message) if message.text == command && message.room.chat.0 == chat);
-        self.state.events.iter().filter(is_it).count()
-    }
-
-    fn has_conflict(&self, kind: &str, chat: &str) -> bool {
-        self.conflicts.iter().any(|(logged, of)| logged == kind && of == chat)
-    }
-}
-
-fn mark(message: &Incoming) -> &str {
-    message.text.split(' ').next().unwrap()
-}
-
-fn asks(generation: &Generation, mark: &str) -> bool {
-    generation.question.split_whitespace().any(|word| word == mark)
-}
-
-fn generation_of(send: &Send) -> Option<usize> {
-    send.text.strip_prefix('g')?.split(' ').next()?.parse().ok()
 }
