@@ -27,7 +27,7 @@ ids! { i64, derive(Copy, Default):
     ConflictId,
     ConversationId,
     /// A stored message's row.
-    EntryId,
+    StoredId,
     ExchangeId,
     /// Rises with every change of a lease's holder.
     Fence,

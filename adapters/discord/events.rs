@@ -7,7 +7,7 @@ use super::{
     gaps::shard_of,
     gateway::Dispatch,
     messages::{Message, address},
-    shards::Fleet,
+    shards::Shards,
 };
 use crate::{
     ids::{MessageId, UserId},
@@ -25,8 +25,8 @@ struct Notice {
     user_id: String,
 }
 
-pub async fn pump(fleet: &Fleet<'_>, shard: u32, queued: flume::Receiver<(u64, Dispatch)>) {
-    let Fleet { discord, inbox, .. } = fleet;
+pub async fn pump(shards: &Shards<'_>, shard: u32, queued: flume::Receiver<(u64, Dispatch)>) {
+    let Shards { discord, inbox, .. } = shards;
     while let Ok(first) = queued.recv_async().await {
         let (mut batch, _behind) = (Vec::new(), inbox.behind_since(first.1.arrived_at));
         for (connection, dispatch) in [first].into_iter().chain(queued.drain()).collect::<Vec<_>>()
@@ -41,10 +41,10 @@ pub async fn pump(fleet: &Fleet<'_>, shard: u32, queued: flume::Receiver<(u64, D
             if dispatch.name == "READY" {
                 let rooms = inbox.known_rooms().await.into_iter();
                 discord.gaps.open(
-                    rooms.filter(|cursor| shard_of(&cursor.room, fleet.shard_count) == shard),
+                    rooms.filter(|cursor| shard_of(&cursor.room, shards.shard_count) == shard),
                 );
             }
-            fleet.mark_live(shard, connection);
+            shards.mark_live(shard, connection);
         }
         inbox.receive(batch).await;
     }

@@ -24,8 +24,8 @@ use crate::{
 };
 
 const UNKNOWN_MESSAGE: u32 = 10_008;
-/// Past this, held events are let go, and the gap is filled again to find them.
-const MOST_HELD: usize = 1000;
+/// Past this, deferred events are let go, and the gap is filled again to find them.
+const MOST_DEFERRED: usize = 1000;
 
 #[derive(Default)]
 pub struct Gaps {
@@ -44,7 +44,7 @@ struct State {
 
 struct Gap {
     cursor: Cursor,
-    held: Vec<Event>,
+    deferred: Vec<Event>,
     is_taken: bool,
     /// More went missing while it was being filled.
     has_grown: bool,
@@ -84,7 +84,10 @@ impl Gaps {
             } else {
                 queue.push_front(chat.clone())
             }
-            open.insert(chat, Gap { cursor, held: Vec::new(), is_taken: false, has_grown: false });
+            open.insert(
+                chat,
+                Gap { cursor, deferred: Vec::new(), is_taken: false, has_grown: false },
+            );
         }
         self.has_work.notify_waiters();
     }
@@ -93,13 +96,13 @@ impl Gaps {
     pub fn admit(&self, chat: &ChatId, event: Event) -> Option<Event> {
         let State { open, queue, .. } = &mut *self.state.lock();
         let Some(gap) = open.get_mut(chat) else { return Some(event) };
-        if gap.held.len() >= MOST_HELD {
-            (gap.held, gap.has_grown) = (Vec::new(), true);
+        if gap.deferred.len() >= MOST_DEFERRED {
+            (gap.deferred, gap.has_grown) = (Vec::new(), true);
         }
-        if gap.held.is_empty() && !gap.is_taken {
+        if gap.deferred.is_empty() && !gap.is_taken {
             queue.push_front(chat.clone());
         }
-        gap.held.push(event);
+        gap.deferred.push(event);
         None
     }
 
@@ -120,17 +123,17 @@ impl Gaps {
         })
     }
 
-    /// The events held for a filled gap. With none left, the gap is closed.
+    /// The events deferred for a filled gap. With none left, the gap is closed.
     fn release(&self, chat: &ChatId) -> Option<Vec<Event>> {
         let State { open, queue, .. } = &mut *self.state.lock();
         let gap = open.get_mut(chat)?;
         if gap.has_grown {
             gap.is_taken = false;
             queue.push_front(chat.clone());
-        } else if gap.held.is_empty() {
+        } else if gap.deferred.is_empty() {
             open.remove(chat);
         } else {
-            return Some(std::mem::take(&mut gap.held));
+            return Some(std::mem::take(&mut gap.deferred));
         }
         None
     }
@@ -156,8 +159,8 @@ pub async fn fill(discord: &Discord, inbox: &Inbox<'_>) -> Infallible {
             }
             tokio::time::sleep(back_off(failures, SECOND * 30)).await;
         }
-        while let Some(held) = discord.gaps.release(&cursor.room.chat) {
-            inbox.receive(held).await;
+        while let Some(deferred) = discord.gaps.release(&cursor.room.chat) {
+            inbox.receive(deferred).await;
         }
         inbox.wake();
     }

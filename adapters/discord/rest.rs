@@ -137,7 +137,7 @@ impl Rest {
             Duration::try_from_secs_f64(seconds.unwrap_or(1.0)).unwrap_or(SECOND)
         };
         if number("x-ratelimit-remaining") == Some(0.0) {
-            self.pacer.hold(Some(&bucket), seconds(number("x-ratelimit-reset-after")));
+            self.pacer.pause(Some(&bucket), seconds(number("x-ratelimit-reset-after")));
         }
         let (status, retry_after) = (response.status(), number("retry-after"));
         let body = response.bytes().await.map_err(broken)?;
@@ -153,7 +153,7 @@ impl Rest {
             429 => {
                 // One without the API's own body is a ban of the whole address.
                 let is_global = global || exactly.is_none();
-                self.pacer.hold((!is_global).then_some(&bucket), seconds(exactly.or(retry_after)));
+                self.pacer.pause((!is_global).then_some(&bucket), seconds(exactly.or(retry_after)));
                 RestError::Limited
             }
             401 if code == 0 => RestError::BadToken,

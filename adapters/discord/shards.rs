@@ -91,7 +91,7 @@ impl Starts {
 }
 
 /// The shards of this process.
-pub struct Fleet<'a> {
+pub struct Shards<'a> {
     pub discord: &'a Discord,
     pub inbox: &'a Inbox<'a>,
     pub shard_count: u32,
@@ -107,7 +107,8 @@ enum Stop {
 }
 
 pub async fn run(discord: &Discord, inbox: &Inbox<'_>) -> anyhow::Result<()> {
-    let application: Application = insist(discord, inbox, Route::Oauth2ApplicationCurrent).await?;
+    let application: Application =
+        get_with_retries(discord, inbox, Route::Oauth2ApplicationCurrent).await?;
     tracing::info!(
         "on Discord as {}. To add it to a server: {}",
         application.name,
@@ -117,15 +118,16 @@ pub async fn run(discord: &Discord, inbox: &Inbox<'_>) -> anyhow::Result<()> {
         tracing::warn!("{NO_CONTENT_INTENT}");
     }
     let reads_content = application.reads_content().into();
-    let sail = async {
+    let stay_up = async {
         loop {
-            let advised = insist::<Gateway>(discord, inbox, Route::GatewayBot).await?.shards;
+            let advised =
+                get_with_retries::<Gateway>(discord, inbox, Route::GatewayBot).await?.shards;
             let shard_count = discord.config.shard_count.unwrap_or(advised.max(1));
             let own = discord.config.shards.clone().unwrap_or_else(|| (0..shard_count).collect());
             discord.gaps.assign(shard_count, &own);
             let connections = Mutex::new(own.iter().map(|shard| (*shard, (0, false))).collect());
             let next_identify = Instant::now().into();
-            let fleet = Fleet {
+            let shards = Shards {
                 discord,
                 inbox,
                 shard_count,
@@ -133,11 +135,11 @@ pub async fn run(discord: &Discord, inbox: &Inbox<'_>) -> anyhow::Result<()> {
                 connections,
                 next_identify,
             };
-            let shards = select_all(own.iter().map(|shard| Box::pin(fleet.run_shard(*shard))));
+            let running = select_all(own.iter().map(|shard| Box::pin(shards.run_shard(*shard))));
             let fillers =
                 select_all((0..GAP_FILLERS).map(|_| Box::pin(gaps::fill(discord, inbox))));
             tokio::select! {
-                (stop, ..) = shards => match stop {
+                (stop, ..) = running => match stop {
                     Stop::Fatal(error) => return Err(error),
                     Stop::Reshard => sleep(SECOND * 5).await,
                 },
@@ -145,14 +147,14 @@ pub async fn run(discord: &Discord, inbox: &Inbox<'_>) -> anyhow::Result<()> {
             }
         }
     };
-    futures_util::try_join!(sail, async {
+    futures_util::try_join!(stay_up, async {
         interactions::register(discord, &application.id, inbox).await;
         Ok(())
     })
     .map(|((), ())| ())
 }
 
-impl Fleet<'_> {
+impl Shards<'_> {
     async fn run_shard(&self, shard: u32) -> Stop {
         let (events, queued) = flume::bounded(QUEUED_EVENTS);
         let (commands, invoked) = flume::bounded(QUEUED_EVENTS);
@@ -249,7 +251,7 @@ impl Fleet<'_> {
         let mut next = self.next_identify.lock().await;
         sleep_until(*next).await;
         let Gateway { url, session_start_limit: starts, .. } =
-            insist(self.discord, self.inbox, Route::GatewayBot).await?;
+            get_with_retries(self.discord, self.inbox, Route::GatewayBot).await?;
         if !starts.wait().is_zero() {
             let (remaining, seconds) = (starts.remaining, starts.wait().as_secs());
             tracing::warn!(
@@ -274,7 +276,7 @@ impl Fleet<'_> {
 }
 
 /// Asks until Discord answers. Fails only on the token.
-async fn insist<T: DeserializeOwned>(
+async fn get_with_retries<T: DeserializeOwned>(
     discord: &Discord,
     inbox: &Inbox<'_>,
     route: Route<'_>,

@@ -117,7 +117,7 @@ impl Adapter for Telegram {
         };
         let cause = error.to_string();
         match error {
-            ApiError::Flood(wait) => self.pacer.hold(Some(&part.room.chat), wait),
+            ApiError::Flood(wait) => self.pacer.pause(Some(&part.room.chat), wait),
             ApiError::Moved(to) => {
                 self.new_ids.lock().insert(part.room.chat.clone(), to.clone());
                 let _ = self.moves.0.send(Event::Moved { from: part.room.chat.clone(), to });

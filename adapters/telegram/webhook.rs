@@ -66,7 +66,7 @@ pub async fn serve(
     };
     tokio::select! {
         ended = register => ended,
-        never = crate::listener::serve(listener, app) => match never {},
+        never = crate::http_server::serve(listener, app) => match never {},
     }
 }
 

@@ -31,3 +31,10 @@ ALTER TABLE timers RENAME COLUMN told_of_queue TO told_of_wait;
 
 -- How many of a person's dropped generations the day has not charged to them.
 ALTER TABLE spending ADD COLUMN forgiven_drops INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE replies RENAME COLUMN sealed TO notes_committed;
+ALTER TABLE replies RENAME COLUMN overtaken TO sealed;
+ALTER TABLE outbox RENAME COLUMN claimed_by TO sender;
+ALTER TABLE outbox RENAME COLUMN claimed_at TO sender_seen_at;
+ALTER TABLE media RENAME COLUMN claimed_at TO fetcher_seen_at;
+ALTER TABLE media RENAME COLUMN entry_id TO stored_id;

@@ -27,12 +27,12 @@ pub async fn checks(admin: &Admin) -> Vec<Check> {
         state: store.err().unwrap_or("can be written".into()),
     }];
     checks.extend(admin.workers.iter().map(|worker| {
-        let (is_well, state) = match worker.ear.hearing() {
+        let (is_well, state) = match worker.hearing.status() {
             Hearing::CaughtUp => (true, "listening".into()),
             Hearing::StandingBy => (true, "standing by while another process listens".into()),
             Hearing::Deaf(cause) => (false, format!("deaf: {cause}")),
         };
-        Check { name: worker.rules.bot().platform().into(), is_well, state }
+        Check { name: worker.bot.id().platform().into(), is_well, state }
     }));
     checks
 }

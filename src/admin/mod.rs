@@ -56,7 +56,7 @@ pub async fn start(
     tracing::info!("the admin page is at http://{}", listener.local_addr()?);
     let admin =
         Arc::new(Admin { store, settings, token, workers, probe: health::Probe::default() });
-    tokio::spawn(crate::listener::serve(listener, routes(admin)));
+    tokio::spawn(crate::http_server::serve(listener, routes(admin)));
     Ok(())
 }
 

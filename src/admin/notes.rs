@@ -15,7 +15,7 @@ use crate::{
     ids::NoteVersion,
     notes::{
         Change, NOTES_IN_A_SCOPE, Note, NoteId, Scope, Write,
-        gate::{self, Author, Refusal},
+        compare_and_set::{self, Author, Refusal},
         shelf,
     },
     prompt::one_line,
@@ -94,9 +94,9 @@ pub async fn delete(admin: State, named: Named, headers: HeaderMap) -> Answer {
 async fn commit(admin: &Admin, headers: &HeaderMap, write: Write) -> Answer {
     let author = author(headers)?;
     let outcome = admin.store.write(move |tx| {
-        Ok(match gate::write(tx, &write, &author)? {
+        Ok(match compare_and_set::write(tx, &write, &author)? {
             Ok(written) => Ok((written, shelf::text_at(tx, &write.note, written.version)?)),
-            Err(refusal) => Err((refusal, gate::recent_refusals(tx, &write.note)?)),
+            Err(refusal) => Err((refusal, compare_and_set::recent_refusals(tx, &write.note)?)),
         })
     });
     let (refusal, place_in_line) = match outcome.await? {

@@ -33,8 +33,7 @@ pub async fn reports(binary: &str) -> anyhow::Result<()> {
         println!("reports: {:4} ms  lullbot {command}", began.elapsed().as_millis());
     }
     let Rig { worker, .. } = rig;
-    admin::start(worker.store.clone(), worker.rules.settings.clone(), vec![Arc::new(worker)])
-        .await?;
+    admin::start(worker.store.clone(), worker.bot.settings.clone(), vec![Arc::new(worker)]).await?;
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
     for path in [
         "/",

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use crate::{
     adapters::terminal::Terminal,
     ids::{ChatId, MessageId, UserId},
-    model::{Completion, Lineup, Meter, Model, ModelError, Request},
+    model::{Completion, Meter, Model, ModelError, Models, Request},
     phrases::Phrases,
     platform::{
         Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Incoming, Outgoing,
@@ -42,7 +42,7 @@ impl Rig {
         let shared = Shared {
             store: Store::open(&settings.database, IfMissing::Create).await?,
             phrases: Phrases::load(&settings)?.into(),
-            models: Lineup::new(&settings, |_| platform.clone()).into(),
+            models: Models::new(&settings, |_| platform.clone()).into(),
             settings: settings.into(),
             stopping: Default::default(),
         };

@@ -15,7 +15,7 @@ use crate::{
     ids::NoteVersion,
     notes::{
         Change, LARGEST_NOTE, Note, NoteId, Scope, Write,
-        gate::{self, Author, Refusal},
+        compare_and_set::{self, Author, Refusal},
         shelf,
     },
     settings::Settings,
@@ -165,7 +165,7 @@ async fn commit(store: &Store, write: Write) -> anyhow::Result<()> {
     let (note, is_blind) =
         (write.note.clone(), matches!(write.change, Change::Replace { base: None, .. }));
     let author = Author { name: "the command line".into(), ..Author::default() };
-    match store.write(move |tx| gate::write(tx, &write, &author)).await? {
+    match store.write(move |tx| compare_and_set::write(tx, &write, &author)).await? {
         Ok(written) if written.is_merged => Ok(say!(
             "{note} is now version {}, merged with changes made meanwhile.",
             written.version

@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use super::output::{self, say};
 use crate::{
+    debounce::replay::{self, Said, Score},
     files,
-    replay::{self, Said, Score},
     report::{count, ratio},
     settings::{Debounce, Settings, Window, values::parse_duration},
     store::{IfMissing, Store},

@@ -12,7 +12,7 @@ use super::{logging, output::remark};
 use crate::{
     adapters::{self, PLATFORMS, terminal::Terminal},
     admin,
-    model::{Lineup, Rehearsal},
+    model::{Models, Rehearsal},
     phrases::Phrases,
     platform::Adapter,
     settings::{Database, Settings},
@@ -47,7 +47,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     logging::start(&settings.log);
     // Each running turn holds a socket or two.
     let _ = rlimit::increase_nofile_limit(1 << 16);
-    let models = Lineup::from_settings(&settings);
+    let models = Models::from_settings(&settings);
     let Some(shared) = share(settings, models).await? else { return Ok(()) };
     let workers: Vec<_> = adapters
         .into_iter()
@@ -59,7 +59,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     let serve = async |worker: &Arc<Worker>| {
         worker.run().await.inspect_err(|error| tracing::error!("{error:#}")).is_ok()
     };
-    let span = |worker: &Worker| tracing::info_span!("bot", id = %worker.rules.bot());
+    let span = |worker: &Worker| tracing::info_span!("bot", id = %worker.bot.id());
     let ends = join_all(workers.iter().map(|worker| serve(worker).instrument(span(worker)))).await;
     if !ends.contains(&true) {
         bail!("no platform is left running; the log above says why");
@@ -72,12 +72,12 @@ pub async fn chat(settings: Settings) -> anyhow::Result<()> {
     logging::start_for_chat();
     let (account, models) = if settings.model.is_set() {
         remark(format_args!("Chatting with {}.", settings.model.endpoint().name));
-        ("model", Lineup::from_settings(&settings))
+        ("model", Models::from_settings(&settings))
     } else {
         remark(
             "No model is set, so this is the rehearsal model: it takes a moment, and repeats what it was given.",
         );
-        (Rehearsal::NAME, Lineup::rehearsal(&settings))
+        (Rehearsal::NAME, Models::rehearsal(&settings))
     };
     remark(
         "Send a few lines quickly, or correct yourself while it works. /help lists commands, and Ctrl-D leaves.",
@@ -90,7 +90,7 @@ pub async fn chat(settings: Settings) -> anyhow::Result<()> {
 }
 
 /// Returns nothing if a signal comes before the store can be opened.
-async fn share(settings: Settings, models: Lineup) -> anyhow::Result<Option<Shared>> {
+async fn share(settings: Settings, models: Models) -> anyhow::Result<Option<Shared>> {
     let phrases = Phrases::load(&settings)?;
     let stopping = stop_on_signal()?;
     let Some(store) = stopping.run_until_cancelled(open_patiently(&settings.database)).await else {

@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub fn stop(tx: &Tx, call: &Call) -> Response {
-    let has_stopped = ending::cancel(tx, call.rules, call.id, Outcome::Stopped)?;
+    let has_stopped = ending::cancel(tx, call.bot, call.id, Outcome::Stopped)?;
     call.says(if has_stopped { Phrase::Stopped } else { Phrase::NothingToStop })
 }
 
@@ -24,7 +24,7 @@ pub fn start_afresh(tx: &Tx, call: &Call) -> Response {
     if !call.governs_room() {
         return call.says(Phrase::OnlyAdmins);
     }
-    ending::cancel(tx, call.rules, call.id, Outcome::Stopped)?;
+    ending::cancel(tx, call.bot, call.id, Outcome::Stopped)?;
     history::begin(tx, call.new.room)?;
     call.says(Phrase::NewHistory)
 }
@@ -48,10 +48,10 @@ pub fn retry(tx: &Tx, call: &Call) -> Response {
     history::withdraw(tx, call.id, turn, current)?;
     let version = versions::raise(tx, call.id)?;
     for message in covered {
-        messages::requeue(tx, message.entry, version)?;
-        media::want(tx, message.entry)?;
+        messages::requeue(tx, message.row, version)?;
+        media::want(tx, message.row)?;
     }
-    timers::set(tx, call.id, Duration::ZERO, call.rules.settings.debounce.max_wait)?;
+    timers::set(tx, call.id, Duration::ZERO, call.bot.settings.debounce.max_wait)?;
     // In the chat itself, the typing indicator says as much.
     if call.new.message.out_of_band { call.says(Phrase::Retrying) } else { Ok(None) }
 }
@@ -64,5 +64,5 @@ pub fn resend(tx: &Tx, call: &Call) -> Response {
     let message = call.new.message;
     let reply_to = message.to_reply_to().filter(|_| !message.out_of_band);
     let notice = Notice { text: &answer, syntax: Syntax::Markdown, reply_to, ..Notice::default() };
-    call.rules.respond(tx, call.new, notice).map(|_| None)
+    call.bot.respond(tx, call.new, notice).map(|_| None)
 }

@@ -18,7 +18,7 @@ use crate::{
     },
     store::{Batch, Lock, Result, Signal, Tx},
     turn::ending,
-    worker::Rules,
+    worker::Bot,
 };
 
 pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
@@ -34,14 +34,14 @@ pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
     tx.lock_all(locks.into_iter().chain(private_scopes.iter().map(Scope::lock)))?;
 
     for &id in &ids {
-        ending::cancel(tx, call.rules, id, Outcome::Stopped)?;
+        ending::cancel(tx, call.bot, id, Outcome::Stopped)?;
     }
     void_summaries(tx, &ids)?;
     private_scopes.iter().try_for_each(|scope| shelf::erase(tx, scope))?;
     people::forget(tx, &call.sender)?;
 
     let reply_to = call.new.message.to_reply_to();
-    let erasure = Erasure { through: call.entry, conversation: call.id, reply_to };
+    let erasure = Erasure { through: call.row, conversation: call.id, reply_to };
     if erase_batch(tx, &ids, &erasure)? {
         erasures::delete(tx, &call.sender)?;
         return call.says(Phrase::Forgotten);
@@ -53,7 +53,7 @@ pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
 }
 
 /// Erases the next batch of a `/forget`. Returns whether there is more.
-pub fn go_on_forgetting(tx: &Tx, rules: &Rules, person: &Subject) -> Result<bool> {
+pub fn go_on_forgetting(tx: &Tx, bot: &Bot, person: &Subject) -> Result<bool> {
     let ids = conversations::of_person(tx, person)?;
     tx.lock_all(ids.iter().copied().map(Lock::Conversation))?;
     let Some(erasure) = erasures::get(tx, person)? else { return Ok(false) };
@@ -64,8 +64,8 @@ pub fn go_on_forgetting(tx: &Tx, rules: &Rules, person: &Subject) -> Result<bool
     void_summaries(tx, &ids)?;
     erasures::delete(tx, person)?;
     let language = conversations::get(tx, erasure.conversation)?.language;
-    let words = rules.phrases.voice(language.as_deref()).say(Phrase::Forgotten);
-    rules.tell(tx, erasure.conversation, &words, erasure.reply_to).map(|()| false)
+    let words = bot.phrases.voice(language.as_deref()).say(Phrase::Forgotten);
+    bot.tell(tx, erasure.conversation, &words, erasure.reply_to).map(|()| false)
 }
 
 /// Returns whether that was the last.
@@ -76,7 +76,7 @@ fn erase_batch(tx: &Tx, ids: &[ConversationId], erasure: &Erasure) -> Result<boo
             history::delete(tx, exchange)
         })?;
         let unerased = messages::unerased(tx, id, erasure.through, Batch::ROWS)?;
-        batch.erase(unerased, |entry| messages::erase(tx, entry))?;
+        batch.erase(unerased, |row| messages::erase(tx, row))?;
         if batch.is_full() {
             return Ok(false);
         }

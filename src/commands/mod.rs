@@ -9,7 +9,7 @@ use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
 pub use self::forget::go_on_forgetting;
 use crate::{
-    ids::{ConversationId, EntryId, Subject},
+    ids::{ConversationId, StoredId, Subject},
     phrases::{Phrase, Voice},
     platform::Incoming,
     records::{
@@ -18,7 +18,7 @@ use crate::{
         messages::{New, Outcome},
     },
     store::{Result, Tx},
-    worker::Rules,
+    worker::Bot,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString)]
@@ -118,16 +118,16 @@ pub fn may_need_admin(message: &Incoming) -> bool {
 /// The conversations that a command may change, besides the one it is given in.
 pub fn other_conversations(
     tx: &Tx,
-    rules: &Rules,
+    bot: &Bot,
     message: &Incoming,
     standing: Standing,
 ) -> Result<Vec<ConversationId>> {
     match parse(message) {
         Some((Command::Forget, _)) => {
-            conversations::of_person(tx, &rules.bot().subject(&message.sender))
+            conversations::of_person(tx, &bot.id().subject(&message.sender))
         }
         Some((Command::Block, argument)) if standing == Standing::Owner => {
-            let blocked = owner::named(rules.bot(), message, argument);
+            let blocked = owner::named(bot.id(), message, argument);
             blocked.map_or(Ok(Vec::new()), |blocked| conversations::pending_under(tx, &blocked))
         }
         _ => Ok(Vec::new()),
@@ -136,9 +136,9 @@ pub fn other_conversations(
 
 /// One command, as it was given.
 struct Call<'a> {
-    rules: &'a Rules,
+    bot: &'a Bot,
     new: &'a New<'a>,
-    entry: EntryId,
+    row: StoredId,
     id: ConversationId,
     sender: Subject,
     is_owner: bool,
@@ -153,7 +153,7 @@ impl Call<'_> {
     }
 
     fn chat(&self) -> Subject {
-        self.rules.bot().subject(&self.new.message.room.chat)
+        self.bot.id().subject(&self.new.message.room.chat)
     }
 
     fn says(&self, phrase: Phrase) -> Response {
@@ -170,21 +170,21 @@ type Response = Result<Option<String>>;
 
 pub fn run(
     tx: &Tx,
-    rules: &Rules,
+    bot: &Bot,
     new: &New,
     standing: Standing,
     command: Command,
     argument: &str,
 ) -> Response {
     let call = &Call {
-        rules,
+        bot,
         new,
-        entry: new.record(tx, Outcome::Command, &format!("/{command}"))?,
+        row: new.record(tx, Outcome::Command, &format!("/{command}"))?,
         id: new.conversation,
-        sender: rules.bot().subject(&new.message.sender),
+        sender: bot.id().subject(&new.message.sender),
         is_owner: standing == Standing::Owner,
         argument,
-        voice: rules.phrases.voice(new.message.language.as_deref()),
+        voice: bot.phrases.voice(new.message.language.as_deref()),
     };
     match command {
         _ if command.is_for_owners() && !call.is_owner => call.says(Phrase::OnlyOwners),

@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub fn claim(tx: &Tx, call: &Call) -> Response {
-    match access::claim(tx, call.rules, &call.sender, call.argument)? {
+    match access::claim(tx, call.bot, &call.sender, call.argument)? {
         Claim::Won => call.says(Phrase::Claimed),
         Claim::Wrong => call.says(Phrase::ClaimWrong),
         Claim::Locked { first: true } => call.says(Phrase::ClaimLocked),
@@ -25,14 +25,14 @@ pub fn claim(tx: &Tx, call: &Call) -> Response {
 }
 
 pub fn set_access(tx: &Tx, call: &Call, standing: Standing) -> Response {
-    let Some(subject) = named(call.rules.bot(), call.new.message, call.argument) else {
+    let Some(subject) = named(call.bot.id(), call.new.message, call.argument) else {
         return call.says(Phrase::AccessUsage);
     };
     let is_allowing = standing == Standing::Allowed;
-    match access::is_owner(tx, call.rules, &subject)? {
+    match access::is_owner(tx, call.bot, &subject)? {
         true if !is_allowing => return call.says(Phrase::CannotBlockOwner),
         true => {}
-        false if is_allowing && call.rules.settings.access.deny.contains(&subject) => {
+        false if is_allowing && call.bot.settings.access.deny.contains(&subject) => {
             return call.fills(Phrase::DeniedInSettings, "id", subject);
         }
         false => access::set(tx, &subject, standing)?,
@@ -46,7 +46,7 @@ pub fn set_access(tx: &Tx, call: &Call, standing: Standing) -> Response {
 fn stop_turns_under(tx: &Tx, call: &Call, blocked: &Subject) -> Result<()> {
     let mut denied = Vec::new();
     for id in conversations::pending_under(tx, blocked)? {
-        let standing = access::standing_in(tx, call.rules, &conversations::get(tx, id)?)?;
+        let standing = access::standing_in(tx, call.bot, &conversations::get(tx, id)?)?;
         // Only a turn that has come since this transaction began can be locked by another. That one
         // finds itself denied as it is acquired.
         let is_locked = tx.try_lock(Lock::Conversation(id))?;
@@ -57,7 +57,7 @@ fn stop_turns_under(tx: &Tx, call: &Call, blocked: &Subject) -> Result<()> {
     tx.lock_all(ending::locks_to_cancel(tx, &denied)?)?;
     denied
         .into_iter()
-        .try_for_each(|id| ending::cancel(tx, call.rules, id, Outcome::Denied).map(drop))
+        .try_for_each(|id| ending::cancel(tx, call.bot, id, Outcome::Denied).map(drop))
 }
 
 /// The id in the argument, or else the author of the message that the command replies to.
@@ -74,14 +74,14 @@ pub(super) fn named(bot: &BotId, message: &Incoming, argument: &str) -> Option<S
 pub fn persona(tx: &Tx, call: &Call) -> Response {
     if call.argument.is_empty() {
         let conversation = conversations::get(tx, call.id)?;
-        return call.fills(Phrase::PersonaIs, "persona", call.rules.persona(&conversation));
+        return call.fills(Phrase::PersonaIs, "persona", call.bot.persona(&conversation));
     }
     rooms::set_persona(tx, call.new.room, chosen(call))?;
     call.says(Phrase::PersonaSet)
 }
 
 pub fn model(tx: &Tx, call: &Call) -> Response {
-    let settings = &call.rules.settings;
+    let settings = &call.bot.settings;
     if !call.argument.is_empty() {
         let needs_price = settings.budget.daily_money.or(settings.budget.monthly_money).is_some();
         if let Some(name) =
@@ -92,7 +92,7 @@ pub fn model(tx: &Tx, call: &Call) -> Response {
         rooms::set_model(tx, call.new.room, chosen(call))?;
     }
     let (conversation, usual) = (conversations::get(tx, call.id)?, settings.model.endpoint().name);
-    call.fills(Phrase::ModelIs, "model", call.rules.model(&conversation).unwrap_or(&usual))
+    call.fills(Phrase::ModelIs, "model", call.bot.model(&conversation).unwrap_or(&usual))
 }
 
 fn chosen<'a>(call: &Call<'a>) -> Option<&'a str> {

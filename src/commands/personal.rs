@@ -4,7 +4,7 @@ use super::{Call, Response};
 use crate::{
     notes::{
         Change, NoteId, Scope, Write,
-        gate::{self, Author},
+        compare_and_set::{self, Author},
         shelf,
     },
     phrases::Phrase,
@@ -21,7 +21,7 @@ pub fn id(call: &Call) -> String {
 }
 
 pub fn usage(tx: &Tx, call: &Call) -> Response {
-    let (voice, budget) = (&call.voice, &call.rules.settings.budget);
+    let (voice, budget) = (&call.voice, &call.bot.settings.budget);
     let today = spending::today(tx, &call.sender)?;
     let mut lines = vec![voice.fill(Phrase::Usage, "tokens", today.tokens)];
     if !call.is_owner {
@@ -65,7 +65,7 @@ pub fn notes(tx: &Tx, call: &Call) -> Response {
             let author = Author { name: call.sender.to_string(), ..Author::default() };
             let write = Write { note: id, change: Change::Delete { base: note.version } };
             // The scope is locked, so the version just read still stands.
-            let _ = gate::write(tx, &write, &author)?;
+            let _ = compare_and_set::write(tx, &write, &author)?;
             call.fills(Phrase::NoteDeleted, "name", name.trim())
         }
     }

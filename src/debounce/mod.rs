@@ -5,6 +5,7 @@
 //! in vain. `docs/performance.md` says how the numbers were chosen.
 
 mod look;
+pub mod replay;
 
 use std::time::Duration;
 

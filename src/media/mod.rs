@@ -33,7 +33,7 @@ static MEGABYTES_IN_FLIGHT: Semaphore = Semaphore::const_new(MOST_MEGABYTES as u
 
 /// Returns the file's content, and the model and usage of its transcript if it needed one.
 pub async fn read(worker: &Worker, file: &Wanted) -> (Content, Option<(String, Usage)>) {
-    let size = file.size.unwrap_or(worker.rules.settings.limits.file_bytes() as i64);
+    let size = file.size.unwrap_or(worker.bot.settings.limits.file_bytes() as i64);
     let _share =
         MEGABYTES_IN_FLIGHT.acquire_many((size >> 20).clamp(0, MOST_MEGABYTES.into()) as u32).await;
     let download = timeout(DOWNLOAD_TIME, download(worker, &file.reference)).await;
@@ -70,7 +70,7 @@ async fn picture(file: Vec<u8>) -> Content {
 }
 
 async fn download(worker: &Worker, reference: &str) -> Result<Vec<u8>, DownloadError> {
-    let limit = worker.rules.settings.limits.file_bytes();
+    let limit = worker.bot.settings.limits.file_bytes();
     match worker.adapter.download(reference, limit).await {
         Err(DownloadError::Failed(_)) => tokio::time::sleep(back_off(1, DOWNLOAD_TIME)).await,
         outcome => return outcome,
@@ -93,7 +93,7 @@ async fn transcribe(
     let text = loop {
         failures += 1;
         match transcriber.transcribe(&name, audio.clone()).await {
-            Err(error) if error.failure.may_pass() && failures < 2 => {
+            Err(error) if error.failure.is_transient() && failures < 2 => {
                 tokio::time::sleep(back_off(failures, DOWNLOAD_TIME)).await;
             }
             Err(error) => return (broken(error), None),

@@ -1,8 +1,8 @@
 //! Language models, behind one small trait.
 
 mod health;
-mod lineup;
 mod meter;
+mod models;
 pub mod openai;
 mod reasoning;
 mod rehearsal;
@@ -12,8 +12,8 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 pub use self::{
-    lineup::{ATTEMPTS, Candidate, Lineup},
     meter::{Meter, Usage},
+    models::{ATTEMPTS, Candidate, Models},
     rehearsal::Rehearsal,
 };
 use crate::{records::alerts::Alert, tokens};
@@ -133,7 +133,7 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn may_pass(self) -> bool {
+    pub fn is_transient(self) -> bool {
         matches!(self, Self::Outage | Self::BadAnswer)
     }
 

@@ -1,16 +1,16 @@
 //! Shared notes: named texts with versions, written only through a compare-and-set gate.
 
-mod desk;
-pub mod gate;
+pub mod compare_and_set;
 mod merge;
 pub mod queue;
 pub mod shelf;
+mod tools;
 
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::desk::{Desk, Reach, TOOLS};
+pub use self::tools::{NoteAccess, NoteTools, TOOLS};
 use crate::{
     ids::{NoteVersion, Subject},
     store::{Lock, from_row, newtype_column},

@@ -57,7 +57,11 @@ pub fn must_wait(tx: &Tx, id: ConversationId) -> Result<bool> {
 }
 
 /// A write that would jump the queue, and so waste the generation of the turn at its head.
-pub fn jumper<'a>(tx: &Tx, id: ConversationId, writes: &'a [Write]) -> Result<Option<&'a Write>> {
+pub fn write_out_of_turn<'a>(
+    tx: &Tx,
+    id: ConversationId,
+    writes: &'a [Write],
+) -> Result<Option<&'a Write>> {
     for write in writes.iter().filter(|write| !matches!(write.change, Change::Append(_))) {
         tx.lock(write.note.scope.lock())?;
         if head(tx, &write.note.to_string())?.is_some_and(|head| head != id) {

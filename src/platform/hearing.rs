@@ -19,18 +19,18 @@ pub enum Hearing {
     Deaf(String),
 }
 
-pub struct Ear(Mutex<State>);
+pub struct HearingMonitor(Mutex<State>);
 
 struct State {
     reported: Hearing,
-    /// For each open [`Ear::behind_since`], the moment from which events may not be stored yet.
+    /// For each open [`HearingMonitor::behind_since`], the moment from which events may not be stored yet.
     behind_since: Vec<Instant>,
     /// When the intake lease runs out by this process's own clock, which a pause does not stop.
     leased_until: Option<Instant>,
     changed_at: Instant,
 }
 
-impl Default for Ear {
+impl Default for HearingMonitor {
     fn default() -> Self {
         Self(Mutex::new(State {
             reported: Hearing::Deaf("not connected yet".into()),
@@ -47,8 +47,8 @@ impl State {
     }
 }
 
-impl Ear {
-    pub fn hearing(&self) -> Hearing {
+impl HearingMonitor {
+    pub fn status(&self) -> Hearing {
         let state = self.0.lock();
         match &state.reported {
             Hearing::CaughtUp if state.lag() > DEAFENING_LAG => {
@@ -62,7 +62,7 @@ impl Ear {
     }
 
     pub fn is_caught_up(&self) -> bool {
-        self.hearing() == Hearing::CaughtUp
+        self.status() == Hearing::CaughtUp
     }
 
     pub fn is_lagging(&self) -> bool {
@@ -88,7 +88,7 @@ impl Ear {
     }
 
     pub(super) fn behind_since(&self, since: Instant) -> impl Drop {
-        struct Behind<'a>(&'a Ear, Instant);
+        struct Behind<'a>(&'a HearingMonitor, Instant);
         impl Drop for Behind<'_> {
             fn drop(&mut self) {
                 let all = &mut self.0.0.lock().behind_since;

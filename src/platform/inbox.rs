@@ -11,7 +11,7 @@ use crate::{
     store::{Signal, Tx},
     time::{SECOND, back_off},
     turn::receive::{may_share_transaction, receive, record_fault},
-    worker::{Rules, SWEEP, Worker},
+    worker::{Bot, SWEEP, Worker},
 };
 
 /// How often an event's own transaction may fault before only its failure is recorded.
@@ -37,12 +37,12 @@ impl Inbox<'_> {
 
     /// Says that what the platform has had since then may not be stored, until the guard is dropped.
     pub fn behind_since(&self, since: Instant) -> impl Drop {
-        self.0.ear.behind_since(since)
+        self.0.hearing.behind_since(since)
     }
 
     async fn store(&self, events: Arc<[Event]>) -> Vec<Receipt> {
         let all = events.clone();
-        if let Ok(receipts) = self.0.commit(move |tx, rules| receive(tx, rules, &all)).await {
+        if let Ok(receipts) = self.0.commit(move |tx, bot| receive(tx, bot, &all)).await {
             return receipts;
         }
         let mut receipts = Vec::new();
@@ -58,13 +58,13 @@ impl Inbox<'_> {
         let mut failures = 0;
         loop {
             let own = event.clone();
-            let fault = match self.0.commit(move |tx, rules| receive(tx, rules, &*own)).await {
+            let fault = match self.0.commit(move |tx, bot| receive(tx, bot, &*own)).await {
                 Ok(receipts) => return receipts,
                 Err(fault) => fault.to_string(),
             };
             failures += 1;
             let own = event.clone();
-            let record = move |tx: &Tx, rules: &Rules| record_fault(tx, rules, &own[0], &fault);
+            let record = move |tx: &Tx, bot: &Bot| record_fault(tx, bot, &own[0], &fault);
             if failures >= TRIES {
                 match self.0.commit(record).await {
                     Ok(receipt) => return vec![receipt],
@@ -75,7 +75,7 @@ impl Inbox<'_> {
     }
 
     pub fn report(&self, hearing: Hearing) {
-        if self.0.ear.report(hearing) {
+        if self.0.hearing.report(hearing) {
             self.wake();
         }
     }
@@ -87,10 +87,10 @@ impl Inbox<'_> {
 
     /// Runs `listen` while this process is the only one that does, and stands by otherwise.
     pub async fn exclusively<T, F: Future<Output = T>>(&self, listen: impl Fn() -> F) -> T {
-        let ttl = self.0.rules.settings.lease.ttl;
+        let ttl = self.0.bot.settings.lease.ttl;
         loop {
             let mut trusted_until = loop {
-                match self.hold_intake().await {
+                match self.take_intake_lease().await {
                     Some(until) => break until,
                     None => sleep(SWEEP).await,
                 }
@@ -100,7 +100,7 @@ impl Inbox<'_> {
                 loop {
                     let renewal = async {
                         sleep(ttl / 3).await;
-                        self.hold_intake().await
+                        self.take_intake_lease().await
                     };
                     tokio::select! {
                         biased;
@@ -122,46 +122,46 @@ impl Inbox<'_> {
 
     /// Takes or renews the intake lease. We trust it from before we asked and for a little less
     /// than its time, so that we have let go before anyone else can take it.
-    async fn hold_intake(&self) -> Option<Instant> {
+    async fn take_intake_lease(&self) -> Option<Instant> {
         let asked_at = Instant::now();
-        if !self.0.commit(intake::hold).await.unwrap_or(false) {
-            if self.0.ear.report(Hearing::StandingBy) {
+        if !self.0.commit(intake::take_lease).await.unwrap_or(false) {
+            if self.0.hearing.report(Hearing::StandingBy) {
                 tracing::info!("another process holds the intake; standing by");
             }
             return None;
         }
-        let until = asked_at + self.0.rules.settings.lease.ttl.mul_f64(0.9);
-        self.0.ear.lease_until(until);
+        let until = asked_at + self.0.bot.settings.lease.ttl.mul_f64(0.9);
+        self.0.hearing.lease_until(until);
         Some(until)
     }
 
     /// The rooms in which messages may have been missed, most recently used first.
     pub async fn known_rooms(&self) -> Vec<rooms::Cursor> {
-        self.0.commit(|tx, rules| rooms::cursors(tx, rules.bot())).await.unwrap_or_default()
+        self.0.commit(|tx, bot| rooms::cursors(tx, bot.id())).await.unwrap_or_default()
     }
 
     /// Keeps one line of the adapter's own state. No secrets.
     pub async fn remember(&self, name: &str, value: String) {
-        let name = format!("{} {name}", self.0.rules.bot());
+        let name = format!("{} {name}", self.0.bot.id());
         let _ = self.0.commit(move |tx, _| facts::set(tx, &name, &value)).await;
     }
 
     pub async fn recall(&self, name: &str) -> Option<String> {
-        let name = format!("{} {name}", self.0.rules.bot());
+        let name = format!("{} {name}", self.0.bot.id());
         self.0.commit(move |tx, _| facts::get(tx, &name)).await.ok()?
     }
 
     /// Whether this bot owes anyone a reply or a notice.
     pub async fn is_busy(&self) -> bool {
-        self.0.peek(|tx, rules| intake::has_work(tx, rules.bot())).await.unwrap_or(true)
+        self.0.peek(|tx, bot| intake::has_work(tx, bot.id())).await.unwrap_or(true)
     }
 
     /// The commands to offer in the platform's menu, in the given or the owner's language.
     pub fn commands(&self, language: Option<&str>) -> Vec<Listing> {
-        commands::listings(&self.0.rules.phrases.voice(language))
+        commands::listings(&self.0.bot.phrases.voice(language))
     }
 
     pub fn languages(&self) -> Vec<String> {
-        self.0.rules.phrases.languages()
+        self.0.bot.phrases.languages()
     }
 }

@@ -14,7 +14,7 @@ use futures_util::{Stream, StreamExt};
 
 pub use self::{
     event::{Address, Attachment, Event, Incoming, MediaKind, Quote, Receipt},
-    hearing::{Ear, Hearing, MOST_LAG},
+    hearing::{Hearing, HearingMonitor, MOST_LAG},
     inbox::Inbox,
     pacer::{Pacer, Priority, Rate},
 };

@@ -33,7 +33,7 @@ pub struct Pacer {
 
 struct State {
     next: Instant,
-    held_until: Instant,
+    paused_until: Instant,
     chats: HashMap<ChatId, Instant>,
 }
 
@@ -43,7 +43,7 @@ const GRAIN: Duration = Duration::from_millis(5);
 impl Pacer {
     pub fn new(overall: Rate) -> Self {
         let now = Instant::now();
-        let state = State { next: now, held_until: now, chats: HashMap::new() };
+        let state = State { next: now, paused_until: now, chats: HashMap::new() };
         Self {
             gap: overall.per / overall.sends,
             state: state.into(),
@@ -52,10 +52,10 @@ impl Pacer {
         }
     }
 
-    /// Returns when a request may leave for this chat, and holds the chat's next for `chat_gap`.
+    /// Returns when a request may leave for this chat, and delays the chat's next for `chat_gap`.
     pub async fn wait(&self, chat: &ChatId, chat_gap: Duration, priority: Priority) {
         loop {
-            while let Some(until) = self.chat_held_until(chat) {
+            while let Some(until) = self.chat_paused_until(chat) {
                 sleep_until(until).await;
             }
             let _place = match priority {
@@ -63,8 +63,8 @@ impl Pacer {
                 Priority::Notice => Some(self.notices_in_queue.acquire().await),
             };
             self.wait_overall().await;
-            if self.chat_held_until(chat).is_none() {
-                return self.hold(Some(chat), chat_gap);
+            if self.chat_paused_until(chat).is_none() {
+                return self.pause(Some(chat), chat_gap);
             }
         }
     }
@@ -77,27 +77,27 @@ impl Pacer {
     }
 
     /// Keeps one chat, or all, quiet for a while.
-    pub fn hold(&self, chat: Option<&ChatId>, wait: Duration) {
+    pub fn pause(&self, chat: Option<&ChatId>, wait: Duration) {
         let (now, mut state) = (Instant::now(), self.state.lock());
         if state.chats.len() == state.chats.capacity() {
             state.chats.retain(|_, until| *until > now);
         }
         let until = match chat {
             Some(chat) => state.chats.entry(chat.clone()).or_insert(now),
-            None => &mut state.held_until,
+            None => &mut state.paused_until,
         };
         *until = (now + wait.min(DAY)).max(*until);
     }
 
-    fn chat_held_until(&self, chat: &ChatId) -> Option<Instant> {
+    fn chat_paused_until(&self, chat: &ChatId) -> Option<Instant> {
         self.state.lock().chats.get(chat).copied().filter(|until| *until > Instant::now())
     }
 
     /// Books a place under the overall limit, or returns when to ask again.
     fn book(&self) -> Option<Instant> {
         let (now, mut state) = (Instant::now(), self.state.lock());
-        if state.held_until > now || state.next > now + GRAIN {
-            return Some(state.next.max(state.held_until));
+        if state.paused_until > now || state.next > now + GRAIN {
+            return Some(state.next.max(state.paused_until));
         }
         state.next = state.next.max(now) + self.gap;
         None
@@ -136,9 +136,9 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_held_chat_holds_up_no_other() {
+    async fn a_paused_chat_delays_no_other() {
         let pacer = Pacer::new(Rate { sends: 10, per: SECOND });
-        pacer.hold(Some(&ChatId("a".into())), SECOND * 30);
+        pacer.pause(Some(&ChatId("a".into())), SECOND * 30);
         assert_eq!(departures(&pacer, &["a", "b"]).await, [30_000, 0]);
     }
 }

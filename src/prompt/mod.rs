@@ -9,7 +9,7 @@ pub use self::question::{Question, context_of, one_line};
 use crate::{
     ids::{ExchangeId, MediaId},
     model::{Image, Message},
-    notes::{NoteId, Reach, Scope, TOOLS, shelf},
+    notes::{NoteAccess, NoteId, Scope, TOOLS, shelf},
     records::{
         conversations::Conversation,
         history::{self, History},
@@ -17,7 +17,7 @@ use crate::{
     },
     store::{Result, Tx},
     tokens,
-    worker::Rules,
+    worker::Bot,
 };
 
 const INSTRUCTIONS: &str = include_str!("../../data/prompt.txt");
@@ -29,7 +29,7 @@ const OVERHEARD_TOKENS: i64 = 80;
 
 /// All that a generation needs from the store, read as its turn is acquired.
 #[derive(Clone)]
-pub struct Brief {
+pub struct PromptParts {
     instructions: String,
     pinned: String,
     note_list: String,
@@ -63,9 +63,9 @@ pub struct Prompt {
 
 impl Prompt {
     /// Gives up the oldest exchanges for what the tools have added.
-    pub fn make_room(&mut self, room: i64) {
-        let room = room - TOOLS.len() as i64 * tokens::PER_TOOL;
-        while self.past > 0 && self.messages.iter().map(Message::tokens).sum::<i64>() > room {
+    pub fn trim_to(&mut self, limit: i64) {
+        let limit = limit - TOOLS.len() as i64 * tokens::PER_TOOL;
+        while self.past > 0 && self.messages.iter().map(Message::tokens).sum::<i64>() > limit {
             let exchange = 1 + usize::from(matches!(self.messages[2], Message::Assistant { .. }));
             self.messages.drain(1..=exchange);
             self.past -= exchange;
@@ -73,21 +73,21 @@ impl Prompt {
     }
 }
 
-impl Brief {
+impl PromptParts {
     pub fn gather(
         tx: &Tx,
-        rules: &Rules,
+        bot: &Bot,
         conversation: &Conversation,
-        reach: &Reach,
+        reach: &NoteAccess,
         question: Question,
-        room: i64,
+        limit: i64,
     ) -> Result<Self> {
         let history = history::get(tx, conversation.history)?;
-        let mut instructions = format!("{}\n{}", rules.persona(conversation), INSTRUCTIONS.trim());
+        let mut instructions = format!("{}\n{}", bot.persona(conversation), INSTRUCTIONS.trim());
         let mut overheard = Vec::new();
         if conversation.address.is_group {
             instructions.push_str(" This is a group: each turn starts with its speaker's name.");
-            let most = rules.settings.groups.context_messages;
+            let most = bot.settings.groups.context_messages;
             let line = |(name, text): (String, String)| {
                 format!("{name}: {}", tokens::head(&text, OVERHEARD_TOKENS).replace('\n', " "))
             };
@@ -99,14 +99,14 @@ impl Brief {
         }
         Ok(Self {
             instructions,
-            pinned: pinned(tx, rules)?,
-            note_list: note_list(tx, rules, reach)?,
-            past: past(tx, &history, room)?,
+            pinned: pinned(tx, bot)?,
+            note_list: note_list(tx, bot, reach)?,
+            past: past(tx, &history, limit)?,
             summary: history.summary,
             date: tx.now.local("%A, %Y-%m-%d"),
             overheard,
             question,
-            has_tools: rules.settings.notes.enabled,
+            has_tools: bot.settings.notes.enabled,
         })
     }
 
@@ -115,13 +115,13 @@ impl Brief {
     }
 
     /// The size of the prompt, without building it.
-    pub fn estimate(&self, room: i64) -> i64 {
+    pub fn estimate(&self, limit: i64) -> i64 {
         let texts =
             [&self.instructions, &self.pinned, &self.note_list, &self.summary, &self.question.text];
         let text: i64 =
             texts.into_iter().chain(&self.overheard).map(|text| tokens::estimate(text)).sum();
         let images = self.question.images.len() as i64 * tokens::PER_IMAGE;
-        room.min(text + images + self.history_tokens() + self.tool_tokens())
+        limit.min(text + images + self.history_tokens() + self.tool_tokens())
     }
 
     /// The images that the prompt may show, newest first.
@@ -131,10 +131,10 @@ impl Brief {
         lists.flat_map(|images| images.iter().rev().copied()).take(MOST_IMAGES).collect()
     }
 
-    /// Fits the prompt into `room` tokens. The question has first claim on it, then the history.
-    pub fn prompt(&self, room: i64, loaded: &[(MediaId, Image)]) -> Prompt {
-        let system = Message::System(self.system(room));
-        let mut left = room - system.tokens() - self.tool_tokens() - tokens::PER_MESSAGE;
+    /// Fits the prompt into `limit` tokens. The question has the first share of it, then the history.
+    pub fn prompt(&self, limit: i64, loaded: &[(MediaId, Image)]) -> Prompt {
+        let system = Message::System(self.system(limit));
+        let mut left = limit - system.tokens() - self.tool_tokens() - tokens::PER_MESSAGE;
         let load = |ids: &[MediaId], most: i64| -> Vec<Image> {
             let find = |id: &MediaId| {
                 loaded.iter().find(|(own, _)| own == id).map(|(_, image)| image.clone())
@@ -145,7 +145,7 @@ impl Brief {
 
         let images = load(&self.question.images, (left * 3 / 4 / tokens::PER_IMAGE).max(1));
         left -= images.len() as i64 * tokens::PER_IMAGE;
-        let question = tokens::tail(&self.question.text, left.max(room / 8));
+        let question = tokens::tail(&self.question.text, left.max(limit / 8));
         let is_cut =
             question.len() < self.question.text.len() || images.len() < self.question.images.len();
         left -= tokens::estimate(question);
@@ -177,16 +177,16 @@ impl Brief {
         Prompt { past: messages.len() - 2, messages, question: question.into(), is_cut }
     }
 
-    fn system(&self, room: i64) -> String {
+    fn system(&self, limit: i64) -> String {
         let mut system = self.instructions.clone();
         for (heading, text, share) in [
-            ("The owner's pinned notes:", &self.pinned, room / 2),
+            ("The owner's pinned notes:", &self.pinned, limit / 2),
             (
                 "Notes outlast this conversation. Save in them what you are asked to remember. Those you can read:",
                 &self.note_list,
-                room / 10,
+                limit / 10,
             ),
-            ("A summary of the conversation so far:", &self.summary, room / 4),
+            ("A summary of the conversation so far:", &self.summary, limit / 4),
         ] {
             if !text.is_empty() {
                 let _ = write!(system, "\n\n{heading}\n{}", tokens::head(text, share));
@@ -214,8 +214,8 @@ impl Brief {
     }
 }
 
-/// Reads back until the room is full, so that a long history costs no more than a short one.
-fn past(tx: &Tx, history: &History, room: i64) -> Result<Vec<Past>> {
+/// Reads back until the limit is reached, so that a long history costs no more than a short one.
+fn past(tx: &Tx, history: &History, limit: i64) -> Result<Vec<Past>> {
     const PAGE: u32 = 32;
     let (mut past, mut total, mut before) = (Vec::new(), 0, ExchangeId(i64::MAX));
     loop {
@@ -237,15 +237,15 @@ fn past(tx: &Tx, history: &History, room: i64) -> Result<Vec<Past>> {
                 tokens,
             });
         }
-        if is_last || total > room {
+        if is_last || total > limit {
             return Ok(past);
         }
     }
 }
 
-fn pinned(tx: &Tx, rules: &Rules) -> Result<String> {
+fn pinned(tx: &Tx, bot: &Bot) -> Result<String> {
     let mut pinned = Vec::new();
-    for name in rules.settings.notes.pinned.iter().filter_map(|name| name.parse().ok()) {
+    for name in bot.settings.notes.pinned.iter().filter_map(|name| name.parse().ok()) {
         let id = NoteId { scope: Scope::shared(), name };
         pinned.extend(
             shelf::read(tx, &id)?.map(|note| format!("## {}\n{}", id.name.as_str(), note.text)),
@@ -254,8 +254,8 @@ fn pinned(tx: &Tx, rules: &Rules) -> Result<String> {
     Ok(pinned.join("\n"))
 }
 
-fn note_list(tx: &Tx, rules: &Rules, reach: &Reach) -> Result<String> {
-    if !rules.settings.notes.enabled {
+fn note_list(tx: &Tx, bot: &Bot, reach: &NoteAccess) -> Result<String> {
+    if !bot.settings.notes.enabled {
         return Ok(String::new());
     }
     let describe = |note: NoteId| match note.scope == reach.own {
@@ -263,6 +263,6 @@ fn note_list(tx: &Tx, rules: &Rules, reach: &Reach) -> Result<String> {
         false => format!("- {} (scope \"shared\")", note.name.as_str()),
     };
     let lines: Vec<_> =
-        reach.readable(tx, &rules.settings.notes)?.into_iter().map(describe).collect();
+        reach.readable(tx, &bot.settings.notes)?.into_iter().map(describe).collect();
     Ok(if lines.is_empty() { "(none yet)".into() } else { lines.join("\n") })
 }

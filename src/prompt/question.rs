@@ -25,12 +25,12 @@ pub struct Question {
 }
 
 impl Question {
-    /// Files share half of `room` between them.
-    pub fn merge(tx: &Tx, messages: &[Stored], speaker: Option<&str>, room: i64) -> Result<Self> {
+    /// Files share half of `limit` between them.
+    pub fn merge(tx: &Tx, messages: &[Stored], speaker: Option<&str>, limit: i64) -> Result<Self> {
         let files: Vec<_> =
-            messages.iter().map(|message| media::of(tx, message.entry)).collect::<Result<_>>()?;
+            messages.iter().map(|message| media::of(tx, message.row)).collect::<Result<_>>()?;
         let with_text = files.iter().flatten().filter(|file| !file.text.is_empty()).count();
-        let share = room / 2 / with_text.max(1) as i64;
+        let share = limit / 2 / with_text.max(1) as i64;
 
         let (mut question, mut lines) = (Self::default(), Vec::new());
         for (message, files) in messages.iter().zip(files) {

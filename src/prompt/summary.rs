@@ -22,37 +22,37 @@ pub struct Job {
     pub has_more: bool,
 }
 
-pub fn is_needed(history_tokens: i64, room: i64) -> bool {
-    history_tokens > room / 2
+pub fn is_needed(history_tokens: i64, limit: i64) -> bool {
+    history_tokens > limit / 2
 }
 
 pub fn tokens_of(question: &str, answer: &str) -> i64 {
     tokens::estimate(question) + tokens::estimate(answer) + tokens::PER_MESSAGE * 2
 }
 
-pub fn plan(tx: &Tx, id: HistoryId, room: i64) -> Result<Option<Job>> {
+pub fn plan(tx: &Tx, id: HistoryId, limit: i64) -> Result<Option<Job>> {
     let history = history::get(tx, id)?;
     let exchanges = history::page(tx, &history, ExchangeId(i64::MAX), 2000)?;
     let size = |exchange: &Exchange| tokens_of(&exchange.question, &exchange.answer);
-    if !is_needed(exchanges.iter().map(size).sum(), room) {
+    if !is_needed(exchanges.iter().map(size).sum(), limit) {
         return Ok(None);
     }
     let mut kept = 0;
     let is_recent = |exchange: &&Exchange| {
         kept += size(exchange);
-        kept <= room / 5
+        kept <= limit / 5
     };
     let recent = exchanges.iter().take_while(is_recent).count().max(1);
 
     let mut chat = match history.summary.as_str() {
         "" => String::new(),
-        earlier => format!("Earlier summary:\n{}\n\n", tokens::head(earlier, room / 4)),
+        earlier => format!("Earlier summary:\n{}\n\n", tokens::head(earlier, limit / 4)),
     };
-    let mut left = room - tokens::estimate(&chat) - tokens::estimate(INSTRUCTIONS) * 2;
+    let mut left = limit - tokens::estimate(&chat) - tokens::estimate(INSTRUCTIONS) * 2;
     let (mut through, mut has_more) = (None, false);
     for exchange in exchanges.iter().skip(recent).rev() {
         let [question, answer] =
-            [&exchange.question, &exchange.answer].map(|text| tokens::head(text, room / 4));
+            [&exchange.question, &exchange.answer].map(|text| tokens::head(text, limit / 4));
         left -= tokens_of(question, answer);
         has_more = left < 0 && through.is_some();
         if has_more {
@@ -62,7 +62,7 @@ pub fn plan(tx: &Tx, id: HistoryId, room: i64) -> Result<Option<Job>> {
         through = Some(exchange.id);
     }
     let instructions =
-        format!("{} Use at most {} words.", INSTRUCTIONS.trim(), (room / 10).min(400));
+        format!("{} Use at most {} words.", INSTRUCTIONS.trim(), (limit / 10).min(400));
     let messages =
         [Message::System(instructions), Message::user(chat + "\nWrite the summary now.")];
     Ok(through.map(|through| Job { history, through, messages, has_more }))

@@ -8,7 +8,7 @@ use crate::{
     secret::digest,
     store::{Lock, Result, Tx, params, text_column},
     time::HOUR,
-    worker::Rules,
+    worker::Bot,
 };
 
 const GUESSES_AN_HOUR: u32 = 5;
@@ -32,9 +32,9 @@ impl Standing {
 }
 
 /// `places` are the chats, servers and roles that the person speaks from.
-pub fn standing(tx: &Tx, rules: &Rules, person: &Subject, places: &[Subject]) -> Result<Standing> {
-    let access = &rules.settings.access;
-    if rules.capabilities.trusts_everyone || access.owners.contains(person) {
+pub fn standing(tx: &Tx, bot: &Bot, person: &Subject, places: &[Subject]) -> Result<Standing> {
+    let access = &bot.settings.access;
+    if bot.capabilities.trusts_everyone || access.owners.contains(person) {
         return Ok(Standing::Owner);
     }
     let mut standing = if access.open { Standing::Allowed } else { Standing::Stranger };
@@ -51,12 +51,12 @@ pub fn standing(tx: &Tx, rules: &Rules, person: &Subject, places: &[Subject]) ->
     Ok(standing)
 }
 
-pub fn standing_in(tx: &Tx, rules: &Rules, conversation: &Conversation) -> Result<Standing> {
-    standing(tx, rules, &conversation.person, &conversation.places())
+pub fn standing_in(tx: &Tx, bot: &Bot, conversation: &Conversation) -> Result<Standing> {
+    standing(tx, bot, &conversation.person, &conversation.places())
 }
 
-pub fn is_owner(tx: &Tx, rules: &Rules, person: &Subject) -> Result<bool> {
-    Ok(standing(tx, rules, person, &[])? == Standing::Owner)
+pub fn is_owner(tx: &Tx, bot: &Bot, person: &Subject) -> Result<bool> {
+    Ok(standing(tx, bot, person, &[])? == Standing::Owner)
 }
 
 pub fn set(tx: &Tx, subject: &Subject, standing: Standing) -> Result<()> {
@@ -66,9 +66,9 @@ pub fn set(tx: &Tx, subject: &Subject, standing: Standing) -> Result<()> {
 }
 
 /// On every platform.
-pub fn owners(tx: &Tx, rules: &Rules) -> Result<Vec<Subject>> {
+pub fn owners(tx: &Tx, bot: &Bot) -> Result<Vec<Subject>> {
     let mut owners = tx.all("SELECT subject FROM access_rules WHERE rule = 'owner'", params![])?;
-    owners.extend(rules.settings.access.owners.iter().cloned());
+    owners.extend(bot.settings.access.owners.iter().cloned());
     owners.sort();
     owners.dedup();
     Ok(owners)
@@ -76,11 +76,11 @@ pub fn owners(tx: &Tx, rules: &Rules) -> Result<Vec<Subject>> {
 
 /// Makes the code valid if the bot has no owner yet. Only its digest is stored, so each start has a
 /// code of its own, and all are valid until one is used.
-pub fn offer_code(tx: &Tx, rules: &Rules, code: &str) -> Result<bool> {
-    let is_unowned = is_unowned(tx, rules)?;
+pub fn offer_code(tx: &Tx, bot: &Bot, code: &str) -> Result<bool> {
+    let is_unowned = is_unowned(tx, bot)?;
     if is_unowned {
         let offer = "INSERT INTO claim_codes VALUES (?1, ?2) ON CONFLICT DO NOTHING";
-        tx.execute(offer, params![code_digest(rules.bot(), code), rules.bot()])?;
+        tx.execute(offer, params![code_digest(bot.id(), code), bot.id()])?;
     }
     Ok(is_unowned)
 }
@@ -94,7 +94,7 @@ pub enum Claim {
     },
 }
 
-pub fn claim(tx: &Tx, rules: &Rules, person: &Subject, code: &str) -> Result<Claim> {
+pub fn claim(tx: &Tx, bot: &Bot, person: &Subject, code: &str) -> Result<Claim> {
     tx.lock(Lock::Claim)?;
     tx.execute("DELETE FROM claim_guesses WHERE at < ?1", params![tx.now - HOUR])?;
     let guesses: u32 =
@@ -106,20 +106,20 @@ pub fn claim(tx: &Tx, rules: &Rules, person: &Subject, code: &str) -> Result<Cla
         return Ok(Claim::Locked { first: guesses == GUESSES_AN_HOUR });
     }
     let offered = "SELECT bot FROM claim_codes WHERE digest = ?1";
-    let offered = tx.optional::<BotId>(offered, params![code_digest(rules.bot(), code)])?;
-    if offered.is_none() || !is_unowned(tx, rules)? {
+    let offered = tx.optional::<BotId>(offered, params![code_digest(bot.id(), code)])?;
+    if offered.is_none() || !is_unowned(tx, bot)? {
         return Ok(Claim::Wrong);
     }
-    tx.execute("DELETE FROM claim_codes WHERE bot = ?1", params![rules.bot()])?;
+    tx.execute("DELETE FROM claim_codes WHERE bot = ?1", params![bot.id()])?;
     set(tx, person, Standing::Owner)?;
     Ok(Claim::Won)
 }
 
 /// Owners in the settings, on any platform, close claiming for all. Otherwise each platform is
 /// claimed once, since a person has another id on each.
-fn is_unowned(tx: &Tx, rules: &Rules) -> Result<bool> {
-    let is_here = |owner: &Subject| owner.platform() == rules.bot().platform();
-    Ok(rules.settings.access.owners.is_empty() && !owners(tx, rules)?.iter().any(is_here))
+fn is_unowned(tx: &Tx, bot: &Bot) -> Result<bool> {
+    let is_here = |owner: &Subject| owner.platform() == bot.id().platform();
+    Ok(bot.settings.access.owners.is_empty() && !owners(tx, bot)?.iter().any(is_here))
 }
 
 fn code_digest(bot: &BotId, code: &str) -> String {

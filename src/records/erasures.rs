@@ -1,13 +1,13 @@
 //! Each `/forget` that is still under way.
 
 use crate::{
-    ids::{ConversationId, EntryId, MessageId, Subject},
+    ids::{ConversationId, MessageId, StoredId, Subject},
     store::{Result, Tx, from_row, params},
 };
 
 pub struct Erasure {
     /// The last message to erase.
-    pub through: EntryId,
+    pub through: StoredId,
     /// Where to confirm it.
     pub conversation: ConversationId,
     pub reply_to: Option<MessageId>,

@@ -6,31 +6,31 @@ use super::CLOCK_SLACK;
 use crate::{
     ids::BotId,
     store::{Result, Tx, params},
-    worker::Rules,
+    worker::Bot,
 };
 
 /// How often a hearing process says so. A longer silence is downtime.
 pub const HEARTBEAT: Duration = Duration::from_secs(15);
 
 /// Takes or renews the lease on a platform that allows one listener.
-pub fn hold(tx: &Tx, rules: &Rules) -> Result<bool> {
+pub fn take_lease(tx: &Tx, bot: &Bot) -> Result<bool> {
     let taken = tx.execute(
-        "INSERT INTO intake_leases AS held VALUES (?1, ?2, ?3, ?4)
+        "INSERT INTO intake_leases AS lease VALUES (?1, ?2, ?3, ?4)
          ON CONFLICT (bot) DO UPDATE SET holder = ?2, renewed_at = ?3, expires_at = ?4
-         WHERE held.holder = ?2 OR held.expires_at <= ?3 OR held.renewed_at > ?5",
+         WHERE lease.holder = ?2 OR lease.expires_at <= ?3 OR lease.renewed_at > ?5",
         params![
-            rules.bot(),
-            rules.holder,
+            bot.id(),
+            bot.worker,
             tx.now,
-            tx.now + rules.settings.lease.ttl,
+            tx.now + bot.settings.lease.ttl,
             tx.now + CLOCK_SLACK
         ],
     )?;
     Ok(taken > 0)
 }
 
-pub fn release(tx: &Tx, rules: &Rules) -> Result<()> {
-    tx.execute("DELETE FROM intake_leases WHERE holder = ?1", params![rules.holder]).map(drop)
+pub fn release(tx: &Tx, bot: &Bot) -> Result<()> {
+    tx.execute("DELETE FROM intake_leases WHERE holder = ?1", params![bot.worker]).map(drop)
 }
 
 pub fn has_work(tx: &Tx, bot: &BotId) -> Result<bool> {

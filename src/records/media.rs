@@ -6,7 +6,7 @@ use strum::{EnumString, IntoStaticStr};
 
 use super::{CLOCK_SLACK, messages::New};
 use crate::{
-    ids::{BotId, ConversationId, EntryId, MediaId, Version},
+    ids::{BotId, ConversationId, MediaId, StoredId, Version},
     platform::{Attachment, MediaKind},
     prompt::one_line,
     settings::Settings,
@@ -57,7 +57,7 @@ pub enum Content {
 }
 
 /// Stores references only. The files are fetched while the window runs.
-pub fn attach(tx: &Tx, settings: &Settings, entry: EntryId, new: &New, state: State) -> Result<()> {
+pub fn attach(tx: &Tx, settings: &Settings, row: StoredId, new: &New, state: State) -> Result<()> {
     for file in &new.message.attachments {
         let state = match file.kind {
             MediaKind::Unsupported => State::Unsupported,
@@ -70,23 +70,23 @@ pub fn attach(tx: &Tx, settings: &Settings, entry: EntryId, new: &New, state: St
         let (name, size) = identity(file);
         tx.signal(Signal::Media);
         tx.execute(
-            "INSERT INTO media (entry_id, conversation_id, kind, name, size, reference, state)
+            "INSERT INTO media (stored_id, conversation_id, kind, name, size, reference, state)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-            params![entry, new.conversation, file.kind, name, size, file.reference, state],
+            params![row, new.conversation, file.kind, name, size, file.reference, state],
         )?;
     }
     Ok(())
 }
 
 /// Follows an edit that has changed a message's files, and returns whether it has.
-pub fn replace(tx: &Tx, settings: &Settings, entry: EntryId, new: &New) -> Result<bool> {
+pub fn replace(tx: &Tx, settings: &Settings, row: StoredId, new: &New) -> Result<bool> {
     let stored =
-        tx.all("SELECT name, size FROM media WHERE entry_id = ?1 ORDER BY id", params![entry])?;
+        tx.all("SELECT name, size FROM media WHERE stored_id = ?1 ORDER BY id", params![row])?;
     if new.message.attachments.iter().map(identity).collect::<Vec<_>>() == stored {
         return Ok(false);
     }
-    tx.execute("DELETE FROM media WHERE entry_id = ?1", params![entry])?;
-    attach(tx, settings, entry, new, State::Unwanted).map(|()| true)
+    tx.execute("DELETE FROM media WHERE stored_id = ?1", params![row])?;
+    attach(tx, settings, row, new, State::Unwanted).map(|()| true)
 }
 
 /// A reference may change from one delivery to the next, so it cannot tell files apart.
@@ -95,10 +95,10 @@ fn identity(file: &Attachment) -> (String, Option<i64>) {
 }
 
 /// Has a message's files fetched, now that it waits for a reply.
-pub fn want(tx: &Tx, entry: EntryId) -> Result<()> {
+pub fn want(tx: &Tx, row: StoredId) -> Result<()> {
     tx.signal(Signal::Media);
-    let want = "UPDATE media SET state = 'pending' WHERE entry_id = ?1 AND state = 'unwanted'";
-    tx.execute(want, params![entry]).map(drop)
+    let want = "UPDATE media SET state = 'pending' WHERE stored_id = ?1 AND state = 'unwanted'";
+    tx.execute(want, params![row]).map(drop)
 }
 
 /// Stops fetching for a conversation whose messages no longer wait.
@@ -108,10 +108,10 @@ pub fn unwant(tx: &Tx, id: ConversationId) -> Result<()> {
     tx.execute(unwant, params![id]).map(drop)
 }
 
-pub fn of(tx: &Tx, entry: EntryId) -> Result<Vec<File>> {
+pub fn of(tx: &Tx, row: StoredId) -> Result<Vec<File>> {
     tx.all(
-        "SELECT id, kind, name, state, text FROM media WHERE entry_id = ?1 ORDER BY id",
-        params![entry],
+        "SELECT id, kind, name, state, text FROM media WHERE stored_id = ?1 ORDER BY id",
+        params![row],
     )
 }
 
@@ -121,26 +121,26 @@ pub fn is_pending(tx: &Tx, id: ConversationId) -> Result<bool> {
 }
 
 /// Pending files that nobody is fetching: everybody's first before anybody's second.
-pub fn unclaimed(tx: &Tx, bot: &BotId, ttl: Duration) -> Result<Vec<Wanted>> {
+pub fn unfetched(tx: &Tx, bot: &BotId, ttl: Duration) -> Result<Vec<Wanted>> {
     tx.all(
         "SELECT m.id, m.conversation_id, m.kind, m.reference, m.size, m.attempts
          FROM media m CROSS JOIN conversations c CROSS JOIN rooms r
          WHERE m.state = 'pending' AND c.id = m.conversation_id AND r.id = c.room_id AND r.bot = ?1
-             AND COALESCE(m.claimed_at, 0) NOT BETWEEN ?2 AND ?3
+             AND COALESCE(m.fetcher_seen_at, 0) NOT BETWEEN ?2 AND ?3
          ORDER BY ROW_NUMBER() OVER (PARTITION BY m.conversation_id ORDER BY m.id), m.id LIMIT 1024",
         params![bot, tx.now - ttl, tx.now + CLOCK_SLACK],
     )
 }
 
 /// Counts an attempt, unless another process has just done so.
-pub fn claim(tx: &Tx, file: &Wanted) -> Result<bool> {
-    let claim = "UPDATE media SET claimed_at = ?3, attempts = attempts + 1
+pub fn start_fetch(tx: &Tx, file: &Wanted) -> Result<bool> {
+    let start = "UPDATE media SET fetcher_seen_at = ?3, attempts = attempts + 1
                  WHERE id = ?1 AND attempts = ?2 AND state = 'pending'";
-    Ok(tx.execute(claim, params![file.id, file.attempts, tx.now])? > 0)
+    Ok(tx.execute(start, params![file.id, file.attempts, tx.now])? > 0)
 }
 
-pub fn renew_claim(tx: &Tx, id: MediaId) -> Result<()> {
-    tx.execute("UPDATE media SET claimed_at = ?2 WHERE id = ?1", params![id, tx.now]).map(drop)
+pub fn renew_fetch(tx: &Tx, id: MediaId) -> Result<()> {
+    tx.execute("UPDATE media SET fetcher_seen_at = ?2 WHERE id = ?1", params![id, tx.now]).map(drop)
 }
 
 /// Returns whether the file was still to be read.
@@ -163,7 +163,7 @@ pub fn image(tx: &Tx, id: MediaId, most_bytes: usize) -> Result<Option<Vec<u8>>>
 
 pub fn images_of_turn(tx: &Tx, id: ConversationId, turn: Version) -> Result<Vec<MediaId>> {
     tx.all(
-        "SELECT f.id FROM messages m JOIN media f ON f.entry_id = m.id
+        "SELECT f.id FROM messages m JOIN media f ON f.stored_id = m.id
          WHERE m.conversation_id = ?1 AND m.turn = ?2 AND f.kind = 'image' AND f.state = 'ready'
          ORDER BY m.platform_id, f.id",
         params![id, turn],

@@ -6,7 +6,7 @@ use strum::{EnumString, IntoStaticStr};
 
 use crate::{
     debounce::Choice,
-    ids::{ConversationId, EntryId, MessageId, Revision, RoomId, Version},
+    ids::{ConversationId, MessageId, Revision, RoomId, StoredId, Version},
     metrics::Measurement,
     platform::Incoming,
     store::{Result, Signal, Tx, from_row, params, text_column},
@@ -38,7 +38,7 @@ pub enum Outcome {
 text_column!(Outcome);
 
 pub struct Stored {
-    pub entry: EntryId,
+    pub row: StoredId,
     pub id: MessageId,
     pub conversation: ConversationId,
     pub outcome: Outcome,
@@ -50,7 +50,7 @@ pub struct Stored {
     pub context: String,
 }
 
-from_row!(Stored: entry, id, conversation, outcome, turn, revision, text, context);
+from_row!(Stored: row, id, conversation, outcome, turn, revision, text, context);
 
 impl Stored {
     pub fn is_erased(&self) -> bool {
@@ -97,7 +97,7 @@ pub struct New<'a> {
 
 impl New<'_> {
     /// Stores a message that has no turn to wait for.
-    pub fn record(&self, tx: &Tx, outcome: Outcome, text: &str) -> Result<EntryId> {
+    pub fn record(&self, tx: &Tx, outcome: Outcome, text: &str) -> Result<StoredId> {
         self.insert(tx, outcome, (text, ""), None)
     }
 
@@ -107,7 +107,7 @@ impl New<'_> {
         context: &str,
         version: Version,
         window: Choice,
-    ) -> Result<EntryId> {
+    ) -> Result<StoredId> {
         self.insert(tx, Outcome::Waiting, (&self.message.text, context), Some((version, window)))
     }
 
@@ -117,7 +117,7 @@ impl New<'_> {
         outcome: Outcome,
         (text, context): (&str, &str),
         waiting: Option<(Version, Choice)>,
-    ) -> Result<EntryId> {
+    ) -> Result<StoredId> {
         let Incoming { id, sent_at, revision, .. } = self.message;
         let (version, window) = waiting.unzip();
         tx.signal(Signal::Measured(Measurement::Message { outcome: outcome.into() }));
@@ -145,26 +145,26 @@ impl New<'_> {
     }
 }
 
-pub fn rewrite(tx: &Tx, entry: EntryId, text: &str, revision: Revision) -> Result<()> {
+pub fn rewrite(tx: &Tx, row: StoredId, text: &str, revision: Revision) -> Result<()> {
     let rewrite = "UPDATE messages SET text = ?2, revision = ?3 WHERE id = ?1";
-    tx.execute(rewrite, params![entry, text, revision]).map(drop)
+    tx.execute(rewrite, params![row, text, revision]).map(drop)
 }
 
 /// Makes a message wait, or wait again, for a reply that covers `version`.
-pub fn requeue(tx: &Tx, entry: EntryId, version: Version) -> Result<()> {
+pub fn requeue(tx: &Tx, row: StoredId, version: Version) -> Result<()> {
     let requeue =
         "UPDATE messages SET outcome = 'waiting', turn = NULL, version = ?2 WHERE id = ?1";
-    tx.execute(requeue, params![entry, version]).map(drop)
+    tx.execute(requeue, params![row, version]).map(drop)
 }
 
 /// Keeps only what deduplication needs. No later edit brings the text back.
-pub fn erase(tx: &Tx, entry: EntryId) -> Result<()> {
-    tx.execute("DELETE FROM media WHERE entry_id = ?1", params![entry])?;
+pub fn erase(tx: &Tx, row: StoredId) -> Result<()> {
+    tx.execute("DELETE FROM media WHERE stored_id = ?1", params![row])?;
     tx.execute(
         "UPDATE messages SET text = '', context = '', revision = ?2, turn = COALESCE(turn, 0),
              outcome = CASE WHEN outcome IN ('waiting', 'overheard') THEN 'deleted' ELSE outcome END
          WHERE id = ?1",
-        params![entry, Revision::ERASED],
+        params![row, Revision::ERASED],
     )
     .map(drop)
 }
@@ -173,12 +173,12 @@ pub fn erase(tx: &Tx, entry: EntryId) -> Result<()> {
 pub fn unerased(
     tx: &Tx,
     id: ConversationId,
-    through: EntryId,
+    through: StoredId,
     most: u32,
-) -> Result<Vec<(EntryId, i64)>> {
+) -> Result<Vec<(StoredId, i64)>> {
     tx.all(
         "SELECT id, CAST(LENGTH(text) + COALESCE(
-             (SELECT SUM(LENGTH(f.text) + COALESCE(LENGTH(f.image), 0)) FROM media f WHERE f.entry_id = m.id), 0) AS BIGINT)
+             (SELECT SUM(LENGTH(f.text) + COALESCE(LENGTH(f.image), 0)) FROM media f WHERE f.stored_id = m.id), 0) AS BIGINT)
          FROM messages m WHERE conversation_id = ?1 AND +id <= ?2 AND revision <> ?3 LIMIT ?4",
         params![id, through, Revision::ERASED, most],
     )
@@ -192,7 +192,7 @@ pub fn conclude(
     outcome: Outcome,
 ) -> Result<Option<Time>> {
     let each = if outcome == Outcome::Answered { Outcome::Merged } else { outcome };
-    let concluded: Vec<(MessageId, EntryId, Time)> = tx.all(
+    let concluded: Vec<(MessageId, StoredId, Time)> = tx.all(
         "UPDATE messages SET turn = ?2, outcome = ?3
          WHERE conversation_id = ?1 AND turn IS NULL AND version <= ?2
          RETURNING platform_id, id, stored_at",
@@ -209,7 +209,7 @@ pub fn has_deletion_within(tx: &Tx, id: ConversationId, covers: Version) -> Resu
     let deleted = "SELECT m.id FROM versions v CROSS JOIN messages m
                    WHERE v.conversation_id = ?1 AND v.current > ?2 AND m.conversation_id = ?1 AND m.turn = 0
                        AND m.outcome = 'deleted' AND m.version > v.answered AND m.version <= ?2 LIMIT 1";
-    Ok(tx.optional::<EntryId>(deleted, params![id, covers])?.is_some())
+    Ok(tx.optional::<StoredId>(deleted, params![id, covers])?.is_some())
 }
 
 /// The conversation's latest turn, if it is in the history that began at `since`.
@@ -226,11 +226,11 @@ pub fn last_turn(tx: &Tx, id: ConversationId, since: Time) -> Result<Option<Vers
 pub fn is_near_open_turn(tx: &Tx, id: ConversationId, at: Time, span: Duration) -> Result<bool> {
     let near = "SELECT id FROM messages WHERE conversation_id = ?1 AND turn IS NULL
                 AND addressed = 1 AND sent_at BETWEEN ?2 AND ?3 LIMIT 1";
-    Ok(tx.optional::<EntryId>(near, params![id, at - span, at + span])?.is_some())
+    Ok(tx.optional::<StoredId>(near, params![id, at - span, at + span])?.is_some())
 }
 
 /// The person's own chatter within `span` of `at`.
-pub fn overheard_near(tx: &Tx, new: &New, span: Duration) -> Result<Vec<EntryId>> {
+pub fn overheard_near(tx: &Tx, new: &New, span: Duration) -> Result<Vec<StoredId>> {
     let at = new.message.sent_at;
     tx.all(
         "SELECT id FROM messages WHERE room_id = ?1 AND outcome = 'overheard'

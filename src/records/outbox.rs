@@ -12,7 +12,7 @@ use crate::{
     platform::{Address, Outgoing, Sent},
     render::Piece,
     store::{Result, Signal, Tx, from_row, params, text_column},
-    worker::Rules,
+    worker::Bot,
 };
 
 /// How often a part in doubt is sent again, where the platform can tell a repeat.
@@ -136,10 +136,10 @@ pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
     )
 }
 
-pub fn mark_sending(tx: &Tx, rules: &Rules, part: &Part) -> Result<()> {
+pub fn mark_sending(tx: &Tx, bot: &Bot, part: &Part) -> Result<()> {
     let mark =
-        "UPDATE outbox SET state = 'sending', claimed_by = ?2, claimed_at = ?3 WHERE id = ?1";
-    tx.execute(mark, params![part.id, rules.holder, tx.now]).map(drop)
+        "UPDATE outbox SET state = 'sending', sender = ?2, sender_seen_at = ?3 WHERE id = ?1";
+    tx.execute(mark, params![part.id, bot.worker, tx.now]).map(drop)
 }
 
 /// Makes a reply's first part a reply to a message.
@@ -164,25 +164,25 @@ pub fn is_sending_last_part(tx: &Tx, id: ConversationId) -> Result<bool> {
 }
 
 /// Whether this worker has marked the part `sending`, and has yet to say what came of it.
-pub fn is_claimed_by(tx: &Tx, rules: &Rules, part: &Part) -> Result<bool> {
-    let claimed = "SELECT id FROM outbox WHERE id = ?1 AND state = 'sending' AND claimed_by = ?2";
-    Ok(tx.optional::<PartId>(claimed, params![part.id, rules.holder])?.is_some())
+pub fn is_being_sent_by(tx: &Tx, bot: &Bot, part: &Part) -> Result<bool> {
+    let sending = "SELECT id FROM outbox WHERE id = ?1 AND state = 'sending' AND sender = ?2";
+    Ok(tx.optional::<PartId>(sending, params![part.id, bot.worker])?.is_some())
 }
 
-/// Whether a claim on the part is recent enough for its send to be under way.
-pub fn is_freshly_claimed(tx: &Tx, id: PartId, ttl: Duration) -> Result<bool> {
-    let fresh = "SELECT id FROM outbox WHERE id = ?1 AND claimed_at BETWEEN ?2 AND ?3";
+/// Whether its sender has shown life recently enough for the send to be under way.
+pub fn has_live_sender(tx: &Tx, id: PartId, ttl: Duration) -> Result<bool> {
+    let fresh = "SELECT id FROM outbox WHERE id = ?1 AND sender_seen_at BETWEEN ?2 AND ?3";
     Ok(tx.optional::<PartId>(fresh, params![id, tx.now - ttl, tx.now + CLOCK_SLACK])?.is_some())
 }
 
-pub fn renew_claim(tx: &Tx, rules: &Rules, id: PartId) -> Result<()> {
-    let renew = "UPDATE outbox SET claimed_at = ?3 WHERE id = ?1 AND claimed_by = ?2";
-    tx.execute(renew, params![id, rules.holder, tx.now]).map(drop)
+pub fn renew_sending(tx: &Tx, bot: &Bot, id: PartId) -> Result<()> {
+    let renew = "UPDATE outbox SET sender_seen_at = ?3 WHERE id = ?1 AND sender = ?2";
+    tx.execute(renew, params![id, bot.worker, tx.now]).map(drop)
 }
 
 /// What a send has done to its part.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Effect {
+pub enum Delivery {
     Delivered,
     /// It did not arrive, and is ready for another try.
     Ready,
@@ -193,32 +193,32 @@ pub enum Effect {
     Undeliverable(String),
 }
 
-pub fn record(tx: &Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<Effect> {
-    let effect = match sent {
-        Sent::Delivered => Effect::Delivered,
-        Sent::RefusedForNow(_) => Effect::Ready,
+pub fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<Delivery> {
+    let delivery = match sent {
+        Sent::Delivered => Delivery::Delivered,
+        Sent::RefusedForNow(_) => Delivery::Ready,
         Sent::RefusedMarkup if part.outgoing.markup.is_some() => {
             tx.execute("UPDATE outbox SET markup = NULL WHERE id = ?1", params![part.id])?;
-            Effect::Ready
+            Delivery::Ready
         }
-        Sent::RefusedMarkup => Effect::Undeliverable("refused as plain text too".into()),
-        Sent::RefusedForGood(cause) => Effect::Undeliverable(cause.clone()),
+        Sent::RefusedMarkup => Delivery::Undeliverable("refused as plain text too".into()),
+        Sent::RefusedForGood(cause) => Delivery::Undeliverable(cause.clone()),
         Sent::Unknown(_) => {
-            let is_safe = rules.capabilities.resends_in_doubt || !Defence::NoBlindResend.is_up();
+            let is_safe = bot.capabilities.resends_in_doubt || !Defence::NoBlindResend.is_up();
             let resends = is_safe && part.doubts < MOST_DOUBTS;
-            if resends { Effect::Doubted } else { Effect::GivenUp }
+            if resends { Delivery::Doubted } else { Delivery::GivenUp }
         }
     };
-    match effect {
-        Effect::Ready => mark_ready(tx, part.id)?,
-        Effect::Doubted => {
+    match delivery {
+        Delivery::Ready => mark_ready(tx, part.id)?,
+        Delivery::Doubted => {
             let doubt = "UPDATE outbox SET state = 'ready', doubts = doubts + 1,
-                         doubted_since = COALESCE(doubted_since, claimed_at) WHERE id = ?1";
+                         doubted_since = COALESCE(doubted_since, sender_seen_at) WHERE id = ?1";
             tx.execute(doubt, params![part.id])?;
         }
         _ => delete(tx, part.id)?,
     }
-    Ok(effect)
+    Ok(delivery)
 }
 
 /// Conversations with a notice to send.

@@ -25,19 +25,19 @@ pub struct Progress {
     /// A part is delivered or in doubt.
     pub begun: bool,
     /// Its note writes are committed.
-    pub sealed: bool,
+    pub notes_committed: bool,
     /// It has passed the gate in spite of a newer message.
-    pub overtaken: bool,
+    pub sealed: bool,
     /// A part in doubt was given up.
     pub doubted: bool,
 }
 
-from_row!(Progress: begun, sealed, overtaken, doubted);
+from_row!(Progress: begun, notes_committed, sealed, doubted);
 
 pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Reply>> {
     tx.optional(
         "SELECT generation_id, covers, history_id, question, answer, last_message, note_writes,
-                begun, sealed, overtaken, doubted
+                begun, notes_committed, sealed, doubted
          FROM replies WHERE conversation_id = ?1",
         params![id],
     )
@@ -54,10 +54,10 @@ pub fn insert(tx: &Tx, id: ConversationId, reply: &Reply) -> Result<()> {
 }
 
 pub fn save_progress(tx: &Tx, id: ConversationId, progress: Progress) -> Result<()> {
-    let Progress { begun, sealed, overtaken, doubted } = progress;
-    let save = "UPDATE replies SET begun = ?2, sealed = ?3, overtaken = ?4, doubted = ?5
+    let Progress { begun, notes_committed, sealed, doubted } = progress;
+    let save = "UPDATE replies SET begun = ?2, notes_committed = ?3, sealed = ?4, doubted = ?5
                 WHERE conversation_id = ?1";
-    tx.execute(save, params![id, begun, sealed, overtaken, doubted]).map(drop)
+    tx.execute(save, params![id, begun, notes_committed, sealed, doubted]).map(drop)
 }
 
 /// Deletes the reply and its unsent parts.

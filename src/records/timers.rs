@@ -60,11 +60,11 @@ pub fn set(tx: &Tx, id: ConversationId, window: Duration, max_wait: Duration) ->
     .map(drop)
 }
 
-/// Holds a waiting window open to its limit, because the person is typing.
-pub fn hold_open(tx: &Tx, id: ConversationId, max_wait: Duration) -> Result<()> {
+/// Extends a waiting window to its limit, because the person is typing.
+pub fn extend(tx: &Tx, id: ConversationId, max_wait: Duration) -> Result<()> {
     let Some(burst_start) = get(tx, id)?.and_then(|timer| timer.burst_start) else { return Ok(()) };
-    let hold = "UPDATE timers SET due_at = ?2 WHERE conversation_id = ?1";
-    tx.execute(hold, params![id, burst_start + max_wait]).map(drop)
+    let extend = "UPDATE timers SET due_at = ?2 WHERE conversation_id = ?1";
+    tx.execute(extend, params![id, burst_start + max_wait]).map(drop)
 }
 
 /// Ends the burst as its turn begins. Until `until`, the scheduler need not pass over this row.

@@ -65,14 +65,14 @@ fn check_models(settings: &Settings) -> anyhow::Result<()> {
         model.name.is_some() || first.base_url == OPENAI,
         "model.name is not set; name a model that your server has, there or in LULLBOT_MODEL"
     );
-    for (table, heir) in [
+    for (table, inheriting) in [
         ("model.fallback", model.fallback.as_deref()),
         ("transcription", settings.transcription.as_ref()),
     ] {
-        let Some(heir) = heir else { continue };
-        check_endpoint(table, &heir.over(&first))?;
+        let Some(inheriting) = inheriting else { continue };
+        check_endpoint(table, &inheriting.over(&first))?;
         ensure!(
-            heir.fallback.is_none() && heir.max_concurrent.is_none(),
+            inheriting.fallback.is_none() && inheriting.max_concurrent.is_none(),
             "{table} cannot have `fallback` or `max_concurrent`; they belong in [model]"
         );
     }
@@ -86,7 +86,7 @@ fn check_models(settings: &Settings) -> anyhow::Result<()> {
 fn check_endpoint(table: &str, endpoint: &Endpoint) -> anyhow::Result<()> {
     ensure!(!endpoint.name.is_empty(), "{table}.name is empty; name a model");
     ensure!(
-        endpoint.prompt_room() >= 256,
+        endpoint.prompt_limit() >= 256,
         "{table}.context_tokens leaves under 256 tokens for the prompt; raise it, or lower \
          {table}.max_output_tokens"
     );

@@ -92,7 +92,7 @@ impl ModelSettings {
 
 impl Endpoint {
     /// The tokens that a prompt may take and still leave room for the answer.
-    pub fn prompt_room(&self) -> i64 {
+    pub fn prompt_limit(&self) -> i64 {
         let answer = self.max_output_tokens.unwrap_or((self.context_tokens / 4).min(4096));
         self.context_tokens.saturating_sub(answer).into()
     }

@@ -14,7 +14,7 @@ use crate::{
     model::Failure,
     notes::{
         Change, NoteId, Write,
-        gate::{self, Author},
+        compare_and_set::{self, Author},
         shelf,
     },
     platform::{Attachment, Incoming, MediaKind},
@@ -218,7 +218,10 @@ pub fn plan() -> NoteId {
 
 pub fn write_plan(world: &World, change: Change) -> bool {
     let write = Write { note: plan(), change };
-    world.disk.look(world.clock(), move |tx| gate::write(tx, &write, &Author::default())).is_ok()
+    world
+        .disk
+        .look(world.clock(), move |tx| compare_and_set::write(tx, &write, &Author::default()))
+        .is_ok()
 }
 
 /// Returns whether the clock was stepped.

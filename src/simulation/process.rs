@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{model::Scripted, platform::Simulated, store::Flaky, world::World};
 use crate::{
-    model::Lineup,
+    model::Models,
     phrases::Phrases,
     settings::Settings,
     store::Store,
@@ -41,7 +41,7 @@ impl Process {
             store: Store::new(Arc::new(Flaky(world.clone()))),
             settings: world.settings.clone(),
             phrases: PHRASES.clone(),
-            models: Lineup::new(&world.settings, |_| Arc::new(Scripted(world.clone()))).into(),
+            models: Models::new(&world.settings, |_| Arc::new(Scripted(world.clone()))).into(),
             stopping: CancellationToken::new(),
         };
         let (stopping, paused_until) =

@@ -34,7 +34,7 @@ pub enum StoreError {
 
 impl StoreError {
     /// Whether the same transition may succeed later, once the cause is gone.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         !matches!(self, Self::Fault(_))
     }
 

@@ -108,12 +108,15 @@ impl Store {
 
     /// Writes, and waits out a store that is full, locked or away. Fails only on a fault in the
     /// transition itself, which no wait would cure.
-    pub async fn insist<T: Send + 'static>(&self, transition: impl Transition<T>) -> Result<T> {
+    pub async fn write_with_retries<T: Send + 'static>(
+        &self,
+        transition: impl Transition<T>,
+    ) -> Result<T> {
         let transition: Arc<dyn Transition<T>> = Arc::new(transition);
         let mut failures = 0;
         loop {
             match self.run(Access::Write, transition.clone()).await {
-                Err(error) if error.may_pass() => failures += 1,
+                Err(error) if error.is_transient() => failures += 1,
                 result => return result,
             }
             tokio::time::sleep(back_off(failures, SECOND)).await;

@@ -11,7 +11,7 @@ async fn keeps_its_promises(store: Store) {
     let panicking = store.write(|_| -> Result<()> { std::panic::resume_unwind(Box::new(())) });
     let sound = store.write(|tx| facts::set(tx, "text", "'; --\0ไทย"));
     let (faulty, panicking, sound) = tokio::join!(faulty, panicking, sound);
-    assert!(!faulty.unwrap_err().may_pass() && panicking.is_err() && sound.is_ok());
+    assert!(!faulty.unwrap_err().is_transient() && panicking.is_err() && sound.is_ok());
     let kept =
         store.report(|tx| Ok((facts::get(tx, "undone")?, facts::get(tx, "text")?))).await.unwrap();
     assert_eq!(kept, (None, Some("'; --\u{fffd}ไทย".into())));
@@ -27,8 +27,11 @@ async fn keeps_its_promises(store: Store) {
         let count = facts::get(tx, "count")?.map_or(0, |count| count.parse().unwrap()) + 1;
         facts::set(tx, "count", &count.to_string()).map(|_| count)
     };
-    let mut counts: Vec<u32> =
-        join_all((0..50).map(|_| store.insist(count))).await.into_iter().flatten().collect();
+    let mut counts: Vec<u32> = join_all((0..50).map(|_| store.write_with_retries(count)))
+        .await
+        .into_iter()
+        .flatten()
+        .collect();
     counts.sort();
     assert_eq!(counts, Vec::from_iter(1..=50));
 }

@@ -1,14 +1,14 @@
 //! Step 2: take the lease of a conversation whose timer is due, and see what there is to do.
 
-use super::{Claim, ending, outage, settle};
+use super::{Attempt, ending, outage, settle};
 use crate::{
     defences::Defence,
     ids::{ConversationId, Fence, HistoryId, MessageId},
-    model::{ATTEMPTS, Candidate, Lineup},
-    notes::{Reach, queue},
+    model::{ATTEMPTS, Candidate, Models},
+    notes::{NoteAccess, queue},
     phrases::Phrase,
     platform::{Address, Sent},
-    prompt::{Brief, Question},
+    prompt::{PromptParts, Question},
     records::{
         access::{self, Standing},
         conflicts::{Conflict, ConflictKind, Waste},
@@ -23,22 +23,22 @@ use crate::{
         timers, versions,
     },
     store::{Lock, Result, Tx},
-    worker::Rules,
+    worker::Bot,
 };
 
 pub enum Work {
-    Generate(Box<Attempt>),
+    Generate(Box<Plan>),
     Resume,
 }
 
-pub struct Attempt {
+pub struct Plan {
     /// Counted from one.
     pub number: u32,
     pub model: Candidate,
     /// The room's own model, if it has one.
     pub of_room: Option<String>,
-    pub brief: Brief,
-    pub reach: Reach,
+    pub brief: PromptParts,
+    pub reach: NoteAccess,
     pub language: Option<String>,
     pub history: HistoryId,
     pub messages: usize,
@@ -48,11 +48,11 @@ pub struct Attempt {
 /// Returns nothing if the turn is not ours to take, or has ended without a model call.
 pub fn acquire(
     tx: &Tx,
-    rules: &Rules,
-    models: &Lineup,
+    bot: &Bot,
+    models: &Models,
     id: ConversationId,
-) -> Result<Option<(Claim, Address, Work)>> {
-    let settings = &rules.settings;
+) -> Result<Option<(Attempt, Address, Work)>> {
+    let settings = &bot.settings;
     if !tx.try_lock(Lock::Conversation(id))? {
         return Ok(None);
     }
@@ -62,40 +62,34 @@ pub fn acquire(
     if !is_due || last.is_live(tx.now) || media::is_pending(tx, id)? {
         return Ok(None);
     }
-    let Some(fence) = leases::take(tx, id, last.fence, &rules.holder, settings.lease.ttl)? else {
+    let Some(fence) = leases::take(tx, id, last.fence, &bot.worker, settings.lease.ttl)? else {
         return Ok(None);
     };
     timers::close_burst(tx, id, tx.now + settings.lease.ttl)?;
 
     let staged = replies::get(tx, id)?;
     if last.holder.is_some() {
-        take_over(tx, rules, id, &last, staged.is_some())?;
+        take_over(tx, bot, id, &last, staged.is_some())?;
     }
     let conversation = conversations::get(tx, id)?;
     let taken = match staged {
-        Some(reply) => resume(tx, rules, id, fence, &reply)?,
-        None => begin(tx, rules, models, &conversation, fence)?,
+        Some(reply) => resume(tx, bot, id, fence, &reply)?,
+        None => begin(tx, bot, models, &conversation, fence)?,
     };
-    let Some((claim, work)) = taken else { return Ok(None) };
-    leases::assign(tx, id, claim.covers, claim.generation)?;
+    let Some((attempt, work)) = taken else { return Ok(None) };
+    leases::assign(tx, id, attempt.covers, attempt.generation)?;
     if !Defence::LeaseThroughGeneration.is_up() {
         leases::renew(tx, id, std::time::Duration::ZERO)?;
         timers::retry_after(tx, id, crate::time::SECOND)?;
     }
-    Ok(Some((claim, conversation.address, work)))
+    Ok(Some((attempt, conversation.address, work)))
 }
 
 /// Accounts for a holder that never let go.
-fn take_over(
-    tx: &Tx,
-    rules: &Rules,
-    id: ConversationId,
-    last: &Lease,
-    has_staged: bool,
-) -> Result<()> {
+fn take_over(tx: &Tx, bot: &Bot, id: ConversationId, last: &Lease, has_staged: bool) -> Result<()> {
     let (waste, detail) = match last.generation {
         Some(generation) if !has_staged => (
-            ledger::close(tx, &rules.settings, generation, Fate::Crashed, None)?,
+            ledger::close(tx, &bot.settings, generation, Fate::Crashed, None)?,
             "its generation was lost",
         ),
         _ => {
@@ -112,26 +106,26 @@ fn take_over(
 
 fn resume(
     tx: &Tx,
-    rules: &Rules,
+    bot: &Bot,
     id: ConversationId,
     fence: Fence,
     reply: &Reply,
-) -> Result<Option<(Claim, Work)>> {
+) -> Result<Option<(Attempt, Work)>> {
     let versions = versions::get(tx, id)?;
     let covers = if Defence::CoveredVersion.is_up() { reply.covers } else { versions.current };
-    let claim = Claim { conversation: id, fence, generation: reply.generation, covers };
+    let attempt = Attempt { conversation: id, fence, generation: reply.generation, covers };
     if let Some(part) = outbox::first(tx, id, Lane::Reply)?.filter(|part| part.is_sending) {
         let unknown = Sent::Unknown("its process ended or froze while sending it".into());
-        if matches!(settle(tx, rules, &claim, &part, &unknown)?, settle::Next::Done) {
+        if matches!(settle(tx, bot, &attempt, &part, &unknown)?, settle::Next::Done) {
             return Ok(None);
         }
     }
     // A reply that keeps killing its sender must not do so for ever.
     if versions.attempts > ATTEMPTS * 2 {
-        let waste = ledger::close(tx, &rules.settings, reply.generation, Fate::Crashed, None)?;
+        let waste = ledger::close(tx, &bot.settings, reply.generation, Fate::Crashed, None)?;
         ending::give_up(
             tx,
-            rules,
+            bot,
             id,
             covers,
             ending::Cause::plain("sending it crashed again and again"),
@@ -139,16 +133,16 @@ fn resume(
         )?;
         return Ok(None);
     }
-    Ok(Some((claim, Work::Resume)))
+    Ok(Some((attempt, Work::Resume)))
 }
 
 fn begin(
     tx: &Tx,
-    rules: &Rules,
-    models: &Lineup,
+    bot: &Bot,
+    models: &Models,
     conversation: &Conversation,
     fence: Fence,
-) -> Result<Option<(Claim, Work)>> {
+) -> Result<Option<(Attempt, Work)>> {
     let id = conversation.id;
     let versions = versions::get(tx, id)?;
     let (covers, number) = (versions.current, versions.attempts + 1);
@@ -157,7 +151,7 @@ fn begin(
         // All was deleted, and the turn ends in silence.
         return ending::finish(tx, id, covers, Outcome::Deleted).map(|_| None);
     };
-    let standing = access::standing_in(tx, rules, conversation)?;
+    let standing = access::standing_in(tx, bot, conversation)?;
     if standing == Standing::Denied {
         return ending::finish(tx, id, covers, Outcome::Denied).map(|_| None);
     }
@@ -166,31 +160,31 @@ fn begin(
     }
     if number > ATTEMPTS {
         let cause = ending::Cause::plain("its last attempt ended in a crash");
-        return ending::give_up(tx, rules, id, covers, cause, Waste::default()).map(|_| None);
+        return ending::give_up(tx, bot, id, covers, cause, Waste::default()).map(|_| None);
     }
     if number > 1 && queue::must_wait(tx, id)? {
         return ending::release(tx, id, queue::PATIENCE).map(|_| None);
     }
 
-    let of_room = rules.model(conversation).map(String::from);
+    let of_room = bot.model(conversation).map(String::from);
     let Some(model) = models.choose(number, of_room.as_deref()) else {
-        return outage::wait_out(tx, rules, id, covers, outage::LOOK_AGAIN).map(|_| None);
+        return outage::wait_out(tx, bot, id, covers, outage::LOOK_AGAIN).map(|_| None);
     };
-    let room = models.seat(model.rank).prompt_room();
-    let question = Question::merge(tx, &waiting, conversation.speaker(), room)?;
+    let limit = models.server(model.rank).prompt_limit();
+    let question = Question::merge(tx, &waiting, conversation.speaker(), limit)?;
     let is_owner = standing == Standing::Owner;
-    if let Some((outcome, words)) = refusal(tx, rules, conversation, is_owner, &question)? {
-        rules.tell(tx, id, &words, conversation.address.is_group.then_some(last_message))?;
+    if let Some((outcome, words)) = refusal(tx, bot, conversation, is_owner, &question)? {
+        bot.tell(tx, id, &words, conversation.address.is_group.then_some(last_message))?;
         return ending::finish(tx, id, covers, outcome).map(|_| None);
     }
 
-    let reach = Reach { own: rules.bot().subject(&conversation.address.chat).into(), is_owner };
-    let brief = Brief::gather(tx, rules, conversation, &reach, question, room)?;
+    let reach = NoteAccess { own: bot.id().subject(&conversation.address.chat).into(), is_owner };
+    let brief = PromptParts::gather(tx, bot, conversation, &reach, question, limit)?;
 
     // Counted before it is made, so that a crash spends it too.
     versions::set_attempts(tx, id, number)?;
-    let generation = ledger::open(tx, id, Purpose::Reply, &model.name, brief.estimate(room))?;
-    let attempt = Attempt {
+    let generation = ledger::open(tx, id, Purpose::Reply, &model.name, brief.estimate(limit))?;
+    let plan = Plan {
         number,
         model,
         of_room,
@@ -202,21 +196,21 @@ fn begin(
         last_message,
     };
     Ok(Some((
-        Claim { conversation: id, fence, generation, covers },
-        Work::Generate(Box::new(attempt)),
+        Attempt { conversation: id, fence, generation, covers },
+        Work::Generate(Box::new(plan)),
     )))
 }
 
 /// Why the model is not to be asked, in words for the person.
 fn refusal(
     tx: &Tx,
-    rules: &Rules,
+    bot: &Bot,
     conversation: &Conversation,
     is_owner: bool,
     question: &Question,
 ) -> Result<Option<(Outcome, String)>> {
-    let voice = rules.phrases.voice(conversation.language.as_deref());
-    Ok(match spending::exhausted(tx, &rules.settings.budget, &conversation.person, is_owner)? {
+    let voice = bot.phrases.voice(conversation.language.as_deref());
+    Ok(match spending::exhausted(tx, &bot.settings.budget, &conversation.person, is_owner)? {
         Some(Exhausted::Allowance) => Some((Outcome::OverBudget, voice.say(Phrase::OverAllowance))),
         Some(Exhausted::Cap) => Some((Outcome::OverBudget, voice.say(Phrase::OverCap))),
         None if question.is_readable => None,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    Claim, Ended,
+    Attempt, Ended,
     gate::{Freshness, freshness},
     outage, settle,
 };
@@ -28,19 +28,19 @@ use crate::{
     store::{Lock, Result, Tx},
     time::{SECOND, Time, back_off},
     tokens,
-    worker::Rules,
+    worker::Bot,
 };
 
 /// A newer message has come, and has set the timer again.
-pub(super) fn drop_stale(tx: &Tx, rules: &Rules, claim: &Claim, usage: &Usage) -> Result<Ended> {
-    let id = claim.conversation;
+pub(super) fn drop_stale(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Result<Ended> {
+    let id = attempt.conversation;
     let detail = match replies::get(tx, id)? {
         Some(_) => "overtaken after the model had finished",
         None => "overtaken while the model was writing",
     };
-    let waste = discard(tx, rules, claim, usage, Fate::Stale)?;
+    let waste = discard(tx, bot, attempt, usage, Fate::Stale)?;
     Conflict::new(ConflictKind::StaleGeneration, id, detail)
-        .of(claim.generation)
+        .of(attempt.generation)
         .wasting(waste)
         .log(tx)?;
     versions::count_drop(tx, id)?;
@@ -48,13 +48,13 @@ pub(super) fn drop_stale(tx: &Tx, rules: &Rules, claim: &Claim, usage: &Usage) -
 }
 
 /// Leaves the turn, and the outbox as it is, to a process that can hear. It spends no attempt.
-pub(super) fn hand_over(tx: &Tx, rules: &Rules, claim: &Claim, usage: &Usage) -> Result<Ended> {
-    let id = claim.conversation;
+pub(super) fn hand_over(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Result<Ended> {
+    let id = attempt.conversation;
     match outbox::first(tx, id, Lane::Reply)? {
         // It may have passed the gate, but a send is never interrupted, so it has not left.
         Some(part) => outbox::mark_ready(tx, part.id)?,
         None => {
-            discard(tx, rules, claim, usage, Fate::HandedOver)?;
+            discard(tx, bot, attempt, usage, Fate::HandedOver)?;
             let attempts = versions::get(tx, id)?.attempts;
             versions::set_attempts(tx, id, attempts.saturating_sub(1))?;
         }
@@ -69,29 +69,29 @@ pub(super) struct ModelFailure {
     /// The attempts that the turn has now spent.
     pub spent: u32,
     /// Whether another model takes the next, and so need not wait.
-    pub has_heir: bool,
+    pub has_other_model: bool,
     pub usage: Usage,
 }
 
 pub(super) fn fail_attempt(
     tx: &Tx,
-    rules: &Rules,
-    claim: &Claim,
+    bot: &Bot,
+    attempt: &Attempt,
     failure: &ModelFailure,
 ) -> Result<Ended> {
-    let ModelFailure { error, is_shared, spent, has_heir, usage } = failure;
-    let id = claim.conversation;
+    let ModelFailure { error, is_shared, spent, has_other_model, usage } = failure;
+    let id = attempt.conversation;
     tx.lock(Lock::History(conversations::get(tx, id)?.history))?;
-    let waste = discard(tx, rules, claim, usage, Fate::Error)?;
+    let waste = discard(tx, bot, attempt, usage, Fate::Error)?;
     error.failure.alert().map_or(Ok(()), |alert| alerts::raise(tx, alert))?;
-    if freshness(tx, rules, claim, Progress::default())? != Freshness::Fresh {
+    if freshness(tx, bot, attempt, Progress::default())? != Freshness::Fresh {
         // The newer message has reset the count.
         return release(tx, id, Duration::ZERO);
     }
     if *is_shared {
         versions::set_attempts(tx, id, *spent)?;
-        let wait = if *has_heir { Duration::ZERO } else { outage::LOOK_AGAIN };
-        return outage::wait_out(tx, rules, id, claim.covers, wait);
+        let wait = if *has_other_model { Duration::ZERO } else { outage::LOOK_AGAIN };
+        return outage::wait_out(tx, bot, id, attempt.covers, wait);
     }
     let may_be_the_prompt = error.failure.alert().is_none();
     if may_be_the_prompt && *spent > 1 {
@@ -99,67 +99,62 @@ pub(super) fn fail_attempt(
         history::drop_unanswered(tx, id)?;
     }
     if *spent >= ATTEMPTS {
-        if error.failure.may_pass() || !may_be_the_prompt {
-            keep_question(tx, rules, id, claim.covers)?;
+        if error.failure.is_transient() || !may_be_the_prompt {
+            keep_question(tx, bot, id, attempt.covers)?;
         }
         let (phrase, blank) = match error.failure {
             Failure::TooLong => (
                 Phrase::AnswerTooLong,
-                ("limit", rules.settings.limits.answer_characters.to_string()),
+                ("limit", bot.settings.limits.answer_characters.to_string()),
             ),
             _ => (Phrase::Failed, Default::default()),
         };
         return give_up(
             tx,
-            rules,
+            bot,
             id,
-            claim.covers,
+            attempt.covers,
             Cause { detail: &error.cause, phrase, blank },
             waste,
         );
     }
     versions::set_attempts(tx, id, *spent)?;
     // Any wait that the server named has been sat out, before the probe.
-    release(tx, id, if *has_heir { Duration::ZERO } else { back_off(*spent, SECOND * 30) })
+    release(tx, id, if *has_other_model { Duration::ZERO } else { back_off(*spent, SECOND * 30) })
 }
 
 /// Puts a question that is about to fail in the history, so that "hello?" makes sense after it.
-pub(super) fn keep_question(
-    tx: &Tx,
-    rules: &Rules,
-    id: ConversationId,
-    covers: Version,
-) -> Result<()> {
+pub(super) fn keep_question(tx: &Tx, bot: &Bot, id: ConversationId, covers: Version) -> Result<()> {
     let (conversation, waiting) = (conversations::get(tx, id)?, messages::waiting(tx, id)?);
-    let room = rules.settings.model.endpoint().prompt_room();
-    let question = Question::merge(tx, &waiting, conversation.speaker(), room)?;
-    history::append(tx, conversation.history, (id, covers), tokens::tail(&question.text, room), "")
+    let limit = bot.settings.model.endpoint().prompt_limit();
+    let question = Question::merge(tx, &waiting, conversation.speaker(), limit)?;
+    history::append(tx, conversation.history, (id, covers), tokens::tail(&question.text, limit), "")
 }
 
 /// A held write was refused at the gate, so the answer rests on a note that has changed.
 pub(super) fn lose_note(
     tx: &Tx,
-    rules: &Rules,
-    claim: &Claim,
+    bot: &Bot,
+    attempt: &Attempt,
     write: &Write,
     detail: &str,
 ) -> Result<Ended> {
-    let id = claim.conversation;
-    let waste = discard(tx, rules, claim, &Usage::default(), Fate::NoteConflict)?;
-    notes::gate::log_refusal(tx, Some(id), write, detail, waste)?;
+    let id = attempt.conversation;
+    let waste = discard(tx, bot, attempt, &Usage::default(), Fate::NoteConflict)?;
+    notes::compare_and_set::log_refusal(tx, Some(id), write, detail, waste)?;
     let attempts = versions::get(tx, id)?.attempts;
     if attempts >= ATTEMPTS {
         let blank = ("name", write.note.name.as_str().into());
         let cause =
             Cause { detail: "its note kept changing", phrase: Phrase::NoteContested, blank };
-        return give_up(tx, rules, id, claim.covers, cause, Waste::default());
+        return give_up(tx, bot, id, attempt.covers, cause, Waste::default());
     }
     let is_next = queue::join(tx, id, &write.note)?;
     release(tx, id, if is_next { back_off(attempts, SECOND * 30) } else { queue::PATIENCE })
 }
 
 /// Acquiring has faulted, and was rolled back with its count of attempts. This spends one.
-pub(super) fn count_fault(tx: &Tx, rules: &Rules, id: ConversationId, fault: &str) -> Result<()> {
+pub(super) fn count_fault(tx: &Tx, bot: &Bot, id: ConversationId, fault: &str) -> Result<()> {
     tx.lock(Lock::Conversation(id))?;
     if timers::get(tx, id)?.is_none() || leases::get(tx, id)?.is_live(tx.now) {
         return Ok(());
@@ -170,8 +165,8 @@ pub(super) fn count_fault(tx: &Tx, rules: &Rules, id: ConversationId, fault: &st
         return timers::close_burst(tx, id, tx.now + back_off(spent, SECOND * 30));
     }
     Conflict::new(ConflictKind::Failed, id, fault).log(tx)?;
-    rules.say(tx, id, Phrase::Failed)?;
-    cancel(tx, rules, id, Outcome::Failed).map(drop)
+    bot.say(tx, id, Phrase::Failed)?;
+    cancel(tx, bot, id, Outcome::Failed).map(drop)
 }
 
 /// Why a turn failed, for the log and for the person.
@@ -190,14 +185,14 @@ impl<'a> Cause<'a> {
 /// Ends a turn that is out of attempts, in one notice.
 pub(super) fn give_up(
     tx: &Tx,
-    rules: &Rules,
+    bot: &Bot,
     id: ConversationId,
     covers: Version,
     cause: Cause,
     waste: Waste,
 ) -> Result<Ended> {
     Conflict::new(ConflictKind::Failed, id, cause.detail).wasting(waste).log(tx)?;
-    rules.say_filled(tx, id, cause.phrase, cause.blank.0, &cause.blank.1)?;
+    bot.say_filled(tx, id, cause.phrase, cause.blank.0, &cause.blank.1)?;
     finish(tx, id, covers, Outcome::Failed).map(|_| Ended)
 }
 
@@ -212,7 +207,7 @@ pub fn locks_to_cancel(tx: &Tx, ids: &[ConversationId]) -> Result<Vec<Lock>> {
 }
 
 /// Ends whatever is waiting or under way, whoever holds it. Returns whether there was anything.
-pub fn cancel(tx: &Tx, rules: &Rules, id: ConversationId, outcome: Outcome) -> Result<bool> {
+pub fn cancel(tx: &Tx, bot: &Bot, id: ConversationId, outcome: Outcome) -> Result<bool> {
     if timers::get(tx, id)?.is_none() {
         return Ok(false);
     }
@@ -222,12 +217,10 @@ pub fn cancel(tx: &Tx, rules: &Rules, id: ConversationId, outcome: Outcome) -> R
     let waste = match (reply, generation) {
         // The person has seen some of it, so the model must know what it said.
         (Some(reply), _) if reply.progress.begun => {
-            settle::conclude(tx, rules, id, reply.covers, &reply, outcome)
+            settle::conclude(tx, bot, id, reply.covers, &reply, outcome)
                 .map(|_| Waste::default())?
         }
-        (_, Some(generation)) => {
-            ledger::close(tx, &rules.settings, generation, Fate::Stopped, None)?
-        }
+        (_, Some(generation)) => ledger::close(tx, &bot.settings, generation, Fate::Stopped, None)?,
         (_, None) => Waste::default(),
     };
     if is_under_way && matches!(outcome, Outcome::Stopped | Outcome::Denied) {
@@ -267,8 +260,8 @@ pub(super) fn release(tx: &Tx, id: ConversationId, wait: Duration) -> Result<End
     timers::retry_after(tx, id, wait).map(|()| Ended)
 }
 
-fn discard(tx: &Tx, rules: &Rules, claim: &Claim, usage: &Usage, fate: Fate) -> Result<Waste> {
-    replies::delete(tx, claim.conversation)?;
-    ledger::measure(tx, claim.generation, usage)?;
-    ledger::close(tx, &rules.settings, claim.generation, fate, None)
+fn discard(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage, fate: Fate) -> Result<Waste> {
+    replies::delete(tx, attempt.conversation)?;
+    ledger::measure(tx, attempt.generation, usage)?;
+    ledger::close(tx, &bot.settings, attempt.generation, fate, None)
 }

@@ -1,10 +1,10 @@
 //! Step 5: decide, at the last moment, whether a reply may still go out.
 
-use super::{Claim, Step, ending};
+use super::{Attempt, Step, ending};
 use crate::{
     defences::Defence,
     model::Usage,
-    notes::{self, Write, gate::Author, queue},
+    notes::{self, Write, compare_and_set::Author, queue},
     records::{
         conflicts::{Conflict, ConflictKind},
         conversations, ledger,
@@ -13,7 +13,7 @@ use crate::{
         timers, versions,
     },
     store::{Result, StoreError, Tx},
-    worker::Rules,
+    worker::Bot,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,8 +25,8 @@ pub enum Freshness {
 }
 
 /// Returns the next part, marked as `sending`.
-pub fn gate(tx: &Tx, rules: &Rules, claim: &Claim) -> Result<Step<Part>> {
-    let id = claim.conversation;
+pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
+    let id = attempt.conversation;
     let (Some(reply), Some(mut part)) =
         (replies::get(tx, id)?, outbox::first(tx, id, Lane::Reply)?)
     else {
@@ -34,53 +34,53 @@ pub fn gate(tx: &Tx, rules: &Rules, claim: &Claim) -> Result<Step<Part>> {
     };
     let mut progress = reply.progress;
     let freshness = if Defence::Gate.is_up() {
-        freshness(tx, rules, claim, progress)?
+        freshness(tx, bot, attempt, progress)?
     } else {
         Freshness::Fresh
     };
     if freshness == Freshness::Stale {
-        return ending::drop_stale(tx, rules, claim, &Usage::default()).map(Err);
+        return ending::drop_stale(tx, bot, attempt, &Usage::default()).map(Err);
     }
-    if let Some(writes) = reply.note_writes.filter(|_| !progress.sealed) {
-        if let Err(ended) = commit_notes(tx, rules, claim, &writes)? {
+    if let Some(writes) = reply.note_writes.filter(|_| !progress.notes_committed) {
+        if let Err(ended) = commit_notes(tx, bot, attempt, &writes)? {
             return Ok(Err(ended));
         }
-        progress.sealed = true;
+        progress.notes_committed = true;
     }
-    if let (Freshness::Sealed(reason), false) = (freshness, progress.overtaken) {
-        Conflict::new(ConflictKind::Sealed, id, reason).of(claim.generation).log(tx)?;
+    if let (Freshness::Sealed(reason), false) = (freshness, progress.sealed) {
+        Conflict::new(ConflictKind::Sealed, id, reason).of(attempt.generation).log(tx)?;
         outbox::aim_at(tx, &mut part, reply.last_message)?;
-        progress.overtaken = true;
+        progress.sealed = true;
     }
     if progress != reply.progress {
         replies::save_progress(tx, id, progress)?;
     }
-    outbox::mark_sending(tx, rules, &part)?;
+    outbox::mark_sending(tx, bot, &part)?;
     Ok(Ok(part))
 }
 
 /// The gate's verdict ahead of time, so that a stale generation is not paid for to its end.
-pub fn drop_if_stale(tx: &Tx, rules: &Rules, claim: &Claim, usage: &Usage) -> Result<Step<()>> {
-    let progress = replies::get(tx, claim.conversation)?.map(|reply| reply.progress);
-    match freshness(tx, rules, claim, progress.unwrap_or_default())? {
-        Freshness::Stale => ending::drop_stale(tx, rules, claim, usage).map(Err),
+pub fn drop_if_stale(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Result<Step<()>> {
+    let progress = replies::get(tx, attempt.conversation)?.map(|reply| reply.progress);
+    match freshness(tx, bot, attempt, progress.unwrap_or_default())? {
+        Freshness::Stale => ending::drop_stale(tx, bot, attempt, usage).map(Err),
         _ => Ok(Ok(())),
     }
 }
 
-pub fn freshness(tx: &Tx, rules: &Rules, claim: &Claim, progress: Progress) -> Result<Freshness> {
-    let versions = versions::get(tx, claim.conversation)?;
-    if progress.begun || versions.current == claim.covers || !Defence::Versions.is_up() {
+pub fn freshness(tx: &Tx, bot: &Bot, attempt: &Attempt, progress: Progress) -> Result<Freshness> {
+    let versions = versions::get(tx, attempt.conversation)?;
+    if progress.begun || versions.current == attempt.covers || !Defence::Versions.is_up() {
         return Ok(Freshness::Fresh);
     }
-    if progress.sealed {
+    if progress.notes_committed {
         return Ok(Freshness::Sealed("its note writes were already committed"));
     }
-    let oldest = timers::get(tx, claim.conversation)?.map_or(tx.now, |timer| timer.waiting_since);
+    let oldest = timers::get(tx, attempt.conversation)?.map_or(tx.now, |timer| timer.waiting_since);
     // If the clock has stepped back, the wait is taken to be as long as the step.
     let waited = tx.now.since(oldest).max(oldest.since(tx.now));
     let has_stalled =
-        versions.drops > 0 && rules.settings.debounce.max_stall.is_some_and(|most| waited > most);
+        versions.drops > 0 && bot.settings.debounce.max_stall.is_some_and(|most| waited > most);
     Ok(if has_stalled {
         Freshness::Sealed("the person had waited longer than max_stall")
     } else {
@@ -89,21 +89,21 @@ pub fn freshness(tx: &Tx, rules: &Rules, claim: &Claim, progress: Progress) -> R
 }
 
 /// Commits the generation's held writes, all or none. A mismatch discards the generation.
-fn commit_notes(tx: &Tx, rules: &Rules, claim: &Claim, writes: &str) -> Result<Step<()>> {
-    let id = claim.conversation;
+fn commit_notes(tx: &Tx, bot: &Bot, attempt: &Attempt, writes: &str) -> Result<Step<()>> {
+    let id = attempt.conversation;
     let writes: Vec<Write> = serde_json::from_str(writes)
         .map_err(|_| StoreError::Fault("held note writes are unreadable".into()))?;
     let scopes = writes.iter().map(|write| write.note.scope.lock());
     tx.lock_all(scopes.chain(queue::lock_to_leave(tx, id)?))?;
-    if let Some(write) = queue::jumper(tx, id, &writes)? {
-        return ending::lose_note(tx, rules, claim, write, "another turn was first in line")
+    if let Some(write) = queue::write_out_of_turn(tx, id, &writes)? {
+        return ending::lose_note(tx, bot, attempt, write, "another turn was first in line")
             .map(Err);
     }
     let name = format!("model, for {}", conversations::get(tx, id)?.person);
-    let author = Author { name, tokens: ledger::tokens_of(tx, claim.generation)?, key: None };
-    match notes::gate::write_all(tx, &writes, &author)? {
+    let author = Author { name, tokens: ledger::tokens_of(tx, attempt.generation)?, key: None };
+    match notes::compare_and_set::write_all(tx, &writes, &author)? {
         Some((write, refusal)) => {
-            ending::lose_note(tx, rules, claim, write, &refusal.to_string()).map(Err)
+            ending::lose_note(tx, bot, attempt, write, &refusal.to_string()).map(Err)
         }
         None => queue::leave(tx, id).map(Ok),
     }

@@ -4,12 +4,12 @@ use std::{convert::Infallible, time::Duration};
 
 use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 
-use super::{Step, Turn, acquire::Attempt, ending, outage, stage::Answer};
+use super::{Step, Turn, acquire::Plan, ending, outage, stage::Answer};
 use crate::{
     ids::MediaId,
     media::image::LARGEST_IMAGE,
     model::{Candidate, Completion, Failure, Image, Message, Meter, ModelError, Request},
-    notes::{Desk, TOOLS, Write},
+    notes::{NoteTools, TOOLS, Write},
     phrases::Phrase,
     platform::Activity,
     prompt::{MOST_IMAGES, Prompt, summary},
@@ -27,25 +27,21 @@ struct Draft {
     writes: Vec<Write>,
 }
 
-pub async fn generate(
-    turn: &Turn<'_>,
-    attempt: Attempt,
-    slot: OwnedSemaphorePermit,
-) -> Step<Answer> {
+pub async fn generate(turn: &Turn<'_>, plan: Plan, slot: OwnedSemaphorePermit) -> Step<Answer> {
     let worker = turn.worker;
     let working = async {
         tokio::select! {
             biased;
-            draft = draft(turn, &attempt) => draft,
-            never = show_activity(turn, attempt.messages) => match never {},
+            draft = draft(turn, &plan) => draft,
+            never = show_activity(turn, plan.messages) => match never {},
         }
     };
     let outcome = turn.watching(working).await;
     drop(slot);
     let error = match outcome {
         Ok(Ok(draft)) => {
-            worker.models.note_answer(&attempt.model);
-            return Ok(finish(turn, attempt, draft));
+            worker.models.note_answer(&plan.model);
+            return Ok(finish(turn, plan, draft));
         }
         Ok(Err(error)) => error,
         Err(ended) => {
@@ -54,17 +50,23 @@ pub async fn generate(
             return Err(ended);
         }
     };
-    let (Attempt { number, model, of_room, .. }, models) = (attempt, &worker.models);
+    let (Plan { number, model, of_room, .. }, models) = (plan, &worker.models);
     tracing::warn!(attempt = number, model = model.name, "{error}");
     let is_shared = error.failure == Failure::Outage && is_in_outage(turn, &model, &error).await?;
     let spent = match is_shared {
         true => number - 1,
         false => models.spend(&model, of_room.as_deref(), number, error.failure),
     };
-    let has_heir = models.choose(spent + 1, of_room.as_deref()).is_some_and(|next| next != model);
-    let failure =
-        ending::ModelFailure { error, is_shared, spent, has_heir, usage: turn.meter.usage() };
-    turn.step(move |tx, rules, claim| ending::fail_attempt(tx, rules, claim, &failure).map(Err))
+    let has_other_model =
+        models.choose(spent + 1, of_room.as_deref()).is_some_and(|next| next != model);
+    let failure = ending::ModelFailure {
+        error,
+        is_shared,
+        spent,
+        has_other_model,
+        usage: turn.meter.usage(),
+    };
+    turn.step(move |tx, bot, attempt| ending::fail_attempt(tx, bot, attempt, &failure).map(Err))
         .await
 }
 
@@ -74,8 +76,8 @@ async fn is_in_outage(turn: &Turn<'_>, model: &Candidate, error: &ModelError) ->
     let tell = async {
         loop {
             sleep(outage::LOOK_AGAIN).await;
-            turn.step(|tx, rules, claim| {
-                outage::tell_if_long(tx, rules, claim.conversation).map(Ok)
+            turn.step(|tx, bot, attempt| {
+                outage::tell_if_long(tx, bot, attempt.conversation).map(Ok)
             })
             .await?;
         }
@@ -94,20 +96,20 @@ async fn is_in_outage(turn: &Turn<'_>, model: &Candidate, error: &ModelError) ->
 }
 
 /// Asks the model, with a smaller prompt each time that it overflows.
-async fn draft(turn: &Turn<'_>, attempt: &Attempt) -> Result<Draft, ModelError> {
-    let seat = turn.worker.models.seat(attempt.model.rank);
-    let images = load_images(turn, attempt.brief.images()).await;
-    let (mut room, mut shrinks) = (seat.prompt_room(), 0);
+async fn draft(turn: &Turn<'_>, plan: &Plan) -> Result<Draft, ModelError> {
+    let server = turn.worker.models.server(plan.model.rank);
+    let images = load_images(turn, plan.brief.images()).await;
+    let (mut limit, mut shrinks) = (server.prompt_limit(), 0);
     loop {
-        match converse(turn, attempt, attempt.brief.prompt(room, &images), room).await {
+        match converse(turn, plan, plan.brief.prompt(limit, &images), limit).await {
             Err(error) if error.failure == Failure::Overflow && shrinks < SHRINKS => {
-                (room, shrinks) = (attempt.brief.estimate(room) * 3 / 5, shrinks + 1);
+                (limit, shrinks) = (plan.brief.estimate(limit) * 3 / 5, shrinks + 1);
             }
             outcome => {
                 // Large images, or one room's own model, say nothing of the usual context.
-                let is_usual = images.is_empty() && attempt.model.name == seat.endpoint.name;
+                let is_usual = images.is_empty() && plan.model.name == server.endpoint.name;
                 if shrinks > 0 && is_usual && outcome.is_ok() {
-                    seat.shrink_to(room.max(1024));
+                    server.shrink_to(limit.max(1024));
                 }
                 return outcome;
             }
@@ -118,27 +120,27 @@ async fn draft(turn: &Turn<'_>, attempt: &Attempt) -> Result<Draft, ModelError> 
 /// Serves the model's tool calls until it answers. The last round offers no tools.
 async fn converse(
     turn: &Turn<'_>,
-    attempt: &Attempt,
+    plan: &Plan,
     mut prompt: Prompt,
-    room: i64,
+    limit: i64,
 ) -> Result<Draft, ModelError> {
-    let model = &turn.worker.models.seat(attempt.model.rank).model;
-    let has_notes = turn.worker.rules.settings.notes.enabled;
-    let mut desk = Desk::new(turn.worker, turn.claim.conversation, &attempt.reach);
+    let model = &turn.worker.models.server(plan.model.rank).model;
+    let has_notes = turn.worker.bot.settings.notes.enabled;
+    let mut tools_state = NoteTools::new(turn.worker, turn.attempt.conversation, &plan.reach);
     for round in 0..=TOOL_ROUNDS {
         let tools = if has_notes && round < TOOL_ROUNDS { TOOLS.as_slice() } else { &[] };
-        let request = Request { tools, ..Request::plain(&attempt.model.name, &prompt.messages) };
+        let request = Request { tools, ..Request::plain(&plan.model.name, &prompt.messages) };
         let completion = model.complete(&request, &turn.meter).await?;
         if completion.calls.is_empty() || tools.is_empty() {
             if completion.text.trim().is_empty() {
                 break;
             }
-            return Ok(Draft { completion, prompt, writes: desk.into_writes() });
+            return Ok(Draft { completion, prompt, writes: tools_state.into_writes() });
         }
-        let results = desk.serve(&completion.calls, room / 2).await;
+        let results = tools_state.serve(&completion.calls, limit / 2).await;
         prompt.messages.push(Message::Assistant { text: completion.text, calls: completion.calls });
         prompt.messages.extend(results);
-        prompt.make_room(room);
+        prompt.trim_to(limit);
     }
     Err(ModelError::new(Failure::BadAnswer, "the model's answer was empty"))
 }
@@ -158,7 +160,7 @@ async fn load_images(turn: &Turn<'_>, ids: Vec<MediaId>) -> Vec<(MediaId, Image)
 
 /// Ends with the generation, on every way out.
 async fn show_activity(turn: &Turn<'_>, messages: usize) -> Infallible {
-    let (adapter, capabilities) = (&turn.worker.adapter, &turn.worker.rules.capabilities);
+    let (adapter, capabilities) = (&turn.worker.adapter, &turn.worker.bot.capabilities);
     adapter.show(&turn.room, Activity::Answering(messages)).await;
     let mut shown = String::new();
     let mut next_typing = tokio::time::Instant::now();
@@ -181,13 +183,9 @@ async fn show_activity(turn: &Turn<'_>, messages: usize) -> Infallible {
 }
 
 /// Renders the answer, with a word on whatever was left out.
-fn finish(
-    turn: &Turn<'_>,
-    attempt: Attempt,
-    Draft { completion, prompt, writes }: Draft,
-) -> Answer {
-    let (rules, question) = (&turn.worker.rules, &attempt.brief.question);
-    let voice = rules.phrases.voice(attempt.language.as_deref());
+fn finish(turn: &Turn<'_>, plan: Plan, Draft { completion, prompt, writes }: Draft) -> Answer {
+    let (bot, question) = (&turn.worker.bot, &plan.brief.question);
+    let voice = bot.phrases.voice(plan.language.as_deref());
     let mut remarks = question.remarks_in(&voice);
     for (applies, phrase) in [
         (completion.is_blind && !question.images.is_empty(), Phrase::ImagesUnseen),
@@ -198,17 +196,17 @@ fn finish(
     }
     let added = tokens::estimate(&prompt.question) + tokens::estimate(&completion.text);
     if summary::is_needed(
-        attempt.brief.history_tokens() + added,
-        turn.worker.models.seat(attempt.model.rank).prompt_room(),
+        plan.brief.history_tokens() + added,
+        turn.worker.models.server(plan.model.rank).prompt_limit(),
     ) {
-        turn.worker.summaries.offer(attempt.history, turn.claim.conversation);
+        turn.worker.summaries.offer(plan.history, turn.attempt.conversation);
     }
     Answer {
-        pieces: render::answer(rules.capabilities.dialect, &completion.text, &remarks),
+        pieces: render::answer(bot.capabilities.dialect, &completion.text, &remarks),
         text: completion.text,
         question: prompt.question,
-        history: attempt.history,
-        last_message: attempt.last_message,
+        history: plan.history,
+        last_message: plan.last_message,
         is_in_group: turn.room.is_group,
         writes,
         usage: turn.meter.usage(),

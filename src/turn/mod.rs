@@ -15,7 +15,7 @@ mod acquire;
 pub mod ending;
 mod gate;
 mod generate;
-mod hold;
+mod lease;
 mod outage;
 pub mod receive;
 mod revise;
@@ -31,7 +31,7 @@ use self::{
     acquire::{Work, acquire},
     gate::gate,
     generate::generate,
-    hold::{Claim, Ended, Step, Turn},
+    lease::{Attempt, Ended, Step, Turn},
     settle::{Next, settle},
     stage::stage,
 };
@@ -48,8 +48,8 @@ pub async fn run(worker: &Worker, conversation: ConversationId, slot: OwnedSemap
     let models = worker.models.clone();
 
     // 2. Acquire.
-    let acquired = worker.commit(move |tx, rules| acquire(tx, rules, &models, conversation));
-    let (claim, room, work) = match acquired.await {
+    let acquired = worker.commit(move |tx, bot| acquire(tx, bot, &models, conversation));
+    let (attempt, room, work) = match acquired.await {
         Ok(Some(acquired)) => acquired,
         Ok(None) => return,
         Err(fault) => {
@@ -57,16 +57,14 @@ pub async fn run(worker: &Worker, conversation: ConversationId, slot: OwnedSemap
             return count_fault(worker, conversation, fault.to_string()).await;
         }
     };
-    let turn = Turn::new(worker, claim, room, watch);
+    let turn = Turn::new(worker, attempt, room, watch);
 
-    let span =
-        tracing::info_span!("turn", %conversation, version = %claim.covers, fence = %claim.fence);
+    let span = tracing::info_span!("turn", %conversation, version = %attempt.covers, fence = %attempt.fence);
     let _ = turn.renewing_lease(answer(&turn, work, slot)).instrument(span).await;
 }
 
 async fn count_fault(worker: &Worker, conversation: ConversationId, fault: String) {
-    let count =
-        worker.commit(move |tx, rules| ending::count_fault(tx, rules, conversation, &fault));
+    let count = worker.commit(move |tx, bot| ending::count_fault(tx, bot, conversation, &fault));
     if count.await.is_err() {
         // The timer is still due. The scheduler passes over it for as long as this turn lasts.
         worker.stopping.run_until_cancelled(sleep(Duration::from_secs(5))).await;
@@ -75,11 +73,11 @@ async fn count_fault(worker: &Worker, conversation: ConversationId, fault: Strin
 
 async fn answer(turn: &Turn<'_>, work: Work, slot: OwnedSemaphorePermit) -> Step<()> {
     match work {
-        Work::Generate(attempt) => {
+        Work::Generate(plan) => {
             // 3. Generate.
-            let answer = generate(turn, *attempt, slot).await?;
+            let answer = generate(turn, *plan, slot).await?;
             // 4. Stage.
-            turn.step(move |tx, _, claim| stage(tx, claim, &answer).map(Ok)).await?;
+            turn.step(move |tx, _, attempt| stage(tx, attempt, &answer).map(Ok)).await?;
         }
         // The last holder has paid for a reply, and left it in the outbox.
         Work::Resume => drop(slot),
@@ -102,7 +100,7 @@ async fn answer(turn: &Turn<'_>, work: Work, slot: OwnedSemaphorePermit) -> Step
 
         // 7. Settle. If this write fails it is retried, and the send never is.
         match turn
-            .step(move |tx, rules, claim| settle(tx, rules, claim, &part, &sent).map(Ok))
+            .step(move |tx, bot, attempt| settle(tx, bot, attempt, &part, &sent).map(Ok))
             .await?
         {
             Next::Done => break,

@@ -13,7 +13,7 @@ use crate::{
         timers,
     },
     store::{Result, Tx},
-    worker::Rules,
+    worker::Bot,
 };
 
 pub const LOOK_AGAIN: Duration = Duration::from_secs(3);
@@ -22,25 +22,25 @@ const LONGEST: Duration = Duration::from_mins(10);
 
 pub fn wait_out(
     tx: &Tx,
-    rules: &Rules,
+    bot: &Bot,
     id: ConversationId,
     covers: Version,
     wait: Duration,
 ) -> Result<Ended> {
-    if tell_if_long(tx, rules, id)? < LONGEST {
+    if tell_if_long(tx, bot, id)? < LONGEST {
         return ending::release(tx, id, wait);
     }
-    ending::keep_question(tx, rules, id, covers)?;
+    ending::keep_question(tx, bot, id, covers)?;
     alerts::raise(tx, Alert::Outage)?;
     let cause = ending::Cause::plain("the model was down for ten minutes");
-    ending::give_up(tx, rules, id, covers, cause, Waste::default())
+    ending::give_up(tx, bot, id, covers, cause, Waste::default())
 }
 
 /// Returns how long the turn has waited.
-pub fn tell_if_long(tx: &Tx, rules: &Rules, id: ConversationId) -> Result<Duration> {
+pub fn tell_if_long(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<Duration> {
     let waited = tx.now.since(timers::note_outage(tx, id)?);
     if waited >= TELL_AFTER && timers::mark_told_of_wait(tx, id)? {
-        rules.say(tx, id, Phrase::Outage)?;
+        bot.say(tx, id, Phrase::Outage)?;
     }
     Ok(waited)
 }

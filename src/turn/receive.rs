@@ -24,7 +24,7 @@ use crate::{
     },
     store::{Lock, Result, Tx},
     time::MINUTE,
-    worker::Rules,
+    worker::Bot,
 };
 
 /// Whether an event may be stored in one transaction with others. One that locks a history or notes
@@ -40,32 +40,32 @@ pub fn may_share_transaction(event: &Event) -> bool {
 }
 
 /// Finds every event's conversations first, so that they can be locked in order of id.
-pub fn receive(tx: &Tx, rules: &Rules, events: &[Event]) -> Result<Vec<Receipt>> {
+pub fn receive(tx: &Tx, bot: &Bot, events: &[Event]) -> Result<Vec<Receipt>> {
     let (mut found, mut conversations) = (Vec::new(), Vec::new());
     for event in events {
         let located = match event {
-            Event::Message(message) | Event::Edit(message) => locate(tx, rules, message)?,
+            Event::Message(message) | Event::Edit(message) => locate(tx, bot, message)?,
             _ => None,
         };
         conversations.extend(match (event, &located) {
             (_, Some(Located { message, standing, conversation, .. })) => {
-                let others = commands::other_conversations(tx, rules, message, *standing)?;
+                let others = commands::other_conversations(tx, bot, message, *standing)?;
                 [others, vec![*conversation]].concat()
             }
-            (Event::Typing { room, person }, _) => Vec::from_iter(typist(tx, rules, room, person)?),
-            (Event::Moved { from, .. }, _) => conversations::in_chat(tx, rules.bot(), from)?,
+            (Event::Typing { room, person }, _) => Vec::from_iter(typist(tx, bot, room, person)?),
+            (Event::Moved { from, .. }, _) => conversations::in_chat(tx, bot.id(), from)?,
             _ => Vec::new(),
         });
         found.push(located);
     }
     tx.lock_all(conversations.into_iter().map(Lock::Conversation))?;
-    events.iter().zip(found).map(|(event, located)| apply(tx, rules, event, located)).collect()
+    events.iter().zip(found).map(|(event, located)| apply(tx, bot, event, located)).collect()
 }
 
 /// Stores the least that can be said of an event whose own transaction keeps failing.
-pub fn record_fault(tx: &Tx, rules: &Rules, event: &Event, fault: &str) -> Result<Receipt> {
+pub fn record_fault(tx: &Tx, bot: &Bot, event: &Event, fault: &str) -> Result<Receipt> {
     let located = match event {
-        Event::Message(message) | Event::Edit(message) => locate(tx, rules, message)?,
+        Event::Message(message) | Event::Edit(message) => locate(tx, bot, message)?,
         _ => None,
     };
     let conversation = located.as_ref().map(|located| located.conversation);
@@ -82,26 +82,26 @@ pub fn record_fault(tx: &Tx, rules: &Rules, event: &Event, fault: &str) -> Resul
     if !located.standing.is_admitted() || !(new.addressed || commands::parse(message).is_some()) {
         return Ok(Receipt::Quiet);
     }
-    let words = rules.phrases.voice(message.language.as_deref()).say(Phrase::NotStored);
-    rules.tell(tx, new.conversation, &words, message.to_reply_to()).map(|()| Receipt::Noticed)
+    let words = bot.phrases.voice(message.language.as_deref()).say(Phrase::NotStored);
+    bot.tell(tx, new.conversation, &words, message.to_reply_to()).map(|()| Receipt::Noticed)
 }
 
-fn apply(tx: &Tx, rules: &Rules, event: &Event, located: Option<Located>) -> Result<Receipt> {
+fn apply(tx: &Tx, bot: &Bot, event: &Event, located: Option<Located>) -> Result<Receipt> {
     match (event, located) {
-        (_, Some(located)) => return arrive(tx, rules, &located, matches!(event, Event::Edit(_))),
+        (_, Some(located)) => return arrive(tx, bot, &located, matches!(event, Event::Edit(_))),
         (Event::Message(_) | Event::Edit(_), None) => {}
-        (Event::Deletion { room, id }, _) => match moved(tx, rules, room)? {
-            Some(room) => revise::delete(tx, rules, &room, id.after_move())?,
-            None => revise::delete(tx, rules, room, *id)?,
+        (Event::Deletion { room, id }, _) => match moved(tx, bot, room)? {
+            Some(room) => revise::delete(tx, bot, &room, id.after_move())?,
+            None => revise::delete(tx, bot, room, *id)?,
         },
         (Event::Typing { room, person }, _) => {
-            if let Some(id) = typist(tx, rules, room, person)? {
-                timers::hold_open(tx, id, rules.settings.debounce.max_wait)?;
+            if let Some(id) = typist(tx, bot, room, person)? {
+                timers::extend(tx, id, bot.settings.debounce.max_wait)?;
             }
         }
         (Event::Moved { from, to }, _) => {
-            rooms::move_chat(tx, rules.bot(), from, to)?;
-            let scope = |chat| rules.bot().subject(chat).into();
+            rooms::move_chat(tx, bot.id(), from, to)?;
+            let scope = |chat| bot.id().subject(chat).into();
             shelf::move_scope(tx, &scope(from), &scope(to))?;
         }
         (Event::Garbled, _) => {
@@ -129,45 +129,45 @@ impl Located<'_> {
 }
 
 /// Returns nothing for chatter from people without access, which is not stored.
-fn locate<'a>(tx: &Tx, rules: &Rules, message: &'a Incoming) -> Result<Option<Located<'a>>> {
-    let message = match moved(tx, rules, &message.room)? {
+fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Located<'a>>> {
+    let message = match moved(tx, bot, &message.room)? {
         Some(room) => Cow::Owned(Incoming { room, id: message.id.after_move(), ..message.clone() }),
         None => Cow::Borrowed(message),
     };
-    let sender = rules.bot().subject(&message.sender);
-    let places = places(tx, rules, &message)?;
-    let standing = access::standing(tx, rules, &sender, &places)?;
+    let sender = bot.id().subject(&message.sender);
+    let places = places(tx, bot, &message)?;
+    let standing = access::standing(tx, bot, &sender, &places)?;
     let is_always_on =
-        places.iter().any(|place| rules.settings.rooms.get(place).is_some_and(|room| room.always));
+        places.iter().any(|place| bot.settings.rooms.get(place).is_some_and(|room| room.always));
     let addressed = message.addressed || (is_always_on && standing.is_admitted());
     if !addressed && !standing.is_admitted() {
         return Ok(None);
     }
-    let (room, conversation) = conversations::open(tx, rules.bot(), &message.room, &sender)?;
+    let (room, conversation) = conversations::open(tx, bot.id(), &message.room, &sender)?;
     Ok(Some(Located { message, standing, addressed, room, conversation }))
 }
 
 /// Events from before a group's move can come after it, when a page is delivered again.
-fn moved(tx: &Tx, rules: &Rules, room: &Address) -> Result<Option<Address>> {
+fn moved(tx: &Tx, bot: &Bot, room: &Address) -> Result<Option<Address>> {
     if !room.is_group || !Defence::FormerChats.is_up() {
         return Ok(None);
     }
-    Ok(rooms::moved_to(tx, rules.bot(), &room.chat)?.map(|chat| Address { chat, ..room.clone() }))
+    Ok(rooms::moved_to(tx, bot.id(), &room.chat)?.map(|chat| Address { chat, ..room.clone() }))
 }
 
-fn arrive(tx: &Tx, rules: &Rules, located: &Located, is_edit: bool) -> Result<Receipt> {
+fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receipt> {
     let (new, standing) = (located.as_new(), located.standing);
     let New { room, message, .. } = new;
-    let sender = rules.bot().subject(&message.sender);
+    let sender = bot.id().subject(&message.sender);
     message.parent.as_ref().map_or(Ok(()), |parent| rooms::set_parent(tx, room, parent))?;
-    if rules.capabilities.needs_cursors {
+    if bot.capabilities.needs_cursors {
         let is_in_sequence = !is_edit && !message.out_of_band;
         rooms::advance_cursor(tx, room, message.id, is_in_sequence)?;
     }
 
     match messages::find(tx, room, message.id)? {
         Some(stored) if message.revision > stored.revision && standing.is_admitted() => {
-            return revise::edit(tx, rules, &new, &stored);
+            return revise::edit(tx, bot, &new, &stored);
         }
         Some(_) => return Ok(Receipt::Duplicate),
         // An edit may overtake its original. One of a message from long ago is no new question.
@@ -177,7 +177,7 @@ fn arrive(tx: &Tx, rules: &Rules, located: &Located, is_edit: bool) -> Result<Re
         None => {}
     }
 
-    let mut arrival = Arrival { rules, new, standing, person: people::get(tx, &sender)? };
+    let mut arrival = Arrival { bot, new, standing, person: people::get(tx, &sender)? };
     let receipt = arrival.sort(tx)?;
     if matches!(commands::parse(message), Some((Command::Forget, _))) && standing.is_admitted() {
         return Ok(receipt);
@@ -189,27 +189,22 @@ fn arrive(tx: &Tx, rules: &Rules, located: &Located, is_edit: bool) -> Result<Re
 }
 
 /// The chats, server and roles that rules may name.
-fn places(tx: &Tx, rules: &Rules, message: &Incoming) -> Result<Vec<Subject>> {
+fn places(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<Vec<Subject>> {
     let Address { chat, server, is_group, .. } = &message.room;
-    let former = if *is_group { rooms::former_chat(tx, rules.bot(), chat)? } else { None };
+    let former = if *is_group { rooms::former_chat(tx, bot.id(), chat)? } else { None };
     let chats = [Some(chat), former.as_ref(), message.parent.as_ref()].into_iter().flatten();
     let ids = chats.map(|ChatId(id)| id).chain(server).chain(&message.roles);
-    Ok(ids.map(|id| rules.bot().subject(id)).collect())
+    Ok(ids.map(|id| bot.id().subject(id)).collect())
 }
 
-fn typist(
-    tx: &Tx,
-    rules: &Rules,
-    room: &Address,
-    person: &UserId,
-) -> Result<Option<ConversationId>> {
-    let Some(room) = rooms::find(tx, rules.bot(), room)? else { return Ok(None) };
-    conversations::find(tx, room, &rules.bot().subject(person))
+fn typist(tx: &Tx, bot: &Bot, room: &Address, person: &UserId) -> Result<Option<ConversationId>> {
+    let Some(room) = rooms::find(tx, bot.id(), room)? else { return Ok(None) };
+    conversations::find(tx, room, &bot.id().subject(person))
 }
 
 /// A message that has not been seen before.
 struct Arrival<'a> {
-    rules: &'a Rules,
+    bot: &'a Bot,
     new: New<'a>,
     standing: Standing,
     person: Person,
@@ -218,7 +213,7 @@ struct Arrival<'a> {
 impl Arrival<'_> {
     /// Decides what the message is, and stores it as that.
     fn sort(&mut self, tx: &Tx) -> Result<Receipt> {
-        let (message, settings) = (self.new.message, &self.rules.settings);
+        let (message, settings) = (self.new.message, &self.bot.settings);
         let command = commands::parse(message);
         let is_public = command.is_some_and(|(command, _)| command.is_for_anyone());
         if self.standing == Standing::Denied || (self.standing == Standing::Stranger && !is_public)
@@ -230,8 +225,8 @@ impl Arrival<'_> {
             && command.is_none()
             && !messages::is_near_open_turn(tx, self.new.conversation, message.sent_at, max_wait)?
         {
-            let entry = self.new.record(tx, Outcome::Overheard, &message.text)?;
-            return media::attach(tx, settings, entry, &self.new, State::Unwanted)
+            let row = self.new.record(tx, Outcome::Overheard, &message.text)?;
+            return media::attach(tx, settings, row, &self.new, State::Unwanted)
                 .map(|()| Receipt::Quiet);
         }
 
@@ -241,8 +236,7 @@ impl Arrival<'_> {
             return self.over_limit(tx, Phrase::TooFast, limits.messages_per_minute);
         }
         if let Some((command, argument)) = command {
-            return match commands::run(tx, self.rules, &self.new, self.standing, command, argument)?
-            {
+            return match commands::run(tx, self.bot, &self.new, self.standing, command, argument)? {
                 Some(response) => self.respond(tx, &response),
                 None => Ok(Receipt::Quiet),
             };
@@ -269,12 +263,11 @@ impl Arrival<'_> {
 
     /// Raises the version and sets the timer.
     fn enqueue(&mut self, tx: &Tx) -> Result<()> {
-        let (New { conversation, message, .. }, debounce) =
-            (self.new, self.rules.settings.debounce);
+        let (New { conversation, message, .. }, debounce) = (self.new, self.bot.settings.debounce);
         let window = debounce::choose(debounce, &message.into(), &mut self.person.rhythm);
         let version = versions::raise(tx, conversation)?;
-        let entry = self.new.enqueue(tx, &prompt::context_of(message), version, window)?;
-        media::attach(tx, &self.rules.settings, entry, &self.new, State::Pending)?;
+        let row = self.new.enqueue(tx, &prompt::context_of(message), version, window)?;
+        media::attach(tx, &self.bot.settings, row, &self.new, State::Pending)?;
         if message.room.server.is_some() {
             conversations::set_roles(tx, conversation, &message.roles)?;
         }
@@ -290,7 +283,7 @@ impl Arrival<'_> {
 
     fn turn_away(&mut self, tx: &Tx) -> Result<Receipt> {
         let is_news = self.standing == Standing::Stranger && !self.person.told_stranger;
-        let id = self.rules.bot().subject(&self.new.message.sender);
+        let id = self.bot.id().subject(&self.new.message.sender);
         let words = is_news.then(|| self.words(Phrase::Stranger, "id", id));
         let receipt = self.refuse(tx, Outcome::Denied, words)?;
         self.person.told_stranger |= receipt == Receipt::Noticed;
@@ -309,20 +302,15 @@ impl Arrival<'_> {
     }
 
     fn respond(&self, tx: &Tx, words: &str) -> Result<Receipt> {
-        // `/claim` may just have made a stranger the owner.
-        let sender = self.rules.bot().subject(&self.new.message.sender);
-        let is_refusal =
-            !self.standing.is_admitted() && !access::is_owner(tx, self.rules, &sender)?;
+        // `/attempt` may just have made a stranger the owner.
+        let sender = self.bot.id().subject(&self.new.message.sender);
+        let is_refusal = !self.standing.is_admitted() && !access::is_owner(tx, self.bot, &sender)?;
         let reply_to = self.new.message.to_reply_to();
         let notice = Notice { text: words, reply_to, is_refusal, ..Notice::default() };
-        Ok(if self.rules.respond(tx, &self.new, notice)? {
-            Receipt::Noticed
-        } else {
-            Receipt::Quiet
-        })
+        Ok(if self.bot.respond(tx, &self.new, notice)? { Receipt::Noticed } else { Receipt::Quiet })
     }
 
     fn words(&self, phrase: Phrase, blank: &str, value: impl std::fmt::Display) -> String {
-        self.rules.phrases.voice(self.new.message.language.as_deref()).fill(phrase, blank, value)
+        self.bot.phrases.voice(self.new.message.language.as_deref()).fill(phrase, blank, value)
     }
 }

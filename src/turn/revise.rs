@@ -15,63 +15,60 @@ use crate::{
     },
     store::{Lock, Result, Tx},
     time::MINUTE,
-    worker::Rules,
+    worker::Bot,
 };
 
-pub fn edit(tx: &Tx, rules: &Rules, new: &New, stored: &Stored) -> Result<Receipt> {
+pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
     let message = new.message;
     let keeps_text = stored.turn != Some(Version(0)) || stored.outcome == Outcome::Overheard;
     if !keeps_text {
         return Ok(Receipt::Quiet);
     }
-    messages::rewrite(tx, stored.entry, &message.text, message.revision)?;
+    messages::rewrite(tx, stored.row, &message.text, message.revision)?;
     let adds_mention = stored.outcome == Outcome::Overheard
         && new.addressed
         && tx.now.since(message.sent_at) < MINUTE * 10;
-    let has_other_files = media::replace(tx, &rules.settings, stored.entry, new)?;
+    let has_other_files = media::replace(tx, &bot.settings, stored.row, new)?;
     match stored.turn {
         _ if message.text == stored.text && !has_other_files && !adds_mention => {}
-        Some(turn) if !adds_mention => correct_history(tx, rules, stored.conversation, turn)?,
+        Some(turn) if !adds_mention => correct_history(tx, bot, stored.conversation, turn)?,
         _ => {
-            let mut rhythm = people::get(tx, &rules.bot().subject(&message.sender))?.rhythm;
-            let window = debounce::choose(rules.settings.debounce, &message.into(), &mut rhythm);
-            let version = reopen(tx, rules, stored.conversation, window.length)?;
-            messages::requeue(tx, stored.entry, version)?;
-            media::want(tx, stored.entry)?;
+            let mut rhythm = people::get(tx, &bot.id().subject(&message.sender))?.rhythm;
+            let window = debounce::choose(bot.settings.debounce, &message.into(), &mut rhythm);
+            let version = reopen(tx, bot, stored.conversation, window.length)?;
+            messages::requeue(tx, stored.row, version)?;
+            media::want(tx, stored.row)?;
         }
     }
     Ok(Receipt::Quiet)
 }
 
-pub fn delete(tx: &Tx, rules: &Rules, address: &Address, id: MessageId) -> Result<()> {
-    let Some(room) = rooms::find(tx, rules.bot(), address)? else { return Ok(()) };
+pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: MessageId) -> Result<()> {
+    let Some(room) = rooms::find(tx, bot.id(), address)? else { return Ok(()) };
     let Some(unlocked) = messages::find(tx, room, id)? else { return Ok(()) };
     tx.lock(Lock::Conversation(unlocked.conversation))?;
     let stored = messages::find(tx, room, id)?.unwrap_or(unlocked);
-    messages::erase(tx, stored.entry)?;
+    messages::erase(tx, stored.row)?;
     match stored.turn {
-        Some(turn) => correct_history(tx, rules, stored.conversation, turn),
-        None => reopen(
-            tx,
-            rules,
-            stored.conversation,
-            debounce::after_deletion(rules.settings.debounce),
-        )
-        .map(drop),
+        Some(turn) => correct_history(tx, bot, stored.conversation, turn),
+        None => {
+            reopen(tx, bot, stored.conversation, debounce::after_deletion(bot.settings.debounce))
+                .map(drop)
+        }
     }
 }
 
-fn reopen(tx: &Tx, rules: &Rules, id: ConversationId, window: Duration) -> Result<Version> {
-    timers::set(tx, id, window, rules.settings.debounce.max_wait)?;
+fn reopen(tx: &Tx, bot: &Bot, id: ConversationId, window: Duration) -> Result<Version> {
+    timers::set(tx, id, window, bot.settings.debounce.max_wait)?;
     versions::raise(tx, id)
 }
 
-pub fn correct_history(tx: &Tx, rules: &Rules, id: ConversationId, turn: Version) -> Result<()> {
+pub fn correct_history(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) -> Result<()> {
     if turn == Version(0) {
         return Ok(());
     }
     let (conversation, covered) = (conversations::get(tx, id)?, messages::of_turn(tx, id, turn)?);
-    let room = rules.settings.model.endpoint().prompt_room();
-    let question = Question::merge(tx, &covered, conversation.speaker(), room)?;
+    let limit = bot.settings.model.endpoint().prompt_limit();
+    let question = Question::merge(tx, &covered, conversation.speaker(), limit)?;
     history::correct(tx, id, turn, question.is_readable.then_some(&question.text))
 }

@@ -1,6 +1,6 @@
 //! Step 7: record what came of a send, and end the turn after its last part.
 
-use super::{Claim, ending, revise};
+use super::{Attempt, ending, revise};
 use crate::{
     ids::{ConversationId, Version},
     metrics::Measurement,
@@ -12,11 +12,11 @@ use crate::{
         history,
         ledger::{self, Fate},
         messages::{self, Outcome},
-        outbox::{self, Effect, Lane, Part},
+        outbox::{self, Delivery, Lane, Part},
         replies::{self, Reply},
     },
     store::{Result, Signal, Tx},
-    worker::Rules,
+    worker::Bot,
 };
 
 pub enum Next {
@@ -24,8 +24,8 @@ pub enum Next {
     Done,
 }
 
-pub fn settle(tx: &Tx, rules: &Rules, claim: &Claim, part: &Part, sent: &Sent) -> Result<Next> {
-    let id = claim.conversation;
+pub fn settle(tx: &Tx, bot: &Bot, attempt: &Attempt, part: &Part, sent: &Sent) -> Result<Next> {
+    let id = attempt.conversation;
     let Some(mut reply) = replies::get(tx, id)? else { return Ok(Next::Done) };
     if !outbox::is_sending(tx, part.id)? {
         return Ok(Next::Part { begun: reply.progress.begun });
@@ -33,32 +33,32 @@ pub fn settle(tx: &Tx, rules: &Rules, claim: &Claim, part: &Part, sent: &Sent) -
     if let Sent::Unknown(cause) = sent {
         Conflict::new(ConflictKind::InDoubt, id, cause).of(reply.generation).log(tx)?;
     }
-    let effect = outbox::record(tx, rules, part, sent)?;
-    if let Effect::Undeliverable(cause) = &effect {
-        let waste = conclude(tx, rules, id, claim.covers, &reply, Outcome::Undeliverable)?;
+    let delivery = outbox::record(tx, bot, part, sent)?;
+    if let Delivery::Undeliverable(cause) = &delivery {
+        let waste = conclude(tx, bot, id, attempt.covers, &reply, Outcome::Undeliverable)?;
         Conflict::new(ConflictKind::Undeliverable, id, cause)
             .of(reply.generation)
             .wasting(waste)
             .log(tx)?;
         return alerts::raise(tx, Alert::Undeliverable).map(|()| Next::Done);
     }
-    reply.progress.begun |= effect != Effect::Ready;
-    reply.progress.doubted |= effect == Effect::GivenUp;
+    reply.progress.begun |= delivery != Delivery::Ready;
+    reply.progress.doubted |= delivery == Delivery::GivenUp;
     if outbox::first(tx, id, Lane::Reply)?.is_some() {
         replies::save_progress(tx, id, reply.progress)?;
         return Ok(Next::Part { begun: reply.progress.begun });
     }
     if reply.progress.doubted {
-        rules.say(tx, id, Phrase::InDoubt)?;
+        bot.say(tx, id, Phrase::InDoubt)?;
     }
     let outcome = if reply.progress.doubted { Outcome::InDoubt } else { Outcome::Answered };
-    conclude(tx, rules, id, claim.covers, &reply, outcome).map(|_| Next::Done)
+    conclude(tx, bot, id, attempt.covers, &reply, outcome).map(|_| Next::Done)
 }
 
 /// Appends the question and its reply to the history together, and returns what the reply cost.
 pub fn conclude(
     tx: &Tx,
-    rules: &Rules,
+    bot: &Bot,
     id: ConversationId,
     covers: Version,
     reply: &Reply,
@@ -69,9 +69,9 @@ pub fn conclude(
     let after =
         ending::finish(tx, id, covers, outcome)?.map(|last| tx.now.since(last)).unwrap_or_default();
     if has_deletion {
-        revise::correct_history(tx, rules, id, covers)?;
+        revise::correct_history(tx, bot, id, covers)?;
     }
     tx.signal(Signal::Measured(Measurement::Reply { after }));
     let fate = if outcome == Outcome::Undeliverable { Fate::Undeliverable } else { Fate::Used };
-    ledger::close(tx, &rules.settings, reply.generation, fate, Some(after))
+    ledger::close(tx, &bot.settings, reply.generation, fate, Some(after))
 }

@@ -1,6 +1,6 @@
 //! Step 4: put the reply in the outbox. Later steps use only what is stored here.
 
-use super::Claim;
+use super::Attempt;
 use crate::{
     ids::{HistoryId, MessageId},
     model::Usage,
@@ -24,14 +24,14 @@ pub struct Answer {
     pub usage: Usage,
 }
 
-pub fn stage(tx: &Tx, claim: &Claim, answer: &Answer) -> Result<()> {
-    let id = claim.conversation;
+pub fn stage(tx: &Tx, attempt: &Attempt, answer: &Answer) -> Result<()> {
+    let id = attempt.conversation;
     if replies::get(tx, id)?.is_some() {
         return Ok(());
     }
     let reply = Reply {
-        generation: claim.generation,
-        covers: claim.covers,
+        generation: attempt.generation,
+        covers: attempt.covers,
         history: answer.history,
         question: answer.question.clone(),
         answer: answer.text.clone(),
@@ -41,6 +41,6 @@ pub fn stage(tx: &Tx, claim: &Claim, answer: &Answer) -> Result<()> {
         progress: Progress::default(),
     };
     replies::insert(tx, id, &reply)?;
-    ledger::measure(tx, claim.generation, &answer.usage)?;
+    ledger::measure(tx, attempt.generation, &answer.usage)?;
     outbox::push_reply(tx, id, &answer.pieces, answer.is_in_group.then_some(answer.last_message))
 }

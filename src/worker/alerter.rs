@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, convert::Infallible, pin::pin};
 
 use tokio::time::{Instant, timeout};
 
-use super::{Rules, Worker};
+use super::{Bot, Worker};
 use crate::{
     ids::{Subject, UserId},
     phrases::Phrase,
@@ -32,7 +32,7 @@ pub async fn run(worker: &Worker) -> Infallible {
     loop {
         let raised = pin!(worker.store.signals.alerts.notified());
         tried.retain(|_, (_, at)| at.elapsed() < HOUR * 2);
-        if worker.ear.is_caught_up() {
+        if worker.hearing.is_caught_up() {
             for untold in worker.peek(untold).await.unwrap_or_default() {
                 let (tries, at) = tried.entry(untold.clone()).or_insert((0, Instant::now()));
                 if at.elapsed() >= (SECOND * 5 * tries.saturating_pow(2)).min(HOUR) {
@@ -45,11 +45,11 @@ pub async fn run(worker: &Worker) -> Infallible {
     }
 }
 
-fn untold(tx: &Tx, rules: &Rules) -> Result<Vec<Untold>> {
+fn untold(tx: &Tx, bot: &Bot) -> Result<Vec<Untold>> {
     let mut untold = Vec::new();
     for (alert, raised_at) in alerts::recent(tx)? {
-        for owner in access::owners(tx, rules)? {
-            if owner.platform() == rules.bot().platform()
+        for owner in access::owners(tx, bot)? {
+            if owner.platform() == bot.id().platform()
                 && !alerts::is_told(tx, &owner, alert, raised_at)?
             {
                 untold.push(Untold { raised_at, alert, owner });
@@ -64,15 +64,15 @@ async fn send(worker: &Worker, Untold { raised_at, alert, owner }: Untold) {
         return tracing::warn!(%owner, ?alert, "no private chat could be opened for an alert");
     };
     let room = Address::private(chat);
-    let tell = worker.commit(move |tx, rules| {
-        let (_, id) = conversations::open(tx, rules.bot(), &room, &owner)?;
+    let tell = worker.commit(move |tx, bot| {
+        let (_, id) = conversations::open(tx, bot.id(), &room, &owner)?;
         tx.lock(Lock::Conversation(id))?;
         if !alerts::mark_told(tx, &owner, alert, raised_at)? {
             return Ok(());
         }
         let language = conversations::get(tx, id)?.language;
-        let text = &rules.phrases.voice(language.as_deref()).say(phrase_for(alert));
-        rules.push(tx, id, Notice { text, alert: Some(alert), ..Notice::default() })
+        let text = &bot.phrases.voice(language.as_deref()).say(phrase_for(alert));
+        bot.push(tx, id, Notice { text, alert: Some(alert), ..Notice::default() })
     });
     let _ = tell.await;
 }

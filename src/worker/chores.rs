@@ -4,7 +4,8 @@ use std::{convert::Infallible, time::Duration};
 
 use tokio::time::sleep;
 
-use super::{Crew, Rules, Worker};
+use super::{Bot, Worker};
+use crate::jobs::Jobs;
 use crate::{
     ids::ConversationId,
     model::{Candidate, Meter, Usage},
@@ -25,11 +26,9 @@ pub async fn run(worker: &Worker) -> (Infallible, Infallible, (Infallible, Infal
 async fn record_uptime(worker: &Worker) -> Infallible {
     loop {
         sleep(SECOND).await;
-        if worker.ear.is_caught_up() {
-            let steady = worker.ear.steady_for();
-            let _ = worker
-                .commit(move |tx, rules| intake::record_uptime(tx, rules.bot(), steady))
-                .await;
+        if worker.hearing.is_caught_up() {
+            let steady = worker.hearing.steady_for();
+            let _ = worker.commit(move |tx, bot| intake::record_uptime(tx, bot.id(), steady)).await;
             sleep(intake::HEARTBEAT - SECOND).await;
         }
     }
@@ -46,7 +45,7 @@ async fn watch_conflict_rate(worker: &Worker) -> Infallible {
 
 /// Finds out when a model is back, so that no person's turn has to.
 async fn probe_models(worker: &Worker) -> (Infallible, Infallible) {
-    let probes = Crew::default();
+    let probes = Jobs::default();
     let find_due = async {
         loop {
             sleep(SECOND).await;
@@ -64,9 +63,9 @@ async fn probe_models(worker: &Worker) -> (Infallible, Infallible) {
 impl Worker {
     pub async fn book_probe(&self, model: &Candidate, usage: Usage) {
         let name = model.name.clone();
-        let book = move |tx: &Tx, rules: &Rules| {
+        let book = move |tx: &Tx, bot: &Bot| {
             let probe = (ConversationId(0), Purpose::Probe, &*name);
-            ledger::record(tx, &rules.settings, probe, &usage, Fate::Used)
+            ledger::record(tx, &bot.settings, probe, &usage, Fate::Used)
         };
         if usage.prompt_tokens > 0 {
             let _ = self.commit(book).await;

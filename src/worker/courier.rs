@@ -1,10 +1,10 @@
-//! Sends notices and the replies to commands. They need no lease: each is claimed by itself.
+//! Sends notices and the replies to commands. They need no lease: each is marked `sending` by itself.
 
 use std::{convert::Infallible, pin::pin, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Rules, SWEEP, Worker, rules::MOST_REFUSALS};
+use super::{Bot, SWEEP, Worker, rules::MOST_REFUSALS};
 use crate::{
     ids::{ConversationId, PartId},
     platform::{Address, Pacer, Priority, Rate, Sent},
@@ -12,7 +12,7 @@ use crate::{
         alerts,
         conflicts::{Conflict, ConflictKind},
         conversations,
-        outbox::{self, Effect, Lane, Part, Syntax},
+        outbox::{self, Delivery, Lane, Part, Syntax},
     },
     render::{self, Piece},
     store::{Lock, Result, Tx},
@@ -32,9 +32,9 @@ async fn find_notices(worker: &Worker) -> Infallible {
     let mut warned_at = None::<Instant>;
     loop {
         let changed = pin!(worker.store.signals.notices.notified());
-        if worker.ear.is_caught_up() {
-            let waiting = worker.peek(|tx, rules| {
-                Ok((outbox::with_notices(tx, rules.bot())?, outbox::waiting_refusals(tx)?))
+        if worker.hearing.is_caught_up() {
+            let waiting = worker.peek(|tx, bot| {
+                Ok((outbox::with_notices(tx, bot.id())?, outbox::waiting_refusals(tx)?))
             });
             let (waiting, refusals) = waiting.await.unwrap_or_default();
             for (id, room) in waiting {
@@ -60,7 +60,7 @@ async fn deliver(
 ) -> Result<()> {
     let mut setbacks = 0;
     while worker.hears(&room) {
-        let Some(next) = worker.commit(move |tx, rules| next_free(tx, rules, id)).await? else {
+        let Some(next) = worker.commit(move |tx, bot| next_free(tx, bot, id)).await? else {
             break;
         };
         let wait = async {
@@ -75,44 +75,45 @@ async fn deliver(
         if worker.stopping.run_until_cancelled(wait).await.is_none() {
             break;
         }
-        let (dialect, text) = (worker.rules.capabilities.dialect, &next.outgoing.plain);
+        let (dialect, text) = (worker.bot.capabilities.dialect, &next.outgoing.plain);
         let pieces = match next.unrendered {
             Some(Syntax::Plain) => render::plain(dialect, text),
             Some(Syntax::Markdown) => render::answer(dialect, text, &[]),
             None => Vec::new(),
         };
-        let Some(part) = worker.commit(move |tx, rules| claim(tx, rules, &next, &pieces)).await?
+        let Some(part) =
+            worker.commit(move |tx, bot| start_sending(tx, bot, &next, &pieces)).await?
         else {
             continue;
         };
         let sent = tokio::select! {
             biased;
             sent = worker.adapter.send(&part.outgoing) => sent,
-            never = keep_claim(worker, part.id) => match never {},
+            never = keep_sending(worker, part.id) => match never {},
         };
         setbacks = if matches!(sent, Sent::RefusedForNow(_) | Sent::Unknown(_)) {
             setbacks + 1
         } else {
             0
         };
-        worker.commit(move |tx, rules| record(tx, rules, &part, &sent)).await?;
+        worker.commit(move |tx, bot| record(tx, bot, &part, &sent)).await?;
     }
     Ok(())
 }
 
 /// The first notice, unless somebody is sending it. One that was abandoned is in doubt.
-fn next_free(tx: &Tx, rules: &Rules, id: ConversationId) -> Result<Option<Part>> {
+fn next_free(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<Option<Part>> {
     tx.lock(Lock::Conversation(id))?;
     while let Some(part) = outbox::first(tx, id, Lane::Notice)? {
         if !part.is_sending {
             return Ok(Some(part));
         }
-        if outbox::is_freshly_claimed(tx, part.id, rules.settings.lease.ttl)? {
+        if outbox::has_live_sender(tx, part.id, bot.settings.lease.ttl)? {
             break;
         }
         record_outcome(
             tx,
-            rules,
+            bot,
             &part,
             &Sent::Unknown("a process ended while sending a notice".into()),
         )?;
@@ -121,7 +122,7 @@ fn next_free(tx: &Tx, rules: &Rules, id: ConversationId) -> Result<Option<Part>>
 }
 
 /// Marks the notice `sending`, if it is still the first. `pieces` are its rendering, if it had none.
-fn claim(tx: &Tx, rules: &Rules, wanted: &Part, pieces: &[Piece]) -> Result<Option<Part>> {
+fn start_sending(tx: &Tx, bot: &Bot, wanted: &Part, pieces: &[Piece]) -> Result<Option<Part>> {
     tx.lock(Lock::Conversation(wanted.conversation))?;
     let first = || {
         Result::<_>::Ok(
@@ -135,41 +136,41 @@ fn claim(tx: &Tx, rules: &Rules, wanted: &Part, pieces: &[Piece]) -> Result<Opti
         part = first()?;
     }
     match part {
-        Some(part) if !part.is_sending || outbox::is_claimed_by(tx, rules, &part)? => {
-            outbox::mark_sending(tx, rules, &part).map(|()| Some(part))
+        Some(part) if !part.is_sending || outbox::is_being_sent_by(tx, bot, &part)? => {
+            outbox::mark_sending(tx, bot, &part).map(|()| Some(part))
         }
         _ => Ok(None),
     }
 }
 
-async fn keep_claim(worker: &Worker, id: PartId) -> Infallible {
+async fn keep_sending(worker: &Worker, id: PartId) -> Infallible {
     loop {
-        sleep(worker.rules.settings.lease.ttl / 3).await;
-        let _ = worker.commit(move |tx, rules| outbox::renew_claim(tx, rules, id)).await;
+        sleep(worker.bot.settings.lease.ttl / 3).await;
+        let _ = worker.commit(move |tx, bot| outbox::renew_sending(tx, bot, id)).await;
     }
 }
 
-fn record(tx: &Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<()> {
+fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
     tx.lock(Lock::Conversation(part.conversation))?;
-    if outbox::is_claimed_by(tx, rules, part)? {
-        record_outcome(tx, rules, part, sent)
+    if outbox::is_being_sent_by(tx, bot, part)? {
+        record_outcome(tx, bot, part, sent)
     } else {
         Ok(())
     }
 }
 
 /// A notice that fails is logged, and causes no other. An alert that fails counts as not told.
-fn record_outcome(tx: &Tx, rules: &Rules, part: &Part, sent: &Sent) -> Result<()> {
+fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
     let id = part.conversation;
     if let Sent::Unknown(cause) = sent {
         Conflict::new(ConflictKind::InDoubt, id, cause).log(tx)?;
     }
-    let effect = outbox::record(tx, rules, part, sent)?;
-    if let Effect::Undeliverable(cause) = &effect {
+    let delivery = outbox::record(tx, bot, part, sent)?;
+    if let Delivery::Undeliverable(cause) = &delivery {
         Conflict::new(ConflictKind::Undeliverable, id, &format!("a notice: {cause}")).log(tx)?;
     }
-    match (part.alert, effect) {
-        (Some(alert), Effect::Undeliverable(_) | Effect::GivenUp) => {
+    match (part.alert, delivery) {
+        (Some(alert), Delivery::Undeliverable(_) | Delivery::GivenUp) => {
             alerts::mark_untold(tx, &conversations::get(tx, id)?.person, alert)
         }
         _ => Ok(()),

@@ -4,7 +4,8 @@ use std::{convert::Infallible, pin::pin};
 
 use tokio::time::{sleep, timeout};
 
-use super::{Crew, Worker};
+use super::Worker;
+use crate::jobs::Jobs;
 use crate::{
     ids::{ConversationId, MediaId},
     media as reader,
@@ -27,27 +28,26 @@ const AT_ONCE_FOR_ONE: usize = 2;
 const ATTEMPTS: u32 = 3;
 
 pub async fn run(worker: &Worker) -> (Infallible, Infallible) {
-    let crew = Crew::default();
+    let jobs = Jobs::default();
     let fetch = async |_, file| {
         let _ = fetch(worker, file).await;
         worker.store.signals.publish([Signal::Media]);
     };
-    futures_util::join!(find_files(worker, &crew), crew.work(fetch))
+    futures_util::join!(find_files(worker, &jobs), jobs.work(fetch))
 }
 
-async fn find_files(worker: &Worker, crew: &Crew<(ConversationId, MediaId), Wanted>) -> Infallible {
+async fn find_files(worker: &Worker, jobs: &Jobs<(ConversationId, MediaId), Wanted>) -> Infallible {
     loop {
         let changed = pin!(worker.store.signals.media.notified());
-        if worker.ear.is_caught_up() {
-            let files = worker
-                .peek(|tx, rules| media::unclaimed(tx, rules.bot(), rules.settings.lease.ttl))
-                .await;
+        if worker.hearing.is_caught_up() {
+            let files =
+                worker.peek(|tx, bot| media::unfetched(tx, bot.id(), bot.settings.lease.ttl)).await;
             for file in files.unwrap_or_default() {
-                let busy = crew.keys();
+                let busy = jobs.keys();
                 let for_this_one = busy.iter().filter(|(id, _)| *id == file.conversation).count();
                 let most = if for_this_one == 0 { AT_ONCE } else { AT_ONCE_BEYOND_FIRSTS };
                 if busy.len() < most && for_this_one < AT_ONCE_FOR_ONE {
-                    crew.offer((file.conversation, file.id), file);
+                    jobs.offer((file.conversation, file.id), file);
                 }
             }
         }
@@ -57,22 +57,22 @@ async fn find_files(worker: &Worker, crew: &Crew<(ConversationId, MediaId), Want
 
 async fn fetch(worker: &Worker, file: Wanted) -> Result<()> {
     let (id, conversation, wanted) = (file.id, file.conversation, file.clone());
-    let claimed = worker.commit(move |tx, rules| {
+    let started = worker.commit(move |tx, bot| {
         let person = conversations::get(tx, conversation)?.person;
-        let is_owner = access::is_owner(tx, rules, &person)?;
-        if spending::exhausted(tx, &rules.settings.budget, &person, is_owner)?.is_some() {
+        let is_owner = access::is_owner(tx, bot, &person)?;
+        if spending::exhausted(tx, &bot.settings.budget, &person, is_owner)?.is_some() {
             // The turn will be refused, so a transcript would be paid for in vain.
             return media::unwant(tx, conversation).map(|()| false);
         }
-        media::claim(tx, &wanted)
+        media::start_fetch(tx, &wanted)
     });
-    if !claimed.await? {
+    if !started.await? {
         return Ok(());
     }
-    let keep_claim = async {
+    let keep_fetching = async {
         loop {
-            sleep(worker.rules.settings.lease.ttl / 3).await;
-            let _ = worker.commit(move |tx, _| media::renew_claim(tx, id)).await;
+            sleep(worker.bot.settings.lease.ttl / 3).await;
+            let _ = worker.commit(move |tx, _| media::renew_fetch(tx, id)).await;
         }
     };
     let (content, transcript) = match file.attempts {
@@ -80,19 +80,18 @@ async fn fetch(worker: &Worker, file: Wanted) -> Result<()> {
         _ => tokio::select! {
             biased;
             read = reader::read(worker, &file) => read,
-            never = keep_claim => never,
+            never = keep_fetching => never,
         },
     };
-    let save =
-        worker.commit(move |tx, rules| match (media::save(tx, id, &content)?, &transcript) {
-            (true, Some((model, usage))) => ledger::record(
-                tx,
-                &rules.settings,
-                (conversation, Purpose::Transcript, model),
-                usage,
-                Fate::Used,
-            ),
-            _ => Ok(()),
-        });
+    let save = worker.commit(move |tx, bot| match (media::save(tx, id, &content)?, &transcript) {
+        (true, Some((model, usage))) => ledger::record(
+            tx,
+            &bot.settings,
+            (conversation, Purpose::Transcript, model),
+            usage,
+            Fate::Used,
+        ),
+        _ => Ok(()),
+    });
     save.await
 }

@@ -6,7 +6,6 @@
 mod alerter;
 mod chores;
 mod courier;
-mod crew;
 mod fetcher;
 mod opening;
 mod pruner;
@@ -20,13 +19,13 @@ use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use self::crew::Crew;
-pub use self::rules::Rules;
+pub use self::rules::Bot;
+use crate::jobs::Jobs;
 use crate::{
     ids::{ConversationId, HistoryId, Subject, WorkerId},
-    model::Lineup,
+    model::Models,
     phrases::Phrases,
-    platform::{Adapter, Address, Ear, Hearing, Inbox},
+    platform::{Adapter, Address, Hearing, HearingMonitor, Inbox},
     records::intake,
     settings::Settings,
     store::{Result, Store, Tx},
@@ -43,44 +42,44 @@ pub struct Shared {
     pub store: Store,
     pub settings: Arc<Settings>,
     pub phrases: Arc<Phrases>,
-    pub models: Arc<Lineup>,
+    pub models: Arc<Models>,
     pub stopping: CancellationToken,
 }
 
 pub struct Worker {
     pub store: Store,
-    pub rules: Arc<Rules>,
+    pub bot: Arc<Bot>,
     pub adapter: Arc<dyn Adapter>,
-    pub models: Arc<Lineup>,
-    pub ear: Ear,
+    pub models: Arc<Models>,
+    pub hearing: HearingMonitor,
     pub stopping: CancellationToken,
-    pub summaries: Crew<HistoryId, ConversationId>,
-    turns: Crew<(ConversationId, Subject), OwnedSemaphorePermit>,
-    notices: Crew<ConversationId, Address>,
+    pub summaries: Jobs<HistoryId, ConversationId>,
+    turns: Jobs<(ConversationId, Subject), OwnedSemaphorePermit>,
+    notices: Jobs<ConversationId, Address>,
 }
 
-pub trait Transition<T>: Fn(&Tx, &Rules) -> Result<T> + Send + Sync + 'static {}
-impl<T, F: Fn(&Tx, &Rules) -> Result<T> + Send + Sync + 'static> Transition<T> for F {}
+pub trait Transition<T>: Fn(&Tx, &Bot) -> Result<T> + Send + Sync + 'static {}
+impl<T, F: Fn(&Tx, &Bot) -> Result<T> + Send + Sync + 'static> Transition<T> for F {}
 
 impl Worker {
     pub fn new(shared: Shared, adapter: Arc<dyn Adapter>) -> Self {
         let Shared { store, settings, phrases, models, stopping } = shared;
-        let rules = Rules {
+        let bot = Bot {
             settings,
             phrases,
             capabilities: adapter.capabilities(),
-            holder: WorkerId::random(),
+            worker: WorkerId::random(),
         };
         Self {
             store,
-            rules: Arc::new(rules),
+            bot: Arc::new(bot),
             adapter,
             models,
-            ear: Ear::default(),
+            hearing: HearingMonitor::default(),
             stopping: stopping.child_token(),
-            summaries: Crew::default(),
-            turns: Crew::default(),
-            notices: Crew::default(),
+            summaries: Jobs::default(),
+            turns: Jobs::default(),
+            notices: Jobs::default(),
         }
     }
 
@@ -125,18 +124,18 @@ impl Worker {
 
     /// Whether everything said in the room so far is in the store, and more can be.
     pub fn hears(&self, room: &Address) -> bool {
-        self.ear.is_caught_up() && !self.store.is_failing() && self.adapter.has_caught_up(room)
+        self.hearing.is_caught_up() && !self.store.is_failing() && self.adapter.has_caught_up(room)
     }
 
     /// Commits a transition, however long the store takes to allow it.
     pub async fn commit<T: Send + 'static>(&self, transition: impl Transition<T>) -> Result<T> {
-        let rules = self.rules.clone();
-        self.store.insist(move |tx| transition(tx, &rules)).await
+        let bot = self.bot.clone();
+        self.store.write_with_retries(move |tx| transition(tx, &bot)).await
     }
 
     /// Reads once. The caller looks again soon, so it may pass over a failure.
     pub async fn peek<T: Send + 'static>(&self, query: impl Transition<T>) -> Result<T> {
-        let rules = self.rules.clone();
-        self.store.read(move |tx| query(tx, &rules)).await
+        let bot = self.bot.clone();
+        self.store.read(move |tx| query(tx, &bot)).await
     }
 }

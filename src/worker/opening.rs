@@ -1,6 +1,6 @@
 //! What a worker does once, before it listens.
 
-use super::{Rules, Worker};
+use super::{Bot, Worker};
 use crate::{
     ids::ConversationId,
     phrases::Phrase,
@@ -10,11 +10,11 @@ use crate::{
 };
 
 pub async fn prepare(worker: &Worker) {
-    let code = claim_code().filter(|_| !worker.rules.capabilities.trusts_everyone);
+    let code = claim_code().filter(|_| !worker.bot.capabilities.trusts_everyone);
     let offered = code.clone();
-    let is_unowned = worker.commit(move |tx, rules| {
-        recover_from_backup(tx, rules)?;
-        offered.as_ref().map_or(Ok(false), |code| access::offer_code(tx, rules, code))
+    let is_unowned = worker.commit(move |tx, bot| {
+        recover_from_backup(tx, bot)?;
+        offered.as_ref().map_or(Ok(false), |code| access::offer_code(tx, bot, code))
     });
     if let (Ok(true), Some(code)) = (is_unowned.await, code) {
         tracing::warn!("this bot has no owner yet. To become its owner, send it: /claim {code}");
@@ -31,7 +31,7 @@ fn claim_code() -> Option<String> {
 
 /// Turns that were pending when a backup was taken have most likely been answered since. People are
 /// told so, rather than answered twice.
-fn recover_from_backup(tx: &Tx, rules: &Rules) -> Result<()> {
+fn recover_from_backup(tx: &Tx, bot: &Bot) -> Result<()> {
     if !facts::remove(tx, facts::IS_BACKUP)? {
         return Ok(());
     }
@@ -41,8 +41,8 @@ fn recover_from_backup(tx: &Tx, rules: &Rules) -> Result<()> {
     tx.lock_all(pending.iter().copied().map(Lock::Conversation))?;
     tx.lock_all(ending::locks_to_cancel(tx, &pending)?)?;
     for id in pending {
-        rules.say(tx, id, Phrase::Restored)?;
-        ending::cancel(tx, rules, id, Outcome::InDoubt)?;
+        bot.say(tx, id, Phrase::Restored)?;
+        ending::cancel(tx, bot, id, Outcome::InDoubt)?;
     }
     Ok(())
 }

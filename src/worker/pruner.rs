@@ -4,7 +4,7 @@ use std::{convert::Infallible, pin::pin, time::Duration};
 
 use tokio::time::{sleep, timeout};
 
-use super::{Rules, Worker};
+use super::{Bot, Worker};
 use crate::{
     commands,
     ids::MediaId,
@@ -35,8 +35,7 @@ async fn finish_forgetting(worker: &Worker) -> Infallible {
     loop {
         let begun = pin!(worker.store.signals.erasures.notified());
         for person in worker.peek(|tx, _| erasures::people(tx)).await.unwrap_or_default() {
-            let next_batch =
-                move |tx: &Tx, rules: &Rules| commands::go_on_forgetting(tx, rules, &person);
+            let next_batch = move |tx: &Tx, bot: &Bot| commands::go_on_forgetting(tx, bot, &person);
             while let Ok(true) = worker.commit(next_batch.clone()).await {
                 sleep(PAUSE).await;
             }
@@ -49,7 +48,7 @@ async fn prune_hourly(worker: &Worker) -> Infallible {
     sleep(SECOND).await;
     loop {
         let mut has_pruned = false;
-        while let Ok(true) = worker.commit(|tx, rules| prune(tx, rules.settings.retention)).await {
+        while let Ok(true) = worker.commit(|tx, bot| prune(tx, bot.settings.retention)).await {
             has_pruned = true;
             sleep(PAUSE).await;
         }
@@ -64,7 +63,7 @@ async fn prune_hourly(worker: &Worker) -> Infallible {
 fn prune(tx: &Tx, retention: Option<Duration>) -> Result<bool> {
     let images: Vec<(MediaId, i64)> = tx.all(
         "SELECT f.id, CAST(LENGTH(f.image) AS BIGINT) FROM media f CROSS JOIN messages m
-         WHERE f.image IS NOT NULL AND m.id = f.entry_id AND m.stored_at < ?1 AND m.turn IS NOT NULL
+         WHERE f.image IS NOT NULL AND m.id = f.stored_id AND m.stored_at < ?1 AND m.turn IS NOT NULL
          LIMIT ?2",
         params![tx.now - SHORT, Batch::ROWS],
     )?;
@@ -103,8 +102,8 @@ fn remove_messages(tx: &Tx, is_expired: &str, age: Duration) -> Result<u64> {
         "DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE {is_expired} LIMIT ?2) RETURNING id"
     );
     let entries: Vec<i64> = tx.all(&remove, params![tx.now - age, Batch::ROWS])?;
-    for entry in &entries {
-        tx.execute("DELETE FROM media WHERE entry_id = ?1", params![entry])?;
+    for row in &entries {
+        tx.execute("DELETE FROM media WHERE stored_id = ?1", params![row])?;
     }
     Ok(entries.len() as u64)
 }

@@ -21,15 +21,15 @@ const MOST_NOTICES: u32 = 20;
 /// Bounds what strangers can leave waiting in all. One who is not told now is told next time.
 pub const MOST_REFUSALS: u32 = 100;
 
-pub struct Rules {
+pub struct Bot {
     pub settings: Arc<Settings>,
     pub phrases: Arc<Phrases>,
     pub capabilities: Capabilities,
-    pub holder: WorkerId,
+    pub worker: WorkerId,
 }
 
-impl Rules {
-    pub fn bot(&self) -> &BotId {
+impl Bot {
+    pub fn id(&self) -> &BotId {
         &self.capabilities.bot
     }
 
@@ -105,7 +105,7 @@ impl Rules {
         let chats = [Some(&address.chat), former_chat.as_ref(), parent_chat.as_ref()];
         let ids = chats.into_iter().flatten().map(|chat| &chat.0).chain(&address.server);
         let subjects =
-            ids.map(|id| self.bot().subject(id)).chain((!address.is_group).then(|| person.clone()));
+            ids.map(|id| self.id().subject(id)).chain((!address.is_group).then(|| person.clone()));
         subjects.filter_map(|subject| self.settings.rooms.get(&subject))
     }
 }

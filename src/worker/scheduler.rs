@@ -72,11 +72,11 @@ impl Scheduler<'_> {
     async fn start_due(&self, mut spare: Option<OwnedSemaphorePermit>, offset: u32) -> Round {
         let worker = self.worker;
         let mut round = Round { look_again_at: after(SWEEP), needs_slot: false, offset: 0 };
-        if !worker.ear.is_caught_up() {
+        if !worker.hearing.is_caught_up() {
             return round;
         }
-        let page = worker.peek(move |tx, rules| {
-            let due = timers::due(tx, rules.bot(), rules.settings.debounce.max_wait, offset)?;
+        let page = worker.peek(move |tx, bot| {
+            let due = timers::due(tx, bot.id(), bot.settings.debounce.max_wait, offset)?;
             Ok((due, timers::until_next(tx)?, tx.now))
         });
         let Ok((mut due, until_next, now)) = page.await else { return round };
@@ -148,10 +148,10 @@ impl Scheduler<'_> {
             return;
         }
         owed.sort();
-        let tell = self.worker.commit(move |tx, rules| {
+        let tell = self.worker.commit(move |tx, bot| {
             for &id in &owed {
                 if tx.try_lock(Lock::Conversation(id))? && timers::mark_told_of_wait(tx, id)? {
-                    rules.say(tx, id, Phrase::Queued)?;
+                    bot.say(tx, id, Phrase::Queued)?;
                 }
             }
             Ok(())
@@ -172,9 +172,7 @@ async fn sweep_running(worker: &Worker) -> Infallible {
         if running.is_empty() {
             continue;
         }
-        if let Ok(undisturbed) =
-            worker.peek(|tx, rules| leases::undisturbed(tx, &rules.holder)).await
-        {
+        if let Ok(undisturbed) = worker.peek(|tx, bot| leases::undisturbed(tx, &bot.worker)).await {
             for id in undisturbed {
                 running.remove(&id);
             }

@@ -39,23 +39,23 @@ async fn fold(worker: &Worker, id: HistoryId, payer: ConversationId) -> Result<b
         }
     };
     let Some(chosen) = models.choose(1, None) else { return Ok(false) };
-    let seat = models.seat(chosen.rank);
-    let (room, model) = (seat.prompt_room(), seat.endpoint.name.clone());
-    let job = worker.peek(move |tx, rules| {
-        let is_over_cap = spending::percent_of_cap(tx, &rules.settings.budget)? >= Some(100);
-        if is_over_cap { Ok(None) } else { summary::plan(tx, id, room) }
+    let server = models.server(chosen.rank);
+    let (limit, model) = (server.prompt_limit(), server.endpoint.name.clone());
+    let job = worker.peek(move |tx, bot| {
+        let is_over_cap = spending::percent_of_cap(tx, &bot.settings.budget)? >= Some(100);
+        if is_over_cap { Ok(None) } else { summary::plan(tx, id, limit) }
     });
     let Some(job) = job.await? else { return Ok(false) };
 
     let (request, meter) = (Request::plain(&model, &job.messages), Meter::default());
     let outcome = tokio::select! {
         biased;
-        outcome = seat.model.complete(&request, &meter) => Some(outcome),
+        outcome = server.model.complete(&request, &meter) => Some(outcome),
         () = models.slot_wanted.notified() => None,
     };
     let text = match outcome {
         Some(Ok(completion)) if !completion.text.is_empty() => {
-            Ok(tokens::head(&completion.text, room / 4).to_owned())
+            Ok(tokens::head(&completion.text, limit / 4).to_owned())
         }
         Some(Err(error)) => {
             tracing::warn!("a summary failed: {error}");
@@ -65,13 +65,13 @@ async fn fold(worker: &Worker, id: HistoryId, payer: ConversationId) -> Result<b
         None => Err(Fate::HandedOver),
     };
     let usage = meter.usage();
-    let save = worker.commit(move |tx, rules| {
+    let save = worker.commit(move |tx, bot| {
         let fate = match &text {
             Ok(text) if history::save_summary(tx, &job.history, text, job.through)? => Fate::Used,
             Ok(_) => Fate::Stale,
             Err(fate) => *fate,
         };
-        ledger::record(tx, &rules.settings, (payer, Purpose::Summary, &model), &usage, fate)?;
+        ledger::record(tx, &bot.settings, (payer, Purpose::Summary, &model), &usage, fate)?;
         Ok(fate == Fate::Used && job.has_more)
     });
     save.await

@@ -136,8 +136,8 @@ pub fn commit(
         connection.execute_batch("ROLLBACK")?;
     }
     match outcomes {
-        Err(fault) if !fault.may_pass() && jobs.len() == 1 => Ok(vec![Err(fault)]),
-        Err(fault) if !fault.may_pass() => {
+        Err(fault) if !fault.is_transient() && jobs.len() == 1 => Ok(vec![Err(fault)]),
+        Err(fault) if !fault.is_transient() => {
             Ok(jobs.chunks(1).map(|job| commit(connection, clock, job)?.remove(0)).collect())
         }
         outcomes => outcomes,

@@ -50,7 +50,7 @@ impl Score {
 pub fn stored(tx: &Tx) -> Result<Vec<Said>> {
     let mut said = tx.all(
         "SELECT m.sent_at, CAST(m.room_id AS TEXT), c.person, m.text,
-                (SELECT COUNT(*) FROM media f WHERE f.entry_id = m.id AND f.kind <> 'audio'),
+                (SELECT COUNT(*) FROM media f WHERE f.stored_id = m.id AND f.kind <> 'audio'),
                 CAST(CASE WHEN m.context LIKE '[Forwarded%' THEN 1 ELSE 0 END AS BIGINT)
          FROM messages m JOIN conversations c ON c.id = m.conversation_id
          WHERE m.window_ms IS NOT NULL ORDER BY m.id DESC LIMIT 1000000",

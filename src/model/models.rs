@@ -21,9 +21,9 @@ use crate::{
 pub const ATTEMPTS: u32 = 5;
 const ATTEMPTS_BEFORE_FALLBACK: u32 = 3;
 
-pub struct Lineup {
-    pub first: Seat,
-    fallback: Option<Seat>,
+pub struct Models {
+    pub first: Server,
+    fallback: Option<Server>,
     pub transcriber: Option<OpenAi>,
     pub slots: Arc<Semaphore>,
     /// Asks background work to give up its slot to a turn.
@@ -44,25 +44,25 @@ pub enum Rank {
     Fallback,
 }
 
-pub struct Seat {
+pub struct Server {
     pub model: Arc<dyn Model>,
     pub endpoint: Endpoint,
-    /// A smaller room for the prompt, learned from an overflow, and when.
+    /// A lower limit on the prompt, learned from an overflow, and when.
     shrunk: Mutex<Option<(i64, Instant)>>,
 }
 
-impl Lineup {
+impl Models {
     pub fn new(settings: &Settings, model: impl Fn(&Endpoint) -> Arc<dyn Model>) -> Self {
         let first = settings.model.endpoint();
-        let seat =
-            |endpoint: Endpoint| Seat { model: model(&endpoint), endpoint, shrunk: None.into() };
+        let server =
+            |endpoint: Endpoint| Server { model: model(&endpoint), endpoint, shrunk: None.into() };
         Self {
-            fallback: settings.model.fallback.as_ref().map(|table| seat(table.over(&first))),
+            fallback: settings.model.fallback.as_ref().map(|table| server(table.over(&first))),
             transcriber: settings
                 .transcription
                 .as_ref()
                 .map(|table| OpenAi::new(table.over(&first), settings)),
-            first: seat(first),
+            first: server(first),
             slots: Arc::new(Semaphore::new(settings.model.slots())),
             slot_wanted: Notify::new(),
             health: Mutex::default(),
@@ -74,9 +74,9 @@ impl Lineup {
     }
 
     pub fn rehearsal(settings: &Settings) -> Self {
-        let mut lineup = Self::new(settings, |_| Arc::new(Rehearsal));
-        lineup.first.endpoint.name = Rehearsal::NAME.into();
-        lineup
+        let mut models = Self::new(settings, |_| Arc::new(Rehearsal));
+        models.first.endpoint.name = Rehearsal::NAME.into();
+        models
     }
 
     /// Who takes a turn's `attempt`, counted from one. Nobody does while it must wait out an outage.
@@ -95,7 +95,7 @@ impl Lineup {
         candidates.into_iter().nth(sound.unwrap_or(0))
     }
 
-    pub fn seat(&self, rank: Rank) -> &Seat {
+    pub fn server(&self, rank: Rank) -> &Server {
         self.fallback.as_ref().filter(|_| rank == Rank::Fallback).unwrap_or(&self.first)
     }
 
@@ -118,7 +118,7 @@ impl Lineup {
         let has_other =
             other.is_some_and(|other| self.health(&other).trouble() != Some(Trouble::Refusing));
         match failure {
-            _ if failure.may_pass() || (has_other && failure.alert().is_some()) => attempt,
+            _ if failure.is_transient() || (has_other && failure.alert().is_some()) => attempt,
             Failure::Overflow | Failure::Refused if has_other && is_first => {
                 attempt.max(ATTEMPTS_BEFORE_FALLBACK)
             }
@@ -133,7 +133,7 @@ impl Lineup {
     }
 
     pub async fn probe(&self, model: &Candidate, wait: Duration, meter: &Meter) -> bool {
-        self.health(model).probe(&*self.seat(model.rank).model, &model.name, wait, meter).await
+        self.health(model).probe(&*self.server(model.rank).model, &model.name, wait, meter).await
     }
 
     pub fn due_for_a_probe(&self) -> Vec<Candidate> {
@@ -150,7 +150,7 @@ impl Lineup {
 
     fn candidates(&self, of_room: Option<&str>) -> Vec<Candidate> {
         let first = (Rank::First, of_room.unwrap_or(&self.first.endpoint.name));
-        let fallback = self.fallback.iter().map(|seat| (Rank::Fallback, &*seat.endpoint.name));
+        let fallback = self.fallback.iter().map(|server| (Rank::Fallback, &*server.endpoint.name));
         [first]
             .into_iter()
             .chain(fallback)
@@ -163,15 +163,15 @@ impl Lineup {
     }
 }
 
-impl Seat {
-    pub fn prompt_room(&self) -> i64 {
+impl Server {
+    pub fn prompt_limit(&self) -> i64 {
         let shrunk = self.shrunk.lock().filter(|(_, at)| at.elapsed() < HOUR);
-        shrunk.map_or_else(|| self.endpoint.prompt_room(), |(room, _)| room)
+        shrunk.map_or_else(|| self.endpoint.prompt_limit(), |(limit, _)| limit)
     }
 
     /// Keeps to a size that worked after a larger one overflowed.
-    pub fn shrink_to(&self, room: i64) {
-        tracing::warn!(room, "the prompt overflowed; if that recurs, lower model.context_tokens");
-        *self.shrunk.lock() = Some((room, Instant::now()));
+    pub fn shrink_to(&self, limit: i64) {
+        tracing::warn!(limit, "the prompt overflowed; if that recurs, lower model.context_tokens");
+        *self.shrunk.lock() = Some((limit, Instant::now()));
     }
 }

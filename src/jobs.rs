@@ -7,21 +7,21 @@ use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-pub struct Crew<K, J> {
+pub struct Jobs<K, J> {
     busy: Mutex<BTreeSet<K>>,
     offered: Mutex<Vec<(K, J)>>,
     has_offers: Notify,
     has_finished: Notify,
 }
 
-impl<K, J> Default for Crew<K, J> {
+impl<K, J> Default for Jobs<K, J> {
     fn default() -> Self {
         let (busy, offered, has_offers, has_finished) = Default::default();
         Self { busy, offered, has_offers, has_finished }
     }
 }
 
-impl<K: Ord + Clone, J> Crew<K, J> {
+impl<K: Ord + Clone, J> Jobs<K, J> {
     /// Drops the job if its key is busy.
     pub fn offer(&self, key: K, job: J) {
         if self.busy.lock().insert(key.clone()) {

@@ -20,7 +20,7 @@ use crate::{
     },
     store::{Lock, Result, TurnWatch, Tx},
     time::SECOND,
-    worker::{Rules, Worker},
+    worker::{Bot, Worker},
 };
 
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
@@ -29,7 +29,7 @@ const LONGEST_WAIT_FOR_LAG: Duration = Duration::from_secs(5);
 
 /// What a holder knows of its turn.
 #[derive(Clone, Copy)]
-pub struct Claim {
+pub struct Attempt {
     pub conversation: ConversationId,
     pub fence: Fence,
     pub generation: GenerationId,
@@ -42,14 +42,14 @@ pub struct Ended;
 pub type Step<T> = Result<T, Ended>;
 
 pub trait Transition<T>:
-    Fn(&Tx, &Rules, &Claim) -> Result<Step<T>> + Send + Sync + 'static
+    Fn(&Tx, &Bot, &Attempt) -> Result<Step<T>> + Send + Sync + 'static
 {
 }
-impl<T, F: Fn(&Tx, &Rules, &Claim) -> Result<Step<T>> + Send + Sync + 'static> Transition<T> for F {}
+impl<T, F: Fn(&Tx, &Bot, &Attempt) -> Result<Step<T>> + Send + Sync + 'static> Transition<T> for F {}
 
 pub struct Turn<'a> {
     pub worker: &'a Worker,
-    pub claim: Claim,
+    pub attempt: Attempt,
     pub room: Address,
     pub meter: Meter,
     watch: TurnWatch<'a>,
@@ -58,11 +58,11 @@ pub struct Turn<'a> {
 }
 
 impl<'a> Turn<'a> {
-    pub fn new(worker: &'a Worker, claim: Claim, room: Address, watch: TurnWatch<'a>) -> Self {
+    pub fn new(worker: &'a Worker, attempt: Attempt, room: Address, watch: TurnWatch<'a>) -> Self {
         let (has_begun, has_been_deaf_too_long) = Default::default();
         Self {
             worker,
-            claim,
+            attempt,
             room,
             meter: Meter::default(),
             watch,
@@ -73,15 +73,15 @@ impl<'a> Turn<'a> {
 
     /// Commits a transition, if the fence is still ours.
     pub async fn step<T: Send + 'static>(&self, transition: impl Transition<T>) -> Step<T> {
-        let claim = self.claim;
-        let fenced = move |tx: &Tx, rules: &Rules| {
-            tx.lock(Lock::Conversation(claim.conversation))?;
-            if leases::get(tx, claim.conversation)?.is_held_with(claim.fence)
+        let attempt = self.attempt;
+        let fenced = move |tx: &Tx, bot: &Bot| {
+            tx.lock(Lock::Conversation(attempt.conversation))?;
+            if leases::get(tx, attempt.conversation)?.is_held_with(attempt.fence)
                 || !Defence::Fence.is_up()
             {
-                return transition(tx, rules, &claim);
+                return transition(tx, bot, &attempt);
             }
-            log_fenced(tx, &claim).map(|()| Err(Ended))
+            log_fenced(tx, &attempt).map(|()| Err(Ended))
         };
         // After a fault the lease runs out, and the turn is taken up again.
         self.worker.commit(fenced).await.unwrap_or(Err(Ended))
@@ -102,7 +102,7 @@ impl<'a> Turn<'a> {
         let (mut longest_commit, mut waited_for_lag) = (MOST_LAG, Duration::ZERO);
         let may_go = |waited_for_lag| {
             self.may_speak()
-                && (!self.worker.ear.is_lagging() || waited_for_lag >= LONGEST_WAIT_FOR_LAG)
+                && (!self.worker.hearing.is_lagging() || waited_for_lag >= LONGEST_WAIT_FOR_LAG)
         };
         loop {
             while !may_go(waited_for_lag) {
@@ -121,7 +121,7 @@ impl<'a> Turn<'a> {
                 }
                 return Ok(verdict);
             }
-            longest_commit = (longest_commit * 2).min(self.worker.rules.settings.lease.ttl / 2);
+            longest_commit = (longest_commit * 2).min(self.worker.bot.settings.lease.ttl / 2);
         }
     }
 
@@ -177,27 +177,27 @@ impl<'a> Turn<'a> {
             let usage = self.meter.usage();
             if must_hand_over {
                 tracing::info!("handing the turn over");
-                self.step(move |tx, rules, claim| {
-                    ending::hand_over(tx, rules, claim, &usage).map(Err)
+                self.step(move |tx, bot, attempt| {
+                    ending::hand_over(tx, bot, attempt, &usage).map(Err)
                 })
                 .await?
             } else {
-                self.step(move |tx, rules, claim| gate::drop_if_stale(tx, rules, claim, &usage))
+                self.step(move |tx, bot, attempt| gate::drop_if_stale(tx, bot, attempt, &usage))
                     .await?
             }
         }
     }
 
     async fn renew_until_lost(&self) {
-        let ttl = self.worker.rules.settings.lease.ttl;
+        let ttl = self.worker.bot.settings.lease.ttl;
         let mut heard_at = Instant::now();
         while Defence::LeaseRenewal.is_up() {
             sleep(ttl / 3).await;
             // A crash or `/stop` books a generation as it was last measured.
             let so_far = Usage { unfinished: true, ..self.meter.usage() };
-            let renew = move |tx: &Tx, _: &Rules, claim: &Claim| {
-                ledger::measure(tx, claim.generation, &so_far)?;
-                leases::renew(tx, claim.conversation, ttl).map(Ok)
+            let renew = move |tx: &Tx, _: &Bot, attempt: &Attempt| {
+                ledger::measure(tx, attempt.generation, &so_far)?;
+                leases::renew(tx, attempt.conversation, ttl).map(Ok)
             };
             if self.step(renew).await.is_err() {
                 return;
@@ -215,12 +215,13 @@ impl<'a> Turn<'a> {
 }
 
 /// A lease that we released ourselves, or that `/stop` freed, is no conflict. A takeover is.
-fn log_fenced(tx: &Tx, claim: &Claim) -> Result<()> {
-    if conflicts::about_fence(tx, claim.conversation, claim.fence)? != [ConflictKind::LeaseExpired]
+fn log_fenced(tx: &Tx, attempt: &Attempt) -> Result<()> {
+    if conflicts::about_fence(tx, attempt.conversation, attempt.fence)?
+        != [ConflictKind::LeaseExpired]
     {
         return Ok(());
     }
     let detail = "a holder that had lost its lease tried to go on";
-    let conflict = Conflict::new(ConflictKind::Fenced, claim.conversation, detail);
-    Conflict { fence: Some(claim.fence), ..conflict }.log(tx)
+    let conflict = Conflict::new(ConflictKind::Fenced, attempt.conversation, detail);
+    Conflict { fence: Some(attempt.fence), ..conflict }.log(tx)
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Change, NoteId, Scope, Write, appended,
-    gate::{self, Refusal},
+    compare_and_set::{self, Refusal},
     shelf,
 };
 use crate::{
@@ -26,12 +26,12 @@ pub static TOOLS: LazyLock<Vec<Value>> = LazyLock::new(|| {
 
 /// The notes that one turn may touch.
 #[derive(Clone)]
-pub struct Reach {
+pub struct NoteAccess {
     pub own: Scope,
     pub is_owner: bool,
 }
 
-impl Reach {
+impl NoteAccess {
     pub fn may_read(&self, note: &NoteId, settings: &settings::Notes) -> bool {
         let mut public = settings.published.iter().chain(&settings.pinned);
         self.may_write(note)
@@ -56,10 +56,10 @@ impl Reach {
     }
 }
 
-pub struct Desk<'a> {
+pub struct NoteTools<'a> {
     worker: &'a Worker,
     conversation: ConversationId,
-    reach: &'a Reach,
+    reach: &'a NoteAccess,
     seen: BTreeMap<NoteId, Option<NoteVersion>>,
     /// Read in this round, and so not yet seen by the model.
     reading: BTreeMap<NoteId, Option<NoteVersion>>,
@@ -76,18 +76,18 @@ struct Arguments {
 /// A mistake goes back to the model in words.
 type Answer = Result<String, String>;
 
-impl<'a> Desk<'a> {
-    pub fn new(worker: &'a Worker, conversation: ConversationId, reach: &'a Reach) -> Self {
+impl<'a> NoteTools<'a> {
+    pub fn new(worker: &'a Worker, conversation: ConversationId, reach: &'a NoteAccess) -> Self {
         let (seen, reading, held) = Default::default();
         Self { worker, conversation, reach, seen, reading, held }
     }
 
-    /// Runs one round's calls, and returns what the model is told, each in about `room` tokens.
-    pub async fn serve(&mut self, calls: &[ToolCall], room: i64) -> Vec<Message> {
+    /// Runs one round's calls, and returns what the model is told, each in about `limit` tokens.
+    pub async fn serve(&mut self, calls: &[ToolCall], limit: i64) -> Vec<Message> {
         let mut results = Vec::new();
         for call in calls {
             let text = self
-                .dispatch(call, room)
+                .dispatch(call, limit)
                 .await
                 .unwrap_or_else(|mistake| format!("Error: {mistake}."));
             results.push(Message::Tool { call_id: call.id.clone(), text });
@@ -101,7 +101,7 @@ impl<'a> Desk<'a> {
         self.held.into_iter().map(|(note, change)| Write { note, change }).collect()
     }
 
-    async fn dispatch(&mut self, call: &ToolCall, room: i64) -> Answer {
+    async fn dispatch(&mut self, call: &ToolCall, limit: i64) -> Answer {
         let Arguments { name, text, scope } = serde_json::from_str(&call.arguments)
             .map_err(|error| format!("bad arguments: {error}"))?;
         let scope = match scope.as_deref().unwrap_or_default() {
@@ -113,7 +113,7 @@ impl<'a> Desk<'a> {
         };
         let note = NoteId { scope, name: name.parse()? };
         match (call.name.as_str(), text) {
-            ("read_note", _) => self.read(note, room).await,
+            ("read_note", _) => self.read(note, limit).await,
             ("write_note" | "append_note", _) if !self.reach.may_write(&note) => {
                 Err("shared notes can be changed only when an owner asks".into())
             }
@@ -124,8 +124,8 @@ impl<'a> Desk<'a> {
         }
     }
 
-    async fn read(&mut self, note: NoteId, room: i64) -> Answer {
-        if !self.reach.may_read(&note, &self.worker.rules.settings.notes) {
+    async fn read(&mut self, note: NoteId, limit: i64) -> Answer {
+        if !self.reach.may_read(&note, &self.worker.bot.settings.notes) {
             return Err("no such note is shared with this chat".into());
         }
         let id = note.clone();
@@ -139,9 +139,9 @@ impl<'a> Desk<'a> {
         };
         match text {
             // Having seen only a part, the model must not replace the whole.
-            Some(text) if tokens::estimate(&text) > room => Ok(format!(
+            Some(text) if tokens::estimate(&text) > limit => Ok(format!(
                 "{}\n[The rest is too long to show. You can only append.]",
-                tokens::head(&text, room)
+                tokens::head(&text, limit)
             )),
             text => {
                 self.reading.insert(note, version);
@@ -170,10 +170,16 @@ impl<'a> Desk<'a> {
     async fn hold(&mut self, write: Write) -> Answer {
         let (conversation, is_unread) = (self.conversation, !self.seen.contains_key(&write.note));
         let trial = write.clone();
-        let verdict = self.worker.commit(move |tx, _| match gate::check(tx, &trial)? {
+        let verdict = self.worker.commit(move |tx, _| match compare_and_set::check(tx, &trial)? {
             Err(Refusal::Mismatch(_)) if is_unread => {
                 let detail = "the model tried to replace a note that it had not read";
-                gate::log_refusal(tx, Some(conversation), &trial, detail, Waste::default())?;
+                compare_and_set::log_refusal(
+                    tx,
+                    Some(conversation),
+                    &trial,
+                    detail,
+                    Waste::default(),
+                )?;
                 Ok(Err("that note exists; read it first, or append to it".into()))
             }
             Ok(()) | Err(Refusal::Mismatch(_)) => Ok(Ok(())),
