@@ -35,6 +35,11 @@ impl Defence {
 
     #[cfg(test)]
     pub fn is_up(self) -> bool {
-        crate::simulation::is_up(self)
+        !TAKEN_OUT.get().contains(&self)
     }
+}
+
+#[cfg(test)]
+thread_local! {
+    pub static TAKEN_OUT: std::cell::Cell<&'static [Defence]> = const { std::cell::Cell::new(&[]) };
 }

@@ -1,24 +1,29 @@
 //! lullbot is a program, not a library: see its README. `docs/architecture.md` has a map of this code.
 
+mod access;
 #[path = "../adapters/mod.rs"]
 mod adapters;
 mod admin;
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub mod bench;
+mod bot;
+mod budget;
 mod cli;
-mod commands;
+
 mod debounce;
 mod defences;
 mod files;
 mod http_server;
 mod ids;
+mod intake;
 mod jobs;
 mod media;
 mod metrics;
 mod model;
 mod net;
 mod notes;
+mod notices;
 mod phrases;
 mod platform;
 mod prompt;
@@ -30,6 +35,7 @@ mod settings;
 #[cfg(test)]
 mod simulation;
 mod store;
+mod text;
 mod time;
 mod tokens;
 mod turn;

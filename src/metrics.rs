@@ -11,15 +11,12 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use strum::IntoEnumIterator;
-
-use crate::records::{conflicts::ConflictKind, ledger::Fate};
 
 #[derive(Debug)]
 pub enum Measurement {
     Message { outcome: &'static str },
-    Generation { fate: Fate, tokens: i64 },
-    Conflict { kind: ConflictKind, wasted_tokens: i64 },
+    Generation { outcome: &'static str, tokens: i64 },
+    Conflict { kind: &'static str, wasted_tokens: i64 },
     Reply { after: Duration },
 }
 
@@ -53,12 +50,12 @@ impl Metrics {
             Measurement::Message { outcome } => {
                 self.messages.get_or_create(&[("outcome", outcome)]).inc();
             }
-            Measurement::Generation { fate, tokens } => {
-                self.generations.get_or_create(&[("outcome", fate.into())]).inc();
+            Measurement::Generation { outcome, tokens } => {
+                self.generations.get_or_create(&[("outcome", outcome)]).inc();
                 self.tokens.inc_by(tokens.unsigned_abs());
             }
             Measurement::Conflict { kind, wasted_tokens } => {
-                let label = [("kind", kind.into())];
+                let label = [("kind", kind)];
                 self.conflicts.get_or_create(&label).inc();
                 self.wasted_tokens.get_or_create(&label).inc_by(wasted_tokens.unsigned_abs());
             }
@@ -67,11 +64,16 @@ impl Metrics {
     }
 
     /// The OpenMetrics text, with the gauges that the caller has just read.
-    pub fn encode(&self, waiting: i64, healthy: bool) -> Result<String, std::fmt::Error> {
+    pub fn encode(
+        &self,
+        conflict_kinds: &[&'static str],
+        waiting: i64,
+        healthy: bool,
+    ) -> Result<String, std::fmt::Error> {
         // A series that starts at zero lets `rate()` see its first event.
-        for kind in ConflictKind::iter() {
-            self.conflicts.get_or_create(&[("kind", kind.into())]).inc_by(0);
-            self.wasted_tokens.get_or_create(&[("kind", kind.into())]).inc_by(0);
+        for &kind in conflict_kinds {
+            self.conflicts.get_or_create(&[("kind", kind)]).inc_by(0);
+            self.wasted_tokens.get_or_create(&[("kind", kind)]).inc_by(0);
         }
         let gauge = |value: i64| {
             let gauge = <Gauge>::default();

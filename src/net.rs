@@ -2,6 +2,8 @@
 
 use std::{error::Error, time::Duration};
 
+use futures_util::{Stream, StreamExt};
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than servers keep an idle connection, so that a send is seldom lost to their closing it.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -44,4 +46,28 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
             .to_string(),
         None => "the request failed".into(),
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DownloadError {
+    #[error("the file is too large")]
+    TooLarge,
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// Collects a download, and stops as soon as it passes the limit.
+pub async fn collect_limited<E>(
+    chunks: impl Stream<Item = Result<bytes::Bytes, E>>,
+    limit: usize,
+) -> Result<Vec<u8>, DownloadError> {
+    let mut chunks = std::pin::pin!(chunks);
+    let mut file = Vec::new();
+    while let Some(chunk) = chunks.next().await {
+        file.extend(chunk.map_err(|_| DownloadError::Failed("the download broke off".into()))?);
+        if file.len() > limit {
+            return Err(DownloadError::TooLarge);
+        }
+    }
+    Ok(file)
 }

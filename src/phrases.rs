@@ -90,6 +90,31 @@ fn blanks(text: &str) -> impl Iterator<Item = &str> {
     text.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
 }
 
+/// A phrase with what goes in its blank, before the reader's language is known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Words(Phrase, Option<(&'static str, String)>);
+
+impl Phrase {
+    pub fn with(self, blank: &'static str, value: impl Display) -> Words {
+        Words(self, Some((blank, value.to_string())))
+    }
+}
+
+impl From<Phrase> for Words {
+    fn from(phrase: Phrase) -> Self {
+        Self(phrase, None)
+    }
+}
+
+impl Words {
+    pub fn in_voice(&self, voice: &Voice) -> String {
+        match self {
+            Self(phrase, Some((blank, value))) => voice.fill(*phrase, blank, value),
+            Self(phrase, None) => voice.say(*phrase),
+        }
+    }
+}
+
 pub struct Voice<'a>([Option<&'a Book>; 4]);
 
 impl Voice<'_> {

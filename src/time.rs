@@ -8,8 +8,6 @@ use std::{
 
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
-use crate::store::newtype_column;
-
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const MINUTE: Duration = Duration::from_mins(1);
 pub const HOUR: Duration = Duration::from_hours(1);
@@ -18,8 +16,6 @@ pub const DAY: Duration = Duration::from_hours(24);
 /// Milliseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time(pub i64);
-
-newtype_column!(Time, i64);
 
 impl Time {
     pub const END: Self = Self(i64::MAX);

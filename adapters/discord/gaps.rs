@@ -140,7 +140,7 @@ impl Gaps {
 }
 
 /// Fills one gap after another. Several of these run side by side.
-pub async fn fill(discord: &Discord, inbox: &Inbox<'_>) -> Infallible {
+pub async fn fill(discord: &Discord, inbox: &dyn Inbox) -> Infallible {
     loop {
         let opened = pin!(discord.gaps.has_work.notified());
         let Some(cursor) = discord.gaps.take() else {
@@ -168,7 +168,7 @@ pub async fn fill(discord: &Discord, inbox: &Inbox<'_>) -> Infallible {
 
 async fn fetch_missed(
     discord: &Discord,
-    inbox: &Inbox<'_>,
+    inbox: &dyn Inbox,
     cursor: &Cursor,
 ) -> Result<(), RestError> {
     let (room, mut unseen) = (&cursor.room, cursor.waiting.clone());

@@ -19,9 +19,8 @@ use super::{
     sending::no_pings,
 };
 use crate::{
-    commands::Listing,
     ids::{MessageId, UserId},
-    platform::{Event, Inbox, Incoming, Outgoing, Receipt, Sent},
+    platform::{Event, Inbox, Incoming, Listing, Outgoing, Receipt, Sent},
     time::{MINUTE, Time},
 };
 
@@ -56,14 +55,12 @@ struct Invocation {
     options: Vec<Invocation>,
 }
 
-pub async fn register(discord: &Discord, application: &str, inbox: &Inbox<'_>) {
-    let describe = |Listing { command, description, argument }| {
+pub async fn register(discord: &Discord, application: &str, inbox: &dyn Inbox) {
+    let describe = |Listing { name, description, argument, .. }| {
         let description: String = description.chars().take(100).collect();
         let option =
             argument.map(|name| CreateCommandOption::new(CommandOptionType::String, name, name));
-        CreateCommand::new(command.to_string())
-            .description(description)
-            .set_options(option.into_iter().collect())
+        CreateCommand::new(name).description(description).set_options(option.into_iter().collect())
     };
     let commands: Vec<_> = inbox.commands(None).into_iter().map(describe).collect();
     let route = Route::Commands { application_id: id(application) };
@@ -74,7 +71,7 @@ pub async fn register(discord: &Discord, application: &str, inbox: &Inbox<'_>) {
     }
 }
 
-pub async fn handle(discord: &Discord, inbox: &Inbox<'_>, interaction: Interaction) {
+pub async fn handle(discord: &Discord, inbox: &dyn Inbox, interaction: Interaction) {
     let Ok(number) = interaction.id.parse().map(MessageId) else { return };
     if interaction.r#type != SLASH_COMMAND {
         return;

@@ -6,11 +6,10 @@ use serenity::http::Route;
 
 use super::{Discord, rest::id};
 use crate::{
-    commands,
     ids::{ChatId, MessageId, Revision, UserId},
     net,
     platform::{
-        Address, Attachment, DownloadError, Incoming, MediaKind, Quote, collect_limited,
+        Address, Attachment, DownloadError, Incoming, MediaKind, Quote,
         json::{self, Read},
     },
     time::Time,
@@ -169,7 +168,7 @@ impl Message {
         }
         incoming.roles =
             self.member.as_ref().map(|member| member.roles.clone()).unwrap_or_default();
-        if commands::may_need_admin(incoming) {
+        if incoming.text.starts_with('/') {
             incoming.is_admin =
                 discord.server(server).await.is_admin(&self.author.id, &incoming.roles);
         }
@@ -238,7 +237,7 @@ async fn fetch(discord: &Discord, url: &str, limit: usize) -> Result<Vec<u8>, Do
     let client = discord.rest.client().map_err(|error| DownloadError::Failed(error.to_string()))?;
     match client.get(url).send().await {
         Ok(response) if response.status().is_success() => {
-            collect_limited(response.bytes_stream(), limit).await
+            net::collect_limited(response.bytes_stream(), limit).await
         }
         Ok(response) => {
             Err(DownloadError::Failed(format!("Discord answered {}", response.status())))

@@ -68,7 +68,7 @@ impl Adapter for Discord {
         }
     }
 
-    async fn listen(&self, inbox: &Inbox) -> anyhow::Result<()> {
+    async fn listen(&self, inbox: &dyn Inbox) -> anyhow::Result<()> {
         shards::run(self, inbox).await
     }
 

@@ -93,7 +93,7 @@ impl Starts {
 /// The shards of this process.
 pub struct Shards<'a> {
     pub discord: &'a Discord,
-    pub inbox: &'a Inbox<'a>,
+    pub inbox: &'a dyn Inbox,
     pub shard_count: u32,
     reads_content: &'a AtomicBool,
     /// For each shard, which connection it is on, and whether that has caught up.
@@ -106,7 +106,7 @@ enum Stop {
     Fatal(anyhow::Error),
 }
 
-pub async fn run(discord: &Discord, inbox: &Inbox<'_>) -> anyhow::Result<()> {
+pub async fn run(discord: &Discord, inbox: &dyn Inbox) -> anyhow::Result<()> {
     let application: Application =
         get_with_retries(discord, inbox, Route::Oauth2ApplicationCurrent).await?;
     tracing::info!(
@@ -278,7 +278,7 @@ impl Shards<'_> {
 /// Asks until Discord answers. Fails only on the token.
 async fn get_with_retries<T: DeserializeOwned>(
     discord: &Discord,
-    inbox: &Inbox<'_>,
+    inbox: &dyn Inbox,
     route: Route<'_>,
 ) -> anyhow::Result<T> {
     let mut failures = 0_u32;

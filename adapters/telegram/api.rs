@@ -15,9 +15,9 @@ use teloxide_core::{
 
 use super::{config::Config, updates::Me};
 use crate::{
-    ids::ChatId,
+    ids::{ChatId, UserId},
     net,
-    platform::{DownloadError, collect_limited},
+    platform::DownloadError,
     secret::Secret,
     settings::values::BaseUrl,
 };
@@ -152,6 +152,13 @@ impl Api {
         })
     }
 
+    pub async fn is_admin(&self, chat: &ChatId, user: &UserId) -> bool {
+        let member =
+            json!({ "chat_id": chat.0.parse::<i64>().ok(), "user_id": user.0.parse::<i64>().ok() });
+        let member = self.call::<GetChatMember>(member).await;
+        member.is_ok_and(|member| ["creator", "administrator"].contains(&&*member.status))
+    }
+
     pub async fn download(&self, file_id: &str, limit: usize) -> Result<Vec<u8>, DownloadError> {
         let failed = |error: ApiError| match error {
             ApiError::Refused(words) if words.contains("too big") => DownloadError::TooLarge,
@@ -167,7 +174,7 @@ impl Api {
         let response = self.bot().map_err(failed)?.client().get(url).send().await;
         match response {
             Ok(response) if response.status().is_success() => {
-                collect_limited(response.bytes_stream(), limit).await
+                net::collect_limited(response.bytes_stream(), limit).await
             }
             Ok(response) => {
                 Err(DownloadError::Failed(format!("Telegram answered {}", response.status())))

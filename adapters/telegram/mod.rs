@@ -21,7 +21,6 @@ use self::{
 };
 use super::Platform;
 use crate::{
-    commands::Command,
     ids::{ChatId, UserId},
     platform::{
         Activity, Adapter, Address, Capabilities, DownloadError, Event, Finding, Hearing, Inbox,
@@ -66,7 +65,7 @@ impl Adapter for Telegram {
         }
     }
 
-    async fn listen(&self, inbox: &Inbox) -> anyhow::Result<()> {
+    async fn listen(&self, inbox: &dyn Inbox) -> anyhow::Result<()> {
         let me = self.introduce(inbox).await?;
         let intake = async {
             match &self.config.webhook {
@@ -174,7 +173,7 @@ impl Telegram {
     }
 
     /// Learns the bot's name, however long Telegram takes to answer.
-    async fn introduce(&self, inbox: &Inbox<'_>) -> anyhow::Result<Me> {
+    async fn introduce(&self, inbox: &dyn Inbox) -> anyhow::Result<Me> {
         let mut failures = 0;
         loop {
             failures += 1;
@@ -191,7 +190,7 @@ impl Telegram {
     /// Goes deaf, and waits before the next try. Fails if no wait can help.
     async fn ride_out(
         &self,
-        inbox: &Inbox<'_>,
+        inbox: &dyn Inbox,
         error: ApiError,
         failures: u32,
     ) -> anyhow::Result<()> {
@@ -209,15 +208,15 @@ impl Telegram {
         Ok(())
     }
 
-    async fn register_commands(&self, inbox: &Inbox<'_>) {
+    async fn register_commands(&self, inbox: &dyn Inbox) {
         let languages = inbox.languages().into_iter().filter(|language| language.len() == 2);
         for language in [None].into_iter().chain(languages.map(Some)) {
             let listings = inbox
                 .commands(language.as_deref())
                 .into_iter()
-                .filter(|listing| listing.command != Command::Claim);
+                .filter(|listing| !listing.is_for_setup);
             let commands: Value = listings
-                .map(|listing| json!({ "command": listing.command.to_string(), "description": listing.description }))
+                .map(|listing| json!({ "command": listing.name, "description": listing.description }))
                 .collect();
             let mut request = json!({ "commands": commands });
             if let Some(language) = language {

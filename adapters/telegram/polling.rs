@@ -19,13 +19,13 @@ use crate::platform::{
 struct Updates<'a> {
     telegram: &'a Telegram,
     me: &'a Me,
-    inbox: &'a Inbox<'a>,
+    inbox: &'a dyn Inbox,
     /// Just past the last page. Numbers start anew after an idle week, so an empty page clears it.
     offset: Cell<Option<i64>>,
     failures: Cell<u32>,
 }
 
-pub async fn poll(telegram: &Telegram, me: &Me, inbox: &Inbox<'_>) -> anyhow::Result<()> {
+pub async fn poll(telegram: &Telegram, me: &Me, inbox: &dyn Inbox) -> anyhow::Result<()> {
     let (offset, failures) = Default::default();
     match polling::poll(inbox, Updates { telegram, me, inbox, offset, failures }).await? {}
 }
@@ -35,7 +35,7 @@ impl Feed for Updates<'_> {
     const FULL_PAGE: usize = 100;
 
     async fn poll(&self, may_wait: bool) -> anyhow::Result<Option<Vec<Self::Update>>> {
-        let Self { telegram, inbox, .. } = self;
+        let Self { telegram, inbox, .. } = *self;
         let timeout = if may_wait { POLL_SECONDS } else { 0 };
         let mut request = json!({ "timeout": timeout, "limit": Self::FULL_PAGE, "allowed_updates": ALLOWED_UPDATES });
         if let Some(offset) = self.offset.get() {
@@ -60,14 +60,14 @@ impl Feed for Updates<'_> {
     }
 
     async fn translate(&self, update: &Self::Update) -> Option<Event> {
-        updates::translate(self.telegram, self.me, update.get()).await
+        updates::translate(self.telegram, self.me, self.inbox, update.get()).await
     }
 }
 
 /// Removes a webhook that this bot set itself, and says what to do about any other conflict.
 async fn explain_conflict(
     telegram: &Telegram,
-    inbox: &Inbox<'_>,
+    inbox: &dyn Inbox,
     error: ApiError,
 ) -> anyhow::Result<ApiError> {
     match &error {

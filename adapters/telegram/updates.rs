@@ -4,13 +4,12 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
 
-use super::{Telegram, api};
+use super::Telegram;
 use crate::{
     ids::{ChatId, MessageId, Revision, UserId},
     platform::{
-        Address, Attachment, Event, Incoming, MediaKind, Quote,
+        Address, Attachment, Event, Inbox, Incoming, MediaKind, Quote,
         json::{self, Read},
     },
     time::Time,
@@ -162,7 +161,24 @@ struct File {
 }
 
 /// Returns nothing for an update that is of no concern to the bot.
-pub async fn translate(telegram: &Telegram, me: &Me, update: &str) -> Option<Event> {
+pub async fn translate(
+    telegram: &Telegram,
+    me: &Me,
+    inbox: &dyn Inbox,
+    update: &str,
+) -> Option<Event> {
+    let mut event = read(me, update)?;
+    if let Event::Message(message) = &mut event
+        && message.room.is_group
+        && !message.is_admin
+        && inbox.needs_admin_status(message)
+    {
+        message.is_admin = telegram.api.is_admin(&message.room.chat, &message.sender).await;
+    }
+    Some(event)
+}
+
+fn read(me: &Me, update: &str) -> Option<Event> {
     let Some(Read { value: update, is_whole }) = json::read::<Update>(update) else {
         return Some(Event::Garbled);
     };
@@ -186,12 +202,6 @@ pub async fn translate(telegram: &Telegram, me: &Me, update: &str) -> Option<Eve
         let date = message.edit_date.unwrap_or(message.date).clamp(0, 1 << 40);
         incoming.revision = Revision(date << 20 | update.update_id & 0xf_ffff);
         return Some(Event::Edit(incoming));
-    }
-    if incoming.room.is_group && !incoming.is_admin && crate::commands::may_need_admin(&incoming) {
-        let member = json!({ "chat_id": message.chat.id, "user_id": message.author()?.id });
-        let member = telegram.api.call::<api::GetChatMember>(member).await;
-        incoming.is_admin =
-            member.is_ok_and(|member| ["creator", "administrator"].contains(&&*member.status));
     }
     Some(Event::Message(incoming))
 }

@@ -41,7 +41,7 @@ pub async fn serve(
     telegram: &Telegram,
     hook: &Webhook,
     me: &Me,
-    inbox: &Inbox<'_>,
+    inbox: &dyn Inbox,
 ) -> anyhow::Result<()> {
     let listener = TcpListener::bind(hook.listen).await;
     let listener = listener
@@ -53,7 +53,8 @@ pub async fn serve(
 
     let store = delivered.into_stream().for_each_concurrent(AT_ONCE, async |(update, stored)| {
         let _behind = inbox.behind_since(Instant::now());
-        let event = updates::translate(telegram, me, &String::from_utf8_lossy(&update)).await;
+        let event =
+            updates::translate(telegram, me, inbox, &String::from_utf8_lossy(&update)).await;
         inbox.receive(event.into_iter().collect()).await;
         let _ = stored.send(());
     });
@@ -71,11 +72,11 @@ pub async fn serve(
 }
 
 /// Whether this bot's own settings once named this hook.
-pub async fn is_ours(inbox: &Inbox<'_>, url: &str) -> bool {
+pub async fn is_ours(inbox: &dyn Inbox, url: &str) -> bool {
     inbox.recall(OWN_HOOK).await == Some(digest(url))
 }
 
-async fn register(telegram: &Telegram, hook: &Webhook, inbox: &Inbox<'_>) -> anyhow::Result<()> {
+async fn register(telegram: &Telegram, hook: &Webhook, inbox: &dyn Inbox) -> anyhow::Result<()> {
     let url = hook.url.0.as_str();
     inbox.remember(OWN_HOOK, digest(url)).await;
     let request = json!({ "url": url, "secret_token": hook.secret.expose(), "allowed_updates": ALLOWED_UPDATES });

@@ -35,7 +35,7 @@ impl Terminal {
         Self { bot: BotId(format!("{NAME}:{account}")), screen: None.into(), last_id: 0.into() }
     }
 
-    async fn converse(&self, inbox: &Inbox<'_>) -> anyhow::Result<()> {
+    async fn converse(&self, inbox: &dyn Inbox) -> anyhow::Result<()> {
         let (mut keyboard, screen) = Readline::new("you> ".into())?;
         *self.screen.lock() = Some(screen);
         inbox.report(Hearing::CaughtUp);
@@ -48,7 +48,7 @@ impl Terminal {
     }
 
     /// Answers piped input, and then ends.
-    async fn drain(&self, inbox: &Inbox<'_>) -> anyhow::Result<()> {
+    async fn drain(&self, inbox: &dyn Inbox) -> anyhow::Result<()> {
         // A read of standard input cannot be cancelled, so it gets a thread that nothing waits for.
         let (sender, lines) = flume::bounded(1024);
         std::thread::spawn(move || {
@@ -116,7 +116,7 @@ impl Adapter for Terminal {
     }
 
     /// Two terminals on one database would answer each other's questions, so the second waits.
-    async fn listen(&self, inbox: &Inbox) -> anyhow::Result<()> {
+    async fn listen(&self, inbox: &dyn Inbox) -> anyhow::Result<()> {
         let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
         inbox
             .exclusively(async || {

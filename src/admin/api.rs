@@ -7,14 +7,19 @@ use axum::{
     response::IntoResponse,
 };
 use serde::{Deserialize, Serialize};
+use strum::VariantNames;
 
 use super::{Admin, Problem, State, health};
 use crate::{
-    records::timers,
-    report::{
-        self, Filter,
-        log::{self, Entry, Page},
+    records::{
+        conflicts::ConflictKind,
+        reports::{
+            Filter,
+            log::{self, Entry, Page},
+        },
+        timers,
     },
+    report,
     time::SECOND,
 };
 
@@ -88,11 +93,11 @@ pub async fn conflicts(
 pub async fn metrics(admin: State) -> Result<impl IntoResponse, Problem> {
     let is_healthy = health::checks(&admin).await.iter().all(|check| check.is_well);
     let waiting = tokio::time::timeout(SECOND, admin.store.report(timers::count)).await;
-    let text = admin
-        .store
-        .signals
-        .metrics
-        .encode(waiting.ok().and_then(Result::ok).unwrap_or(0), is_healthy);
+    let text = admin.store.signals.metrics.encode(
+        ConflictKind::VARIANTS,
+        waiting.ok().and_then(Result::ok).unwrap_or(0),
+        is_healthy,
+    );
     let text =
         text.map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
     Ok((

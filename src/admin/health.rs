@@ -32,7 +32,7 @@ pub async fn checks(admin: &Admin) -> Vec<Check> {
             Hearing::StandingBy => (true, "standing by while another process listens".into()),
             Hearing::Deaf(cause) => (false, format!("deaf: {cause}")),
         };
-        Check { name: worker.bot.id().platform().into(), is_well, state }
+        Check { name: worker.store.bot.id().platform().into(), is_well, state }
     }));
     checks
 }

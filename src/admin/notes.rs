@@ -12,13 +12,14 @@ use serde_json::{Value, json};
 
 use super::{Admin, Problem, State};
 use crate::{
-    ids::NoteVersion,
+    ids::{NoteId, NoteVersion, Scope},
     notes::{
-        Change, NOTES_IN_A_SCOPE, Note, NoteId, Scope, Write,
+        Change, NOTES_IN_A_SCOPE, Write,
         compare_and_set::{self, Author, Refusal},
-        shelf,
     },
-    prompt::one_line,
+    records::notes::{self, Note},
+    text::one_line,
+    time::MINUTE,
 };
 
 type Named = Path<(String, String)>;
@@ -32,16 +33,16 @@ pub struct Options {
 }
 
 pub async fn list(admin: State, Path(scope): Path<String>) -> Result<Json<Value>, Problem> {
-    let scope: Scope = scope.parse().map_err(Problem::bad_request)?;
+    let scope = Scope::parse(&scope, admin.settings.platforms()).map_err(Problem::bad_request)?;
     let notes =
-        admin.store.report(move |tx| shelf::list(tx, Some(&scope), NOTES_IN_A_SCOPE)).await?;
-    let describe = |note: shelf::Listed| json!({ "name": note.id.name, "version": note.version, "at": note.at, "author": note.author });
+        admin.store.report(move |tx| notes::list(tx, Some(&scope), NOTES_IN_A_SCOPE)).await?;
+    let describe = |note: notes::Listed| json!({ "name": note.id.name, "version": note.version, "at": note.at, "author": note.author });
     Ok(Json(json!({ "notes": notes.into_iter().map(describe).collect::<Value>() })))
 }
 
 pub async fn read(admin: State, named: Named, headers: HeaderMap) -> Answer {
-    let id = note_id(named)?;
-    match admin.store.read(move |tx| shelf::read(tx, &id)).await? {
+    let id = note_id(&admin, named)?;
+    match admin.store.read(move |tx| notes::read(tx, &id)).await? {
         None => Err(Problem(StatusCode::NOT_FOUND, "there is no such note".into())),
         Some(note)
             if text_of(&headers, header::IF_NONE_MATCH).map(version_in) == Some(note.version) =>
@@ -59,7 +60,7 @@ pub async fn replace(
     headers: HeaderMap,
     body: Body,
 ) -> Answer {
-    let (note, text) = (note_id(named)?, text(body)?);
+    let (note, text) = (note_id(&admin, named)?, text(body)?);
     let base =
         match (text_of(&headers, header::IF_NONE_MATCH), headers.contains_key(header::IF_MATCH)) {
             (Some("*"), false) => None,
@@ -77,15 +78,19 @@ pub async fn replace(
 }
 
 pub async fn append(admin: State, named: Named, headers: HeaderMap, body: Body) -> Answer {
-    commit(&admin, &headers, Write { note: note_id(named)?, change: Change::Append(text(body)?) })
-        .await
+    commit(
+        &admin,
+        &headers,
+        Write { note: note_id(&admin, named)?, change: Change::Append(text(body)?) },
+    )
+    .await
 }
 
 pub async fn delete(admin: State, named: Named, headers: HeaderMap) -> Answer {
     commit(
         &admin,
         &headers,
-        Write { note: note_id(named)?, change: Change::Delete { base: base(&headers)? } },
+        Write { note: note_id(&admin, named)?, change: Change::Delete { base: base(&headers)? } },
     )
     .await
 }
@@ -95,8 +100,8 @@ async fn commit(admin: &Admin, headers: &HeaderMap, write: Write) -> Answer {
     let author = author(headers)?;
     let outcome = admin.store.write(move |tx| {
         Ok(match compare_and_set::write(tx, &write, &author)? {
-            Ok(written) => Ok((written, shelf::text_at(tx, &write.note, written.version)?)),
-            Err(refusal) => Err((refusal, compare_and_set::recent_refusals(tx, &write.note)?)),
+            Ok(written) => Ok((written, notes::text_at(tx, &write.note, written.version)?)),
+            Err(refusal) => Err((refusal, notes::refusals(tx, &write.note, tx.now - MINUTE)?)),
         })
     });
     let (refusal, place_in_line) = match outcome.await? {
@@ -161,9 +166,9 @@ fn text_of(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
 
-fn note_id(Path((scope, name)): Named) -> Result<NoteId, Problem> {
+fn note_id(admin: &Admin, Path((scope, name)): Named) -> Result<NoteId, Problem> {
     Ok(NoteId {
-        scope: scope.parse().map_err(Problem::bad_request)?,
+        scope: Scope::parse(&scope, admin.settings.platforms()).map_err(Problem::bad_request)?,
         name: name.parse().map_err(Problem::bad_request)?,
     })
 }

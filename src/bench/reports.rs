@@ -16,7 +16,7 @@ pub async fn reports(binary: &str) -> anyhow::Result<()> {
         Rig::new(folder.path(), &format!("admin = {{ listen = '{address}', token = '{TOKEN}' }}"))
             .await?;
     rig.receive(0..1000, 1).await;
-    rig.worker.store.write(fill).await?;
+    rig.worker.store.shared.write(fill).await?;
 
     for command in [
         "conflicts",
@@ -33,7 +33,12 @@ pub async fn reports(binary: &str) -> anyhow::Result<()> {
         println!("reports: {:4} ms  lullbot {command}", began.elapsed().as_millis());
     }
     let Rig { worker, .. } = rig;
-    admin::start(worker.store.clone(), worker.bot.settings.clone(), vec![Arc::new(worker)]).await?;
+    admin::start(
+        worker.store.shared.clone(),
+        worker.store.bot.settings.clone(),
+        vec![Arc::new(worker)],
+    )
+    .await?;
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
     for path in [
         "/",

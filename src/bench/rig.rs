@@ -13,7 +13,7 @@ use anyhow::Context;
 use async_trait::async_trait;
 
 use crate::{
-    adapters::terminal::Terminal,
+    adapters::{self, terminal::Terminal},
     ids::{ChatId, MessageId, UserId},
     model::{Completion, Meter, Model, ModelError, Models, Request},
     phrases::Phrases,
@@ -37,6 +37,7 @@ impl Rig {
         let settings = Settings::from_source(Source::new(
             &folder.join("lullbot.toml"),
             &format!("access.open = true\n{settings}"),
+            adapters::names(),
         ))?;
         let platform = Arc::new(Null::default());
         let shared = Shared {
@@ -72,7 +73,7 @@ impl Rig {
         });
         loop {
             let page: Vec<_> = events.by_ref().take(100).collect();
-            if Inbox(&self.worker).receive(page).await.is_empty() {
+            if self.worker.receive(page).await.is_empty() {
                 return;
             }
         }
@@ -86,6 +87,7 @@ impl Rig {
         while self
             .worker
             .store
+            .shared
             .read(|tx| tx.optional::<i64>("SELECT conversation_id FROM timers LIMIT 1", &[]))
             .await
             .is_ok_and(|timer| timer.is_some())
@@ -106,7 +108,7 @@ impl Adapter for Null {
         Capabilities { trusts_everyone: false, ..Terminal::new("bench").capabilities() }
     }
 
-    async fn listen(&self, inbox: &Inbox) -> anyhow::Result<()> {
+    async fn listen(&self, inbox: &dyn Inbox) -> anyhow::Result<()> {
         inbox.report(Hearing::CaughtUp);
         std::future::pending().await
     }

@@ -37,7 +37,7 @@ pub async fn timers() -> anyhow::Result<()> {
     let folder = tempdir()?;
     let rig = Rig::new(folder.path(), WAITING).await?;
     rig.during(rig.receive(0..100_000, 1)).await?;
-    let waiting = rig.worker.store.read(timers::count).await?;
+    let waiting = rig.worker.store.shared.read(timers::count).await?;
     println!(
         "timers: {:.0} MB at the peak, with {waiting} conversations waiting",
         peak_megabytes()?
@@ -151,6 +151,6 @@ pub async fn postgres_worker() -> anyhow::Result<()> {
 
 async fn answer(rig: &Rig, people: impl Iterator<Item = usize>, id: i64) {
     rig.receive(people, id).await;
-    rig.worker.store.signals.publish([Signal::Timers]);
+    rig.worker.store.shared.signals.publish([Signal::Timers]);
     rig.until_idle().await;
 }

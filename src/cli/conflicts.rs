@@ -7,11 +7,15 @@ use std::{
 
 use super::output::{self, remark, say};
 use crate::{
-    records::conflicts::{ConflictKind, Waste},
+    records::{
+        conflicts::{ConflictKind, Waste},
+        reports::{
+            Filter,
+            log::{self, Entry, Page, Place},
+        },
+    },
     report::{
-        self, Filter, count,
-        log::{self, Entry, Page, Place},
-        ratio, seconds,
+        self, count, ratio, seconds,
         summary::{self, Summary},
     },
     settings::Settings,

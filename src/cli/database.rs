@@ -6,9 +6,10 @@ use anyhow::{bail, ensure};
 
 use super::output::{self, say};
 use crate::{
+    records::{backups, intake},
     report::count,
     settings::{Database, Settings},
-    store::{self, IfMissing, Store},
+    store::{self, IfMissing, Store, StoreError, Tx},
 };
 
 pub fn backup(settings: &Settings, to: &Path) -> anyhow::Result<()> {
@@ -20,7 +21,7 @@ pub fn backup(settings: &Settings, to: &Path) -> anyhow::Result<()> {
         "{} is missing; point --config at the bot's settings",
         database.display()
     );
-    store::backup::back_up(database, to)?;
+    store::backup::back_up(database, to, backups::mark)?;
     Ok(say!("Saved {}.", to.display())?)
 }
 
@@ -32,7 +33,11 @@ pub async fn copy(settings: &Settings, from: &Path) -> anyhow::Result<()> {
     ensure!(from.is_file(), "{} is missing", from.display());
     let (target, progress) =
         (Store::open(&settings.database, IfMissing::Create).await?, output::progress(0));
-    let counts = store::copy::copy(from, &target, progress.clone()).await;
+    let require_idle = |tx: &Tx| match intake::is_leased(tx)? {
+        true => Err(StoreError::Unusable("a bot is running on the source; stop it first".into())),
+        false => Ok(()),
+    };
+    let counts = store::copy::copy(from, &target, require_idle, progress.clone()).await;
     progress.finish_and_clear();
     let rows = counts?.into_iter().map(|(table, rows)| vec![table, count(rows)]);
     Ok(say!(

@@ -14,7 +14,7 @@ use super::{
     output::{remark, say},
 };
 use crate::{
-    adapters::{PLATFORMS, Platform},
+    adapters::{self, PLATFORMS, Platform},
     files,
     ids::Subject,
     model::openai::OpenAi,
@@ -46,7 +46,7 @@ pub struct Options {
     #[arg(long)]
     model: Option<String>,
     /// The owner's id. Without it, the first start prints a code to claim the bot with
-    #[arg(long, value_name = "PLATFORM:ID")]
+    #[arg(long, value_name = "PLATFORM:ID", value_parser = |id: &str| Subject::parse(id, &adapters::names()))]
     owner: Option<Subject>,
     /// Do not contact the platform or the model server
     #[arg(long)]
@@ -184,11 +184,9 @@ impl Draft<'_> {
     ) -> anyhow::Result<String> {
         let mut names: Vec<_> = listed.iter().map(|(name, _)| name.clone()).collect();
         names.sort();
-        let named = self
-            .answers
-            .model
-            .clone()
-            .or(Source::new(self.file, "").with_environment()?.variable("LULLBOT_MODEL")?);
+        let named = self.answers.model.clone().or(Source::new(self.file, "", adapters::names())
+            .with_environment()?
+            .variable("LULLBOT_MODEL")?);
         let usual =
             named.or((base_url == OPENAI).then(|| Settings::default().model.endpoint().name));
         Ok(match (usual, &names[..]) {
@@ -230,7 +228,7 @@ impl Draft<'_> {
         } else {
             self.platform_table()? + "[model]\nname = \"-\"\n"
         };
-        Settings::from_source(Source::new(self.file, &text).with_environment()?)
+        Settings::from_source(Source::new(self.file, &text, adapters::names()).with_environment()?)
     }
 
     fn platform_table(&self) -> anyhow::Result<String> {

@@ -15,7 +15,10 @@ use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::settings::Settings;
+use crate::{
+    adapters,
+    settings::{Settings, Source},
+};
 
 /// A Telegram and Discord chatbot that waits for the lull, and answers once.
 ///
@@ -86,7 +89,7 @@ pub fn main() -> ExitCode {
 }
 
 async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
-    let settings = || Settings::load(config.as_deref());
+    let settings = || Settings::from_source(Source::read(config.as_deref(), adapters::names())?);
     match command {
         None => serve::run_or_chat(settings()?).await,
         Some(Command::Run) => serve::run(settings()?).await,
@@ -104,6 +107,6 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "lullbot", &mut script);
             Ok(io::Write::write_all(&mut io::stdout(), &script)?)
         }
-        Some(Command::ExtractPdf) => crate::media::extract_pdf(),
+        Some(Command::ExtractPdf) => crate::media::pdf::extract_pdf(),
     }
 }

@@ -1,4 +1,4 @@
-//! `lullbot notes`. Every change passes the same gate as the model's and the agents'.
+//! `lullbot notes`. Every change is a compare-and-set, like the model's and the agents'.
 
 use std::{
     fs,
@@ -11,13 +11,13 @@ use anyhow::{Context, bail, ensure};
 
 use super::output::{self, remark, say};
 use crate::{
-    files,
-    ids::NoteVersion,
+    adapters, files,
+    ids::{NoteId, NoteVersion, Scope},
     notes::{
-        Change, LARGEST_NOTE, Note, NoteId, Scope, Write,
+        Change, LARGEST_NOTE, Write,
         compare_and_set::{self, Author, Refusal},
-        shelf,
     },
+    records::notes::{self, Note},
     settings::Settings,
     store::{IfMissing, Store},
 };
@@ -28,19 +28,27 @@ const MINUTE: &str = "%Y-%m-%d %H:%M";
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// List the notes of one scope, or of all
-    List { scope: Option<Scope> },
+    List {
+        #[arg(value_parser = scope)]
+        scope: Option<Scope>,
+    },
     /// Print a note
     Show {
         /// `scope/name`, or just the name of a shared note
+        #[arg(value_parser = note)]
         note: NoteId,
         /// Print this earlier version
         #[arg(long = "version", value_name = "N")]
         at: Option<i64>,
     },
     /// Change a note in $VISUAL or $EDITOR
-    Edit { note: NoteId },
+    Edit {
+        #[arg(value_parser = note)]
+        note: NoteId,
+    },
     /// Write a note from a file, or from standard input
     Put {
+        #[arg(value_parser = note)]
         note: NoteId,
         file: Option<PathBuf>,
         /// The version that you read. Without it, the note must be new
@@ -51,9 +59,24 @@ pub enum Action {
         append: bool,
     },
     /// List a note's versions, and who wrote them
-    History { note: NoteId },
+    History {
+        #[arg(value_parser = note)]
+        note: NoteId,
+    },
     /// Make an earlier version's text the newest
-    Restore { note: NoteId, version: i64 },
+    Restore {
+        #[arg(value_parser = note)]
+        note: NoteId,
+        version: i64,
+    },
+}
+
+fn scope(written: &str) -> Result<Scope, String> {
+    Scope::parse(written, &adapters::names())
+}
+
+fn note(written: &str) -> Result<NoteId, String> {
+    NoteId::parse(written, &adapters::names())
 }
 
 pub async fn notes(settings: &Settings, action: Action) -> anyhow::Result<()> {
@@ -65,8 +88,8 @@ pub async fn notes(settings: &Settings, action: Action) -> anyhow::Result<()> {
     .await?;
     match action {
         Action::List { scope } => {
-            let notes = store.report(move |tx| shelf::list(tx, scope.as_ref(), u32::MAX)).await?;
-            let row = |note: shelf::Listed| {
+            let notes = store.report(move |tx| notes::list(tx, scope.as_ref(), u32::MAX)).await?;
+            let row = |note: notes::Listed| {
                 vec![
                     note.id.to_string(),
                     note.version.to_string(),
@@ -93,9 +116,9 @@ pub async fn notes(settings: &Settings, action: Action) -> anyhow::Result<()> {
         }
         Action::History { note } => {
             let id = note.clone();
-            let versions = store.report(move |tx| shelf::history(tx, &id, u32::MAX)).await?;
+            let versions = store.report(move |tx| notes::history(tx, &id, u32::MAX)).await?;
             ensure!(!versions.is_empty(), missing(&note));
-            let row = |past: shelf::Past| {
+            let row = |past: notes::Past| {
                 vec![
                     past.version.to_string(),
                     past.at.local(MINUTE),
@@ -190,12 +213,12 @@ async fn commit(store: &Store, write: Write) -> anyhow::Result<()> {
 
 async fn read(store: &Store, note: &NoteId) -> anyhow::Result<Option<Note>> {
     let note = note.clone();
-    Ok(store.report(move |tx| shelf::read(tx, &note)).await?)
+    Ok(store.report(move |tx| notes::read(tx, &note)).await?)
 }
 
 async fn text_at(store: &Store, note: &NoteId, version: i64) -> anyhow::Result<String> {
     let id = note.clone();
-    let text = store.report(move |tx| shelf::text_at(tx, &id, NoteVersion(version))).await?;
+    let text = store.report(move |tx| notes::text_at(tx, &id, NoteVersion(version))).await?;
     text.with_context(|| {
         format!("{note} has no text at version {version}; `notes history` lists its versions")
     })

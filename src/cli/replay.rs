@@ -15,6 +15,7 @@ use super::output::{self, say};
 use crate::{
     debounce::replay::{self, Said, Score},
     files,
+    records::messages,
     report::{count, ratio},
     settings::{Debounce, Settings, Window, values::parse_duration},
     store::{IfMissing, Store},
@@ -38,7 +39,10 @@ pub async fn replay(settings: &Settings, options: Options) -> anyhow::Result<()>
     let traffic = match &options.file {
         Some(file) => read_log(file).with_context(|| file.display().to_string())?,
         None => {
-            Store::open(&settings.database, IfMissing::Fail).await?.report(replay::stored).await?
+            Store::open(&settings.database, IfMissing::Fail)
+                .await?
+                .report(messages::traffic)
+                .await?
         }
     };
     let with = |window| Debounce { window, ..settings.debounce };

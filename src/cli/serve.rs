@@ -59,7 +59,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     let serve = async |worker: &Arc<Worker>| {
         worker.run().await.inspect_err(|error| tracing::error!("{error:#}")).is_ok()
     };
-    let span = |worker: &Worker| tracing::info_span!("bot", id = %worker.bot.id());
+    let span = |worker: &Worker| tracing::info_span!("bot", id = %worker.store.bot.id());
     let ends = join_all(workers.iter().map(|worker| serve(worker).instrument(span(worker)))).await;
     if !ends.contains(&true) {
         bail!("no platform is left running; the log above says why");

@@ -7,11 +7,12 @@ use super::{
     output::{remark, say, tame},
 };
 use crate::{
-    records::messages::Outcome,
-    report::{
-        Filter,
-        story::{self, Event, Message},
+    ids::Subject,
+    records::{
+        messages::Outcome,
+        reports::{Filter, timeline::Message},
     },
+    report::story::{self, Event},
     settings::Settings,
     store::{IfMissing, Store},
     time::MINUTE,
@@ -28,9 +29,10 @@ pub struct Options {
 
 pub async fn why(settings: &Settings, options: Options) -> anyhow::Result<()> {
     let store = Store::open(&settings.database, IfMissing::Fail).await?;
-    let written = options.person.trim().to_owned();
-    let people = store.report(move |tx| story::find_people(tx, &written)).await?;
-    let (person, name) = match (&people[..], options.person.parse()) {
+    let (written, platforms) = (options.person.trim().to_owned(), settings.platforms().to_vec());
+    let people = store.report(move |tx| story::find_people(tx, &platforms, &written)).await?;
+    let (person, name) = match (&people[..], Subject::parse(&options.person, settings.platforms()))
+    {
         ([one], _) => one.clone(),
         // Nothing of theirs has ever arrived, and downtime may be why.
         ([], Ok(id)) => (id, String::new()),

@@ -1,11 +1,7 @@
 //! How finished a message looks. Length is in estimated tokens, which compare across scripts.
 
 use super::Reason;
-use crate::{
-    platform::{Incoming, MediaKind},
-    time::Time,
-    tokens,
-};
+use crate::{time::Time, tokens};
 
 const QUESTION_MARKS: [char; 3] = ['?', '？', '؟'];
 const FULL_STOPS: [char; 5] = ['.', '!', '。', '！', '।'];
@@ -29,17 +25,6 @@ pub struct Cues<'a> {
     pub text: &'a str,
     pub has_file: bool,
     pub is_forward: bool,
-}
-
-impl<'a> From<&'a Incoming> for Cues<'a> {
-    fn from(message: &'a Incoming) -> Self {
-        Self {
-            at: message.sent_at,
-            text: &message.text,
-            has_file: message.attachments.iter().any(|file| file.kind != MediaKind::Audio),
-            is_forward: message.forwarded_from.is_some(),
-        }
-    }
 }
 
 impl<'a> Cues<'a> {

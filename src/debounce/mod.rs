@@ -14,7 +14,6 @@ use strum::{EnumString, IntoStaticStr};
 pub use self::look::Cues;
 use crate::{
     settings::{Debounce, Window},
-    store::text_column,
     time::{Time, millis},
 };
 
@@ -48,8 +47,6 @@ pub enum Reason {
     SplitPaste,
     Rhythm,
 }
-
-text_column!(Reason);
 
 impl Reason {
     /// The least window in milliseconds, and how much likelier a follow-up is, in percent.

@@ -4,10 +4,8 @@ use std::{collections::HashMap, time::Duration};
 
 use crate::{
     debounce::{self, Cues, FOLLOW_UP, Rhythm},
-    report::ratio,
     settings::{Debounce, Window},
-    store::{Result, Tx, from_row, params},
-    time::{Time, millis},
+    time::Time,
 };
 
 const FIXED: [u64; 6] = [500, 1000, 1500, 2000, 3000, 5000];
@@ -24,8 +22,6 @@ pub struct Said {
     pub has_file: bool,
     pub is_forward: bool,
 }
-
-from_row!(Said: at, chat, sender, text, has_file, is_forward);
 
 #[derive(Clone, Copy)]
 pub struct Score {
@@ -44,20 +40,6 @@ impl Score {
     pub fn generations(&self) -> i64 {
         self.answers + self.drops
     }
-}
-
-/// The latest messages that opened a window.
-pub fn stored(tx: &Tx) -> Result<Vec<Said>> {
-    let mut said = tx.all(
-        "SELECT m.sent_at, CAST(m.room_id AS TEXT), c.person, m.text,
-                (SELECT COUNT(*) FROM media f WHERE f.stored_id = m.id AND f.kind <> 'audio'),
-                CAST(CASE WHEN m.context LIKE '[Forwarded%' THEN 1 ELSE 0 END AS BIGINT)
-         FROM messages m JOIN conversations c ON c.id = m.conversation_id
-         WHERE m.window_ms IS NOT NULL ORDER BY m.id DESC LIMIT 1000000",
-        params![],
-    )?;
-    said.reverse();
-    Ok(said)
 }
 
 pub fn candidates(settings: Debounce) -> Vec<Window> {
@@ -97,7 +79,7 @@ pub fn score(traffic: &[Said], settings: Debounce, model_time: Duration) -> Scor
         drops: 0,
         answers: 0,
     };
-    let (mut waited, mut waits) = (0, 0);
+    let (mut waited, mut waits) = (Duration::ZERO, 0);
     let mut order = in_order_of_time(traffic);
     order.sort_by_key(|at| &traffic[*at].chat);
     let mut burst_start = None;
@@ -125,14 +107,11 @@ pub fn score(traffic: &[Said], settings: Debounce, model_time: Duration) -> Scor
             Some(gap) if gap <= FOLLOW_UP => {
                 (score.split, score.answers) = (score.split + 1, score.answers + 1)
             }
-            _ => {
-                (waited, waits, score.answers) =
-                    (waited + millis(window), waits + 1, score.answers + 1)
-            }
+            _ => (waited, waits, score.answers) = (waited + window, waits + 1, score.answers + 1),
         }
         burst_start = None;
     }
-    Score { wait: Duration::from_secs_f64(ratio(waited, waits) / 1000.0), ..score }
+    Score { wait: waited / waits.max(1), ..score }
 }
 
 /// The shortest wait that catches about as many follow-ups as the usual window, at about its cost.

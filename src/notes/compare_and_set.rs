@@ -1,13 +1,15 @@
-//! The gate that every write to a note passes, whoever the writer is.
+//! Every write to a note comes through here, whoever the writer is.
 
-use super::{Change, LARGEST_NOTE, NOTES_IN_A_SCOPE, Note, NoteId, Write, appended, merge, shelf};
+use super::{Change, LARGEST_NOTE, NOTES_IN_A_SCOPE, Write, appended, merge};
 use crate::{
     defences::Defence,
-    ids::{ConversationId, NoteVersion},
-    records::conflicts::{Conflict, ConflictKind, Waste},
+    ids::{ConversationId, NoteId, NoteVersion},
+    records::{
+        conflicts::{Conflict, ConflictKind, Waste},
+        notes::{self, NewVersion, Note},
+    },
     secret::digest,
-    store::{Result, Tx, params},
-    time::MINUTE,
+    store::{Lock, Result, Tx},
 };
 
 #[derive(Clone, Default)]
@@ -46,7 +48,7 @@ struct Plan {
 
 /// Commits one write. A mismatch is logged, with the writer's text.
 pub fn write(tx: &Tx, write: &Write, author: &Author) -> Result<Result<Written, Refusal>> {
-    tx.lock(write.note.scope.lock())?;
+    tx.lock(Lock::Notes(write.note.scope.clone()))?;
     if let Some(earlier) = replay(tx, write, author)? {
         return Ok(earlier);
     }
@@ -70,7 +72,7 @@ pub fn write_all<'a>(
 ) -> Result<Option<(&'a Write, Refusal)>> {
     let mut plans = Vec::new();
     for write in writes {
-        tx.lock(write.note.scope.lock())?;
+        tx.lock(Lock::Notes(write.note.scope.clone()))?;
         match plan(tx, write)? {
             Ok(plan) => plans.push((write, plan)),
             Err(refusal) => return Ok(Some((write, refusal))),
@@ -99,17 +101,8 @@ pub fn log_refusal(
         .log(tx)
 }
 
-/// How many writers the note's current version has turned away.
-pub fn recent_refusals(tx: &Tx, id: &NoteId) -> Result<i64> {
-    tx.one(
-        "SELECT COUNT(*) FROM conflicts WHERE note = ?1 AND at >= ?4 AND at >=
-             (SELECT at FROM note_versions WHERE scope = ?2 AND name = ?3 ORDER BY version DESC LIMIT 1)",
-        params![id.to_string(), id.scope, id.name, tx.now - MINUTE],
-    )
-}
-
 fn plan(tx: &Tx, Write { note: id, change }: &Write) -> Result<Result<Plan, Refusal>> {
-    let current = shelf::read(tx, id)?;
+    let current = notes::read(tx, id)?;
     let version = current.as_ref().map(|note| note.version);
     let (text, how) = match change {
         Change::Append(addition) => {
@@ -132,7 +125,7 @@ fn plan(tx: &Tx, Write { note: id, change }: &Write) -> Result<Result<Plan, Refu
     if text.as_ref().is_some_and(|text| text.len() > LARGEST_NOTE) {
         return Ok(Err(Refusal::TooLarge));
     }
-    if current.is_none() && shelf::names(tx, &id.scope)?.len() >= NOTES_IN_A_SCOPE as usize {
+    if current.is_none() && notes::names(tx, &id.scope)?.len() >= NOTES_IN_A_SCOPE as usize {
         return Ok(Err(Refusal::TooMany));
     }
     Ok(Ok(Plan { text, how: if current.is_none() { "created" } else { how } }))
@@ -145,43 +138,25 @@ fn merged(
     ours: &str,
     current: Option<&Note>,
 ) -> Result<Option<String>> {
-    let base = shelf::text_at(tx, id, base)?;
+    let base = notes::text_at(tx, id, base)?;
     Ok(base.zip(current).and_then(|(base, current)| merge::three_way(&base, &current.text, ours)))
 }
 
 fn apply(tx: &Tx, write: &Write, plan: &Plan, author: &Author) -> Result<Written> {
-    let NoteId { scope, name } = &write.note;
-    let version: NoteVersion = tx.one(
-        "INSERT INTO notes VALUES (?1, ?2, ?4, ?3)
-         ON CONFLICT (scope, name) DO UPDATE SET version = notes.version + 1, text = ?3
-         RETURNING version",
-        params![scope, name, plan.text, shelf::first_version(tx, scope)?],
-    )?;
-    tx.execute(
-        "INSERT INTO note_versions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
-        params![
-            scope,
-            name,
-            version,
-            plan.text,
-            tx.now,
-            author.name,
-            plan.how,
-            author.tokens,
-            author.key,
-            author.key.as_ref().map(|_| fingerprint(write))
-        ],
-    )?;
-    Ok(written(version, plan.how))
+    let new = NewVersion {
+        text: plan.text.as_deref(),
+        author: &author.name,
+        how: plan.how,
+        tokens: author.tokens,
+        retry: author.key.as_deref().map(|key| (key, fingerprint(write))),
+    };
+    Ok(written(notes::add_version(tx, &write.note, new)?, plan.how))
 }
 
 /// What came of this write when it was first made.
 fn replay(tx: &Tx, write: &Write, author: &Author) -> Result<Option<Result<Written, Refusal>>> {
-    let earlier: Option<(NoteVersion, String, String)> = tx.optional(
-        "SELECT version, how, request_digest FROM note_versions
-         WHERE scope = ?1 AND name = ?2 AND idempotency_key = ?3",
-        params![write.note.scope, write.note.name, author.key],
-    )?;
+    let Some(key) = &author.key else { return Ok(None) };
+    let earlier = notes::version_with_key(tx, &write.note, key)?;
     Ok(earlier.map(|(version, how, earlier)| {
         if earlier == fingerprint(write) {
             Ok(written(version, &how))

@@ -3,12 +3,15 @@
 
 use std::time::Duration;
 
-use super::{Change, NoteId, Write};
+use super::{Change, Write};
 use crate::{
     defences::Defence,
-    ids::ConversationId,
-    records::timers,
-    store::{Lock, Result, Tx, params},
+    ids::{ConversationId, NoteId, Scope},
+    records::{
+        note_queue::{self, note_of},
+        timers,
+    },
+    store::{Lock, Result, Tx},
     time::MINUTE,
 };
 
@@ -18,41 +21,39 @@ pub const PATIENCE: Duration = Duration::from_secs(30);
 /// Takes a place in the note's queue, or keeps the one it has. Returns whether that is the first.
 pub fn join(tx: &Tx, id: ConversationId, note: &NoteId) -> Result<bool> {
     let name = note.to_string();
-    if place(tx, id)?.is_some_and(|other| other != name) {
+    if note_of(tx, id)?.is_some_and(|other| other != name) {
         leave(tx, id)?;
     }
     if Defence::NoteQueue.is_up() {
-        let join = "INSERT INTO note_queue (conversation_id, note, moved_at) VALUES (?1, ?2, ?3)
-                    ON CONFLICT (conversation_id) DO UPDATE SET moved_at = ?3";
-        tx.execute(join, params![id, name, tx.now])?;
+        note_queue::insert(tx, id, &name)?;
     }
     Ok(head(tx, &name)?.is_none_or(|head| head == id))
 }
 
 /// Gives up the turn's place, and wakes the next in line.
 pub fn leave(tx: &Tx, id: ConversationId) -> Result<()> {
-    let Some(note) = place(tx, id)? else { return Ok(()) };
+    let Some(note) = note_of(tx, id)? else { return Ok(()) };
     tx.lock(lock_on(&note))?;
     let was_first = head(tx, &note)? == Some(id);
-    tx.execute("DELETE FROM note_queue WHERE conversation_id = ?1", params![id])?;
+    note_queue::delete(tx, id)?;
     if !was_first {
         return Ok(());
     }
-    tx.execute("UPDATE note_queue SET moved_at = ?2 WHERE note = ?1", params![note, tx.now])?;
+    note_queue::mark_moved(tx, &note)?;
     head(tx, &note)?.map_or(Ok(()), |next| timers::retry_after(tx, next, Duration::ZERO))
 }
 
 /// What [`leave`] will lock.
 pub fn lock_to_leave(tx: &Tx, id: ConversationId) -> Result<Option<Lock>> {
-    Ok(place(tx, id)?.as_deref().map(lock_on))
+    Ok(note_of(tx, id)?.as_deref().map(lock_on))
 }
 
 fn lock_on(note: &str) -> Lock {
-    Lock::Notes(note.split('/').next().unwrap_or_default().into())
+    Lock::Notes(Scope(note.split('/').next().unwrap_or_default().into()))
 }
 
 pub fn must_wait(tx: &Tx, id: ConversationId) -> Result<bool> {
-    let Some(note) = place(tx, id)? else { return Ok(false) };
+    let Some(note) = note_of(tx, id)? else { return Ok(false) };
     Ok(head(tx, &note)?.is_some_and(|head| head != id))
 }
 
@@ -63,7 +64,7 @@ pub fn write_out_of_turn<'a>(
     writes: &'a [Write],
 ) -> Result<Option<&'a Write>> {
     for write in writes.iter().filter(|write| !matches!(write.change, Change::Append(_))) {
-        tx.lock(write.note.scope.lock())?;
+        tx.lock(Lock::Notes(write.note.scope.clone()))?;
         if head(tx, &write.note.to_string())?.is_some_and(|head| head != id) {
             return Ok(Some(write));
         }
@@ -71,14 +72,7 @@ pub fn write_out_of_turn<'a>(
     Ok(None)
 }
 
-fn place(tx: &Tx, id: ConversationId) -> Result<Option<String>> {
-    tx.optional("SELECT note FROM note_queue WHERE conversation_id = ?1", params![id])
-}
-
-/// A queue that has not moved for minutes holds nobody up.
+/// Passes over places that have not moved for five minutes, since their turns may be stuck.
 fn head(tx: &Tx, note: &str) -> Result<Option<ConversationId>> {
-    let head =
-        "SELECT conversation_id FROM note_queue WHERE note = ?1 AND moved_at BETWEEN ?2 AND ?3
-                ORDER BY id LIMIT 1";
-    tx.optional(head, params![note, tx.now - MINUTE * 5, tx.now + MINUTE])
+    note_queue::first(tx, note, tx.now - MINUTE * 5, tx.now + MINUTE)
 }

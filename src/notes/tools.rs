@@ -1,4 +1,4 @@
-//! The model's tools. A desk remembers what one generation has read, and holds its writes back.
+//! The model's tools. They remember what one generation has read, and hold its writes back.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -6,18 +6,17 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Change, NoteId, Scope, Write, appended,
+    Change, Write, appended,
     compare_and_set::{self, Refusal},
-    shelf,
 };
 use crate::{
-    ids::{ConversationId, NoteVersion},
+    bot::BotStore,
+    ids::{ConversationId, NoteId, NoteVersion, Scope},
     model::{Message, ToolCall},
-    records::conflicts::Waste,
+    records::{conflicts::Waste, notes},
     settings,
     store::{self, Tx},
     tokens,
-    worker::Worker,
 };
 
 pub static TOOLS: LazyLock<Vec<Value>> = LazyLock::new(|| {
@@ -43,21 +42,18 @@ impl NoteAccess {
     }
 
     pub fn readable(&self, tx: &Tx, settings: &settings::Notes) -> store::Result<Vec<NoteId>> {
-        let mut notes = Vec::new();
+        let mut readable = Vec::new();
         for scope in [self.own.clone(), Scope::shared()] {
-            notes.extend(
-                shelf::names(tx, &scope)?
-                    .into_iter()
-                    .map(|name| NoteId { scope: scope.clone(), name }),
-            );
+            let names = notes::names(tx, &scope)?.into_iter();
+            readable.extend(names.map(|name| NoteId { scope: scope.clone(), name }));
         }
-        notes.retain(|note| self.may_read(note, settings));
-        Ok(notes)
+        readable.retain(|note| self.may_read(note, settings));
+        Ok(readable)
     }
 }
 
 pub struct NoteTools<'a> {
-    worker: &'a Worker,
+    store: &'a BotStore,
     conversation: ConversationId,
     reach: &'a NoteAccess,
     seen: BTreeMap<NoteId, Option<NoteVersion>>,
@@ -77,9 +73,9 @@ struct Arguments {
 type Answer = Result<String, String>;
 
 impl<'a> NoteTools<'a> {
-    pub fn new(worker: &'a Worker, conversation: ConversationId, reach: &'a NoteAccess) -> Self {
+    pub fn new(store: &'a BotStore, conversation: ConversationId, reach: &'a NoteAccess) -> Self {
         let (seen, reading, held) = Default::default();
-        Self { worker, conversation, reach, seen, reading, held }
+        Self { store, conversation, reach, seen, reading, held }
     }
 
     /// Runs one round's calls, and returns what the model is told, each in about `limit` tokens.
@@ -125,12 +121,12 @@ impl<'a> NoteTools<'a> {
     }
 
     async fn read(&mut self, note: NoteId, limit: i64) -> Answer {
-        if !self.reach.may_read(&note, &self.worker.bot.settings.notes) {
+        if !self.reach.may_read(&note, &self.store.bot.settings.notes) {
             return Err("no such note is shared with this chat".into());
         }
         let id = note.clone();
         let stored =
-            self.worker.commit(move |tx, _| shelf::read(tx, &id)).await.map_err(unavailable)?;
+            self.store.read(move |tx, _| notes::read(tx, &id)).await.map_err(unavailable)?;
         let (version, stored) = stored.map(|note| (note.version, note.text)).unzip();
         let text = match self.held.get(&note) {
             Some(Change::Replace { text, .. }) => return Ok(text.clone()),
@@ -170,7 +166,7 @@ impl<'a> NoteTools<'a> {
     async fn hold(&mut self, write: Write) -> Answer {
         let (conversation, is_unread) = (self.conversation, !self.seen.contains_key(&write.note));
         let trial = write.clone();
-        let verdict = self.worker.commit(move |tx, _| match compare_and_set::check(tx, &trial)? {
+        let verdict = self.store.commit(move |tx, _| match compare_and_set::check(tx, &trial)? {
             Err(Refusal::Mismatch(_)) if is_unread => {
                 let detail = "the model tried to replace a note that it had not read";
                 compare_and_set::log_refusal(

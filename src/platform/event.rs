@@ -3,8 +3,8 @@
 use strum::{EnumString, IntoStaticStr};
 
 use crate::{
+    debounce::Cues,
     ids::{ChatId, MessageId, Revision, UserId},
-    store::{from_row, text_column},
     time::Time,
 };
 
@@ -17,8 +17,6 @@ pub struct Address {
     pub server: Option<String>,
     pub is_group: bool,
 }
-
-from_row!(Address: chat, topic, server, is_group);
 
 impl Address {
     pub fn private(chat: ChatId) -> Self {
@@ -115,8 +113,6 @@ pub enum MediaKind {
     Unsupported,
 }
 
-text_column!(MediaKind);
-
 impl MediaKind {
     /// Files of no known type are tried as text, since that is how source code arrives.
     pub fn of(mime: &str) -> Self {
@@ -141,4 +137,26 @@ pub enum Receipt {
     /// A notice that replies to it is on its way.
     Noticed,
     Quiet,
+}
+
+impl<'a> From<&'a Incoming> for Cues<'a> {
+    fn from(message: &'a Incoming) -> Self {
+        Self {
+            at: message.sent_at,
+            text: &message.text,
+            has_file: message.attachments.iter().any(|file| file.kind != MediaKind::Audio),
+            is_forward: message.forwarded_from.is_some(),
+        }
+    }
+}
+
+/// Where an adapter must begin to fetch what it missed in a room.
+#[derive(Clone, Debug)]
+pub struct Cursor {
+    pub room: Address,
+    pub after: MessageId,
+    /// The database is from a backup, so messages past the cursor may have been answered.
+    pub restored: bool,
+    /// Unanswered messages, which may have been edited or deleted meanwhile.
+    pub waiting: Vec<MessageId>,
 }

@@ -75,7 +75,7 @@ impl HearingMonitor {
     }
 
     /// Returns whether this is news.
-    pub(super) fn report(&self, hearing: Hearing) -> bool {
+    pub fn report(&self, hearing: Hearing) -> bool {
         let mut state = self.0.lock();
         if (state.reported == Hearing::CaughtUp) != (hearing == Hearing::CaughtUp) {
             state.changed_at = Instant::now();
@@ -83,11 +83,11 @@ impl HearingMonitor {
         std::mem::replace(&mut state.reported, hearing) != state.reported
     }
 
-    pub(super) fn lease_until(&self, end: Instant) {
+    pub fn lease_until(&self, end: Instant) {
         self.0.lock().leased_until = Some(end);
     }
 
-    pub(super) fn behind_since(&self, since: Instant) -> impl Drop {
+    pub fn behind_since(&self, since: Instant) -> impl Drop {
         struct Behind<'a>(&'a HearingMonitor, Instant);
         impl Drop for Behind<'_> {
             fn drop(&mut self) {

@@ -10,15 +10,14 @@ pub mod polling;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::{Stream, StreamExt};
 
 pub use self::{
-    event::{Address, Attachment, Event, Incoming, MediaKind, Quote, Receipt},
+    event::{Address, Attachment, Cursor, Event, Incoming, MediaKind, Quote, Receipt},
     hearing::{Hearing, HearingMonitor, MOST_LAG},
-    inbox::Inbox,
+    inbox::{Inbox, Listing},
     pacer::{Pacer, Priority, Rate},
 };
-pub use crate::records::rooms::Cursor;
+pub use crate::net::DownloadError;
 use crate::{
     ids::{BotId, ChatId, MessageId, Nonce, UserId},
     render::Dialect,
@@ -32,7 +31,7 @@ pub trait Adapter: Send + Sync {
     /// Feeds the inbox until dropped, and tells it whenever hearing changes. Nothing may be
     /// acknowledged to the platform before the inbox has taken it. An error is final, and says how
     /// to mend it; `Ok` means that no more input will come.
-    async fn listen(&self, inbox: &Inbox) -> anyhow::Result<()>;
+    async fn listen(&self, inbox: &dyn Inbox) -> anyhow::Result<()>;
 
     /// Whether everything said in this room has reached the inbox. Asked only while the inbox is
     /// hearing. Must not block.
@@ -112,30 +111,6 @@ pub enum Activity<'a> {
     /// The answer so far, which may yet be dropped.
     Preview(&'a str),
     Dropped,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum DownloadError {
-    #[error("the file is too large")]
-    TooLarge,
-    #[error("{0}")]
-    Failed(String),
-}
-
-/// Collects a download, and stops as soon as it passes the limit.
-pub async fn collect_limited<E>(
-    chunks: impl Stream<Item = Result<bytes::Bytes, E>>,
-    limit: usize,
-) -> Result<Vec<u8>, DownloadError> {
-    let mut chunks = std::pin::pin!(chunks);
-    let mut file = Vec::new();
-    while let Some(chunk) = chunks.next().await {
-        file.extend(chunk.map_err(|_| DownloadError::Failed("the download broke off".into()))?);
-        if file.len() > limit {
-            return Err(DownloadError::TooLarge);
-        }
-    }
-    Ok(file)
 }
 
 /// One result of `lullbot doctor`. A warning or a failure says how to mend it.

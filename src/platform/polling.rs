@@ -24,7 +24,7 @@ pub trait Feed {
     async fn translate(&self, update: &Self::Update) -> Option<Event>;
 }
 
-pub async fn poll<F: Feed>(inbox: &Inbox<'_>, feed: F) -> anyhow::Result<Infallible> {
+pub async fn poll<F: Feed>(inbox: &dyn Inbox, feed: F) -> anyhow::Result<Infallible> {
     let (mut behind, mut may_wait, mut round_trip) = (None, false, Duration::from_secs(5));
     loop {
         let (asked_at, mut asking) = (Instant::now(), pin!(feed.poll(may_wait)));

@@ -5,23 +5,23 @@ pub mod summary;
 
 use std::fmt::Write;
 
-pub use self::question::{Question, context_of, one_line};
+pub use self::question::{Question, context_of};
 use crate::{
-    ids::{ExchangeId, MediaId},
+    bot::Bot,
+    ids::{ExchangeId, MediaId, NoteId, Scope},
     model::{Image, Message},
-    notes::{NoteAccess, NoteId, Scope, TOOLS, shelf},
+    notes::{NoteAccess, TOOLS},
     records::{
         conversations::Conversation,
         history::{self, History},
-        media, messages,
+        media, messages, notes,
     },
     store::{Result, Tx},
     tokens,
-    worker::Bot,
 };
 
 const INSTRUCTIONS: &str = include_str!("../../data/prompt.txt");
-pub const PERSONA: &str = "You are a helpful assistant.";
+
 /// Older exchanges keep only the mention of their images.
 const EXCHANGES_WITH_IMAGES: usize = 3;
 pub const MOST_IMAGES: usize = 10;
@@ -248,7 +248,7 @@ fn pinned(tx: &Tx, bot: &Bot) -> Result<String> {
     for name in bot.settings.notes.pinned.iter().filter_map(|name| name.parse().ok()) {
         let id = NoteId { scope: Scope::shared(), name };
         pinned.extend(
-            shelf::read(tx, &id)?.map(|note| format!("## {}\n{}", id.name.as_str(), note.text)),
+            notes::read(tx, &id)?.map(|note| format!("## {}\n{}", id.name.as_str(), note.text)),
         );
     }
     Ok(pinned.join("\n"))

@@ -9,6 +9,7 @@ use crate::{
         messages::Stored,
     },
     store::{Result, Tx},
+    text::one_line,
     tokens,
 };
 
@@ -91,9 +92,4 @@ pub fn context_of(message: &Incoming) -> String {
         format!("[Replying to {author}: \"{}\"]", tokens::head(&quote.text, QUOTE_TOKENS))
     });
     forwarded.chain(quoted).collect::<Vec<_>>().join("\n")
-}
-
-/// A name that cannot pass for a line of somebody else's.
-pub fn one_line(name: &str) -> String {
-    name.chars().map(|c| if c.is_control() { ' ' } else { c }).take(80).collect()
 }

@@ -1,8 +1,8 @@
-//! Things that owners should hear of: once, not as a stream.
+//! When each kind of alert was last raised, and which owners have been told.
 
 use strum::{EnumString, IntoStaticStr};
 
-use super::{facts, spending};
+use super::facts;
 use crate::{
     ids::Subject,
     store::{Result, Signal, Tx, params, text_column},
@@ -24,23 +24,15 @@ pub enum Alert {
 
 text_column!(Alert);
 
-/// Each kind is raised once a day at most, and those about the budget once a month.
-pub fn raise(tx: &Tx, alert: Alert) -> Result<()> {
-    let last: Option<Time> =
-        tx.optional("SELECT raised_at FROM alerts WHERE kind = ?1", params![alert])?;
-    let is_recent = |last: Time| match alert {
-        Alert::BudgetLow | Alert::BudgetSpent => {
-            spending::month_of(last) == spending::month_of(tx.now)
-        }
-        _ => tx.now.since(last) < DAY,
-    };
-    if !last.is_some_and(is_recent) {
-        tx.signal(Signal::Alerts);
-        let raise =
-            "INSERT INTO alerts VALUES (?1, ?2) ON CONFLICT (kind) DO UPDATE SET raised_at = ?2";
-        tx.execute(raise, params![alert, tx.now])?;
-    }
-    Ok(())
+pub fn raised_at(tx: &Tx, alert: Alert) -> Result<Option<Time>> {
+    tx.optional("SELECT raised_at FROM alerts WHERE kind = ?1", params![alert])
+}
+
+pub fn insert(tx: &Tx, alert: Alert) -> Result<()> {
+    tx.signal(Signal::Alerts);
+    let raise = "INSERT INTO alerts (kind, raised_at) VALUES (?1, ?2)
+                 ON CONFLICT (kind) DO UPDATE SET raised_at = ?2";
+    tx.execute(raise, params![alert, tx.now]).map(drop)
 }
 
 /// The last day's.

@@ -41,41 +41,6 @@ pub enum ConflictKind {
 
 text_column!(ConflictKind);
 
-impl ConflictKind {
-    /// What happened, and whether to act.
-    pub fn meaning(self) -> &'static str {
-        match self {
-            Self::StaleGeneration => {
-                "A newer message overtook an answer before it was sent, which is normal; if it costs too much, lengthen the window."
-            }
-            Self::Sealed => {
-                "An answer went out although newer messages had come, so that a nonstop typist was answered or a note's write was kept; no need to act."
-            }
-            Self::LeaseExpired => {
-                "A process crashed or froze in a turn and the turn was taken over; if you did not cause it, look at that process's log."
-            }
-            Self::Fenced => {
-                "A process that had frozen woke up and was stopped from answering twice; if it recurs, raise lease.ttl or find what stalls the machine."
-            }
-            Self::InDoubt => {
-                "The platform never said whether a message arrived, so it was safely repeated or the person was told; if frequent, check the network."
-            }
-            Self::Undeliverable => {
-                "The platform refused a message for good; act if the detail shows a missing permission rather than a person blocking the bot."
-            }
-            Self::Stopped => {
-                "A person stopped an answer under way, with /stop, /new or /forget; no need to act."
-            }
-            Self::Failed => {
-                "A turn ran out of attempts and the person was told; act on the cause in the detail."
-            }
-            Self::NoteConflict => {
-                "A write to a note was refused because another came first, and nothing was lost; if frequent, have writers append or merge."
-            }
-        }
-    }
-}
-
 /// Tokens and money lost: what is known to be spent, and what a provider may bill at most.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Waste {
@@ -150,7 +115,10 @@ impl<'a> Conflict<'a> {
         let Self { kind, conversation, detail, waste, generation, fence, note, refused_text } =
             self;
         let Waste { tokens, tokens_max, cost, cost_max, estimated } = waste;
-        tx.signal(Signal::Measured(Measurement::Conflict { kind, wasted_tokens: tokens }));
+        tx.signal(Signal::Measured(Measurement::Conflict {
+            kind: kind.into(),
+            wasted_tokens: tokens,
+        }));
         tx.execute(
             "INSERT INTO conflicts (at, kind, conversation_id, note, fence, detail, wasted_tokens,
                  wasted_tokens_max, wasted_cost, wasted_cost_max, estimated, refused_text, generation_id)

@@ -2,9 +2,6 @@
 
 use crate::store::{Result, Tx, params};
 
-/// Present in a backup until a bot first starts on it.
-pub const IS_BACKUP: &str = "is a backup";
-
 pub fn get(tx: &Tx, name: &str) -> Result<Option<String>> {
     tx.optional("SELECT value FROM facts WHERE name = ?1", params![name])
 }

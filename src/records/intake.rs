@@ -4,33 +4,37 @@ use std::time::Duration;
 
 use super::CLOCK_SLACK;
 use crate::{
-    ids::BotId,
+    ids::{BotId, WorkerId},
     store::{Result, Tx, params},
-    worker::Bot,
+    time::Time,
 };
 
 /// How often a hearing process says so. A longer silence is downtime.
 pub const HEARTBEAT: Duration = Duration::from_secs(15);
 
 /// Takes or renews the lease on a platform that allows one listener.
-pub fn take_lease(tx: &Tx, bot: &Bot) -> Result<bool> {
+pub fn take_lease(tx: &Tx, bot: &BotId, worker: &WorkerId, ttl: Duration) -> Result<bool> {
     let taken = tx.execute(
         "INSERT INTO intake_leases AS lease VALUES (?1, ?2, ?3, ?4)
          ON CONFLICT (bot) DO UPDATE SET holder = ?2, renewed_at = ?3, expires_at = ?4
          WHERE lease.holder = ?2 OR lease.expires_at <= ?3 OR lease.renewed_at > ?5",
-        params![
-            bot.id(),
-            bot.worker,
-            tx.now,
-            tx.now + bot.settings.lease.ttl,
-            tx.now + CLOCK_SLACK
-        ],
+        params![bot, worker, tx.now, tx.now + ttl, tx.now + CLOCK_SLACK],
     )?;
     Ok(taken > 0)
 }
 
-pub fn release(tx: &Tx, bot: &Bot) -> Result<()> {
-    tx.execute("DELETE FROM intake_leases WHERE holder = ?1", params![bot.worker]).map(drop)
+pub fn release(tx: &Tx, worker: &WorkerId) -> Result<()> {
+    tx.execute("DELETE FROM intake_leases WHERE holder = ?1", params![worker]).map(drop)
+}
+
+/// Runs on every format.
+pub fn is_leased(tx: &Tx) -> Result<bool> {
+    tx.one("SELECT COUNT(*) FROM intake_leases WHERE expires_at > ?1", params![tx.now])
+}
+
+/// Each span's bot, start and end, earliest first.
+pub fn uptime(tx: &Tx) -> Result<Vec<(BotId, Time, Time)>> {
+    tx.all("SELECT bot, began_at, seen_at FROM uptime ORDER BY began_at", params![])
 }
 
 pub fn has_work(tx: &Tx, bot: &BotId) -> Result<bool> {

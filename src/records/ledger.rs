@@ -4,20 +4,13 @@ use std::time::Duration;
 
 use strum::{EnumString, IntoStaticStr};
 
-use super::{LANES, conflicts::Waste, spending};
+use super::{LANES, spending::Spent};
 use crate::{
     ids::{ConversationId, GenerationId},
-    metrics::Measurement,
     model::Usage,
-    settings::{Price, Settings},
-    store::{Result, Signal, Tx, from_row, params, text_column},
+    store::{Result, Tx, from_row, params, text_column},
     time::{HOUR, Time, millis},
 };
-
-/// The length of an answer that nobody saw the end of, until there are answers to go by.
-const USUAL_ANSWER: i64 = 300;
-/// Correcting oneself is free, but not as a way to spend without end.
-const FREE_DROPS_A_DAY: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -48,15 +41,6 @@ pub enum Fate {
 
 text_column!(Fate);
 
-/// Whether a generation counts against the person's allowance. Everything counts against the cap.
-fn is_charged(tx: &Tx, id: ConversationId, fate: Fate) -> Result<bool> {
-    Ok(match fate {
-        Fate::Stale => !spending::forgive_drop(tx, id, FREE_DROPS_A_DAY)?,
-        Fate::Crashed | Fate::HandedOver => false,
-        _ => true,
-    })
-}
-
 /// Records the prompt before it is sent, so that a crash cannot hide its cost.
 pub fn open(
     tx: &Tx,
@@ -83,91 +67,68 @@ pub fn measure(tx: &Tx, id: GenerationId, usage: &Usage) -> Result<()> {
     .map(drop)
 }
 
-struct Closed {
-    conversation: ConversationId,
-    model: String,
+pub struct Closed {
+    pub conversation: ConversationId,
+    pub model: String,
     started_at: Time,
-    finished_at: Option<Time>,
-    prompt_tokens: i64,
-    completion_tokens: i64,
-    estimated: bool,
+    pub finished_at: Option<Time>,
+    pub prompt_tokens: i64,
+    pub completion_tokens: i64,
+    pub estimated: bool,
 }
 
 from_row!(Closed: conversation, model, started_at, finished_at, prompt_tokens, completion_tokens, estimated);
 
-/// Books a generation, once, and returns what it cost. `turn_took` is set if it ended a turn.
+/// Returns nothing if the generation was closed before.
 pub fn close(
     tx: &Tx,
-    settings: &Settings,
     id: GenerationId,
     fate: Fate,
     turn_took: Option<Duration>,
-) -> Result<Waste> {
-    let turn_ms = turn_took.map(millis);
-    let closed: Option<Closed> = tx.optional(
+) -> Result<Option<Closed>> {
+    tx.optional(
         "UPDATE generations SET outcome = ?2, closed_at = ?3, turn_ms = ?4
          WHERE id = ?1 AND outcome = 'running'
          RETURNING conversation_id, model, started_at, finished_at, prompt_tokens,
                    completion_tokens, estimated",
-        params![id, fate, tx.now, turn_ms],
-    )?;
-    let Some(closed) = closed else { return Ok(Waste::default()) };
-    let price = settings.prices.get(&closed.model).copied().unwrap_or_default();
-    let waste = spent(tx, &closed, price)?;
-    let Waste { tokens, cost, .. } = waste;
+        params![id, fate, tx.now, turn_took.map(millis)],
+    )
+}
+
+/// Saves a closed generation's cost, and adds it to its hour.
+pub fn add_up(
+    tx: &Tx,
+    id: GenerationId,
+    closed: &Closed,
+    spent: Spent,
+    turn_took: Option<Duration>,
+) -> Result<()> {
+    let Spent { tokens, cost } = spent;
     if cost.is_priced() {
         tx.execute("UPDATE generations SET cost = ?2 WHERE id = ?1", params![id, cost])?;
     }
     let hour = closed.started_at.0 - closed.started_at.0.rem_euclid(millis(HOUR));
+    let lane = closed.conversation.0 % LANES;
     tx.execute(
-        "INSERT INTO hours AS h VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6)
+        "INSERT INTO hours AS h (began_at, lane, generations, tokens, cost, turns, turn_ms)
+         VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6)
          ON CONFLICT (began_at, lane) DO UPDATE SET generations = h.generations + 1,
              tokens = h.tokens + ?3, cost = h.cost + ?4, turns = h.turns + ?5, turn_ms = h.turn_ms + ?6",
-        params![hour, closed.conversation.0 % LANES, tokens, cost, turn_ms.is_some(), turn_ms.unwrap_or(0)],
-    )?;
-    let spent = spending::Spent { tokens, cost };
-    let is_charged = is_charged(tx, closed.conversation, fate)?;
-    spending::add(tx, &settings.budget, closed.conversation, spent, is_charged)?;
-    tx.signal(Signal::Measured(Measurement::Generation { fate, tokens }));
-    Ok(waste)
-}
-
-/// Records a generation that no turn is waiting for, after the fact.
-pub fn record(
-    tx: &Tx,
-    settings: &Settings,
-    (conversation, purpose, model): (ConversationId, Purpose, &str),
-    usage: &Usage,
-    fate: Fate,
-) -> Result<()> {
-    let id = open(tx, conversation, purpose, model, 0)?;
-    measure(tx, id, usage)?;
-    close(tx, settings, id, fate, None).map(drop)
+        params![hour, lane, tokens, cost, turn_took.is_some(), turn_took.map_or(0, millis)],
+    )
+    .map(drop)
 }
 
 pub fn tokens_of(tx: &Tx, id: GenerationId) -> Result<i64> {
     tx.one("SELECT prompt_tokens + completion_tokens FROM generations WHERE id = ?1", params![id])
 }
 
-/// Some providers bill a whole answer after a hang-up, so an unfinished one has a range.
-fn spent(tx: &Tx, closed: &Closed, price: Price) -> Result<Waste> {
-    let Closed { prompt_tokens: prompt, completion_tokens: seen, .. } = *closed;
-    let whole = if closed.finished_at.is_some() { seen } else { usual_answer(tx)?.max(seen) };
-    Ok(Waste {
-        tokens: prompt + seen,
-        tokens_max: prompt + whole,
-        cost: price.of(prompt, seen),
-        cost_max: price.of(prompt, whole),
-        estimated: closed.estimated,
-    })
-}
-
-fn usual_answer(tx: &Tx) -> Result<i64> {
-    let mean: Option<i64> = tx.one(
+/// The mean tokens of the latest answers that were sent.
+pub fn mean_answer(tx: &Tx) -> Result<Option<i64>> {
+    tx.one(
         "SELECT CAST(AVG(completion_tokens) AS BIGINT)
          FROM (SELECT * FROM generations ORDER BY id DESC LIMIT 100) AS recent
          WHERE purpose = 'reply' AND outcome = 'used'",
         params![],
-    )?;
-    Ok(mean.unwrap_or(USUAL_ANSWER))
+    )
 }

@@ -4,12 +4,10 @@ use std::time::Duration;
 
 use strum::{EnumString, IntoStaticStr};
 
-use super::{CLOCK_SLACK, messages::New};
+use super::CLOCK_SLACK;
 use crate::{
     ids::{BotId, ConversationId, MediaId, StoredId, Version},
     platform::{Attachment, MediaKind},
-    prompt::one_line,
-    settings::Settings,
     store::{Result, Signal, Tx, from_row, params, text_column},
 };
 
@@ -56,42 +54,28 @@ pub enum Content {
     Nothing(State),
 }
 
-/// Stores references only. The files are fetched while the window runs.
-pub fn attach(tx: &Tx, settings: &Settings, row: StoredId, new: &New, state: State) -> Result<()> {
-    for file in &new.message.attachments {
-        let state = match file.kind {
-            MediaKind::Unsupported => State::Unsupported,
-            MediaKind::Audio if settings.transcription.is_none() => State::Unsupported,
-            _ if file.size.is_some_and(|size| size > settings.limits.file_bytes() as u64) => {
-                State::TooLarge
-            }
-            _ => state,
-        };
-        let (name, size) = identity(file);
-        tx.signal(Signal::Media);
-        tx.execute(
-            "INSERT INTO media (stored_id, conversation_id, kind, name, size, reference, state)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-            params![row, new.conversation, file.kind, name, size, file.reference, state],
-        )?;
-    }
-    Ok(())
+pub fn insert(
+    tx: &Tx,
+    (row, conversation): (StoredId, ConversationId),
+    file: &Attachment,
+    (name, size): (String, Option<i64>),
+    state: State,
+) -> Result<()> {
+    tx.signal(Signal::Media);
+    tx.execute(
+        "INSERT INTO media (stored_id, conversation_id, kind, name, size, reference, state)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+        params![row, conversation, file.kind, name, size, file.reference, state],
+    )
+    .map(drop)
 }
 
-/// Follows an edit that has changed a message's files, and returns whether it has.
-pub fn replace(tx: &Tx, settings: &Settings, row: StoredId, new: &New) -> Result<bool> {
-    let stored =
-        tx.all("SELECT name, size FROM media WHERE stored_id = ?1 ORDER BY id", params![row])?;
-    if new.message.attachments.iter().map(identity).collect::<Vec<_>>() == stored {
-        return Ok(false);
-    }
-    tx.execute("DELETE FROM media WHERE stored_id = ?1", params![row])?;
-    attach(tx, settings, row, new, State::Unwanted).map(|()| true)
+pub fn names_and_sizes(tx: &Tx, row: StoredId) -> Result<Vec<(String, Option<i64>)>> {
+    tx.all("SELECT name, size FROM media WHERE stored_id = ?1 ORDER BY id", params![row])
 }
 
-/// A reference may change from one delivery to the next, so it cannot tell files apart.
-fn identity(file: &Attachment) -> (String, Option<i64>) {
-    (one_line(&file.name), file.size.and_then(|size| size.try_into().ok()))
+pub fn delete(tx: &Tx, row: StoredId) -> Result<()> {
+    tx.execute("DELETE FROM media WHERE stored_id = ?1", params![row]).map(drop)
 }
 
 /// Has a message's files fetched, now that it waits for a reply.

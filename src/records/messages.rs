@@ -5,7 +5,7 @@ use std::time::Duration;
 use strum::{EnumString, IntoStaticStr};
 
 use crate::{
-    debounce::Choice,
+    debounce::{Choice, replay::Said},
     ids::{ConversationId, MessageId, Revision, RoomId, StoredId, Version},
     metrics::Measurement,
     platform::Incoming,
@@ -249,4 +249,18 @@ pub fn overheard(tx: &Tx, room: RoomId, since: Time, most: u32) -> Result<Vec<(S
          ORDER BY m.sent_at DESC, m.platform_id DESC LIMIT ?3",
         params![room, since, most, tx.now - HOUR],
     )
+}
+
+/// The latest messages that opened a window.
+pub fn traffic(tx: &Tx) -> Result<Vec<Said>> {
+    let mut said = tx.all(
+        "SELECT m.sent_at, CAST(m.room_id AS TEXT), c.person, m.text,
+                (SELECT COUNT(*) FROM media f WHERE f.stored_id = m.id AND f.kind <> 'audio'),
+                CAST(CASE WHEN m.context LIKE '[Forwarded%' THEN 1 ELSE 0 END AS BIGINT)
+         FROM messages m JOIN conversations c ON c.id = m.conversation_id
+         WHERE m.window_ms IS NOT NULL ORDER BY m.id DESC LIMIT 1000000",
+        params![],
+    )?;
+    said.reverse();
+    Ok(said)
 }

@@ -1,7 +1,9 @@
-//! The tables, a module each. These functions run inside a transition and decide little.
+//! The tables, a module each. These functions run inside a transition, take values and decide nothing.
 
 pub mod access;
 pub mod alerts;
+pub mod backups;
+mod columns;
 pub mod conflicts;
 pub mod conversations;
 pub mod erasures;
@@ -12,9 +14,13 @@ pub mod leases;
 pub mod ledger;
 pub mod media;
 pub mod messages;
+pub mod note_queue;
+pub mod notes;
 pub mod outbox;
 pub mod people;
 pub mod replies;
+pub mod reports;
+pub mod retention;
 pub mod rooms;
 pub mod spending;
 pub mod timers;

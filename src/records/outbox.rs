@@ -7,16 +7,11 @@ use strum::{EnumString, IntoStaticStr};
 
 use super::{CLOCK_SLACK, alerts::Alert};
 use crate::{
-    defences::Defence,
-    ids::{BotId, ConversationId, MessageId, Nonce, PartId},
-    platform::{Address, Outgoing, Sent},
+    ids::{BotId, ConversationId, MessageId, Nonce, PartId, WorkerId},
+    platform::{Address, Outgoing},
     render::Piece,
     store::{Result, Signal, Tx, from_row, params, text_column},
-    worker::Bot,
 };
-
-/// How often a part in doubt is sent again, where the platform can tell a repeat.
-const MOST_DOUBTS: u32 = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lane {
@@ -29,7 +24,8 @@ pub struct Part {
     pub id: PartId,
     pub conversation: ConversationId,
     pub is_sending: bool,
-    doubts: u32,
+    /// How often it has been sent again after a doubt.
+    pub doubts: u32,
     pub outgoing: Outgoing,
     /// Set while `outgoing.plain` is a whole notice, in this syntax.
     pub unrendered: Option<Syntax>,
@@ -58,7 +54,6 @@ pub struct Notice<'a> {
 }
 
 from_row!(Part: id, conversation, is_sending, doubts, outgoing, unrendered, is_refusal, alert);
-from_row!(Outgoing: room, markup, plain, reply_to, nonce, doubted_since);
 
 /// Only the first piece is a reply to `reply_to`.
 pub fn push_reply(
@@ -118,7 +113,7 @@ pub fn waiting_refusals(tx: &Tx) -> Result<u32> {
     tx.one("SELECT COUNT(*) FROM outbox WHERE is_refusal = 1", params![])
 }
 
-fn delete(tx: &Tx, id: PartId) -> Result<()> {
+pub fn delete(tx: &Tx, id: PartId) -> Result<()> {
     tx.execute("DELETE FROM outbox WHERE id = ?1", params![id]).map(drop)
 }
 
@@ -136,10 +131,10 @@ pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
     )
 }
 
-pub fn mark_sending(tx: &Tx, bot: &Bot, part: &Part) -> Result<()> {
+pub fn mark_sending(tx: &Tx, worker: &WorkerId, part: &Part) -> Result<()> {
     let mark =
         "UPDATE outbox SET state = 'sending', sender = ?2, sender_seen_at = ?3 WHERE id = ?1";
-    tx.execute(mark, params![part.id, bot.worker, tx.now]).map(drop)
+    tx.execute(mark, params![part.id, worker, tx.now]).map(drop)
 }
 
 /// Makes a reply's first part a reply to a message.
@@ -164,9 +159,9 @@ pub fn is_sending_last_part(tx: &Tx, id: ConversationId) -> Result<bool> {
 }
 
 /// Whether this worker has marked the part `sending`, and has yet to say what came of it.
-pub fn is_being_sent_by(tx: &Tx, bot: &Bot, part: &Part) -> Result<bool> {
+pub fn is_being_sent_by(tx: &Tx, worker: &WorkerId, part: &Part) -> Result<bool> {
     let sending = "SELECT id FROM outbox WHERE id = ?1 AND state = 'sending' AND sender = ?2";
-    Ok(tx.optional::<PartId>(sending, params![part.id, bot.worker])?.is_some())
+    Ok(tx.optional::<PartId>(sending, params![part.id, worker])?.is_some())
 }
 
 /// Whether its sender has shown life recently enough for the send to be under way.
@@ -175,50 +170,20 @@ pub fn has_live_sender(tx: &Tx, id: PartId, ttl: Duration) -> Result<bool> {
     Ok(tx.optional::<PartId>(fresh, params![id, tx.now - ttl, tx.now + CLOCK_SLACK])?.is_some())
 }
 
-pub fn renew_sending(tx: &Tx, bot: &Bot, id: PartId) -> Result<()> {
+pub fn renew_sending(tx: &Tx, worker: &WorkerId, id: PartId) -> Result<()> {
     let renew = "UPDATE outbox SET sender_seen_at = ?3 WHERE id = ?1 AND sender = ?2";
-    tx.execute(renew, params![id, bot.worker, tx.now]).map(drop)
+    tx.execute(renew, params![id, worker, tx.now]).map(drop)
 }
 
-/// What a send has done to its part.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Delivery {
-    Delivered,
-    /// It did not arrive, and is ready for another try.
-    Ready,
-    /// It may have arrived, and is ready for another try.
-    Doubted,
-    /// It may have arrived, and is given up.
-    GivenUp,
-    Undeliverable(String),
+pub fn drop_markup(tx: &Tx, id: PartId) -> Result<()> {
+    tx.execute("UPDATE outbox SET state = 'ready', markup = NULL WHERE id = ?1", params![id])
+        .map(drop)
 }
 
-pub fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<Delivery> {
-    let delivery = match sent {
-        Sent::Delivered => Delivery::Delivered,
-        Sent::RefusedForNow(_) => Delivery::Ready,
-        Sent::RefusedMarkup if part.outgoing.markup.is_some() => {
-            tx.execute("UPDATE outbox SET markup = NULL WHERE id = ?1", params![part.id])?;
-            Delivery::Ready
-        }
-        Sent::RefusedMarkup => Delivery::Undeliverable("refused as plain text too".into()),
-        Sent::RefusedForGood(cause) => Delivery::Undeliverable(cause.clone()),
-        Sent::Unknown(_) => {
-            let is_safe = bot.capabilities.resends_in_doubt || !Defence::NoBlindResend.is_up();
-            let resends = is_safe && part.doubts < MOST_DOUBTS;
-            if resends { Delivery::Doubted } else { Delivery::GivenUp }
-        }
-    };
-    match delivery {
-        Delivery::Ready => mark_ready(tx, part.id)?,
-        Delivery::Doubted => {
-            let doubt = "UPDATE outbox SET state = 'ready', doubts = doubts + 1,
-                         doubted_since = COALESCE(doubted_since, sender_seen_at) WHERE id = ?1";
-            tx.execute(doubt, params![part.id])?;
-        }
-        _ => delete(tx, part.id)?,
-    }
-    Ok(delivery)
+pub fn mark_doubted(tx: &Tx, id: PartId) -> Result<()> {
+    let doubt = "UPDATE outbox SET state = 'ready', doubts = doubts + 1,
+                 doubted_since = COALESCE(doubted_since, sender_seen_at) WHERE id = ?1";
+    tx.execute(doubt, params![id]).map(drop)
 }
 
 /// Conversations with a notice to send.

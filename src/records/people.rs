@@ -4,36 +4,20 @@ use crate::{
     debounce::Rhythm,
     ids::Subject,
     store::{Result, Tx, from_row, params},
-    time::{MINUTE, Time},
+    time::Time,
 };
 
+#[derive(Default)]
 pub struct Person {
-    minute_began_at: Time,
-    minute_count: u32,
-    limited_at: Option<Time>,
+    pub minute_began_at: Time,
+    pub minute_count: u32,
+    /// When a limit last refused them.
+    pub limited_at: Option<Time>,
     pub told_stranger: bool,
     pub rhythm: Rhythm,
 }
 
 from_row!(Person: minute_began_at, minute_count, limited_at, told_stranger, rhythm);
-from_row!(Rhythm: last_message_at, follow_up_rate, follow_up_gap, last_window, overwait);
-
-impl Person {
-    /// Counts a message, and returns how many its minute has had. It goes by when messages were
-    /// sent, so that a backlog which arrives at once is no flood.
-    pub fn count_message(&mut self, sent_at: Time) -> u32 {
-        if sent_at.since(self.minute_began_at).max(self.minute_began_at.since(sent_at)) >= MINUTE {
-            (self.minute_began_at, self.minute_count) = (sent_at, 0);
-        }
-        self.minute_count = self.minute_count.saturating_add(1);
-        self.minute_count
-    }
-
-    /// Records a refusal, and returns whether it is the first of its run.
-    pub fn hit_limit(&mut self, now: Time) -> bool {
-        self.limited_at.replace(now).is_none_or(|last| now.since(last) > MINUTE * 2)
-    }
-}
 
 pub fn get(tx: &Tx, id: &Subject) -> Result<Person> {
     let known = tx.optional(
@@ -42,13 +26,7 @@ pub fn get(tx: &Tx, id: &Subject) -> Result<Person> {
          FROM people WHERE id = ?1",
         params![id],
     )?;
-    Ok(known.unwrap_or(Person {
-        minute_began_at: Time(0),
-        minute_count: 0,
-        limited_at: None,
-        told_stranger: false,
-        rhythm: Rhythm::default(),
-    }))
+    Ok(known.unwrap_or_default())
 }
 
 pub fn save(
@@ -89,4 +67,26 @@ pub fn forget(tx: &Tx, id: &Subject) -> Result<()> {
     let mut person = get(tx, id)?;
     person.rhythm = Rhythm::default();
     save(tx, id, "", None, &person)
+}
+
+/// Ids and names.
+pub fn with_id(tx: &Tx, id: &str) -> Result<Vec<(Subject, String)>> {
+    tx.all("SELECT id, name FROM people WHERE id = ?1", params![id])
+}
+
+pub fn named(tx: &Tx, name: &str) -> Result<Vec<(Subject, String)>> {
+    tx.all(
+        "SELECT id, name FROM people WHERE name <> '' AND LOWER(name) = LOWER(?1) LIMIT 20",
+        params![name],
+    )
+}
+
+/// Those who wrote last, latest first.
+pub fn recent(tx: &Tx) -> Result<Vec<(Subject, String)>> {
+    tx.all(
+        "SELECT p.id, p.name FROM (SELECT id, conversation_id FROM messages ORDER BY id DESC LIMIT 5000) AS m
+         JOIN conversations c ON c.id = m.conversation_id JOIN people p ON p.id = c.person
+         GROUP BY p.id, p.name ORDER BY MAX(m.id) DESC LIMIT 100",
+        params![],
+    )
 }

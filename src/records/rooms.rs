@@ -3,21 +3,10 @@
 use super::history;
 use crate::{
     ids::{BotId, ChatId, MessageId, RoomId},
-    platform::Address,
+    platform::{Address, Cursor},
     store::{Result, Tx, params},
     time::Time,
 };
-
-/// Where an adapter must begin to fetch what it missed in a room.
-#[derive(Clone, Debug)]
-pub struct Cursor {
-    pub room: Address,
-    pub after: MessageId,
-    /// The database is from a backup, so messages past the cursor may have been answered.
-    pub restored: bool,
-    /// Unanswered messages, which may have been edited or deleted meanwhile.
-    pub waiting: Vec<MessageId>,
-}
 
 pub fn find(tx: &Tx, bot: &BotId, address: &Address) -> Result<Option<RoomId>> {
     let find = "SELECT id FROM rooms WHERE bot = ?1 AND chat = ?2 AND topic = ?3";

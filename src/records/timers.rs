@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use super::CLOCK_SLACK;
 use crate::{
-    debounce,
     ids::{BotId, ConversationId, Subject},
     platform::Address,
     store::{Result, Signal, Tx, from_row, params},
-    time::Time,
+    time::{Time, millis},
 };
 
 pub struct Timer {
     due_at: Time,
     set_at: Time,
-    burst_start: Option<Time>,
+    /// `None` once the burst's turn has begun.
+    pub burst_start: Option<Time>,
     pub waiting_since: Time,
 }
 
@@ -45,11 +45,7 @@ pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Timer>> {
     tx.optional(get, params![id])
 }
 
-/// Opens the window after a message, within its burst's `max_wait`.
-pub fn set(tx: &Tx, id: ConversationId, window: Duration, max_wait: Duration) -> Result<()> {
-    let burst_start =
-        get(tx, id)?.and_then(|timer| timer.burst_start).unwrap_or(tx.now).min(tx.now);
-    let due_at = debounce::deadline(tx.now, burst_start, window, max_wait);
+pub fn set(tx: &Tx, id: ConversationId, due_at: Time, burst_start: Time) -> Result<()> {
     tx.signal(Signal::Timers);
     tx.execute(
         "INSERT INTO timers (conversation_id, due_at, set_at, burst_start, waiting_since)
@@ -60,11 +56,11 @@ pub fn set(tx: &Tx, id: ConversationId, window: Duration, max_wait: Duration) ->
     .map(drop)
 }
 
-/// Extends a waiting window to its limit, because the person is typing.
-pub fn extend(tx: &Tx, id: ConversationId, max_wait: Duration) -> Result<()> {
-    let Some(burst_start) = get(tx, id)?.and_then(|timer| timer.burst_start) else { return Ok(()) };
-    let extend = "UPDATE timers SET due_at = ?2 WHERE conversation_id = ?1";
-    tx.execute(extend, params![id, burst_start + max_wait]).map(drop)
+/// Makes the timer due so long after its burst began, unless its turn has begun.
+pub fn extend(tx: &Tx, id: ConversationId, to: Duration) -> Result<()> {
+    let extend = "UPDATE timers SET due_at = burst_start + ?2
+                  WHERE conversation_id = ?1 AND burst_start IS NOT NULL";
+    tx.execute(extend, params![id, millis(to)]).map(drop)
 }
 
 /// Ends the burst as its turn begins. Until `until`, the scheduler need not pass over this row.
@@ -141,6 +137,10 @@ pub fn until_next(tx: &Tx) -> Result<Option<Duration>> {
     let next: Option<Time> =
         tx.one("SELECT MIN(due_at) FROM timers WHERE due_at > ?1", params![tx.now])?;
     Ok(next.map(|next| next.since(tx.now)))
+}
+
+pub fn all(tx: &Tx) -> Result<Vec<ConversationId>> {
+    tx.all("SELECT conversation_id FROM timers", params![])
 }
 
 pub fn count(tx: &Tx) -> Result<i64> {

@@ -9,33 +9,6 @@ use strum::VariantNames;
 
 use crate::{records::conflicts::ConflictKind, settings::values::parse_duration, time::Time};
 
-#[derive(Clone, Default)]
-pub struct Filter {
-    pub since: Option<Time>,
-    pub until: Option<Time>,
-    /// Empty for all.
-    pub kinds: Vec<ConflictKind>,
-    /// One conversation's label, or a person's id for all of theirs.
-    pub conversation: Option<String>,
-    pub note: Option<String>,
-}
-
-impl Filter {
-    pub(super) fn person(&self) -> Option<&str> {
-        self.conversation.as_deref().and_then(|label| label.split('@').next())
-    }
-
-    /// A condition on `conversation_id`, given the person as `?1` and the label as `?2`.
-    pub(super) fn conversation_sql(&self) -> &'static str {
-        match self.conversation {
-            Some(_) => {
-                "conversation_id IN (SELECT id FROM conversations WHERE person = ?1 AND ?2 IN (person, label))"
-            }
-            None => "?1 IS NULL AND ?2 IS NULL",
-        }
-    }
-}
-
 pub fn parse_kind(written: &str) -> Result<ConflictKind, String> {
     let kind = written.trim().to_lowercase().replace('-', "_").parse();
     kind.map_err(|_| format!("the kinds are {}", ConflictKind::VARIANTS.join(", ")))

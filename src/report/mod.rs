@@ -1,14 +1,16 @@
 //! Answers to an admin's questions, for the commands and the admin page alike.
 
 mod filter;
-pub mod log;
+
 pub mod story;
 pub mod summary;
 
 pub use self::{
-    filter::{Filter, parse_day, parse_kind, parse_time},
+    filter::{parse_day, parse_kind, parse_time},
     summary::is_rising_sharply,
 };
+
+use crate::records::conflicts::{ConflictKind, Waste};
 
 /// With commas between thousands.
 pub fn count(number: i64) -> String {
@@ -29,7 +31,7 @@ pub fn seconds(millis: i64) -> String {
     format!("{:.1} s", millis as f64 / 1000.0)
 }
 
-impl crate::records::conflicts::Waste {
+impl Waste {
     /// A tilde marks an estimate.
     pub fn tokens_in_words(&self) -> String {
         format!(
@@ -41,5 +43,40 @@ impl crate::records::conflicts::Waste {
 
     pub fn cost_in_words(&self) -> String {
         range(self.cost, self.cost_max, |cost| cost.to_string())
+    }
+}
+
+impl ConflictKind {
+    /// What happened, and whether to act.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::StaleGeneration => {
+                "A newer message overtook an answer before it was sent, which is normal; if it costs too much, lengthen the window."
+            }
+            Self::Sealed => {
+                "An answer went out although newer messages had come, so that a nonstop typist was answered or a note's write was kept; no need to act."
+            }
+            Self::LeaseExpired => {
+                "A process crashed or froze in a turn and the turn was taken over; if you did not cause it, look at that process's log."
+            }
+            Self::Fenced => {
+                "A process that had frozen woke up and was stopped from answering twice; if it recurs, raise lease.ttl or find what stalls the machine."
+            }
+            Self::InDoubt => {
+                "The platform never said whether a message arrived, so it was safely repeated or the person was told; if frequent, check the network."
+            }
+            Self::Undeliverable => {
+                "The platform refused a message for good; act if the detail shows a missing permission rather than a person blocking the bot."
+            }
+            Self::Stopped => {
+                "A person stopped an answer under way, with /stop, /new or /forget; no need to act."
+            }
+            Self::Failed => {
+                "A turn ran out of attempts and the person was told; act on the cause in the detail."
+            }
+            Self::NoteConflict => {
+                "A write to a note was refused because another came first, and nothing was lost; if frequent, have writers append or merge."
+            }
+        }
     }
 }

@@ -2,13 +2,14 @@
 
 use anyhow::{bail, ensure};
 
-use super::{Endpoint, OPENAI, Settings, Window};
+use super::{Access, Endpoint, OPENAI, Settings, Window};
 use crate::{
-    notes::NoteName,
+    ids::{NoteName, Subject},
     time::{DAY, HOUR, SECOND},
 };
 
 pub fn check(settings: &Settings) -> anyhow::Result<()> {
+    check_ids(settings)?;
     check_times(settings)?;
     check_models(settings)?;
     check_budget(settings)?;
@@ -33,6 +34,24 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
         for name in names {
             name.parse::<NoteName>()
                 .map_err(|fault| anyhow::anyhow!("notes.{key}: `{name}`: {fault}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn check_ids(settings: &Settings) -> anyhow::Result<()> {
+    let Access { owners, allow, deny, .. } = &settings.access;
+    let rooms = &settings.rooms.keys().cloned().collect();
+    for (key, ids) in [
+        ("access.owners", owners),
+        ("access.allow", allow),
+        ("access.deny", deny),
+        ("rooms", rooms),
+    ] {
+        for Subject(id) in ids {
+            if let Err(fix) = Subject::parse(id, settings.platforms()) {
+                bail!("{}: {key}: {fix}", settings.source.place_of(id));
+            }
         }
     }
     Ok(())

@@ -6,12 +6,7 @@ mod model;
 mod source;
 pub mod values;
 
-use std::{
-    collections::BTreeMap,
-    net::SocketAddr,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, time::Duration};
 
 use serde::Deserialize;
 
@@ -22,7 +17,7 @@ pub use self::{
     values::{Database, Money, Window},
 };
 use crate::{
-    ids::Subject,
+    ids::{Platforms, Subject},
     secret::Secret,
     time::{DAY, MINUTE, SECOND},
 };
@@ -55,8 +50,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
-        Self::from_source(Source::read(file)?)
+    pub fn platforms(&self) -> Platforms<'_> {
+        &self.source.platforms
     }
 
     pub fn from_source(source: Source) -> anyhow::Result<Self> {

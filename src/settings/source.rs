@@ -11,20 +11,22 @@ use serde::de::{DeserializeOwned, value::StrDeserializer};
 use toml::de::{DeTable, Deserializer, ValueDeserializer};
 
 use super::dotenv::{self, Variables};
-use crate::{adapters, files};
+use crate::files;
 
 #[derive(Default)]
 pub struct Source {
     file: PathBuf,
     text: String,
     variables: Variables,
+    /// Each may have a table of its own, which only its adapter reads.
+    pub(super) platforms: Vec<&'static str>,
 }
 
 impl Source {
     pub const DEFAULT_FILE: &str = "lullbot.toml";
 
     /// Only the default file may be missing.
-    pub fn read(chosen: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn read(chosen: Option<&Path>, platforms: Vec<&'static str>) -> anyhow::Result<Self> {
         let file = chosen.unwrap_or(Path::new(Self::DEFAULT_FILE));
         let text = match read_text(file)? {
             None if file != Path::new(Self::DEFAULT_FILE) => {
@@ -32,11 +34,11 @@ impl Source {
             }
             text => text.unwrap_or_default(),
         };
-        Self::new(file, &text).with_environment()
+        Self::new(file, &text, platforms).with_environment()
     }
 
-    pub fn new(file: &Path, text: &str) -> Self {
-        Self { file: file.into(), text: text.into(), variables: Variables::new() }
+    pub fn new(file: &Path, text: &str, platforms: Vec<&'static str>) -> Self {
+        Self { file: file.into(), text: text.into(), variables: Variables::new(), platforms }
     }
 
     pub fn with_environment(mut self) -> anyhow::Result<Self> {
@@ -87,8 +89,8 @@ impl Source {
     /// Everything but the adapters' tables.
     pub(super) fn core<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
         let mut table = self.parse()?;
-        for platform in adapters::PLATFORMS {
-            table.get_mut().remove(platform.name);
+        for platform in &self.platforms {
+            table.get_mut().remove(*platform);
         }
         serde_path_to_error::deserialize(Deserializer::from(table))
             .map_err(|error| self.misread("", &error))
@@ -124,6 +126,11 @@ impl Source {
         let message =
             message.replace("u32", "a whole number").replace("a sequence", "a list in [ ]");
         anyhow!("{}: {table}{}: {message}", self.place(error.inner().span()), error.path())
+    }
+
+    /// The file, and the first line that has this text.
+    pub(super) fn place_of(&self, text: &str) -> String {
+        self.place(self.text.find(text).map(|at| at..at))
     }
 
     fn place(&self, span: Option<Range<usize>>) -> String {

@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use super::*;
 use crate::adapters;
 
@@ -5,7 +7,11 @@ const EXAMPLE: &str = include_str!("../../data/lullbot.example.toml");
 const REFERENCE: &str = include_str!("../../docs/settings.md");
 
 fn load(text: &str) -> anyhow::Result<Settings> {
-    let settings = Settings::from_source(Source::new(Path::new("conf/lullbot.toml"), text))?;
+    let settings = Settings::from_source(Source::new(
+        Path::new("conf/lullbot.toml"),
+        text,
+        adapters::names(),
+    ))?;
     adapters::configured(&settings).map(|_| settings)
 }
 
@@ -73,7 +79,8 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
     )
     .unwrap();
     std::fs::write(folder.path().join(".env"), "\u{feff}LULLBOT_ADMIN_TOKEN=\"abc\"\r\n").unwrap();
-    let settings = Settings::load(Some(&file)).unwrap();
+    let settings =
+        Settings::from_source(Source::read(Some(&file), adapters::names()).unwrap()).unwrap();
     assert_eq!(settings.model.endpoint().base_url, "http://localhost:1/v1");
     assert_eq!(settings.admin.token.unwrap().expose(), "abc");
     assert!(

@@ -5,7 +5,7 @@ use std::{fmt, net::SocketAddr, path::PathBuf, time::Duration};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use url::Url;
 
-use crate::{ids::Subject, secret::Secret, store::newtype_column, time::DAY};
+use crate::{ids::Subject, secret::Secret, time::DAY};
 
 /// Reads a value as text, quoted or not, and hands it to `parse`.
 fn parsed<'de, D: Deserializer<'de>, T>(
@@ -39,7 +39,7 @@ macro_rules! deserialize_with {
 
 deserialize_with! {
     Secret: Secret::pasted;
-    Subject: str::parse;
+    Subject: |text| Ok(Subject::as_written(text));
     Key: |text| if text.is_empty() { Ok(Key(None)) } else { Secret::pasted(text).map(|key| Key(Some(key))) };
     BaseUrl: str::parse;
     Database: Database::parse;
@@ -146,8 +146,6 @@ impl Database {
 /// Billionths of the owner's currency.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Money(pub i64);
-
-newtype_column!(Money, i64);
 
 impl Money {
     fn parse(text: &str) -> Result<Self, String> {

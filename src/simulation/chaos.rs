@@ -11,13 +11,14 @@ use super::{
     world::{PlatformKind, World, pass},
 };
 use crate::{
+    ids::NoteId,
     model::Failure,
     notes::{
-        Change, NoteId, Write,
+        Change, Write,
         compare_and_set::{self, Author},
-        shelf,
     },
     platform::{Attachment, Incoming, MediaKind},
+    records::notes,
 };
 
 pub const MAX_STALL_MS: u64 = 4000;
@@ -195,7 +196,7 @@ async fn outside_agent(world: &World, is_calm: bool) -> Vec<String> {
     let mut acknowledged = Vec::new();
     for number in 0..if is_calm { 0 } else { fastrand::u8(..5) } {
         pass(fastrand::u64(..2000)).await;
-        let read = world.disk.look(world.clock(), |tx| shelf::read(tx, &plan())).unwrap();
+        let read = world.disk.look(world.clock(), |tx| notes::read(tx, &plan())).unwrap();
         pass(fastrand::u64(..1000)).await;
         let name = format!("agent{number}");
         if write_plan(
@@ -213,7 +214,7 @@ async fn outside_agent(world: &World, is_calm: bool) -> Vec<String> {
 }
 
 pub fn plan() -> NoteId {
-    "shared/plan".parse().unwrap()
+    NoteId::parse("plan", &[]).unwrap()
 }
 
 pub fn write_plan(world: &World, change: Change) -> bool {

@@ -13,20 +13,9 @@ mod store;
 mod transcripts;
 mod world;
 
-use std::{
-    cell::Cell,
-    sync::atomic::{AtomicU64, Ordering},
-};
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::defences::Defence;
-
-thread_local! {
-    static TAKEN_OUT: Cell<&'static [Defence]> = const { Cell::new(&[]) };
-}
-
-pub fn is_up(defence: Defence) -> bool {
-    !TAKEN_OUT.get().contains(&defence)
-}
+use crate::defences::{Defence, TAKEN_OUT};
 
 /// Plays a scene on a paused clock, without the given defences.
 fn play<T>(seed: u64, without: &'static [Defence], scene: impl Future<Output = T>) -> T {

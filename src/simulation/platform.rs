@@ -68,7 +68,7 @@ impl Polls<'_> {
 }
 
 impl Simulated {
-    async fn hear(&self, inbox: &Inbox<'_>) -> anyhow::Result<()> {
+    async fn hear(&self, inbox: &dyn Inbox) -> anyhow::Result<()> {
         let world = &self.world;
         let mut next =
             world.state().events.iter().take_while(|event| event.stored_at.is_some()).count();
@@ -148,7 +148,7 @@ impl Adapter for Simulated {
         }
     }
 
-    async fn listen(&self, inbox: &Inbox) -> anyhow::Result<()> {
+    async fn listen(&self, inbox: &dyn Inbox) -> anyhow::Result<()> {
         match self.world.kind {
             PlatformKind::Polled => {
                 let polls = || Polls { platform: self, last_page: RefCell::default() };

@@ -86,9 +86,13 @@ pub struct Send {
 
 impl World {
     pub fn new(settings: &str, kind: PlatformKind, script: Script) -> Arc<Self> {
-        let settings = Settings::from_source(Source::new(Path::new("simulated.toml"), settings))
-            .unwrap()
-            .into();
+        let settings = Settings::from_source(Source::new(
+            Path::new("simulated.toml"),
+            settings,
+            vec!["terminal"],
+        ))
+        .unwrap()
+        .into();
         let (has_news, state) = Default::default();
         Arc::new(Self {
             settings,

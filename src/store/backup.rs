@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 
-use super::sqlite;
-use crate::records::facts;
+use super::{Transition, sqlite};
 
-pub fn back_up(database: &Path, to: &Path) -> anyhow::Result<()> {
+/// `mark` runs on the copy, which keeps the format that the database has.
+pub fn back_up(database: &Path, to: &Path, mark: impl Transition<()>) -> anyhow::Result<()> {
     if to.exists() {
         bail!("{} exists already; choose a new name", to.display());
     }
@@ -18,8 +18,7 @@ pub fn back_up(database: &Path, to: &Path) -> anyhow::Result<()> {
     source.execute("VACUUM INTO ?1", [partial.path().to_string_lossy()])?;
 
     let copy = rusqlite::Connection::open(partial.path())?;
-    copy.execute("INSERT OR REPLACE INTO facts VALUES (?1, '')", [facts::IS_BACKUP])?;
-    copy.execute("DELETE FROM intake_leases", [])?;
+    sqlite::run_in_any_format(&copy, mark)?;
     let verdict: String = copy.query_row("PRAGMA quick_check", [], |row| row.get(0))?;
     if verdict != "ok" {
         bail!("the copy is damaged: {verdict}");

@@ -6,27 +6,41 @@ use indicatif::ProgressBar;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
-use super::{Result, Store, StoreError, Tx, Value, params, sqlite, tx::Sql};
-use crate::time::Time;
+use super::{
+    Result, Store, StoreError, Transition, Tx, Value, migrations, params, sqlite, tx::Sql,
+};
+use crate::files;
 
 const ROWS_A_STATEMENT: usize = 500;
 
 /// Returns each table's name and its number of rows, which is the same on both sides.
-pub async fn copy(from: &Path, to: &Store, progress: ProgressBar) -> Result<Vec<(String, i64)>> {
-    sqlite::upgrade::upgrade(from)?;
-    let source = sqlite::connect(from)?;
+/// `require_idle` runs on the source first. A source of an older format is left as it is.
+pub async fn copy(
+    from: &Path,
+    to: &Store,
+    require_idle: impl Transition<()>,
+    progress: ProgressBar,
+) -> Result<Vec<(String, i64)>> {
+    let original = sqlite::connect(from)?;
     // Keeps writers out, so that nothing is stored behind the copy's back.
-    source.execute_batch("BEGIN IMMEDIATE")?;
+    original.execute_batch("BEGIN IMMEDIATE")?;
+    sqlite::run_in_any_format(&original, require_idle)?;
+    let mut source = sqlite::connect(from)?;
+    let scratch = tempfile::tempdir_in(files::folder_of(from)).or_else(|_| tempfile::tempdir());
+    let scratch = scratch.map_err(|error| StoreError::Disk(error.to_string()))?;
+    if sqlite::format_of(&source)? < migrations::FORMAT {
+        let migrated = scratch.path().join("migrated.db");
+        source.execute("VACUUM INTO ?1", [migrated.to_string_lossy()])?;
+        source = sqlite::connect(&migrated)?;
+        sqlite::upgrade::migrate(&mut source)?;
+    }
     let source = Mutex::new(source);
     to.write(move |tx| copy_tables(&source.lock(), tx, &progress)).await
 }
 
 fn copy_tables(source: &Connection, tx: &Tx, progress: &ProgressBar) -> Result<Vec<(String, i64)>> {
     let number = |sql: &str| source.query_row(sql, [], |row| row.get::<_, i64>(0));
-    let now = Time::now().0;
-    if number(&format!("SELECT COUNT(*) FROM intake_leases WHERE expires_at > {now}"))? > 0 {
-        return Err(StoreError::Unusable("a bot is running on the source; stop it first".into()));
-    }
+
     tx.execute("SET LOCAL idle_in_transaction_session_timeout = 0", &[])?;
     let mut counts = Vec::new();
     let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'";
@@ -57,13 +71,17 @@ fn copy_table(mut source: &Connection, tx: &Tx, table: &str, progress: &Progress
         .query_map([table], |row| Ok((row.get(0)?, row.get(1)?)))?
         .collect::<Result<_, _>>()?;
     let width = columns.len();
+    let names = columns.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
     let insert = |values: &mut Vec<Value<'static>>| {
         let rows: Vec<_> = (0..values.len() / columns.len())
             .map(|row| (1..=width).map(move |at| format!("?{}", row * width + at)))
             .map(|places| format!("({})", places.collect::<Vec<_>>().join(",")))
             .collect();
         if !rows.is_empty() {
-            tx.execute(&format!("INSERT INTO {table} VALUES {}", rows.join(",")), values)?;
+            tx.execute(
+                &format!("INSERT INTO {table} ({names}) VALUES {}", rows.join(",")),
+                values,
+            )?;
         }
         progress.inc(rows.len() as u64);
         values.clear();

@@ -106,16 +106,17 @@ impl Store {
         self.run(Access::Report, Arc::new(query)).await
     }
 
-    /// Writes, and waits out a store that is full, locked or away. Fails only on a fault in the
+    /// Waits out a store that is full, locked or away. Fails only on a fault in the
     /// transition itself, which no wait would cure.
-    pub async fn write_with_retries<T: Send + 'static>(
+    pub async fn run_with_retries<T: Send + 'static>(
         &self,
+        access: Access,
         transition: impl Transition<T>,
     ) -> Result<T> {
         let transition: Arc<dyn Transition<T>> = Arc::new(transition);
         let mut failures = 0;
         loop {
-            match self.run(Access::Write, transition.clone()).await {
+            match self.run(access, transition.clone()).await {
                 Err(error) if error.is_transient() => failures += 1,
                 result => return result,
             }

@@ -27,11 +27,12 @@ async fn keeps_its_promises(store: Store) {
         let count = facts::get(tx, "count")?.map_or(0, |count| count.parse().unwrap()) + 1;
         facts::set(tx, "count", &count.to_string()).map(|_| count)
     };
-    let mut counts: Vec<u32> = join_all((0..50).map(|_| store.write_with_retries(count)))
-        .await
-        .into_iter()
-        .flatten()
-        .collect();
+    let mut counts: Vec<u32> =
+        join_all((0..50).map(|_| store.run_with_retries(Access::Write, count)))
+            .await
+            .into_iter()
+            .flatten()
+            .collect();
     counts.sort();
     assert_eq!(counts, Vec::from_iter(1..=50));
 }

@@ -8,7 +8,7 @@ use std::{
 
 use super::{FromRow, Job, Result, Row, Signal, StoreError, Value};
 use crate::{
-    ids::{ConversationId, HistoryId},
+    ids::{ConversationId, HistoryId, Scope},
     time::Time,
 };
 
@@ -37,7 +37,7 @@ pub enum Lock {
     Conversation(ConversationId),
     History(HistoryId),
     /// All notes of one scope.
-    Notes(String),
+    Notes(Scope),
     /// The right to become the first owner.
     Claim,
 }

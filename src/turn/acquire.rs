@@ -2,15 +2,18 @@
 
 use super::{Attempt, ending, outage, settle};
 use crate::{
+    access::{self, Standing},
+    bot::Bot,
+    budget::{self, Exhausted},
     defences::Defence,
     ids::{ConversationId, Fence, HistoryId, MessageId},
     model::{ATTEMPTS, Candidate, Models},
     notes::{NoteAccess, queue},
+    notices,
     phrases::Phrase,
     platform::{Address, Sent},
     prompt::{PromptParts, Question},
     records::{
-        access::{self, Standing},
         conflicts::{Conflict, ConflictKind, Waste},
         conversations::{self, Conversation},
         leases::{self, Lease},
@@ -19,11 +22,9 @@ use crate::{
         messages::{self, Outcome},
         outbox::{self, Lane},
         replies::{self, Reply},
-        spending::{self, Exhausted},
         timers, versions,
     },
     store::{Lock, Result, Tx},
-    worker::Bot,
 };
 
 pub enum Work {
@@ -89,7 +90,7 @@ pub fn acquire(
 fn take_over(tx: &Tx, bot: &Bot, id: ConversationId, last: &Lease, has_staged: bool) -> Result<()> {
     let (waste, detail) = match last.generation {
         Some(generation) if !has_staged => (
-            ledger::close(tx, &bot.settings, generation, Fate::Crashed, None)?,
+            budget::book(tx, &bot.settings, generation, Fate::Crashed, None)?,
             "its generation was lost",
         ),
         _ => {
@@ -122,7 +123,7 @@ fn resume(
     }
     // A reply that keeps killing its sender must not do so for ever.
     if versions.attempts > ATTEMPTS * 2 {
-        let waste = ledger::close(tx, &bot.settings, reply.generation, Fate::Crashed, None)?;
+        let waste = budget::book(tx, &bot.settings, reply.generation, Fate::Crashed, None)?;
         ending::give_up(
             tx,
             bot,
@@ -174,7 +175,7 @@ fn begin(
     let question = Question::merge(tx, &waiting, conversation.speaker(), limit)?;
     let is_owner = standing == Standing::Owner;
     if let Some((outcome, words)) = refusal(tx, bot, conversation, is_owner, &question)? {
-        bot.tell(tx, id, &words, conversation.address.is_group.then_some(last_message))?;
+        notices::tell(tx, id, &words, conversation.address.is_group.then_some(last_message))?;
         return ending::finish(tx, id, covers, outcome).map(|_| None);
     }
 
@@ -210,7 +211,7 @@ fn refusal(
     question: &Question,
 ) -> Result<Option<(Outcome, String)>> {
     let voice = bot.phrases.voice(conversation.language.as_deref());
-    Ok(match spending::exhausted(tx, &bot.settings.budget, &conversation.person, is_owner)? {
+    Ok(match budget::exhausted(tx, &bot.settings.budget, &conversation.person, is_owner)? {
         Some(Exhausted::Allowance) => Some((Outcome::OverBudget, voice.say(Phrase::OverAllowance))),
         Some(Exhausted::Cap) => Some((Outcome::OverBudget, voice.say(Phrase::OverCap))),
         None if question.is_readable => None,

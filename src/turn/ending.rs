@@ -8,14 +8,16 @@ use super::{
     outage, settle,
 };
 use crate::{
+    bot::Bot,
+    budget,
     defences::Defence,
     ids::{ConversationId, Version},
     model::{ATTEMPTS, Failure, ModelError, Usage},
     notes::{self, Write, queue},
+    notices::{self, alerts},
     phrases::Phrase,
     prompt::Question,
     records::{
-        alerts,
         conflicts::{Conflict, ConflictKind, Waste},
         conversations, history, leases,
         ledger::{self, Fate},
@@ -28,7 +30,6 @@ use crate::{
     store::{Lock, Result, Tx},
     time::{SECOND, Time, back_off},
     tokens,
-    worker::Bot,
 };
 
 /// A newer message has come, and has set the timer again.
@@ -165,7 +166,7 @@ pub(super) fn count_fault(tx: &Tx, bot: &Bot, id: ConversationId, fault: &str) -
         return timers::close_burst(tx, id, tx.now + back_off(spent, SECOND * 30));
     }
     Conflict::new(ConflictKind::Failed, id, fault).log(tx)?;
-    bot.say(tx, id, Phrase::Failed)?;
+    notices::say(tx, bot, id, Phrase::Failed)?;
     cancel(tx, bot, id, Outcome::Failed).map(drop)
 }
 
@@ -192,7 +193,7 @@ pub(super) fn give_up(
     waste: Waste,
 ) -> Result<Ended> {
     Conflict::new(ConflictKind::Failed, id, cause.detail).wasting(waste).log(tx)?;
-    bot.say_filled(tx, id, cause.phrase, cause.blank.0, &cause.blank.1)?;
+    notices::say(tx, bot, id, cause.phrase.with(cause.blank.0, &cause.blank.1))?;
     finish(tx, id, covers, Outcome::Failed).map(|_| Ended)
 }
 
@@ -220,7 +221,7 @@ pub fn cancel(tx: &Tx, bot: &Bot, id: ConversationId, outcome: Outcome) -> Resul
             settle::conclude(tx, bot, id, reply.covers, &reply, outcome)
                 .map(|_| Waste::default())?
         }
-        (_, Some(generation)) => ledger::close(tx, &bot.settings, generation, Fate::Stopped, None)?,
+        (_, Some(generation)) => budget::book(tx, &bot.settings, generation, Fate::Stopped, None)?,
         (_, None) => Waste::default(),
     };
     if is_under_way && matches!(outcome, Outcome::Stopped | Outcome::Denied) {
@@ -263,5 +264,5 @@ pub(super) fn release(tx: &Tx, id: ConversationId, wait: Duration) -> Result<End
 fn discard(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage, fate: Fate) -> Result<Waste> {
     replies::delete(tx, attempt.conversation)?;
     ledger::measure(tx, attempt.generation, usage)?;
-    ledger::close(tx, &bot.settings, attempt.generation, fate, None)
+    budget::book(tx, &bot.settings, attempt.generation, fate, None)
 }

@@ -2,6 +2,7 @@
 
 use super::{Attempt, Step, ending};
 use crate::{
+    bot::Bot,
     defences::Defence,
     model::Usage,
     notes::{self, Write, compare_and_set::Author, queue},
@@ -12,8 +13,7 @@ use crate::{
         replies::{self, Progress},
         timers, versions,
     },
-    store::{Result, StoreError, Tx},
-    worker::Bot,
+    store::{Lock, Result, StoreError, Tx},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +55,7 @@ pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
     if progress != reply.progress {
         replies::save_progress(tx, id, progress)?;
     }
-    outbox::mark_sending(tx, bot, &part)?;
+    outbox::mark_sending(tx, &bot.worker, &part)?;
     Ok(Ok(part))
 }
 
@@ -93,7 +93,7 @@ fn commit_notes(tx: &Tx, bot: &Bot, attempt: &Attempt, writes: &str) -> Result<S
     let id = attempt.conversation;
     let writes: Vec<Write> = serde_json::from_str(writes)
         .map_err(|_| StoreError::Fault("held note writes are unreadable".into()))?;
-    let scopes = writes.iter().map(|write| write.note.scope.lock());
+    let scopes = writes.iter().map(|write| Lock::Notes(write.note.scope.clone()));
     tx.lock_all(scopes.chain(queue::lock_to_leave(tx, id)?))?;
     if let Some(write) = queue::write_out_of_turn(tx, id, &writes)? {
         return ending::lose_note(tx, bot, attempt, write, "another turn was first in line")

@@ -125,8 +125,9 @@ async fn converse(
     limit: i64,
 ) -> Result<Draft, ModelError> {
     let model = &turn.worker.models.server(plan.model.rank).model;
-    let has_notes = turn.worker.bot.settings.notes.enabled;
-    let mut tools_state = NoteTools::new(turn.worker, turn.attempt.conversation, &plan.reach);
+    let has_notes = turn.worker.store.bot.settings.notes.enabled;
+    let mut tools_state =
+        NoteTools::new(&turn.worker.store, turn.attempt.conversation, &plan.reach);
     for round in 0..=TOOL_ROUNDS {
         let tools = if has_notes && round < TOOL_ROUNDS { TOOLS.as_slice() } else { &[] };
         let request = Request { tools, ..Request::plain(&plan.model.name, &prompt.messages) };
@@ -149,7 +150,7 @@ async fn converse(
 async fn load_images(turn: &Turn<'_>, ids: Vec<MediaId>) -> Vec<(MediaId, Image)> {
     let (mut images, mut bytes_left) = (Vec::new(), LARGEST_IMAGE * MOST_IMAGES);
     for id in ids {
-        let image = turn.worker.commit(move |tx, _| media::image(tx, id, bytes_left)).await;
+        let image = turn.worker.store.commit(move |tx, _| media::image(tx, id, bytes_left)).await;
         if let Ok(Some(image)) = image {
             bytes_left -= image.len();
             images.push((id, image.into()));
@@ -160,7 +161,7 @@ async fn load_images(turn: &Turn<'_>, ids: Vec<MediaId>) -> Vec<(MediaId, Image)
 
 /// Ends with the generation, on every way out.
 async fn show_activity(turn: &Turn<'_>, messages: usize) -> Infallible {
-    let (adapter, capabilities) = (&turn.worker.adapter, &turn.worker.bot.capabilities);
+    let (adapter, capabilities) = (&turn.worker.adapter, &turn.worker.store.bot.capabilities);
     adapter.show(&turn.room, Activity::Answering(messages)).await;
     let mut shown = String::new();
     let mut next_typing = tokio::time::Instant::now();
@@ -184,7 +185,7 @@ async fn show_activity(turn: &Turn<'_>, messages: usize) -> Infallible {
 
 /// Renders the answer, with a word on whatever was left out.
 fn finish(turn: &Turn<'_>, plan: Plan, Draft { completion, prompt, writes }: Draft) -> Answer {
-    let (bot, question) = (&turn.worker.bot, &plan.brief.question);
+    let (bot, question) = (&turn.worker.store.bot, &plan.brief.question);
     let voice = bot.phrases.voice(plan.language.as_deref());
     let mut remarks = question.remarks_in(&voice);
     for (applies, phrase) in [

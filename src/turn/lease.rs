@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{ending, gate};
 use crate::{
+    bot::Bot,
     defences::Defence,
     ids::{ConversationId, Fence, GenerationId, Version},
     model::{Meter, Usage},
@@ -20,7 +21,7 @@ use crate::{
     },
     store::{Lock, Result, TurnWatch, Tx},
     time::SECOND,
-    worker::{Bot, Worker},
+    worker::Worker,
 };
 
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
@@ -84,7 +85,7 @@ impl<'a> Turn<'a> {
             log_fenced(tx, &attempt).map(|()| Err(Ended))
         };
         // After a fault the lease runs out, and the turn is taken up again.
-        self.worker.commit(fenced).await.unwrap_or(Err(Ended))
+        self.worker.store.commit(fenced).await.unwrap_or(Err(Ended))
     }
 
     /// Commits the gate, at a moment when its verdict can be acted on.
@@ -121,7 +122,7 @@ impl<'a> Turn<'a> {
                 }
                 return Ok(verdict);
             }
-            longest_commit = (longest_commit * 2).min(self.worker.bot.settings.lease.ttl / 2);
+            longest_commit = (longest_commit * 2).min(self.worker.store.bot.settings.lease.ttl / 2);
         }
     }
 
@@ -189,7 +190,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn renew_until_lost(&self) {
-        let ttl = self.worker.bot.settings.lease.ttl;
+        let ttl = self.worker.store.bot.settings.lease.ttl;
         let mut heard_at = Instant::now();
         while Defence::LeaseRenewal.is_up() {
             sleep(ttl / 3).await;

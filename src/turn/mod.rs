@@ -12,13 +12,14 @@
 //! and every write after step 2 goes through [`Turn::step`], which requires our fence.
 
 mod acquire;
+pub mod delivery;
 pub mod ending;
 mod gate;
 mod generate;
 mod lease;
 mod outage;
 pub mod receive;
-mod revise;
+pub mod revise;
 mod settle;
 mod stage;
 
@@ -44,11 +45,11 @@ use crate::{
 
 /// Takes a conversation whose timer is due through steps 2 to 7.
 pub async fn run(worker: &Worker, conversation: ConversationId, slot: OwnedSemaphorePermit) {
-    let watch = worker.store.signals.watch(conversation);
+    let watch = worker.store.shared.signals.watch(conversation);
     let models = worker.models.clone();
 
     // 2. Acquire.
-    let acquired = worker.commit(move |tx, bot| acquire(tx, bot, &models, conversation));
+    let acquired = worker.store.commit(move |tx, bot| acquire(tx, bot, &models, conversation));
     let (attempt, room, work) = match acquired.await {
         Ok(Some(acquired)) => acquired,
         Ok(None) => return,
@@ -64,7 +65,8 @@ pub async fn run(worker: &Worker, conversation: ConversationId, slot: OwnedSemap
 }
 
 async fn count_fault(worker: &Worker, conversation: ConversationId, fault: String) {
-    let count = worker.commit(move |tx, bot| ending::count_fault(tx, bot, conversation, &fault));
+    let count =
+        worker.store.commit(move |tx, bot| ending::count_fault(tx, bot, conversation, &fault));
     if count.await.is_err() {
         // The timer is still due. The scheduler passes over it for as long as this turn lasts.
         worker.stopping.run_until_cancelled(sleep(Duration::from_secs(5))).await;

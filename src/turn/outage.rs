@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use super::{Ended, ending};
 use crate::{
+    bot::Bot,
     ids::{ConversationId, Version},
-    phrases::Phrase,
-    records::{
+    notices::{
+        self,
         alerts::{self, Alert},
-        conflicts::Waste,
-        timers,
     },
+    phrases::Phrase,
+    records::{conflicts::Waste, timers},
     store::{Result, Tx},
-    worker::Bot,
 };
 
 pub const LOOK_AGAIN: Duration = Duration::from_secs(3);
@@ -40,7 +40,7 @@ pub fn wait_out(
 pub fn tell_if_long(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<Duration> {
     let waited = tx.now.since(timers::note_outage(tx, id)?);
     if waited >= TELL_AFTER && timers::mark_told_of_wait(tx, id)? {
-        bot.say(tx, id, Phrase::Outage)?;
+        notices::say(tx, bot, id, Phrase::Outage)?;
     }
     Ok(waited)
 }

@@ -1,21 +1,22 @@
 //! Edits and deletions. On an unanswered message they raise the version; on an answered one they
 //! only correct the history.
 
-use std::time::Duration;
+use super::receive::{open_window, requeue};
 
 use crate::{
+    bot::Bot,
     debounce,
     ids::{ConversationId, MessageId, Version},
+    media,
     platform::{Address, Receipt},
     prompt::Question,
     records::{
-        conversations, history, media,
+        conversations, history,
         messages::{self, New, Outcome, Stored},
-        people, rooms, timers, versions,
+        people, rooms,
     },
     store::{Lock, Result, Tx},
     time::MINUTE,
-    worker::Bot,
 };
 
 pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
@@ -35,9 +36,8 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
         _ => {
             let mut rhythm = people::get(tx, &bot.id().subject(&message.sender))?.rhythm;
             let window = debounce::choose(bot.settings.debounce, &message.into(), &mut rhythm);
-            let version = reopen(tx, bot, stored.conversation, window.length)?;
-            messages::requeue(tx, stored.row, version)?;
-            media::want(tx, stored.row)?;
+            let version = open_window(tx, bot, stored.conversation, window.length)?;
+            requeue(tx, stored.row, version)?;
         }
     }
     Ok(Receipt::Quiet)
@@ -51,16 +51,14 @@ pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: MessageId) -> Result<()
     messages::erase(tx, stored.row)?;
     match stored.turn {
         Some(turn) => correct_history(tx, bot, stored.conversation, turn),
-        None => {
-            reopen(tx, bot, stored.conversation, debounce::after_deletion(bot.settings.debounce))
-                .map(drop)
-        }
+        None => open_window(
+            tx,
+            bot,
+            stored.conversation,
+            debounce::after_deletion(bot.settings.debounce),
+        )
+        .map(drop),
     }
-}
-
-fn reopen(tx: &Tx, bot: &Bot, id: ConversationId, window: Duration) -> Result<Version> {
-    timers::set(tx, id, window, bot.settings.debounce.max_wait)?;
-    versions::raise(tx, id)
 }
 
 pub fn correct_history(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) -> Result<()> {

@@ -1,22 +1,30 @@
 //! Step 7: record what came of a send, and end the turn after its last part.
 
-use super::{Attempt, ending, revise};
+use super::{
+    Attempt,
+    delivery::{self, Delivery},
+    ending, revise,
+};
 use crate::{
+    bot::Bot,
+    budget,
     ids::{ConversationId, Version},
     metrics::Measurement,
+    notices::{
+        self,
+        alerts::{self, Alert},
+    },
     phrases::Phrase,
     platform::Sent,
     records::{
-        alerts::{self, Alert},
         conflicts::{Conflict, ConflictKind, Waste},
         history,
-        ledger::{self, Fate},
+        ledger::Fate,
         messages::{self, Outcome},
-        outbox::{self, Delivery, Lane, Part},
+        outbox::{self, Lane, Part},
         replies::{self, Reply},
     },
     store::{Result, Signal, Tx},
-    worker::Bot,
 };
 
 pub enum Next {
@@ -33,7 +41,7 @@ pub fn settle(tx: &Tx, bot: &Bot, attempt: &Attempt, part: &Part, sent: &Sent) -
     if let Sent::Unknown(cause) = sent {
         Conflict::new(ConflictKind::InDoubt, id, cause).of(reply.generation).log(tx)?;
     }
-    let delivery = outbox::record(tx, bot, part, sent)?;
+    let delivery = delivery::record(tx, bot, part, sent)?;
     if let Delivery::Undeliverable(cause) = &delivery {
         let waste = conclude(tx, bot, id, attempt.covers, &reply, Outcome::Undeliverable)?;
         Conflict::new(ConflictKind::Undeliverable, id, cause)
@@ -49,7 +57,7 @@ pub fn settle(tx: &Tx, bot: &Bot, attempt: &Attempt, part: &Part, sent: &Sent) -
         return Ok(Next::Part { begun: reply.progress.begun });
     }
     if reply.progress.doubted {
-        bot.say(tx, id, Phrase::InDoubt)?;
+        notices::say(tx, bot, id, Phrase::InDoubt)?;
     }
     let outcome = if reply.progress.doubted { Outcome::InDoubt } else { Outcome::Answered };
     conclude(tx, bot, id, attempt.covers, &reply, outcome).map(|_| Next::Done)
@@ -73,5 +81,5 @@ pub fn conclude(
     }
     tx.signal(Signal::Measured(Measurement::Reply { after }));
     let fate = if outcome == Outcome::Undeliverable { Fate::Undeliverable } else { Fate::Used };
-    ledger::close(tx, &bot.settings, reply.generation, fate, Some(after))
+    budget::book(tx, &bot.settings, reply.generation, fate, Some(after))
 }

@@ -4,13 +4,14 @@ use std::{collections::BTreeMap, convert::Infallible, pin::pin};
 
 use tokio::time::{Instant, timeout};
 
-use super::{Bot, Worker};
+use super::Worker;
 use crate::{
+    access,
+    bot::Bot,
     ids::{Subject, UserId},
-    phrases::Phrase,
+    notices,
     platform::Address,
     records::{
-        access,
         alerts::{self, Alert},
         conversations,
         outbox::Notice,
@@ -30,10 +31,10 @@ pub async fn run(worker: &Worker) -> Infallible {
     // How often each was tried, and when last.
     let mut tried = BTreeMap::<Untold, (u32, Instant)>::new();
     loop {
-        let raised = pin!(worker.store.signals.alerts.notified());
+        let raised = pin!(worker.store.shared.signals.alerts.notified());
         tried.retain(|_, (_, at)| at.elapsed() < HOUR * 2);
         if worker.hearing.is_caught_up() {
-            for untold in worker.peek(untold).await.unwrap_or_default() {
+            for untold in worker.store.peek(untold).await.unwrap_or_default() {
                 let (tries, at) = tried.entry(untold.clone()).or_insert((0, Instant::now()));
                 if at.elapsed() >= (SECOND * 5 * tries.saturating_pow(2)).min(HOUR) {
                     (*tries, *at) = (*tries + 1, Instant::now());
@@ -64,28 +65,15 @@ async fn send(worker: &Worker, Untold { raised_at, alert, owner }: Untold) {
         return tracing::warn!(%owner, ?alert, "no private chat could be opened for an alert");
     };
     let room = Address::private(chat);
-    let tell = worker.commit(move |tx, bot| {
+    let tell = worker.store.commit(move |tx, bot| {
         let (_, id) = conversations::open(tx, bot.id(), &room, &owner)?;
         tx.lock(Lock::Conversation(id))?;
         if !alerts::mark_told(tx, &owner, alert, raised_at)? {
             return Ok(());
         }
         let language = conversations::get(tx, id)?.language;
-        let text = &bot.phrases.voice(language.as_deref()).say(phrase_for(alert));
-        bot.push(tx, id, Notice { text, alert: Some(alert), ..Notice::default() })
+        let text = &bot.phrases.voice(language.as_deref()).say(notices::alerts::phrase(alert));
+        notices::push(tx, id, Notice { text, alert: Some(alert), ..Notice::default() })
     });
     let _ = tell.await;
-}
-
-fn phrase_for(alert: Alert) -> Phrase {
-    match alert {
-        Alert::Key => Phrase::AlertKey,
-        Alert::Credit => Phrase::AlertCredit,
-        Alert::Model => Phrase::AlertModel,
-        Alert::Outage => Phrase::AlertOutage,
-        Alert::Undeliverable => Phrase::AlertUndeliverable,
-        Alert::Conflicts => Phrase::AlertConflicts,
-        Alert::BudgetLow => Phrase::AlertBudgetLow,
-        Alert::BudgetSpent => Phrase::AlertBudgetSpent,
-    }
 }

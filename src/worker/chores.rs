@@ -4,15 +4,17 @@ use std::{convert::Infallible, time::Duration};
 
 use tokio::time::sleep;
 
-use super::{Bot, Worker};
+use super::Worker;
 use crate::jobs::Jobs;
 use crate::{
+    bot::Bot,
+    budget,
     ids::ConversationId,
     model::{Candidate, Meter, Usage},
+    notices::alerts::{self, Alert},
     records::{
-        alerts::{self, Alert},
         intake,
-        ledger::{self, Fate, Purpose},
+        ledger::{Fate, Purpose},
     },
     report,
     store::Tx,
@@ -28,7 +30,10 @@ async fn record_uptime(worker: &Worker) -> Infallible {
         sleep(SECOND).await;
         if worker.hearing.is_caught_up() {
             let steady = worker.hearing.steady_for();
-            let _ = worker.commit(move |tx, bot| intake::record_uptime(tx, bot.id(), steady)).await;
+            let _ = worker
+                .store
+                .commit(move |tx, bot| intake::record_uptime(tx, bot.id(), steady))
+                .await;
             sleep(intake::HEARTBEAT - SECOND).await;
         }
     }
@@ -37,8 +42,8 @@ async fn record_uptime(worker: &Worker) -> Infallible {
 async fn watch_conflict_rate(worker: &Worker) -> Infallible {
     loop {
         sleep(MINUTE).await;
-        if let Ok(true) = worker.store.report(report::is_rising_sharply).await {
-            let _ = worker.commit(|tx, _| alerts::raise(tx, Alert::Conflicts)).await;
+        if let Ok(true) = worker.store.shared.report(report::is_rising_sharply).await {
+            let _ = worker.store.commit(|tx, _| alerts::raise(tx, Alert::Conflicts)).await;
         }
     }
 }
@@ -65,10 +70,10 @@ impl Worker {
         let name = model.name.clone();
         let book = move |tx: &Tx, bot: &Bot| {
             let probe = (ConversationId(0), Purpose::Probe, &*name);
-            ledger::record(tx, &bot.settings, probe, &usage, Fate::Used)
+            budget::book_aside(tx, &bot.settings, probe, &usage, Fate::Used)
         };
         if usage.prompt_tokens > 0 {
-            let _ = self.commit(book).await;
+            let _ = self.store.commit(book).await;
         }
     }
 }

@@ -4,19 +4,22 @@ use std::{convert::Infallible, pin::pin, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Bot, SWEEP, Worker, rules::MOST_REFUSALS};
+use super::{SWEEP, Worker};
 use crate::{
+    bot::Bot,
     ids::{ConversationId, PartId},
+    notices::MOST_REFUSALS,
     platform::{Address, Pacer, Priority, Rate, Sent},
     records::{
         alerts,
         conflicts::{Conflict, ConflictKind},
         conversations,
-        outbox::{self, Delivery, Lane, Part, Syntax},
+        outbox::{self, Lane, Part, Syntax},
     },
     render::{self, Piece},
     store::{Lock, Result, Tx},
     time::{MINUTE, SECOND, back_off},
+    turn::delivery::{self, Delivery},
 };
 
 /// Strangers get a small share of the platform's rate limit.
@@ -31,9 +34,9 @@ pub async fn run(worker: &Worker) -> (Infallible, Infallible) {
 async fn find_notices(worker: &Worker) -> Infallible {
     let mut warned_at = None::<Instant>;
     loop {
-        let changed = pin!(worker.store.signals.notices.notified());
+        let changed = pin!(worker.store.shared.signals.notices.notified());
         if worker.hearing.is_caught_up() {
-            let waiting = worker.peek(|tx, bot| {
+            let waiting = worker.store.peek(|tx, bot| {
                 Ok((outbox::with_notices(tx, bot.id())?, outbox::waiting_refusals(tx)?))
             });
             let (waiting, refusals) = waiting.await.unwrap_or_default();
@@ -60,7 +63,7 @@ async fn deliver(
 ) -> Result<()> {
     let mut setbacks = 0;
     while worker.hears(&room) {
-        let Some(next) = worker.commit(move |tx, bot| next_free(tx, bot, id)).await? else {
+        let Some(next) = worker.store.commit(move |tx, bot| next_free(tx, bot, id)).await? else {
             break;
         };
         let wait = async {
@@ -75,14 +78,14 @@ async fn deliver(
         if worker.stopping.run_until_cancelled(wait).await.is_none() {
             break;
         }
-        let (dialect, text) = (worker.bot.capabilities.dialect, &next.outgoing.plain);
+        let (dialect, text) = (worker.store.bot.capabilities.dialect, &next.outgoing.plain);
         let pieces = match next.unrendered {
             Some(Syntax::Plain) => render::plain(dialect, text),
             Some(Syntax::Markdown) => render::answer(dialect, text, &[]),
             None => Vec::new(),
         };
         let Some(part) =
-            worker.commit(move |tx, bot| start_sending(tx, bot, &next, &pieces)).await?
+            worker.store.commit(move |tx, bot| start_sending(tx, bot, &next, &pieces)).await?
         else {
             continue;
         };
@@ -96,7 +99,7 @@ async fn deliver(
         } else {
             0
         };
-        worker.commit(move |tx, bot| record(tx, bot, &part, &sent)).await?;
+        worker.store.commit(move |tx, bot| record(tx, bot, &part, &sent)).await?;
     }
     Ok(())
 }
@@ -136,8 +139,8 @@ fn start_sending(tx: &Tx, bot: &Bot, wanted: &Part, pieces: &[Piece]) -> Result<
         part = first()?;
     }
     match part {
-        Some(part) if !part.is_sending || outbox::is_being_sent_by(tx, bot, &part)? => {
-            outbox::mark_sending(tx, bot, &part).map(|()| Some(part))
+        Some(part) if !part.is_sending || outbox::is_being_sent_by(tx, &bot.worker, &part)? => {
+            outbox::mark_sending(tx, &bot.worker, &part).map(|()| Some(part))
         }
         _ => Ok(None),
     }
@@ -145,14 +148,15 @@ fn start_sending(tx: &Tx, bot: &Bot, wanted: &Part, pieces: &[Piece]) -> Result<
 
 async fn keep_sending(worker: &Worker, id: PartId) -> Infallible {
     loop {
-        sleep(worker.bot.settings.lease.ttl / 3).await;
-        let _ = worker.commit(move |tx, bot| outbox::renew_sending(tx, bot, id)).await;
+        sleep(worker.store.bot.settings.lease.ttl / 3).await;
+        let _ =
+            worker.store.commit(move |tx, bot| outbox::renew_sending(tx, &bot.worker, id)).await;
     }
 }
 
 fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
     tx.lock(Lock::Conversation(part.conversation))?;
-    if outbox::is_being_sent_by(tx, bot, part)? {
+    if outbox::is_being_sent_by(tx, &bot.worker, part)? {
         record_outcome(tx, bot, part, sent)
     } else {
         Ok(())
@@ -165,7 +169,7 @@ fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
     if let Sent::Unknown(cause) = sent {
         Conflict::new(ConflictKind::InDoubt, id, cause).log(tx)?;
     }
-    let delivery = outbox::record(tx, bot, part, sent)?;
+    let delivery = delivery::record(tx, bot, part, sent)?;
     if let Delivery::Undeliverable(cause) = &delivery {
         Conflict::new(ConflictKind::Undeliverable, id, &format!("a notice: {cause}")).log(tx)?;
     }

@@ -6,10 +6,10 @@
 mod alerter;
 mod chores;
 mod courier;
-mod fetcher;
+mod inbox;
 mod opening;
 mod pruner;
-mod rules;
+
 mod scheduler;
 mod summariser;
 
@@ -19,16 +19,17 @@ use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-pub use self::rules::Bot;
 use crate::jobs::Jobs;
 use crate::{
-    ids::{ConversationId, HistoryId, Subject, WorkerId},
+    bot::BotStore,
+    ids::{ConversationId, HistoryId, Subject},
+    media::fetcher::{self, Fetcher},
     model::Models,
     phrases::Phrases,
-    platform::{Adapter, Address, Hearing, HearingMonitor, Inbox},
+    platform::{Adapter, Address, Hearing, HearingMonitor},
     records::intake,
     settings::Settings,
-    store::{Result, Store, Tx},
+    store::Store,
 };
 
 /// How often a worker looks for what other processes have written.
@@ -47,8 +48,7 @@ pub struct Shared {
 }
 
 pub struct Worker {
-    pub store: Store,
-    pub bot: Arc<Bot>,
+    pub store: BotStore,
     pub adapter: Arc<dyn Adapter>,
     pub models: Arc<Models>,
     pub hearing: HearingMonitor,
@@ -58,21 +58,11 @@ pub struct Worker {
     notices: Jobs<ConversationId, Address>,
 }
 
-pub trait Transition<T>: Fn(&Tx, &Bot) -> Result<T> + Send + Sync + 'static {}
-impl<T, F: Fn(&Tx, &Bot) -> Result<T> + Send + Sync + 'static> Transition<T> for F {}
-
 impl Worker {
     pub fn new(shared: Shared, adapter: Arc<dyn Adapter>) -> Self {
         let Shared { store, settings, phrases, models, stopping } = shared;
-        let bot = Bot {
-            settings,
-            phrases,
-            capabilities: adapter.capabilities(),
-            worker: WorkerId::random(),
-        };
         Self {
-            store,
-            bot: Arc::new(bot),
+            store: BotStore::new(store, settings, phrases, adapter.capabilities()),
             adapter,
             models,
             hearing: HearingMonitor::default(),
@@ -85,15 +75,21 @@ impl Worker {
 
     /// Serves until it is stopped, or until its adapter ends.
     pub async fn run(&self) -> anyhow::Result<()> {
+        let fetcher = Fetcher {
+            store: &self.store,
+            adapter: &*self.adapter,
+            hearing: &self.hearing,
+            transcriber: self.models.transcriber.as_ref(),
+        };
         // Polled only when woken, unlike the parts of a `join!`.
         let mut work = FuturesUnordered::from_iter([
             scheduler::run(self).map(drop).boxed_local(),
             courier::run(self).map(drop).boxed_local(),
-            fetcher::run(self).map(drop).boxed_local(),
+            fetcher::run(&fetcher).map(drop).boxed_local(),
             summariser::run(self).map(drop).boxed_local(),
             alerter::run(self).map(drop).boxed_local(),
             chores::run(self).map(drop).boxed_local(),
-            pruner::run(self).map(drop).boxed_local(),
+            pruner::run(&self.store).map(drop).boxed_local(),
         ]);
         tokio::select! {
             biased;
@@ -104,15 +100,15 @@ impl Worker {
 
     async fn listen_then_wind_down(&self) -> anyhow::Result<()> {
         let listen = async {
-            opening::prepare(self).await;
-            self.adapter.listen(&Inbox(self)).await
+            opening::prepare(&self.store).await;
+            self.adapter.listen(self).await
         };
         let ended = self.stopping.run_until_cancelled(listen).await.unwrap_or(Ok(()));
         self.stopping.cancel();
-        Inbox(self).report(Hearing::Deaf("stopped".into()));
+        self.hearing.report(Hearing::Deaf("stopped".into()));
         let wind_down = async {
             // First, so that a standby takes over at once.
-            let _ = self.commit(intake::release).await;
+            let _ = self.store.commit(|tx, bot| intake::release(tx, &bot.worker)).await;
             self.turns.until_idle().await;
             self.notices.until_idle().await;
         };
@@ -124,18 +120,8 @@ impl Worker {
 
     /// Whether everything said in the room so far is in the store, and more can be.
     pub fn hears(&self, room: &Address) -> bool {
-        self.hearing.is_caught_up() && !self.store.is_failing() && self.adapter.has_caught_up(room)
-    }
-
-    /// Commits a transition, however long the store takes to allow it.
-    pub async fn commit<T: Send + 'static>(&self, transition: impl Transition<T>) -> Result<T> {
-        let bot = self.bot.clone();
-        self.store.write_with_retries(move |tx| transition(tx, &bot)).await
-    }
-
-    /// Reads once. The caller looks again soon, so it may pass over a failure.
-    pub async fn peek<T: Send + 'static>(&self, query: impl Transition<T>) -> Result<T> {
-        let bot = self.bot.clone();
-        self.store.read(move |tx| query(tx, &bot)).await
+        self.hearing.is_caught_up()
+            && !self.store.shared.is_failing()
+            && self.adapter.has_caught_up(room)
     }
 }

@@ -1,18 +1,19 @@
 //! What a worker does once, before it listens.
 
-use super::{Bot, Worker};
 use crate::{
-    ids::ConversationId,
+    access,
+    bot::{Bot, BotStore},
+    notices,
     phrases::Phrase,
-    records::{access, facts, messages::Outcome},
-    store::{Lock, Result, Tx, params},
+    records::{backups, messages::Outcome, timers},
+    store::{Lock, Result, Tx},
     turn::ending,
 };
 
-pub async fn prepare(worker: &Worker) {
-    let code = claim_code().filter(|_| !worker.bot.capabilities.trusts_everyone);
+pub async fn prepare(store: &BotStore) {
+    let code = claim_code().filter(|_| !store.bot.capabilities.trusts_everyone);
     let offered = code.clone();
-    let is_unowned = worker.commit(move |tx, bot| {
+    let is_unowned = store.commit(move |tx, bot| {
         recover_from_backup(tx, bot)?;
         offered.as_ref().map_or(Ok(false), |code| access::offer_code(tx, bot, code))
     });
@@ -32,16 +33,14 @@ fn claim_code() -> Option<String> {
 /// Turns that were pending when a backup was taken have most likely been answered since. People are
 /// told so, rather than answered twice.
 fn recover_from_backup(tx: &Tx, bot: &Bot) -> Result<()> {
-    if !facts::remove(tx, facts::IS_BACKUP)? {
+    if !backups::take_mark(tx)? {
         return Ok(());
     }
-    tx.execute("UPDATE rooms SET restored = 1", params![])?;
-    tx.execute("DELETE FROM outbox WHERE is_notice = 1", params![])?;
-    let pending: Vec<ConversationId> = tx.all("SELECT conversation_id FROM timers", params![])?;
+    let pending = timers::all(tx)?;
     tx.lock_all(pending.iter().copied().map(Lock::Conversation))?;
     tx.lock_all(ending::locks_to_cancel(tx, &pending)?)?;
     for id in pending {
-        bot.say(tx, id, Phrase::Restored)?;
+        notices::say(tx, bot, id, Phrase::Restored)?;
         ending::cancel(tx, bot, id, Outcome::InDoubt)?;
     }
     Ok(())

@@ -1,15 +1,14 @@
-//! Removes old records in small batches, and never what a pending turn or deduplication needs.
+//! Removes old records, and goes on with any `/forget`, in small batches.
 
 use std::{convert::Infallible, pin::pin, time::Duration};
 
 use tokio::time::{sleep, timeout};
 
-use super::{Bot, Worker};
 use crate::{
-    commands,
-    ids::MediaId,
-    records::{erasures, spending},
-    store::{Batch, Result, Tx, params},
+    bot::{Bot, BotStore},
+    intake::commands,
+    records::{erasures, retention},
+    store::{Result, Tx},
     time::{DAY, HOUR, SECOND},
 };
 
@@ -18,25 +17,16 @@ const PAUSE: Duration = Duration::from_millis(20);
 /// Longer than any platform goes on redelivering. Chatter and images are kept no longer.
 const SHORT: Duration = Duration::from_hours(48);
 
-/// Tables, and which of their rows are past retention.
-const EXPIRED: [(&str, &str); 5] = [
-    ("conflicts", "at < ?1"),
-    ("generations", "started_at < ?1 AND outcome <> 'running'"),
-    ("exchanges", "at < ?1"),
-    ("uptime", "seen_at < ?1"),
-    ("note_queue", "moved_at < ?1"),
-];
-
-pub async fn run(worker: &Worker) -> (Infallible, Infallible) {
-    futures_util::join!(prune_hourly(worker), finish_forgetting(worker))
+pub async fn run(store: &BotStore) -> (Infallible, Infallible) {
+    futures_util::join!(prune_hourly(store), finish_forgetting(store))
 }
 
-async fn finish_forgetting(worker: &Worker) -> Infallible {
+async fn finish_forgetting(store: &BotStore) -> Infallible {
     loop {
-        let begun = pin!(worker.store.signals.erasures.notified());
-        for person in worker.peek(|tx, _| erasures::people(tx)).await.unwrap_or_default() {
+        let begun = pin!(store.shared.signals.erasures.notified());
+        for person in store.peek(|tx, _| erasures::people(tx)).await.unwrap_or_default() {
             let next_batch = move |tx: &Tx, bot: &Bot| commands::go_on_forgetting(tx, bot, &person);
-            while let Ok(true) = worker.commit(next_batch.clone()).await {
+            while let Ok(true) = store.commit(next_batch.clone()).await {
                 sleep(PAUSE).await;
             }
         }
@@ -44,11 +34,11 @@ async fn finish_forgetting(worker: &Worker) -> Infallible {
     }
 }
 
-async fn prune_hourly(worker: &Worker) -> Infallible {
+async fn prune_hourly(store: &BotStore) -> Infallible {
     sleep(SECOND).await;
     loop {
         let mut has_pruned = false;
-        while let Ok(true) = worker.commit(|tx, bot| prune(tx, bot.settings.retention)).await {
+        while let Ok(true) = store.commit(prune).await {
             has_pruned = true;
             sleep(PAUSE).await;
         }
@@ -60,50 +50,16 @@ async fn prune_hourly(worker: &Worker) -> Infallible {
 }
 
 /// Returns whether there may be more.
-fn prune(tx: &Tx, retention: Option<Duration>) -> Result<bool> {
-    let images: Vec<(MediaId, i64)> = tx.all(
-        "SELECT f.id, CAST(LENGTH(f.image) AS BIGINT) FROM media f CROSS JOIN messages m
-         WHERE f.image IS NOT NULL AND m.id = f.stored_id AND m.stored_at < ?1 AND m.turn IS NOT NULL
-         LIMIT ?2",
-        params![tx.now - SHORT, Batch::ROWS],
-    )?;
-    if !images.is_empty() {
-        let clear =
-            |id| tx.execute("UPDATE media SET image = NULL WHERE id = ?1", params![id]).map(drop);
-        return Batch::default().erase(images, clear).map(|()| true);
+fn prune(tx: &Tx, bot: &Bot) -> Result<bool> {
+    if retention::images(tx, tx.now - SHORT)? > 0 || retention::chatter(tx, tx.now - SHORT)? > 0 {
+        return Ok(true);
     }
-    let mut removed = remove_messages(tx, "outcome = 'overheard' AND sent_at < ?1", SHORT)?;
-    let Some(retention) = retention else { return Ok(removed > 0) };
-    let cutoff = tx.now - retention;
-    removed += remove_messages(tx, "stored_at < ?1 AND turn IS NOT NULL", retention)?;
-    for (table, is_expired) in EXPIRED {
-        let remove = format!(
-            "DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {is_expired} LIMIT ?2)"
-        );
-        removed += tx.execute(&remove, params![cutoff, Batch::ROWS])?;
+    let Some(cutoff) = bot.settings.retention.map(|kept_for| tx.now - kept_for) else {
+        return Ok(false);
+    };
+    if retention::records(tx, cutoff)? > 0 {
+        return Ok(true);
     }
-    if removed == 0 {
-        tx.execute("DELETE FROM hours WHERE began_at < ?1", params![cutoff - HOUR])?;
-        tx.execute(
-            "DELETE FROM spending WHERE period < ?1",
-            params![spending::month_of(cutoff.min(tx.now - DAY * 31))],
-        )?;
-        tx.execute(
-            "UPDATE histories SET summary = '', version = version + 1
-             WHERE summary <> '' AND NOT EXISTS (SELECT 1 FROM exchanges WHERE history_id = histories.id)",
-            params![],
-        )?;
-    }
-    Ok(removed > 0)
-}
-
-fn remove_messages(tx: &Tx, is_expired: &str, age: Duration) -> Result<u64> {
-    let remove = format!(
-        "DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE {is_expired} LIMIT ?2) RETURNING id"
-    );
-    let entries: Vec<i64> = tx.all(&remove, params![tx.now - age, Batch::ROWS])?;
-    for row in &entries {
-        tx.execute("DELETE FROM media WHERE stored_id = ?1", params![row])?;
-    }
-    Ok(entries.len() as u64)
+    // The month's cap needs the whole month.
+    retention::sums(tx, cutoff, cutoff.min(tx.now - DAY * 31)).map(|()| false)
 }

@@ -17,6 +17,7 @@ use tokio::{
 use super::{SWEEP, Worker};
 use crate::{
     ids::Subject,
+    notices,
     phrases::Phrase,
     records::{
         leases,
@@ -57,7 +58,7 @@ impl Scheduler<'_> {
     async fn schedule(&self) -> Infallible {
         let (mut spare, mut offset) = (None, 0);
         loop {
-            let changed = pin!(self.worker.store.signals.timers.notified());
+            let changed = pin!(self.worker.store.shared.signals.timers.notified());
             let round = self.start_due(spare.take(), offset).await;
             offset = round.offset;
             tokio::select! {
@@ -75,7 +76,7 @@ impl Scheduler<'_> {
         if !worker.hearing.is_caught_up() {
             return round;
         }
-        let page = worker.peek(move |tx, bot| {
+        let page = worker.store.peek(move |tx, bot| {
             let due = timers::due(tx, bot.id(), bot.settings.debounce.max_wait, offset)?;
             Ok((due, timers::until_next(tx)?, tx.now))
         });
@@ -148,10 +149,10 @@ impl Scheduler<'_> {
             return;
         }
         owed.sort();
-        let tell = self.worker.commit(move |tx, bot| {
+        let tell = self.worker.store.commit(move |tx, bot| {
             for &id in &owed {
                 if tx.try_lock(Lock::Conversation(id))? && timers::mark_told_of_wait(tx, id)? {
-                    bot.say(tx, id, Phrase::Queued)?;
+                    notices::say(tx, bot, id, Phrase::Queued)?;
                 }
             }
             Ok(())
@@ -172,11 +173,13 @@ async fn sweep_running(worker: &Worker) -> Infallible {
         if running.is_empty() {
             continue;
         }
-        if let Ok(undisturbed) = worker.peek(|tx, bot| leases::undisturbed(tx, &bot.worker)).await {
+        if let Ok(undisturbed) =
+            worker.store.peek(|tx, bot| leases::undisturbed(tx, &bot.worker)).await
+        {
             for id in undisturbed {
                 running.remove(&id);
             }
-            worker.store.signals.publish(running.into_iter().map(Signal::Overtaken));
+            worker.store.shared.signals.publish(running.into_iter().map(Signal::Overtaken));
         }
     }
 }

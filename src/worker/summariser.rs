@@ -6,13 +6,13 @@ use tokio::time::sleep;
 
 use super::{SWEEP, Worker};
 use crate::{
+    budget,
     ids::{ConversationId, HistoryId},
     model::{Meter, Request},
     prompt::summary,
     records::{
         history,
-        ledger::{self, Fate, Purpose},
-        spending,
+        ledger::{Fate, Purpose},
     },
     store::Result,
     tokens,
@@ -41,8 +41,8 @@ async fn fold(worker: &Worker, id: HistoryId, payer: ConversationId) -> Result<b
     let Some(chosen) = models.choose(1, None) else { return Ok(false) };
     let server = models.server(chosen.rank);
     let (limit, model) = (server.prompt_limit(), server.endpoint.name.clone());
-    let job = worker.peek(move |tx, bot| {
-        let is_over_cap = spending::percent_of_cap(tx, &bot.settings.budget)? >= Some(100);
+    let job = worker.store.peek(move |tx, bot| {
+        let is_over_cap = budget::percent_of_cap(tx, &bot.settings.budget)? >= Some(100);
         if is_over_cap { Ok(None) } else { summary::plan(tx, id, limit) }
     });
     let Some(job) = job.await? else { return Ok(false) };
@@ -65,13 +65,13 @@ async fn fold(worker: &Worker, id: HistoryId, payer: ConversationId) -> Result<b
         None => Err(Fate::HandedOver),
     };
     let usage = meter.usage();
-    let save = worker.commit(move |tx, bot| {
+    let save = worker.store.commit(move |tx, bot| {
         let fate = match &text {
             Ok(text) if history::save_summary(tx, &job.history, text, job.through)? => Fate::Used,
             Ok(_) => Fate::Stale,
             Err(fate) => *fate,
         };
-        ledger::record(tx, &bot.settings, (payer, Purpose::Summary, &model), &usage, fate)?;
+        budget::book_aside(tx, &bot.settings, (payer, Purpose::Summary, &model), &usage, fate)?;
         Ok(fate == Fate::Used && job.has_more)
     });
     save.await

@@ -11,10 +11,15 @@ use crate::{
     records::{
         ledger::{Fate, Purpose},
         messages::Outcome,
+        people,
+        reports::{
+            Filter,
+            timeline::{Generation, Message},
+        },
     },
     report::{
-        Filter, ratio, seconds,
-        story::{self, Event, Generation, Message},
+        ratio, seconds,
+        story::{self, Event},
     },
     time::{MINUTE, Time},
 };
@@ -40,13 +45,14 @@ pub async fn conversation(admin: State, Query(query): Query<LogQuery>) -> Markup
 
 async fn found(admin: &Admin, query: &LogQuery) -> Result<Markup, Problem> {
     let filter = query.filter()?;
-    let written = filter.conversation.clone();
+    let (written, settings) = (filter.conversation.clone(), admin.settings.clone());
     let people = admin.store.report(move |tx| match &written {
         Some(written) => story::find_people(
             tx,
+            settings.platforms(),
             written.split('@').find(|part| !part.is_empty()).unwrap_or_default(),
         ),
-        None => story::recent_people(tx),
+        None => people::recent(tx),
     });
     let people = people.await?;
     let label = match (&people[..], filter.conversation.as_deref()) {

@@ -7,8 +7,7 @@ use strum::VariantNames;
 use super::{field, link, page, when};
 use crate::{
     admin::{Problem, State, api::LogQuery},
-    records::conflicts::ConflictKind,
-    report::log::Entry,
+    records::{conflicts::ConflictKind, reports::log::Entry},
     time::MINUTE,
 };
 

@@ -7,7 +7,8 @@ use similar::{ChangeTag, TextDiff};
 use super::{link, log, page, when};
 use crate::{
     admin::{Problem, State, api::LogQuery},
-    notes::{NoteId, Scope, shelf},
+    ids::{NoteId, Scope},
+    records::notes,
     report::count,
     time::SECOND,
 };
@@ -16,14 +17,15 @@ const VERSIONS_SHOWN: usize = 50;
 
 pub async fn notes(admin: State, Query(query): Query<LogQuery>) -> Result<Markup, Problem> {
     if query.note.is_empty() {
-        let notes = admin.store.report(|tx| shelf::list(tx, None, 200)).await?;
+        let notes = admin.store.report(|tx| notes::list(tx, None, 200)).await?;
         return Ok(page("/notes", "Notes", list(&notes)));
     }
-    let id: NoteId = query.note.parse().map_err(Problem::bad_request)?;
+    let id =
+        NoteId::parse(&query.note, admin.settings.platforms()).map_err(Problem::bad_request)?;
     // A chat's own notes are made of what was said in it.
     let shows_text = admin.settings.admin.show_text || id.scope == Scope::shared();
     let versions =
-        admin.store.report(move |tx| shelf::history(tx, &id, VERSIONS_SHOWN as u32 + 1)).await?;
+        admin.store.report(move |tx| notes::history(tx, &id, VERSIONS_SHOWN as u32 + 1)).await?;
     let content = html! {
         @if !shows_text { p.muted { "The text of a chat's notes is hidden. admin.show_text shows it." } }
         @for (at, version) in versions.iter().enumerate().take(VERSIONS_SHOWN) {
@@ -44,7 +46,7 @@ pub async fn notes(admin: State, Query(query): Query<LogQuery>) -> Result<Markup
     Ok(page("/notes", &query.note, content))
 }
 
-fn list(notes: &[shelf::Listed]) -> Markup {
+fn list(notes: &[notes::Listed]) -> Markup {
     html! {
         @if notes.is_empty() { p.muted { "No notes yet." } } @else {
             table {

@@ -6,9 +6,10 @@ use maud::{Markup, html};
 use super::{link, page, percent};
 use crate::{
     admin::{Problem, State, api::LogQuery, health},
+    records::reports::totals::Slice,
     report::{
         count, ratio,
-        summary::{Slice, Summary, summarise},
+        summary::{Summary, summarise},
     },
 };
 

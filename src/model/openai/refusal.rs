@@ -9,7 +9,6 @@ use super::request::Feature;
 use crate::{
     model::{Failure, ModelError},
     net,
-    platform::collect_limited,
     settings::Endpoint,
     time::{MINUTE, SECOND},
 };
@@ -65,9 +64,11 @@ impl Refusal {
             .headers()
             .get("retry-after")
             .and_then(|value| wait_named(value.to_str().ok()?));
-        let body =
-            tokio::time::timeout(SECOND * 5, collect_limited(response.bytes_stream(), 1 << 20))
-                .await;
+        let body = tokio::time::timeout(
+            SECOND * 5,
+            net::collect_limited(response.bytes_stream(), 1 << 20),
+        )
+        .await;
         let body = body.ok().and_then(Result::ok).unwrap_or_default();
         let words = String::from_utf8_lossy(&body).into_owned();
         Self::Status { status, words, retry_after, is_in_stream: false }

@@ -132,7 +132,7 @@ impl Sql for Connection {
         let key = match lock {
             Lock::Conversation(id) => format!("conversation {id}"),
             Lock::History(id) => format!("history {id}"),
-            Lock::Notes(scope) => format!("notes {scope}"),
+            Lock::Notes(scope) => format!("notes {}", scope.as_str()),
             Lock::Claim => "named claim".into(),
         };
         let sql = if wait {

@@ -55,7 +55,7 @@ pub async fn examine(url: &Secret) -> Result<bool> {
         let format = upgrade::format_of(client)?;
         migrations::after(format)?;
         if format > 0 {
-            client.batch_execute("DELETE FROM facts WHERE name = ''")?;
+            client.batch_execute("DELETE FROM format WHERE false")?;
         }
         Ok(format > 0)
     };

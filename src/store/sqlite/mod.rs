@@ -5,6 +5,7 @@ pub mod upgrade;
 use std::{
     fs, io,
     path::{Path, PathBuf},
+    sync::Arc,
     thread,
     time::Duration,
 };
@@ -18,8 +19,8 @@ use rusqlite::{
 use tokio::sync::oneshot;
 
 use super::{
-    Access, Backend, IfMissing, Job, Lock, Result, Row, Signal, StoreError, Tx, Value, migrations,
-    tx::Sql,
+    Access, Backend, IfMissing, Job, Lock, Result, Row, Signal, StoreError, Transition, Tx, Value,
+    migrations, tx::Sql,
 };
 use crate::time::Time;
 
@@ -144,6 +145,14 @@ pub fn commit(
     }
 }
 
+/// For the little that is done to a file which may be older.
+pub(super) fn run_in_any_format(
+    mut connection: &Connection,
+    job: impl Transition<()>,
+) -> Result<()> {
+    Tx::run(&mut connection, Time::now(), &(Arc::new(job) as Job)).map(drop)
+}
+
 /// Leaves the format as it is.
 pub(super) fn connect(path: &Path) -> Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
@@ -162,7 +171,7 @@ pub fn examine(path: &Path) -> Result<()> {
     Ok(connection.execute_batch("BEGIN IMMEDIATE; CREATE TABLE trial (x); ROLLBACK")?)
 }
 
-fn format_of(connection: &Connection) -> Result<i64> {
+pub(super) fn format_of(connection: &Connection) -> Result<i64> {
     Ok(connection.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?)
 }
 

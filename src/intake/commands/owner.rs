@@ -2,15 +2,12 @@
 
 use super::{Call, Response};
 use crate::{
-    ids::{BotId, Subject},
+    access::{self, Claim, Standing},
+    bot::Bot,
+    ids::Subject,
     phrases::Phrase,
     platform::Incoming,
-    records::{
-        access::{self, Claim, Standing},
-        conversations,
-        messages::Outcome,
-        outbox, rooms,
-    },
+    records::{self, conversations, messages::Outcome, outbox, rooms},
     store::{Lock, Result, Tx},
     turn::ending,
 };
@@ -25,7 +22,7 @@ pub fn claim(tx: &Tx, call: &Call) -> Response {
 }
 
 pub fn set_access(tx: &Tx, call: &Call, standing: Standing) -> Response {
-    let Some(subject) = named(call.bot.id(), call.new.message, call.argument) else {
+    let Some(subject) = named(call.bot, call.new.message, call.argument) else {
         return call.says(Phrase::AccessUsage);
     };
     let is_allowing = standing == Standing::Allowed;
@@ -35,7 +32,7 @@ pub fn set_access(tx: &Tx, call: &Call, standing: Standing) -> Response {
         false if is_allowing && call.bot.settings.access.deny.contains(&subject) => {
             return call.fills(Phrase::DeniedInSettings, "id", subject);
         }
-        false => access::set(tx, &subject, standing)?,
+        false => records::access::set(tx, &subject, standing)?,
     }
     if !is_allowing {
         stop_turns_under(tx, call, &subject)?;
@@ -61,12 +58,13 @@ fn stop_turns_under(tx: &Tx, call: &Call, blocked: &Subject) -> Result<()> {
 }
 
 /// The id in the argument, or else the author of the message that the command replies to.
-pub(super) fn named(bot: &BotId, message: &Incoming, argument: &str) -> Option<Subject> {
+pub(super) fn named(bot: &Bot, message: &Incoming, argument: &str) -> Option<Subject> {
+    let (parse, bot) = (|id: &str| Subject::parse(id, bot.settings.platforms()).ok(), bot.id());
     // An id as people paste it: at the end of a sentence, or inside a mention.
     match argument.trim_matches(|c| "<@&#!>.\"'`".contains(c)) {
-        "" => bot.subject(&message.quote.as_ref()?.author.as_ref()?.0).as_str().parse().ok(),
+        "" => parse(bot.subject(&message.quote.as_ref()?.author.as_ref()?.0).as_str()),
         "here" if message.room.is_group => Some(bot.subject(&message.room.chat)),
-        id if id.contains(':') => id.parse().ok(),
+        id if id.contains(':') => parse(id),
         id => Some(bot.subject(id.parse::<i64>().ok()?)),
     }
 }

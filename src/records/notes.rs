@@ -1,12 +1,19 @@
-//! Reading notes and their past, and moving or erasing a whole scope.
+//! Notes, and every version that they have had.
 
-use super::{Note, NoteId, NoteName, Scope};
+use super::facts;
 use crate::{
-    ids::NoteVersion,
-    records::facts,
-    store::{Result, Tx, from_row, params},
+    ids::{NoteId, NoteName, NoteVersion, Scope},
+    store::{Lock, Result, Tx, from_row, params},
     time::Time,
 };
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub version: NoteVersion,
+    pub text: String,
+}
+
+from_row!(Note: version, text);
 
 pub struct Listed {
     pub id: NoteId,
@@ -48,6 +55,58 @@ pub fn names(tx: &Tx, scope: &Scope) -> Result<Vec<NoteName>> {
     )
 }
 
+/// A version to add. `retry` is its idempotency key, and a digest of the write.
+pub struct NewVersion<'a> {
+    pub text: Option<&'a str>,
+    pub author: &'a str,
+    pub how: &'a str,
+    pub tokens: i64,
+    pub retry: Option<(&'a str, String)>,
+}
+
+pub fn add_version(
+    tx: &Tx,
+    NoteId { scope, name }: &NoteId,
+    new: NewVersion,
+) -> Result<NoteVersion> {
+    let NewVersion { text, author, how, tokens, retry } = new;
+    let version: NoteVersion = tx.one(
+        "INSERT INTO notes (scope, name, version, text) VALUES (?1, ?2, ?4, ?3)
+         ON CONFLICT (scope, name) DO UPDATE SET version = notes.version + 1, text = ?3
+         RETURNING version",
+        params![scope, name, text, first_version(tx, scope)?],
+    )?;
+    let (key, digest) = retry.unzip();
+    tx.execute(
+        "INSERT INTO note_versions (scope, name, version, text, at, author, how, tokens, idempotency_key, request_digest)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
+        params![scope, name, version, text, tx.now, author, how, tokens, key, digest],
+    )?;
+    Ok(version)
+}
+
+/// The version that an idempotency key made, how, and the digest of that write.
+pub fn version_with_key(
+    tx: &Tx,
+    id: &NoteId,
+    key: &str,
+) -> Result<Option<(NoteVersion, String, String)>> {
+    tx.optional(
+        "SELECT version, how, request_digest FROM note_versions
+         WHERE scope = ?1 AND name = ?2 AND idempotency_key = ?3",
+        params![id.scope, id.name, key],
+    )
+}
+
+/// How many writers the note's current version has turned away since then.
+pub fn refusals(tx: &Tx, id: &NoteId, since: Time) -> Result<i64> {
+    tx.one(
+        "SELECT COUNT(*) FROM conflicts WHERE note = ?1 AND at >= ?4 AND at >=
+             (SELECT at FROM note_versions WHERE scope = ?2 AND name = ?3 ORDER BY version DESC LIMIT 1)",
+        params![id.to_string(), id.scope, id.name, since],
+    )
+}
+
 /// Of one scope or of all, latest change first.
 pub fn list(tx: &Tx, scope: Option<&Scope>, most: u32) -> Result<Vec<Listed>> {
     tx.all(
@@ -69,7 +128,7 @@ pub fn history(tx: &Tx, id: &NoteId, most: u32) -> Result<Vec<Past>> {
 
 /// Leaves nothing of the scope's notes: no names, old versions or refused texts.
 pub fn erase(tx: &Tx, scope: &Scope) -> Result<()> {
-    tx.lock(scope.lock())?;
+    tx.lock(Lock::Notes(scope.clone()))?;
     let highest: Option<NoteVersion> =
         tx.one("SELECT MAX(version) FROM notes WHERE scope = ?1", params![scope])?;
     if let Some(highest) = highest {
@@ -83,7 +142,7 @@ pub fn erase(tx: &Tx, scope: &Scope) -> Result<()> {
 }
 
 /// New notes begin past the erased ones, so that no version that was ever read matches again.
-pub fn first_version(tx: &Tx, scope: &Scope) -> Result<NoteVersion> {
+fn first_version(tx: &Tx, scope: &Scope) -> Result<NoteVersion> {
     let erased = facts::get(tx, &erased_fact(scope))?.and_then(|version| version.parse().ok());
     Ok(NoteVersion(erased.unwrap_or(0) + 1))
 }
@@ -94,7 +153,7 @@ fn erased_fact(scope: &Scope) -> String {
 
 /// Follows a chat to its new id. A name that the new scope already has stays behind.
 pub fn move_scope(tx: &Tx, from: &Scope, to: &Scope) -> Result<()> {
-    tx.lock(to.lock())?;
+    tx.lock(Lock::Notes(to.clone()))?;
     for table in ["note_versions", "notes"] {
         let relabel = format!(
             "UPDATE {table} SET scope = ?2

@@ -6,19 +6,19 @@
 
 use super::{Call, Response};
 use crate::{
-    ids::{ConversationId, Subject, Version},
-    notes::{Scope, shelf},
+    bot::Bot,
+    ids::{ConversationId, Scope, Subject, Version},
+    notices,
     phrases::Phrase,
     records::{
         conversations,
         erasures::{self, Erasure},
         history,
         messages::{self, Outcome},
-        people, versions,
+        notes, people, versions,
     },
     store::{Batch, Lock, Result, Signal, Tx},
     turn::ending,
-    worker::Bot,
 };
 
 pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
@@ -31,13 +31,13 @@ pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
             private_scopes.push(Scope::from(call.sender.beside(&address.chat.0)));
         }
     }
-    tx.lock_all(locks.into_iter().chain(private_scopes.iter().map(Scope::lock)))?;
+    tx.lock_all(locks.into_iter().chain(private_scopes.iter().cloned().map(Lock::Notes)))?;
 
     for &id in &ids {
         ending::cancel(tx, call.bot, id, Outcome::Stopped)?;
     }
     void_summaries(tx, &ids)?;
-    private_scopes.iter().try_for_each(|scope| shelf::erase(tx, scope))?;
+    private_scopes.iter().try_for_each(|scope| notes::erase(tx, scope))?;
     people::forget(tx, &call.sender)?;
 
     let reply_to = call.new.message.to_reply_to();
@@ -65,7 +65,7 @@ pub fn go_on_forgetting(tx: &Tx, bot: &Bot, person: &Subject) -> Result<bool> {
     erasures::delete(tx, person)?;
     let language = conversations::get(tx, erasure.conversation)?.language;
     let words = bot.phrases.voice(language.as_deref()).say(Phrase::Forgotten);
-    bot.tell(tx, erasure.conversation, &words, erasure.reply_to).map(|()| false)
+    notices::tell(tx, erasure.conversation, &words, erasure.reply_to).map(|()| false)
 }
 
 /// Returns whether that was the last.

@@ -2,14 +2,15 @@
 
 use super::{Call, Response};
 use crate::{
+    budget,
+    ids::{NoteId, Scope},
     notes::{
-        Change, NoteId, Scope, Write,
+        Change, Write,
         compare_and_set::{self, Author},
-        shelf,
     },
     phrases::Phrase,
-    records::spending,
-    store::Tx,
+    records::{notes, spending},
+    store::{Lock, Tx},
 };
 
 pub fn id(call: &Call) -> String {
@@ -26,8 +27,7 @@ pub fn usage(tx: &Tx, call: &Call) -> Response {
     let mut lines = vec![voice.fill(Phrase::Usage, "tokens", today.tokens)];
     if !call.is_owner {
         lines.extend(
-            today
-                .percent_of_allowance(budget)
+            budget::percent_of_allowance(tx, budget, &call.sender)?
                 .map(|used| voice.fill(Phrase::UsageAllowance, "percent", used)),
         );
     } else if !call.new.message.room.is_group {
@@ -37,7 +37,8 @@ pub fn usage(tx: &Tx, call: &Call) -> Response {
             lines.push(voice.fill(Phrase::UsageCost, "money", month.cost));
         }
         lines.extend(
-            month.percent_of_cap(budget).map(|used| voice.fill(Phrase::UsageCap, "percent", used)),
+            budget::percent_of_cap(tx, budget)?
+                .map(|used| voice.fill(Phrase::UsageCap, "percent", used)),
         );
     }
     Ok(Some(lines.join("\n")))
@@ -47,7 +48,7 @@ pub fn notes(tx: &Tx, call: &Call) -> Response {
     let scope = Scope::from(call.chat());
     if call.argument.is_empty() {
         let names: String =
-            shelf::names(tx, &scope)?.iter().map(|name| format!("\n• {}", name.as_str())).collect();
+            notes::names(tx, &scope)?.iter().map(|name| format!("\n• {}", name.as_str())).collect();
         let heading = if names.is_empty() { Phrase::NotesNone } else { Phrase::NotesList };
         return Ok(Some(call.voice.say(heading) + &names));
     }
@@ -55,9 +56,9 @@ pub fn notes(tx: &Tx, call: &Call) -> Response {
     let Ok(name) = doomed.unwrap_or(call.argument).parse() else {
         return call.says(Phrase::NoteMissing);
     };
-    tx.lock(scope.lock())?;
+    tx.lock(Lock::Notes(scope.clone()))?;
     let id = NoteId { scope, name };
-    match (shelf::read(tx, &id)?, doomed) {
+    match (notes::read(tx, &id)?, doomed) {
         (None, _) => call.says(Phrase::NoteMissing),
         (Some(note), None) => Ok(Some(format!("{}\n\n{}", id.name.as_str(), note.text))),
         (Some(_), Some(_)) if !call.governs_room() => call.says(Phrase::OnlyAdmins),

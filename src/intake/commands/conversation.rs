@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use super::{Call, Response};
 use crate::{
+    notices,
     phrases::Phrase,
     records::{
-        conversations, history, media,
+        conversations, history,
         messages::{self, Outcome},
         outbox::{Notice, Syntax},
-        timers, versions,
+        timers,
     },
     store::Tx,
-    turn::ending,
+    turn::{ending, receive},
 };
 
 pub fn stop(tx: &Tx, call: &Call) -> Response {
@@ -46,12 +47,8 @@ pub fn retry(tx: &Tx, call: &Call) -> Response {
         return call.says(Phrase::NothingToRetry);
     }
     history::withdraw(tx, call.id, turn, current)?;
-    let version = versions::raise(tx, call.id)?;
-    for message in covered {
-        messages::requeue(tx, message.row, version)?;
-        media::want(tx, message.row)?;
-    }
-    timers::set(tx, call.id, Duration::ZERO, call.bot.settings.debounce.max_wait)?;
+    let version = receive::open_window(tx, call.bot, call.id, Duration::ZERO)?;
+    covered.iter().try_for_each(|message| receive::requeue(tx, message.row, version))?;
     // In the chat itself, the typing indicator says as much.
     if call.new.message.out_of_band { call.says(Phrase::Retrying) } else { Ok(None) }
 }
@@ -64,5 +61,5 @@ pub fn resend(tx: &Tx, call: &Call) -> Response {
     let message = call.new.message;
     let reply_to = message.to_reply_to().filter(|_| !message.out_of_band);
     let notice = Notice { text: &answer, syntax: Syntax::Markdown, reply_to, ..Notice::default() };
-    call.bot.respond(tx, call.new, notice).map(|_| None)
+    notices::respond(tx, call.bot, call.new, notice).map(|_| None)
 }

@@ -4,16 +4,19 @@ use std::{convert::Infallible, pin::pin};
 
 use tokio::time::{sleep, timeout};
 
-use super::Worker;
-use crate::jobs::Jobs;
+use super::read::read;
 use crate::{
+    access,
+    bot::BotStore,
+    budget,
     ids::{ConversationId, MediaId},
-    media as reader,
+    jobs::Jobs,
+    model::openai::OpenAi,
+    platform::{Adapter, HearingMonitor},
     records::{
-        access, conversations,
-        ledger::{self, Fate, Purpose},
+        conversations,
+        ledger::{Fate, Purpose},
         media::{self, Content, State, Wanted},
-        spending,
     },
     store::{Result, Signal},
     time::SECOND,
@@ -27,21 +30,33 @@ const AT_ONCE_FOR_ONE: usize = 2;
 /// A file that has outlived so many fetchers may be what kills them.
 const ATTEMPTS: u32 = 3;
 
-pub async fn run(worker: &Worker) -> (Infallible, Infallible) {
-    let jobs = Jobs::default();
-    let fetch = async |_, file| {
-        let _ = fetch(worker, file).await;
-        worker.store.signals.publish([Signal::Media]);
-    };
-    futures_util::join!(find_files(worker, &jobs), jobs.work(fetch))
+pub struct Fetcher<'a> {
+    pub store: &'a BotStore,
+    pub adapter: &'a dyn Adapter,
+    pub hearing: &'a HearingMonitor,
+    pub transcriber: Option<&'a OpenAi>,
 }
 
-async fn find_files(worker: &Worker, jobs: &Jobs<(ConversationId, MediaId), Wanted>) -> Infallible {
+pub async fn run(fetcher: &Fetcher<'_>) -> (Infallible, Infallible) {
+    let jobs = Jobs::default();
+    let fetch = async |_, file| {
+        let _ = fetch(fetcher, file).await;
+        fetcher.store.shared.signals.publish([Signal::Media]);
+    };
+    futures_util::join!(find_files(fetcher, &jobs), jobs.work(fetch))
+}
+
+async fn find_files(
+    fetcher: &Fetcher<'_>,
+    jobs: &Jobs<(ConversationId, MediaId), Wanted>,
+) -> Infallible {
     loop {
-        let changed = pin!(worker.store.signals.media.notified());
-        if worker.hearing.is_caught_up() {
-            let files =
-                worker.peek(|tx, bot| media::unfetched(tx, bot.id(), bot.settings.lease.ttl)).await;
+        let changed = pin!(fetcher.store.shared.signals.media.notified());
+        if fetcher.hearing.is_caught_up() {
+            let files = fetcher
+                .store
+                .peek(|tx, bot| media::unfetched(tx, bot.id(), bot.settings.lease.ttl))
+                .await;
             for file in files.unwrap_or_default() {
                 let busy = jobs.keys();
                 let for_this_one = busy.iter().filter(|(id, _)| *id == file.conversation).count();
@@ -55,12 +70,12 @@ async fn find_files(worker: &Worker, jobs: &Jobs<(ConversationId, MediaId), Want
     }
 }
 
-async fn fetch(worker: &Worker, file: Wanted) -> Result<()> {
+async fn fetch(fetcher: &Fetcher<'_>, file: Wanted) -> Result<()> {
     let (id, conversation, wanted) = (file.id, file.conversation, file.clone());
-    let started = worker.commit(move |tx, bot| {
+    let started = fetcher.store.commit(move |tx, bot| {
         let person = conversations::get(tx, conversation)?.person;
         let is_owner = access::is_owner(tx, bot, &person)?;
-        if spending::exhausted(tx, &bot.settings.budget, &person, is_owner)?.is_some() {
+        if budget::exhausted(tx, &bot.settings.budget, &person, is_owner)?.is_some() {
             // The turn will be refused, so a transcript would be paid for in vain.
             return media::unwant(tx, conversation).map(|()| false);
         }
@@ -71,27 +86,28 @@ async fn fetch(worker: &Worker, file: Wanted) -> Result<()> {
     }
     let keep_fetching = async {
         loop {
-            sleep(worker.bot.settings.lease.ttl / 3).await;
-            let _ = worker.commit(move |tx, _| media::renew_fetch(tx, id)).await;
+            sleep(fetcher.store.bot.settings.lease.ttl / 3).await;
+            let _ = fetcher.store.commit(move |tx, _| media::renew_fetch(tx, id)).await;
         }
     };
     let (content, transcript) = match file.attempts {
         ATTEMPTS.. => (Content::Nothing(State::Broken), None),
         _ => tokio::select! {
             biased;
-            read = reader::read(worker, &file) => read,
+            read = read(fetcher, &file) => read,
             never = keep_fetching => never,
         },
     };
-    let save = worker.commit(move |tx, bot| match (media::save(tx, id, &content)?, &transcript) {
-        (true, Some((model, usage))) => ledger::record(
-            tx,
-            &bot.settings,
-            (conversation, Purpose::Transcript, model),
-            usage,
-            Fate::Used,
-        ),
-        _ => Ok(()),
-    });
+    let save =
+        fetcher.store.commit(move |tx, bot| match (media::save(tx, id, &content)?, &transcript) {
+            (true, Some((model, usage))) => budget::book_aside(
+                tx,
+                &bot.settings,
+                (conversation, Purpose::Transcript, model),
+                usage,
+                Fate::Used,
+            ),
+            _ => Ok(()),
+        });
     save.await
 }

@@ -1,10 +1,12 @@
 //! Ids, versions and fences. Each is a type of its own, so that none can stand in for another.
 
-use std::{fmt, str::FromStr};
+mod notes;
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::newtype_column;
+pub use self::notes::{NoteId, NoteName, Scope};
 
 macro_rules! ids {
     ($inner:ty, $derives:meta: $($(#[$doc:meta])* $name:ident,)*) => {$(
@@ -19,7 +21,7 @@ macro_rules! ids {
             }
         }
 
-        newtype_column!($name, $inner);
+
     )*};
 }
 
@@ -96,11 +98,35 @@ impl WorkerId {
 
 /// A person, chat, server or role as owners write it: `platform:id`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct Subject(String);
+pub struct Subject(pub String);
 
-newtype_column!(Subject, String);
+/// Everything that a [`Subject`] can start with.
+pub type Platforms<'a> = &'a [&'static str];
 
 impl Subject {
+    pub fn parse(written: &str, platforms: Platforms) -> Result<Self, String> {
+        let subject = Self::as_written(written);
+        let (platform, id) = subject.0.split_once(':').unwrap_or(("", written));
+        if !platforms.contains(&platform) {
+            let forms: Vec<_> =
+                platforms.iter().map(|platform| format!("\"{platform}:{id}\"")).collect();
+            return Err(format!("`{written}` names no platform; write {}", forms.join(" or ")));
+        }
+        match id.parse::<i64>() {
+            Ok(_) => Ok(subject),
+            Err(_) => Err(format!(
+                "`{written}` needs a numeric id, not a name; the bot tells people theirs with /id"
+            )),
+        }
+    }
+
+    /// Evens out letter case, spaces and zeros, and checks nothing.
+    pub fn as_written(written: &str) -> Self {
+        let Some((platform, id)) = written.split_once(':') else { return Self(written.into()) };
+        let id = id.trim().parse::<i64>().map_or(id.trim().into(), |id| id.to_string());
+        Self(format!("{}:{id}", platform.trim().to_lowercase()))
+    }
+
     /// Another id on the same platform.
     pub fn beside(&self, id: &str) -> Self {
         Self(format!("{}:{id}", self.platform()))
@@ -116,29 +142,6 @@ impl Subject {
 
     pub fn as_str(&self) -> &str {
         &self.0
-    }
-}
-
-impl FromStr for Subject {
-    type Err = String;
-
-    fn from_str(written: &str) -> Result<Self, String> {
-        let (platform, id) = written.split_once(':').unwrap_or(("", written));
-        let (platform, id) = (platform.trim().to_lowercase(), id.trim());
-        let platforms = crate::adapters::names();
-        if !platforms.contains(&platform.as_str()) {
-            let forms: Vec<_> = crate::adapters::PLATFORMS
-                .iter()
-                .map(|platform| format!("\"{}:{id}\"", platform.name))
-                .collect();
-            return Err(format!("`{written}` names no platform; write {}", forms.join(" or ")));
-        }
-        match id.parse::<i64>() {
-            Ok(id) => Ok(Self(format!("{platform}:{id}"))),
-            Err(_) => Err(format!(
-                "`{written}` needs a numeric id, not a name; the bot tells people theirs with /id"
-            )),
-        }
     }
 }
 

@@ -5,23 +5,23 @@ mod forget;
 mod owner;
 mod personal;
 
-use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
+use strum::{Display, EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
 pub use self::forget::go_on_forgetting;
 use crate::{
+    access::Standing,
+    bot::Bot,
     ids::{ConversationId, StoredId, Subject},
     phrases::{Phrase, Voice},
-    platform::Incoming,
+    platform::{Incoming, Listing},
     records::{
-        access::Standing,
         conversations,
         messages::{New, Outcome},
     },
     store::{Result, Tx},
-    worker::Bot,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Command {
     Start,
@@ -84,17 +84,15 @@ impl Command {
     }
 }
 
-/// A command as a platform's menu shows it.
-pub struct Listing {
-    pub command: Command,
-    pub description: String,
-    pub argument: Option<&'static str>,
-}
-
 pub fn listings(voice: &Voice) -> Vec<Listing> {
     let list = |command: Command| {
         let (phrase, argument) = command.usage()?;
-        Some(Listing { command, description: voice.say(phrase), argument })
+        Some(Listing {
+            name: command.into(),
+            description: voice.say(phrase),
+            argument,
+            is_for_setup: command == Command::Claim,
+        })
     };
     Command::iter().filter_map(list).collect()
 }
@@ -110,8 +108,7 @@ pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
     Some((command, argument.trim()))
 }
 
-/// Whether it matters if the sender administers the group, which may cost a call to find out.
-pub fn may_need_admin(message: &Incoming) -> bool {
+pub fn needs_admin_status(message: &Incoming) -> bool {
     matches!(parse(message), Some((Command::New | Command::Notes, _)))
 }
 
@@ -127,7 +124,7 @@ pub fn other_conversations(
             conversations::of_person(tx, &bot.id().subject(&message.sender))
         }
         Some((Command::Block, argument)) if standing == Standing::Owner => {
-            let blocked = owner::named(bot.id(), message, argument);
+            let blocked = owner::named(bot, message, argument);
             blocked.map_or(Ok(Vec::new()), |blocked| conversations::pending_under(tx, &blocked))
         }
         _ => Ok(Vec::new()),
@@ -208,11 +205,36 @@ pub fn run(
 }
 
 fn help(call: &Call) -> String {
-    let is_useful = |listing: &Listing| match listing.command {
+    let is_useful = |command: &Command| match command {
         Command::Start | Command::Help | Command::Claim => false,
         command => call.is_owner || !command.is_for_owners(),
     };
-    let line = |listing: Listing| format!("\n/{} – {}", listing.command, listing.description);
-    let lines: String = listings(&call.voice).into_iter().filter(is_useful).map(line).collect();
+    let line =
+        |command: Command| Some(format!("\n/{command} – {}", call.voice.say(command.usage()?.0)));
+    let lines: String = Command::iter().filter(is_useful).filter_map(line).collect();
     format!("{}\n{lines}", call.voice.say(Phrase::Help))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Command::*, *};
+
+    #[test]
+    fn what_is_a_command() {
+        for (text, addressed, expected) in [
+            ("/new", true, Some((New, ""))),
+            (" /NEW ", false, Some((New, ""))),
+            ("/allow  telegram:5 ", true, Some((Allow, "telegram:5"))),
+            ("/persona\nBe brief.\nBe kind.", true, Some((Persona, "Be brief.\nBe kind."))),
+            ("/helo", true, Some((Unknown, ""))),
+            ("/helo", false, None),
+            ("/var/log/x", true, None),
+            ("/", true, None),
+            ("try /new", true, None),
+        ] {
+            let message = Incoming { text: text.into(), addressed, ..Incoming::default() };
+            assert_eq!(parse(&message), expected, "{text}");
+            assert_eq!(parse(&Incoming { forwarded_from: Some("x".into()), ..message }), None);
+        }
+    }
 }

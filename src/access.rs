@@ -1,0 +1,144 @@
+//! Who may use the bot: the settings' lists, and what owners have changed since by command.
+
+pub use crate::records::access::Standing;
+use crate::{
+    bot::Bot,
+    ids::{BotId, Subject},
+    records::{access as rules, conversations::Conversation},
+    secret::digest,
+    settings::Access,
+    store::{Lock, Result, Tx},
+    time::HOUR,
+};
+
+const GUESSES_AN_HOUR: u32 = 5;
+
+impl Standing {
+    pub fn is_admitted(self) -> bool {
+        matches!(self, Self::Allowed | Self::Owner)
+    }
+}
+
+/// `places` are the chats, servers and roles that the person speaks from.
+pub fn standing(tx: &Tx, bot: &Bot, person: &Subject, places: &[Subject]) -> Result<Standing> {
+    if bot.capabilities.trusts_everyone {
+        return Ok(Standing::Owner);
+    }
+    weigh(&bot.settings.access, person, places, |subject| rules::rule(tx, subject))
+}
+
+fn weigh(
+    access: &Access,
+    person: &Subject,
+    places: &[Subject],
+    stored: impl Fn(&Subject) -> Result<Option<Standing>>,
+) -> Result<Standing> {
+    if access.owners.contains(person) {
+        return Ok(Standing::Owner);
+    }
+    let mut standing = if access.open { Standing::Allowed } else { Standing::Stranger };
+    for subject in [person].into_iter().chain(places.iter().filter(|place| *place != person)) {
+        let found = [
+            stored(subject)?.filter(|rule| *rule != Standing::Owner || subject == person),
+            access.allow.contains(subject).then_some(Standing::Allowed),
+            access.deny.contains(subject).then_some(Standing::Denied),
+        ];
+        standing = found.into_iter().flatten().fold(standing, Ord::max);
+    }
+    Ok(standing)
+}
+
+pub fn standing_in(tx: &Tx, bot: &Bot, conversation: &Conversation) -> Result<Standing> {
+    standing(tx, bot, &conversation.person, &conversation.places())
+}
+
+pub fn is_owner(tx: &Tx, bot: &Bot, person: &Subject) -> Result<bool> {
+    Ok(standing(tx, bot, person, &[])? == Standing::Owner)
+}
+
+/// On every platform.
+pub fn owners(tx: &Tx, bot: &Bot) -> Result<Vec<Subject>> {
+    let mut owners = rules::with(tx, Standing::Owner)?;
+    owners.extend(bot.settings.access.owners.iter().cloned());
+    owners.sort();
+    owners.dedup();
+    Ok(owners)
+}
+
+/// Makes the code valid if the bot has no owner yet. Only its digest is stored, so each start has a
+/// code of its own, and all are valid until one is used.
+pub fn offer_code(tx: &Tx, bot: &Bot, code: &str) -> Result<bool> {
+    let is_unowned = is_unowned(tx, bot)?;
+    if is_unowned {
+        rules::add_code(tx, bot.id(), &code_digest(bot.id(), code))?;
+    }
+    Ok(is_unowned)
+}
+
+pub enum Claim {
+    Won,
+    Wrong,
+    /// `first` is set on the guess that reaches the limit.
+    Locked {
+        first: bool,
+    },
+}
+
+pub fn claim(tx: &Tx, bot: &Bot, person: &Subject, code: &str) -> Result<Claim> {
+    tx.lock(Lock::Claim)?;
+    let guesses = rules::guesses_since(tx, person, tx.now - HOUR)?;
+    if guesses <= GUESSES_AN_HOUR {
+        rules::add_guess(tx, person)?;
+    }
+    if guesses >= GUESSES_AN_HOUR {
+        return Ok(Claim::Locked { first: guesses == GUESSES_AN_HOUR });
+    }
+    if !rules::has_code(tx, &code_digest(bot.id(), code))? || !is_unowned(tx, bot)? {
+        return Ok(Claim::Wrong);
+    }
+    rules::delete_codes(tx, bot.id())?;
+    rules::set(tx, person, Standing::Owner)?;
+    Ok(Claim::Won)
+}
+
+/// Owners in the settings, on any platform, close claiming for all. Otherwise each platform is
+/// claimed once, since a person has another id on each.
+fn is_unowned(tx: &Tx, bot: &Bot) -> Result<bool> {
+    let is_here = |owner: &Subject| owner.platform() == bot.id().platform();
+    Ok(bot.settings.access.owners.is_empty() && !owners(tx, bot)?.iter().any(is_here))
+}
+
+fn code_digest(bot: &BotId, code: &str) -> String {
+    let typed: String = code.chars().filter(char::is_ascii_alphanumeric).collect();
+    digest(&format!("{bot} {}", typed.to_uppercase()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Standing::*, *};
+
+    /// Person 1 speaks in chat 2, with role 3.
+    #[test]
+    fn the_strongest_rule_counts() {
+        for (settings, stored, expected) in [
+            ("", None, Stranger),
+            ("open = true", None, Allowed),
+            ("allow = ['a:2']", None, Allowed),
+            ("allow = ['b:1']", None, Stranger),
+            ("", Some(("a:3", Allowed)), Allowed),
+            ("open = true\ndeny = ['a:3']", None, Denied),
+            ("allow = ['a:1']", Some(("a:2", Denied)), Denied),
+            ("deny = ['a:2']", Some(("a:1", Allowed)), Denied),
+            ("owners = ['a:1']", Some(("a:2", Denied)), Owner),
+            ("deny = ['a:2']", Some(("a:1", Owner)), Owner),
+            ("owners = ['a:2']", Some(("a:3", Owner)), Stranger),
+        ] {
+            let [person, places @ ..] = ["a:1", "a:2", "a:3"].map(Subject::as_written);
+            let rule = |subject: &Subject| {
+                Ok(stored.filter(|(id, _)| *id == subject.as_str()).map(|(_, rule)| rule))
+            };
+            let standing = weigh(&toml::from_str(settings).unwrap(), &person, &places, rule);
+            assert_eq!(standing.unwrap(), expected, "{settings} and {stored:?}");
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Sorts a message that has not been seen before.
+
+use super::{
+    commands::{self, Command},
+    limits,
+};
+use crate::{
+    access::{self, Standing},
+    bot::Bot,
+    media, notices,
+    phrases::{Phrase, Words},
+    platform::Receipt,
+    records::{
+        conversations,
+        media::State,
+        messages::{self, New, Outcome},
+        outbox::Notice,
+        people::Person,
+        rooms,
+    },
+    store::{Result, Tx},
+    turn::receive,
+};
+
+pub struct Arrival<'a> {
+    pub bot: &'a Bot,
+    pub new: New<'a>,
+    pub standing: Standing,
+    pub person: Person,
+}
+
+impl Arrival<'_> {
+    /// Decides what the message is, and stores it as that.
+    pub fn sort(&mut self, tx: &Tx) -> Result<Receipt> {
+        let (message, limits) = (self.new.message, &self.bot.settings.limits);
+        let command = commands::parse(message);
+        let is_public = command.is_some_and(|(command, _)| command.is_for_anyone());
+        if self.standing == Standing::Denied || (self.standing == Standing::Stranger && !is_public)
+        {
+            return self.turn_away(tx);
+        }
+        if command.is_none() && !self.is_for_the_bot(tx)? {
+            return self.overhear(tx);
+        }
+        let is_stop = matches!(command, Some((Command::Stop, _)));
+        if limits::count_message(&mut self.person, message.sent_at) > limits.messages_per_minute
+            && !is_stop
+        {
+            return self.over_limit(tx, Phrase::TooFast, limits.messages_per_minute);
+        }
+        if let Some((command, argument)) = command {
+            let response =
+                commands::run(tx, self.bot, &self.new, self.standing, command, argument)?;
+            return response.map_or(Ok(Receipt::Quiet), |response| self.respond(tx, &response));
+        }
+        if self.was_missed(tx) {
+            let is_news = rooms::note_absence(tx, self.new.room, message.sent_at)?;
+            return self.refuse(tx, Outcome::Away, is_news.then_some(Phrase::Away.into()));
+        }
+        if message.text.trim().is_empty() && message.attachments.is_empty() {
+            return self.refuse(
+                tx,
+                Outcome::Unreadable,
+                self.new.addressed.then_some(Phrase::Unreadable.into()),
+            );
+        }
+        if messages::count_waiting(tx, self.new.conversation)? >= limits.waiting_messages {
+            return self.over_limit(tx, Phrase::TooManyWaiting, limits.waiting_messages);
+        }
+        self.ask(tx)
+    }
+
+    /// In a group, what follows a mention closely belongs to the same question.
+    fn is_for_the_bot(&self, tx: &Tx) -> Result<bool> {
+        let (New { conversation, message, addressed, .. }, near) =
+            (self.new, self.bot.settings.debounce.max_wait);
+        Ok(addressed || messages::is_near_open_turn(tx, conversation, message.sent_at, near)?)
+    }
+
+    /// Whether a group has moved on since a mention that came while the bot was down.
+    fn was_missed(&self, tx: &Tx) -> bool {
+        let (message, away_after) = (self.new.message, self.bot.settings.groups.away_after);
+        message.room.is_group && away_after.is_some_and(|age| tx.now.since(message.sent_at) > age)
+    }
+
+    fn ask(&mut self, tx: &Tx) -> Result<Receipt> {
+        let New { conversation, message, addressed, .. } = self.new;
+        let version = receive::receive(tx, self.bot, &self.new, &mut self.person.rhythm)?;
+        if message.room.server.is_some() {
+            conversations::set_roles(tx, conversation, &message.roles)?;
+        }
+        if message.room.is_group && addressed {
+            // People often ask first, and mention the bot afterwards.
+            for earlier in
+                messages::overheard_near(tx, &self.new, self.bot.settings.debounce.max_wait)?
+            {
+                receive::requeue(tx, earlier, version)?;
+            }
+        }
+        Ok(Receipt::Quiet)
+    }
+
+    fn overhear(&self, tx: &Tx) -> Result<Receipt> {
+        let row = self.new.record(tx, Outcome::Overheard, &self.new.message.text)?;
+        media::attach(tx, &self.bot.settings, row, &self.new, State::Unwanted)
+            .map(|()| Receipt::Quiet)
+    }
+
+    fn turn_away(&mut self, tx: &Tx) -> Result<Receipt> {
+        let is_news = self.standing == Standing::Stranger && !self.person.told_stranger;
+        let id = self.bot.id().subject(&self.new.message.sender);
+        let receipt =
+            self.refuse(tx, Outcome::Denied, is_news.then(|| Phrase::Stranger.with("id", id)))?;
+        self.person.told_stranger |= receipt == Receipt::Noticed;
+        Ok(receipt)
+    }
+
+    fn over_limit(&mut self, tx: &Tx, phrase: Phrase, limit: u32) -> Result<Receipt> {
+        let is_news = limits::note_refusal(&mut self.person, tx.now);
+        self.refuse(tx, Outcome::OverLimit, is_news.then(|| phrase.with("limit", limit)))
+    }
+
+    /// Records the refusal without the message's text.
+    fn refuse(&self, tx: &Tx, outcome: Outcome, words: Option<Words>) -> Result<Receipt> {
+        self.new.record(tx, outcome, "")?;
+        let voice = self.bot.phrases.voice(self.new.message.language.as_deref());
+        words.map_or(Ok(Receipt::Quiet), |words| self.respond(tx, &words.in_voice(&voice)))
+    }
+
+    fn respond(&self, tx: &Tx, text: &str) -> Result<Receipt> {
+        // `/claim` may just have made a stranger the owner.
+        let sender = self.bot.id().subject(&self.new.message.sender);
+        let is_refusal = !self.standing.is_admitted() && !access::is_owner(tx, self.bot, &sender)?;
+        let notice = Notice {
+            text,
+            reply_to: self.new.message.to_reply_to(),
+            is_refusal,
+            ..Notice::default()
+        };
+        Ok(if notices::respond(tx, self.bot, &self.new, notice)? {
+            Receipt::Noticed
+        } else {
+            Receipt::Quiet
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! Which conversation an event belongs to, and with what access. Nothing here takes a lock.
+
+use std::borrow::Cow;
+
+use crate::{
+    access::{self, Standing},
+    bot::Bot,
+    defences::Defence,
+    ids::{ChatId, ConversationId, RoomId, Subject, UserId},
+    platform::{Address, Incoming},
+    records::{conversations, messages::New, rooms},
+    store::{Result, Tx},
+};
+
+/// A message that is to be stored, and where.
+pub struct Located<'a> {
+    pub message: Cow<'a, Incoming>,
+    pub standing: Standing,
+    addressed: bool,
+    room: RoomId,
+    pub conversation: ConversationId,
+}
+
+impl Located<'_> {
+    pub fn as_new(&self) -> New<'_> {
+        let Self { room, conversation, addressed, .. } = *self;
+        New { room, conversation, message: &self.message, addressed }
+    }
+}
+
+/// Returns nothing for chatter from people without access, which is not stored.
+pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Located<'a>>> {
+    let message = match moved(tx, bot, &message.room)? {
+        Some(room) => Cow::Owned(Incoming { room, id: message.id.after_move(), ..message.clone() }),
+        None => Cow::Borrowed(message),
+    };
+    let sender = bot.id().subject(&message.sender);
+    let places = places(tx, bot, &message)?;
+    let standing = access::standing(tx, bot, &sender, &places)?;
+    let is_always_on =
+        places.iter().any(|place| bot.settings.rooms.get(place).is_some_and(|room| room.always));
+    let addressed = message.addressed || (is_always_on && standing.is_admitted());
+    if !addressed && !standing.is_admitted() {
+        return Ok(None);
+    }
+    let (room, conversation) = conversations::open(tx, bot.id(), &message.room, &sender)?;
+    Ok(Some(Located { message, standing, addressed, room, conversation }))
+}
+
+/// Events from before a group's move can come after it, when a page is delivered again.
+pub fn moved(tx: &Tx, bot: &Bot, room: &Address) -> Result<Option<Address>> {
+    if !room.is_group || !Defence::FormerChats.is_up() {
+        return Ok(None);
+    }
+    Ok(rooms::moved_to(tx, bot.id(), &room.chat)?.map(|chat| Address { chat, ..room.clone() }))
+}
+
+/// The chats, server and roles that rules may name.
+fn places(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<Vec<Subject>> {
+    let Address { chat, server, is_group, .. } = &message.room;
+    let former = if *is_group { rooms::former_chat(tx, bot.id(), chat)? } else { None };
+    let chats = [Some(chat), former.as_ref(), message.parent.as_ref()].into_iter().flatten();
+    let ids = chats.map(|ChatId(id)| id).chain(server).chain(&message.roles);
+    Ok(ids.map(|id| bot.id().subject(id)).collect())
+}
+
+pub fn typist(
+    tx: &Tx,
+    bot: &Bot,
+    room: &Address,
+    person: &UserId,
+) -> Result<Option<ConversationId>> {
+    let Some(room) = rooms::find(tx, bot.id(), room)? else { return Ok(None) };
+    conversations::find(tx, room, &bot.id().subject(person))
+}

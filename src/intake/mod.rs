@@ -1,0 +1,146 @@
+//! Decides what each event is: a question, a command, chatter or something to refuse. Questions go on
+//! to step 1 of a turn. No model call starts here.
+
+mod arrival;
+pub mod commands;
+mod limits;
+mod locate;
+
+use self::{
+    arrival::Arrival,
+    commands::Command,
+    locate::{Located, locate, moved, typist},
+};
+use crate::{
+    bot::Bot,
+    notices,
+    phrases::Phrase,
+    platform::{Event, Receipt},
+    records::{
+        conflicts::{Conflict, ConflictKind},
+        conversations,
+        messages::{self, New, Outcome},
+        notes, people, rooms,
+    },
+    store::{Lock, Result, Tx},
+    text::one_line,
+    time::MINUTE,
+    turn::{receive, revise},
+};
+
+/// Whether an event may be stored in one transaction with others. One that locks a history or notes
+/// may not: the next event's conversation would be locked out of order.
+pub fn may_share_transaction(event: &Event) -> bool {
+    match event {
+        Event::Message(message) => {
+            commands::parse(message).is_none_or(|(command, _)| command.is_self_contained())
+        }
+        Event::Typing { .. } | Event::Garbled => true,
+        Event::Edit(_) | Event::Deletion { .. } | Event::Moved { .. } => false,
+    }
+}
+
+/// Finds every event's conversations first, so that they can be locked in order of id.
+pub fn take_in(tx: &Tx, bot: &Bot, events: &[Event]) -> Result<Vec<Receipt>> {
+    let (mut found, mut conversations) = (Vec::new(), Vec::new());
+    for event in events {
+        let located = match event {
+            Event::Message(message) | Event::Edit(message) => locate(tx, bot, message)?,
+            _ => None,
+        };
+        conversations.extend(match (event, &located) {
+            (_, Some(Located { message, standing, conversation, .. })) => {
+                let others = commands::other_conversations(tx, bot, message, *standing)?;
+                [others, vec![*conversation]].concat()
+            }
+            (Event::Typing { room, person }, _) => Vec::from_iter(typist(tx, bot, room, person)?),
+            (Event::Moved { from, .. }, _) => conversations::in_chat(tx, bot.id(), from)?,
+            _ => Vec::new(),
+        });
+        found.push(located);
+    }
+    tx.lock_all(conversations.into_iter().map(Lock::Conversation))?;
+    events.iter().zip(found).map(|(event, located)| apply(tx, bot, event, located)).collect()
+}
+
+/// Stores the least that can be said of an event whose own transaction keeps failing.
+pub fn record_fault(tx: &Tx, bot: &Bot, event: &Event, fault: &str) -> Result<Receipt> {
+    let located = match event {
+        Event::Message(message) | Event::Edit(message) => locate(tx, bot, message)?,
+        _ => None,
+    };
+    let conversation = located.as_ref().map(|located| located.conversation);
+    tx.lock_all(conversation.map(Lock::Conversation))?;
+    let detail = format!("an event could not be stored: {fault}");
+    Conflict::new(ConflictKind::Failed, conversation, &detail).log(tx)?;
+    let Some(located) = located else { return Ok(Receipt::Quiet) };
+    let (new, message) = (located.as_new(), &located.message);
+    match messages::find(tx, new.room, message.id)? {
+        None => drop(new.record(tx, Outcome::Failed, "")?),
+        Some(stored) if stored.revision >= message.revision => return Ok(Receipt::Duplicate),
+        Some(_) => {}
+    }
+    if !located.standing.is_admitted() || !(new.addressed || commands::parse(message).is_some()) {
+        return Ok(Receipt::Quiet);
+    }
+    let words = bot.phrases.voice(message.language.as_deref()).say(Phrase::NotStored);
+    notices::tell(tx, new.conversation, &words, message.to_reply_to()).map(|()| Receipt::Noticed)
+}
+
+fn apply(tx: &Tx, bot: &Bot, event: &Event, located: Option<Located>) -> Result<Receipt> {
+    match (event, located) {
+        (_, Some(located)) => return arrive(tx, bot, &located, matches!(event, Event::Edit(_))),
+        (Event::Message(_) | Event::Edit(_), None) => {}
+        (Event::Deletion { room, id }, _) => match moved(tx, bot, room)? {
+            Some(room) => revise::delete(tx, bot, &room, id.after_move())?,
+            None => revise::delete(tx, bot, room, *id)?,
+        },
+        (Event::Typing { room, person }, _) => {
+            if let Some(id) = typist(tx, bot, room, person)? {
+                receive::wait_for_typist(tx, bot, id)?;
+            }
+        }
+        (Event::Moved { from, to }, _) => {
+            rooms::move_chat(tx, bot.id(), from, to)?;
+            let scope = |chat| bot.id().subject(chat).into();
+            notes::move_scope(tx, &scope(from), &scope(to))?;
+        }
+        (Event::Garbled, _) => {
+            let detail = "the platform sent an event in which no sender could be made out";
+            Conflict::new(ConflictKind::Failed, None, detail).log(tx)?;
+        }
+    }
+    Ok(Receipt::Quiet)
+}
+
+fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receipt> {
+    let (new, standing) = (located.as_new(), located.standing);
+    let New { room, message, .. } = new;
+    let sender = bot.id().subject(&message.sender);
+    message.parent.as_ref().map_or(Ok(()), |parent| rooms::set_parent(tx, room, parent))?;
+    if bot.capabilities.needs_cursors {
+        let is_in_sequence = !is_edit && !message.out_of_band;
+        rooms::advance_cursor(tx, room, message.id, is_in_sequence)?;
+    }
+
+    match messages::find(tx, room, message.id)? {
+        Some(stored) if message.revision > stored.revision && standing.is_admitted() => {
+            return revise::edit(tx, bot, &new, &stored);
+        }
+        Some(_) => return Ok(Receipt::Duplicate),
+        // An edit may overtake its original. One of a message from long ago is no new question.
+        None if is_edit && tx.now.since(message.sent_at) > MINUTE * 10 => {
+            return Ok(Receipt::Quiet);
+        }
+        None => {}
+    }
+
+    let mut arrival = Arrival { bot, new, standing, person: people::get(tx, &sender)? };
+    let receipt = arrival.sort(tx)?;
+    if matches!(commands::parse(message), Some((Command::Forget, _))) && standing.is_admitted() {
+        return Ok(receipt);
+    }
+    let name = if standing.is_admitted() { one_line(&message.sender_name) } else { String::new() };
+    people::save(tx, &sender, &name, message.language.as_deref(), &arrival.person)?;
+    Ok(receipt)
+}

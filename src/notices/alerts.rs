@@ -1,0 +1,37 @@
+//! Things that owners should hear of: once, not as a stream.
+
+pub use crate::records::alerts::Alert;
+use crate::{
+    phrases::Phrase,
+    records::{alerts, spending},
+    store::{Result, Tx},
+    time::{DAY, Time},
+};
+
+/// Each kind is raised once a day at most, and those about the budget once a month.
+pub fn raise(tx: &Tx, alert: Alert) -> Result<()> {
+    let is_recent = |last: Time| match alert {
+        Alert::BudgetLow | Alert::BudgetSpent => {
+            spending::month_of(last) == spending::month_of(tx.now)
+        }
+        _ => tx.now.since(last) < DAY,
+    };
+    if alerts::raised_at(tx, alert)?.is_some_and(is_recent) {
+        Ok(())
+    } else {
+        alerts::insert(tx, alert)
+    }
+}
+
+pub fn phrase(alert: Alert) -> Phrase {
+    match alert {
+        Alert::Key => Phrase::AlertKey,
+        Alert::Credit => Phrase::AlertCredit,
+        Alert::Model => Phrase::AlertModel,
+        Alert::Outage => Phrase::AlertOutage,
+        Alert::Undeliverable => Phrase::AlertUndeliverable,
+        Alert::Conflicts => Phrase::AlertConflicts,
+        Alert::BudgetLow => Phrase::AlertBudgetLow,
+        Alert::BudgetSpent => Phrase::AlertBudgetSpent,
+    }
+}

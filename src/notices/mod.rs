@@ -1,0 +1,52 @@
+//! What the bot says in its own words. Notices go through the outbox, and never enter the history.
+
+pub mod alerts;
+
+use crate::{
+    bot::Bot,
+    ids::{ConversationId, MessageId},
+    phrases::{Phrase, Words},
+    records::{
+        conversations,
+        messages::{self, New},
+        outbox::{self, Notice},
+    },
+    store::{Result, Tx},
+};
+
+/// Bounds what a flood of commands can leave waiting in one conversation.
+const MOST_NOTICES: u32 = 20;
+/// Bounds what strangers can leave waiting in all. One who is not told now is told next time.
+pub const MOST_REFUSALS: u32 = 100;
+
+/// Tells the person, in their language, something about the messages that are waiting.
+pub fn say(tx: &Tx, bot: &Bot, id: ConversationId, words: impl Into<Words>) -> Result<()> {
+    let conversation = conversations::get(tx, id)?;
+    let about = if conversation.address.is_group { messages::waiting(tx, id)?.pop() } else { None };
+    let text = words.into().in_voice(&bot.phrases.voice(conversation.language.as_deref()));
+    tell(tx, id, &text, about.map(|message| message.id))
+}
+
+pub fn tell(tx: &Tx, id: ConversationId, text: &str, reply_to: Option<MessageId>) -> Result<()> {
+    push(tx, id, Notice { text, reply_to, ..Notice::default() })
+}
+
+/// Never drops a notice, but a long queue needs only one of each text.
+pub fn push(tx: &Tx, id: ConversationId, notice: Notice) -> Result<()> {
+    match outbox::waiting_notices(tx, id, notice.text)? {
+        (MOST_NOTICES.., true) => Ok(()),
+        _ => outbox::push_notice(tx, id, notice),
+    }
+}
+
+/// Responds to a message at once, within the limits on floods. Returns whether it has.
+pub fn respond(tx: &Tx, bot: &Bot, new: &New, notice: Notice) -> Result<bool> {
+    if notice.is_refusal && outbox::waiting_refusals(tx)? >= MOST_REFUSALS {
+        return Ok(false);
+    }
+    if outbox::waiting_notices(tx, new.conversation, "")?.0 < MOST_NOTICES {
+        return outbox::push_notice(tx, new.conversation, notice).map(|()| true);
+    }
+    let text = &bot.phrases.voice(new.message.language.as_deref()).say(Phrase::ResponsesLeftOut);
+    push(tx, new.conversation, Notice { text, reply_to: None, ..notice }).map(|()| false)
+}

@@ -1,0 +1,27 @@
+//! How the types of the layers below the store are kept in columns.
+
+use crate::{
+    debounce::{Reason, Rhythm, replay::Said},
+    ids::*,
+    platform::{Address, MediaKind, Outgoing},
+    settings::Money,
+    store::{from_row, newtype_column, text_column},
+    time::Time,
+};
+
+macro_rules! newtype_columns {
+    ($inner:ty: $($name:ident),*) => { $(newtype_column!($name, $inner);)* };
+}
+
+newtype_columns!(i64: ConflictId, ConversationId, ExchangeId, Fence, GenerationId, HistoryId, HistoryVersion);
+newtype_columns!(i64: MediaId, MessageId, Money, NoteVersion, PartId, Revision, RoomId, StoredId, Time, Version);
+newtype_columns!(String: BotId, ChatId, Nonce, NoteName, Scope, Subject, WorkerId);
+
+text_column!(MediaKind);
+text_column!(Reason);
+
+from_row!(Address: chat, topic, server, is_group);
+from_row!(NoteId: scope, name);
+from_row!(Outgoing: room, markup, plain, reply_to, nonce, doubted_since);
+from_row!(Rhythm: last_message_at, follow_up_rate, follow_up_gap, last_window, overwait);
+from_row!(Said: at, chat, sender, text, has_file, is_forward);

@@ -1,0 +1,44 @@
+//! What a send does to its part in the outbox, for replies and notices alike.
+
+use crate::{
+    bot::Bot,
+    defences::Defence,
+    platform::Sent,
+    records::outbox::{self, Part},
+    store::{Result, Tx},
+};
+
+/// How often a part in doubt is sent again, where the platform can tell a repeat.
+const MOST_DOUBTS: u32 = 5;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Delivered,
+    /// It did not arrive, and is ready for another try.
+    Ready,
+    /// It may have arrived, and is ready for another try.
+    Doubted,
+    /// It may have arrived, and is given up.
+    GivenUp,
+    Undeliverable(String),
+}
+
+pub fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<Delivery> {
+    let may_repeat = bot.capabilities.resends_in_doubt || !Defence::NoBlindResend.is_up();
+    let (update, delivery): (fn(&Tx, _) -> _, _) = match sent {
+        Sent::Delivered => (outbox::delete, Delivery::Delivered),
+        Sent::RefusedForNow(_) => (outbox::mark_ready, Delivery::Ready),
+        Sent::RefusedMarkup if part.outgoing.markup.is_some() => {
+            (outbox::drop_markup, Delivery::Ready)
+        }
+        Sent::RefusedMarkup => {
+            (outbox::delete, Delivery::Undeliverable("refused as plain text too".into()))
+        }
+        Sent::RefusedForGood(cause) => (outbox::delete, Delivery::Undeliverable(cause.clone())),
+        Sent::Unknown(_) if may_repeat && part.doubts < MOST_DOUBTS => {
+            (outbox::mark_doubted, Delivery::Doubted)
+        }
+        Sent::Unknown(_) => (outbox::delete, Delivery::GivenUp),
+    };
+    update(tx, part.id).map(|()| delivery)
+}

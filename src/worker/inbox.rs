@@ -1,0 +1,117 @@
+//! The worker's side of an adapter's inbox.
+
+use std::{iter, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use tokio::time::{Instant, sleep};
+
+use super::Worker;
+use crate::{
+    bot::{Bot, BotStore},
+    intake::{self, commands},
+    platform::{Cursor, Event, HearingMonitor, Inbox, Incoming, Listing, Receipt},
+    records::{self, facts, rooms},
+    store::{Signal, Tx},
+    time::{SECOND, back_off},
+};
+
+/// How often an event's own transaction may fault before only its failure is recorded.
+const TRIES: u32 = 2;
+
+#[async_trait(?Send)]
+impl Inbox for Worker {
+    async fn receive(&self, events: Vec<Event>) -> Vec<Receipt> {
+        let _behind = self.hearing.behind_since(Instant::now());
+        let (mut receipts, mut events) = (Vec::new(), events.into_iter().peekable());
+        while let Some(first) = events.next() {
+            let is_shared = intake::may_share_transaction(&first);
+            let others = iter::from_fn(|| {
+                events.next_if(|next| is_shared && intake::may_share_transaction(next))
+            });
+            receipts.extend(
+                store_together(&self.store, iter::once(first).chain(others).collect()).await,
+            );
+        }
+        receipts
+    }
+
+    fn hearing(&self) -> &HearingMonitor {
+        &self.hearing
+    }
+
+    fn wake(&self) {
+        self.store.shared.signals.publish([Signal::Timers, Signal::Notices]);
+    }
+
+    async fn take_intake_lease(&self) -> Option<Duration> {
+        let ttl = self.store.bot.settings.lease.ttl;
+        let take = self
+            .store
+            .commit(move |tx, bot| records::intake::take_lease(tx, bot.id(), &bot.worker, ttl));
+        take.await.ok()?.then_some(ttl)
+    }
+
+    async fn known_rooms(&self) -> Vec<Cursor> {
+        self.store.read(|tx, bot| rooms::cursors(tx, bot.id())).await.unwrap_or_default()
+    }
+
+    async fn remember(&self, name: &str, value: String) {
+        let name = format!("{} {name}", self.store.bot.id());
+        let _ = self.store.commit(move |tx, _| facts::set(tx, &name, &value)).await;
+    }
+
+    async fn recall(&self, name: &str) -> Option<String> {
+        let name = format!("{} {name}", self.store.bot.id());
+        self.store.read(move |tx, _| facts::get(tx, &name)).await.ok()?
+    }
+
+    async fn is_busy(&self) -> bool {
+        self.store.peek(|tx, bot| records::intake::has_work(tx, bot.id())).await.unwrap_or(true)
+    }
+
+    fn commands(&self, language: Option<&str>) -> Vec<Listing> {
+        commands::listings(&self.store.bot.phrases.voice(language))
+    }
+
+    fn languages(&self) -> Vec<String> {
+        self.store.bot.phrases.languages()
+    }
+
+    fn needs_admin_status(&self, message: &Incoming) -> bool {
+        commands::needs_admin_status(message)
+    }
+}
+
+async fn store_together(store: &BotStore, events: Arc<[Event]>) -> Vec<Receipt> {
+    let all = events.clone();
+    if let Ok(receipts) = store.commit(move |tx, bot| intake::take_in(tx, bot, &all)).await {
+        return receipts;
+    }
+    let mut receipts = Vec::new();
+    for event in events.iter() {
+        receipts.extend(store_alone(store, Arc::new([event.clone()])).await);
+    }
+    receipts
+}
+
+/// An event that keeps faulting would stop those after it, so it is stored as failed. While even
+/// that faults, nothing is acknowledged.
+async fn store_alone(store: &BotStore, event: Arc<[Event; 1]>) -> Vec<Receipt> {
+    let mut failures = 0;
+    loop {
+        let own = event.clone();
+        let fault = match store.commit(move |tx, bot| intake::take_in(tx, bot, &*own)).await {
+            Ok(receipts) => return receipts,
+            Err(fault) => fault.to_string(),
+        };
+        failures += 1;
+        let own = event.clone();
+        let record = move |tx: &Tx, bot: &Bot| intake::record_fault(tx, bot, &own[0], &fault);
+        if failures >= TRIES {
+            match store.commit(record).await {
+                Ok(receipt) => return vec![receipt],
+                Err(_) => sleep(back_off(failures, SECOND * 2)).await,
+            }
+        }
+    }
+}
