@@ -26,10 +26,11 @@ mod notes;
 mod notices;
 mod phrases;
 mod platform;
-mod prompt;
+
 mod records;
 mod render;
 mod report;
+mod respond;
 mod secret;
 mod settings;
 #[cfg(test)]

@@ -122,6 +122,10 @@ impl Voice<'_> {
         self.0.iter().flatten().find_map(|book| book.get(&phrase)).cloned().unwrap_or_default()
     }
 
+    pub fn lines(&self, lines: &[Words]) -> Vec<String> {
+        lines.iter().map(|words| words.in_voice(self)).collect()
+    }
+
     pub fn fill(&self, phrase: Phrase, blank: &str, value: impl Display) -> String {
         self.say(phrase).replace(&format!("{{{blank}}}"), &value.to_string())
     }

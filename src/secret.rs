@@ -12,13 +12,12 @@ pub struct Secret(String);
 impl Secret {
     /// Takes a secret as people paste it: with spaces, quotes or a header's scheme around it.
     pub fn pasted(pasted: &str) -> Result<Self, String> {
-        let is_wrapping = |c: char| c.is_whitespace() || "\"'`“”‘’\u{feff}\u{200b}".contains(c);
-        let bare = pasted.trim_matches(is_wrapping);
+        let bare = unquoted(pasted);
         let bare = match bare.split_once(' ') {
             Some((scheme, rest)) if ["bot", "bearer"].contains(&&*scheme.to_lowercase()) => rest,
             _ => bare,
         };
-        let bare = bare.trim_matches(is_wrapping);
+        let bare = unquoted(bare);
         if bare.is_empty() {
             Err("it is empty; paste the value, or leave the key out".into())
         } else if bare.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -53,6 +52,13 @@ impl fmt::Debug for Secret {
     }
 }
 
+/// Without the spaces around it, and without quotes if it has them at both ends.
+pub fn unquoted(text: &str) -> &str {
+    const QUOTES: [char; 7] = ['"', '\'', '`', '“', '”', '‘', '’'];
+    let text = text.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\u{200b}".contains(c));
+    text.strip_prefix(QUOTES).and_then(|text| text.strip_suffix(QUOTES)).map_or(text, unquoted)
+}
+
 pub fn digest(text: &str) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(text))
 }
@@ -66,6 +72,7 @@ mod tests {
         for pasted in ["abc", " abc\r\n", "\"abc\"", "“abc”", "Bot abc", "'Bearer abc' "] {
             assert_eq!(Secret::pasted(pasted).unwrap().expose(), "abc", "{pasted:?}");
         }
+        assert_eq!(Secret::pasted("abc'").unwrap().expose(), "abc'");
     }
 
     #[test]

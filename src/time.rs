@@ -33,6 +33,10 @@ impl Time {
         Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
     }
 
+    pub fn start_of_hour(self) -> Self {
+        Self(self.0 - self.0.rem_euclid(millis(HOUR)))
+    }
+
     /// The calendar day in UTC, on which all processes agree.
     pub fn date(self) -> Date {
         TimeZone::UTC.to_datetime(self.timestamp()).date()

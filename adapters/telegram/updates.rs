@@ -209,7 +209,15 @@ fn read(me: &Me, update: &str) -> Option<Event> {
 impl Message {
     /// Anonymous admins and channels speak as a chat, with a bot as their stand-in.
     fn author(&self) -> Option<&Party> {
-        self.sender_chat.as_ref().or(self.from.as_ref())
+        self.sender_chat
+            .as_ref()
+            .or(self.from.as_ref())
+            .or((!self.is_in_group()).then_some(&self.chat))
+    }
+
+    /// A private chat has its person's id, and those are the positive ones.
+    fn is_in_group(&self) -> bool {
+        self.chat.r#type.as_ref().map_or(self.chat.id < 0, |kind| kind != "private")
     }
 
     fn words(&self) -> Option<&str> {
@@ -226,7 +234,7 @@ impl Message {
         if self.words().is_none() && attachments.is_empty() && self.is_service() {
             return None;
         }
-        let is_group = self.chat.r#type.as_deref() != Some("private");
+        let is_group = self.is_in_group();
         let (mut text, is_mentioned) =
             without_mention(self.words().unwrap_or_default(), &me.username);
         for url in self.entities().filter_map(|entity| entity.url.as_ref()) {

@@ -32,9 +32,40 @@ ALTER TABLE timers RENAME COLUMN told_of_queue TO told_of_wait;
 -- How many of a person's dropped generations the day has not charged to them.
 ALTER TABLE spending ADD COLUMN forgiven_drops INTEGER NOT NULL DEFAULT 0;
 
-ALTER TABLE replies RENAME COLUMN sealed TO notes_committed;
+ALTER TABLE replies RENAME COLUMN sealed TO held_is_committed;
+ALTER TABLE replies RENAME COLUMN note_writes TO held;
 ALTER TABLE replies RENAME COLUMN overtaken TO sealed;
 ALTER TABLE outbox RENAME COLUMN claimed_by TO sender;
 ALTER TABLE outbox RENAME COLUMN claimed_at TO sender_seen_at;
 ALTER TABLE media RENAME COLUMN claimed_at TO fetcher_seen_at;
 ALTER TABLE media RENAME COLUMN entry_id TO stored_id;
+
+-- A history is a list of entries, in the order of their ids.
+CREATE TABLE entries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- 0 once /retry has taken it out of its history.
+    history_id INTEGER NOT NULL,
+    conversation_id INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    text TEXT NOT NULL
+) STRICT;
+
+-- Exchange n becomes entries 2n and 2n + 1.
+INSERT INTO entries (id, history_id, conversation_id, turn, at, role, text)
+    SELECT id * 2, history_id, conversation_id, turn,
+        COALESCE((SELECT MAX(stored_at) FROM messages m WHERE m.conversation_id = e.conversation_id AND m.turn = e.turn), at),
+        'person', question FROM exchanges e
+    UNION ALL
+    SELECT id * 2 + 1, history_id, conversation_id, turn, at, 'bot', answer FROM exchanges;
+UPDATE histories SET summarised_through = summarised_through * 2 + 1 WHERE summarised_through > 0;
+-- New entries must come after every summary, even one whose exchanges are gone.
+DELETE FROM sqlite_sequence WHERE name = 'entries';
+INSERT INTO sqlite_sequence SELECT 'entries', MAX(id) FROM (
+    SELECT 0 AS id UNION SELECT MAX(id) FROM entries UNION SELECT MAX(summarised_through) FROM histories);
+DROP TABLE exchanges;
+
+CREATE INDEX entries_by_history ON entries (history_id, id);
+CREATE INDEX entries_by_turn ON entries (conversation_id, turn);
+CREATE INDEX entries_by_time ON entries (at);

@@ -26,13 +26,13 @@ pub async fn checks(admin: &Admin) -> Vec<Check> {
         is_well: store.is_ok(),
         state: store.err().unwrap_or("can be written".into()),
     }];
-    checks.extend(admin.workers.iter().map(|worker| {
-        let (is_well, state) = match worker.hearing.status() {
+    checks.extend(admin.bots.iter().map(|(bot, hearing)| {
+        let (is_well, state) = match hearing.status() {
             Hearing::CaughtUp => (true, "listening".into()),
             Hearing::StandingBy => (true, "standing by while another process listens".into()),
             Hearing::Deaf(cause) => (false, format!("deaf: {cause}")),
         };
-        Check { name: worker.store.bot.id().platform().into(), is_well, state }
+        Check { name: bot.platform().into(), is_well, state }
     }));
     checks
 }

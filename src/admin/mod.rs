@@ -20,7 +20,9 @@ use axum::{
 use tokio::net::TcpListener;
 
 use crate::{
+    ids::BotId,
     notes::LARGEST_NOTE,
+    platform::HearingMonitor,
     secret::Secret,
     settings::Settings,
     store::{Store, StoreError},
@@ -31,7 +33,7 @@ struct Admin {
     store: Store,
     settings: Arc<Settings>,
     token: Secret,
-    workers: Vec<Arc<Worker>>,
+    bots: Vec<(BotId, Arc<HearingMonitor>)>,
     probe: health::Probe,
 }
 
@@ -41,7 +43,7 @@ type State = axum::extract::State<Arc<Admin>>;
 pub async fn start(
     store: Store,
     settings: Arc<Settings>,
-    workers: Vec<Arc<Worker>>,
+    workers: &[Worker],
 ) -> anyhow::Result<()> {
     let Some(address) = settings.admin.listen else { return Ok(()) };
     let Some(token) = settings.admin.token.clone() else {
@@ -54,8 +56,11 @@ pub async fn start(
         .await
         .with_context(|| format!("admin.listen: cannot listen on {address}"))?;
     tracing::info!("the admin page is at http://{}", listener.local_addr()?);
-    let admin =
-        Arc::new(Admin { store, settings, token, workers, probe: health::Probe::default() });
+    let bots = workers
+        .iter()
+        .map(|worker| (worker.store.bot.id().clone(), worker.hearing.clone()))
+        .collect();
+    let admin = Arc::new(Admin { store, settings, token, bots, probe: health::Probe::default() });
     tokio::spawn(crate::http_server::serve(listener, routes(admin)));
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The admin's commands and pages, on a week with a million conflicts and a million generations.
 
-use std::{process::Command, sync::Arc, time::Instant};
+use std::{process::Command, time::Instant};
 
 use anyhow::ensure;
 
@@ -33,12 +33,7 @@ pub async fn reports(binary: &str) -> anyhow::Result<()> {
         println!("reports: {:4} ms  lullbot {command}", began.elapsed().as_millis());
     }
     let Rig { worker, .. } = rig;
-    admin::start(
-        worker.store.shared.clone(),
-        worker.store.bot.settings.clone(),
-        vec![Arc::new(worker)],
-    )
-    .await?;
+    admin::start(worker.store.shared.clone(), worker.store.bot.settings.clone(), &[worker]).await?;
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
     for path in [
         "/",

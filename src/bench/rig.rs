@@ -14,17 +14,19 @@ use async_trait::async_trait;
 
 use crate::{
     adapters::{self, terminal::Terminal},
+    cli::serve::Shared,
     ids::{ChatId, MessageId, UserId},
-    model::{Completion, Meter, Model, ModelError, Models, Request},
+    model::{Completion, Meter, Model, ModelError, Request},
     phrases::Phrases,
     platform::{
         Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Incoming, Outgoing,
         Priority, Sent,
     },
+    respond::model::Models,
     settings::{Settings, Source},
     store::{IfMissing, Store},
     time::Time,
-    worker::{Shared, Worker},
+    worker::Worker,
 };
 
 pub struct Rig {
@@ -40,14 +42,11 @@ impl Rig {
             adapters::names(),
         ))?;
         let platform = Arc::new(Null::default());
-        let shared = Shared {
-            store: Store::open(&settings.database, IfMissing::Create).await?,
-            phrases: Phrases::load(&settings)?.into(),
-            models: Models::new(&settings, |_| platform.clone()).into(),
-            settings: settings.into(),
-            stopping: Default::default(),
-        };
-        Ok(Self { worker: Worker::new(shared, platform.clone()), platform })
+        let store = Store::open(&settings.database, IfMissing::Create).await?;
+        let (phrases, models) =
+            (Phrases::load(&settings)?, Models::new(&settings, |_| platform.clone()));
+        let shared = Shared::new(store, settings.into(), phrases.into(), models);
+        Ok(Self { worker: shared.worker(platform.clone()), platform })
     }
 
     /// Runs the worker for as long as `work` takes. Its turns end with it, so call this once.

@@ -8,7 +8,7 @@ mod logging;
 mod notes;
 mod output;
 mod replay;
-mod serve;
+pub mod serve;
 mod why;
 
 use std::{io, path::PathBuf, process::ExitCode};

@@ -12,17 +12,51 @@ use super::{logging, output::remark};
 use crate::{
     adapters::{self, PLATFORMS, terminal::Terminal},
     admin,
-    model::{Models, Rehearsal},
+    bot::BotStore,
+    model::Rehearsal,
     phrases::Phrases,
     platform::Adapter,
+    respond::model::{ModelResponder, Models},
     settings::{Database, Settings},
     store::{IfMissing, Store},
     time::{SECOND, back_off},
-    worker::{Shared, Worker},
+    turn::Slots,
+    worker::Worker,
 };
 
 pub const NO_MODEL: &str = "no model is set. Put a key in OPENAI_API_KEY, or name a server with \
     OPENAI_BASE_URL and LULLBOT_MODEL, or run `lullbot init`";
+
+/// What the workers of one process have in common.
+#[derive(Clone)]
+pub struct Shared {
+    pub store: Store,
+    pub settings: Arc<Settings>,
+    pub phrases: Arc<Phrases>,
+    pub models: Arc<Models>,
+    pub slots: Arc<Slots>,
+    pub stopping: CancellationToken,
+}
+
+impl Shared {
+    pub fn new(
+        store: Store,
+        settings: Arc<Settings>,
+        phrases: Arc<Phrases>,
+        models: Models,
+    ) -> Self {
+        let (slots, stopping) =
+            (Slots::new(settings.model.slots()).into(), CancellationToken::new());
+        Self { store, settings, phrases, models: models.into(), slots, stopping }
+    }
+
+    pub fn worker(&self, adapter: Arc<dyn Adapter>) -> Worker {
+        let Self { store, settings, phrases, models, slots, stopping } = self.clone();
+        let store = BotStore::new(store, settings, phrases, adapter.capabilities());
+        let responder = Box::new(ModelResponder::new(store.clone(), models, slots.clone()));
+        Worker::new(store, adapter, responder, slots, &stopping)
+    }
+}
 
 pub fn no_platform() -> String {
     let variables: Vec<_> = PLATFORMS.iter().map(|platform| platform.token_variable).collect();
@@ -49,14 +83,11 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     let _ = rlimit::increase_nofile_limit(1 << 16);
     let models = Models::from_settings(&settings);
     let Some(shared) = share(settings, models).await? else { return Ok(()) };
-    let workers: Vec<_> = adapters
-        .into_iter()
-        .map(|adapter| Arc::new(Worker::new(shared.clone(), adapter)))
-        .collect();
-    admin::start(shared.store.clone(), shared.settings.clone(), workers.clone()).await?;
+    let workers: Vec<_> = adapters.into_iter().map(|adapter| shared.worker(adapter)).collect();
+    admin::start(shared.store.clone(), shared.settings.clone(), &workers).await?;
 
     // One platform's end does not stop the others.
-    let serve = async |worker: &Arc<Worker>| {
+    let serve = async |worker: &Worker| {
         worker.run().await.inspect_err(|error| tracing::error!("{error:#}")).is_ok()
     };
     let span = |worker: &Worker| tracing::info_span!("bot", id = %worker.store.bot.id());
@@ -84,7 +115,7 @@ pub async fn chat(settings: Settings) -> anyhow::Result<()> {
     );
     let terminal: Arc<dyn Adapter> = Arc::new(Terminal::new(account));
     match share(settings, models).await? {
-        Some(shared) => Worker::new(shared, terminal).run().await,
+        Some(shared) => shared.worker(terminal).run().await,
         None => Ok(()),
     }
 }
@@ -96,13 +127,7 @@ async fn share(settings: Settings, models: Models) -> anyhow::Result<Option<Shar
     let Some(store) = stopping.run_until_cancelled(open_patiently(&settings.database)).await else {
         return Ok(None);
     };
-    Ok(Some(Shared {
-        store: store?,
-        settings: settings.into(),
-        phrases: phrases.into(),
-        models: models.into(),
-        stopping,
-    }))
+    Ok(Some(Shared { stopping, ..Shared::new(store?, settings.into(), phrases.into(), models) }))
 }
 
 async fn open_patiently(database: &Database) -> anyhow::Result<Store> {

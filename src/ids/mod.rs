@@ -30,7 +30,7 @@ ids! { i64, derive(Copy, Default):
     ConversationId,
     /// A stored message's row.
     StoredId,
-    ExchangeId,
+    EntryId,
     /// Rises with every change of a lease's holder.
     Fence,
     GenerationId,

@@ -4,22 +4,24 @@ use std::{convert::Infallible, pin::pin};
 
 use tokio::time::{sleep, timeout};
 
-use super::read::read;
+use super::{read::read, transcriber::Transcriber};
 use crate::{
     access,
-    bot::BotStore,
+    bot::{Bot, BotStore},
     budget,
     ids::{ConversationId, MediaId},
     jobs::Jobs,
-    model::openai::OpenAi,
-    platform::{Adapter, HearingMonitor},
+    model::Usage,
+    notices::outage,
+    platform::{Adapter, HearingMonitor, MediaKind},
     records::{
         conversations,
         ledger::{Fate, Purpose},
         media::{self, Content, State, Wanted},
     },
-    store::{Result, Signal},
+    store::{Lock, Result, Signal, Tx},
     time::SECOND,
+    tokens,
 };
 
 /// These keep one person's slow files from holding up another's. The last places are kept for
@@ -27,14 +29,14 @@ use crate::{
 const AT_ONCE: usize = 48;
 const AT_ONCE_BEYOND_FIRSTS: usize = 16;
 const AT_ONCE_FOR_ONE: usize = 2;
-/// A file that has outlived so many fetchers may be what kills them.
+/// A file whose fetch has crashed so often is given up, since it may be the cause.
 const ATTEMPTS: u32 = 3;
 
 pub struct Fetcher<'a> {
     pub store: &'a BotStore,
     pub adapter: &'a dyn Adapter,
     pub hearing: &'a HearingMonitor,
-    pub transcriber: Option<&'a OpenAi>,
+    pub transcriber: Option<&'a Transcriber>,
 }
 
 pub async fn run(fetcher: &Fetcher<'_>) -> (Infallible, Infallible) {
@@ -90,24 +92,61 @@ async fn fetch(fetcher: &Fetcher<'_>, file: Wanted) -> Result<()> {
             let _ = fetcher.store.commit(move |tx, _| media::renew_fetch(tx, id)).await;
         }
     };
-    let (content, transcript) = match file.attempts {
-        ATTEMPTS.. => (Content::Nothing(State::Broken), None),
+    let content = match file.attempts {
+        ATTEMPTS.. => Some(Content::Nothing(State::Broken)),
         _ => tokio::select! {
             biased;
             read = read(fetcher, &file) => read,
             never = keep_fetching => never,
         },
     };
-    let save =
-        fetcher.store.commit(move |tx, bot| match (media::save(tx, id, &content)?, &transcript) {
-            (true, Some((model, usage))) => budget::book_aside(
+    let speech_model = fetcher
+        .transcriber
+        .filter(|_| file.kind == MediaKind::Audio)
+        .map(|by| by.model().to_owned());
+    let save = fetcher.store.commit(move |tx, bot| match &content {
+        Some(content) => save(tx, bot, &file, content, speech_model.as_deref()),
+        None => wait_out(tx, bot, &file),
+    });
+    save.await
+}
+
+/// A transcript is booked as its text's tokens.
+fn save(
+    tx: &Tx,
+    bot: &Bot,
+    file: &Wanted,
+    content: &Content,
+    speech_model: Option<&str>,
+) -> Result<()> {
+    match (media::save(tx, file.id, content)?, content, speech_model) {
+        (true, Content::Text(text), Some(model)) => {
+            let usage = Usage {
+                completion_tokens: tokens::estimate(text),
+                estimated: true,
+                ..Usage::default()
+            };
+            budget::book_aside(
                 tx,
                 &bot.settings,
-                (conversation, Purpose::Transcript, model),
-                usage,
+                (file.conversation, Purpose::Transcript, model),
+                &usage,
                 Fate::Used,
-            ),
-            _ => Ok(()),
-        });
-    save.await
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The transcriber is down. The file gets its attempt back, and looks abandoned in a few seconds.
+fn wait_out(tx: &Tx, bot: &Bot, file: &Wanted) -> Result<()> {
+    tx.lock(Lock::Conversation(file.conversation))?;
+    match outage::note(tx, bot, file.conversation)? {
+        true => media::undo_fetch(
+            tx,
+            file,
+            tx.now - bot.settings.lease.ttl + outage::LOOK_AGAIN.min(bot.settings.lease.ttl),
+        ),
+        false => media::save(tx, file.id, &Content::Nothing(State::Broken)).map(drop),
+    }
 }

@@ -14,8 +14,8 @@ use tokio::sync::Semaphore;
 /// Models see no more in a larger picture.
 const LONGEST_SIDE: u32 = 1568;
 pub const LARGEST_IMAGE: usize = 400 << 10;
-/// Decoded. A phone's 50 megapixels fit.
-const MOST_DECODED_BYTES: u64 = 150 << 20;
+/// While it is decoded. A phone's 50 megapixels fit, or 24 as a progressive JPEG.
+const MOST_DECODED_BYTES: u64 = 208 << 20;
 const SMALL_DECODED_BYTES: u64 = 12 << 20;
 
 /// One picture of each class is decoded at a time, so a small one never waits behind large ones.
@@ -35,7 +35,10 @@ fn decoder(file: &[u8]) -> ImageResult<impl ImageDecoder> {
     limits.max_alloc = Some(MOST_DECODED_BYTES);
     reader.limits(limits);
     let decoder = reader.into_decoder()?;
-    if decoder.total_bytes() > MOST_DECODED_BYTES {
+    // A progressive JPEG, marked by this start of frame, also keeps two bytes for every sample.
+    let is_progressive =
+        file.starts_with(b"\xff\xd8") && file.windows(4).any(|bytes| bytes == b"\xff\xc2\0\x11");
+    if decoder.total_bytes() * if is_progressive { 3 } else { 1 } > MOST_DECODED_BYTES {
         return Err(ImageError::Limits(LimitError::from_kind(LimitErrorKind::DimensionError)));
     }
     Ok(decoder)

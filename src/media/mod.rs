@@ -5,6 +5,7 @@ pub mod fetcher;
 pub mod image;
 pub mod pdf;
 mod read;
+pub mod transcriber;
 
 use crate::{
     ids::StoredId,

@@ -7,7 +7,6 @@ use tokio::{sync::Semaphore, time::timeout};
 use super::{fetcher::Fetcher, image, pdf};
 use crate::{
     files,
-    model::Usage,
     platform::{DownloadError, MediaKind},
     records::media::{Content, State, Wanted},
     time::back_off,
@@ -20,8 +19,13 @@ const DOWNLOAD_TIME: Duration = Duration::from_secs(20);
 const MOST_MEGABYTES: u32 = 64;
 static MEGABYTES_IN_FLIGHT: Semaphore = Semaphore::const_new(MOST_MEGABYTES as usize);
 
-/// Returns the file's content, and the model and usage of its transcript if it needed one.
-pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> (Content, Option<(String, Usage)>) {
+/// Returns nothing while the transcriber is down.
+pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> Option<Content> {
+    match (file.kind, fetcher.transcriber) {
+        (MediaKind::Audio, None) => return Some(Content::Nothing(State::Unsupported)),
+        (MediaKind::Audio, Some(transcriber)) if transcriber.is_down().await => return None,
+        _ => {}
+    }
     let size = file.size.unwrap_or(fetcher.store.bot.settings.limits.file_bytes() as i64);
     let _share =
         MEGABYTES_IN_FLIGHT.acquire_many((size >> 20).clamp(0, MOST_MEGABYTES.into()) as u32).await;
@@ -29,24 +33,27 @@ pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> (Content, Option<(Str
     let bytes =
         match download.unwrap_or(Err(DownloadError::Failed("the download was too slow".into()))) {
             Ok(bytes) => bytes,
-            Err(DownloadError::TooLarge) => return (Content::Nothing(State::TooLarge), None),
-            Err(error) => return (broken(error), None),
+            Err(DownloadError::TooLarge) => return Some(Content::Nothing(State::TooLarge)),
+            Err(error) => return Some(broken(error)),
         };
     let sniffed = infer::get(&bytes);
     let text = match (file.kind, sniffed.map_or("", |kind| kind.extension())) {
-        (MediaKind::Audio, extension) => return transcribe(fetcher, extension, bytes).await,
-        (_, "png" | "jpg" | "gif" | "webp" | "bmp") => return (picture(bytes).await, None),
+        (MediaKind::Audio, extension) => {
+            let transcript = fetcher.transcriber?.transcribe(extension, &bytes).await?;
+            return Some(transcript.map_or_else(broken, |text| Content::Text(text.trim().into())));
+        }
+        (_, "png" | "jpg" | "gif" | "webp" | "bmp") => return Some(picture(bytes).await),
         (_, "pdf") => pdf::text(bytes).await,
         (MediaKind::Image | MediaKind::Pdf, "") => {
             Err(anyhow::anyhow!("it is not what its type says"))
         }
         _ => match files::text(&bytes) {
             Ok(text) => Ok(text),
-            Err(_) => return (Content::Nothing(State::Unsupported), None),
+            Err(_) => return Some(Content::Nothing(State::Unsupported)),
         },
     };
     let most = fetcher.store.bot.settings.model.endpoint().context_tokens.into();
-    (text.map_or_else(broken, |text| Content::Text(tokens::head(&text, most).into())), None)
+    Some(text.map_or_else(broken, |text| Content::Text(tokens::head(&text, most).into())))
 }
 
 async fn picture(file: Vec<u8>) -> Content {
@@ -65,33 +72,6 @@ async fn download(fetcher: &Fetcher<'_>, reference: &str) -> Result<Vec<u8>, Dow
         outcome => return outcome,
     }
     fetcher.adapter.download(reference, limit).await
-}
-
-async fn transcribe(
-    fetcher: &Fetcher<'_>,
-    extension: &str,
-    audio: Vec<u8>,
-) -> (Content, Option<(String, Usage)>) {
-    let Some(transcriber) = fetcher.transcriber else {
-        return (Content::Nothing(State::Unsupported), None);
-    };
-    // Servers go by the name's ending, and know Opus only as Ogg.
-    let name =
-        format!("voice.{}", if ["", "opus"].contains(&extension) { "ogg" } else { extension });
-    let mut failures = 0;
-    let text = loop {
-        failures += 1;
-        match transcriber.transcribe(&name, audio.clone()).await {
-            Err(error) if error.failure.is_transient() && failures < 2 => {
-                tokio::time::sleep(back_off(failures, DOWNLOAD_TIME)).await;
-            }
-            Err(error) => return (broken(error), None),
-            Ok(text) => break text,
-        }
-    };
-    let usage =
-        Usage { completion_tokens: tokens::estimate(&text), estimated: true, ..Usage::default() };
-    (Content::Text(text.trim().into()), Some((transcriber.endpoint.name.clone(), usage)))
 }
 
 fn broken(cause: impl std::fmt::Display) -> Content {

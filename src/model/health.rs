@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, timeout},
+};
 
-use super::{Failure, Message, Meter, Model, Request};
+use super::{Failure, ModelError};
 use crate::time::HOUR;
 
 /// Between probes while a turn waits for the model, and while none does.
@@ -25,6 +28,7 @@ pub struct Health {
     down: Mutex<Option<Down>>,
     /// When the latest probe ended. Held during one, so that there is one at a time.
     probed_at: tokio::sync::Mutex<Option<Instant>>,
+    has_probed: Notify,
 }
 
 struct Down {
@@ -79,28 +83,65 @@ impl Health {
     /// Probes after `wait`, unless another caller does so first. Returns whether there is an outage.
     pub async fn probe(
         &self,
-        model: &dyn Model,
         name: &str,
         wait: Duration,
-        meter: &Meter,
+        ask: impl AsyncFn() -> Option<ModelError>,
     ) -> bool {
         let asked_at = Instant::now();
         if !wait.is_zero() {
-            sleep(wait).await;
+            let _ = timeout(wait, self.has_probed.notified()).await;
         }
         let mut probed_at = self.probed_at.lock().await;
         if probed_at.is_none_or(|at| at < asked_at) {
-            let messages = &[Message::user("Say OK.")];
-            let request = Request { most_tokens: Some(16), ..Request::plain(name, messages) };
-            let error = model.complete(&request, meter).await.err();
+            let error = first_to_answer(ask).await;
             let trouble = match error.as_ref().map(|error| error.failure) {
                 Some(Failure::Outage) => Some(Trouble::Outage),
-                Some(failure) if failure.alert().is_some() => Some(Trouble::Refusing),
+                Some(failure) if failure.needs_owner() => Some(Trouble::Refusing),
                 _ => None,
             };
             self.set(name, trouble, error.and_then(|error| error.retry_after));
             *probed_at = Some(Instant::now());
+            self.has_probed.notify_waiters();
         }
         self.down.lock().as_ref().is_some_and(|down| down.trouble == Trouble::Outage)
+    }
+}
+
+/// A silent probe may be loading the model, which hanging up would cancel, or may have been lost by
+/// a server that is now well. So it stays open, and short ones are tried beside it.
+async fn first_to_answer<T>(ask: impl AsyncFn() -> T) -> T {
+    let short_ones = async {
+        sleep(PROBE_SOON).await;
+        loop {
+            if let Ok(answer) = timeout(PROBE_SOON, ask()).await {
+                return answer;
+            }
+        }
+    };
+    tokio::select! {
+        biased;
+        answer = ask() => answer,
+        answer = short_ones => answer,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn neither_a_lost_probe_nor_a_slow_server_hides_its_return() {
+        // How long each call takes, and when the probe should end.
+        for (seconds, expected) in [([600, 1, 1], 4), ([20, 20, 20], 20)] {
+            let (calls, began) = (Cell::new(0), Instant::now());
+            let ask = async || {
+                sleep(Duration::from_secs(seconds[calls.replace(calls.get() + 1).min(2)])).await;
+                None
+            };
+            assert!(!Health::default().probe("model", Duration::ZERO, ask).await);
+            assert_eq!(began.elapsed().as_secs(), expected);
+        }
     }
 }

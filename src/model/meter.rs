@@ -67,6 +67,14 @@ impl Meter {
         *state = State { earlier_calls: Usage { unfinished: false, ..usage }, call: None };
     }
 
+    /// Adds what another meter has counted, for calls that run side by side.
+    pub fn add(&self, other: Usage) {
+        let all = &mut self.0.lock().earlier_calls;
+        all.prompt_tokens += other.prompt_tokens;
+        all.completion_tokens += other.completion_tokens;
+        all.estimated |= other.estimated;
+    }
+
     pub fn usage(&self) -> Usage {
         let State { earlier_calls, call } = &*self.0.lock();
         call.as_ref().map_or(*earlier_calls, |call| Usage {

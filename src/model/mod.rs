@@ -1,8 +1,8 @@
 //! Language models, behind one small trait.
 
-mod health;
+pub mod health;
 mod meter;
-mod models;
+
 pub mod openai;
 mod reasoning;
 mod rehearsal;
@@ -13,10 +13,9 @@ use async_trait::async_trait;
 
 pub use self::{
     meter::{Meter, Usage},
-    models::{ATTEMPTS, Candidate, Models},
     rehearsal::Rehearsal,
 };
-use crate::{records::alerts::Alert, tokens};
+use crate::tokens;
 
 #[async_trait]
 pub trait Model: Send + Sync {
@@ -137,12 +136,7 @@ impl Failure {
         matches!(self, Self::Outage | Self::BadAnswer)
     }
 
-    pub fn alert(self) -> Option<Alert> {
-        match self {
-            Self::Key => Some(Alert::Key),
-            Self::Credit => Some(Alert::Credit),
-            Self::UnknownModel => Some(Alert::Model),
-            _ => None,
-        }
+    pub fn needs_owner(self) -> bool {
+        matches!(self, Self::Key | Self::Credit | Self::UnknownModel)
     }
 }

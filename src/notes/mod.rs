@@ -3,11 +3,9 @@
 pub mod compare_and_set;
 mod merge;
 pub mod queue;
-mod tools;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::tools::{NoteAccess, NoteTools, TOOLS};
 use crate::ids::{NoteId, NoteVersion};
 
 pub const LARGEST_NOTE: usize = 64 * 1024;
@@ -43,7 +41,7 @@ impl Change {
 }
 
 /// An addition starts on a line of its own.
-fn appended(text: &str, addition: &str) -> String {
+pub fn appended(text: &str, addition: &str) -> String {
     let is_at_line_start =
         text.is_empty() || text.ends_with('\n') || addition.starts_with(['\n', '\r']);
     format!("{text}{}{addition}", if is_at_line_start { "" } else { "\n" })

@@ -1,6 +1,7 @@
 //! What the bot says in its own words. Notices go through the outbox, and never enter the history.
 
 pub mod alerts;
+pub mod outage;
 
 use crate::{
     bot::Bot,
@@ -21,9 +22,17 @@ pub const MOST_REFUSALS: u32 = 100;
 
 /// Tells the person, in their language, something about the messages that are waiting.
 pub fn say(tx: &Tx, bot: &Bot, id: ConversationId, words: impl Into<Words>) -> Result<()> {
+    say_all(tx, bot, id, &[words.into()])
+}
+
+/// In one notice, a line each.
+pub fn say_all(tx: &Tx, bot: &Bot, id: ConversationId, lines: &[Words]) -> Result<()> {
+    if lines.is_empty() {
+        return Ok(());
+    }
     let conversation = conversations::get(tx, id)?;
     let about = if conversation.address.is_group { messages::waiting(tx, id)?.pop() } else { None };
-    let text = words.into().in_voice(&bot.phrases.voice(conversation.language.as_deref()));
+    let text = bot.phrases.voice(conversation.language.as_deref()).lines(lines).join("\n");
     tell(tx, id, &text, about.map(|message| message.id))
 }
 

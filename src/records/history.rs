@@ -1,8 +1,10 @@
-//! A room's history: exchanges of a question and its answer, and a summary of the older ones.
+//! A room's history: a list of entries, and a summary of the older ones.
+
+use strum::{EnumString, IntoStaticStr};
 
 use crate::{
-    ids::{ConversationId, ExchangeId, HistoryId, HistoryVersion, RoomId, Version},
-    store::{Lock, Result, Tx, from_row, params},
+    ids::{ConversationId, EntryId, HistoryId, HistoryVersion, RoomId, Version},
+    store::{Lock, Result, Tx, from_row, params, text_column},
     time::Time,
 };
 
@@ -12,22 +14,31 @@ pub struct History {
     pub began_at: Time,
     pub version: HistoryVersion,
     pub summary: String,
-    pub summarised_through: ExchangeId,
+    pub summarised_through: EntryId,
 }
 
 from_row!(History: id, began_at, version, summary, summarised_through);
 
-#[derive(Clone)]
-pub struct Exchange {
-    pub id: ExchangeId,
-    pub conversation: ConversationId,
-    pub turn: Version,
-    pub question: String,
-    /// Empty if the turn failed.
-    pub answer: String,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Role {
+    /// The merged messages of a turn.
+    Person,
+    Bot,
 }
 
-from_row!(Exchange: id, conversation, turn, question, answer);
+text_column!(Role);
+
+#[derive(Clone)]
+pub struct Entry {
+    pub id: EntryId,
+    pub conversation: ConversationId,
+    pub turn: Version,
+    pub role: Role,
+    pub text: String,
+}
+
+from_row!(Entry: id, conversation, turn, role, text);
 
 /// Gives the room an empty history. Turns under way still settle into the old one.
 pub fn begin(tx: &Tx, room: RoomId) -> Result<()> {
@@ -42,10 +53,10 @@ pub fn get(tx: &Tx, id: HistoryId) -> Result<History> {
     tx.one(get, params![id])
 }
 
-/// Exchanges that the summary does not cover, newest first, from before `before`.
-pub fn page(tx: &Tx, history: &History, before: ExchangeId, most: u32) -> Result<Vec<Exchange>> {
+/// Entries that the summary does not cover, newest first, from before `before`.
+pub fn page(tx: &Tx, history: &History, before: EntryId, most: u32) -> Result<Vec<Entry>> {
     tx.all(
-        "SELECT id, conversation_id, turn, question, answer FROM exchanges
+        "SELECT id, conversation_id, turn, role, text FROM entries
          WHERE history_id = ?1 AND id > ?2 AND id < ?3 ORDER BY id DESC LIMIT ?4",
         params![history.id, history.summarised_through, before, most],
     )
@@ -55,56 +66,59 @@ pub fn append(
     tx: &Tx,
     id: HistoryId,
     (conversation, turn): (ConversationId, Version),
-    question: &str,
-    answer: &str,
+    (role, at): (Role, Time),
+    text: &str,
 ) -> Result<()> {
     tx.lock(Lock::History(id))?;
     tx.execute(
-        "INSERT INTO exchanges (history_id, conversation_id, turn, at, question, answer)
+        "INSERT INTO entries (history_id, conversation_id, turn, at, role, text)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-        params![id, conversation, turn, tx.now, question, answer],
+        params![id, conversation, turn, at, role, text],
     )
     .map(drop)
 }
 
 pub fn last_answer(tx: &Tx, id: ConversationId) -> Result<Option<String>> {
-    let last = "SELECT answer FROM exchanges WHERE conversation_id = ?1 AND answer <> ''
-                ORDER BY turn DESC LIMIT 1";
+    let last = "SELECT text FROM entries WHERE conversation_id = ?1 AND role = 'bot'
+                ORDER BY turn DESC, id DESC LIMIT 1";
     tx.optional(last, params![id])
 }
 
 /// Removes the conversation's failed questions since its last answer.
 pub fn drop_unanswered(tx: &Tx, id: ConversationId) -> Result<()> {
     tx.execute(
-        "DELETE FROM exchanges WHERE conversation_id = ?1 AND turn > COALESCE(
-             (SELECT MAX(turn) FROM exchanges WHERE conversation_id = ?1 AND answer <> ''), 0)",
+        "DELETE FROM entries WHERE conversation_id = ?1 AND role = 'person' AND turn > COALESCE(
+             (SELECT MAX(turn) FROM entries WHERE conversation_id = ?1 AND role <> 'person'), 0)",
         params![id],
     )
     .map(drop)
 }
 
-/// Changes a past question. With `None`, the whole exchange goes.
+/// Changes a past question. With `None`, it goes with its answer.
 pub fn correct(tx: &Tx, id: ConversationId, turn: Version, question: Option<&str>) -> Result<()> {
-    let find = "SELECT id, history_id FROM exchanges WHERE conversation_id = ?1 AND turn = ?2 AND history_id > 0";
-    for (exchange, history) in tx.all::<(ExchangeId, HistoryId)>(find, params![id, turn])? {
-        tx.lock(Lock::History(history))?;
-        match question {
-            Some(text) => tx.execute(
-                "UPDATE exchanges SET question = ?2 WHERE id = ?1",
-                params![exchange, text],
-            )?,
-            None => tx.execute("DELETE FROM exchanges WHERE id = ?1", params![exchange])?,
-        };
-        let is_summarised = exchange <= get(tx, history)?.summarised_through;
-        mark_rewritten(tx, history, is_summarised)?;
-    }
-    Ok(())
+    let find = "SELECT id, history_id FROM entries
+                WHERE conversation_id = ?1 AND turn = ?2 AND role = 'person' AND history_id > 0";
+    let Some((entry, history)) = tx.optional::<(EntryId, HistoryId)>(find, params![id, turn])?
+    else {
+        return Ok(());
+    };
+    tx.lock(Lock::History(history))?;
+    match question {
+        Some(text) => {
+            tx.execute("UPDATE entries SET text = ?2 WHERE id = ?1", params![entry, text])?
+        }
+        None => tx.execute(
+            "DELETE FROM entries WHERE conversation_id = ?1 AND turn = ?2",
+            params![id, turn],
+        )?,
+    };
+    mark_rewritten(tx, history, entry <= get(tx, history)?.summarised_through)
 }
 
-/// Takes an exchange out of its history, but keeps its answer for `/resend`.
+/// Takes a turn out of its history, but keeps its answer for `/resend`.
 pub fn withdraw(tx: &Tx, id: ConversationId, turn: Version, history: HistoryId) -> Result<()> {
     tx.lock(Lock::History(history))?;
-    let withdraw = "UPDATE exchanges SET history_id = 0 WHERE conversation_id = ?1 AND turn = ?2";
+    let withdraw = "UPDATE entries SET history_id = 0 WHERE conversation_id = ?1 AND turn = ?2";
     tx.execute(withdraw, params![id, turn])?;
     mark_rewritten(tx, history, false)
 }
@@ -120,7 +134,7 @@ fn mark_rewritten(tx: &Tx, id: HistoryId, voids_summary: bool) -> Result<()> {
 }
 
 /// Saves a summary of `read`, unless that history has been summarised or rewritten since.
-pub fn save_summary(tx: &Tx, read: &History, summary: &str, through: ExchangeId) -> Result<bool> {
+pub fn save_summary(tx: &Tx, read: &History, summary: &str, through: EntryId) -> Result<bool> {
     tx.lock(Lock::History(read.id))?;
     let save = "UPDATE histories SET summary = ?3, summarised_through = ?4, version = version + 1
                 WHERE id = ?1 AND version = ?2";
@@ -131,7 +145,7 @@ pub fn save_summary(tx: &Tx, read: &History, summary: &str, through: ExchangeId)
 pub fn touched_by(tx: &Tx, id: ConversationId) -> Result<Vec<HistoryId>> {
     tx.all(
         "SELECT h.id FROM conversations c JOIN histories h ON h.room_id = c.room_id WHERE c.id = ?1
-         UNION SELECT history_id FROM exchanges WHERE conversation_id = ?1",
+         UNION SELECT history_id FROM entries WHERE conversation_id = ?1",
         params![id],
     )
 }
@@ -141,15 +155,15 @@ pub fn void_summary(tx: &Tx, id: HistoryId) -> Result<()> {
     mark_rewritten(tx, id, true)
 }
 
-/// A conversation's exchanges, each with the size of its text.
-pub fn sizes(tx: &Tx, id: ConversationId, most: u32) -> Result<Vec<(ExchangeId, i64)>> {
+/// A conversation's entries, each with the size of its text.
+pub fn sizes(tx: &Tx, id: ConversationId, most: u32) -> Result<Vec<(EntryId, i64)>> {
     tx.all(
-        "SELECT id, CAST(LENGTH(question) + LENGTH(answer) AS BIGINT) FROM exchanges
+        "SELECT id, CAST(LENGTH(text) AS BIGINT) FROM entries
          WHERE conversation_id = ?1 LIMIT ?2",
         params![id, most],
     )
 }
 
-pub fn delete(tx: &Tx, id: ExchangeId) -> Result<()> {
-    tx.execute("DELETE FROM exchanges WHERE id = ?1", params![id]).map(drop)
+pub fn delete(tx: &Tx, id: EntryId) -> Result<()> {
+    tx.execute("DELETE FROM entries WHERE id = ?1", params![id]).map(drop)
 }

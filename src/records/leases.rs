@@ -43,29 +43,25 @@ pub fn take(
     tx: &Tx,
     id: ConversationId,
     read: Fence,
+    covers: Version,
     holder: &WorkerId,
     ttl: Duration,
 ) -> Result<Option<Fence>> {
     let taken = tx.execute(
-        "INSERT INTO leases (conversation_id, fence, holder, renewed_at, expires_at)
-         VALUES (?1, 1, ?3, ?4, ?5)
+        "INSERT INTO leases (conversation_id, fence, holder, renewed_at, expires_at, covers)
+         VALUES (?1, 1, ?3, ?4, ?5, ?6)
          ON CONFLICT (conversation_id) DO UPDATE
              SET fence = leases.fence + 1, holder = ?3, renewed_at = ?4, expires_at = ?5,
-                 generation_id = NULL
+                 covers = ?6, generation_id = NULL
              WHERE leases.fence = ?2",
-        params![id, read, holder, tx.now, tx.now + ttl],
+        params![id, read, holder, tx.now, tx.now + ttl, covers],
     )?;
     Ok((taken > 0).then_some(Fence(read.0 + 1)))
 }
 
-pub fn assign(
-    tx: &Tx,
-    id: ConversationId,
-    covers: Version,
-    generation: GenerationId,
-) -> Result<()> {
-    let assign = "UPDATE leases SET covers = ?2, generation_id = ?3 WHERE conversation_id = ?1";
-    tx.execute(assign, params![id, covers, generation]).map(drop)
+pub fn assign(tx: &Tx, id: ConversationId, generation: GenerationId) -> Result<()> {
+    let assign = "UPDATE leases SET generation_id = ?2 WHERE conversation_id = ?1";
+    tx.execute(assign, params![id, generation]).map(drop)
 }
 
 pub fn renew(tx: &Tx, id: ConversationId, ttl: Duration) -> Result<()> {
@@ -79,7 +75,7 @@ pub fn release(tx: &Tx, id: ConversationId) -> Result<()> {
     tx.execute(release, params![id]).map(drop)
 }
 
-/// Frees the lease under its holder's feet.
+/// Releases the lease and raises the fence, so that its holder can write no more.
 pub fn revoke(tx: &Tx, id: ConversationId) -> Result<()> {
     tx.signal(Signal::Overtaken(id));
     tx.execute("UPDATE leases SET fence = fence + 1 WHERE conversation_id = ?1", params![id])?;

@@ -9,7 +9,7 @@ use crate::{
     ids::{ConversationId, GenerationId},
     model::Usage,
     store::{Result, Tx, from_row, params, text_column},
-    time::{HOUR, Time, millis},
+    time::{Time, millis},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
@@ -107,7 +107,7 @@ pub fn add_up(
     if cost.is_priced() {
         tx.execute("UPDATE generations SET cost = ?2 WHERE id = ?1", params![id, cost])?;
     }
-    let hour = closed.started_at.0 - closed.started_at.0.rem_euclid(millis(HOUR));
+    let hour = closed.started_at.start_of_hour();
     let lane = closed.conversation.0 % LANES;
     tx.execute(
         "INSERT INTO hours AS h (began_at, lane, generations, tokens, cost, turns, turn_ms)

@@ -9,6 +9,7 @@ use crate::{
     ids::{BotId, ConversationId, MediaId, StoredId, Version},
     platform::{Attachment, MediaKind},
     store::{Result, Signal, Tx, from_row, params, text_column},
+    time::Time,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
@@ -121,6 +122,11 @@ pub fn start_fetch(tx: &Tx, file: &Wanted) -> Result<bool> {
     let start = "UPDATE media SET fetcher_seen_at = ?3, attempts = attempts + 1
                  WHERE id = ?1 AND attempts = ?2 AND state = 'pending'";
     Ok(tx.execute(start, params![file.id, file.attempts, tx.now])? > 0)
+}
+
+pub fn undo_fetch(tx: &Tx, file: &Wanted, seen_at: Time) -> Result<()> {
+    let undo = "UPDATE media SET attempts = ?2, fetcher_seen_at = ?3 WHERE id = ?1";
+    tx.execute(undo, params![file.id, file.attempts, seen_at]).map(drop)
 }
 
 pub fn renew_fetch(tx: &Tx, id: MediaId) -> Result<()> {

@@ -78,6 +78,14 @@ pub fn waiting(tx: &Tx, id: ConversationId) -> Result<Vec<Stored>> {
     tx.all(waiting, params![id])
 }
 
+/// Those of the waiting messages that a reply at this version covers.
+pub fn covered(tx: &Tx, id: ConversationId, covers: Version) -> Result<Vec<Stored>> {
+    let covered = select_where!(
+        "conversation_id = ?1 AND turn IS NULL AND version <= ?2 ORDER BY platform_id"
+    );
+    tx.all(covered, params![id, covers])
+}
+
 pub fn of_turn(tx: &Tx, id: ConversationId, turn: Version) -> Result<Vec<Stored>> {
     let covered = select_where!("conversation_id = ?1 AND turn = ?2 ORDER BY platform_id");
     tx.all(covered, params![id, turn])

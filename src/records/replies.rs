@@ -13,51 +13,51 @@ pub struct Reply {
     pub question: String,
     pub answer: String,
     pub last_message: MessageId,
-    /// Held back until the gate, as JSON.
-    pub note_writes: Option<String>,
+    /// What the generation wants done if it passes the gate, as JSON.
+    pub held: Option<String>,
     pub progress: Progress,
 }
 
-from_row!(Reply: generation, covers, history, question, answer, last_message, note_writes, progress);
+from_row!(Reply: generation, covers, history, question, answer, last_message, held, progress);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Progress {
     /// A part is delivered or in doubt.
     pub begun: bool,
-    /// Its note writes are committed.
-    pub notes_committed: bool,
+    /// What it held is committed, so newer messages no longer drop it.
+    pub held_is_committed: bool,
     /// It has passed the gate in spite of a newer message.
     pub sealed: bool,
     /// A part in doubt was given up.
     pub doubted: bool,
 }
 
-from_row!(Progress: begun, notes_committed, sealed, doubted);
+from_row!(Progress: begun, held_is_committed, sealed, doubted);
 
 pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Reply>> {
     tx.optional(
-        "SELECT generation_id, covers, history_id, question, answer, last_message, note_writes,
-                begun, notes_committed, sealed, doubted
+        "SELECT generation_id, covers, history_id, question, answer, last_message, held,
+                begun, held_is_committed, sealed, doubted
          FROM replies WHERE conversation_id = ?1",
         params![id],
     )
 }
 
 pub fn insert(tx: &Tx, id: ConversationId, reply: &Reply) -> Result<()> {
-    let Reply { generation, covers, history, question, answer, last_message, note_writes, .. } =
-        reply;
+    let Reply { generation, covers, history, question, answer, last_message, held, .. } = reply;
     tx.execute(
-        "INSERT INTO replies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 0, 0, 0, 0)",
-        params![id, generation, covers, history, question, answer, last_message, note_writes],
+        "INSERT INTO replies (conversation_id, generation_id, covers, history_id, question, answer, last_message, held)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+        params![id, generation, covers, history, question, answer, last_message, held],
     )
     .map(drop)
 }
 
 pub fn save_progress(tx: &Tx, id: ConversationId, progress: Progress) -> Result<()> {
-    let Progress { begun, notes_committed, sealed, doubted } = progress;
-    let save = "UPDATE replies SET begun = ?2, notes_committed = ?3, sealed = ?4, doubted = ?5
+    let Progress { begun, held_is_committed, sealed, doubted } = progress;
+    let save = "UPDATE replies SET begun = ?2, held_is_committed = ?3, sealed = ?4, doubted = ?5
                 WHERE conversation_id = ?1";
-    tx.execute(save, params![id, begun, notes_committed, sealed, doubted]).map(drop)
+    tx.execute(save, params![id, begun, held_is_committed, sealed, doubted]).map(drop)
 }
 
 /// Deletes the reply and its unsent parts.

@@ -11,7 +11,7 @@ use crate::{
 const EXPIRED: [(&str, &str); 5] = [
     ("conflicts", "at < ?1"),
     ("generations", "started_at < ?1 AND outcome <> 'running'"),
-    ("exchanges", "at < ?1"),
+    ("entries", "at < ?1"),
     ("uptime", "seen_at < ?1"),
     ("note_queue", "moved_at < ?1"),
 ];
@@ -55,7 +55,7 @@ pub fn sums(tx: &Tx, before: Time, spending_before: Time) -> Result<()> {
     )?;
     tx.execute(
         "UPDATE histories SET summary = '', version = version + 1
-         WHERE summary <> '' AND NOT EXISTS (SELECT 1 FROM exchanges WHERE history_id = histories.id)",
+         WHERE summary <> '' AND NOT EXISTS (SELECT 1 FROM entries WHERE history_id = histories.id)",
         params![],
     )
     .map(drop)

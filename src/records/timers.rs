@@ -100,10 +100,10 @@ pub fn mark_told_of_wait(tx: &Tx, id: ConversationId) -> Result<bool> {
 }
 
 /// Returns when the turn first met an outage.
-pub fn note_outage(tx: &Tx, id: ConversationId) -> Result<Time> {
+pub fn note_outage(tx: &Tx, id: ConversationId) -> Result<Option<Time>> {
     let note = "UPDATE timers SET outage_since = COALESCE(outage_since, ?2)
                 WHERE conversation_id = ?1 RETURNING outage_since";
-    tx.one(note, params![id, tx.now])
+    tx.optional(note, params![id, tx.now])
 }
 
 pub const PAGE: u32 = 512;

@@ -33,6 +33,12 @@ pub fn set_attempts(tx: &Tx, id: ConversationId, attempts: u32) -> Result<()> {
     tx.execute(set, params![id, attempts]).map(drop)
 }
 
+/// Sets the count, unless a newer message has started it again.
+pub fn count_attempt(tx: &Tx, id: ConversationId, covers: Version, attempts: u32) -> Result<()> {
+    let set = "UPDATE versions SET attempts = ?3 WHERE conversation_id = ?1 AND current = ?2";
+    tx.execute(set, params![id, covers, attempts]).map(drop)
+}
+
 pub fn count_drop(tx: &Tx, id: ConversationId) -> Result<()> {
     let count = "UPDATE versions SET drops = drops + 1 WHERE conversation_id = ?1";
     tx.execute(count, params![id]).map(drop)

@@ -5,10 +5,7 @@ mod filter;
 pub mod story;
 pub mod summary;
 
-pub use self::{
-    filter::{parse_day, parse_kind, parse_time},
-    summary::is_rising_sharply,
-};
+pub use self::filter::{parse_day, parse_kind, parse_time};
 
 use crate::records::conflicts::{ConflictKind, Waste};
 

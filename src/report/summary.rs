@@ -16,7 +16,7 @@ use crate::{
     },
     settings::Money,
     store::{Result, Tx},
-    time::{DAY, HOUR, Time, millis},
+    time::{DAY, HOUR, Time},
 };
 
 /// Fewer turns than this in either half of a period show no trend.
@@ -48,7 +48,7 @@ pub enum Trend {
 pub fn summarise(tx: &Tx, filter: &Filter) -> Result<Summary> {
     let until = filter.until.unwrap_or(Time::END).min(tx.now + Duration::from_millis(1));
     let since = filter.since.unwrap_or(until - DAY * 7).clamp(Time(0), until.max(Time(0)));
-    let since = Time(since.0 - since.0 % millis(HOUR));
+    let since = since.start_of_hour();
     let span = until.since(since);
     let step = [HOUR, HOUR * 6, DAY].into_iter().find(|step| span <= *step * 50);
     let step = step.unwrap_or(DAY * (span.as_secs() / DAY.as_secs() / 45 + 1) as u32);
@@ -70,16 +70,6 @@ pub fn summarise(tx: &Tx, filter: &Filter) -> Result<Summary> {
     }
     let total = Slice { since, ..sum(&slices) };
     Ok(Summary { since, until, total, kinds, trend: trend(&slices), step, slices })
-}
-
-/// Whether the last hour or two had three times the conflicts a turn of the day before them.
-pub fn is_rising_sharply(tx: &Tx) -> Result<bool> {
-    let slices = summarise(tx, &Filter { since: Some(tx.now - DAY), ..Filter::default() })?.slices;
-    let (earlier, lately) = slices.split_at(slices.len().saturating_sub(2));
-    let (earlier, lately) = (sum(earlier), sum(lately));
-    // With nothing to compare with, one conflict a turn is alarming by itself.
-    let usual = if earlier.turns < ENOUGH_TURNS { 0.34 } else { earlier.rate().max(0.1) };
-    Ok(lately.tally.conflicts >= 20 && lately.rate() >= usual * 3.0)
 }
 
 fn sum(slices: &[Slice]) -> Slice {

@@ -16,12 +16,22 @@ pub fn parse(path: &Path, text: &str) -> anyhow::Result<Variables> {
             variables.get(name).is_some_and(Result::is_ok)
                 || std::env::vars_os().any(|(set, _)| set == name)
         };
+        let takes_from_refused = |written: &str| {
+            variables
+                .iter()
+                .any(|(other, value)| value.is_err() && written == format!("${{{other}}}"))
+        };
         let value = match written_value(text, &name) {
-            Some(written) if loses_characters(written, is_set) => Err(format!(
-                "its value in {} has a `$` or a quote that would be taken out of it; put the whole \
+            Some(written)
+                if loses_characters(written, is_set)
+                    || takes_from_refused(written.trim_matches('"')) =>
+            {
+                Err(format!(
+                    "its value in {} has a `$` or a quote that would be taken out of it; put the whole \
                  value in single quotes, as in {name}='…'",
-                path.display()
-            )),
+                    path.display()
+                ))
+            }
             _ => Ok(value),
         };
         variables.insert(name, value);
@@ -93,8 +103,10 @@ mod tests {
             ("${OTHER}", Some("other")),
             ("$OTHER/x", Some("other/x")),
             ("${UNSET}", Some("")),
+            ("${CUT}", None),
+            ("\"a${CUT}\"", None),
         ] {
-            let file = format!("OTHER=other\r\nexport KEY = {written}\r\n");
+            let file = format!("OTHER=other\r\nCUT=k7$Qw9z\r\nexport KEY = {written}\r\n");
             let variables = super::parse(".env".as_ref(), &file).ok();
             assert_eq!(
                 variables.as_ref().and_then(|all| all["KEY"].as_deref().ok()),

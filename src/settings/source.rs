@@ -11,7 +11,7 @@ use serde::de::{DeserializeOwned, value::StrDeserializer};
 use toml::de::{DeTable, Deserializer, ValueDeserializer};
 
 use super::dotenv::{self, Variables};
-use crate::files;
+use crate::{files, secret::unquoted};
 
 #[derive(Default)]
 pub struct Source {
@@ -62,9 +62,7 @@ impl Source {
 
     pub fn variable<T: DeserializeOwned>(&self, name: &str) -> anyhow::Result<Option<T>> {
         let value = self.variables.get(name).map(Result::as_ref).transpose();
-        let value = value
-            .map_err(|fault| anyhow!("{name}: {fault}"))?
-            .map(|value| value.trim().trim_matches(['"', '\'']));
+        let value = value.map_err(|fault| anyhow!("{name}: {fault}"))?.map(|value| unquoted(value));
         let read = |value| T::deserialize(StrDeserializer::<serde::de::value::Error>::new(value));
         let value = value.filter(|value| !value.is_empty()).map(read).transpose();
         value.map_err(|error| anyhow!("{name}: {error}"))

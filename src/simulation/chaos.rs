@@ -64,17 +64,23 @@ pub async fn run() -> Verdict {
     );
 
     world.state().flakiness = 0.0;
+    settle(&world, &processes).await;
+    // Time for a process that has just woken to do its worst.
+    pass(if is_calm { 0 } else { SLOWEST_MODEL_MS + 500 }).await;
+    settle(&world, &processes).await;
+    let breach =
+        checker::check(&world, &Facts { is_calm, has_stepped, had_outage, agent_lines }).err();
+    Verdict { timeline: std::mem::take(&mut world.state().timeline), breach }
+}
+
+/// Gives up after more than the longest outage.
+async fn settle(world: &World, processes: &[Process]) {
     for _ in 0..1500 {
         pass(500).await;
         if world.is_idle() && !processes.iter().any(Process::is_paused) {
             break;
         }
     }
-    // Time for a process that has just woken to do its worst.
-    pass(if is_calm { 0 } else { SLOWEST_MODEL_MS + 500 }).await;
-    let breach =
-        checker::check(&world, &Facts { is_calm, has_stepped, had_outage, agent_lines }).err();
-    Verdict { timeline: std::mem::take(&mut world.state().timeline), breach }
 }
 
 /// Each person writes in one place: in private, or in the group. Every message and edit holds a mark

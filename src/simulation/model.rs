@@ -23,6 +23,8 @@ pub enum Line {
     /// A tool, and the text to give it, for the shared note `plan`.
     Call(&'static str, String),
     Fail(Failure),
+    /// A rate limit, for so many seconds.
+    Limited(u32),
     Panic,
 }
 
@@ -102,6 +104,10 @@ impl Model for Scripted {
                 world.log(format_args!("    generation {generation} fails: {failure:?}"));
                 Err(ModelError::new(failure, format!("{failure:?}")))
             }
+            Line::Limited(seconds) => Err(ModelError {
+                retry_after: Some(crate::time::SECOND * seconds),
+                ..ModelError::new(Failure::Outage, "limited")
+            }),
             Line::Panic => {
                 world.log(format_args!("    generation {generation} panics"));
                 std::panic::resume_unwind(Box::new("a scripted panic"))

@@ -16,11 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{model::Scripted, platform::Simulated, store::Flaky, world::World};
 use crate::{
-    model::Models,
-    phrases::Phrases,
-    settings::Settings,
-    store::Store,
-    worker::{Shared, Worker},
+    cli::serve::Shared, phrases::Phrases, respond::model::Models, settings::Settings, store::Store,
 };
 
 static PHRASES: LazyLock<Arc<Phrases>> =
@@ -37,17 +33,13 @@ pub struct Process {
 impl Process {
     pub fn start(world: &Arc<World>, number: usize) -> Self {
         world.log(format_args!("bot {number} starts"));
-        let shared = Shared {
-            store: Store::new(Arc::new(Flaky(world.clone()))),
-            settings: world.settings.clone(),
-            phrases: PHRASES.clone(),
-            models: Models::new(&world.settings, |_| Arc::new(Scripted(world.clone()))).into(),
-            stopping: CancellationToken::new(),
-        };
+        let (store, settings) =
+            (Store::new(Arc::new(Flaky(world.clone()))), world.settings.clone());
+        let models = Models::new(&settings, |_| Arc::new(Scripted(world.clone())));
+        let shared = Shared::new(store, settings, PHRASES.clone(), models);
         let (stopping, paused_until) =
             (shared.stopping.clone(), Rc::new(Cell::new(Instant::now())));
-        let worker =
-            Worker::new(shared, Arc::new(Simulated { world: world.clone(), process: number }));
+        let worker = shared.worker(Arc::new(Simulated { world: world.clone(), process: number }));
         let pause = paused_until.clone();
         let task = spawn_local(async move {
             let (mut running, mut waking) = (pin!(worker.run()), pin!(sleep_until(pause.get())));

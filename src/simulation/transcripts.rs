@@ -126,7 +126,10 @@ fn edits_deletions_and_typing() {
         pass(4000).await;
         world.delete(1, &regret);
         settle(world).await;
-        assert_eq!(world.query::<String>("SELECT question FROM exchanges"), ["weather in Oslo"]);
+        assert_eq!(
+            world.query::<String>("SELECT text FROM entries WHERE role = 'person'"),
+            ["weather in Oslo"]
+        );
     });
 }
 
@@ -143,7 +146,10 @@ fn second_thoughts_about_the_past() {
             talk(world, &[(9, "/block 1", 0)]).await;
             world.edit(1, &kept, "edited while blocked");
             settle(world).await;
-            assert_eq!(world.query::<String>("SELECT question FROM exchanges"), ["kept"]);
+            assert_eq!(
+                world.query::<String>("SELECT text FROM entries WHERE role = 'person'"),
+                ["kept"]
+            );
             talk(world, &[(2, "hello", 0), (2, "/retry", 500), (2, "/stop", 0), (2, "/resend", 0)])
                 .await;
         },
@@ -278,6 +284,18 @@ fn only_a_few_drops_a_day_are_free() {
         assert_eq!(world.state().generations.len(), 5);
     });
     assert!(sent[0].1.contains("today's allowance"), "{sent:?}");
+}
+
+#[test]
+fn a_long_wait_that_the_server_names_goes_to_the_fallback() {
+    let script =
+        |cue: &Cue| if cue.model == "first" { (100, Line::Limited(300)) } else { echo(cue) };
+    let sent =
+        sent_in("model.name = 'first'\nmodel.fallback.name = 'spare'", script, async |world| {
+            talk(world, &[(1, "one", 0), (2, "two", 0)]).await;
+            assert!(world.elapsed().as_secs() < 12 && world.state().generations.len() == 3);
+        });
+    assert_eq!(sent.len(), 2);
 }
 
 #[test]

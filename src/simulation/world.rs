@@ -119,7 +119,8 @@ impl World {
     }
 
     pub fn misbehaves(&self) -> bool {
-        fastrand::f64() < self.state().flakiness
+        let flakiness = self.state().flakiness;
+        flakiness > 0.0 && fastrand::f64() < flakiness
     }
 
     pub fn log(&self, line: impl std::fmt::Display) {

@@ -3,23 +3,23 @@
 use std::time::Duration;
 
 use super::{
-    Attempt, Ended,
+    ATTEMPTS, Attempt, Blame, Ended, Failure, Question, Setback,
     gate::{Freshness, freshness},
-    outage, settle,
+    held, settle,
 };
 use crate::{
     bot::Bot,
     budget,
     defences::Defence,
     ids::{ConversationId, Version},
-    model::{ATTEMPTS, Failure, ModelError, Usage},
-    notes::{self, Write, queue},
-    notices::{self, alerts},
-    phrases::Phrase,
-    prompt::Question,
+    model::Usage,
+    notices::{self, alerts, outage},
+    phrases::{Phrase, Words},
     records::{
         conflicts::{Conflict, ConflictKind, Waste},
-        conversations, history, leases,
+        conversations,
+        history::{self, Role},
+        leases,
         ledger::{self, Fate},
         media,
         messages::{self, Outcome},
@@ -29,12 +29,19 @@ use crate::{
     },
     store::{Lock, Result, Tx},
     time::{SECOND, Time, back_off},
-    tokens,
 };
 
 /// A newer message has come, and has set the timer again.
-pub(super) fn drop_stale(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Result<Ended> {
+pub(super) fn drop_stale(
+    tx: &Tx,
+    bot: &Bot,
+    attempt: &Attempt,
+    usage: Option<&Usage>,
+) -> Result<Ended> {
     let id = attempt.conversation;
+    if attempt.generation.is_none() {
+        return release(tx, id, Duration::ZERO);
+    }
     let detail = match replies::get(tx, id)? {
         Some(_) => "overtaken after the model had finished",
         None => "overtaken while the model was writing",
@@ -54,8 +61,9 @@ pub(super) fn hand_over(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) ->
     match outbox::first(tx, id, Lane::Reply)? {
         // It may have passed the gate, but a send is never interrupted, so it has not left.
         Some(part) => outbox::mark_ready(tx, part.id)?,
+        None if attempt.generation.is_none() => {}
         None => {
-            discard(tx, bot, attempt, usage, Fate::HandedOver)?;
+            discard(tx, bot, attempt, Some(usage), Fate::HandedOver)?;
             let attempts = versions::get(tx, id)?.attempts;
             versions::set_attempts(tx, id, attempts.saturating_sub(1))?;
         }
@@ -63,95 +71,82 @@ pub(super) fn hand_over(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) ->
     release(tx, id, Duration::ZERO)
 }
 
-pub(super) struct ModelFailure {
-    pub error: ModelError,
-    /// A probe has failed too, so this is an outage and not the turn's fault.
-    pub is_shared: bool,
-    /// The attempts that the turn has now spent.
-    pub spent: u32,
-    /// Whether another model takes the next, and so need not wait.
-    pub has_other_model: bool,
-    pub usage: Usage,
-}
-
-pub(super) fn fail_attempt(
+/// The responder gave no answer in attempt `number`.
+pub(super) fn set_back(
     tx: &Tx,
     bot: &Bot,
     attempt: &Attempt,
-    failure: &ModelFailure,
+    number: u32,
+    setback: &Setback,
+    usage: &Usage,
 ) -> Result<Ended> {
-    let ModelFailure { error, is_shared, spent, has_other_model, usage } = failure;
     let id = attempt.conversation;
+    // Before the ledger's rows, as a settle takes them.
     tx.lock(Lock::History(conversations::get(tx, id)?.history))?;
-    let waste = discard(tx, bot, attempt, usage, Fate::Error)?;
-    error.failure.alert().map_or(Ok(()), |alert| alerts::raise(tx, alert))?;
-    if freshness(tx, bot, attempt, Progress::default())? != Freshness::Fresh {
-        // The newer message has reset the count.
-        return release(tx, id, Duration::ZERO);
+    let waste = discard(tx, bot, attempt, Some(usage), Fate::Error)?;
+    if let Setback::Failure(Failure { blame: Blame::Setup(alert), .. }) = setback {
+        alerts::raise(tx, *alert)?;
     }
-    if *is_shared {
-        versions::set_attempts(tx, id, *spent)?;
-        let wait = if *has_other_model { Duration::ZERO } else { outage::LOOK_AGAIN };
-        return outage::wait_out(tx, bot, id, attempt.covers, wait);
+    let is_fresh = freshness(tx, bot, attempt, Progress::default())? == Freshness::Fresh;
+    match setback {
+        Setback::Failure(failure) if is_fresh => fail(tx, bot, attempt, failure, waste),
+        Setback::Outage { has_other } if is_fresh => {
+            versions::set_attempts(tx, id, number - 1)?;
+            if outage::note(tx, bot, id)? {
+                return release(
+                    tx,
+                    id,
+                    if *has_other { Duration::ZERO } else { outage::LOOK_AGAIN },
+                );
+            }
+            keep_question(tx, bot, attempt)?;
+            give_up(
+                tx,
+                bot,
+                attempt,
+                "the model was down for ten minutes",
+                Phrase::Failed.into(),
+                waste,
+            )
+        }
+        // A newer message has reset the count of attempts.
+        _ => release(tx, id, Duration::ZERO),
     }
-    let may_be_the_prompt = error.failure.alert().is_none();
-    if may_be_the_prompt && *spent > 1 {
-        // A question that failed before may be what fails again, and must not fail every turn.
+}
+
+fn fail(tx: &Tx, bot: &Bot, attempt: &Attempt, failure: &Failure, waste: Waste) -> Result<Ended> {
+    let (id, Failure { cause, spent, has_other, blame, words }) = (attempt.conversation, failure);
+    if !matches!(blame, Blame::Setup(_)) && *spent > 1 {
+        // A question that failed before may be what fails again, and would fail every later turn.
         history::drop_unanswered(tx, id)?;
     }
-    if *spent >= ATTEMPTS {
-        if error.failure.is_transient() || !may_be_the_prompt {
-            keep_question(tx, bot, id, attempt.covers)?;
-        }
-        let (phrase, blank) = match error.failure {
-            Failure::TooLong => (
-                Phrase::AnswerTooLong,
-                ("limit", bot.settings.limits.answer_characters.to_string()),
-            ),
-            _ => (Phrase::Failed, Default::default()),
-        };
-        return give_up(
+    if *spent < ATTEMPTS {
+        versions::set_attempts(tx, id, *spent)?;
+        return release(
             tx,
-            bot,
             id,
-            attempt.covers,
-            Cause { detail: &error.cause, phrase, blank },
-            waste,
+            if *has_other { Duration::ZERO } else { back_off(*spent, SECOND * 30) },
         );
     }
-    versions::set_attempts(tx, id, *spent)?;
-    // Any wait that the server named has been sat out, before the probe.
-    release(tx, id, if *has_other_model { Duration::ZERO } else { back_off(*spent, SECOND * 30) })
+    if *blame != Blame::Question {
+        keep_question(tx, bot, attempt)?;
+    }
+    give_up(tx, bot, attempt, cause, words.clone(), waste)
 }
 
 /// Puts a question that is about to fail in the history, so that "hello?" makes sense after it.
-pub(super) fn keep_question(tx: &Tx, bot: &Bot, id: ConversationId, covers: Version) -> Result<()> {
-    let (conversation, waiting) = (conversations::get(tx, id)?, messages::waiting(tx, id)?);
-    let limit = bot.settings.model.endpoint().prompt_limit();
-    let question = Question::merge(tx, &waiting, conversation.speaker(), limit)?;
-    history::append(tx, conversation.history, (id, covers), tokens::tail(&question.text, limit), "")
-}
-
-/// A held write was refused at the gate, so the answer rests on a note that has changed.
-pub(super) fn lose_note(
-    tx: &Tx,
-    bot: &Bot,
-    attempt: &Attempt,
-    write: &Write,
-    detail: &str,
-) -> Result<Ended> {
-    let id = attempt.conversation;
-    let waste = discard(tx, bot, attempt, &Usage::default(), Fate::NoteConflict)?;
-    notes::compare_and_set::log_refusal(tx, Some(id), write, detail, waste)?;
-    let attempts = versions::get(tx, id)?.attempts;
-    if attempts >= ATTEMPTS {
-        let blank = ("name", write.note.name.as_str().into());
-        let cause =
-            Cause { detail: "its note kept changing", phrase: Phrase::NoteContested, blank };
-        return give_up(tx, bot, id, attempt.covers, cause, Waste::default());
-    }
-    let is_next = queue::join(tx, id, &write.note)?;
-    release(tx, id, if is_next { back_off(attempts, SECOND * 30) } else { queue::PATIENCE })
+fn keep_question(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<()> {
+    let (conversation, turn) = (conversations::get(tx, attempt.conversation)?, attempt.covers);
+    let question = Question::for_history(
+        tx,
+        bot,
+        &conversation,
+        messages::covered(tx, conversation.id, turn)?,
+    )?;
+    let entry = (Role::Person, tx.now);
+    question.map_or(Ok(()), |text| {
+        history::append(tx, conversation.history, (conversation.id, turn), entry, &text)
+    })
 }
 
 /// Acquiring has faulted, and was rolled back with its count of attempts. This spends one.
@@ -170,31 +165,19 @@ pub(super) fn count_fault(tx: &Tx, bot: &Bot, id: ConversationId, fault: &str) -
     cancel(tx, bot, id, Outcome::Failed).map(drop)
 }
 
-/// Why a turn failed, for the log and for the person.
-pub(super) struct Cause<'a> {
-    detail: &'a str,
-    phrase: Phrase,
-    blank: (&'static str, String),
-}
-
-impl<'a> Cause<'a> {
-    pub fn plain(detail: &'a str) -> Self {
-        Self { detail, phrase: Phrase::Failed, blank: Default::default() }
-    }
-}
-
 /// Ends a turn that is out of attempts, in one notice.
 pub(super) fn give_up(
     tx: &Tx,
     bot: &Bot,
-    id: ConversationId,
-    covers: Version,
-    cause: Cause,
+    attempt: &Attempt,
+    cause: &str,
+    words: Words,
     waste: Waste,
 ) -> Result<Ended> {
-    Conflict::new(ConflictKind::Failed, id, cause.detail).wasting(waste).log(tx)?;
-    notices::say(tx, bot, id, cause.phrase.with(cause.blank.0, &cause.blank.1))?;
-    finish(tx, id, covers, Outcome::Failed).map(|_| Ended)
+    let id = attempt.conversation;
+    Conflict::new(ConflictKind::Failed, id, cause).of(attempt.generation).wasting(waste).log(tx)?;
+    notices::say(tx, bot, id, words)?;
+    finish(tx, id, attempt.covers, Outcome::Failed).map(|_| Ended)
 }
 
 /// What [`cancel`] will lock besides the conversation, for those who cancel several at once.
@@ -202,7 +185,7 @@ pub fn locks_to_cancel(tx: &Tx, ids: &[ConversationId]) -> Result<Vec<Lock>> {
     let mut locks = Vec::new();
     for &id in ids {
         locks.extend(replies::get(tx, id)?.map(|reply| Lock::History(reply.history)));
-        locks.extend(queue::lock_to_leave(tx, id)?);
+        locks.extend(held::lock_to_leave(tx, id)?);
     }
     Ok(locks)
 }
@@ -245,7 +228,7 @@ pub(super) fn finish(
 ) -> Result<Option<Time>> {
     let last = messages::conclude(tx, id, covers, outcome)?;
     replies::delete(tx, id)?;
-    queue::leave(tx, id)?;
+    held::leave_queue(tx, id)?;
     leases::release(tx, id)?;
     if versions::mark_answered(tx, id, covers)? && Defence::TimerOutlivesTurn.is_up() {
         timers::carry_over(tx, id)?;
@@ -261,8 +244,16 @@ pub(super) fn release(tx: &Tx, id: ConversationId, wait: Duration) -> Result<End
     timers::retry_after(tx, id, wait).map(|()| Ended)
 }
 
-fn discard(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage, fate: Fate) -> Result<Waste> {
+/// Books the generation, if one has begun, and deletes its reply.
+pub(super) fn discard(
+    tx: &Tx,
+    bot: &Bot,
+    attempt: &Attempt,
+    usage: Option<&Usage>,
+    fate: Fate,
+) -> Result<Waste> {
+    let Some(generation) = attempt.generation else { return Ok(Waste::default()) };
     replies::delete(tx, attempt.conversation)?;
-    ledger::measure(tx, attempt.generation, usage)?;
-    budget::book(tx, &bot.settings, attempt.generation, fate, None)
+    usage.map_or(Ok(()), |usage| ledger::measure(tx, generation, usage))?;
+    budget::book(tx, &bot.settings, generation, fate, None)
 }

@@ -1,19 +1,17 @@
 //! Step 5: decide, at the last moment, whether a reply may still go out.
 
-use super::{Attempt, Step, ending};
+use super::{Attempt, Step, ending, held};
 use crate::{
     bot::Bot,
     defences::Defence,
     model::Usage,
-    notes::{self, Write, compare_and_set::Author, queue},
     records::{
         conflicts::{Conflict, ConflictKind},
-        conversations, ledger,
         outbox::{self, Lane, Part},
         replies::{self, Progress},
         timers, versions,
     },
-    store::{Lock, Result, StoreError, Tx},
+    store::{Result, StoreError, Tx},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,13 +37,13 @@ pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
         Freshness::Fresh
     };
     if freshness == Freshness::Stale {
-        return ending::drop_stale(tx, bot, attempt, &Usage::default()).map(Err);
+        return ending::drop_stale(tx, bot, attempt, None).map(Err);
     }
-    if let Some(writes) = reply.note_writes.filter(|_| !progress.notes_committed) {
-        if let Err(ended) = commit_notes(tx, bot, attempt, &writes)? {
+    if let Some(held) = reply.held.filter(|_| !progress.held_is_committed) {
+        if let Err(ended) = held::commit(tx, bot, attempt, reply.generation, &held)? {
             return Ok(Err(ended));
         }
-        progress.notes_committed = true;
+        progress.held_is_committed = true;
     }
     if let (Freshness::Sealed(reason), false) = (freshness, progress.sealed) {
         Conflict::new(ConflictKind::Sealed, id, reason).of(attempt.generation).log(tx)?;
@@ -63,7 +61,7 @@ pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
 pub fn drop_if_stale(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Result<Step<()>> {
     let progress = replies::get(tx, attempt.conversation)?.map(|reply| reply.progress);
     match freshness(tx, bot, attempt, progress.unwrap_or_default())? {
-        Freshness::Stale => ending::drop_stale(tx, bot, attempt, usage).map(Err),
+        Freshness::Stale => ending::drop_stale(tx, bot, attempt, Some(usage)).map(Err),
         _ => Ok(Ok(())),
     }
 }
@@ -73,7 +71,7 @@ pub fn freshness(tx: &Tx, bot: &Bot, attempt: &Attempt, progress: Progress) -> R
     if progress.begun || versions.current == attempt.covers || !Defence::Versions.is_up() {
         return Ok(Freshness::Fresh);
     }
-    if progress.notes_committed {
+    if progress.held_is_committed {
         return Ok(Freshness::Sealed("its note writes were already committed"));
     }
     let oldest = timers::get(tx, attempt.conversation)?.map_or(tx.now, |timer| timer.waiting_since);
@@ -86,25 +84,4 @@ pub fn freshness(tx: &Tx, bot: &Bot, attempt: &Attempt, progress: Progress) -> R
     } else {
         Freshness::Stale
     })
-}
-
-/// Commits the generation's held writes, all or none. A mismatch discards the generation.
-fn commit_notes(tx: &Tx, bot: &Bot, attempt: &Attempt, writes: &str) -> Result<Step<()>> {
-    let id = attempt.conversation;
-    let writes: Vec<Write> = serde_json::from_str(writes)
-        .map_err(|_| StoreError::Fault("held note writes are unreadable".into()))?;
-    let scopes = writes.iter().map(|write| Lock::Notes(write.note.scope.clone()));
-    tx.lock_all(scopes.chain(queue::lock_to_leave(tx, id)?))?;
-    if let Some(write) = queue::write_out_of_turn(tx, id, &writes)? {
-        return ending::lose_note(tx, bot, attempt, write, "another turn was first in line")
-            .map(Err);
-    }
-    let name = format!("model, for {}", conversations::get(tx, id)?.person);
-    let author = Author { name, tokens: ledger::tokens_of(tx, attempt.generation)?, key: None };
-    match notes::compare_and_set::write_all(tx, &writes, &author)? {
-        Some((write, refusal)) => {
-            ending::lose_note(tx, bot, attempt, write, &refusal.to_string()).map(Err)
-        }
-        None => queue::leave(tx, id).map(Ok),
-    }
 }

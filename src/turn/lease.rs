@@ -8,7 +8,7 @@ use std::{
 
 use tokio::time::{Instant, sleep};
 
-use super::{ending, gate};
+use super::{Context, ending, gate};
 use crate::{
     bot::Bot,
     defences::Defence,
@@ -21,7 +21,6 @@ use crate::{
     },
     store::{Lock, Result, TurnWatch, Tx},
     time::SECOND,
-    worker::Worker,
 };
 
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
@@ -33,7 +32,8 @@ const LONGEST_WAIT_FOR_LAG: Duration = Duration::from_secs(5);
 pub struct Attempt {
     pub conversation: ConversationId,
     pub fence: Fence,
-    pub generation: GenerationId,
+    /// Set once the responder has begun, or when a staged reply is resumed.
+    pub generation: Option<GenerationId>,
     pub covers: Version,
 }
 
@@ -49,7 +49,7 @@ pub trait Transition<T>:
 impl<T, F: Fn(&Tx, &Bot, &Attempt) -> Result<Step<T>> + Send + Sync + 'static> Transition<T> for F {}
 
 pub struct Turn<'a> {
-    pub worker: &'a Worker,
+    pub context: Context<'a>,
     pub attempt: Attempt,
     pub room: Address,
     pub meter: Meter,
@@ -59,10 +59,15 @@ pub struct Turn<'a> {
 }
 
 impl<'a> Turn<'a> {
-    pub fn new(worker: &'a Worker, attempt: Attempt, room: Address, watch: TurnWatch<'a>) -> Self {
+    pub fn new(
+        context: Context<'a>,
+        attempt: Attempt,
+        room: Address,
+        watch: TurnWatch<'a>,
+    ) -> Self {
         let (has_begun, has_been_deaf_too_long) = Default::default();
         Self {
-            worker,
+            context,
             attempt,
             room,
             meter: Meter::default(),
@@ -77,15 +82,24 @@ impl<'a> Turn<'a> {
         let attempt = self.attempt;
         let fenced = move |tx: &Tx, bot: &Bot| {
             tx.lock(Lock::Conversation(attempt.conversation))?;
-            if leases::get(tx, attempt.conversation)?.is_held_with(attempt.fence)
-                || !Defence::Fence.is_up()
-            {
-                return transition(tx, bot, &attempt);
+            let lease = leases::get(tx, attempt.conversation)?;
+            if lease.is_held_with(attempt.fence) || !Defence::Fence.is_up() {
+                // From the lease, since the step that began it may have been dropped before it returned.
+                return transition(tx, bot, &Attempt { generation: lease.generation, ..attempt });
             }
             log_fenced(tx, &attempt).map(|()| Err(Ended))
         };
         // After a fault the lease runs out, and the turn is taken up again.
-        self.worker.store.commit(fenced).await.unwrap_or(Err(Ended))
+        self.context.store.commit(fenced).await.unwrap_or(Err(Ended))
+    }
+
+    /// Commits a transition that ends the turn, or our part in it.
+    pub async fn end(
+        &self,
+        ending: impl Fn(&Tx, &Bot, &Attempt) -> Result<Ended> + Send + Sync + 'static,
+    ) -> Ended {
+        let _ = self.step(move |tx, bot, attempt| ending(tx, bot, attempt).map(Ok)).await;
+        Ended
     }
 
     /// Commits the gate, at a moment when its verdict can be acted on.
@@ -103,7 +117,7 @@ impl<'a> Turn<'a> {
         let (mut longest_commit, mut waited_for_lag) = (MOST_LAG, Duration::ZERO);
         let may_go = |waited_for_lag| {
             self.may_speak()
-                && (!self.worker.hearing.is_lagging() || waited_for_lag >= LONGEST_WAIT_FOR_LAG)
+                && (!self.context.hearing.is_lagging() || waited_for_lag >= LONGEST_WAIT_FOR_LAG)
         };
         loop {
             while !may_go(waited_for_lag) {
@@ -122,7 +136,8 @@ impl<'a> Turn<'a> {
                 }
                 return Ok(verdict);
             }
-            longest_commit = (longest_commit * 2).min(self.worker.store.bot.settings.lease.ttl / 2);
+            longest_commit =
+                (longest_commit * 2).min(self.context.store.bot.settings.lease.ttl / 2);
         }
     }
 
@@ -155,7 +170,7 @@ impl<'a> Turn<'a> {
 
     /// A stopping process hears nothing, but finishes a reply that it has begun.
     fn may_speak(&self) -> bool {
-        self.worker.hears(&self.room) || (self.worker.stopping.is_cancelled() && self.has_begun())
+        self.context.hears(&self.room) || (self.context.stopping.is_cancelled() && self.has_begun())
     }
 
     fn has_begun(&self) -> bool {
@@ -164,7 +179,7 @@ impl<'a> Turn<'a> {
 
     async fn until_interrupted(&self) -> Step<std::convert::Infallible> {
         let stop = async || {
-            self.worker.stopping.cancelled().await;
+            self.context.stopping.cancelled().await;
             if self.has_begun() {
                 sleep(SECOND * 3).await;
             }
@@ -178,32 +193,32 @@ impl<'a> Turn<'a> {
             let usage = self.meter.usage();
             if must_hand_over {
                 tracing::info!("handing the turn over");
-                self.step(move |tx, bot, attempt| {
-                    ending::hand_over(tx, bot, attempt, &usage).map(Err)
-                })
-                .await?
-            } else {
-                self.step(move |tx, bot, attempt| gate::drop_if_stale(tx, bot, attempt, &usage))
-                    .await?
+                return Err(self
+                    .end(move |tx, bot, attempt| ending::hand_over(tx, bot, attempt, &usage))
+                    .await);
             }
+            self.step(move |tx, bot, attempt| gate::drop_if_stale(tx, bot, attempt, &usage))
+                .await?;
         }
     }
 
     async fn renew_until_lost(&self) {
-        let ttl = self.worker.store.bot.settings.lease.ttl;
+        let ttl = self.context.store.bot.settings.lease.ttl;
         let mut heard_at = Instant::now();
         while Defence::LeaseRenewal.is_up() {
             sleep(ttl / 3).await;
             // A crash or `/stop` books a generation as it was last measured.
             let so_far = Usage { unfinished: true, ..self.meter.usage() };
             let renew = move |tx: &Tx, _: &Bot, attempt: &Attempt| {
-                ledger::measure(tx, attempt.generation, &so_far)?;
+                attempt
+                    .generation
+                    .map_or(Ok(()), |generation| ledger::measure(tx, generation, &so_far))?;
                 leases::renew(tx, attempt.conversation, ttl).map(Ok)
             };
             if self.step(renew).await.is_err() {
                 return;
             }
-            if self.worker.hears(&self.room) {
+            if self.context.hears(&self.room) {
                 heard_at = Instant::now();
             }
             let is_too_long = heard_at.elapsed() >= ttl;

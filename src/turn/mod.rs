@@ -2,23 +2,26 @@
 //!
 //! 1. [`receive`] stores a message, raises the version and sets the timer.
 //! 2. [`acquire`] takes the lease when the timer is due.
-//! 3. [`generate`] calls the model, and hangs up if the version rises.
+//! 3. [`generate`] asks the [`Responder`], and hangs up if the version rises.
 //! 4. [`stage`] puts the reply in the outbox.
 //! 5. [`gate`] checks that the reply is still fresh, right before each part leaves.
 //! 6. The adapter sends the part.
 //! 7. [`settle`] records what came of it, and after the last part ends the turn.
 //!
-//! Step 1 runs in the adapter's inbox, and the rest below. All but 3 and 6 are one transaction,
-//! and every write after step 2 goes through [`Turn::step`], which requires our fence.
+//! Step 1 is called by intake, and the rest run below. All but 3 and 6 are one transaction, and
+//! every write after step 2 goes through [`Turn::step`], which requires our fence.
 
 mod acquire;
 pub mod delivery;
 pub mod ending;
 mod gate;
 mod generate;
+mod held;
 mod lease;
-mod outage;
+mod obstacle;
+mod question;
 pub mod receive;
+mod responder;
 pub mod revise;
 mod settle;
 mod stage;
@@ -26,65 +29,65 @@ mod stage;
 use std::time::Duration;
 
 use tokio::{sync::OwnedSemaphorePermit, time::sleep};
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use self::{
-    acquire::{Work, acquire},
+    acquire::{Acquired, acquire_or_count_fault},
     gate::gate,
     generate::generate,
     lease::{Attempt, Ended, Step, Turn},
     settle::{Next, settle},
     stage::stage,
 };
+pub use self::{
+    question::Question,
+    responder::{Answer, Ask, Blame, Failure, Responder, Setback, Slots},
+};
 use crate::{
+    bot::BotStore,
     ids::ConversationId,
-    platform::{Priority, Sent},
+    platform::{Adapter, Address, HearingMonitor, Priority, Sent},
     time::back_off,
-    worker::Worker,
 };
 
+/// A turn fails after so many generations of its own have failed or crashed.
+pub const ATTEMPTS: u32 = 5;
+
+/// What a turn needs of its process.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub store: &'a BotStore,
+    pub adapter: &'a dyn Adapter,
+    pub hearing: &'a HearingMonitor,
+    pub responder: &'a dyn Responder,
+    pub stopping: &'a CancellationToken,
+}
+
 /// Takes a conversation whose timer is due through steps 2 to 7.
-pub async fn run(worker: &Worker, conversation: ConversationId, slot: OwnedSemaphorePermit) {
-    let watch = worker.store.shared.signals.watch(conversation);
-    let models = worker.models.clone();
+pub async fn run(context: Context<'_>, conversation: ConversationId, slot: OwnedSemaphorePermit) {
+    let watch = context.store.shared.signals.watch(conversation);
 
     // 2. Acquire.
-    let acquired = worker.store.commit(move |tx, bot| acquire(tx, bot, &models, conversation));
-    let (attempt, room, work) = match acquired.await {
-        Ok(Some(acquired)) => acquired,
-        Ok(None) => return,
-        Err(fault) => {
-            drop(slot);
-            return count_fault(worker, conversation, fault.to_string()).await;
-        }
-    };
-    let turn = Turn::new(worker, attempt, room, watch);
+    let Some(acquired) = acquire_or_count_fault(context, conversation).await else { return };
+    let Attempt { covers, fence, .. } = acquired.attempt;
+    let turn = Turn::new(context, acquired.attempt, acquired.conversation.address.clone(), watch);
 
-    let span = tracing::info_span!("turn", %conversation, version = %attempt.covers, fence = %attempt.fence);
-    let _ = turn.renewing_lease(answer(&turn, work, slot)).instrument(span).await;
+    let span = tracing::info_span!("turn", %conversation, version = %covers, %fence);
+    let _ = turn.renewing_lease(answer(&turn, acquired, slot)).instrument(span).await;
 }
 
-async fn count_fault(worker: &Worker, conversation: ConversationId, fault: String) {
-    let count =
-        worker.store.commit(move |tx, bot| ending::count_fault(tx, bot, conversation, &fault));
-    if count.await.is_err() {
-        // The timer is still due. The scheduler passes over it for as long as this turn lasts.
-        worker.stopping.run_until_cancelled(sleep(Duration::from_secs(5))).await;
-    }
-}
-
-async fn answer(turn: &Turn<'_>, work: Work, slot: OwnedSemaphorePermit) -> Step<()> {
-    match work {
-        Work::Generate(plan) => {
-            // 3. Generate.
-            let answer = generate(turn, *plan, slot).await?;
-            // 4. Stage.
-            turn.step(move |tx, _, attempt| stage(tx, attempt, &answer).map(Ok)).await?;
-        }
+async fn answer(turn: &Turn<'_>, acquired: Acquired, slot: OwnedSemaphorePermit) -> Step<()> {
+    if acquired.has_staged_reply {
         // The last holder has paid for a reply, and left it in the outbox.
-        Work::Resume => drop(slot),
+        drop(slot);
+    } else {
+        // 3. Generate.
+        let draft = generate(turn, acquired, slot).await?;
+        // 4. Stage.
+        turn.step(move |tx, _, attempt| stage(tx, attempt, &draft).map(Ok)).await?;
     }
-    let (adapter, mut setbacks) = (&turn.worker.adapter, 0);
+    let (adapter, mut setbacks) = (turn.context.adapter, 0);
     loop {
         // 5. Gate, after any wait for a rate limit.
         turn.watching(adapter.wait_to_send(&turn.room, Priority::Reply)).await?;
@@ -114,4 +117,13 @@ async fn answer(turn: &Turn<'_>, work: Work, slot: OwnedSemaphorePermit) -> Step
     }
     tracing::info!("turn settled");
     Ok(())
+}
+
+impl Context<'_> {
+    /// Whether everything said in the room so far is in the store, and more can be.
+    pub fn hears(&self, room: &Address) -> bool {
+        self.hearing.is_caught_up()
+            && !self.store.shared.is_failing()
+            && self.adapter.has_caught_up(room)
+    }
 }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use super::question::context_of;
 use crate::{
     bot::Bot,
     debounce::{self, Rhythm},
     ids::{ConversationId, StoredId, Version},
-    media, prompt,
+    media,
     records::{
         self,
         media::State,
@@ -20,7 +21,7 @@ use crate::{
 pub fn receive(tx: &Tx, bot: &Bot, new: &New, rhythm: &mut Rhythm) -> Result<Version> {
     let window = debounce::choose(bot.settings.debounce, &new.message.into(), rhythm);
     let version = open_window(tx, bot, new.conversation, window.length)?;
-    let row = new.enqueue(tx, &prompt::context_of(new.message), version, window)?;
+    let row = new.enqueue(tx, &context_of(new.message), version, window)?;
     media::attach(tx, &bot.settings, row, new, State::Pending).map(|()| version)
 }
 

@@ -1,7 +1,10 @@
 //! Edits and deletions. On an unanswered message they raise the version; on an answered one they
 //! only correct the history.
 
-use super::receive::{open_window, requeue};
+use super::{
+    Question,
+    receive::{open_window, requeue},
+};
 
 use crate::{
     bot::Bot,
@@ -9,7 +12,6 @@ use crate::{
     ids::{ConversationId, MessageId, Version},
     media,
     platform::{Address, Receipt},
-    prompt::Question,
     records::{
         conversations, history,
         messages::{self, New, Outcome, Stored},
@@ -66,7 +68,10 @@ pub fn correct_history(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) ->
         return Ok(());
     }
     let (conversation, covered) = (conversations::get(tx, id)?, messages::of_turn(tx, id, turn)?);
-    let limit = bot.settings.model.endpoint().prompt_limit();
-    let question = Question::merge(tx, &covered, conversation.speaker(), limit)?;
-    history::correct(tx, id, turn, question.is_readable.then_some(&question.text))
+    history::correct(
+        tx,
+        id,
+        turn,
+        Question::for_history(tx, bot, &conversation, covered)?.as_deref(),
+    )
 }

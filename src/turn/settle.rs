@@ -18,13 +18,13 @@ use crate::{
     platform::Sent,
     records::{
         conflicts::{Conflict, ConflictKind, Waste},
-        history,
+        history::{self, Role},
         ledger::Fate,
         messages::{self, Outcome},
         outbox::{self, Lane, Part},
         replies::{self, Reply},
     },
-    store::{Result, Signal, Tx},
+    store::{Lock, Result, Signal, Tx},
 };
 
 pub enum Next {
@@ -73,9 +73,11 @@ pub fn conclude(
     outcome: Outcome,
 ) -> Result<Waste> {
     let has_deletion = messages::has_deletion_within(tx, id, covers)?;
-    history::append(tx, reply.history, (id, covers), &reply.question, &reply.answer)?;
-    let after =
-        ending::finish(tx, id, covers, outcome)?.map(|last| tx.now.since(last)).unwrap_or_default();
+    tx.lock(Lock::History(reply.history))?;
+    let asked_at = ending::finish(tx, id, covers, outcome)?.unwrap_or(tx.now);
+    history::append(tx, reply.history, (id, covers), (Role::Person, asked_at), &reply.question)?;
+    history::append(tx, reply.history, (id, covers), (Role::Bot, tx.now), &reply.answer)?;
+    let after = tx.now.since(asked_at);
     if has_deletion {
         revise::correct_history(tx, bot, id, covers)?;
     }

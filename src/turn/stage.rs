@@ -2,45 +2,29 @@
 
 use super::Attempt;
 use crate::{
-    ids::{HistoryId, MessageId},
+    ids::MessageId,
     model::Usage,
-    notes::Write,
     records::{
         ledger, outbox,
-        replies::{self, Progress, Reply},
+        replies::{self, Reply},
     },
     render::Piece,
     store::{Result, Tx},
 };
 
-pub struct Answer {
-    pub question: String,
-    pub text: String,
+pub struct Draft {
+    pub reply: Reply,
     pub pieces: Vec<Piece>,
-    pub history: HistoryId,
-    pub last_message: MessageId,
-    pub is_in_group: bool,
-    pub writes: Vec<Write>,
+    pub reply_to: Option<MessageId>,
     pub usage: Usage,
 }
 
-pub fn stage(tx: &Tx, attempt: &Attempt, answer: &Answer) -> Result<()> {
+pub fn stage(tx: &Tx, attempt: &Attempt, draft: &Draft) -> Result<()> {
     let id = attempt.conversation;
     if replies::get(tx, id)?.is_some() {
         return Ok(());
     }
-    let reply = Reply {
-        generation: attempt.generation,
-        covers: attempt.covers,
-        history: answer.history,
-        question: answer.question.clone(),
-        answer: answer.text.clone(),
-        last_message: answer.last_message,
-        note_writes: (!answer.writes.is_empty())
-            .then(|| serde_json::json!(answer.writes).to_string()),
-        progress: Progress::default(),
-    };
-    replies::insert(tx, id, &reply)?;
-    ledger::measure(tx, attempt.generation, &answer.usage)?;
-    outbox::push_reply(tx, id, &answer.pieces, answer.is_in_group.then_some(answer.last_message))
+    replies::insert(tx, id, &draft.reply)?;
+    ledger::measure(tx, draft.reply.generation, &draft.usage)?;
+    outbox::push_reply(tx, id, &draft.pieces, draft.reply_to)
 }

@@ -4,13 +4,12 @@ use std::{collections::BTreeMap, convert::Infallible, pin::pin};
 
 use tokio::time::{Instant, timeout};
 
-use super::Worker;
 use crate::{
     access,
-    bot::Bot,
+    bot::{Bot, BotStore},
     ids::{Subject, UserId},
     notices,
-    platform::Address,
+    platform::{Adapter, Address, HearingMonitor},
     records::{
         alerts::{self, Alert},
         conversations,
@@ -27,18 +26,18 @@ struct Untold {
     owner: Subject,
 }
 
-pub async fn run(worker: &Worker) -> Infallible {
+pub async fn run(store: &BotStore, adapter: &dyn Adapter, hearing: &HearingMonitor) -> Infallible {
     // How often each was tried, and when last.
     let mut tried = BTreeMap::<Untold, (u32, Instant)>::new();
     loop {
-        let raised = pin!(worker.store.shared.signals.alerts.notified());
+        let raised = pin!(store.shared.signals.alerts.notified());
         tried.retain(|_, (_, at)| at.elapsed() < HOUR * 2);
-        if worker.hearing.is_caught_up() {
-            for untold in worker.store.peek(untold).await.unwrap_or_default() {
+        if hearing.is_caught_up() {
+            for untold in store.peek(untold).await.unwrap_or_default() {
                 let (tries, at) = tried.entry(untold.clone()).or_insert((0, Instant::now()));
                 if at.elapsed() >= (SECOND * 5 * tries.saturating_pow(2)).min(HOUR) {
                     (*tries, *at) = (*tries + 1, Instant::now());
-                    send(worker, untold).await;
+                    send(store, adapter, untold).await;
                 }
             }
         }
@@ -49,6 +48,10 @@ pub async fn run(worker: &Worker) -> Infallible {
 fn untold(tx: &Tx, bot: &Bot) -> Result<Vec<Untold>> {
     let mut untold = Vec::new();
     for (alert, raised_at) in alerts::recent(tx)? {
+        // Format 1 kept one mark for all of a bot's owners.
+        if alerts::is_told(tx, &Subject(bot.id().to_string()), alert, raised_at)? {
+            continue;
+        }
         for owner in access::owners(tx, bot)? {
             if owner.platform() == bot.id().platform()
                 && !alerts::is_told(tx, &owner, alert, raised_at)?
@@ -60,12 +63,12 @@ fn untold(tx: &Tx, bot: &Bot) -> Result<Vec<Untold>> {
     Ok(untold)
 }
 
-async fn send(worker: &Worker, Untold { raised_at, alert, owner }: Untold) {
-    let Some(chat) = worker.adapter.private_chat(&UserId(owner.id().into())).await else {
+async fn send(store: &BotStore, adapter: &dyn Adapter, Untold { raised_at, alert, owner }: Untold) {
+    let Some(chat) = adapter.private_chat(&UserId(owner.id().into())).await else {
         return tracing::warn!(%owner, ?alert, "no private chat could be opened for an alert");
     };
     let room = Address::private(chat);
-    let tell = worker.store.commit(move |tx, bot| {
+    let tell = store.commit(move |tx, bot| {
         let (_, id) = conversations::open(tx, bot.id(), &room, &owner)?;
         tx.lock(Lock::Conversation(id))?;
         if !alerts::mark_told(tx, &owner, alert, raised_at)? {

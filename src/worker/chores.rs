@@ -1,79 +1,61 @@
-//! Small recurring jobs: the record of uptime, and a check on a model that was down.
+//! Small recurring jobs: the record of uptime, and a watch on the rate of conflicts.
 
-use std::{convert::Infallible, time::Duration};
+use std::convert::Infallible;
 
 use tokio::time::sleep;
 
-use super::Worker;
-use crate::jobs::Jobs;
 use crate::{
-    bot::Bot,
-    budget,
-    ids::ConversationId,
-    model::{Candidate, Meter, Usage},
+    bot::BotStore,
     notices::alerts::{self, Alert},
+    platform::HearingMonitor,
     records::{
+        conflicts::ConflictKind,
         intake,
-        ledger::{Fate, Purpose},
+        reports::{Filter, totals},
     },
-    report,
-    store::Tx,
-    time::{MINUTE, SECOND},
+    store::{Result, Tx},
+    time::{DAY, HOUR, MINUTE, SECOND, Time},
 };
 
-pub async fn run(worker: &Worker) -> (Infallible, Infallible, (Infallible, Infallible)) {
-    futures_util::join!(record_uptime(worker), watch_conflict_rate(worker), probe_models(worker))
+pub async fn run(store: &BotStore, hearing: &HearingMonitor) -> (Infallible, Infallible) {
+    futures_util::join!(record_uptime(store, hearing), watch_conflict_rate(store))
 }
 
-async fn record_uptime(worker: &Worker) -> Infallible {
+async fn record_uptime(store: &BotStore, hearing: &HearingMonitor) -> Infallible {
     loop {
         sleep(SECOND).await;
-        if worker.hearing.is_caught_up() {
-            let steady = worker.hearing.steady_for();
-            let _ = worker
-                .store
-                .commit(move |tx, bot| intake::record_uptime(tx, bot.id(), steady))
-                .await;
+        if hearing.is_caught_up() {
+            let steady = hearing.steady_for();
+            let _ = store.commit(move |tx, bot| intake::record_uptime(tx, bot.id(), steady)).await;
             sleep(intake::HEARTBEAT - SECOND).await;
         }
     }
 }
 
-async fn watch_conflict_rate(worker: &Worker) -> Infallible {
+async fn watch_conflict_rate(store: &BotStore) -> Infallible {
     loop {
         sleep(MINUTE).await;
-        if let Ok(true) = worker.store.shared.report(report::is_rising_sharply).await {
-            let _ = worker.store.commit(|tx, _| alerts::raise(tx, Alert::Conflicts)).await;
+        if let Ok(true) = store.shared.report(is_rising_sharply).await {
+            let _ = store.commit(|tx, _| alerts::raise(tx, Alert::Conflicts)).await;
         }
     }
 }
 
-/// Finds out when a model is back, so that no person's turn has to.
-async fn probe_models(worker: &Worker) -> (Infallible, Infallible) {
-    let probes = Jobs::default();
-    let find_due = async {
-        loop {
-            sleep(SECOND).await;
-            worker.models.due_for_a_probe().into_iter().for_each(|model| probes.offer(model, ()));
-        }
+/// Whether this hour and the last had three times the conflicts a turn of the day before them.
+fn is_rising_sharply(tx: &Tx) -> Result<bool> {
+    let count = |since: Time, until: Time| {
+        let tally = |kind| Ok(totals::tally(tx, &Filter::default(), kind, since, until)?.conflicts);
+        let conflicts =
+            <ConflictKind as strum::IntoEnumIterator>::iter().map(tally).sum::<Result<i64>>()?;
+        let turns = totals::work(tx, &Filter::default(), since, until)?.turns;
+        Result::<_>::Ok((conflicts, turns, conflicts as f64 / turns.max(1) as f64))
     };
-    let probe = async |model: Candidate, ()| {
-        let meter = Meter::default();
-        worker.models.probe(&model, Duration::ZERO, &meter).await;
-        worker.book_probe(&model, meter.usage()).await;
-    };
-    futures_util::join!(find_due, probes.work(probe))
-}
-
-impl Worker {
-    pub async fn book_probe(&self, model: &Candidate, usage: Usage) {
-        let name = model.name.clone();
-        let book = move |tx: &Tx, bot: &Bot| {
-            let probe = (ConversationId(0), Purpose::Probe, &*name);
-            budget::book_aside(tx, &bot.settings, probe, &usage, Fate::Used)
-        };
-        if usage.prompt_tokens > 0 {
-            let _ = self.store.commit(book).await;
-        }
+    let hour = tx.now.start_of_hour();
+    let (conflicts, _, lately) = count(hour - HOUR, Time::END)?;
+    if conflicts < 20 {
+        return Ok(false);
     }
+    // With too few turns to compare with, one conflict a turn is alarming by itself.
+    let (_, turns, earlier) = count(hour - DAY, hour - HOUR)?;
+    Ok(lately >= 3.0 * if turns < 20 { 0.34 } else { earlier.max(0.1) })
 }

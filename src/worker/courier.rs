@@ -4,7 +4,7 @@ use std::{convert::Infallible, pin::pin, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{SWEEP, Worker};
+use super::SWEEP;
 use crate::{
     bot::Bot,
     ids::{ConversationId, PartId},
@@ -21,27 +21,31 @@ use crate::{
     time::{MINUTE, SECOND, back_off},
     turn::delivery::{self, Delivery},
 };
+use crate::{jobs::Jobs, turn::Context};
 
 /// Strangers get a small share of the platform's rate limit.
 const REFUSALS: Rate = Rate { sends: 5, per: SECOND };
 
-pub async fn run(worker: &Worker) -> (Infallible, Infallible) {
+pub async fn run(
+    context: Context<'_>,
+    sending: &Jobs<ConversationId, Address>,
+) -> (Infallible, Infallible) {
     let refusals = Pacer::new(REFUSALS);
-    let deliver = async |id, room| drop(deliver(worker, &refusals, id, room).await);
-    futures_util::join!(find_notices(worker), worker.notices.work(deliver))
+    let deliver = async |id, room| drop(deliver(context, &refusals, id, room).await);
+    futures_util::join!(find_notices(context, sending), sending.work(deliver))
 }
 
-async fn find_notices(worker: &Worker) -> Infallible {
+async fn find_notices(context: Context<'_>, sending: &Jobs<ConversationId, Address>) -> Infallible {
     let mut warned_at = None::<Instant>;
     loop {
-        let changed = pin!(worker.store.shared.signals.notices.notified());
-        if worker.hearing.is_caught_up() {
-            let waiting = worker.store.peek(|tx, bot| {
+        let changed = pin!(context.store.shared.signals.notices.notified());
+        if context.hearing.is_caught_up() {
+            let waiting = context.store.peek(|tx, bot| {
                 Ok((outbox::with_notices(tx, bot.id())?, outbox::waiting_refusals(tx)?))
             });
             let (waiting, refusals) = waiting.await.unwrap_or_default();
             for (id, room) in waiting {
-                worker.notices.offer(id, room);
+                sending.offer(id, room);
             }
             if refusals >= MOST_REFUSALS && warned_at.is_none_or(|at| at.elapsed() > MINUTE) {
                 tracing::warn!(
@@ -56,14 +60,14 @@ async fn find_notices(worker: &Worker) -> Infallible {
 
 /// Sends one conversation's notices, in order.
 async fn deliver(
-    worker: &Worker,
+    context: Context<'_>,
     refusals: &Pacer,
     id: ConversationId,
     room: Address,
 ) -> Result<()> {
     let mut setbacks = 0;
-    while worker.hears(&room) {
-        let Some(next) = worker.store.commit(move |tx, bot| next_free(tx, bot, id)).await? else {
+    while context.hears(&room) {
+        let Some(next) = context.store.commit(move |tx, bot| next_free(tx, bot, id)).await? else {
             break;
         };
         let wait = async {
@@ -73,33 +77,33 @@ async fn deliver(
             if next.is_refusal {
                 refusals.wait_overall().await;
             }
-            worker.adapter.wait_to_send(&room, Priority::Notice).await;
+            context.adapter.wait_to_send(&room, Priority::Notice).await;
         };
-        if worker.stopping.run_until_cancelled(wait).await.is_none() {
+        if context.stopping.run_until_cancelled(wait).await.is_none() {
             break;
         }
-        let (dialect, text) = (worker.store.bot.capabilities.dialect, &next.outgoing.plain);
+        let (dialect, text) = (context.store.bot.capabilities.dialect, &next.outgoing.plain);
         let pieces = match next.unrendered {
             Some(Syntax::Plain) => render::plain(dialect, text),
             Some(Syntax::Markdown) => render::answer(dialect, text, &[]),
             None => Vec::new(),
         };
         let Some(part) =
-            worker.store.commit(move |tx, bot| start_sending(tx, bot, &next, &pieces)).await?
+            context.store.commit(move |tx, bot| start_sending(tx, bot, &next, &pieces)).await?
         else {
             continue;
         };
         let sent = tokio::select! {
             biased;
-            sent = worker.adapter.send(&part.outgoing) => sent,
-            never = keep_sending(worker, part.id) => match never {},
+            sent = context.adapter.send(&part.outgoing) => sent,
+            never = keep_sending(context, part.id) => match never {},
         };
         setbacks = if matches!(sent, Sent::RefusedForNow(_) | Sent::Unknown(_)) {
             setbacks + 1
         } else {
             0
         };
-        worker.store.commit(move |tx, bot| record(tx, bot, &part, &sent)).await?;
+        context.store.commit(move |tx, bot| record(tx, bot, &part, &sent)).await?;
     }
     Ok(())
 }
@@ -146,11 +150,11 @@ fn start_sending(tx: &Tx, bot: &Bot, wanted: &Part, pieces: &[Piece]) -> Result<
     }
 }
 
-async fn keep_sending(worker: &Worker, id: PartId) -> Infallible {
+async fn keep_sending(context: Context<'_>, id: PartId) -> Infallible {
     loop {
-        sleep(worker.store.bot.settings.lease.ttl / 3).await;
+        sleep(context.store.bot.settings.lease.ttl / 3).await;
         let _ =
-            worker.store.commit(move |tx, bot| outbox::renew_sending(tx, &bot.worker, id)).await;
+            context.store.commit(move |tx, bot| outbox::renew_sending(tx, &bot.worker, id)).await;
     }
 }
 

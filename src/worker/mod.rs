@@ -11,7 +11,6 @@ mod opening;
 mod pruner;
 
 mod scheduler;
-mod summariser;
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,17 +18,17 @@ use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::jobs::Jobs;
 use crate::{
     bot::BotStore,
-    ids::{ConversationId, HistoryId, Subject},
-    media::fetcher::{self, Fetcher},
-    model::Models,
-    phrases::Phrases,
+    ids::{ConversationId, Subject},
+    jobs::Jobs,
+    media::{
+        fetcher::{self, Fetcher},
+        transcriber::Transcriber,
+    },
     platform::{Adapter, Address, Hearing, HearingMonitor},
     records::intake,
-    settings::Settings,
-    store::Store,
+    turn::{self, Responder, Slots},
 };
 
 /// How often a worker looks for what other processes have written.
@@ -37,40 +36,30 @@ pub const SWEEP: Duration = Duration::from_millis(250);
 /// How long a stopping worker waits for sends under way.
 const GRACE: Duration = Duration::from_secs(8);
 
-/// What the workers of one process have in common.
-#[derive(Clone)]
-pub struct Shared {
-    pub store: Store,
-    pub settings: Arc<Settings>,
-    pub phrases: Arc<Phrases>,
-    pub models: Arc<Models>,
-    pub stopping: CancellationToken,
-}
-
 pub struct Worker {
     pub store: BotStore,
-    pub adapter: Arc<dyn Adapter>,
-    pub models: Arc<Models>,
-    pub hearing: HearingMonitor,
-    pub stopping: CancellationToken,
-    pub summaries: Jobs<HistoryId, ConversationId>,
+    pub hearing: Arc<HearingMonitor>,
+    adapter: Arc<dyn Adapter>,
+    responder: Box<dyn Responder>,
+    slots: Arc<Slots>,
+    transcriber: Option<Transcriber>,
+    stopping: CancellationToken,
     turns: Jobs<(ConversationId, Subject), OwnedSemaphorePermit>,
     notices: Jobs<ConversationId, Address>,
 }
 
 impl Worker {
-    pub fn new(shared: Shared, adapter: Arc<dyn Adapter>) -> Self {
-        let Shared { store, settings, phrases, models, stopping } = shared;
-        Self {
-            store: BotStore::new(store, settings, phrases, adapter.capabilities()),
-            adapter,
-            models,
-            hearing: HearingMonitor::default(),
-            stopping: stopping.child_token(),
-            summaries: Jobs::default(),
-            turns: Jobs::default(),
-            notices: Jobs::default(),
-        }
+    pub fn new(
+        store: BotStore,
+        adapter: Arc<dyn Adapter>,
+        responder: Box<dyn Responder>,
+        slots: Arc<Slots>,
+        stopping: &CancellationToken,
+    ) -> Self {
+        let (hearing, turns, notices) = Default::default();
+        let (transcriber, stopping) =
+            (Transcriber::from_settings(&store.bot.settings), stopping.child_token());
+        Self { store, hearing, adapter, responder, slots, transcriber, stopping, turns, notices }
     }
 
     /// Serves until it is stopped, or until its adapter ends.
@@ -79,16 +68,16 @@ impl Worker {
             store: &self.store,
             adapter: &*self.adapter,
             hearing: &self.hearing,
-            transcriber: self.models.transcriber.as_ref(),
+            transcriber: self.transcriber.as_ref(),
         };
         // Polled only when woken, unlike the parts of a `join!`.
         let mut work = FuturesUnordered::from_iter([
-            scheduler::run(self).map(drop).boxed_local(),
-            courier::run(self).map(drop).boxed_local(),
+            scheduler::run(self.context(), &self.turns, &self.slots).map(drop).boxed_local(),
+            courier::run(self.context(), &self.notices).map(drop).boxed_local(),
             fetcher::run(&fetcher).map(drop).boxed_local(),
-            summariser::run(self).map(drop).boxed_local(),
-            alerter::run(self).map(drop).boxed_local(),
-            chores::run(self).map(drop).boxed_local(),
+            self.responder.chores().map(drop).boxed_local(),
+            alerter::run(&self.store, &*self.adapter, &self.hearing).map(drop).boxed_local(),
+            chores::run(&self.store, &self.hearing).map(drop).boxed_local(),
             pruner::run(&self.store).map(drop).boxed_local(),
         ]);
         tokio::select! {
@@ -118,10 +107,14 @@ impl Worker {
         ended
     }
 
-    /// Whether everything said in the room so far is in the store, and more can be.
-    pub fn hears(&self, room: &Address) -> bool {
-        self.hearing.is_caught_up()
-            && !self.store.shared.is_failing()
-            && self.adapter.has_caught_up(room)
+    fn context(&self) -> turn::Context<'_> {
+        let Self { store, hearing, stopping, .. } = self;
+        turn::Context {
+            store,
+            adapter: &*self.adapter,
+            hearing,
+            responder: &*self.responder,
+            stopping,
+        }
     }
 }

@@ -14,9 +14,10 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout_at},
 };
 
-use super::{SWEEP, Worker};
+use super::SWEEP;
 use crate::{
-    ids::Subject,
+    ids::{ConversationId, Subject},
+    jobs::Jobs,
     notices,
     phrases::Phrase,
     records::{
@@ -25,7 +26,7 @@ use crate::{
     },
     store::{Lock, Signal},
     time::Time,
-    turn,
+    turn::{self, Context, Slots},
 };
 
 /// A person who has waited this long for a slot is told so.
@@ -36,34 +37,43 @@ const MOMENT: Duration = Duration::from_millis(10);
 /// would cost more than the turns.
 const PAGE_LIFE: Duration = Duration::from_millis(100);
 
+type Turns = Jobs<(ConversationId, Subject), OwnedSemaphorePermit>;
+
 struct Scheduler<'a> {
-    worker: &'a Worker,
+    context: Context<'a>,
+    turns: &'a Turns,
+    slots: &'a Slots,
 }
 
 /// What a round of starting turns leaves to wait for.
 struct Round {
     look_again_at: Instant,
     needs_slot: bool,
-    /// Where the next page of timers begins. Rooms that we cannot hear must not hide the rest.
+    /// Where the next page of timers begins. It pages past timers whose room is still catching up,
+    /// or they would fill every page.
     offset: u32,
 }
 
-pub async fn run(worker: &Worker) -> (Infallible, Infallible, Infallible) {
-    let scheduler = Scheduler { worker };
-    let turns = worker.turns.work(|(id, _), slot| turn::run(worker, id, slot));
-    futures_util::join!(scheduler.schedule(), turns, sweep_running(worker))
+pub async fn run(
+    context: Context<'_>,
+    turns: &Turns,
+    slots: &Slots,
+) -> (Infallible, Infallible, Infallible) {
+    let scheduler = Scheduler { context, turns, slots };
+    let running = turns.work(|(id, _), slot| turn::run(context, id, slot));
+    futures_util::join!(scheduler.schedule(), running, sweep_running(context, turns))
 }
 
 impl Scheduler<'_> {
     async fn schedule(&self) -> Infallible {
         let (mut spare, mut offset) = (None, 0);
         loop {
-            let changed = pin!(self.worker.store.shared.signals.timers.notified());
+            let changed = pin!(self.context.store.shared.signals.timers.notified());
             let round = self.start_due(spare.take(), offset).await;
             offset = round.offset;
             tokio::select! {
                 biased;
-                Ok(slot) = self.worker.models.slots.clone().acquire_owned(), if round.needs_slot => spare = Some(slot),
+                Ok(slot) = self.slots.free.clone().acquire_owned(), if round.needs_slot => spare = Some(slot),
                 () = changed => {}
                 () = sleep_until(round.look_again_at) => {}
             }
@@ -71,23 +81,23 @@ impl Scheduler<'_> {
     }
 
     async fn start_due(&self, mut spare: Option<OwnedSemaphorePermit>, offset: u32) -> Round {
-        let worker = self.worker;
+        let context = self.context;
         let mut round = Round { look_again_at: after(SWEEP), needs_slot: false, offset: 0 };
-        if !worker.hearing.is_caught_up() {
+        if !context.hearing.is_caught_up() {
             return round;
         }
-        let page = worker.store.peek(move |tx, bot| {
+        let page = context.store.peek(move |tx, bot| {
             let due = timers::due(tx, bot.id(), bot.settings.debounce.max_wait, offset)?;
             Ok((due, timers::until_next(tx)?, tx.now))
         });
         let Ok((mut due, until_next, now)) = page.await else { return round };
         round.look_again_at = after(until_next.unwrap_or(SWEEP).min(SWEEP));
-        let is_running = |due: &Due| worker.turns.is_busy(&(due.conversation, due.person.clone()));
+        let is_running = |due: &Due| self.turns.is_busy(&(due.conversation, due.person.clone()));
         let is_full_page = due.len() >= timers::PAGE as usize;
         if is_full_page || due.iter().any(is_running) {
             round.look_again_at = round.look_again_at.min(after(MOMENT));
         }
-        due.retain(|due| worker.hears(&due.room) && !is_running(due));
+        due.retain(|due| context.hears(&due.room) && !is_running(due));
         if is_full_page && due.is_empty() {
             round.offset = offset + timers::PAGE;
         }
@@ -99,7 +109,7 @@ impl Scheduler<'_> {
                 self.tell_of_queue(iter::once(due).chain(queue), now).await;
                 return Round { look_again_at: after(SWEEP), needs_slot: true, offset: 0 };
             };
-            worker.turns.offer((due.conversation, due.person), slot);
+            self.turns.offer((due.conversation, due.person), slot);
         }
         round
     }
@@ -109,20 +119,19 @@ impl Scheduler<'_> {
         deadline: Instant,
         spare: Option<OwnedSemaphorePermit>,
     ) -> Option<OwnedSemaphorePermit> {
-        let models = &self.worker.models;
-        if let Some(slot) = spare.or_else(|| models.slots.clone().try_acquire_owned().ok()) {
+        if let Some(slot) = spare.or_else(|| self.slots.free.clone().try_acquire_owned().ok()) {
             return Some(slot);
         }
-        models.slot_wanted.notify_waiters();
-        timeout_at(deadline, models.slots.clone().acquire_owned()).await.ok()?.ok()
+        self.slots.wanted.notify_waiters();
+        timeout_at(deadline, self.slots.free.clone().acquire_owned()).await.ok()?.ok()
     }
 
     fn in_fair_order(&self, mut due: Vec<Due>, is_backlog: bool) -> Vec<Due> {
-        if due.len() <= self.worker.models.slots.available_permits() {
+        if due.len() <= self.slots.free.available_permits() {
             return due;
         }
         let mut turns_ahead = BTreeMap::<Subject, usize>::new();
-        for (_, person) in self.worker.turns.keys() {
+        for (_, person) in self.turns.keys() {
             *turns_ahead.entry(person).or_default() += 1;
         }
         if is_backlog {
@@ -149,7 +158,7 @@ impl Scheduler<'_> {
             return;
         }
         owed.sort();
-        let tell = self.worker.store.commit(move |tx, bot| {
+        let tell = self.context.store.commit(move |tx, bot| {
             for &id in &owed {
                 if tx.try_lock(Lock::Conversation(id))? && timers::mark_told_of_wait(tx, id)? {
                     notices::say(tx, bot, id, Phrase::Queued)?;
@@ -166,20 +175,20 @@ fn after(wait: Duration) -> Instant {
 }
 
 /// Nudges the turns that another process has overtaken.
-async fn sweep_running(worker: &Worker) -> Infallible {
+async fn sweep_running(context: Context<'_>, turns: &Turns) -> Infallible {
     loop {
         sleep(SWEEP).await;
-        let mut running: BTreeSet<_> = worker.turns.keys().into_iter().map(|(id, _)| id).collect();
+        let mut running: BTreeSet<_> = turns.keys().into_iter().map(|(id, _)| id).collect();
         if running.is_empty() {
             continue;
         }
         if let Ok(undisturbed) =
-            worker.store.peek(|tx, bot| leases::undisturbed(tx, &bot.worker)).await
+            context.store.peek(|tx, bot| leases::undisturbed(tx, &bot.worker)).await
         {
             for id in undisturbed {
                 running.remove(&id);
             }
-            worker.store.shared.signals.publish(running.into_iter().map(Signal::Overtaken));
+            context.store.shared.signals.publish(running.into_iter().map(Signal::Overtaken));
         }
     }
 }

@@ -79,6 +79,18 @@ async fn a_large_image_is_scaled_and_a_torn_one_is_named() {
 }
 
 #[tokio::test]
+async fn a_voice_message_waits_out_the_transcribers_outage() {
+    let mut stage = Stage::telegram().await;
+    stage.set("transcription.name = 'whisper-1'");
+    stage.model.state.change(|calls| calls.transcriber_is_down = true);
+    let _bot = stage.start().await;
+    send_file(&stage, "voice.ogg", "audio/ogg", b"OggS");
+    stage.model.state.until(|calls| calls.transcripts == 3).await;
+    stage.model.state.change(|calls| calls.transcriber_is_down = false);
+    stage.hears("the spoken words").await;
+}
+
+#[tokio::test]
 async fn one_broken_image_does_not_blind_the_model() {
     let stage = Stage::telegram().await;
     stage.model.script(|number, _| {

@@ -108,7 +108,7 @@ async fn retention_prunes_all_but_what_a_turn_needs(stage: Stage<impl Platform>)
     stage.say("pending");
     stage.model.asked("pending").await;
     bot.stop().await;
-    let age = "UPDATE messages SET stored_at = 1; UPDATE exchanges SET at = 1; UPDATE generations SET started_at = 1";
+    let age = "UPDATE messages SET stored_at = 1; UPDATE entries SET at = 1; UPDATE generations SET started_at = 1";
     stage.sql(age).await;
     let bot = stage.start().await;
     bot.says("pruned").await;

@@ -72,9 +72,7 @@ pub fn go_on_forgetting(tx: &Tx, bot: &Bot, person: &Subject) -> Result<bool> {
 fn erase_batch(tx: &Tx, ids: &[ConversationId], erasure: &Erasure) -> Result<bool> {
     let mut batch = Batch::default();
     for &id in ids {
-        batch.erase(history::sizes(tx, id, Batch::ROWS)?, |exchange| {
-            history::delete(tx, exchange)
-        })?;
+        batch.erase(history::sizes(tx, id, Batch::ROWS)?, |entry| history::delete(tx, entry))?;
         let unerased = messages::unerased(tx, id, erasure.through, Batch::ROWS)?;
         batch.erase(unerased, |row| messages::erase(tx, row))?;
         if batch.is_full() {

@@ -90,7 +90,9 @@ impl Story<'_> {
     fn resends_of(&self, number: usize) -> usize {
         let generation = &self.state.generations[number];
         let person = self.person_of(generation);
-        let has_arrived = |later: usize| self.sends_of(later).any(|send| send.has_arrived);
+        let has_arrived = |later: usize| {
+            self.sends_of(later).any(|send| send.has_arrived) && !self.befell("stopped", later)
+        };
         let later = self
             .generations()
             .filter(|(at, other)| *at > number && self.person_of(other) == person);
@@ -142,9 +144,7 @@ impl Story<'_> {
 
     /// Whether the event came after the generation began, and changed its question.
     fn changes(&self, event: &Happening, generation: &Generation) -> bool {
-        let is_in_question = |id| {
-            self.messages().any(|(_, message)| message.id == id && asks(generation, mark(message)))
-        };
+        let is_in_question = |id| self.is_in_question(id, generation);
         event.offered_at > Some(generation.at)
             && match &event.event {
                 Event::Message(message) if message.text.starts_with('/') => message.text == "/stop",
@@ -182,7 +182,9 @@ impl Story<'_> {
         let last_turn =
             earlier.filter(|(at, _)| self.sends_of(*at).any(|send| send.has_arrived)).last();
         let is_of_turn = |event: &&Happening| match &event.event {
-            Event::Message(message) | Event::Edit(message) if asks(generation, mark(message)) => {
+            Event::Message(message) | Event::Edit(message)
+                if self.is_in_question(message.id, generation) =>
+            {
                 true
             }
             _ => event.person == person && event.stored_at >= last_turn.map(|(_, last)| last.at),

@@ -93,6 +93,11 @@ impl Story<'_> {
         self.state.generations.iter().enumerate().filter(|(_, generation)| !generation.is_probe)
     }
 
+    /// In any of its wordings.
+    pub fn is_in_question(&self, id: MessageId, generation: &Generation) -> bool {
+        self.messages().any(|(_, message)| message.id == id && asks(generation, mark(message)))
+    }
+
     pub fn person_of(&self, generation: &Generation) -> u8 {
         self.messages().find(|(_, message)| asks(generation, mark(message))).unwrap().0.person
     }

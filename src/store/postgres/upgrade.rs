@@ -14,7 +14,8 @@ pub(super) fn application_name() -> String {
 
 pub(super) fn upgrade(client: &mut Client, if_missing: IfMissing) -> Result<()> {
     client.batch_execute(
-        "BEGIN; SELECT pg_advisory_xact_lock(hashtextextended('named migrations', 0))",
+        "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = 0;
+         SELECT pg_advisory_xact_lock(hashtextextended('named migrations', 0))",
     )?;
     let format = format_of(client)?;
     match (format, migrations::after(format)?) {
@@ -29,7 +30,7 @@ pub(super) fn upgrade(client: &mut Client, if_missing: IfMissing) -> Result<()> 
         }
     }
     for (migration, version) in migrations::after(format)?.iter().zip(format + 1..) {
-        client.batch_execute(&migrations::for_postgres(migration))?;
+        client.batch_execute(migration.postgres)?;
         client.execute("INSERT INTO format VALUES ($1)", &[&version])?;
     }
     Ok(client.batch_execute("COMMIT")?)

@@ -27,7 +27,7 @@ pub fn upgrade(path: &Path) -> Result<()> {
 pub fn migrate(connection: &mut Connection) -> Result<()> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     for migration in migrations::after(format_of(&transaction)?)? {
-        transaction.execute_batch(migration)?;
+        transaction.execute_batch(migration.sqlite)?;
     }
     transaction.pragma_update(None, "user_version", migrations::FORMAT)?;
     Ok(transaction.commit()?)

@@ -29,6 +29,7 @@ pub struct Calls {
     pub keys: Vec<Option<String>>,
     pub hang_ups: usize,
     pub transcripts: usize,
+    pub transcriber_is_down: bool,
     is_held: bool,
 }
 
@@ -37,7 +38,10 @@ impl Model {
         let model = Self::default();
         let transcribe = async |State(model): State<Self>| {
             model.state.change(|calls| calls.transcripts += 1);
-            Json(json!({ "text": "the spoken words" }))
+            match model.state.get().transcriber_is_down {
+                true => refusal(503, "Loading model"),
+                false => Json(json!({ "text": "the spoken words" })).into_response(),
+            }
         };
         let app = Router::new()
             .route("/v1/chat/completions", post(complete))

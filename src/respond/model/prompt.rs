@@ -1,34 +1,29 @@
 //! What the model is given. The parts that seldom change come first, so that providers' caches hit.
 
-mod question;
-pub mod summary;
-
 use std::fmt::Write;
 
-pub use self::question::{Question, context_of};
+use super::{
+    note_tools::{NoteAccess, TOOLS},
+    past::{self, Exchange},
+};
 use crate::{
     bot::Bot,
-    ids::{ExchangeId, MediaId, NoteId, Scope},
+    ids::{MediaId, NoteId, Scope},
     model::{Image, Message},
-    notes::{NoteAccess, TOOLS},
-    records::{
-        conversations::Conversation,
-        history::{self, History},
-        media, messages, notes,
-    },
+    records::{conversations::Conversation, history, media, messages, notes},
     store::{Result, Tx},
     tokens,
+    turn::Question,
 };
 
-const INSTRUCTIONS: &str = include_str!("../../data/prompt.txt");
+const INSTRUCTIONS: &str = include_str!("../../../data/prompt.txt");
 
 /// Older exchanges keep only the mention of their images.
 const EXCHANGES_WITH_IMAGES: usize = 3;
 pub const MOST_IMAGES: usize = 10;
 const OVERHEARD_TOKENS: i64 = 80;
 
-/// All that a generation needs from the store, read as its turn is acquired.
-#[derive(Clone)]
+/// All that a generation needs from the store.
 pub struct PromptParts {
     instructions: String,
     pinned: String,
@@ -36,22 +31,17 @@ pub struct PromptParts {
     summary: String,
     date: String,
     /// Newest first.
-    past: Vec<Past>,
+    past: Vec<Exchange>,
     /// Newest first.
     overheard: Vec<String>,
     pub question: Question,
+    pub notes: NoteAccess,
     has_tools: bool,
 }
 
-#[derive(Clone)]
-struct Past {
-    question: String,
-    answer: String,
-    images: Vec<MediaId>,
-    tokens: i64,
-}
-
 pub struct Prompt {
+    /// The most tokens that it may take.
+    pub limit: i64,
     pub messages: Vec<Message>,
     /// The question as the model sees it.
     pub question: String,
@@ -63,8 +53,8 @@ pub struct Prompt {
 
 impl Prompt {
     /// Gives up the oldest exchanges for what the tools have added.
-    pub fn trim_to(&mut self, limit: i64) {
-        let limit = limit - TOOLS.len() as i64 * tokens::PER_TOOL;
+    pub fn trim(&mut self) {
+        let limit = self.limit - TOOLS.len() as i64 * tokens::PER_TOOL;
         while self.past > 0 && self.messages.iter().map(Message::tokens).sum::<i64>() > limit {
             let exchange = 1 + usize::from(matches!(self.messages[2], Message::Assistant { .. }));
             self.messages.drain(1..=exchange);
@@ -74,12 +64,11 @@ impl Prompt {
 }
 
 impl PromptParts {
-    pub fn gather(
+    pub fn read(
         tx: &Tx,
         bot: &Bot,
         conversation: &Conversation,
-        reach: &NoteAccess,
-        question: Question,
+        notes: NoteAccess,
         limit: i64,
     ) -> Result<Self> {
         let history = history::get(tx, conversation.history)?;
@@ -97,21 +86,32 @@ impl PromptParts {
                     .map(line),
             );
         }
+        let mut past = past::read(tx, &history, limit)?;
+        for Exchange { turn: (conversation, turn), images, .. } in
+            past.iter_mut().take(EXCHANGES_WITH_IMAGES)
+        {
+            *images = media::images_of_turn(tx, *conversation, *turn)?;
+        }
         Ok(Self {
             instructions,
             pinned: pinned(tx, bot)?,
-            note_list: note_list(tx, bot, reach)?,
-            past: past(tx, &history, limit)?,
+            note_list: note_list(tx, bot, &notes)?,
+            past,
             summary: history.summary,
             date: tx.now.local("%A, %Y-%m-%d"),
             overheard,
-            question,
+            question: Question::default(),
+            notes,
             has_tools: bot.settings.notes.enabled,
         })
     }
 
+    pub fn asking(self, question: Question) -> Self {
+        Self { question, ..self }
+    }
+
     pub fn history_tokens(&self) -> i64 {
-        self.past.iter().map(|past| past.tokens).sum()
+        self.past.iter().map(Exchange::tokens).sum()
     }
 
     /// The size of the prompt, without building it.
@@ -155,15 +155,19 @@ impl PromptParts {
         let mut messages = vec![Message::User { text: overheard + question, images }];
         for past in &self.past {
             // The latest exchange is what "it" refers to, so it is shortened rather than left out.
-            let is_shortened = past.tokens > left;
+            let tokens = past.tokens();
+            let is_shortened = tokens > left;
             if is_shortened && (messages.len() > 1 || left < 100) {
                 break;
             }
             let most = if is_shortened { left / 2 - tokens::PER_MESSAGE } else { left };
-            left -= past.tokens;
+            left -= tokens;
             let images = load(&past.images, left / tokens::PER_IMAGE);
             left -= images.len() as i64 * tokens::PER_IMAGE;
-            let mut text = tokens::tail(&past.question, most).to_owned();
+            let mut text = match tokens::tail(&past.question, most) {
+                "" => "[What came before is no longer known]".to_owned(),
+                question => question.to_owned(),
+            };
             match tokens::head(&past.answer, most) {
                 "" => text += "\n[You could not answer this at the time]",
                 answer => {
@@ -174,7 +178,7 @@ impl PromptParts {
         }
         messages.push(system);
         messages.reverse();
-        Prompt { past: messages.len() - 2, messages, question: question.into(), is_cut }
+        Prompt { limit, past: messages.len() - 2, messages, question: question.into(), is_cut }
     }
 
     fn system(&self, limit: i64) -> String {
@@ -214,35 +218,6 @@ impl PromptParts {
     }
 }
 
-/// Reads back until the limit is reached, so that a long history costs no more than a short one.
-fn past(tx: &Tx, history: &History, limit: i64) -> Result<Vec<Past>> {
-    const PAGE: u32 = 32;
-    let (mut past, mut total, mut before) = (Vec::new(), 0, ExchangeId(i64::MAX));
-    loop {
-        let page = history::page(tx, history, before, PAGE)?;
-        let is_last = page.len() < PAGE as usize;
-        for exchange in page {
-            let images = match past.len() {
-                ..EXCHANGES_WITH_IMAGES => {
-                    media::images_of_turn(tx, exchange.conversation, exchange.turn)?
-                }
-                _ => Vec::new(),
-            };
-            let tokens = summary::tokens_of(&exchange.question, &exchange.answer);
-            (total, before) = (total + tokens, exchange.id);
-            past.push(Past {
-                question: exchange.question,
-                answer: exchange.answer,
-                images,
-                tokens,
-            });
-        }
-        if is_last || total > limit {
-            return Ok(past);
-        }
-    }
-}
-
 fn pinned(tx: &Tx, bot: &Bot) -> Result<String> {
     let mut pinned = Vec::new();
     for name in bot.settings.notes.pinned.iter().filter_map(|name| name.parse().ok()) {
@@ -254,15 +229,62 @@ fn pinned(tx: &Tx, bot: &Bot) -> Result<String> {
     Ok(pinned.join("\n"))
 }
 
-fn note_list(tx: &Tx, bot: &Bot, reach: &NoteAccess) -> Result<String> {
+fn note_list(tx: &Tx, bot: &Bot, access: &NoteAccess) -> Result<String> {
     if !bot.settings.notes.enabled {
         return Ok(String::new());
     }
-    let describe = |note: NoteId| match note.scope == reach.own {
+    let describe = |note: NoteId| match note.scope == access.own {
         true => format!("- {}", note.name.as_str()),
         false => format!("- {} (scope \"shared\")", note.name.as_str()),
     };
     let lines: Vec<_> =
-        reach.readable(tx, &bot.settings.notes)?.into_iter().map(describe).collect();
+        access.readable(tx, &bot.settings.notes)?.into_iter().map(describe).collect();
     Ok(if lines.is_empty() { "(none yet)".into() } else { lines.join("\n") })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `past` is oldest first.
+    fn parts(past: &[(&str, &str)], question: &str) -> PromptParts {
+        let exchange = |&(question, answer): &(&str, &str)| Exchange {
+            question: question.into(),
+            answer: answer.into(),
+            ..Exchange::default()
+        };
+        PromptParts {
+            instructions: "Be brief.".into(),
+            pinned: String::new(),
+            note_list: String::new(),
+            summary: String::new(),
+            date: "Monday".into(),
+            past: past.iter().rev().map(exchange).collect(),
+            overheard: Vec::new(),
+            question: Question { text: question.into(), ..Question::default() },
+            notes: NoteAccess { own: Scope::shared(), is_owner: false },
+            has_tools: false,
+        }
+    }
+
+    /// Each message is shown by its last word.
+    #[test]
+    fn the_question_comes_first_and_then_the_latest_history() {
+        let long = |end: &str| format!("{}{end}", "word ".repeat(400));
+        for (parts, expected, is_cut) in [
+            (parts(&[("a", "A"), ("b", "B")], "c"), "a A b B c", false),
+            (parts(&[(&long("a"), "A"), ("b", "B")], "c"), "b B c", false),
+            (parts(&[("a", "A"), (&long("b"), "B")], "c"), "b B c", false),
+            (parts(&[("a", "A")], &long("c")), "c", true),
+            (parts(&[("a", ""), ("", "B")], "c"), "time] known] B c", false),
+        ] {
+            let prompt = parts.prompt(300, &[]);
+            let ends: Vec<_> = prompt.messages[1..]
+                .iter()
+                .filter_map(|message| message.text().split(' ').next_back())
+                .collect();
+            assert_eq!((&*ends.join(" "), prompt.is_cut), (expected, is_cut));
+            assert!(prompt.messages.iter().map(Message::tokens).sum::<i64>() <= 300);
+        }
+    }
 }

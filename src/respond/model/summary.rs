@@ -4,19 +4,23 @@
 
 use std::fmt::Write;
 
+use super::past::{self, Exchange, tokens_of};
 use crate::{
-    ids::{ExchangeId, HistoryId},
+    ids::{EntryId, HistoryId},
     model::Message,
-    records::history::{self, Exchange, History},
+    records::history::{self, History},
     store::{Result, Tx},
     tokens,
 };
 
-const INSTRUCTIONS: &str = include_str!("../../data/summary-prompt.txt");
+const INSTRUCTIONS: &str = include_str!("../../../data/summary-prompt.txt");
+
+/// A summary that was voided is made again from at most so many prompts' worth of history.
+const MOST_PROMPTS: i64 = 50;
 
 pub struct Job {
     pub history: History,
-    pub through: ExchangeId,
+    pub through: EntryId,
     pub messages: [Message; 2],
     /// Whether more is left to fold than one call could take.
     pub has_more: bool,
@@ -26,20 +30,15 @@ pub fn is_needed(history_tokens: i64, limit: i64) -> bool {
     history_tokens > limit / 2
 }
 
-pub fn tokens_of(question: &str, answer: &str) -> i64 {
-    tokens::estimate(question) + tokens::estimate(answer) + tokens::PER_MESSAGE * 2
-}
-
 pub fn plan(tx: &Tx, id: HistoryId, limit: i64) -> Result<Option<Job>> {
     let history = history::get(tx, id)?;
-    let exchanges = history::page(tx, &history, ExchangeId(i64::MAX), 2000)?;
-    let size = |exchange: &Exchange| tokens_of(&exchange.question, &exchange.answer);
-    if !is_needed(exchanges.iter().map(size).sum(), limit) {
+    let exchanges = past::read(tx, &history, limit * MOST_PROMPTS)?;
+    if !is_needed(exchanges.iter().map(Exchange::tokens).sum(), limit) {
         return Ok(None);
     }
     let mut kept = 0;
     let is_recent = |exchange: &&Exchange| {
-        kept += size(exchange);
+        kept += exchange.tokens();
         kept <= limit / 5
     };
     let recent = exchanges.iter().take_while(is_recent).count().max(1);
@@ -59,7 +58,7 @@ pub fn plan(tx: &Tx, id: HistoryId, limit: i64) -> Result<Option<Job>> {
             break;
         }
         let _ = writeln!(chat, "Person: {question}\nAssistant: {answer}");
-        through = Some(exchange.id);
+        through = Some(exchange.last_entry);
     }
     let instructions =
         format!("{} Use at most {} words.", INSTRUCTIONS.trim(), (limit / 10).min(400));

@@ -1,33 +1,29 @@
-//! The models of one process: which takes an attempt, and how many may run at once.
+//! The models of one process: which takes an attempt.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::{
-    sync::{Notify, Semaphore},
-    time::Instant,
-};
+use tokio::time::{Instant, timeout};
 
-use super::{
-    Failure, Meter, Model, Rehearsal,
-    health::{Health, Trouble},
-    openai::OpenAi,
-};
 use crate::{
+    model::{
+        Failure, Message, Meter, Model, Rehearsal, Request,
+        health::{Health, Trouble},
+        openai::OpenAi,
+    },
     settings::{Endpoint, Settings},
     time::HOUR,
+    turn::ATTEMPTS,
 };
 
-pub const ATTEMPTS: u32 = 5;
 const ATTEMPTS_BEFORE_FALLBACK: u32 = 3;
+/// How long a turn waits for a probe, or sits out a named wait, while another model could answer.
+const PATIENCE_WITH_ANOTHER: Duration = Duration::from_secs(3);
 
 pub struct Models {
-    pub first: Server,
+    first: Server,
     fallback: Option<Server>,
-    pub transcriber: Option<OpenAi>,
-    pub slots: Arc<Semaphore>,
-    /// Asks background work to give up its slot to a turn.
-    pub slot_wanted: Notify,
+
     health: Mutex<BTreeMap<Candidate, Arc<Health>>>,
 }
 
@@ -58,13 +54,7 @@ impl Models {
             |endpoint: Endpoint| Server { model: model(&endpoint), endpoint, shrunk: None.into() };
         Self {
             fallback: settings.model.fallback.as_ref().map(|table| server(table.over(&first))),
-            transcriber: settings
-                .transcription
-                .as_ref()
-                .map(|table| OpenAi::new(table.over(&first), settings)),
             first: server(first),
-            slots: Arc::new(Semaphore::new(settings.model.slots())),
-            slot_wanted: Notify::new(),
             health: Mutex::default(),
         }
     }
@@ -112,13 +102,13 @@ impl Models {
         let is_first = model.rank == Rank::First;
         let keeps_failing =
             failure == Failure::Outage && is_first && attempt >= ATTEMPTS_BEFORE_FALLBACK;
-        if other.is_some() && (failure.alert().is_some() || keeps_failing) {
+        if other.is_some() && (failure.needs_owner() || keeps_failing) {
             self.health(model).set(&model.name, Some(Trouble::Refusing), None);
         }
         let has_other =
             other.is_some_and(|other| self.health(&other).trouble() != Some(Trouble::Refusing));
         match failure {
-            _ if failure.is_transient() || (has_other && failure.alert().is_some()) => attempt,
+            _ if failure.is_transient() || (has_other && failure.needs_owner()) => attempt,
             Failure::Overflow | Failure::Refused if has_other && is_first => {
                 attempt.max(ATTEMPTS_BEFORE_FALLBACK)
             }
@@ -126,14 +116,40 @@ impl Models {
         }
     }
 
-    /// Whether a probe shares the outage that a turn has met. `wait` is what the server asked for.
-    pub async fn is_in_outage(&self, model: &Candidate, wait: Duration, meter: &Meter) -> bool {
-        self.health(model).trouble() == Some(Trouble::Outage)
-            || self.probe(model, wait, meter).await
+    /// Whether a probe shares the outage that a turn has met, after the wait that the server named.
+    /// If that is slow to find out and another model is up, this one counts as down until it is known.
+    pub async fn is_down(
+        &self,
+        model: &Candidate,
+        of_room: Option<&str>,
+        wait: Option<Duration>,
+        meter: &Meter,
+    ) -> bool {
+        let health = self.health(model);
+        if health.trouble() == Some(Trouble::Outage) {
+            return true;
+        }
+        let probe = self.probe(model, wait.unwrap_or_default(), meter);
+        let is_up = |other: &Candidate| other != model && self.health(other).trouble().is_none();
+        if !self.candidates(of_room).iter().any(is_up) {
+            return probe.await;
+        }
+        timeout(PATIENCE_WITH_ANOTHER, probe).await.unwrap_or_else(|_| {
+            health.set(&model.name, Some(Trouble::Outage), wait);
+            true
+        })
     }
 
     pub async fn probe(&self, model: &Candidate, wait: Duration, meter: &Meter) -> bool {
-        self.health(model).probe(&*self.server(model.rank).model, &model.name, wait, meter).await
+        let messages = &[Message::user("Say OK.")];
+        let request = Request { most_tokens: Some(16), ..Request::plain(&model.name, messages) };
+        let ask = async || {
+            let own = Meter::default();
+            let outcome = self.server(model.rank).model.complete(&request, &own).await;
+            meter.add(own.usage());
+            outcome.err()
+        };
+        self.health(model).probe(&model.name, wait, ask).await
     }
 
     pub fn due_for_a_probe(&self) -> Vec<Candidate> {

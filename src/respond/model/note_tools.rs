@@ -5,14 +5,14 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    Change, Write, appended,
-    compare_and_set::{self, Refusal},
-};
 use crate::{
     bot::BotStore,
     ids::{ConversationId, NoteId, NoteVersion, Scope},
     model::{Message, ToolCall},
+    notes::{
+        Change, Write, appended,
+        compare_and_set::{self, Refusal},
+    },
     records::{conflicts::Waste, notes},
     settings,
     store::{self, Tx},
@@ -20,7 +20,7 @@ use crate::{
 };
 
 pub static TOOLS: LazyLock<Vec<Value>> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../data/note-tools.json")).unwrap_or_default()
+    serde_json::from_str(include_str!("../../../data/note-tools.json")).unwrap_or_default()
 });
 
 /// The notes that one turn may touch.
@@ -55,7 +55,7 @@ impl NoteAccess {
 pub struct NoteTools<'a> {
     store: &'a BotStore,
     conversation: ConversationId,
-    reach: &'a NoteAccess,
+    access: &'a NoteAccess,
     seen: BTreeMap<NoteId, Option<NoteVersion>>,
     /// Read in this round, and so not yet seen by the model.
     reading: BTreeMap<NoteId, Option<NoteVersion>>,
@@ -73,9 +73,9 @@ struct Arguments {
 type Answer = Result<String, String>;
 
 impl<'a> NoteTools<'a> {
-    pub fn new(store: &'a BotStore, conversation: ConversationId, reach: &'a NoteAccess) -> Self {
+    pub fn new(store: &'a BotStore, conversation: ConversationId, access: &'a NoteAccess) -> Self {
         let (seen, reading, held) = Default::default();
-        Self { store, conversation, reach, seen, reading, held }
+        Self { store, conversation, access, seen, reading, held }
     }
 
     /// Runs one round's calls, and returns what the model is told, each in about `limit` tokens.
@@ -102,15 +102,15 @@ impl<'a> NoteTools<'a> {
             .map_err(|error| format!("bad arguments: {error}"))?;
         let scope = match scope.as_deref().unwrap_or_default() {
             "shared" => Scope::shared(),
-            own if ["", "chat", "this chat", "own", self.reach.own.as_str()].contains(&own) => {
-                self.reach.own.clone()
+            own if ["", "chat", "this chat", "own", self.access.own.as_str()].contains(&own) => {
+                self.access.own.clone()
             }
             _ => return Err("`scope` is \"shared\", or left out for this chat's notes".into()),
         };
         let note = NoteId { scope, name: name.parse()? };
         match (call.name.as_str(), text) {
             ("read_note", _) => self.read(note, limit).await,
-            ("write_note" | "append_note", _) if !self.reach.may_write(&note) => {
+            ("write_note" | "append_note", _) if !self.access.may_write(&note) => {
                 Err("shared notes can be changed only when an owner asks".into())
             }
             ("write_note", Some(text)) => self.write(note, text).await,
@@ -121,7 +121,7 @@ impl<'a> NoteTools<'a> {
     }
 
     async fn read(&mut self, note: NoteId, limit: i64) -> Answer {
-        if !self.reach.may_read(&note, &self.store.bot.settings.notes) {
+        if !self.access.may_read(&note, &self.store.bot.settings.notes) {
             return Err("no such note is shared with this chat".into());
         }
         let id = note.clone();

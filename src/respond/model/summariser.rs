@@ -4,44 +4,49 @@ use std::convert::Infallible;
 
 use tokio::time::sleep;
 
-use super::{SWEEP, Worker};
+use super::{ModelResponder, summary};
 use crate::{
+    bot::Bot,
     budget,
     ids::{ConversationId, HistoryId},
     model::{Meter, Request},
-    prompt::summary,
     records::{
-        history,
+        history, leases,
         ledger::{Fate, Purpose},
     },
-    store::Result,
+    store::{Result, Tx},
+    time::SECOND,
     tokens,
 };
 
-pub async fn run(worker: &Worker) -> Infallible {
+pub async fn run(responder: &ModelResponder) -> Infallible {
     let summarise = async |history, conversation| {
-        // The turn that asked for this settles first.
-        while worker.turns.keys().iter().any(|(id, _)| *id == conversation) {
-            sleep(SWEEP).await;
+        // The turn that asked for this settles first, which adds its own entries.
+        let is_running = move |tx: &Tx, _: &Bot| Ok(leases::get(tx, conversation)?.is_live(tx.now));
+        loop {
+            sleep(SECOND / 4).await;
+            if !responder.store.peek(is_running).await.unwrap_or(false) {
+                break;
+            }
         }
-        while let Ok(true) = fold(worker, history, conversation).await {}
+        while let Ok(true) = fold(responder, history, conversation).await {}
     };
-    worker.summaries.work(summarise).await
+    responder.summaries.work(summarise).await
 }
 
 /// Returns whether there is more to fold. After a failure, the history's next turn asks again.
-async fn fold(worker: &Worker, id: HistoryId, payer: ConversationId) -> Result<bool> {
-    let models = &worker.models;
+async fn fold(responder: &ModelResponder, id: HistoryId, payer: ConversationId) -> Result<bool> {
+    let ModelResponder { store, models, slots, .. } = responder;
     let _slot = loop {
-        match models.slots.try_acquire() {
+        match slots.free.try_acquire() {
             Ok(slot) => break slot,
-            Err(_) => sleep(SWEEP * 4).await,
+            Err(_) => sleep(SECOND).await,
         }
     };
     let Some(chosen) = models.choose(1, None) else { return Ok(false) };
     let server = models.server(chosen.rank);
     let (limit, model) = (server.prompt_limit(), server.endpoint.name.clone());
-    let job = worker.store.peek(move |tx, bot| {
+    let job = store.peek(move |tx, bot| {
         let is_over_cap = budget::percent_of_cap(tx, &bot.settings.budget)? >= Some(100);
         if is_over_cap { Ok(None) } else { summary::plan(tx, id, limit) }
     });
@@ -51,7 +56,7 @@ async fn fold(worker: &Worker, id: HistoryId, payer: ConversationId) -> Result<b
     let outcome = tokio::select! {
         biased;
         outcome = server.model.complete(&request, &meter) => Some(outcome),
-        () = models.slot_wanted.notified() => None,
+        () = slots.wanted.notified() => None,
     };
     let text = match outcome {
         Some(Ok(completion)) if !completion.text.is_empty() => {
@@ -65,7 +70,7 @@ async fn fold(worker: &Worker, id: HistoryId, payer: ConversationId) -> Result<b
         None => Err(Fate::HandedOver),
     };
     let usage = meter.usage();
-    let save = worker.store.commit(move |tx, bot| {
+    let save = store.commit(move |tx, bot| {
         let fate = match &text {
             Ok(text) if history::save_summary(tx, &job.history, text, job.through)? => Fate::Used,
             Ok(_) => Fate::Stale,

@@ -1,0 +1,3 @@
+//! The responders: who answers in step 3 of a turn.
+
+pub mod model;

@@ -1,0 +1,94 @@
+//! One generation's calls to the model: its rounds of tools, and smaller prompts after an overflow.
+
+use super::{
+    ModelResponder,
+    models::Candidate,
+    note_tools::{NoteTools, TOOLS},
+    prompt::{MOST_IMAGES, Prompt, PromptParts},
+};
+use crate::{
+    bot::BotStore,
+    ids::MediaId,
+    media::image::LARGEST_IMAGE,
+    model::{Completion, Failure, Image, Message, ModelError, Request},
+    notes::Write,
+    records::media,
+    turn::Ask,
+};
+
+const TOOL_ROUNDS: usize = 8;
+const SHRINKS: usize = 4;
+
+pub struct Draft {
+    pub completion: Completion,
+    pub prompt: Prompt,
+    pub writes: Vec<Write>,
+}
+
+/// Asks the model, with a smaller prompt each time that it overflows.
+pub async fn draft(
+    responder: &ModelResponder,
+    ask: &Ask<'_>,
+    model: &Candidate,
+    parts: &PromptParts,
+) -> Result<Draft, ModelError> {
+    let server = responder.models.server(model.rank);
+    let images = load_images(&responder.store, parts.images()).await;
+    let (mut limit, mut shrinks) = (server.prompt_limit(), 0);
+    loop {
+        let tools = NoteTools::new(&responder.store, ask.conversation.id, &parts.notes);
+        match converse(responder, ask, model, parts.prompt(limit, &images), tools).await {
+            Err(error) if error.failure == Failure::Overflow && shrinks < SHRINKS => {
+                (limit, shrinks) = (parts.estimate(limit) * 3 / 5, shrinks + 1);
+            }
+            outcome => {
+                // Large images, or one room's own model, say nothing of the usual context.
+                let is_usual = images.is_empty() && model.name == server.endpoint.name;
+                if shrinks > 0 && is_usual && outcome.is_ok() {
+                    server.shrink_to(limit.max(1024));
+                }
+                return outcome;
+            }
+        }
+    }
+}
+
+/// Serves the model's tool calls until it answers. The last round offers no tools.
+async fn converse(
+    responder: &ModelResponder,
+    ask: &Ask<'_>,
+    model: &Candidate,
+    mut prompt: Prompt,
+    mut notes: NoteTools<'_>,
+) -> Result<Draft, ModelError> {
+    let client = &responder.models.server(model.rank).model;
+    let has_notes = responder.store.bot.settings.notes.enabled;
+    for round in 0..=TOOL_ROUNDS {
+        let tools = if has_notes && round < TOOL_ROUNDS { TOOLS.as_slice() } else { &[] };
+        let request = Request { tools, ..Request::plain(&model.name, &prompt.messages) };
+        let completion = client.complete(&request, ask.meter()).await?;
+        if completion.calls.is_empty() || tools.is_empty() {
+            if completion.text.trim().is_empty() {
+                break;
+            }
+            return Ok(Draft { completion, prompt, writes: notes.into_writes() });
+        }
+        let results = notes.serve(&completion.calls, prompt.limit / 2).await;
+        prompt.messages.push(Message::Assistant { text: completion.text, calls: completion.calls });
+        prompt.messages.extend(results);
+        prompt.trim();
+    }
+    Err(ModelError::new(Failure::BadAnswer, "the model's answer was empty"))
+}
+
+/// Format 1 stored images unscaled, so their bytes are counted too.
+async fn load_images(store: &BotStore, ids: Vec<MediaId>) -> Vec<(MediaId, Image)> {
+    let (mut images, mut bytes_left) = (Vec::new(), LARGEST_IMAGE * MOST_IMAGES);
+    for id in ids {
+        if let Ok(Some(image)) = store.read(move |tx, _| media::image(tx, id, bytes_left)).await {
+            bytes_left -= image.len();
+            images.push((id, image.into()));
+        }
+    }
+    images
+}

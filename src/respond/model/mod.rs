@@ -1,0 +1,172 @@
+//! Answers with a language model. Prompts, tools, the fallback, overflow and summaries are all here.
+
+mod converse;
+mod models;
+mod note_tools;
+mod past;
+mod prompt;
+mod summariser;
+mod summary;
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use tokio::time::sleep;
+
+pub use self::models::Models;
+use self::{converse::Draft, models::Candidate, note_tools::NoteAccess, prompt::PromptParts};
+use crate::{
+    bot::{Bot, BotStore},
+    budget,
+    ids::{ConversationId, HistoryId},
+    jobs::Jobs,
+    model::{self, Meter, ModelError, Usage},
+    notices::alerts::Alert,
+    phrases::Phrase,
+    records::ledger::{Fate, Purpose},
+    store::Tx,
+    time::SECOND,
+    tokens,
+    turn::{Answer, Ask, Blame, Failure, Question, Responder, Setback, Slots},
+};
+
+pub struct ModelResponder {
+    store: BotStore,
+    models: Arc<Models>,
+    slots: Arc<Slots>,
+    /// Histories to summarise, each with the conversation that pays.
+    summaries: Jobs<HistoryId, ConversationId>,
+}
+
+#[async_trait(?Send)]
+impl Responder for ModelResponder {
+    async fn respond(&self, ask: &Ask<'_>) -> Result<Answer, Setback> {
+        let of_room = self.store.bot.model(&ask.conversation);
+        let model =
+            self.models.choose(ask.attempt, of_room).ok_or(Setback::Outage { has_other: false })?;
+        let limit = self.models.server(model.rank).prompt_limit();
+        let parts = self.gather(ask, limit).await?;
+        ask.begin(&model.name, parts.estimate(limit)).await?;
+        match converse::draft(self, ask, &model, &parts).await {
+            Ok(draft) => {
+                self.models.note_answer(&model);
+                Ok(self.answer(ask, parts, draft, limit))
+            }
+            Err(error) => Err(self.judge(ask, &model, error).await?),
+        }
+    }
+
+    async fn chores(&self) -> Infallible {
+        futures_util::join!(summariser::run(self), self.probe_models()).0
+    }
+}
+
+impl ModelResponder {
+    pub fn new(store: BotStore, models: Arc<Models>, slots: Arc<Slots>) -> Self {
+        Self { store, models, slots, summaries: Jobs::default() }
+    }
+
+    async fn gather(&self, ask: &Ask<'_>, limit: i64) -> Result<PromptParts, Setback> {
+        let (conversation, is_owner) = (ask.conversation.clone(), ask.is_owner);
+        let read = self.store.read(move |tx, bot| {
+            let notes =
+                NoteAccess { own: bot.id().subject(&conversation.address.chat).into(), is_owner };
+            PromptParts::read(tx, bot, &conversation, notes, limit)
+        });
+        let question = Question::merge(&ask.messages, ask.conversation.speaker(), limit);
+        Ok(read.await.map_err(|_| Setback::Ended)?.asking(question))
+    }
+
+    /// Adds a word on whatever was left out, and asks for a summary if the history has grown long.
+    fn answer(&self, ask: &Ask<'_>, parts: PromptParts, draft: Draft, limit: i64) -> Answer {
+        let Draft { completion, prompt, writes } = draft;
+        let added = tokens::estimate(&prompt.question) + tokens::estimate(&completion.text);
+        if summary::is_needed(parts.history_tokens() + added, limit) {
+            self.summaries.offer(ask.conversation.history, ask.conversation.id);
+        }
+        let Question { images, mut remarks, .. } = parts.question;
+        for (applies, phrase) in [
+            (completion.is_blind && !images.is_empty(), Phrase::ImagesUnseen),
+            (prompt.is_cut, Phrase::BacklogCut),
+            (completion.is_cut, Phrase::AnswerCut),
+        ] {
+            remarks.extend(applies.then(|| phrase.into()));
+        }
+        Answer { question: prompt.question, text: completion.text, remarks, held: writes }
+    }
+
+    /// Decides whether an error is an outage or the turn's own.
+    async fn judge(
+        &self,
+        ask: &Ask<'_>,
+        model: &Candidate,
+        error: ModelError,
+    ) -> Result<Setback, Setback> {
+        tracing::warn!(attempt = ask.attempt, model = model.name, "{error}");
+        let (models, of_room) = (&self.models, self.store.bot.model(&ask.conversation));
+        let has_other =
+            |spent| models.choose(spent + 1, of_room).is_some_and(|next| next != *model);
+        if error.failure == model::Failure::Outage {
+            let meter = Meter::default();
+            let is_down =
+                ask.waiting_out(models.is_down(model, of_room, error.retry_after, &meter)).await;
+            self.book_probe(model, meter.usage()).await;
+            if is_down? {
+                return Ok(Setback::Outage { has_other: has_other(ask.attempt - 1) });
+            }
+        }
+        let spent = models.spend(model, of_room, ask.attempt, error.failure);
+        let longest = self.store.bot.settings.limits.answer_characters;
+        let (blame, words) = match error.failure {
+            model::Failure::Key => (Blame::Setup(Alert::Key), None),
+            model::Failure::Credit => (Blame::Setup(Alert::Credit), None),
+            model::Failure::UnknownModel => (Blame::Setup(Alert::Model), None),
+            model::Failure::TooLong => {
+                (Blame::Question, Some(Phrase::AnswerTooLong.with("limit", longest)))
+            }
+            model::Failure::Overflow | model::Failure::Refused => (Blame::Question, None),
+            model::Failure::Outage | model::Failure::BadAnswer => (Blame::Unknown, None),
+        };
+        let words = words.unwrap_or(Phrase::Failed.into());
+        Ok(Setback::Failure(Failure {
+            cause: error.cause,
+            spent,
+            has_other: has_other(spent),
+            blame,
+            words,
+        }))
+    }
+
+    /// Finds out when a model is back, so that no person's turn has to.
+    async fn probe_models(&self) -> (Infallible, Infallible) {
+        let probes = Jobs::default();
+        let find_due = async {
+            loop {
+                sleep(SECOND).await;
+                self.models.due_for_a_probe().into_iter().for_each(|model| probes.offer(model, ()));
+            }
+        };
+        let probe = async |model: Candidate, ()| {
+            let meter = Meter::default();
+            self.models.probe(&model, Duration::ZERO, &meter).await;
+            self.book_probe(&model, meter.usage()).await;
+        };
+        futures_util::join!(find_due, probes.work(probe))
+    }
+
+    async fn book_probe(&self, model: &Candidate, usage: Usage) {
+        let name = model.name.clone();
+        let book = move |tx: &Tx, bot: &Bot| {
+            budget::book_aside(
+                tx,
+                &bot.settings,
+                (ConversationId(0), Purpose::Probe, &name),
+                &usage,
+                Fate::Used,
+            )
+        };
+        if usage.prompt_tokens > 0 {
+            let _ = self.store.commit(book).await;
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Folds a history's entries into the alternating turns that model servers demand.
+
+use crate::{
+    ids::{ConversationId, EntryId, MediaId, Version},
+    records::history::{self, Entry, History, Role},
+    store::{Result, Tx},
+    tokens,
+};
+
+/// A person's turn and what was said to it. Either may be empty: a turn can fail, and retention can
+/// remove a question before its answer.
+#[derive(Clone, Debug, Default)]
+pub struct Exchange {
+    pub turn: (ConversationId, Version),
+    pub last_entry: EntryId,
+    pub question: String,
+    pub answer: String,
+    pub images: Vec<MediaId>,
+}
+
+impl Exchange {
+    pub fn tokens(&self) -> i64 {
+        tokens_of(&self.question, &self.answer)
+    }
+}
+
+pub fn tokens_of(question: &str, answer: &str) -> i64 {
+    tokens::estimate(question) + tokens::estimate(answer) + tokens::PER_MESSAGE * 2
+}
+
+/// Newest first. It stops once past `limit` tokens, so a long history costs no more than a short one.
+pub fn read(tx: &Tx, history: &History, limit: i64) -> Result<Vec<Exchange>> {
+    const PAGE: u32 = 64;
+    let (mut entries, mut total) = (Vec::<Entry>::new(), 0);
+    loop {
+        let page = history::page(
+            tx,
+            history,
+            entries.last().map_or(EntryId(i64::MAX), |entry| entry.id),
+            PAGE,
+        )?;
+        let is_last = page.len() < PAGE as usize;
+        total += page
+            .iter()
+            .map(|entry| tokens::estimate(&entry.text) + tokens::PER_MESSAGE)
+            .sum::<i64>();
+        entries.extend(page);
+        if is_last || total > limit {
+            let mut exchanges = fold(entries.into_iter().rev());
+            exchanges.reverse();
+            exchanges.pop_if(|oldest| !is_last && oldest.question.is_empty());
+            return Ok(exchanges);
+        }
+    }
+}
+
+fn fold(oldest_first: impl Iterator<Item = Entry>) -> Vec<Exchange> {
+    let mut exchanges = Vec::<Exchange>::new();
+    for Entry { id, conversation, turn, role, text } in oldest_first {
+        let new = Exchange { turn: (conversation, turn), last_entry: id, ..Exchange::default() };
+        match (role, exchanges.last_mut()) {
+            (Role::Person, _) => exchanges.push(Exchange { question: text, ..new }),
+            (Role::Bot, None) => exchanges.push(Exchange { answer: text, ..new }),
+            (Role::Bot, Some(last)) => {
+                let gap = if last.answer.is_empty() { "" } else { "\n\n" };
+                (last.answer, last.last_entry) = (format!("{}{gap}{text}", last.answer), id);
+            }
+        }
+    }
+    exchanges
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Capitals are the bot's.
+    #[test]
+    fn entries_fold_into_exchanges() {
+        for (entries, expected) in [
+            ("a A b B", vec![("a", "A"), ("b", "B")]),
+            ("a b B", vec![("a", ""), ("b", "B")]),
+            ("A b B C", vec![("", "A"), ("b", "B\n\nC")]),
+        ] {
+            let entry = |text: &str| {
+                let role = if text == text.to_uppercase() { Role::Bot } else { Role::Person };
+                Entry {
+                    id: EntryId(1),
+                    conversation: ConversationId(1),
+                    turn: Version(1),
+                    role,
+                    text: text.into(),
+                }
+            };
+            let folded = fold(entries.split(' ').map(entry));
+            let pairs: Vec<_> =
+                folded.iter().map(|exchange| (&*exchange.question, &*exchange.answer)).collect();
+            assert_eq!(pairs, expected);
+        }
+    }
+}

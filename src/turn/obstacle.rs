@@ -1,0 +1,69 @@
+//! The reasons for which step 3 asks nobody.
+
+use std::time::Duration;
+
+use super::{ATTEMPTS, Attempt, Ended, Question, ending, held, question::Message};
+use crate::{
+    access::Standing,
+    bot::Bot,
+    budget::{self, Exhausted},
+    notices,
+    phrases::{Phrase, Words},
+    records::{conflicts::Waste, conversations::Conversation, messages::Outcome},
+    store::{Result, Tx},
+    time::SECOND,
+};
+
+pub enum Obstacle {
+    /// The turn ends with this outcome, and these lines for the person.
+    Refusal(Outcome, Vec<Words>),
+    OutOfAttempts,
+    /// The person's `/forget` must finish first.
+    Erasure,
+    /// Another turn must first commit what it holds.
+    Queue,
+}
+
+pub fn find(
+    tx: &Tx,
+    bot: &Bot,
+    (conversation, standing): (&Conversation, Standing),
+    messages: &[Message],
+    spent: u32,
+) -> Result<Option<Obstacle>> {
+    let is_owner = standing == Standing::Owner;
+    let over_budget = |phrase: Phrase| Obstacle::Refusal(Outcome::OverBudget, vec![phrase.into()]);
+    Ok(Some(match budget::exhausted(tx, &bot.settings.budget, &conversation.person, is_owner)? {
+        _ if messages.is_empty() => Obstacle::Refusal(Outcome::Deleted, Vec::new()),
+        _ if standing == Standing::Denied => Obstacle::Refusal(Outcome::Denied, Vec::new()),
+        _ if conversation.is_being_erased => Obstacle::Erasure,
+        _ if spent >= ATTEMPTS => Obstacle::OutOfAttempts,
+        _ if spent > 0 && held::must_wait(tx, conversation.id)? => Obstacle::Queue,
+        Some(Exhausted::Allowance) => over_budget(Phrase::OverAllowance),
+        Some(Exhausted::Cap) => over_budget(Phrase::OverCap),
+        None if messages.iter().any(Message::is_readable) => return Ok(None),
+        None => {
+            let remarks = Question::merge(messages, None, 0).remarks;
+            let lines = if remarks.is_empty() { vec![Phrase::Unreadable.into()] } else { remarks };
+            Obstacle::Refusal(Outcome::Unreadable, lines)
+        }
+    }))
+}
+
+pub fn give_way(tx: &Tx, bot: &Bot, attempt: &Attempt, obstacle: &Obstacle) -> Result<Ended> {
+    let id = attempt.conversation;
+    match obstacle {
+        Obstacle::Refusal(outcome, lines) => {
+            notices::say_all(tx, bot, id, lines)?;
+            ending::finish(tx, id, attempt.covers, *outcome).map(|_| Ended)
+        }
+        Obstacle::OutOfAttempts => {
+            let cause = "its last attempt ended in a crash";
+            ending::give_up(tx, bot, attempt, cause, Phrase::Failed.into(), Waste::default())
+        }
+        Obstacle::Erasure => ending::release(tx, id, SECOND),
+        // The turn ahead may have woken this one since it looked.
+        Obstacle::Queue if held::must_wait(tx, id)? => ending::release(tx, id, held::PATIENCE),
+        Obstacle::Queue => ending::release(tx, id, Duration::ZERO),
+    }
+}

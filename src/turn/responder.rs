@@ -1,0 +1,145 @@
+//! Whoever answers in step 3. No other step knows which responder ran.
+
+use std::{cell::Cell, convert::Infallible, sync::Arc};
+
+use async_trait::async_trait;
+use tokio::{
+    sync::{Notify, OwnedSemaphorePermit, Semaphore},
+    time::sleep,
+};
+
+use super::{Turn, held::Held, question::Message};
+use crate::{
+    ids::GenerationId,
+    model::Meter,
+    notices::{alerts::Alert, outage},
+    phrases::Words,
+    records::{
+        conversations::Conversation,
+        leases,
+        ledger::{self, Purpose},
+        versions,
+    },
+};
+
+#[async_trait(?Send)]
+pub trait Responder {
+    /// Makes one generation. It must call [`Ask::begin`] before it spends anything. The future is
+    /// dropped when the turn is overtaken, and must then hang up.
+    async fn respond(&self, ask: &Ask<'_>) -> Result<Answer, Setback>;
+
+    /// Work that no turn waits for. It is polled for as long as the worker runs.
+    async fn chores(&self) -> Infallible;
+}
+
+/// One turn's question. `conversation.history` names its history.
+pub struct Ask<'a> {
+    pub conversation: Conversation,
+    pub is_owner: bool,
+    /// Those that the turn covers, in order. At least one can be read.
+    pub messages: Vec<Message>,
+    /// Counted from one.
+    pub attempt: u32,
+    pub(super) turn: &'a Turn<'a>,
+    pub(super) slot: Cell<Option<OwnedSemaphorePermit>>,
+    pub(super) generation: Cell<Option<GenerationId>>,
+    pub(super) has_begun: Notify,
+}
+
+pub struct Answer {
+    /// As the responder saw it, for the history.
+    pub question: String,
+    /// Markdown.
+    pub text: String,
+    /// What the bot must add about things left out.
+    pub remarks: Vec<Words>,
+    pub held: Held,
+}
+
+pub enum Setback {
+    /// Not this turn's fault, so it spends no attempt. `has_other` is set if somebody else can answer.
+    Outage {
+        has_other: bool,
+    },
+    Failure(Failure),
+    /// The lease is lost, or the store has faulted. There is nothing to record.
+    Ended,
+}
+
+pub struct Failure {
+    /// For the log. It holds no key and nobody's text.
+    pub cause: String,
+    /// The attempts that the turn has now spent. A failure that no retry can cure spends several.
+    pub spent: u32,
+    /// Whether somebody else takes the next attempt, which so need not wait.
+    pub has_other: bool,
+    pub blame: Blame,
+    /// For the person, if that was the last attempt.
+    pub words: Words,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Blame {
+    /// Only the owner can mend it.
+    Setup(Alert),
+    /// The question itself was refused, and would be again in any later prompt.
+    Question,
+    Unknown,
+}
+
+impl Ask<'_> {
+    /// Counts the attempt and books the prompt, before it is sent, so that a crash hides neither.
+    pub async fn begin(&self, model: &str, prompt_tokens: i64) -> Result<(), Setback> {
+        let (model, number) = (model.to_owned(), self.attempt);
+        let begin = self.turn.step(move |tx, _, attempt| {
+            if let Some(begun_before) = attempt.generation {
+                return Ok(Ok(begun_before));
+            }
+            let id = attempt.conversation;
+            versions::count_attempt(tx, id, attempt.covers, number)?;
+            let generation = ledger::open(tx, id, Purpose::Reply, &model, prompt_tokens)?;
+            leases::assign(tx, id, generation).map(|()| Ok(generation))
+        });
+        self.generation.set(Some(begin.await.map_err(|_| Setback::Ended)?));
+        self.has_begun.notify_one();
+        Ok(())
+    }
+
+    /// Counts the generation's tokens as they come.
+    pub fn meter(&self) -> &Meter {
+        &self.turn.meter
+    }
+
+    /// For a wait on a server that is failing. It frees the turn's slot, and tells the person if
+    /// the wait is long.
+    pub async fn waiting_out<T>(&self, wait: impl Future<Output = T>) -> Result<T, Setback> {
+        self.slot.take();
+        let tell = async {
+            loop {
+                sleep(outage::LOOK_AGAIN).await;
+                let tell = self
+                    .turn
+                    .step(|tx, bot, attempt| outage::note(tx, bot, attempt.conversation).map(Ok));
+                tell.await.map_err(|_| Setback::Ended)?;
+            }
+        };
+        tokio::select! {
+            biased;
+            done = wait => Ok(done),
+            ended = tell => ended,
+        }
+    }
+}
+
+/// How many generations a process runs at once, over all its bots.
+pub struct Slots {
+    pub free: Arc<Semaphore>,
+    /// Asks background work to give up its slot to a turn.
+    pub wanted: Notify,
+}
+
+impl Slots {
+    pub fn new(count: usize) -> Self {
+        Self { free: Arc::new(Semaphore::new(count)), wanted: Notify::new() }
+    }
+}
