@@ -1,5 +1,7 @@
 //! lullbot is a program, not a library: see its README. `docs/architecture.md` has a map of this code.
 
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::string_slice))]
+
 mod access;
 #[path = "../adapters/mod.rs"]
 mod adapters;

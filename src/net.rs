@@ -56,6 +56,22 @@ pub enum DownloadError {
     Failed(String),
 }
 
+/// Fetches a platform's file of at most `limit` bytes.
+pub async fn download(
+    request: reqwest012::RequestBuilder,
+    limit: usize,
+) -> Result<Vec<u8>, DownloadError> {
+    match request.send().await {
+        Ok(response) if response.status().is_success() => {
+            collect_limited(response.bytes_stream(), limit).await
+        }
+        Ok(response) => {
+            Err(DownloadError::Failed(format!("the platform answered {}", response.status())))
+        }
+        Err(error) => Err(DownloadError::Failed(root_cause(&error))),
+    }
+}
+
 /// Collects a download, and stops as soon as it passes the limit.
 pub async fn collect_limited<E>(
     chunks: impl Stream<Item = Result<bytes::Bytes, E>>,

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
@@ -42,7 +43,10 @@ impl Secret {
 
     /// A second secret that every process with this one agrees on, and that does not reveal it.
     pub fn derive(&self, purpose: &str) -> Self {
-        Self(digest(&format!("{purpose}\0{}", self.0)))
+        let mac = Hmac::<Sha256>::new_from_slice(self.0.as_bytes());
+        #[expect(clippy::expect_used, reason = "HMAC takes a key of any length")]
+        let signature = mac.expect("any key").chain_update(purpose).finalize();
+        Self(BASE64_URL_SAFE_NO_PAD.encode(signature.into_bytes()))
     }
 }
 

@@ -65,7 +65,7 @@ fn write_line(markup: &mut String, line: &str, style: &Style) {
         markup.push(SEPARATOR);
     }
     *markup += &marked;
-    *markup += &after[words.len()..];
+    *markup += after.split_at(words.len()).1;
 }
 
 fn escape(text: &str, is_at_line_start: bool) -> String {

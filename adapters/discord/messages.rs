@@ -235,13 +235,63 @@ async fn fetch(discord: &Discord, url: &str, limit: usize) -> Result<Vec<u8>, Do
         .filter(is_discords)
         .ok_or(DownloadError::Failed("the file is not on Discord".into()))?;
     let client = discord.rest.client().map_err(|error| DownloadError::Failed(error.to_string()))?;
-    match client.get(url).send().await {
-        Ok(response) if response.status().is_success() => {
-            net::collect_limited(response.bytes_stream(), limit).await
+    net::download(client.get(url), limit).await
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::adapters::discord::config::Config;
+
+    async fn translated(fields: Value) -> Option<(String, bool)> {
+        let (token, api_url) =
+            (crate::secret::Secret::pasted("t").ok()?, "http://127.0.0.1:1".parse().ok()?);
+        let bot = crate::ids::BotId("discord:900".into());
+        let discord = Discord::new(Config {
+            bot,
+            me: "900".into(),
+            token,
+            api_url,
+            shard_count: None,
+            shards: None,
+        });
+        discord.directory.learn_channel(&serde_json::from_value(json!({ "id": "5" })).ok()?);
+        let mut message =
+            json!({ "id": "1", "channel_id": "5", "guild_id": "7", "author": { "id": "2" } });
+        message.as_object_mut()?.extend(fields.as_object()?.clone());
+        let raw = serde_json::value::to_raw_value(&message).ok()?;
+        let incoming = Message::read(&raw)?.translate(&discord).await?;
+        Some((incoming.text, incoming.addressed))
+    }
+
+    #[tokio::test]
+    async fn what_a_message_says_and_whether_to_the_bot() {
+        let (me, other) = (json!([{ "id": "900" }]), json!([{ "id": "3", "username": "three" }]));
+        for (fields, expected) in [
+            (json!({ "content": "hi", "guild_id": null }), Some(("hi", true))),
+            (json!({ "content": "hi" }), Some(("hi", false))),
+            (json!({ "content": "<@!900> hi", "mentions": me }), Some(("hi", true))),
+            (json!({ "content": "ask <@3>", "mentions": other }), Some(("ask @three", false))),
+            (
+                json!({ "content": "why?", "type": 19, "referenced_message": { "author": { "id": "900" } } }),
+                Some(("why?", true)),
+            ),
+            (
+                json!({ "message_snapshots": [{ "message": { "content": "passed on" } }] }),
+                Some(("passed on", false)),
+            ),
+            (json!({ "content": "beep", "author": { "id": "4", "bot": true } }), None),
+            (json!({ "content": "joined", "type": 7 }), None),
+            (json!({ "content": "" }), None),
+        ] {
+            let got = translated(fields.clone()).await;
+            assert_eq!(
+                got.as_ref().map(|(text, addressed)| (&**text, *addressed)),
+                expected,
+                "{fields}"
+            );
         }
-        Ok(response) => {
-            Err(DownloadError::Failed(format!("Discord answered {}", response.status())))
-        }
-        Err(error) => Err(DownloadError::Failed(net::root_cause(&error))),
     }
 }

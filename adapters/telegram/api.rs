@@ -1,60 +1,29 @@
-//! Calls to the Bot API, through teloxide. The payloads are our own, because teloxide's types lose
-//! the text of a message that has anything newer than they know.
+//! Calls to the Bot API. teloxide gives the payloads, and we send them: its sender sleeps 10 s after a
+//! server error, and its answer types lose the text of a message with anything newer than they know.
 
-use std::{marker::PhantomData, sync::OnceLock, time::Duration};
+use std::{sync::OnceLock, time::Duration};
 
 use serde::{
     Deserialize, Serialize,
     de::{DeserializeOwned, IgnoredAny},
 };
-use serde_json::{Value, json, value::RawValue};
 use teloxide_core::{
-    Bot, RequestError,
-    requests::{JsonRequest, Payload},
+    payloads::{GetChatMember, GetFile, GetMe, GetWebhookInfo},
+    requests::Payload,
+    types as wire,
 };
 
 use super::{config::Config, updates::Me};
 use crate::{
     ids::{ChatId, UserId},
     net,
-    platform::DownloadError,
+    platform::{DownloadError, json},
     secret::Secret,
     settings::values::BaseUrl,
+    time::{HOUR, SECOND},
 };
 
-/// How long Telegram may hold a poll. One that takes 5 s more has stalled.
-pub const POLL_SECONDS: u64 = 10;
-
-pub trait Method: Send + Sync + 'static {
-    type Output: DeserializeOwned + Send;
-    const NAME: &'static str;
-    const TIMEOUT: Duration;
-}
-
-macro_rules! methods {
-    ($($method:ident($name:literal, $seconds:expr) -> $output:ty;)*) => {$(
-        pub struct $method;
-
-        impl Method for $method {
-            type Output = $output;
-            const NAME: &'static str = $name;
-            const TIMEOUT: Duration = Duration::from_secs($seconds);
-        }
-    )*};
-}
-
-methods! {
-    GetMe("getMe", 10) -> Me;
-    GetWebhookInfo("getWebhookInfo", 10) -> WebhookInfo;
-    SetWebhook("setWebhook", 15) -> IgnoredAny;
-    DeleteWebhook("deleteWebhook", 10) -> IgnoredAny;
-    SetMyCommands("setMyCommands", 10) -> IgnoredAny;
-    GetChatMember("getChatMember", 2) -> ChatMember;
-    GetFile("getFile", 15) -> File;
-    SendMessage("sendMessage", 15) -> IgnoredAny;
-    SendChatAction("sendChatAction", 4) -> IgnoredAny;
-    SendMessageDraft("sendMessageDraft", 4) -> IgnoredAny;
-}
+const TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Deserialize)]
 pub struct WebhookInfo {
@@ -65,35 +34,27 @@ pub struct WebhookInfo {
 }
 
 #[derive(Deserialize)]
-pub struct ChatMember {
-    pub status: String,
+struct Answer<T> {
+    result: Option<T>,
 }
 
-#[derive(Deserialize)]
-pub struct File {
-    file_path: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Page {
-    result: Option<Vec<Box<RawValue>>>,
-    #[serde(default)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Refusal {
+    error_code: u16,
     description: String,
-    #[serde(default)]
-    parameters: Value,
+    parameters: Parameters,
 }
 
-#[derive(Serialize)]
-#[serde(transparent, bound = "")]
-struct Call<M>(Value, #[serde(skip)] PhantomData<M>);
-
-impl<M: Method> Payload for Call<M> {
-    type Output = M::Output;
-    const NAME: &'static str = M::NAME;
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Parameters {
+    retry_after: Option<u64>,
+    migrate_to_chat_id: Option<i64>,
 }
 
 /// No variant holds a URL, for the token is in every one.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ApiError {
     #[error(
         "Telegram rejected the bot's token; get the current one from @BotFather, and set telegram.token or TELEGRAM_BOT_TOKEN"
@@ -116,111 +77,132 @@ pub enum ApiError {
 pub struct Api {
     token: Secret,
     url: BaseUrl,
-    bot: OnceLock<Result<Bot, String>>,
+    client: OnceLock<Result<reqwest012::Client, String>>,
+}
+
+/// An id that is no number names no chat.
+pub fn chat(id: &ChatId) -> wire::ChatId {
+    wire::ChatId(id.0.parse().unwrap_or(0))
 }
 
 impl Api {
     pub fn new(config: &Config) -> Self {
-        Self { token: config.token.clone(), url: config.api_url.clone(), bot: OnceLock::new() }
+        Self { token: config.token.clone(), url: config.api_url.clone(), client: OnceLock::new() }
     }
 
-    pub async fn call<M: Method>(&self, arguments: Value) -> Result<M::Output, ApiError> {
-        let request = JsonRequest::new(self.bot()?.clone(), Call::<M>(arguments, PhantomData));
-        match tokio::time::timeout(M::TIMEOUT, request).await {
-            Ok(answer) => answer.map_err(|error| self.explain(error)),
-            Err(_) => Err(ApiError::Unknown(format!("{} timed out", M::NAME))),
+    /// For a call whose answer says nothing that we need.
+    pub async fn send(&self, payload: &(impl Payload + Serialize)) -> Result<(), ApiError> {
+        self.call::<IgnoredAny, _>(payload, TIMEOUT).await.map(drop)
+    }
+
+    pub async fn call<T: DeserializeOwned, P: Payload + Serialize>(
+        &self,
+        payload: &P,
+        timeout: Duration,
+    ) -> Result<T, ApiError> {
+        let (initial, rest) = P::NAME.split_at(1);
+        let url = format!(
+            "{}/bot{}/{}{rest}",
+            self.url.as_str(),
+            self.token.expose(),
+            initial.to_lowercase()
+        );
+        let request = self.client()?.post(url).json(payload).timeout(timeout);
+        let body =
+            async { request.send().await?.bytes().await }.await.map_err(|error| {
+                match error.is_connect() {
+                    true => ApiError::Unreachable(net::root_cause(&error)),
+                    false => ApiError::Unknown(net::root_cause(&error)),
+                }
+            })?;
+        let body = String::from_utf8_lossy(&body);
+        match serde_json::from_str(&body) {
+            Ok(Answer { result: Some(result) }) => Ok(result),
+            _ => Err(explain(&self.token.hide_in(&body))),
         }
     }
 
-    /// `getUpdates`, with each update left as raw JSON so that a bad one spoils no other. teloxide's
-    /// sender is passed by: it sleeps 10 s on a server error, and we would not know that we are deaf.
-    pub async fn poll(&self, arguments: &Value) -> Result<Vec<Box<RawValue>>, ApiError> {
-        let url = format!("{}/bot{}/getUpdates", self.url.as_str(), self.token.expose());
-        let request = self
-            .bot()?
-            .client()
-            .post(url)
-            .json(arguments)
-            .timeout(Duration::from_secs(POLL_SECONDS + 5));
-        let body = async { request.send().await?.bytes().await }.await;
-        let body = body.map_err(|error| self.explain(RequestError::Network(error.into())))?;
-        let page: Page = serde_json::from_str(&String::from_utf8_lossy(&body))
-            .map_err(|_| ApiError::Unknown("its answer is not the Bot API's".into()))?;
-        page.result.ok_or_else(|| match page.parameters["retry_after"].as_u64() {
-            Some(seconds) => ApiError::Flood(Duration::from_secs(seconds.min(3600))),
-            None => by_description(self.token.hide_in(&page.description)),
-        })
+    pub async fn me(&self) -> Result<Me, ApiError> {
+        self.call(&GetMe::new(), TIMEOUT).await
     }
 
-    pub async fn is_admin(&self, chat: &ChatId, user: &UserId) -> bool {
-        let member =
-            json!({ "chat_id": chat.0.parse::<i64>().ok(), "user_id": user.0.parse::<i64>().ok() });
-        let member = self.call::<GetChatMember>(member).await;
-        member.is_ok_and(|member| ["creator", "administrator"].contains(&&*member.status))
+    pub async fn webhook(&self) -> Result<WebhookInfo, ApiError> {
+        self.call(&GetWebhookInfo::new(), TIMEOUT).await
+    }
+
+    /// A whole page of updates waits for this, so it is given little time.
+    pub async fn is_admin(&self, group: &ChatId, user: &UserId) -> bool {
+        #[derive(Deserialize)]
+        struct Member {
+            status: String,
+        }
+        let ask = GetChatMember::new(chat(group), wire::UserId(user.0.parse().unwrap_or(0)));
+        let member = self.call(&ask, SECOND * 2).await;
+        member.is_ok_and(|Member { status }| ["creator", "administrator"].contains(&&*status))
     }
 
     pub async fn download(&self, file_id: &str, limit: usize) -> Result<Vec<u8>, DownloadError> {
+        #[derive(Deserialize)]
+        struct File {
+            #[serde(default)]
+            file_path: String,
+        }
         let failed = |error: ApiError| match error {
             ApiError::Refused(words) if words.contains("too big") => DownloadError::TooLarge,
             error => DownloadError::Failed(error.to_string()),
         };
-        let file = self.call::<GetFile>(json!({ "file_id": file_id })).await.map_err(failed)?;
-        let url = format!(
-            "{}/file/bot{}/{}",
-            self.url.as_str(),
-            self.token.expose(),
-            file.file_path.unwrap_or_default()
-        );
-        let response = self.bot().map_err(failed)?.client().get(url).send().await;
-        match response {
-            Ok(response) if response.status().is_success() => {
-                net::collect_limited(response.bytes_stream(), limit).await
-            }
-            Ok(response) => {
-                Err(DownloadError::Failed(format!("Telegram answered {}", response.status())))
-            }
-            Err(error) => Err(DownloadError::Failed(net::root_cause(&error))),
-        }
+        let File { file_path } = self
+            .call(&GetFile::new(wire::FileId(file_id.into())), TIMEOUT)
+            .await
+            .map_err(failed)?;
+        let url = format!("{}/file/bot{}/{file_path}", self.url.as_str(), self.token.expose());
+        net::download(self.client().map_err(failed)?.get(url), limit).await
     }
 
-    fn bot(&self) -> Result<&Bot, ApiError> {
-        let build = || {
-            let client =
-                net::platform_client(self.url.as_str()).map_err(|error| net::root_cause(&error))?;
-            Ok(Bot::with_client(self.token.expose(), client).set_api_url(self.url.0.clone()))
-        };
-        self.bot.get_or_init(build).as_ref().map_err(|cause| ApiError::Unreachable(cause.clone()))
-    }
-
-    fn explain(&self, error: RequestError) -> ApiError {
-        match error {
-            RequestError::RetryAfter(wait) => ApiError::Flood(wait.duration()),
-            RequestError::MigrateToChatId(to) => ApiError::Moved(ChatId(to.to_string())),
-            RequestError::Api(teloxide_core::ApiError::InvalidToken) => ApiError::BadToken,
-            RequestError::Api(teloxide_core::ApiError::Unknown(words)) => {
-                by_description(self.token.hide_in(&words))
-            }
-            RequestError::Api(known) => by_description(known.to_string()),
-            RequestError::Network(error) if error.is_connect() => {
-                ApiError::Unreachable(net::root_cause(&*error))
-            }
-            RequestError::Network(error) => ApiError::Unknown(net::root_cause(&*error)),
-            RequestError::InvalidJson { .. } | RequestError::Io(_) => {
-                ApiError::Unknown("its answer is not the Bot API's".into())
-            }
-        }
+    fn client(&self) -> Result<&reqwest012::Client, ApiError> {
+        let build =
+            || net::platform_client(self.url.as_str()).map_err(|error| net::root_cause(&error));
+        self.client
+            .get_or_init(build)
+            .as_ref()
+            .map_err(|cause| ApiError::Unreachable(cause.clone()))
     }
 }
 
-/// teloxide drops the status, but a description starts with its name.
-fn by_description(words: String) -> ApiError {
-    match words.split(':').next().unwrap_or_default() {
-        "Bad Request" | "Forbidden" | "Conflict" | "Request Entity Too Large" => {
-            ApiError::Refused(words)
+fn explain(body: &str) -> ApiError {
+    let Refusal { error_code, description, parameters } =
+        json::read(body).map(|read| read.value).unwrap_or_default();
+    match (error_code, parameters.retry_after, parameters.migrate_to_chat_id) {
+        (_, Some(seconds), _) => ApiError::Flood(Duration::from_secs(seconds).min(HOUR * 24)),
+        (_, _, Some(to)) => ApiError::Moved(ChatId(to.to_string())),
+        (429, ..) => ApiError::Flood(SECOND * 3),
+        // "Unauthorized: bot can't initiate conversation" is about one chat.
+        (401, ..) if !description.contains(": bot") => ApiError::BadToken,
+        (404, ..) if description == "Not Found" => ApiError::BadToken,
+        (400..500, ..) => ApiError::Refused(description),
+        (0, ..) => ApiError::Unknown("its answer is not the Bot API's".into()),
+        _ => ApiError::Unknown(description),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{ApiError::*, *};
+
+    #[test]
+    fn refusals_are_told_apart() {
+        for (body, expected) in [
+            (r#"{"error_code":429,"parameters":{"retry_after":8}}"#, Flood(SECOND * 8)),
+            (
+                r#"{"error_code":400,"parameters":{"migrate_to_chat_id":-5}}"#,
+                Moved(ChatId("-5".into())),
+            ),
+            (r#"{"error_code":401,"description":"Unauthorized"}"#, BadToken),
+            (r#"{"error_code":403,"description":"Forbidden"}"#, Refused("Forbidden".into())),
+            (r#"{"error_code":502,"description":"Bad Gateway"}"#, Unknown("Bad Gateway".into())),
+            ("<html>", Unknown("its answer is not the Bot API's".into())),
+        ] {
+            assert_eq!(explain(body), expected);
         }
-        "Too Many Requests" => ApiError::Flood(Duration::from_secs(3)),
-        "Unauthorized" if !words.contains(": bot") => ApiError::BadToken,
-        "Unauthorized" => ApiError::Refused(words),
-        _ => ApiError::Unknown(words),
     }
 }

@@ -1,12 +1,10 @@
 //! Checks for `lullbot doctor`. None polls, which would disturb a running bot.
 
-use serde_json::json;
-
 use super::{Telegram, api, webhook};
 use crate::platform::Finding::{self, Failure, Fine, Warning};
 
 pub async fn diagnose(telegram: &Telegram) -> Vec<Finding> {
-    let me = match telegram.api.call::<api::GetMe>(json!({})).await {
+    let me = match telegram.api.me().await {
         Ok(me) => me,
         Err(error @ api::ApiError::BadToken) => return vec![Failure(error.to_string())],
         Err(error) => {
@@ -21,10 +19,7 @@ pub async fn diagnose(telegram: &Telegram) -> Vec<Finding> {
                 .into(),
         ),
     };
-    let hook = match (
-        telegram.api.call::<api::GetWebhookInfo>(json!({})).await,
-        &telegram.config.webhook,
-    ) {
+    let hook = match (telegram.api.webhook().await, &telegram.config.webhook) {
         (Err(error), _) => Failure(format!("{error}; try again")),
         (Ok(set), None) if set.url.is_empty() => Fine("no webhook is set, so polling works".into()),
         (Ok(_), None) => Failure(format!(

@@ -5,6 +5,7 @@ mod config;
 mod diagnosis;
 pub(super) mod html;
 mod polling;
+mod sending;
 mod updates;
 mod webhook;
 
@@ -12,7 +13,7 @@ use std::{collections::HashMap, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use teloxide_core::{payloads::SetMyCommands, types::BotCommand};
 
 use self::{
     api::{Api, ApiError},
@@ -27,7 +28,6 @@ use crate::{
         Outgoing, Pacer, Priority, Rate, Sent,
     },
     time::{SECOND, back_off},
-    tokens,
 };
 
 pub const PLATFORM: Platform = Platform {
@@ -94,57 +94,11 @@ impl Adapter for Telegram {
     }
 
     async fn send(&self, part: &Outgoing) -> Sent {
-        let new_id = self.new_ids.lock().get(&part.room.chat).cloned();
-        let reply_to = part.reply_to.filter(|id| id.0 > 0 && new_id.is_none());
-        let mut message = destination(&Address {
-            chat: new_id.unwrap_or(part.room.chat.clone()),
-            ..part.room.clone()
-        });
-        message["text"] = part.markup.as_deref().unwrap_or(&part.plain).into();
-        // Telegram would fetch a link that a model was talked into writing.
-        message["link_preview_options"] = json!({ "is_disabled": true });
-        if part.markup.is_some() {
-            message["parse_mode"] = "HTML".into();
-        }
-        if let Some(id) = reply_to {
-            message["reply_parameters"] =
-                json!({ "message_id": id, "allow_sending_without_reply": true });
-        }
-        let error = match self.api.call::<api::SendMessage>(message).await {
-            Ok(_) => return Sent::Delivered,
-            Err(error) => error,
-        };
-        let cause = error.to_string();
-        match error {
-            ApiError::Flood(wait) => self.pacer.pause(Some(&part.room.chat), wait),
-            ApiError::Moved(to) => {
-                self.new_ids.lock().insert(part.room.chat.clone(), to.clone());
-                let _ = self.moves.0.send(Event::Moved { from: part.room.chat.clone(), to });
-            }
-            ApiError::Unreachable(_) | ApiError::BadToken => {}
-            ApiError::Unknown(_) => return Sent::Unknown(cause),
-            ApiError::Refused(words) if part.markup.is_some() && html::is_to_blame(&words) => {
-                return Sent::RefusedMarkup;
-            }
-            ApiError::Refused(_) => return Sent::RefusedForGood(cause),
-        }
-        Sent::RefusedForNow(cause)
+        sending::send(self, part).await
     }
 
     async fn show(&self, room: &Address, activity: Activity<'_>) {
-        let mut request = destination(room);
-        let _ = match activity {
-            Activity::Typing => {
-                request["action"] = "typing".into();
-                self.api.call::<api::SendChatAction>(request).await
-            }
-            Activity::Preview(text) => {
-                request["draft_id"] = 1.into();
-                request["text"] = tokens::tail(text, 800).into();
-                self.api.call::<api::SendMessageDraft>(request).await
-            }
-            Activity::Answering(_) | Activity::Dropped => return,
-        };
+        sending::show(self, room, activity).await
     }
 
     async fn download(&self, reference: &str, limit: usize) -> Result<Vec<u8>, DownloadError> {
@@ -177,7 +131,7 @@ impl Telegram {
         let mut failures = 0;
         loop {
             failures += 1;
-            match self.api.call::<api::GetMe>(json!({})).await {
+            match self.api.me().await {
                 Ok(me) => {
                     tracing::info!("on Telegram as @{0}: https://t.me/{0}", me.username);
                     return Ok(me);
@@ -215,26 +169,14 @@ impl Telegram {
                 .commands(language.as_deref())
                 .into_iter()
                 .filter(|listing| !listing.is_for_setup);
-            let commands: Value = listings
-                .map(|listing| json!({ "command": listing.name, "description": listing.description }))
-                .collect();
-            let mut request = json!({ "commands": commands });
-            if let Some(language) = language {
-                request["language_code"] = language.into();
-            }
-            if let Err(error) = self.api.call::<api::SetMyCommands>(request).await {
+            let commands =
+                listings.map(|listing| BotCommand::new(listing.name, listing.description));
+            let menu = SetMyCommands { language_code: language, ..SetMyCommands::new(commands) };
+            if let Err(error) = self.api.send(&menu).await {
                 return tracing::warn!(
                     "the command menu was not registered, though commands work: {error}"
                 );
             }
         }
     }
-}
-
-fn destination(room: &Address) -> Value {
-    let mut request = json!({ "chat_id": room.chat.0.parse::<i64>().ok() });
-    if let Ok(topic) = room.topic.parse::<i64>() {
-        request["message_thread_id"] = topic.into();
-    }
-    request
 }

@@ -3,18 +3,42 @@
 use std::cell::Cell;
 
 use anyhow::bail;
-use serde_json::{json, value::RawValue};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use teloxide_core::{payloads::DeleteWebhook, requests::Payload, types::AllowedUpdate};
 
 use super::{
     Telegram,
-    api::{self, ApiError, POLL_SECONDS},
+    api::ApiError,
     updates::{self, ALLOWED_UPDATES, Me, Numbered},
     webhook,
 };
-use crate::platform::{
-    Event, Inbox,
-    polling::{self, Feed},
+use crate::{
+    platform::{
+        Event, Inbox,
+        polling::{self, Feed},
+    },
+    time::SECOND,
 };
+
+/// How long Telegram may hold a poll. One that takes 5 s more has stalled.
+const POLL_SECONDS: u32 = 10;
+
+/// teloxide's has an offset of only 32 bits.
+#[derive(Serialize)]
+struct GetUpdates {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offset: Option<i64>,
+    limit: usize,
+    timeout: u32,
+    allowed_updates: &'static [AllowedUpdate],
+}
+
+impl Payload for GetUpdates {
+    /// Each is left as raw JSON, so that a bad one spoils no other.
+    type Output = Vec<Box<RawValue>>;
+    const NAME: &'static str = "GetUpdates";
+}
 
 struct Updates<'a> {
     telegram: &'a Telegram,
@@ -37,11 +61,17 @@ impl Feed for Updates<'_> {
     async fn poll(&self, may_wait: bool) -> anyhow::Result<Option<Vec<Self::Update>>> {
         let Self { telegram, inbox, .. } = *self;
         let timeout = if may_wait { POLL_SECONDS } else { 0 };
-        let mut request = json!({ "timeout": timeout, "limit": Self::FULL_PAGE, "allowed_updates": ALLOWED_UPDATES });
-        if let Some(offset) = self.offset.get() {
-            request["offset"] = json!(offset);
-        }
-        let page = match telegram.api.poll(&request).await {
+        let request = GetUpdates {
+            offset: self.offset.get(),
+            limit: Self::FULL_PAGE,
+            timeout,
+            allowed_updates: &ALLOWED_UPDATES,
+        };
+        let page: Vec<Self::Update> = match telegram
+            .api
+            .call(&request, SECOND * (POLL_SECONDS + 5))
+            .await
+        {
             Ok(page) => page,
             Err(error) => {
                 let error = explain_conflict(telegram, inbox, error).await?;
@@ -77,17 +107,15 @@ async fn explain_conflict(
                 .into(),
         )),
         ApiError::Refused(words) if words.contains("webhook") => {
-            let Ok(hook) = telegram.api.call::<api::GetWebhookInfo>(json!({})).await else {
+            let Ok(hook) = telegram.api.webhook().await else {
                 return Ok(error);
             };
             if !webhook::is_ours(inbox, &hook.url).await {
                 bail!("{}", webhook::LEFT_SET);
             }
             // Updates that were waiting for the hook go on waiting, for the poll.
-            let removed = telegram
-                .api
-                .call::<api::DeleteWebhook>(json!({ "drop_pending_updates": false }))
-                .await;
+            let removed =
+                telegram.api.send(&DeleteWebhook { drop_pending_updates: Some(false) }).await;
             Ok(removed
                 .err()
                 .unwrap_or(ApiError::Refused("our own webhook was set, and is now removed".into())))

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::IgnoredAny};
 
+use teloxide_core::types::AllowedUpdate;
+
 use super::Telegram;
 use crate::{
     ids::{ChatId, MessageId, Revision, UserId},
@@ -15,7 +17,8 @@ use crate::{
     time::Time,
 };
 
-pub const ALLOWED_UPDATES: [&str; 2] = ["message", "edited_message"];
+pub const ALLOWED_UPDATES: [AllowedUpdate; 2] =
+    [AllowedUpdate::Message, AllowedUpdate::EditedMessage];
 
 /// What a person can send and the bot cannot read, as opposed to a service message.
 const UNREADABLE: [&str; 12] = [
@@ -340,26 +343,66 @@ impl Message {
 fn without_mention(text: &str, username: &str) -> (String, bool) {
     let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let mention = format!("@{}", username.to_ascii_lowercase());
-    let stands_alone = |&at: &usize| {
-        let (before, after) = (&text[..at], &text[at + mention.len()..]);
+    let around = |(at, _): (usize, &str)| text.get(..at).zip(text.get(at + mention.len()..));
+    let stands_alone = |(before, after): &(&str, &str)| {
         let is_command =
             before.strip_prefix('/').is_some_and(|command| command.chars().all(is_name));
         !after.starts_with(is_name) && (is_command || !before.ends_with(is_name))
     };
-    match text.to_ascii_lowercase().match_indices(&mention).map(|(at, _)| at).find(stands_alone) {
-        Some(at) => (
-            format!("{}{}", text[..at].trim_end_matches(' '), &text[at + mention.len()..])
-                .trim()
-                .into(),
-            true,
-        ),
+    match text.to_ascii_lowercase().match_indices(&mention).filter_map(around).find(stands_alone) {
+        Some((before, after)) => {
+            (format!("{}{after}", before.trim_end_matches(' ')).trim().into(), true)
+        }
         None => (text.into(), false),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::without_mention;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn translated(fields: Value) -> Option<Incoming> {
+        let mut message = json!({ "message_id": 1, "chat": { "id": -5, "type": "supergroup" }, "from": { "id": 2 } });
+        message.as_object_mut()?.extend(fields.as_object()?.clone());
+        let me = Me { id: 700, username: "my_bot".into(), can_read_all_group_messages: true };
+        match read(&me, &json!({ "message": message }).to_string())? {
+            Event::Message(message) => Some(message),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn what_a_message_says_and_whether_to_the_bot() {
+        let ours =
+            json!({ "message_id": 0, "chat": { "id": -5 }, "from": { "id": 700, "is_bot": true } });
+        let link = json!([{ "type": "text_link", "url": "https://example.org" }]);
+        for (fields, expected) in [
+            (json!({ "text": "hi", "chat": { "id": 2, "type": "private" } }), Some(("hi", true))),
+            (
+                json!({ "text": "hi", "chat": { "id": 2, "type": 7 }, "from": 7 }),
+                Some(("hi", true)),
+            ),
+            (json!({ "text": "hi" }), Some(("hi", false))),
+            (json!({ "caption": "@my_bot look" }), Some(("look", true))),
+            (json!({ "text": "why?", "reply_to_message": ours }), Some(("why?", true))),
+            (
+                json!({ "text": "here", "entities": link }),
+                Some(("here\n[Link: https://example.org]", false)),
+            ),
+            (json!({ "text": "/new@other_bot" }), None),
+            (json!({ "text": "beep", "from": { "id": 3, "is_bot": true } }), None),
+            (json!({ "new_chat_members": [] }), None),
+        ] {
+            let got = translated(fields.clone());
+            assert_eq!(
+                got.as_ref().map(|message| (&*message.text, message.addressed)),
+                expected,
+                "{fields}"
+            );
+        }
+    }
 
     #[test]
     fn only_our_own_name_is_a_mention() {

@@ -8,7 +8,7 @@ use axum::{
     http::{Method, StatusCode},
 };
 use futures_util::StreamExt;
-use serde_json::json;
+use teloxide_core::payloads::SetWebhook;
 use tokio::{
     net::TcpListener,
     sync::oneshot,
@@ -17,7 +17,7 @@ use tokio::{
 
 use super::{
     Telegram,
-    api::{self, ApiError},
+    api::ApiError,
     config::Webhook,
     updates::{self, ALLOWED_UPDATES, Me},
 };
@@ -79,11 +79,15 @@ pub async fn is_ours(inbox: &dyn Inbox, url: &str) -> bool {
 async fn register(telegram: &Telegram, hook: &Webhook, inbox: &dyn Inbox) -> anyhow::Result<()> {
     let url = hook.url.0.as_str();
     inbox.remember(OWN_HOOK, digest(url)).await;
-    let request = json!({ "url": url, "secret_token": hook.secret.expose(), "allowed_updates": ALLOWED_UPDATES });
+    let request = SetWebhook {
+        secret_token: Some(hook.secret.expose().into()),
+        allowed_updates: Some(ALLOWED_UPDATES.into()),
+        ..SetWebhook::new(hook.url.0.clone())
+    };
     let mut failures = 0;
     loop {
         failures += 1;
-        match telegram.api.call::<api::SetWebhook>(request.clone()).await {
+        match telegram.api.send(&request).await {
             Ok(_) => return Ok(()),
             Err(error @ ApiError::Refused(_)) => {
                 return Err(error).context(

@@ -13,14 +13,14 @@ pub fn split(dialect: &dyn Dialect, runs: &[Run], most: usize) -> Option<Vec<Pie
     let (mut pieces, mut start) = (Vec::new(), 0);
     while pieces.len() <= most {
         // Leading spaces are indentation, and stay, unless they are all there is.
-        let rest = &document.text[start..];
-        let blank = &rest[..rest.len() - rest.trim_start().len()];
+        let rest = document.slice(start..document.text.len());
+        let (blank, _) = rest.split_at(rest.len() - rest.trim_start().len());
         start += blank.rfind('\n').map_or(0, |newline| newline + 1);
         if blank.len() == rest.len() {
             return Some(pieces);
         }
         let end = document.cut(start);
-        let shown = start..start + document.text[start..end].trim_end().len();
+        let shown = start..start + document.slice(start..end).trim_end().len();
         if !shown.is_empty() {
             pieces.push(document.piece(shown).0);
         }
@@ -36,6 +36,10 @@ struct Document<'a> {
 }
 
 impl Document<'_> {
+    fn slice(&self, range: Range<usize>) -> &str {
+        self.text.get(range).unwrap_or_default()
+    }
+
     /// Where the piece that begins at `start` ends. It holds at least one character.
     fn cut(&self, start: usize) -> usize {
         let text = &self.text;
@@ -48,7 +52,11 @@ impl Document<'_> {
         loop {
             let ends: Vec<_> = (least..=most).filter(|end| text.is_char_boundary(*end)).collect();
             let fitting = ends.partition_point(|end| self.fits(start..*end));
-            let end = start + best_break(&text[start..], ends[fitting.saturating_sub(1)] - start);
+            let end = start
+                + best_break(
+                    self.slice(start..text.len()),
+                    ends[fitting.saturating_sub(1)] - start,
+                );
             // Markup does not always grow with its text, so the search may have been misled.
             if end == least || self.fits(start..end) {
                 return end;
@@ -58,7 +66,7 @@ impl Document<'_> {
     }
 
     fn fits(&self, range: Range<usize>) -> bool {
-        self.piece(range.start..range.start + self.text[range].trim_end().len()).1
+        self.piece(range.start..range.start + self.slice(range).trim_end().len()).1
     }
 
     /// The piece for a stretch of the text, and whether the platform would take it.
@@ -67,7 +75,7 @@ impl Document<'_> {
         for run in self.runs {
             let overlap = range.start.max(at)..range.end.min(at + run.text.len());
             if !overlap.is_empty() {
-                runs.push(Run { text: self.text[overlap].into(), style: run.style.clone() });
+                runs.push(Run { text: self.slice(overlap).into(), style: run.style.clone() });
             }
             at += run.text.len();
         }
@@ -79,7 +87,7 @@ impl Document<'_> {
 
 /// The best place to cut `text` at or before `most`. One in the first quarter would waste a message.
 fn best_break(text: &str, most: usize) -> usize {
-    let head = &text[..most];
+    let (head, _) = text.split_at(most);
     let after = |separator: &str| {
         Some(head.rfind(separator)? + separator.len()).filter(|at| *at > most / 4)
     };
@@ -90,8 +98,9 @@ fn best_break(text: &str, most: usize) -> usize {
             .last()
             .filter(|at| *at > 0)
     };
-    let is_whole =
-        |at: &usize| text[at - 1..].graphemes(true).next().is_some_and(|last| last.len() == 1);
+    let is_whole = |at: &usize| {
+        text.split_at(at - 1).1.graphemes(true).next().is_some_and(|last| last.len() == 1)
+    };
     let word = || after(" ").filter(is_whole);
     after("\n\n").or_else(|| after("\n")).or_else(word).or_else(grapheme).unwrap_or(most)
 }

@@ -1,0 +1,107 @@
+//! One try at sending a part, and showing that the bot is at work.
+
+use serde::Serialize;
+use teloxide_core::{
+    payloads::{SendChatAction, SendMessage},
+    requests::Payload,
+    types::{self as wire, ChatAction, LinkPreviewOptions, ParseMode, ReplyParameters, ThreadId},
+};
+
+use super::{
+    Telegram,
+    api::{ApiError, chat},
+    html,
+};
+use crate::{
+    platform::{Activity, Address, Event, Outgoing, Sent},
+    time::SECOND,
+    tokens,
+};
+
+/// Telegram would fetch a link that a model was talked into writing.
+const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
+    is_disabled: true,
+    url: None,
+    prefer_small_media: false,
+    prefer_large_media: false,
+    show_above_text: false,
+};
+
+/// It is newer than teloxide.
+#[derive(Serialize)]
+struct SendMessageDraft<'a> {
+    chat_id: wire::ChatId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message_thread_id: Option<ThreadId>,
+    draft_id: u8,
+    text: &'a str,
+}
+
+impl Payload for SendMessageDraft<'_> {
+    type Output = wire::True;
+    const NAME: &'static str = "SendMessageDraft";
+}
+
+pub async fn send(telegram: &Telegram, part: &Outgoing) -> Sent {
+    let new_id = telegram.new_ids.lock().get(&part.room.chat).cloned();
+    // A message from before a move cannot be replied to.
+    let reply_to =
+        part.reply_to.and_then(|id| id.0.try_into().ok()).filter(|id| *id > 0 && new_id.is_none());
+    let message = SendMessage {
+        message_thread_id: thread(&part.room),
+        parse_mode: part.markup.as_ref().map(|_| ParseMode::Html),
+        link_preview_options: Some(NO_PREVIEW),
+        reply_parameters: reply_to
+            .map(|id| ReplyParameters::new(wire::MessageId(id)).allow_sending_without_reply()),
+        ..SendMessage::new(
+            chat(new_id.as_ref().unwrap_or(&part.room.chat)),
+            part.markup.as_ref().unwrap_or(&part.plain),
+        )
+    };
+    let Err(error) = telegram.api.send(&message).await else { return Sent::Delivered };
+    let cause = error.to_string();
+    match error {
+        ApiError::Flood(wait) => telegram.pacer.pause(Some(&part.room.chat), wait),
+        ApiError::Moved(to) => {
+            telegram.new_ids.lock().insert(part.room.chat.clone(), to.clone());
+            let _ = telegram.moves.0.send(Event::Moved { from: part.room.chat.clone(), to });
+        }
+        ApiError::Unreachable(_) | ApiError::BadToken => {}
+        ApiError::Unknown(_) => return Sent::Unknown(cause),
+        ApiError::Refused(words) if part.markup.is_some() && html::is_to_blame(&words) => {
+            return Sent::RefusedMarkup;
+        }
+        ApiError::Refused(_) => return Sent::RefusedForGood(cause),
+    }
+    Sent::RefusedForNow(cause)
+}
+
+pub async fn show(telegram: &Telegram, room: &Address, activity: Activity<'_>) {
+    let (api, chat_id, message_thread_id) = (&telegram.api, chat(&room.chat), thread(room));
+    let _: Result<wire::True, _> = match activity {
+        Activity::Typing => {
+            api.call(
+                &SendChatAction {
+                    message_thread_id,
+                    ..SendChatAction::new(chat_id, ChatAction::Typing)
+                },
+                SECOND * 4,
+            )
+            .await
+        }
+        Activity::Preview(text) => {
+            let draft = SendMessageDraft {
+                chat_id,
+                message_thread_id,
+                draft_id: 1,
+                text: tokens::tail(text, 800),
+            };
+            api.call(&draft, SECOND * 4).await
+        }
+        Activity::Answering(_) | Activity::Dropped => return,
+    };
+}
+
+fn thread(room: &Address) -> Option<ThreadId> {
+    room.topic.parse().ok().map(|topic| ThreadId(wire::MessageId(topic)))
+}
