@@ -22,7 +22,7 @@ pub enum Defence {
     PollAfterSlowPage,
     /// A message from a chat's former id is filed in the room that the chat has become.
     FormerChats,
-    NoteGate,
+    NoteCheck,
     NoteMerge,
     NoteQueue,
 }

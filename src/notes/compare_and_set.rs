@@ -109,7 +109,7 @@ fn plan(tx: &Tx, Write { note: id, change }: &Write) -> Result<Result<Plan, Refu
             (Some(appended(current.as_ref().map_or("", |note| &note.text), addition)), "appended")
         }
         Change::Delete { base } if Some(*base) == version => (None, "deleted"),
-        Change::Replace { base, text, .. } if *base == version || !Defence::NoteGate.is_up() => {
+        Change::Replace { base, text, .. } if *base == version || !Defence::NoteCheck.is_up() => {
             (Some(text.clone()), "replaced")
         }
         Change::Replace { base: Some(base), text, may_merge: true }

@@ -8,7 +8,7 @@ use super::{
     world::{PlatformKind, World, pass},
 };
 use crate::{
-    defences::Defence::{self, NoteGate, NoteMerge, NoteQueue},
+    defences::Defence::{self, NoteCheck, NoteMerge, NoteQueue},
     notes::Change,
 };
 
@@ -60,25 +60,25 @@ async fn contend(writers: u8, collide: bool) -> Outcome {
 
 #[test]
 fn concurrent_writers() {
-    let gates: [(&str, &'static [Defence]); 3] = [
-        ("no gate", &[NoteGate, NoteQueue]),
-        ("plain gate", &[NoteMerge, NoteQueue]),
+    let checks: [(&str, &'static [Defence]); 3] = [
+        ("no check", &[NoteCheck, NoteQueue]),
+        ("plain check", &[NoteMerge, NoteQueue]),
         ("ours", &[]),
     ];
     println!(
-        "| writers | edits | gate | contributions kept | attempts | token cost, in units |\n|---|---|---|---|---|---|"
+        "| writers | edits | check | contributions kept | attempts | token cost, in units |\n|---|---|---|---|---|---|"
     );
     for writers in [2, 5, 20] {
         for (edits, collide) in [("independent", false), ("colliding", true)] {
-            for (gate, without) in gates {
+            for (check, without) in checks {
                 let Outcome { kept, attempts, units } = play(1, without, contend(writers, collide));
                 println!(
-                    "| {writers} | {edits} | {gate} | {kept} of {writers} | {attempts} | {units} |"
+                    "| {writers} | {edits} | {check} | {kept} of {writers} | {attempts} | {units} |"
                 );
                 let most = i64::from(if collide { 2 * writers - 1 } else { writers });
-                match gate {
+                match check {
                     "ours" => assert!(kept == usize::from(writers) && units <= most),
-                    "no gate" => assert_eq!(kept, 1),
+                    "no check" => assert_eq!(kept, 1),
                     _ => assert!(kept > 1),
                 }
             }

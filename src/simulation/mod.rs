@@ -106,8 +106,8 @@ mod without {
     }
 
     #[test]
-    fn the_note_gate_a_write_is_lost() {
-        is_caught(&[NoteGate], "no lost update");
+    fn the_note_check_a_write_is_lost() {
+        is_caught(&[NoteCheck], "no lost update");
     }
 
     #[test]

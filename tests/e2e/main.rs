@@ -33,7 +33,7 @@ macro_rules! on_both_stores {
 }
 
 mod admin;
-mod boundaries;
+
 mod browser;
 mod cluster;
 mod commands;
@@ -43,6 +43,7 @@ mod discord;
 mod fakes;
 mod faults;
 mod forgetting;
+mod layers;
 mod media;
 mod models;
 mod notes;

@@ -12,6 +12,7 @@ const FORMAT_1: &str = include_str!("../fixtures/format-1.sql");
 
 on_both_stores!(
     a_database_of_the_first_format_opens_whole,
+    a_summary_and_a_staged_reply_outlast_the_migration,
     nothing_is_migrated_under_an_older_process,
     a_process_that_finds_a_newer_format_acknowledges_nothing,
 );
@@ -46,6 +47,37 @@ async fn a_database_of_the_first_format_opens_whole(mut stage: Stage<Telegram>) 
     stage.platform.post_with(Post::private(1, "still the owner?"), json!({ "message_id": 100 }));
     let prompt = stage.model.asked("still the owner").await.to_string();
     assert!(prompt.contains("Re: weather in Rome + sorry, Paris"));
+}
+
+/// Pruning has removed the exchanges that the summary covers, and their ids must not be used again.
+async fn a_summary_and_a_staged_reply_outlast_the_migration(mut stage: Stage<Telegram>) {
+    load_format_1(&mut stage).await;
+    stage
+        .sql(
+            "UPDATE histories SET summary = 'THE SUMMARY', summarised_through = 40; DELETE FROM exchanges;
+             INSERT INTO replies VALUES (1, 3, 3, 1, 'left waiting', 'staged before', 4, NULL, 0, 0, 0, 0);
+             INSERT INTO outbox (conversation_id, is_notice, plain, nonce) VALUES (1, 0, 'staged before', 'n')",
+        )
+        .await;
+    let _bot = stage.start().await;
+    stage.hears("staged before").await;
+    stage.platform.post_with(Post::private(1, "and now?"), json!({ "message_id": 100 }));
+    let prompt = stage.model.asked("and now?").await.to_string();
+    assert!(
+        ["THE SUMMARY", "left waiting", "staged before"].iter().all(|words| prompt.contains(words))
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_file_of_the_first_format_is_copied_and_left_as_it_is() {
+    let mut stage = Stage::telegram().await;
+    load_format_1(&mut stage).await;
+    let stage = stage.on_postgres().await;
+    stage.cli("copy data/lullbot.db").await;
+    assert_eq!(stage.open_file().query_row("PRAGMA user_version", [], |row| row.get(0)), Ok(1));
+    let _bot = stage.start().await;
+    assert!(stage.model.asked("left waiting").await.to_string().contains("Re: weather in Rome"));
 }
 
 async fn nothing_is_migrated_under_an_older_process(mut stage: Stage<Telegram>) {

@@ -199,3 +199,28 @@ impl From<OpenAIError> for Refusal {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Failure::*, *};
+
+    #[test]
+    fn the_status_decides_and_the_words_choose_within_it() {
+        for (status, words, expected) in [
+            (401, "context length", Key),
+            (400, "API key not valid", Key),
+            (402, "", Credit),
+            (429, "insufficient_quota", Credit),
+            (429, "slow down", Outage),
+            (503, "Loading model", Outage),
+            (500, "the request exceeds the context size", Overflow),
+            (413, "", Overflow),
+            (404, "", UnknownModel),
+            (400, "x is not a valid model ID", UnknownModel),
+            (403, "flagged by moderation", Refused),
+            (400, "anything else", Refused),
+        ] {
+            assert_eq!(classify(status, words), expected, "{status} {words}");
+        }
+    }
+}

@@ -185,3 +185,54 @@ impl Answer {
         call.extra = delta.extra_content.or(call.extra.take());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn deltas_fold_into_text_and_calls() {
+        let call = |call: Value| json!({ "tool_calls": [call] });
+        let named = |name: &str, arguments: &str| json!({ "name": name, "arguments": arguments });
+        for (deltas, expected) in [
+            (vec![json!({ "content": "a" }), json!({ "content": [{ "text": "b" }] })], "ab"),
+            (vec![json!({ "reasoning_content": "hm" }), json!({ "refusal": "no" })], "no"),
+            (
+                vec![
+                    call(json!({ "index": 0, "id": "1", "function": named("f", "{") })),
+                    call(json!({ "index": 1, "id": "2", "function": named("g", "{}") })),
+                    call(json!({ "index": 0, "function": { "arguments": "}" } })),
+                ],
+                " f{} g{}",
+            ),
+            (
+                vec![
+                    call(json!({ "function": named("f", "1") })),
+                    call(json!({ "function": named("f", "2") })),
+                ],
+                " f1 f2",
+            ),
+            (
+                vec![call(json!({ "function": { "name": "f", "arguments": { "a": 1 } } }))],
+                r#" f{"a":1}"#,
+            ),
+        ] {
+            let (mut answer, meter) = (Answer::default(), Meter::default());
+            meter.begin_call(0);
+            for delta in deltas {
+                answer.absorb(
+                    serde_json::from_value(json!({ "choices": [{ "delta": delta }] })).unwrap(),
+                    &meter,
+                );
+            }
+            let calls: String = answer
+                .calls
+                .iter()
+                .map(|(_, call)| format!(" {}{}", call.name, call.arguments))
+                .collect();
+            assert_eq!(meter.text() + &calls, expected);
+        }
+    }
+}
