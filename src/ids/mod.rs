@@ -104,12 +104,18 @@ pub struct Subject(pub String);
 pub type Platforms<'a> = &'a [&'static str];
 
 impl Subject {
+    /// The platform of `lullbot chat`, which nobody means by a bare number.
+    const LOCAL: &str = "terminal";
+
     pub fn parse(written: &str, platforms: Platforms) -> Result<Self, String> {
         let subject = Self::as_written(written);
         let (platform, id) = subject.0.split_once(':').unwrap_or(("", written));
         if !platforms.contains(&platform) {
-            let forms: Vec<_> =
-                platforms.iter().map(|platform| format!("\"{platform}:{id}\"")).collect();
+            let forms: Vec<_> = platforms
+                .iter()
+                .filter(|platform| **platform != Self::LOCAL)
+                .map(|platform| format!("\"{platform}:{id}\""))
+                .collect();
             return Err(format!("`{written}` names no platform; write {}", forms.join(" or ")));
         }
         match id.parse::<i64>() {

@@ -12,6 +12,9 @@ use tokio::time::{Instant, timeout};
 use super::{Event, Hearing, Inbox, MOST_LAG};
 use crate::defences::Defence;
 
+/// Assumed until a poll has come back sooner. It must be far shorter than a held poll.
+const LONGEST_ROUND_TRIP: Duration = Duration::from_secs(1);
+
 pub trait Feed {
     type Update;
     /// A page of this many may have more behind it.
@@ -25,7 +28,7 @@ pub trait Feed {
 }
 
 pub async fn poll<F: Feed>(inbox: &dyn Inbox, feed: F) -> anyhow::Result<Infallible> {
-    let (mut behind, mut may_wait, mut round_trip) = (None, false, Duration::from_secs(5));
+    let (mut behind, mut may_wait, mut round_trip) = (None, false, LONGEST_ROUND_TRIP);
     loop {
         let (asked_at, mut asking) = (Instant::now(), pin!(feed.poll(may_wait)));
         let answer = match timeout(round_trip * 2 + Duration::from_millis(20), &mut asking).await {
@@ -50,7 +53,9 @@ pub async fn poll<F: Feed>(inbox: &dyn Inbox, feed: F) -> anyhow::Result<Infalli
 
         // After a slow or full page, a poll that answers at once shows soonest what has come since.
         behind = Defence::PollAfterSlowPage.is_up().then_some(behind_since_arrival);
-        may_wait = !is_full && arrived_at.elapsed() <= MOST_LAG;
+        // It also measures the round trip, which is tried again until the answer is quick or empty.
+        let is_measured = round_trip < LONGEST_ROUND_TRIP || (!may_wait && page.is_empty());
+        may_wait = !is_full && is_measured && arrived_at.elapsed() <= MOST_LAG;
         if !is_full {
             inbox.report(Hearing::CaughtUp);
         }

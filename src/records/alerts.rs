@@ -6,7 +6,7 @@ use super::facts;
 use crate::{
     ids::Subject,
     store::{Result, Signal, Tx, params, text_column},
-    time::{DAY, Time},
+    time::Time,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]
@@ -35,10 +35,9 @@ pub fn insert(tx: &Tx, alert: Alert) -> Result<()> {
     tx.execute(raise, params![alert, tx.now]).map(drop)
 }
 
-/// The last day's.
-pub fn recent(tx: &Tx) -> Result<Vec<(Alert, Time)>> {
+pub fn raised_since(tx: &Tx, since: Time) -> Result<Vec<(Alert, Time)>> {
     let recent = "SELECT kind, raised_at FROM alerts WHERE raised_at > ?1 ORDER BY raised_at";
-    tx.all(recent, params![tx.now - DAY])
+    tx.all(recent, params![since])
 }
 
 pub fn is_told(tx: &Tx, owner: &Subject, alert: Alert, raised_at: Time) -> Result<bool> {

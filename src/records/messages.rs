@@ -10,7 +10,7 @@ use crate::{
     metrics::Measurement,
     platform::Incoming,
     store::{Result, Signal, Tx, from_row, params, text_column},
-    time::{HOUR, Time, millis},
+    time::{Time, millis},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
@@ -247,15 +247,21 @@ pub fn overheard_near(tx: &Tx, new: &New, span: Duration) -> Result<Vec<StoredId
     )
 }
 
-/// The room's chatter of the last hour, as name and text, newest first.
-pub fn overheard(tx: &Tx, room: RoomId, since: Time, most: u32) -> Result<Vec<(String, String)>> {
+/// The room's chatter, as name and text, newest first.
+pub fn overheard(
+    tx: &Tx,
+    room: RoomId,
+    stored_since: Time,
+    sent_since: Time,
+    most: u32,
+) -> Result<Vec<(String, String)>> {
     tx.all(
         "SELECT p.name, m.text FROM messages m
          JOIN conversations c ON c.id = m.conversation_id JOIN people p ON p.id = c.person
          WHERE m.room_id = ?1 AND m.outcome = 'overheard' AND m.sent_at >= ?4
              AND +m.stored_at >= ?2 AND m.text <> ''
          ORDER BY m.sent_at DESC, m.platform_id DESC LIMIT ?3",
-        params![room, since, most, tx.now - HOUR],
+        params![room, stored_since, most, sent_since],
     )
 }
 

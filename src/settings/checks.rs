@@ -49,8 +49,12 @@ fn check_ids(settings: &Settings) -> anyhow::Result<()> {
         ("rooms", rooms),
     ] {
         for Subject(id) in ids {
-            if let Err(fix) = Subject::parse(id, settings.platforms()) {
-                bail!("{}: {key}: {fix}", settings.source.place_of(id));
+            if Subject::parse(id, settings.platforms()).is_ok() {
+                continue;
+            }
+            let (place, written) = settings.source.find_id(key, id);
+            if let Err(fix) = Subject::parse(&written, settings.platforms()) {
+                bail!("{place}: {key}: {fix}");
             }
         }
     }

@@ -8,10 +8,10 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 use serde::de::{DeserializeOwned, value::StrDeserializer};
-use toml::de::{DeTable, Deserializer, ValueDeserializer};
+use toml::de::{DeTable, DeValue, Deserializer, ValueDeserializer};
 
 use super::dotenv::{self, Variables};
-use crate::{files, secret::unquoted};
+use crate::{files, ids::Subject, secret::unquoted};
 
 #[derive(Default)]
 pub struct Source {
@@ -126,9 +126,25 @@ impl Source {
         anyhow!("{}: {table}{}: {message}", self.place(error.inner().span()), error.path())
     }
 
-    /// The file, and the first line that has this text.
-    pub(super) fn place_of(&self, text: &str) -> String {
-        self.place(self.text.find(text).map(|at| at..at))
+    /// Where the list or table at `key` has this id, and how it is written there.
+    pub(super) fn find_id(&self, key: &str, id: &str) -> (String, String) {
+        let root = self.parse().map(|table| DeValue::Table(table.into_inner())).ok();
+        let holder =
+            key.split('.').fold(root.as_ref(), |value, key| Some(value?.get(key)?.get_ref()));
+        let written: Vec<_> = match holder {
+            Some(DeValue::Table(table)) => {
+                table.keys().map(|key| (key.span(), &**key.get_ref())).collect()
+            }
+            Some(DeValue::Array(list)) => list
+                .iter()
+                .filter_map(|item| Some((item.span(), item.get_ref().as_str()?)))
+                .collect(),
+            _ => Vec::new(),
+        };
+        match written.into_iter().find(|(_, written)| Subject::as_written(written).0 == id) {
+            Some((span, written)) => (self.place(Some(span)), written.into()),
+            None => (self.place(None), id.into()),
+        }
     }
 
     fn place(&self, span: Option<Range<usize>>) -> String {

@@ -39,6 +39,8 @@ pub(super) fn drop_stale(
     usage: Option<&Usage>,
 ) -> Result<Ended> {
     let id = attempt.conversation;
+    // Counted even if nothing was spent, for only a turn that has been dropped is ever sealed.
+    versions::count_drop(tx, id)?;
     if attempt.generation.is_none() {
         return release(tx, id, Duration::ZERO);
     }
@@ -51,7 +53,6 @@ pub(super) fn drop_stale(
         .of(attempt.generation)
         .wasting(waste)
         .log(tx)?;
-    versions::count_drop(tx, id)?;
     release(tx, id, Duration::ZERO)
 }
 
@@ -155,6 +156,11 @@ pub(super) fn count_fault(tx: &Tx, bot: &Bot, id: ConversationId, fault: &str) -
     if timers::get(tx, id)?.is_none() || leases::get(tx, id)?.is_live(tx.now) {
         return Ok(());
     }
+    spend_on_fault(tx, bot, id, fault)
+}
+
+/// The same for a fault that is met while the lease is ours.
+pub(super) fn spend_on_fault(tx: &Tx, bot: &Bot, id: ConversationId, fault: &str) -> Result<()> {
     let spent = versions::get(tx, id)?.attempts + 1;
     if spent < ATTEMPTS {
         versions::set_attempts(tx, id, spent)?;
@@ -190,7 +196,7 @@ pub fn locks_to_cancel(tx: &Tx, ids: &[ConversationId]) -> Result<Vec<Lock>> {
     Ok(locks)
 }
 
-/// Ends whatever is waiting or under way, whoever holds it. Returns whether there was anything.
+/// Ends whatever is waiting or under way, whoever has its lease. Returns whether there was anything.
 pub fn cancel(tx: &Tx, bot: &Bot, id: ConversationId, outcome: Outcome) -> Result<bool> {
     if timers::get(tx, id)?.is_none() {
         return Ok(false);

@@ -8,17 +8,19 @@ use tokio::{
 };
 
 use super::{
-    Acquired, Answer, Ask, Ended, Setback, Step, Turn, ending, held, obstacle, question,
+    Acquired, Answer, Ask, Attempt, Ended, Setback, Step, Turn, ending, held, obstacle, question,
     stage::Draft,
 };
 use crate::{
     access::{self, Standing},
+    bot::Bot,
     platform::Activity,
     records::{
-        messages,
+        leases, messages,
         replies::{Progress, Reply},
     },
     render,
+    store::Tx,
 };
 
 const PREVIEW_INTERVAL: Duration = Duration::from_secs(1);
@@ -42,7 +44,7 @@ pub async fn generate(
         Ok(Ok(answer)) => draft(turn, &ask, answer),
         Ok(Err(Setback::Ended)) => Err(Ended),
         Ok(Err(setback)) => {
-            let (usage, number) = (turn.meter.usage(), ask.attempt);
+            let (usage, number) = (turn.meter.usage(), ask.attempt_number);
             Err(turn
                 .end(move |tx, bot, attempt| {
                     ending::set_back(tx, bot, attempt, number, &setback, &usage)
@@ -71,30 +73,50 @@ async fn read_question<'a>(
         let standing = access::standing_in(tx, bot, &own)?;
         Ok((obstacle::find(tx, bot, (&own, standing), &messages, spent)?, messages, standing))
     });
-    // After a fault the lease runs out, and the takeover counts the attempt.
-    let (obstacle, messages, standing) = read.await.map_err(|_| Ended)?;
+    let (obstacle, messages, standing) = match read.await {
+        Ok(read) => read,
+        Err(fault) => {
+            let fault = fault.to_string();
+            let spend = move |tx: &Tx, bot: &Bot, attempt: &Attempt| {
+                leases::release(tx, attempt.conversation)?;
+                ending::spend_on_fault(tx, bot, attempt.conversation, &fault).map(|()| Ended)
+            };
+            return Err(turn.end(spend).await);
+        }
+    };
     if let Some(obstacle) = obstacle {
         return Err(turn
             .end(move |tx, bot, attempt| obstacle::give_way(tx, bot, attempt, &obstacle))
             .await);
     }
-    let (generation, has_begun) = Default::default();
+    let (generation, is_working) = Default::default();
     let (is_owner, slot) = (standing == Standing::Owner, Some(slot).into());
     Ok(Ask {
         conversation,
         is_owner,
         messages,
-        attempt: spent + 1,
+        attempt_number: spent + 1,
         turn,
         slot,
         generation,
-        has_begun,
+        is_working,
     })
 }
 
 async fn show_activity(turn: &Turn<'_>, ask: &Ask<'_>) -> Infallible {
+    let mut is_working = ask.is_working.subscribe();
+    loop {
+        let _ = is_working.wait_for(|is_working| *is_working).await;
+        tokio::select! {
+            biased;
+            _ = is_working.changed() => {}
+            never = show_work(turn, ask) => return never,
+        }
+    }
+}
+
+async fn show_work(turn: &Turn<'_>, ask: &Ask<'_>) -> Infallible {
     let (adapter, capabilities) = (turn.context.adapter, &turn.context.store.bot.capabilities);
-    ask.has_begun.notified().await;
     adapter.show(&turn.room, Activity::Answering(ask.messages.len())).await;
     let (mut shown, mut next_typing) = (String::new(), Instant::now());
     loop {

@@ -54,7 +54,7 @@ pub struct Turn<'a> {
     pub room: Address,
     pub meter: Meter,
     watch: TurnWatch<'a>,
-    has_begun: AtomicBool,
+    has_sent_a_part: AtomicBool,
     has_been_deaf_too_long: AtomicBool,
 }
 
@@ -65,14 +65,14 @@ impl<'a> Turn<'a> {
         room: Address,
         watch: TurnWatch<'a>,
     ) -> Self {
-        let (has_begun, has_been_deaf_too_long) = Default::default();
+        let (has_sent_a_part, has_been_deaf_too_long) = Default::default();
         Self {
             context,
             attempt,
             room,
             meter: Meter::default(),
             watch,
-            has_begun,
+            has_sent_a_part,
             has_been_deaf_too_long,
         }
     }
@@ -164,23 +164,24 @@ impl<'a> Turn<'a> {
         }
     }
 
-    pub fn set_begun(&self, has_begun: bool) {
-        self.has_begun.store(has_begun, Ordering::Relaxed);
+    pub fn set_has_sent_a_part(&self, has_sent_a_part: bool) {
+        self.has_sent_a_part.store(has_sent_a_part, Ordering::Relaxed);
     }
 
     /// A stopping process hears nothing, but finishes a reply that it has begun.
     fn may_speak(&self) -> bool {
-        self.context.hears(&self.room) || (self.context.stopping.is_cancelled() && self.has_begun())
+        self.context.hears(&self.room)
+            || (self.context.stopping.is_cancelled() && self.has_sent_a_part())
     }
 
-    fn has_begun(&self) -> bool {
-        self.has_begun.load(Ordering::Relaxed)
+    fn has_sent_a_part(&self) -> bool {
+        self.has_sent_a_part.load(Ordering::Relaxed)
     }
 
     async fn until_interrupted(&self) -> Step<std::convert::Infallible> {
         let stop = async || {
             self.context.stopping.cancelled().await;
-            if self.has_begun() {
+            if self.has_sent_a_part() {
                 sleep(SECOND * 3).await;
             }
         };

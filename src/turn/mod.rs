@@ -87,7 +87,7 @@ async fn answer(turn: &Turn<'_>, acquired: Acquired, slot: OwnedSemaphorePermit)
         // 4. Stage.
         turn.step(move |tx, _, attempt| stage(tx, attempt, &draft).map(Ok)).await?;
     }
-    let (adapter, mut setbacks) = (turn.context.adapter, 0);
+    let (adapter, mut failed_sends) = (turn.context.adapter, 0);
     loop {
         // 5. Gate, after any wait for a rate limit.
         turn.watching(adapter.wait_to_send(&turn.room, Priority::Reply)).await?;
@@ -95,11 +95,11 @@ async fn answer(turn: &Turn<'_>, acquired: Acquired, slot: OwnedSemaphorePermit)
 
         // 6. Send. Nothing interrupts this, for its outcome would then be unknown.
         let sent = adapter.send(&part.outgoing).await;
-        setbacks = match &sent {
+        failed_sends = match &sent {
             Sent::Delivered | Sent::RefusedMarkup => 0,
             Sent::RefusedForNow(cause) | Sent::RefusedForGood(cause) | Sent::Unknown(cause) => {
                 tracing::warn!(cause, "a part of the reply was not confirmed");
-                setbacks + 1
+                failed_sends + 1
             }
         };
 
@@ -109,10 +109,10 @@ async fn answer(turn: &Turn<'_>, acquired: Acquired, slot: OwnedSemaphorePermit)
             .await?
         {
             Next::Done => break,
-            Next::Part { begun } => turn.set_begun(begun),
+            Next::Part { begun } => turn.set_has_sent_a_part(begun),
         }
-        if setbacks > 0 {
-            turn.watching(sleep(back_off(setbacks, Duration::from_secs(30)))).await?;
+        if failed_sends > 0 {
+            turn.watching(sleep(back_off(failed_sends, Duration::from_secs(30)))).await?;
         }
     }
     tracing::info!("turn settled");

@@ -9,7 +9,7 @@ use crate::{
     budget::{self, Exhausted},
     notices,
     phrases::{Phrase, Words},
-    records::{conflicts::Waste, conversations::Conversation, messages::Outcome},
+    records::{conflicts::Waste, conversations::Conversation, messages::Outcome, versions},
     store::{Result, Tx},
     time::SECOND,
 };
@@ -53,6 +53,12 @@ pub fn find(
 pub fn give_way(tx: &Tx, bot: &Bot, attempt: &Attempt, obstacle: &Obstacle) -> Result<Ended> {
     let id = attempt.conversation;
     match obstacle {
+        // An edit has taken its message to a later version.
+        Obstacle::Refusal(Outcome::Deleted, _)
+            if versions::get(tx, id)?.current > attempt.covers =>
+        {
+            ending::drop_stale(tx, bot, attempt, None)
+        }
         Obstacle::Refusal(outcome, lines) => {
             notices::say_all(tx, bot, id, lines)?;
             ending::finish(tx, id, attempt.covers, *outcome).map(|_| Ended)

@@ -4,7 +4,7 @@ use std::{cell::Cell, convert::Infallible, sync::Arc};
 
 use async_trait::async_trait;
 use tokio::{
-    sync::{Notify, OwnedSemaphorePermit, Semaphore},
+    sync::{Notify, OwnedSemaphorePermit, Semaphore, watch},
     time::sleep,
 };
 
@@ -39,11 +39,12 @@ pub struct Ask<'a> {
     /// Those that the turn covers, in order. At least one can be read.
     pub messages: Vec<Message>,
     /// Counted from one.
-    pub attempt: u32,
+    pub attempt_number: u32,
     pub(super) turn: &'a Turn<'a>,
     pub(super) slot: Cell<Option<OwnedSemaphorePermit>>,
     pub(super) generation: Cell<Option<GenerationId>>,
-    pub(super) has_begun: Notify,
+    /// Whether the person is shown that the bot is at work.
+    pub(super) is_working: watch::Sender<bool>,
 }
 
 pub struct Answer {
@@ -90,7 +91,7 @@ pub enum Blame {
 impl Ask<'_> {
     /// Counts the attempt and books the prompt, before it is sent, so that a crash hides neither.
     pub async fn begin(&self, model: &str, prompt_tokens: i64) -> Result<(), Setback> {
-        let (model, number) = (model.to_owned(), self.attempt);
+        let (model, number) = (model.to_owned(), self.attempt_number);
         let begin = self.turn.step(move |tx, _, attempt| {
             if let Some(begun_before) = attempt.generation {
                 return Ok(Ok(begun_before));
@@ -101,7 +102,7 @@ impl Ask<'_> {
             leases::assign(tx, id, generation).map(|()| Ok(generation))
         });
         self.generation.set(Some(begin.await.map_err(|_| Setback::Ended)?));
-        self.has_begun.notify_one();
+        self.set_working(true);
         Ok(())
     }
 
@@ -114,6 +115,7 @@ impl Ask<'_> {
     /// the wait is long.
     pub async fn waiting_out<T>(&self, wait: impl Future<Output = T>) -> Result<T, Setback> {
         self.slot.take();
+        self.set_working(false);
         let tell = async {
             loop {
                 sleep(outage::LOOK_AGAIN).await;
@@ -128,6 +130,10 @@ impl Ask<'_> {
             done = wait => Ok(done),
             ended = tell => ended,
         }
+    }
+
+    fn set_working(&self, now: bool) {
+        self.is_working.send_if_modified(|before| std::mem::replace(before, now) != now);
     }
 }
 

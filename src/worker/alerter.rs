@@ -16,6 +16,7 @@ use crate::{
         outbox::Notice,
     },
     store::{Lock, Result, Tx},
+    time::DAY,
     time::{HOUR, SECOND, Time},
 };
 
@@ -47,7 +48,7 @@ pub async fn run(store: &BotStore, adapter: &dyn Adapter, hearing: &HearingMonit
 
 fn untold(tx: &Tx, bot: &Bot) -> Result<Vec<Untold>> {
     let mut untold = Vec::new();
-    for (alert, raised_at) in alerts::recent(tx)? {
+    for (alert, raised_at) in alerts::raised_since(tx, tx.now - DAY)? {
         // Format 1 kept one mark for all of a bot's owners.
         if alerts::is_told(tx, &Subject(bot.id().to_string()), alert, raised_at)? {
             continue;

@@ -42,8 +42,10 @@ pub struct ModelResponder {
 impl Responder for ModelResponder {
     async fn respond(&self, ask: &Ask<'_>) -> Result<Answer, Setback> {
         let of_room = self.store.bot.model(&ask.conversation);
-        let model =
-            self.models.choose(ask.attempt, of_room).ok_or(Setback::Outage { has_other: false })?;
+        let model = self
+            .models
+            .choose(ask.attempt_number, of_room)
+            .ok_or(Setback::Outage { has_other: false })?;
         let limit = self.models.server(model.rank).prompt_limit();
         let parts = self.gather(ask, limit).await?;
         ask.begin(&model.name, parts.estimate(limit)).await?;
@@ -102,7 +104,7 @@ impl ModelResponder {
         model: &Candidate,
         error: ModelError,
     ) -> Result<Setback, Setback> {
-        tracing::warn!(attempt = ask.attempt, model = model.name, "{error}");
+        tracing::warn!(attempt = ask.attempt_number, model = model.name, "{error}");
         let (models, of_room) = (&self.models, self.store.bot.model(&ask.conversation));
         let has_other =
             |spent| models.choose(spent + 1, of_room).is_some_and(|next| next != *model);
@@ -112,10 +114,10 @@ impl ModelResponder {
                 ask.waiting_out(models.is_down(model, of_room, error.retry_after, &meter)).await;
             self.book_probe(model, meter.usage()).await;
             if is_down? {
-                return Ok(Setback::Outage { has_other: has_other(ask.attempt - 1) });
+                return Ok(Setback::Outage { has_other: has_other(ask.attempt_number - 1) });
             }
         }
-        let spent = models.spend(model, of_room, ask.attempt, error.failure);
+        let spent = models.spend(model, of_room, ask.attempt_number, error.failure);
         let longest = self.store.bot.settings.limits.answer_characters;
         let (blame, words) = match error.failure {
             model::Failure::Key => (Blame::Setup(Alert::Key), None),

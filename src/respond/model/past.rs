@@ -60,11 +60,11 @@ fn fold(oldest_first: impl Iterator<Item = Entry>) -> Vec<Exchange> {
         let new = Exchange { turn: (conversation, turn), last_entry: id, ..Exchange::default() };
         match (role, exchanges.last_mut()) {
             (Role::Person, _) => exchanges.push(Exchange { question: text, ..new }),
-            (Role::Bot, None) => exchanges.push(Exchange { answer: text, ..new }),
-            (Role::Bot, Some(last)) => {
+            (Role::Bot, Some(last)) if last.turn == new.turn => {
                 let gap = if last.answer.is_empty() { "" } else { "\n\n" };
                 (last.answer, last.last_entry) = (format!("{}{gap}{text}", last.answer), id);
             }
+            (Role::Bot, _) => exchanges.push(Exchange { answer: text, ..new }),
         }
     }
     exchanges
@@ -74,20 +74,20 @@ fn fold(oldest_first: impl Iterator<Item = Entry>) -> Vec<Exchange> {
 mod tests {
     use super::*;
 
-    /// Capitals are the bot's.
+    /// Capitals are the bot's, and each letter is a turn.
     #[test]
     fn entries_fold_into_exchanges() {
         for (entries, expected) in [
             ("a A b B", vec![("a", "A"), ("b", "B")]),
             ("a b B", vec![("a", ""), ("b", "B")]),
-            ("A b B C", vec![("", "A"), ("b", "B\n\nC")]),
+            ("A b B B C", vec![("", "A"), ("b", "B\n\nB"), ("", "C")]),
         ] {
             let entry = |text: &str| {
                 let role = if text == text.to_uppercase() { Role::Bot } else { Role::Person };
                 Entry {
                     id: EntryId(1),
                     conversation: ConversationId(1),
-                    turn: Version(1),
+                    turn: Version(text.to_lowercase().as_bytes()[0].into()),
                     role,
                     text: text.into(),
                 }

@@ -12,6 +12,7 @@ use crate::{
     model::{Image, Message},
     records::{conversations::Conversation, history, media, messages, notes},
     store::{Result, Tx},
+    time::HOUR,
     tokens,
     turn::Question,
 };
@@ -81,7 +82,7 @@ impl PromptParts {
                 format!("{name}: {}", tokens::head(&text, OVERHEARD_TOKENS).replace('\n', " "))
             };
             overheard.extend(
-                messages::overheard(tx, conversation.room, history.began_at, most)?
+                messages::overheard(tx, conversation.room, history.began_at, tx.now - HOUR, most)?
                     .into_iter()
                     .map(line),
             );

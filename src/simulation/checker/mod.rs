@@ -129,8 +129,11 @@ impl Story<'_> {
             // A crash at the gate leaves a reply that must be taken for begun, with no send to show.
             let unknown =
                 |send: &&Send| !self.is_notice(send) && matches!(send.outcome, Sent::Unknown(_));
-            let is_begun =
-                self.times("in_doubt", number) > self.sends_of(number).filter(unknown).count();
+            // `/stop` may come before the last send is settled, which then is not logged.
+            let unsettled = self.sends_of(number).last().filter(unknown);
+            let unsettled = usize::from(unsettled.is_some() && self.befell("stopped", number));
+            let is_begun = self.times("in_doubt", number) + unsettled
+                > self.sends_of(number).filter(unknown).count();
             let may_be_sealed =
                 self.has_stalled(number, first) || generation.writes_note || self.facts.has_stepped;
             require!(
