@@ -473,3 +473,14 @@ fn summary() {
         },
     );
 }
+
+#[test]
+fn a_slow_first_poll_does_not_leave_the_bot_deaf() {
+    let sent = sent_in("", echo, async |world| {
+        world.state().latency_ms = 2400;
+        world.say(1, "hello");
+        pass(4000).await;
+        world.state().latency_ms = 5;
+    });
+    assert_eq!(sent.len(), 1);
+}

@@ -68,6 +68,20 @@ async fn a_turn_that_faults_as_it_is_acquired_runs_out_of_attempts(stage: Stage<
 }
 
 #[tokio::test]
+async fn a_turn_whose_question_cannot_be_read_runs_out_of_attempts() {
+    let stage = Stage::telegram().await;
+    let mut bot = stage.start().await;
+    bot.expects_faults = true;
+    let spoil = "CREATE TRIGGER spoil AFTER INSERT ON messages BEGIN
+                 INSERT INTO media (stored_id, conversation_id, kind, name, reference, state)
+                 VALUES (NEW.id, NEW.conversation_id, 'image', '', '', 'nonsense'); END";
+    stage.sql(spoil).await;
+    stage.say("hello");
+    stage.hears("/retry").await;
+    assert_eq!(stage.conflict_kinds().await, ["failed"]);
+}
+
+#[tokio::test]
 async fn an_odd_field_costs_only_itself_on_telegram() {
     let stage = Stage::telegram().await;
     let _bot = stage.start().await;
