@@ -107,6 +107,14 @@ proptest! {
     }
 
     #[test]
+    fn digits_and_the_signs_between_them_always_arrive(
+        sum in r"[0-9]{1,3}(( ?[-+*/^=<>~_%] ?|\*\*|__|~~|\*-|[.,:|&#!\\]|\)\*\(|\]\(|\[|\))[0-9]{1,3}){1,8}",
+    ) {
+        let source = format!("It is {sum} in all.");
+        prop_assert_eq!(visible(&markup(&Html, &source).concat()), source);
+    }
+
+    #[test]
     fn any_text_that_shows_something_gives_a_part(source in ".{0,200}") {
         prop_assert_eq!(markup(&Html, &source).is_empty(), source.trim().is_empty());
     }
@@ -119,7 +127,7 @@ fn formatting_is_translated() {
         (
             "# Title\n- one\n  1. two",
             "<b>Title</b>\n\n• one\n   1. two",
-            "**Title**\n\n• one\n   1. two",
+            "**Title**\n\n• one\n   1\\. two",
         ),
         (
             "```rust\na < b\n```",
@@ -138,6 +146,55 @@ fn formatting_is_translated() {
         ("|עיר|מזג|\n|-|-|\n|חיפה|חם|", "<b>עיר: חיפה</b>\nמזג: חם", "**עיר: חיפה**\nמזג: חם"),
     ] {
         assert_eq!([markup(&Html, source), markup(&Markdown, source)], [[telegram], [discord]]);
+    }
+}
+
+#[test]
+fn prose_that_looks_like_markup_arrives_as_written() {
+    for source in [
+        "20*30*15 cm, or w*h*d, 2**3**4 and 2 *3* 4",
+        "2. Oslo\n5. ten\n\n9) blue",
+        "shop/__init__.py and __main__, _a_.py or self._x_",
+        r"C:\Users\sam\.ssh, \\nas\photos\_old and C:\*.txt or C:\temp\",
+        "~900 yen (~$6), $5-$10 and $HOME_DIR/$USER",
+        r"\int_0^1 x\,dx and ^\d+\.\d+$ or \[a\]",
+        "src/*/lib/*.rs, **/*.md and /* this */",
+        "12\n+ 3\n- 5\n---\n10",
+        "> 5 kg costs more",
+        "rows[1](2), &lt; and f(**a) or g(**b)",
+        "https://example.org/_a_/~b~/*c*?d=1&copy;",
+    ] {
+        assert_eq!(visible(&markup(&Html, source).concat()), source);
+    }
+}
+
+#[test]
+fn what_is_meant_as_markup_still_is() {
+    for (source, expected) in [
+        ("**หมายเหตุ:**พกร่ม **提示：**请", "<b>หมายเหตุ:</b>พกร่ม <b>提示：</b>请"),
+        ("这是**“重点”**内容", "这是<b>“重点”</b>内容"),
+        (
+            "**4.5**/5, **3**-4, **20*30** and *Really.*",
+            "<b>4.5</b>/5, <b>3</b>-4, <b>20*30</b> and <i>Really.</i>",
+        ),
+        (r"snake\_case \*x\* \$5 `a\_b`", r"snake_case *x* $5 <code>a\_b</code>"),
+        (r"\(x^2\), $a_1$ and \[ e^{i\pi} \]", r"x², a₁ and <code>e^{i\pi}</code>"),
+        ("- 2 eggs\n* salt", "• 2 eggs\n\n• salt"),
+        ("[1](http://a.org/b_c)", "<a href=\"http://a.org/b_c\">[1]</a>"),
+    ] {
+        assert_eq!(markup(&Html, source), [expected]);
+    }
+}
+
+#[test]
+fn discord_gets_no_backslash_in_a_label_or_an_address() {
+    for (source, expected) in [
+        ("[read_to_end | Docs](https://a.org)", "[read_to_end | Docs](https://a.org)"),
+        ("[`a*b`](https://a.org)", "`a*b` (<https://a.org>)"),
+        ("ดูที่https://a.org/b_c?d[]=1 e_f", r"ดูที่https://a.org/b_c?d[]=1 e\_f"),
+        ("2. a\n5. b\n\n7\n- 5", "2\\. a\n5\\. b\n\n7\n\\- 5"),
+    ] {
+        assert_eq!(markup(&Markdown, source), [expected]);
     }
 }
 

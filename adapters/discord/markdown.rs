@@ -52,8 +52,9 @@ fn write_line(markup: &mut String, line: &str, style: &Style) {
     match style.link.as_deref() {
         // Discord shows no link whose words look like an address.
         Some(url) if url == words => marked = format!("<{}>", encode(url)),
-        Some(url) if words.contains("://") => marked = format!("{marked} (<{}>)", encode(url)),
-        Some(url) => marked = format!("[{marked}]({})", encode(url)),
+        Some(url) if !can_be_label(words) => marked = format!("{marked} (<{}>)", encode(url)),
+        Some(url) if style.code => marked = format!("[{marked}]({})", encode(url)),
+        Some(url) => marked = format!("[{words}]({})", encode(url)),
         None => {}
     }
     for (marker, applies) in [("*", style.italic), ("**", style.bold), ("~~", style.strike)] {
@@ -68,23 +69,45 @@ fn write_line(markup: &mut String, line: &str, style: &Style) {
     *markup += after.split_at(words.len()).1;
 }
 
+/// A backslash would show in a label, so one that needs any cannot be a label.
+fn can_be_label(words: &str) -> bool {
+    let inner = words.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(words);
+    !inner.contains(['[', ']', '*', '`', '\\'])
+        && !["://", "__", "~~", "||"].iter().any(|marks| inner.contains(marks))
+        && !inner
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .any(|word| word.starts_with('_'))
+}
+
 fn escape(text: &str, is_at_line_start: bool) -> String {
-    let mut escaped = String::new();
-    if is_at_line_start && (text.starts_with(['#', '>']) || text.starts_with("-#")) {
+    let (number, mut rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(0));
+    let mut escaped = number.to_owned();
+    // Discord would renumber a list, and turn a minus into a bullet.
+    let begins_block = match number {
+        "" => {
+            rest.starts_with(['#', '>'])
+                || rest.starts_with("-#")
+                || rest.split(' ').next() == Some("-")
+        }
+        _ => rest.split(' ').next() == Some("."),
+    };
+    if is_at_line_start && begins_block {
         escaped.push('\\');
     }
-    for word in text.split_inclusive(' ') {
-        // A backslash would become part of an address.
-        let is_address = word.trim_start_matches('(').starts_with("http")
-            && word.contains("://")
-            && !word.contains(['`', '*', '\\', '[', '|'])
-            && !word.contains("~~");
-        for c in word.chars() {
-            if "\\*_~|`[]".contains(c) && !is_address {
-                escaped.push('\\');
+    while let Some(c) = rest.chars().next() {
+        // A backslash would become part of an address, in which Discord reads no marks anyway.
+        let length = match ["https://", "http://"].iter().any(|scheme| rest.starts_with(scheme)) {
+            true => {
+                rest.find(|c: char| c.is_whitespace() || "<`".contains(c)).unwrap_or(rest.len())
             }
-            escaped.push(c);
+            false => c.len_utf8(),
+        };
+        if "\\*_~|`[]".contains(c) {
+            escaped.push('\\');
         }
+        let (taken, left) = rest.split_at(length);
+        escaped += taken;
+        rest = left;
     }
     escaped
 }

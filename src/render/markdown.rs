@@ -4,20 +4,25 @@ use std::{collections::BTreeSet, ops::Range};
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
-use super::{Run, Style, table, unformatted};
+use super::{
+    Run, Style,
+    shield::{reveal, shield},
+    table, unformatted,
+};
 
 /// A longer address is shown as text, so that a link always fits in a message.
 const LONGEST_LINK: usize = 500;
 const DEEPEST_INDENT: usize = 6;
 
 pub fn parse(source: &str) -> Vec<Run> {
+    let source = &shield(source);
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let parser = Parser::new_ext(source, options);
     let mut definitions: Vec<_> = parser
         .reference_definitions()
         .iter()
-        .map(|(_, link)| (link.span.clone(), link.dest.to_string()))
+        .map(|(_, link)| (link.span.clone(), reveal(&link.dest)))
         .collect();
     let mut writer = Writer { source, ..Writer::default() };
     for (event, span) in parser.into_offset_iter() {
@@ -45,8 +50,7 @@ struct Writer<'a> {
     owed: usize,
     /// Whether a list item's marker is the last thing written.
     is_after_marker: bool,
-    /// The next number of each open list.
-    lists: Vec<Option<u64>>,
+    open_lists: usize,
     table: Option<Table>,
     addresses: BTreeSet<String>,
 }
@@ -69,8 +73,8 @@ impl Writer<'_> {
             }
             Event::End(tag) => {
                 let (style, after) = self.open.pop().unwrap_or_default();
-                self.style = style;
-                self.write(&after);
+                let inner = std::mem::replace(&mut self.style, style);
+                self.write_as(&after, if after == "]" { inner } else { self.style.clone() });
                 self.end(tag, span);
             }
             Event::Code(text) => self.write_as(&text, Style { code: true, ..self.style.clone() }),
@@ -97,7 +101,7 @@ impl Writer<'_> {
             Tag::Strong => self.style.bold = true,
             Tag::Strikethrough => self.style.strike = true,
             Tag::Link { dest_url, title, .. } | Tag::Image { dest_url, title, .. } => {
-                self.link(&dest_url, &title, span)
+                self.link(&reveal(&dest_url), &title, span)
             }
             Tag::Paragraph | Tag::HtmlBlock => self.block_gap(),
             Tag::Heading { .. } => {
@@ -110,11 +114,11 @@ impl Writer<'_> {
             }
             Tag::CodeBlock(CodeBlockKind::Fenced(info)) => self.code_block(&info),
             Tag::CodeBlock(CodeBlockKind::Indented) => self.code_block(""),
-            Tag::List(first) => {
+            Tag::List(_) => {
                 self.block_gap();
-                self.lists.push(first);
+                self.open_lists += 1;
             }
-            Tag::Item => self.item(),
+            Tag::Item => self.item(span),
             Tag::Table(_) => {
                 self.gap(2);
                 let (before, owed_before) =
@@ -148,7 +152,7 @@ impl Writer<'_> {
                     .and_then(|row| row.last_mut())
                     .filter(|_| !surplus.is_empty())
                 {
-                    *cell = format!("{cell} | {surplus}");
+                    *cell = format!("{cell} | {}", reveal(surplus));
                 }
             }
             (TagEnd::Table, _) => {
@@ -160,7 +164,7 @@ impl Writer<'_> {
                 self.gap(2);
             }
             (TagEnd::List(_), _) => {
-                self.lists.pop();
+                self.open_lists -= 1;
                 self.block_gap();
             }
             (TagEnd::CodeBlock | TagEnd::HtmlBlock, _) => {
@@ -183,9 +187,19 @@ impl Writer<'_> {
             && address.len() <= LONGEST_LINK
             && !address.contains(|c: char| c.is_whitespace() || c.is_control());
         let has_words = !source.trim_start_matches('!').starts_with("[]");
+        let label = source.strip_prefix('[').and_then(|rest| rest.split_once(']'));
         let mut after = String::new();
         if is_web && has_words && self.style.link.is_none() {
             self.style.link = Some(address.into());
+            // Without their brackets, citations 1 and 2 would read as 12.
+            if label.is_some_and(|(label, _)| label.parse::<u32>().is_ok()) {
+                self.write("[");
+                after = "]".into();
+            }
+        } else if !address.contains(':') && source.ends_with(')') {
+            // It only looks like a link, as `rows[1](2)` does.
+            self.write(if source.starts_with('!') { "![" } else { "[" });
+            after = format!("]({address})");
         } else if !address.is_empty() && !source.starts_with('<') {
             after = format!(" ({address})");
         }
@@ -207,20 +221,19 @@ impl Writer<'_> {
         }
     }
 
-    fn item(&mut self) {
+    /// An item keeps the number that it was written with.
+    fn item(&mut self, span: &Range<usize>) {
         self.gap(1);
-        let indent = "   ".repeat(self.lists.len().saturating_sub(1).min(DEEPEST_INDENT));
-        let marker = match self.lists.last_mut() {
-            Some(Some(next)) => format!("{}. ", std::mem::replace(next, *next + 1)),
-            _ => "• ".into(),
-        };
-        self.write(&(indent + &marker));
+        let indent = "   ".repeat(self.open_lists.saturating_sub(1).min(DEEPEST_INDENT));
+        let mut words = self.source.get(span.clone()).unwrap_or_default().split_whitespace();
+        let number = words.next().filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+        self.write(&format!("{indent}{} ", number.unwrap_or("•")));
         self.is_after_marker = true;
     }
 
     fn block_gap(&mut self) {
         if !self.is_after_marker {
-            self.gap(if self.lists.is_empty() { 2 } else { 1 });
+            self.gap(if self.open_lists == 0 { 2 } else { 1 });
         }
     }
 
@@ -233,6 +246,7 @@ impl Writer<'_> {
     }
 
     fn write_as(&mut self, text: &str, style: Style) {
+        let text = reveal(text);
         if text.is_empty() {
             return;
         }
@@ -243,8 +257,8 @@ impl Writer<'_> {
         }
         self.is_after_marker = false;
         match self.runs.last_mut() {
-            Some(last) if last.style == style => last.text.push_str(text),
-            _ => self.runs.push(Run { text: text.into(), style }),
+            Some(last) if last.style == style => last.text.push_str(&text),
+            _ => self.runs.push(Run { text, style }),
         }
     }
 }

@@ -3,7 +3,9 @@
 //! A text is parsed into flat runs, each with its whole style. Any stretch of runs is therefore
 //! well formed, and a split closes and reopens formatting by itself.
 
+mod latex;
 mod markdown;
+mod shield;
 mod split;
 mod table;
 
