@@ -101,9 +101,18 @@ pub fn claim(tx: &Tx, bot: &Bot, person: &Subject, code: &str) -> Result<Claim> 
     Ok(Claim::Won)
 }
 
+/// For a code that others have seen, and that has not made its sender the owner.
+pub fn void_code(tx: &Tx, bot: &Bot, code: &str) -> Result<()> {
+    tx.lock(Lock::Claim)?;
+    if rules::delete_code(tx, &code_digest(bot.id(), code))? {
+        tracing::warn!("the claim code was shown to a group, and is void; restart for a new one");
+    }
+    Ok(())
+}
+
 /// Owners in the settings, on any platform, close claiming for all. Otherwise each platform is
 /// claimed once, since a person has another id on each.
-fn is_unowned(tx: &Tx, bot: &Bot) -> Result<bool> {
+pub fn is_unowned(tx: &Tx, bot: &Bot) -> Result<bool> {
     let is_here = |owner: &Subject| owner.platform() == bot.id().platform();
     Ok(bot.settings.access.owners.is_empty() && !owners(tx, bot)?.iter().any(is_here))
 }

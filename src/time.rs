@@ -44,7 +44,11 @@ impl Time {
 
     /// As `strftime` writes it in this machine's time zone.
     pub fn local(self, format: &str) -> String {
-        self.timestamp().to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
+        self.in_zone(&TimeZone::system(), format)
+    }
+
+    pub fn in_zone(self, zone: &TimeZone, format: &str) -> String {
+        self.timestamp().to_zoned_datetime(zone.clone()).strftime(format).to_string()
     }
 
     fn timestamp(self) -> Timestamp {

@@ -1,6 +1,10 @@
 //! Token counts for when the provider reports none. A character's weight depends on its script,
 //! because a quarter of a token each is right for English and far too low for most of the world.
 
+use std::borrow::Cow;
+
+/// Stands where [`ends`] has left something out.
+pub const CUT: &str = "\n[… cut …]\n";
 /// What a chat template adds to each message.
 pub const PER_MESSAGE: i64 = 4;
 /// One of the notes' function definitions.
@@ -31,6 +35,25 @@ pub fn head(text: &str, tokens: i64) -> &str {
 pub fn tail(text: &str, tokens: i64) -> &str {
     let start = text.char_indices().rev().find(past(tokens)).map_or(0, |(at, c)| at + c.len_utf8());
     text.split_at(start).1
+}
+
+/// The start and the end of `text` within so many tokens, with a mark between them.
+pub fn ends(text: &str, tokens: i64) -> Cow<'_, str> {
+    if head(text, tokens).len() == text.len() {
+        return text.into();
+    }
+    let half = (tokens - estimate(CUT)) / 2;
+    let (start, end) = (head(text, half), tail(text, half));
+    // A number that is cut in two would read as another.
+    let start = start
+        .rsplit_once(char::is_whitespace)
+        .filter(|(_, torn)| torn.len() < 40)
+        .map_or(start, |(whole, _)| whole);
+    let end = end
+        .split_once(char::is_whitespace)
+        .filter(|(torn, _)| torn.len() < 40)
+        .map_or(end, |(_, whole)| whole);
+    format!("{start}{CUT}{end}").into()
 }
 
 fn past(tokens: i64) -> impl FnMut(&(usize, char)) -> bool {
@@ -82,6 +105,13 @@ mod tests {
         ] {
             assert!((estimate(text) - counted).abs() * 5 <= counted, "{text}");
         }
+    }
+
+    #[test]
+    fn a_long_text_keeps_both_ends_and_whole_words() {
+        let text = format!("first {}last", "12345 ".repeat(100));
+        assert_eq!(ends(&text, 20), format!("first 12345{CUT}12345 last"));
+        assert_eq!(ends(&text, 1000), text);
     }
 
     #[test]

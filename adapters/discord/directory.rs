@@ -21,6 +21,7 @@ pub struct Channel {
     pub id: String,
     r#type: u8,
     parent_id: Option<String>,
+    name: Option<String>,
 }
 
 impl Channel {
@@ -81,7 +82,8 @@ pub fn administers(permissions: &str) -> bool {
 #[derive(Default)]
 pub struct Directory {
     servers: Mutex<HashMap<String, Server>>,
-    parents: Mutex<HashMap<String, Option<ChatId>>>,
+    /// For each channel that is a thread, its parent and its title.
+    threads: Mutex<HashMap<String, Option<(ChatId, String)>>>,
     without_replies: Mutex<HashSet<ChatId>>,
 }
 
@@ -99,7 +101,14 @@ impl Directory {
     }
 
     pub fn learn_channel(&self, channel: &Channel) {
-        self.parents.lock().insert(channel.id.clone(), channel.thread_parent());
+        let thread = channel
+            .thread_parent()
+            .map(|parent| (parent, channel.name.clone().unwrap_or_default()));
+        self.threads.lock().insert(channel.id.clone(), thread);
+    }
+
+    pub fn title_of(&self, thread: &str) -> Option<String> {
+        Some(self.threads.lock().get(thread)?.as_ref()?.1.clone()).filter(|title| !title.is_empty())
     }
 
     pub fn may_reply_in(&self, channel: &ChatId) -> bool {
@@ -123,11 +132,11 @@ impl Discord {
 
     /// The channel that a thread belongs to.
     pub async fn parent_of(&self, channel: &str) -> Result<Option<ChatId>, RestError> {
-        if !self.directory.parents.lock().contains_key(channel) {
+        if !self.directory.threads.lock().contains_key(channel) {
             self.directory
                 .learn_channel(&self.rest.get(Route::Channel { channel_id: id(channel) }).await?);
         }
-        Ok(self.directory.parents.lock().get(channel).cloned().flatten())
+        Ok(self.directory.threads.lock().get(channel).cloned().flatten().map(|(parent, _)| parent))
     }
 
     /// Nothing, for somebody who has left.

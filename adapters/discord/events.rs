@@ -58,7 +58,10 @@ async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Addres
             let incoming = match Message::read(&dispatch.data) {
                 // One with no time of editing is only a link's preview arriving.
                 Some(message) if is_edit && message.edited_timestamp.is_none() => return None,
-                Some(message) => message.translate(discord).await?,
+                Some(message) => {
+                    discord.openings.forget(&message.id);
+                    message.translate(discord).await?
+                }
                 None => return Some(vec![(Address::default(), Event::Garbled)]),
             };
             let event = if is_edit { Event::Edit } else { Event::Message };
@@ -67,7 +70,8 @@ async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Addres
         "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK" => {
             let Notice { channel_id, guild_id, id, ids, .. } = read(dispatch)?;
             let room = address(&channel_id, guild_id);
-            let ids = ids.into_iter().chain(id).filter_map(|id| id.parse().ok().map(MessageId));
+            let ids = ids.into_iter().chain(id).inspect(|id| discord.openings.forget(id));
+            let ids = ids.filter_map(|id| id.parse().ok().map(MessageId));
             return Some(
                 ids.map(|id| (room.clone(), Event::Deletion { room: room.clone(), id })).collect(),
             );
@@ -78,7 +82,9 @@ async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Addres
             return Some(vec![(room.clone(), Event::Typing { room, person: UserId(user_id) })]);
         }
         "GUILD_CREATE" | "GUILD_UPDATE" => discord.directory.learn_server(read(dispatch)?),
-        "CHANNEL_CREATE" | "THREAD_CREATE" => discord.directory.learn_channel(&read(dispatch)?),
+        "CHANNEL_CREATE" | "THREAD_CREATE" | "THREAD_UPDATE" => {
+            discord.directory.learn_channel(&read(dispatch)?)
+        }
         "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE" => {
             discord.directory.forget_server(&read::<Notice>(dispatch)?.guild_id?)
         }

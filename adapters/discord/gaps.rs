@@ -14,15 +14,16 @@ use tokio::sync::Notify;
 
 use super::{
     Discord,
-    messages::{Message, first_id_at},
+    messages::{Member, Message, first_id_at},
     rest::{RestError, id},
 };
 use crate::{
-    ids::ChatId,
-    platform::{Address, Cursor, Event, Inbox},
+    ids::{ChatId, UserId},
+    platform::{Address, Cursor, Event, Inbox, Incoming},
     time::{DAY, SECOND, Time, back_off},
 };
 
+const LATEST_CHATTER: usize = 8;
 const UNKNOWN_MESSAGE: u32 = 10_008;
 /// Past this, deferred events are let go, and the gap is filled again to find them.
 const MOST_DEFERRED: usize = 1000;
@@ -166,6 +167,32 @@ pub async fn fill(discord: &Discord, inbox: &dyn Inbox) -> Infallible {
     }
 }
 
+/// History names no roles either, and each person's cost a request. So this keeps only the messages
+/// of people who called the bot, and the latest chatter, which is all that a prompt would show.
+async fn with_roles(
+    discord: &Discord,
+    inbox: &dyn Inbox,
+    mut said: Vec<Incoming>,
+    is_latest: bool,
+    members: &mut HashMap<UserId, Member>,
+) -> Result<Vec<Incoming>, RestError> {
+    let latest = said.iter().rev().take(if is_latest { LATEST_CHATTER } else { 0 });
+    let wanted = said.iter().filter(|message| inbox.is_call(message)).chain(latest);
+    for Incoming { room, sender, .. } in wanted {
+        if let Entry::Vacant(new) = members.entry(sender.clone()) {
+            new.insert(match &room.server {
+                Some(server) => discord.member(server, &sender.0).await?.unwrap_or_default(),
+                None => Member::default(),
+            });
+        }
+    }
+    said.retain(|message| members.contains_key(&message.sender));
+    for message in &mut said {
+        discord.add_member(&members[&message.sender], message).await;
+    }
+    Ok(said)
+}
+
 async fn fetch_missed(
     discord: &Discord,
     inbox: &dyn Inbox,
@@ -193,22 +220,19 @@ async fn fetch_missed(
         page.sort_by_key(Message::number);
         let is_last = raw.len() < 100 || page.is_empty();
         let mut events = vec![Event::Garbled; raw.len() - page.len()];
+        let mut said = Vec::new();
         for mut message in page {
             after = after.max(message.number().0);
             unseen.retain(|id| *id != message.number());
-            // History names neither server nor roles, and access may rest on them.
-            if let Some(server) = room.server.as_ref().filter(|_| !message.author.bot) {
+            // History does not name the server, and access may rest on it and on the parent.
+            if room.server.is_some() && !message.author.bot {
                 discord.parent_of(&room.chat.0).await?;
-                let member = match members.entry(message.author.id.clone()) {
-                    Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(new) => {
-                        new.insert(discord.member(server, &message.author.id).await?)
-                    }
-                };
-                (message.guild_id, message.member) = (Some(server.clone()), member.clone());
+                message.guild_id.clone_from(&room.server);
             }
-            events.extend(message.translate(discord).await.map(Event::Message));
+            said.extend(message.translate(discord).await);
         }
+        let said = with_roles(discord, inbox, said, is_last, &mut members).await?;
+        events.extend(said.into_iter().map(Event::Message));
         inbox.receive(events).await;
         if is_last {
             break;

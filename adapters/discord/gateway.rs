@@ -102,10 +102,8 @@ pub async fn connect(
             Opcode::Dispatch => {
                 let name = frame.t.unwrap_or_default();
                 let begun = (name == "READY").then(|| serde_json::from_str(data).ok());
-                if !frame
-                    .d
-                    .is_none_or(|data| deliver(Dispatch { name, data, arrived_at: Instant::now() }))
-                {
+                let data = frame.d.unwrap_or_else(|| RawValue::NULL.to_owned());
+                if !deliver(Dispatch { name, data, arrived_at: Instant::now() }) {
                     return Err(broken("events come faster than they can be stored"));
                 }
                 if let Some(begun) = begun {

@@ -19,7 +19,7 @@ use super::{
     sending::no_pings,
 };
 use crate::{
-    ids::{MessageId, UserId},
+    ids::{MessageId, Nonce, UserId},
     platform::{Event, Inbox, Incoming, Listing, Outgoing, Receipt, Sent},
     time::{MINUTE, Time},
 };
@@ -27,9 +27,18 @@ use crate::{
 const SLASH_COMMAND: u8 = 2;
 const DEFERRED_RESPONSE: u8 = 5;
 
-/// Each command's application and token. They are secrets, so they are kept in memory only.
+/// Each command's token. They are secrets, so they are kept in memory only.
 #[derive(Default)]
-pub struct Tokens(Mutex<BTreeMap<MessageId, (String, String)>>);
+pub struct Tokens(Mutex<BTreeMap<MessageId, Token>>);
+
+#[derive(Clone)]
+struct Token {
+    application: String,
+    secret: String,
+    flags: MessageFlags,
+    /// The part that fills the response. Others follow it.
+    first_part: Option<Nonce>,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -77,7 +86,22 @@ pub async fn handle(discord: &Discord, inbox: &dyn Inbox, interaction: Interacti
         return;
     }
     let Interaction { application_id, token, .. } = &interaction;
-    discord.tokens.keep(number, application_id, token);
+    let is_private =
+        |listing: &Listing| listing.name == interaction.data.name && listing.is_private;
+    let mut flags = MessageFlags::empty();
+    flags.set(
+        MessageFlags::EPHEMERAL,
+        interaction.guild_id.is_some() && inbox.commands(None).iter().any(is_private),
+    );
+    discord.tokens.keep(
+        number,
+        Token {
+            application: application_id.clone(),
+            secret: token.clone(),
+            flags,
+            first_part: None,
+        },
+    );
     // Discord allows 3 s, which the store may not. Another process may have been first.
     let callback = Route::InteractionResponse { interaction_id: id(&interaction.id), token };
     let _ = discord
@@ -85,7 +109,7 @@ pub async fn handle(discord: &Discord, inbox: &dyn Inbox, interaction: Interacti
         .call_now::<IgnoredAny>(
             LightMethod::Post,
             callback,
-            Some(json!({ "type": DEFERRED_RESPONSE })),
+            Some(json!({ "type": DEFERRED_RESPONSE, "data": { "flags": flags } })),
         )
         .await;
 
@@ -100,26 +124,40 @@ pub async fn handle(discord: &Discord, inbox: &dyn Inbox, interaction: Interacti
 
 /// Sends a part as the response to a command. Returns nothing if it must go as a plain message.
 pub async fn respond(discord: &Discord, part: &Outgoing, content: &str) -> Option<Sent> {
-    let (application, token) = discord.tokens.0.lock().get(&part.reply_to?)?.clone();
-    let route = Route::WebhookOriginalInteractionResponse {
-        application_id: id(&application),
-        token: &token,
+    let Token { application, secret, flags, first_part } = discord.tokens.for_part(part)?;
+    let (application_id, token) = (id(&application), secret.as_str());
+    let (method, route, flags) = match first_part.as_ref() == Some(&part.nonce) {
+        true => (
+            LightMethod::Patch,
+            Route::WebhookOriginalInteractionResponse { application_id, token },
+            MessageFlags::empty(),
+        ),
+        false => {
+            (LightMethod::Post, Route::WebhookFollowupMessages { application_id, token }, flags)
+        }
     };
-    let body = json!({ "content": content, "allowed_mentions": no_pings(), "flags": MessageFlags::SUPPRESS_EMBEDS });
-    match discord.rest.call::<IgnoredAny>(LightMethod::Patch, route, Some(body)).await {
+    let body = json!({ "content": content, "allowed_mentions": no_pings(), "flags": flags | MessageFlags::SUPPRESS_EMBEDS });
+    match discord.rest.call::<IgnoredAny>(method, route, Some(body)).await {
         Ok(_) => Some(Sent::Delivered),
         Err(RestError::Refused { .. } | RestError::BadToken) => None,
-        // An edit can be repeated safely.
+        // An edit can be repeated safely, and a later part of a notice at little harm.
         Err(error) => Some(Sent::RefusedForNow(error.to_string())),
     }
 }
 
 impl Tokens {
     /// Keeps a token, and lets go of those that have expired.
-    fn keep(&self, command: MessageId, application: &str, token: &str) {
+    fn keep(&self, command: MessageId, token: Token) {
         let mut tokens = self.0.lock();
         *tokens = tokens.split_off(&MessageId(first_id_at(Time::now() - MINUTE * 15)));
-        tokens.insert(command, (application.into(), token.into()));
+        tokens.insert(command, token);
+    }
+
+    fn for_part(&self, part: &Outgoing) -> Option<Token> {
+        let mut tokens = self.0.lock();
+        let token = tokens.get_mut(&part.reply_to?)?;
+        token.first_part.get_or_insert_with(|| part.nonce.clone());
+        Some(token.clone())
     }
 }
 

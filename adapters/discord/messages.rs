@@ -1,16 +1,17 @@
 //! Discord's messages, in the core's words, and their files.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 use serenity::http::Route;
 
-use super::{Discord, rest::id};
+use super::{Discord, rest::id, threads};
 use crate::{
     ids::{ChatId, MessageId, Revision, UserId},
     net,
     platform::{
         Address, Attachment, DownloadError, Incoming, MediaKind, Quote,
         json::{self, Read},
+        mention,
     },
     time::Time,
 };
@@ -18,6 +19,8 @@ use crate::{
 const EPOCH: i64 = 1_420_070_400_000;
 /// Ordinary messages and replies. The other types are Discord's own announcements.
 const SPOKEN_TYPES: [u8; 2] = [0, 19];
+/// Points at the message that its thread was opened on.
+const THREAD_STARTER: u8 = 21;
 const CDN: [&str; 2] = ["cdn.discordapp.com", "media.discordapp.net"];
 
 #[derive(Default, Deserialize)]
@@ -27,7 +30,7 @@ pub struct Message {
     channel_id: String,
     /// The gateway gives this and `member`. REST gives neither.
     pub guild_id: Option<String>,
-    pub member: Option<Member>,
+    member: Option<Member>,
     pub author: User,
     pub content: String,
     r#type: u8,
@@ -39,6 +42,10 @@ pub struct Message {
     attachments: Vec<File>,
     referenced_message: Option<Box<Message>>,
     message_snapshots: Vec<Snapshot>,
+    embeds: Vec<Value>,
+    components: Value,
+    sticker_items: Value,
+    poll: Value,
     #[serde(skip)]
     has_unreadable_part: bool,
 }
@@ -115,6 +122,12 @@ impl Message {
     }
 
     pub async fn translate(self, discord: &Discord) -> Option<Incoming> {
+        let me = &discord.config.me;
+        let quote = self.referenced_message.as_ref().map(|target| target.as_quote(me));
+        if self.r#type == THREAD_STARTER && quote.is_some() {
+            discord.openings.keep(&self.channel_id, quote);
+            return None;
+        }
         if self.author.bot
             || self.webhook_id.is_some()
             || !SPOKEN_TYPES.contains(&self.r#type)
@@ -122,12 +135,7 @@ impl Message {
         {
             return None;
         }
-        let me = &discord.config.me;
-        let quote = self.referenced_message.as_ref().map(|target| Quote {
-            author: (target.author.id != *me)
-                .then(|| (UserId(target.author.id.clone()), target.author.name(None).into())),
-            text: target.content.clone(),
-        });
+
         let mut incoming = Incoming {
             room: address(&self.channel_id, self.guild_id.clone()),
             id: self.number(),
@@ -137,52 +145,78 @@ impl Message {
             addressed: self.guild_id.is_none()
                 || self.mentions.iter().any(|user| user.id == *me)
                 || quote.as_ref().is_some_and(|quote| quote.author.is_none()),
-            text: self.text(me),
+            sender_name: self.author.name(None).into(),
             quote,
             forwarded_from: self.message_snapshots.first().map(|_| "someone".into()),
             attachments: self.files().map(|file| self.attachment(file)).collect(),
             ..Incoming::default()
         };
         incoming.attachments.extend(self.has_unreadable_part.then(Attachment::unreadable_part));
-        if let Some(server) = self.guild_id.clone() {
-            self.add_server_facts(discord, &server, &mut incoming).await;
+        let mut calls = vec![format!("<@{me}>")];
+        if let Some(server) = &self.guild_id {
+            incoming.parent = discord.parent_of(&self.channel_id).await.ok().flatten();
+            incoming.thread = threads::of(discord, &incoming).await;
+            for role in self.mention_roles.chunks(1) {
+                if discord.server(server).await.has_role_of(me, role) {
+                    incoming.addressed = true;
+                    calls.push(format!("<@&{}>", role[0]));
+                }
+            }
         }
-        incoming.sender_name = self.author.name(self.member.as_ref()).into();
+        incoming.text = self.text(&calls);
+        discord.add_member(&self.member.clone().unwrap_or_default(), &mut incoming).await;
         let is_blank = incoming.text.is_empty() && incoming.attachments.is_empty();
         if is_blank && incoming.addressed && !self.content.is_empty() {
             // A bare mention is a call, and should be answered as one.
             incoming.text = "@you".into();
         }
-        // Without the Message Content intent, all chatter is blank.
+        // Without the Message Content intent, all is blank that does not name the bot itself.
+        incoming.is_withheld = is_blank && self.guild_id.is_some();
         (incoming.addressed || !is_blank).then_some(incoming)
     }
 
-    async fn add_server_facts(&self, discord: &Discord, server: &str, incoming: &mut Incoming) {
-        incoming.parent = discord.parent_of(&self.channel_id).await.ok().flatten();
-        for role in self.mention_roles.chunks(1) {
-            if discord.server(server).await.has_role_of(&discord.config.me, role) {
-                incoming.addressed = true;
-                incoming.text =
-                    incoming.text.replace(&format!("<@&{}>", role[0]), "").trim().into();
-            }
-        }
-        incoming.roles =
-            self.member.as_ref().map(|member| member.roles.clone()).unwrap_or_default();
-        if incoming.text.starts_with('/') {
-            incoming.is_admin =
-                discord.server(server).await.is_admin(&self.author.id, &incoming.roles);
+    pub fn as_quote(&self, me: &str) -> Quote {
+        let author = (UserId(self.author.id.clone()), self.author.name(None).into());
+        Quote {
+            id: Some(self.number()),
+            author: Some(author).filter(|_| self.author.id != me),
+            text: self.text(&[]),
+            attachments: self.files().map(|file| self.attachment(file)).collect(),
         }
     }
 
-    /// With names for other people's mentions, and without the bot's.
-    fn text(&self, me: &str) -> String {
-        let mut text = self.content.replace("<@!", "<@").replace(&format!("<@{me}>"), "");
+    /// All that it says in words, with names for mentions. `calls` are the mentions of the bot.
+    fn text(&self, calls: &[String]) -> String {
+        let mut text = self.content.replace("<@!", "<@");
+        if let Some((own, others)) = calls.split_first() {
+            text = others.iter().fold(text, |text, call| text.replace(call, own));
+            let me = self.mentions.iter().find(|user| *own == format!("<@{}>", user.id));
+            text = mention::resolve(
+                &text.split(own).collect::<Vec<_>>(),
+                me.map_or("bot", |me| me.name(None)),
+            );
+        }
         for user in &self.mentions {
             text = text.replace(&format!("<@{}>", user.id), &format!("@{}", user.name(None)));
         }
-        let forwarded =
-            self.message_snapshots.iter().map(|snapshot| snapshot.message.content.as_str());
-        [text.as_str()].into_iter().chain(forwarded).collect::<Vec<_>>().join("\n").trim().into()
+        let forwarded = self.message_snapshots.iter().map(|snapshot| snapshot.message.text(&[]));
+        let lines: Vec<_> = [text].into_iter().chain(self.contents()).chain(forwarded).collect();
+        lines.join("\n").trim().into()
+    }
+
+    fn contents(&self) -> impl Iterator<Item = String> {
+        const EMBED: &[&str] = &["title", "description", "name", "value", "text"];
+        let others: [(_, _, &[&str]); 3] = [
+            ("Sticker", &self.sticker_items, &["name"]),
+            ("Poll", &self.poll, &["text"]),
+            ("Panel", &self.components, &["content", "label"]),
+        ];
+        let all = self.embeds.iter().map(|embed| ("Embed", embed, EMBED)).chain(others);
+        all.filter_map(|(name, content, keys)| {
+            let mut texts = json::texts(content, keys);
+            texts.extend(content.get("image").map(|_| "a picture, which you cannot open".into()));
+            (!texts.is_empty()).then(|| format!("[{name}: {}]", texts.join("\n")))
+        })
     }
 
     fn files(&self) -> impl Iterator<Item = &File> {
@@ -192,11 +226,23 @@ impl Message {
     }
 
     fn attachment(&self, file: &File) -> Attachment {
-        Attachment {
-            kind: MediaKind::of(file.content_type.as_deref().unwrap_or_default()),
-            name: file.filename.clone(),
-            reference: format!("{} {} {} {}", self.channel_id, self.id, file.id, file.url),
-            size: file.size,
+        let kind = MediaKind::of(file.content_type.as_deref().unwrap_or_default());
+        let reference = format!("{} {} {} {}", self.channel_id, self.id, file.id, file.url);
+        Attachment::new(kind, &file.filename, reference, file.size)
+    }
+}
+
+impl Discord {
+    /// Adds what a server knows of the sender.
+    pub async fn add_member(&self, member: &Member, message: &mut Incoming) {
+        let Some(server) = &message.room.server else { return };
+        message.roles.clone_from(&member.roles);
+        if let Some(nick) = &member.nick {
+            message.sender_name.clone_from(nick);
+        }
+        if message.text.starts_with('/') {
+            message.is_admin =
+                self.server(server).await.is_admin(&message.sender.0, &message.roles);
         }
     }
 }
@@ -281,6 +327,15 @@ mod tests {
             (
                 json!({ "message_snapshots": [{ "message": { "content": "passed on" } }] }),
                 Some(("passed on", false)),
+            ),
+            (
+                json!({ "content": "is <@900> ok", "mentions": [{ "id": "900", "username": "b" }] }),
+                Some(("is @b (you) ok", true)),
+            ),
+            (json!({ "sticker_items": [{ "name": "wave" }] }), Some(("[Sticker: wave]", false))),
+            (
+                json!({ "embeds": [{ "title": "a", "fields": [{ "name": "b", "value": "c" }] }] }),
+                Some(("[Embed: a\nb\nc]", false)),
             ),
             (json!({ "content": "beep", "author": { "id": "4", "bot": true } }), None),
             (json!({ "content": "joined", "type": 7 }), None),

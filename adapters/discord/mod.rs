@@ -12,6 +12,7 @@ mod messages;
 mod rest;
 mod sending;
 mod shards;
+mod threads;
 
 use std::sync::Arc;
 
@@ -45,12 +46,13 @@ struct Discord {
     directory: Directory,
     gaps: Gaps,
     tokens: Tokens,
+    openings: threads::Openings,
 }
 
 impl Discord {
     fn new(config: Config) -> Self {
-        let (directory, gaps, tokens) = Default::default();
-        Self { rest: Rest::new(&config), config, directory, gaps, tokens }
+        let (directory, gaps, tokens, openings) = Default::default();
+        Self { rest: Rest::new(&config), config, directory, gaps, tokens, openings }
     }
 }
 

@@ -168,7 +168,8 @@ impl Rest {
 /// What Discord's limits are counted by.
 fn bucket(method: LightMethod, route: Route) -> ChatId {
     match route {
-        Route::WebhookOriginalInteractionResponse { token, .. } => ChatId(token.into()),
+        Route::WebhookOriginalInteractionResponse { token, .. }
+        | Route::WebhookFollowupMessages { token, .. } => ChatId(token.into()),
         _ => ChatId(format!("{method:?} {:?}", route.ratelimiting_bucket())),
     }
 }

@@ -32,6 +32,8 @@ pub const NO_CONTENT_INTENT: &str = "the Message Content intent is off, so in se
     only messages that mention it, and not the rest of a burst. Turn it on under Privileged Gateway \
     Intents, on the Bot page of the developer portal";
 
+/// About how long Discord keeps a session that could be resumed.
+const SESSION_LIFE: Duration = Duration::from_mins(5);
 const GAP_FILLERS: usize = 8;
 const QUEUED_EVENTS: usize = 10_000;
 
@@ -180,10 +182,17 @@ impl Shards<'_> {
         deliver: impl Fn(u64, Dispatch) -> bool,
     ) -> Result<Infallible, Stop> {
         let (mut session, mut failures, mut connection) = (None::<Session>, 0, 0);
+        let (mut usual_url, mut live_at) = (String::new(), Instant::now());
         loop {
             let url = match &session {
+                // A session's own host may be gone for good, and the usual one can resume it too.
+                Some(_) if failures % 3 == 2 => usual_url.clone(),
                 Some(session) => session.resume_gateway_url.clone(),
-                None => self.wait_to_identify().await.map_err(Stop::Fatal)?,
+                None => {
+                    usual_url = self.wait_to_identify().await.map_err(Stop::Fatal)?;
+                    live_at = Instant::now();
+                    usual_url.clone()
+                }
             };
             let (identity, began) = (
                 Identity { shard: [shard, self.shard_count], intents: self.intents() },
@@ -205,10 +214,13 @@ impl Shards<'_> {
                 Disconnection::Closed(code) => self.judge_close(code, &mut session)?,
             };
             failures = if was_live && began.elapsed() > MINUTE { 1 } else { failures + 1 };
-            // A session's own host may be gone for good.
-            session.take_if(|_| !was_live && failures % 6 == 0);
+            if was_live {
+                live_at = Instant::now();
+            }
+            session.take_if(|_| live_at.elapsed() > SESSION_LIFE);
             tracing::warn!(shard, "disconnected from Discord, and reconnecting: {cause}");
-            sleep(back_off(failures, if was_live { SECOND * 5 } else { MINUTE })).await;
+            let is_resumable = was_live || session.is_some();
+            sleep(back_off(failures, if is_resumable { SECOND * 5 } else { MINUTE })).await;
         }
     }
 

@@ -1,7 +1,7 @@
 //! Calls to the Bot API. teloxide gives the payloads, and we send them: its sender sleeps 10 s after a
 //! server error, and its answer types lose the text of a message with anything newer than they know.
 
-use std::{sync::OnceLock, time::Duration};
+use std::{path::Path, sync::OnceLock, time::Duration};
 
 use serde::{
     Deserialize, Serialize,
@@ -12,6 +12,8 @@ use teloxide_core::{
     requests::Payload,
     types as wire,
 };
+
+use tokio_util::io::ReaderStream;
 
 use super::{config::Config, updates::Me};
 use crate::{
@@ -155,8 +157,27 @@ impl Api {
             .call(&GetFile::new(wire::FileId(file_id.into())), TIMEOUT)
             .await
             .map_err(failed)?;
+        if let Some(file) = self.open_local(Path::new(&file_path)).await {
+            return net::collect_limited(ReaderStream::new(file), limit).await;
+        }
         let url = format!("{}/file/bot{}/{file_path}", self.url.as_str(), self.token.expose());
-        net::download(self.client().map_err(failed)?.get(url), limit).await
+        net::download(self.client().map_err(failed)?.get(url), limit).await.map_err(|error| match error {
+            DownloadError::Failed(cause) if self.url.0.host_str() != Some("api.telegram.org") => DownloadError::Failed(format!(
+                "{cause}; a Bot API server of your own needs --local, and its folder at the same path here"
+            )),
+            error => error,
+        })
+    }
+
+    /// A self-hosted server names a file on its disk. One on another host could name any of ours,
+    /// so it is believed only within the folder that is named after the bot's token.
+    async fn open_local(&self, path: &Path) -> Option<tokio::fs::File> {
+        let path =
+            tokio::fs::canonicalize(Some(path).filter(|path| path.is_absolute())?).await.ok()?;
+        let (_, secret) = self.token.expose().split_once(':')?;
+        let is_here = matches!(self.url.0.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        let is_trusted = is_here || path.to_string_lossy().contains(secret);
+        tokio::fs::File::open(Some(path).filter(|_| is_trusted)?).await.ok()
     }
 
     fn client(&self) -> Result<&reqwest012::Client, ApiError> {

@@ -3,6 +3,9 @@
 use super::{Telegram, api, webhook};
 use crate::platform::Finding::{self, Failure, Fine, Warning};
 
+pub const PRIVACY_MODE: &str = "privacy mode is on, so in groups the bot hears only commands and \
+    replies. Send /setprivacy to @BotFather, choose Disable, and add the bot to the group again";
+
 pub async fn diagnose(telegram: &Telegram) -> Vec<Finding> {
     let me = match telegram.api.me().await {
         Ok(me) => me,
@@ -13,11 +16,7 @@ pub async fn diagnose(telegram: &Telegram) -> Vec<Finding> {
     };
     let privacy = match me.can_read_all_group_messages {
         true => Fine("privacy mode is off, so the bot hears whole bursts in groups".into()),
-        false => Warning(
-            "privacy mode is on, so in groups the bot hears only commands and replies. Send \
-             /setprivacy to @BotFather, choose Disable, and add the bot to the group again"
-                .into(),
-        ),
+        false => Warning(PRIVACY_MODE.into()),
     };
     let hook = match (telegram.api.webhook().await, &telegram.config.webhook) {
         (Err(error), _) => Failure(format!("{error}; try again")),

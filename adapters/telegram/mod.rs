@@ -2,6 +2,7 @@
 
 mod api;
 mod config;
+mod contents;
 mod diagnosis;
 pub(super) mod html;
 mod polling;
@@ -134,6 +135,9 @@ impl Telegram {
             match self.api.me().await {
                 Ok(me) => {
                     tracing::info!("on Telegram as @{0}: https://t.me/{0}", me.username);
+                    if !me.can_read_all_group_messages {
+                        tracing::warn!("{}", diagnosis::PRIVACY_MODE);
+                    }
                     return Ok(me);
                 }
                 Err(error) => self.ride_out(inbox, error, failures).await?,

@@ -13,10 +13,14 @@ use super::{
     html,
 };
 use crate::{
+    ids::ChatId,
     platform::{Activity, Address, Event, Outgoing, Sent},
+    render,
     time::SECOND,
-    tokens,
 };
+
+/// Begins the topic of a person's direct messages to a channel, which is no forum's topic.
+pub const DIRECT_TOPIC: &str = "direct ";
 
 /// Telegram would fetch a link that a model was talked into writing.
 const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
@@ -35,6 +39,21 @@ struct SendMessageDraft<'a> {
     message_thread_id: Option<ThreadId>,
     draft_id: u8,
     text: &'a str,
+    parse_mode: ParseMode,
+}
+
+/// Its last field is newer than teloxide.
+#[derive(Serialize)]
+struct SendToTopic {
+    #[serde(flatten)]
+    message: SendMessage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    direct_messages_topic_id: Option<i64>,
+}
+
+impl Payload for SendToTopic {
+    type Output = wire::Message;
+    const NAME: &'static str = SendMessage::NAME;
 }
 
 impl Payload for SendMessageDraft<'_> {
@@ -58,6 +77,9 @@ pub async fn send(telegram: &Telegram, part: &Outgoing) -> Sent {
             part.markup.as_ref().unwrap_or(&part.plain),
         )
     };
+    let direct_messages_topic_id =
+        part.room.topic.strip_prefix(DIRECT_TOPIC).and_then(|id| id.parse().ok());
+    let message = SendToTopic { message, direct_messages_topic_id };
     let Err(error) = telegram.api.send(&message).await else { return Sent::Delivered };
     let cause = error.to_string();
     match error {
@@ -78,7 +100,12 @@ pub async fn send(telegram: &Telegram, part: &Outgoing) -> Sent {
 
 pub async fn show(telegram: &Telegram, room: &Address, activity: Activity<'_>) {
     let (api, chat_id, message_thread_id) = (&telegram.api, chat(&room.chat), thread(room));
-    let _: Result<wire::True, _> = match activity {
+    // A wait that is named for these holds back no message.
+    let pause = ChatId(format!("activity in {}", room.chat));
+    if telegram.pacer.is_paused(&pause) {
+        return;
+    }
+    let shown: Result<wire::True, _> = match activity {
         Activity::Typing => {
             api.call(
                 &SendChatAction {
@@ -90,16 +117,22 @@ pub async fn show(telegram: &Telegram, room: &Address, activity: Activity<'_>) {
             .await
         }
         Activity::Preview(text) => {
+            let last = render::answer(&html::Html, text, &[]).pop();
+            let Some(text) = &last.and_then(|piece| piece.markup) else { return };
             let draft = SendMessageDraft {
                 chat_id,
                 message_thread_id,
                 draft_id: 1,
-                text: tokens::tail(text, 800),
+                text,
+                parse_mode: ParseMode::Html,
             };
             api.call(&draft, SECOND * 4).await
         }
         Activity::Answering(_) | Activity::Dropped => return,
     };
+    if let Err(ApiError::Flood(wait)) = shown {
+        telegram.pacer.pause(Some(&pause), wait);
+    }
 }
 
 fn thread(room: &Address) -> Option<ThreadId> {

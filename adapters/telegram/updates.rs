@@ -1,18 +1,17 @@
 //! Telegram's updates, in the core's words. Only the fields that matter are read, so that nothing
 //! new in an update can hide its text.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, de::IgnoredAny};
-
+use serde::Deserialize;
+use serde_json::{Map, Value};
 use teloxide_core::types::AllowedUpdate;
 
-use super::Telegram;
+use super::{Telegram, contents, sending::DIRECT_TOPIC};
 use crate::{
     ids::{ChatId, MessageId, Revision, UserId},
     platform::{
-        Address, Attachment, Event, Inbox, Incoming, MediaKind, Quote,
+        Address, Attachment, Event, Inbox, Incoming, MediaKind, Quote, Thread,
         json::{self, Read},
+        mention,
     },
     time::Time,
 };
@@ -21,20 +20,7 @@ pub const ALLOWED_UPDATES: [AllowedUpdate; 2] =
     [AllowedUpdate::Message, AllowedUpdate::EditedMessage];
 
 /// What a person can send and the bot cannot read, as opposed to a service message.
-const UNREADABLE: [&str; 12] = [
-    "sticker",
-    "location",
-    "venue",
-    "contact",
-    "poll",
-    "dice",
-    "game",
-    "story",
-    "paid_media",
-    "checklist",
-    "live_photo",
-    "rich_message",
-];
+const UNREADABLE: [&str; 3] = ["story", "paid_media", "rich_message"];
 /// Words in the names of the fields that make a service message.
 const SERVICE: [&str; 18] = [
     "chat_",
@@ -84,6 +70,7 @@ struct Message {
     chat: Party,
     #[serde(default)]
     date: i64,
+    direct_messages_topic: Option<DirectTopic>,
     edit_date: Option<i64>,
     from: Option<Party>,
     sender_chat: Option<Party>,
@@ -101,8 +88,11 @@ struct Message {
     reply_to_message: Option<Box<Message>>,
     quote: Option<Quoted>,
     forward_origin: Option<Origin>,
+    /// A reply to a message in another chat.
+    external_reply: Option<Map<String, Value>>,
     #[serde(default)]
     photo: Vec<File>,
+    live_photo: Option<LivePhoto>,
     voice: Option<File>,
     audio: Option<File>,
     document: Option<File>,
@@ -111,7 +101,19 @@ struct Message {
     migrate_to_chat_id: Option<i64>,
     migrate_from_chat_id: Option<i64>,
     #[serde(flatten)]
-    rest: BTreeMap<String, IgnoredAny>,
+    rest: Map<String, Value>,
+}
+
+/// One person's messages to a channel.
+#[derive(Deserialize)]
+struct DirectTopic {
+    topic_id: i64,
+}
+
+#[derive(Deserialize)]
+struct LivePhoto {
+    #[serde(default)]
+    photo: Vec<File>,
 }
 
 /// A user or a chat.
@@ -198,6 +200,10 @@ fn read(me: &Me, update: &str) -> Option<Event> {
         }
         _ => {}
     }
+    // A live location moves every few seconds, and that corrects no question.
+    if is_edit && message.rest.contains_key("location") {
+        return None;
+    }
     let mut incoming = message.to_incoming(me)?;
     incoming.attachments.extend((!is_whole).then(Attachment::unreadable_part));
     if is_edit {
@@ -223,8 +229,16 @@ impl Message {
         self.chat.r#type.as_ref().map_or(self.chat.id < 0, |kind| kind != "private")
     }
 
-    fn words(&self) -> Option<&str> {
-        self.text.as_deref().or(self.caption.as_deref())
+    /// With its other contents, and the addresses that hide behind its words.
+    fn words(&self) -> String {
+        let links =
+            self.entities().filter_map(|entity| Some(format!("[Link: {}]", entity.url.as_ref()?)));
+        let own = self.text.clone().or(self.caption.clone());
+        own.into_iter()
+            .chain(contents::describe(&self.rest))
+            .chain(links)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     fn entities(&self) -> impl Iterator<Item = &Entity> {
@@ -233,22 +247,28 @@ impl Message {
 
     fn to_incoming(&self, me: &Me) -> Option<Incoming> {
         let author = self.author().filter(|author| !author.is_bot && !self.is_automatic_forward)?;
-        let attachments: Vec<_> = self.attachment().into_iter().collect();
-        if self.words().is_none() && attachments.is_empty() && self.is_service() {
-            return None;
+        let (words, mut attachments) = (self.words(), Vec::from_iter(self.attachment()));
+        if words.is_empty() && attachments.is_empty() {
+            if self.is_service() {
+                return None;
+            }
+            attachments.push(Attachment::unreadable("a message"));
         }
         let is_group = self.is_in_group();
-        let (mut text, is_mentioned) =
-            without_mention(self.words().unwrap_or_default(), &me.username);
-        for url in self.entities().filter_map(|entity| entity.url.as_ref()) {
-            text = format!("{text}\n[Link: {url}]");
-        }
+        let pieces = between_mentions(&words, &me.username);
+        let (mut text, is_mentioned) = (mention::resolve(&pieces, &me.username), pieces.len() > 1);
         let names_me = |entity: &Entity| {
             entity.r#type == "text_mention"
                 && entity.user.as_ref().is_some_and(|user| user.id == me.id)
         };
         let quote = self.quote(me);
-        let topic = self.message_thread_id.filter(|_| self.is_topic_message);
+        let topic = match &self.direct_messages_topic {
+            Some(direct) => Some(format!("{DIRECT_TOPIC}{}", direct.topic_id)),
+            None => {
+                self.message_thread_id.filter(|_| self.is_topic_message).map(|id| id.to_string())
+            }
+        };
+        let is_direct = !is_group || self.direct_messages_topic.is_some();
         let is_for_another_bot = text.starts_with('/')
             && text.split_whitespace().next().is_some_and(|word| word.contains('@'));
         if is_group && is_for_another_bot {
@@ -262,7 +282,7 @@ impl Message {
         Some(Incoming {
             room: Address {
                 chat: ChatId(self.chat.id.to_string()),
-                topic: topic.map(|topic| topic.to_string()).unwrap_or_default(),
+                topic: topic.unwrap_or_default(),
                 server: None,
                 is_group,
             },
@@ -272,7 +292,9 @@ impl Message {
             sender_name: author.name(),
             language: author.language_code.clone(),
             is_admin: author.id == self.chat.id,
-            addressed: !is_group || is_mentioned || replies_to_me || self.entities().any(names_me),
+            is_anonymous: self.sender_chat.is_some(),
+            thread: self.thread(),
+            addressed: is_direct || is_mentioned || replies_to_me || self.entities().any(names_me),
             text,
             quote,
             forwarded_from: self.forward_origin.as_ref().map(|origin| {
@@ -292,74 +314,118 @@ impl Message {
 
     fn is_service(&self) -> bool {
         let mut fields = self.rest.keys().filter(|field| *field != "sender_boost_count");
-        !UNREADABLE.iter().any(|field| self.rest.contains_key(*field))
-            && fields.any(|field| SERVICE.iter().any(|word| field.contains(word)))
+        fields.any(|field| SERVICE.iter().any(|word| field.contains(word)))
+    }
+
+    /// In a topic, a message that replies to nothing replies to the topic's opening.
+    fn thread(&self) -> Option<Thread> {
+        let opening = self.reply_to_message.as_ref()?.rest.get("forum_topic_created")?;
+        Some(Thread { title: opening["name"].as_str()?.into(), opening: None })
     }
 
     fn quote(&self, me: &Me) -> Option<Quote> {
-        let quoted = self.quote.as_ref().map(|quote| quote.text.clone());
-        // In a topic, a message that replies to nothing replies to the topic's opening.
-        let Some(target) = self
-            .reply_to_message
-            .as_ref()
-            .filter(|target| !target.rest.contains_key("forum_topic_created"))
-        else {
-            return Some(Quote {
-                author: Some((UserId::default(), "someone".into())),
-                text: quoted?,
-            });
-        };
-        let author = target.author().filter(|author| author.id != me.id);
-        Some(Quote {
-            author: author.map(|author| (UserId(author.id.to_string()), author.name())),
-            text: quoted.or(target.words().map(String::from)).unwrap_or_default(),
-        })
+        let is_spoken = |target: &&Message| !target.rest.contains_key("forum_topic_created");
+        let mut quote =
+            match (self.reply_to_message.as_deref().filter(is_spoken), &self.external_reply) {
+                (Some(target), _) => {
+                    let author = target.author().filter(|author| author.id != me.id);
+                    let author =
+                        author.map(|author| (UserId(author.id.to_string()), author.name()));
+                    Quote { id: Some(MessageId(target.message_id)), author, ..target.as_quote() }
+                }
+                // It has the fields of a message, but may not say where it is.
+                (None, Some(fields)) => {
+                    let mut fields = fields.clone();
+                    fields.extend([
+                        ("message_id".into(), 0.into()),
+                        ("chat".into(), serde_json::json!({ "id": 0 })),
+                    ]);
+                    serde_json::from_value::<Self>(fields.into()).ok()?.as_quote()
+                }
+                (None, None) => Quote {
+                    text: self.quote.as_ref()?.text.clone(),
+                    author: someone(),
+                    ..Quote::default()
+                },
+            };
+        if let Some(Quoted { text }) = &self.quote {
+            quote.text.clone_from(text);
+        }
+        Some(quote)
+    }
+
+    fn as_quote(&self) -> Quote {
+        Quote {
+            id: None,
+            author: someone(),
+            text: self.words(),
+            attachments: Vec::from_iter(self.attachment()),
+        }
     }
 
     fn attachment(&self) -> Option<Attachment> {
+        let sizes = self
+            .live_photo
+            .as_ref()
+            .filter(|_| self.photo.is_empty())
+            .map_or(&self.photo, |live| &live.photo);
         // Models see no more in a larger size, and charge more for it.
-        let photo = self
-            .photo
+        let photo = sizes
             .iter()
             .filter(|size| size.width <= 1600)
             .max_by_key(|size| size.width)
-            .or(self.photo.first());
-        let voice = self.voice.as_ref().or(self.audio.as_ref());
-        let video = self.video.as_ref().or(self.video_note.as_ref());
-        let (file, kind, name) = match (photo, voice, video, &self.document) {
-            (Some(photo), ..) => (photo, MediaKind::Image, "photo.jpg"),
-            (_, Some(voice), ..) => (voice, MediaKind::Audio, "voice.ogg"),
-            (_, _, Some(video), _) => (video, MediaKind::Unsupported, "video.mp4"),
-            (.., document) => {
-                document.as_ref().map(|file| (file, MediaKind::of(&file.mime_type), "file"))?
-            }
-        };
-        let name = file.file_name.as_deref().unwrap_or(name).into();
-        Some(Attachment { kind, name, reference: file.file_id.clone(), size: file.file_size })
+            .or(sizes.first());
+        let document = self.document.as_ref().map(|file| MediaKind::of(&file.mime_type));
+        let files = [
+            (photo, MediaKind::Image, "photo.jpg"),
+            (self.voice.as_ref().or(self.audio.as_ref()), MediaKind::Audio, "voice.ogg"),
+            (self.video_note.as_ref(), MediaKind::Audio, "video message.mp4"),
+            (self.video.as_ref(), MediaKind::Unsupported, "video.mp4"),
+            (self.document.as_ref(), document.unwrap_or(MediaKind::Text), "file"),
+        ];
+        let file = files.into_iter().find_map(|(file, kind, name)| {
+            let File { file_id, file_size, file_name, .. } = file?;
+            Some(Attachment::new(
+                kind,
+                file_name.as_deref().unwrap_or(name),
+                file_id.clone(),
+                *file_size,
+            ))
+        });
+        file.or_else(|| {
+            let field = UNREADABLE.iter().find(|field| self.rest.contains_key(**field))?;
+            contents::describe(&self.rest)
+                .is_none()
+                .then(|| Attachment::unreadable(&format!("the {}", field.replace('_', " "))))
+        })
     }
 }
 
-/// Takes `@username` out of a text, or off a command. Returns whether it was there.
-fn without_mention(text: &str, username: &str) -> (String, bool) {
+fn someone() -> Option<(UserId, String)> {
+    Some((UserId::default(), "someone".into()))
+}
+
+/// Splits a text at each `@username` that stands alone or ends a command.
+fn between_mentions<'a>(text: &'a str, username: &str) -> Vec<&'a str> {
     let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let mention = format!("@{}", username.to_ascii_lowercase());
-    let around = |(at, _): (usize, &str)| text.get(..at).zip(text.get(at + mention.len()..));
-    let stands_alone = |(before, after): &(&str, &str)| {
+    let (mut pieces, mut start) = (Vec::new(), 0);
+    for (at, _) in text.to_ascii_lowercase().match_indices(&mention) {
+        let (before, after) = (text.split_at(at).0, text.split_at(at + mention.len()).1);
         let is_command =
             before.strip_prefix('/').is_some_and(|command| command.chars().all(is_name));
-        !after.starts_with(is_name) && (is_command || !before.ends_with(is_name))
-    };
-    match text.to_ascii_lowercase().match_indices(&mention).filter_map(around).find(stands_alone) {
-        Some((before, after)) => {
-            (format!("{}{after}", before.trim_end_matches(' ')).trim().into(), true)
+        if !after.starts_with(is_name) && (is_command || !before.ends_with(is_name)) {
+            pieces.push(before.split_at(start).1);
+            start = at + mention.len();
         }
-        None => (text.into(), false),
     }
+    pieces.push(text.split_at(start).1);
+    pieces
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 
@@ -406,14 +472,14 @@ mod tests {
 
     #[test]
     fn only_our_own_name_is_a_mention() {
-        for (text, left, is_mentioned) in [
-            ("@My_Bot hello", "hello", true),
-            ("שלום @my_bot מה נשמע", "שלום מה נשמע", true),
-            ("/new@my_bot now", "/new now", true),
-            ("@my_bot_2 hello", "@my_bot_2 hello", false),
-            ("write to me@my_bot", "write to me@my_bot", false),
+        for (text, pieces) in [
+            ("@My_Bot hello", vec!["", " hello"]),
+            ("שלום @my_bot מה נשמע @my_bot", vec!["שלום ", " מה נשמע ", ""]),
+            ("/new@my_bot now", vec!["/new", " now"]),
+            ("@my_bot_2 hello", vec!["@my_bot_2 hello"]),
+            ("write to me@my_bot", vec!["write to me@my_bot"]),
         ] {
-            assert_eq!(without_mention(text, "my_bot"), (left.into(), is_mentioned));
+            assert_eq!(between_mentions(text, "my_bot"), pieces);
         }
     }
 }

@@ -89,6 +89,13 @@ async fn register(telegram: &Telegram, hook: &Webhook, inbox: &dyn Inbox) -> any
         failures += 1;
         match telegram.api.send(&request).await {
             Ok(_) => return Ok(()),
+            // Telegram's own lookups fail now and then.
+            Err(ApiError::Refused(words)) if words.contains("resolve host") => {
+                let error = ApiError::Refused(format!(
+                    "{words}; if that lasts, check telegram.webhook_url"
+                ));
+                telegram.ride_out(inbox, error, failures).await?;
+            }
             Err(error @ ApiError::Refused(_)) => {
                 return Err(error).context(
                     "telegram.webhook_url must be public HTTPS, on port 443, 80, 88 or 8443",

@@ -55,3 +55,6 @@ DROP TABLE exchanges;
 CREATE INDEX entries_by_history ON entries (history_id, id);
 CREATE INDEX entries_by_turn ON entries (conversation_id, turn);
 CREATE INDEX entries_by_time ON entries (at);
+
+-- The file belongs to a message that this one points at.
+ALTER TABLE media ADD COLUMN is_quoted BIGINT NOT NULL DEFAULT 0;

@@ -61,8 +61,9 @@ enum Command {
     },
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
-    #[command(hide = true)]
-    ExtractPdf,
+    /// A bot of the last release that is still running calls it by the other name.
+    #[command(hide = true, alias = "extract-pdf")]
+    ExtractText,
 }
 
 pub fn main() -> ExitCode {
@@ -107,6 +108,6 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "lullbot", &mut script);
             Ok(io::Write::write_all(&mut io::stdout(), &script)?)
         }
-        Some(Command::ExtractPdf) => crate::media::pdf::extract_pdf(),
+        Some(Command::ExtractText) => crate::media::document::extract_text(),
     }
 }

@@ -1,5 +1,7 @@
 //! Sorts a message that has not been seen before.
 
+use std::time::Duration;
+
 use super::{
     commands::{self, Command},
     limits,
@@ -7,12 +9,11 @@ use super::{
 use crate::{
     access::{self, Standing},
     bot::Bot,
-    media, notices,
+    notices,
     phrases::{Phrase, Words},
-    platform::Receipt,
+    platform::{Incoming, Receipt},
     records::{
         conversations,
-        media::State,
         messages::{self, New, Outcome},
         outbox::Notice,
         people::Person,
@@ -21,6 +22,9 @@ use crate::{
     store::{Result, Tx},
     turn::receive,
 };
+
+/// How long a person may take to ask about a file that they have posted.
+const FILE_BEFORE_MENTION: Duration = Duration::from_mins(2);
 
 pub struct Arrival<'a> {
     pub bot: &'a Bot,
@@ -35,12 +39,19 @@ impl Arrival<'_> {
         let (message, limits) = (self.new.message, &self.bot.settings.limits);
         let command = commands::parse(message);
         let is_public = command.is_some_and(|(command, _)| command.is_for_anyone());
+        if message.is_anonymous && command.is_some_and(|(command, _)| command.needs_identity()) {
+            if let Some((Command::Claim, code)) = command {
+                access::void_code(tx, self.bot, code)?;
+            }
+            let words = (self.standing != Standing::Denied).then_some(Phrase::Anonymous.into());
+            return self.refuse(tx, Outcome::Denied, words);
+        }
         if self.standing == Standing::Denied || (self.standing == Standing::Stranger && !is_public)
         {
             return self.turn_away(tx);
         }
         if command.is_none() && !self.is_for_the_bot(tx)? {
-            return self.overhear(tx);
+            return receive::overhear(tx, self.bot, &self.new).map(|()| Receipt::Quiet);
         }
         let is_stop = matches!(command, Some((Command::Stop, _)));
         if limits::count_message(&mut self.person, message.sent_at) > limits.messages_per_minute
@@ -48,20 +59,50 @@ impl Arrival<'_> {
         {
             return self.over_limit(tx, Phrase::TooFast, limits.messages_per_minute);
         }
-        if let Some((command, argument)) = command {
-            let response =
-                commands::run(tx, self.bot, &self.new, self.standing, command, argument)?;
-            return response.map_or(Ok(Receipt::Quiet), |response| self.respond(tx, &response));
+        match command {
+            Some((Command::New, question)) if self.brings_a_question(question) => {
+                self.ask_afresh(tx, question)
+            }
+            Some((command, argument)) => {
+                let response =
+                    commands::run(tx, self.bot, &self.new, self.standing, command, argument)?;
+                response.map_or(Ok(Receipt::Quiet), |response| self.respond(tx, &response))
+            }
+            None => self.consider(tx),
         }
+    }
+
+    fn brings_a_question(&self, text: &str) -> bool {
+        let message = self.new.message;
+        (!text.is_empty() || !message.attachments.is_empty())
+            && !message.out_of_band
+            && commands::governs_room(message, self.standing)
+    }
+
+    /// `/new QUESTION` is stored as the first question of the new history.
+    fn ask_afresh(&mut self, tx: &Tx, question: &str) -> Result<Receipt> {
+        commands::begin_history(tx, self.bot, &self.new)?;
+        let voice = self.bot.phrases.voice(self.new.message.language.as_deref());
+        let receipt = self.respond(tx, &voice.say(Phrase::NewHistory))?;
+        let message = &Incoming { text: question.into(), ..self.new.message.clone() };
+        let new = New { message, addressed: true, ..self.new };
+        receive::receive(tx, self.bot, &new, &[], &mut self.person.rhythm)?;
+        self.note_roles(tx).map(|()| receipt)
+    }
+
+    /// Takes a question, unless it is too old, blank, or one too many.
+    fn consider(&mut self, tx: &Tx) -> Result<Receipt> {
+        let (message, limits) = (self.new.message, &self.bot.settings.limits);
         if self.was_missed(tx) {
             let is_news = rooms::note_absence(tx, self.new.room, message.sent_at)?;
             return self.refuse(tx, Outcome::Away, is_news.then_some(Phrase::Away.into()));
         }
         if message.text.trim().is_empty() && message.attachments.is_empty() {
+            let phrase = if message.is_withheld { Phrase::Withheld } else { Phrase::Unreadable };
             return self.refuse(
                 tx,
                 Outcome::Unreadable,
-                self.new.addressed.then_some(Phrase::Unreadable.into()),
+                self.new.addressed.then_some(phrase.into()),
             );
         }
         if messages::count_waiting(tx, self.new.conversation)? >= limits.waiting_messages {
@@ -84,26 +125,26 @@ impl Arrival<'_> {
     }
 
     fn ask(&mut self, tx: &Tx) -> Result<Receipt> {
-        let New { conversation, message, addressed, .. } = self.new;
-        let version = receive::receive(tx, self.bot, &self.new, &mut self.person.rhythm)?;
-        if message.room.server.is_some() {
-            conversations::set_roles(tx, conversation, &message.roles)?;
-        }
-        if message.room.is_group && addressed {
-            // People often ask first, and mention the bot afterwards.
-            for earlier in
-                messages::overheard_near(tx, &self.new, self.bot.settings.debounce.max_wait)?
-            {
-                receive::requeue(tx, earlier, version)?;
-            }
-        }
-        Ok(Receipt::Quiet)
+        // People often ask first, and mention the bot afterwards.
+        let earlier = match self.new.message.room.is_group && self.new.addressed {
+            true => messages::overheard_near(
+                tx,
+                &self.new,
+                self.bot.settings.debounce.max_wait,
+                FILE_BEFORE_MENTION,
+            )?,
+            false => Vec::new(),
+        };
+        receive::receive(tx, self.bot, &self.new, &earlier, &mut self.person.rhythm)?;
+        self.note_roles(tx).map(|()| Receipt::Quiet)
     }
 
-    fn overhear(&self, tx: &Tx) -> Result<Receipt> {
-        let row = self.new.record(tx, Outcome::Overheard, &self.new.message.text)?;
-        media::attach(tx, &self.bot.settings, row, &self.new, State::Unwanted)
-            .map(|()| Receipt::Quiet)
+    fn note_roles(&self, tx: &Tx) -> Result<()> {
+        let New { conversation, message, .. } = self.new;
+        match message.room.server {
+            Some(_) => conversations::set_roles(tx, conversation, &message.roles),
+            None => Ok(()),
+        }
     }
 
     fn turn_away(&mut self, tx: &Tx) -> Result<Receipt> {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::commands::{self, Command};
 use crate::{
     access::{self, Standing},
     bot::Bot,
@@ -39,12 +40,27 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
     let standing = access::standing(tx, bot, &sender, &places)?;
     let is_always_on =
         places.iter().any(|place| bot.settings.rooms.get(place).is_some_and(|room| room.always));
-    let addressed = message.addressed || (is_always_on && standing.is_admitted());
+    // These get an answer though their sender has no access and has not named the bot.
+    let is_setting_up = match commands::parse(&message) {
+        Some((Command::Claim, _)) => access::is_unowned(tx, bot)?,
+        Some((command, _)) => command.needs_identity() && message.is_anonymous && message.is_admin,
+        None => false,
+    };
+    let addressed = message.addressed || is_setting_up || (is_always_on && standing.is_admitted());
     if !addressed && !standing.is_admitted() {
         return Ok(None);
     }
     let (room, conversation) = conversations::open(tx, bot.id(), &message.room, &sender)?;
     Ok(Some(Located { message, standing, addressed, room, conversation }))
+}
+
+/// Whether a message asks something of the bot, as far as the settings alone can tell.
+pub fn is_call(bot: &Bot, message: &Incoming) -> bool {
+    let chats = [Some(&message.room.chat), message.parent.as_ref()].into_iter().flatten();
+    let mut places = chats.map(|ChatId(id)| id).chain(&message.room.server);
+    let is_always_on =
+        |id| bot.settings.rooms.get(&bot.id().subject(id)).is_some_and(|room| room.always);
+    message.addressed || commands::parse(message).is_some() || places.any(is_always_on)
 }
 
 /// Events from before a group's move can come after it, when a page is delivered again.

@@ -6,6 +6,7 @@ pub mod commands;
 mod limits;
 mod locate;
 
+pub use self::locate::is_call;
 use self::{
     arrival::Arrival,
     commands::Command,
@@ -90,6 +91,12 @@ pub fn record_fault(tx: &Tx, bot: &Bot, event: &Event, fault: &str) -> Result<Re
 fn apply(tx: &Tx, bot: &Bot, event: &Event, located: Option<Located>) -> Result<Receipt> {
     match (event, located) {
         (_, Some(located)) => return arrive(tx, bot, &located, matches!(event, Event::Edit(_))),
+        // It is not stored, but neither must it be fetched again after a restart.
+        (Event::Message(message), None) if bot.capabilities.needs_cursors => {
+            if let Some(room) = rooms::find(tx, bot.id(), &message.room)? {
+                rooms::advance_cursor(tx, room, message.id, !message.out_of_band)?;
+            }
+        }
         (Event::Message(_) | Event::Edit(_), None) => {}
         (Event::Deletion { room, id }, _) => match moved(tx, bot, room)? {
             Some(room) => revise::delete(tx, bot, &room, id.after_move())?,

@@ -1,15 +1,15 @@
 //! The files that come with messages. A message is stored with references only; the fetcher then
 //! reads the files while the window runs.
 
+pub mod document;
 pub mod fetcher;
 pub mod image;
-pub mod pdf;
 mod read;
 pub mod transcriber;
 
 use crate::{
     ids::StoredId,
-    platform::{Attachment, MediaKind},
+    platform::{Attachment, MediaKind, Quote},
     records::{
         media::{self, State},
         messages::New,
@@ -21,7 +21,30 @@ use crate::{
 
 /// `state` is for the files that can be read.
 pub fn attach(tx: &Tx, settings: &Settings, row: StoredId, new: &New, state: State) -> Result<()> {
-    for file in &new.message.attachments {
+    attach_all(tx, settings, (row, new), &new.message.attachments, state)
+}
+
+/// The same for the files of the messages that this one points at.
+pub fn attach_quoted(
+    tx: &Tx,
+    settings: &Settings,
+    (row, new): (StoredId, &New),
+    quote: &Quote,
+    state: State,
+) -> Result<()> {
+    let quoted = |file: &Attachment| Attachment { is_quoted: true, ..file.clone() };
+    let files: Vec<_> = quote.attachments.iter().map(quoted).collect();
+    attach_all(tx, settings, (row, new), &files, state)
+}
+
+fn attach_all(
+    tx: &Tx,
+    settings: &Settings,
+    (row, new): (StoredId, &New),
+    files: &[Attachment],
+    state: State,
+) -> Result<()> {
+    for file in files {
         let state = match file.kind {
             MediaKind::Unsupported => State::Unsupported,
             MediaKind::Audio if settings.transcription.is_none() => State::Unsupported,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::{sync::Semaphore, time::timeout};
 
-use super::{fetcher::Fetcher, image, pdf};
+use super::{document, fetcher::Fetcher, image};
 use crate::{
     files,
     platform::{DownloadError, MediaKind},
@@ -43,17 +43,18 @@ pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> Option<Content> {
             return Some(transcript.map_or_else(broken, |text| Content::Text(text.trim().into())));
         }
         (_, "png" | "jpg" | "gif" | "webp" | "bmp") => return Some(picture(bytes).await),
-        (_, "pdf") => pdf::text(bytes).await,
+        (_, "pdf" | "docx" | "xlsx" | "xls" | "ods" | "zip") => document::text(bytes).await,
         (MediaKind::Image | MediaKind::Pdf, "") => {
             Err(anyhow::anyhow!("it is not what its type says"))
         }
         _ => match files::text(&bytes) {
             Ok(text) => Ok(text),
-            Err(_) => return Some(Content::Nothing(State::Unsupported)),
+            Err(_) if sniffed.is_some() => return Some(Content::Nothing(State::Unsupported)),
+            Err(_) => return Some(Content::Nothing(State::NotUnicode)),
         },
     };
     let most = fetcher.store.bot.settings.model.endpoint().context_tokens.into();
-    Some(text.map_or_else(broken, |text| Content::Text(tokens::head(&text, most).into())))
+    Some(text.map_or_else(broken, |text| Content::Text(tokens::ends(&text, most).into())))
 }
 
 async fn picture(file: Vec<u8>) -> Content {

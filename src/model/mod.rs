@@ -39,9 +39,20 @@ pub struct Request<'a> {
 #[derive(Clone, Debug)]
 pub enum Message {
     System(String),
-    User { text: String, images: Vec<Image> },
-    Assistant { text: String, calls: Vec<ToolCall> },
-    Tool { call_id: String, text: String },
+    /// `aside` is the bot's own, and follows the person's text.
+    User {
+        text: String,
+        images: Vec<Image>,
+        aside: String,
+    },
+    Assistant {
+        text: String,
+        calls: Vec<ToolCall>,
+    },
+    Tool {
+        call_id: String,
+        text: String,
+    },
 }
 
 pub type Image = Arc<[u8]>;
@@ -67,7 +78,7 @@ pub struct Completion {
 
 impl Message {
     pub fn user(text: impl Into<String>) -> Self {
-        Self::User { text: text.into(), images: Vec::new() }
+        Self::User { text: text.into(), images: Vec::new(), aside: String::new() }
     }
 
     pub fn text(&self) -> &str {
@@ -80,7 +91,9 @@ impl Message {
 
     pub fn tokens(&self) -> i64 {
         let besides_text = match self {
-            Self::User { images, .. } => images.len() as i64 * tokens::PER_IMAGE,
+            Self::User { images, aside, .. } => {
+                images.len() as i64 * tokens::PER_IMAGE + tokens::estimate(aside)
+            }
             Self::Assistant { calls, .. } => {
                 calls.iter().map(|call| tokens::estimate(&call.arguments)).sum()
             }

@@ -65,9 +65,14 @@ pub struct Incoming {
     pub addressed: bool,
     /// Whether it is a command given outside the chat's own sequence of messages.
     pub out_of_band: bool,
-    /// Without the mention of the bot.
+    /// Whether the sender hides behind the group or a channel.
+    pub is_anonymous: bool,
+    /// Whether the platform has kept its text from the bot.
+    pub is_withheld: bool,
+    /// Without a mention that only calls the bot. Stickers, places and polls are told in words.
     pub text: String,
     pub quote: Option<Quote>,
+    pub thread: Option<Thread>,
     pub forwarded_from: Option<String>,
     pub attachments: Vec<Attachment>,
 }
@@ -79,11 +84,22 @@ impl Incoming {
     }
 }
 
-#[derive(Clone, Debug)]
+/// Another message, which this one points at.
+#[derive(Clone, Debug, Default)]
 pub struct Quote {
+    /// If it is in the same room.
+    pub id: Option<MessageId>,
     /// `None` for the bot itself.
     pub author: Option<(UserId, String)>,
     pub text: String,
+    pub attachments: Vec<Attachment>,
+}
+
+/// What a room was opened for.
+#[derive(Clone, Debug)]
+pub struct Thread {
+    pub title: String,
+    pub opening: Option<Quote>,
 }
 
 #[derive(Clone, Debug)]
@@ -93,13 +109,22 @@ pub struct Attachment {
     /// What [`Adapter::download`](super::Adapter::download) needs. It is stored, so no secrets.
     pub reference: String,
     pub size: Option<u64>,
+    /// It belongs to a message that is pointed at. Adapters leave this to the core.
+    pub is_quoted: bool,
 }
 
 impl Attachment {
     /// Stands for fields of a message that could not be read, so that the reply mentions them.
     pub fn unreadable_part() -> Self {
-        let name = "a part of the message".into();
-        Self { kind: MediaKind::Unsupported, name, reference: String::new(), size: None }
+        Self::unreadable("a part of the message")
+    }
+
+    pub fn unreadable(name: &str) -> Self {
+        Self::new(MediaKind::Unsupported, name, String::new(), None)
+    }
+
+    pub fn new(kind: MediaKind, name: &str, reference: String, size: Option<u64>) -> Self {
+        Self { kind, name: name.into(), reference, size, is_quoted: false }
     }
 }
 
@@ -114,10 +139,11 @@ pub enum MediaKind {
 }
 
 impl MediaKind {
-    /// Files of no known type are tried as text, since that is how source code arrives.
+    /// Files of no known type are tried as text or as a document, since that is how many arrive.
     pub fn of(mime: &str) -> Self {
-        const OPAQUE: [&str; 5] = ["zip", "rar", "7z", "officedocument", "msword"];
-        match mime.split(';').next().unwrap_or_default().split_once('/').unwrap_or_default() {
+        const OPAQUE: [&str; 5] = ["zip", "rar", "7z", "presentation", "msword"];
+        let mime = mime.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+        match mime.split_once('/').unwrap_or_default() {
             ("image", "svg+xml") | ("video", "mp2t") => Self::Text,
             ("image", _) => Self::Image,
             ("audio", _) => Self::Audio,

@@ -43,6 +43,9 @@ pub trait Inbox {
 
     /// Whether it matters if the sender administers the group, which may cost a call to find out.
     fn needs_admin_status(&self, message: &Incoming) -> bool;
+
+    /// Whether a message asks something of the bot, if its sender has access.
+    fn is_call(&self, message: &Incoming) -> bool;
 }
 
 /// A command as a platform's menu shows it.
@@ -52,6 +55,8 @@ pub struct Listing {
     pub argument: Option<&'static str>,
     /// Needed once, to set the bot up, so a menu can leave it out if it can also be typed.
     pub is_for_setup: bool,
+    /// Its response concerns nobody else in a group.
+    pub is_private: bool,
 }
 
 impl dyn Inbox + '_ {

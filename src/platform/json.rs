@@ -29,6 +29,22 @@ pub fn read<T: DeserializeOwned>(json: &str) -> Option<Read<T>> {
     None
 }
 
+/// Every text and number that stands under one of these keys, however deep, in order.
+pub fn texts(tree: &Value, keys: &[&str]) -> Vec<String> {
+    let under = |(key, value): (&String, &Value)| match value {
+        Value::String(text) if keys.contains(&key.as_str()) && !text.is_empty() => {
+            vec![text.clone()]
+        }
+        Value::Number(number) if keys.contains(&key.as_str()) => vec![number.to_string()],
+        inner => texts(inner, keys),
+    };
+    match tree {
+        Value::Object(fields) => fields.iter().flat_map(under).collect(),
+        Value::Array(items) => items.iter().flat_map(|item| texts(item, keys)).collect(),
+        _ => Vec::new(),
+    }
+}
+
 fn remove(tree: &mut Value, path: &[&Segment]) -> Option<()> {
     match (tree, path) {
         (Value::Object(fields), [Segment::Map { key }]) => fields.remove(key).map(drop),

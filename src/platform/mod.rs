@@ -4,6 +4,7 @@ mod event;
 mod hearing;
 mod inbox;
 pub mod json;
+pub mod mention;
 mod pacer;
 pub mod polling;
 
@@ -12,7 +13,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 pub use self::{
-    event::{Address, Attachment, Cursor, Event, Incoming, MediaKind, Quote, Receipt},
+    event::{Address, Attachment, Cursor, Event, Incoming, MediaKind, Quote, Receipt, Thread},
     hearing::{Hearing, HearingMonitor, MOST_LAG},
     inbox::{Inbox, Listing},
     pacer::{Pacer, Priority, Rate},

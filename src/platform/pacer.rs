@@ -89,6 +89,10 @@ impl Pacer {
         *until = (now + wait.min(DAY)).max(*until);
     }
 
+    pub fn is_paused(&self, chat: &ChatId) -> bool {
+        self.chat_paused_until(chat).is_some()
+    }
+
     fn chat_paused_until(&self, chat: &ChatId) -> Option<Instant> {
         self.state.lock().chats.get(chat).copied().filter(|until| *until > Instant::now())
     }

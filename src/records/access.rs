@@ -43,6 +43,10 @@ pub fn has_code(tx: &Tx, digest: &str) -> Result<bool> {
     tx.one("SELECT COUNT(*) FROM claim_codes WHERE digest = ?1", params![digest])
 }
 
+pub fn delete_code(tx: &Tx, digest: &str) -> Result<bool> {
+    Ok(tx.execute("DELETE FROM claim_codes WHERE digest = ?1", params![digest])? > 0)
+}
+
 pub fn delete_codes(tx: &Tx, bot: &BotId) -> Result<()> {
     tx.execute("DELETE FROM claim_codes WHERE bot = ?1", params![bot]).map(drop)
 }

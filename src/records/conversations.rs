@@ -46,9 +46,11 @@ impl Conversation {
 pub fn get(tx: &Tx, id: ConversationId) -> Result<Conversation> {
     tx.one(
         "SELECT c.id, c.person, COALESCE(p.name, ''), p.language, r.id, r.chat, r.topic, r.server,
-                r.is_group, r.former_chat, r.parent_chat, r.history_id, r.persona, r.model, c.roles,
+                r.is_group, r.former_chat, r.parent_chat, r.history_id,
+                COALESCE(r.persona, up.persona), COALESCE(r.model, up.model), c.roles,
                 (SELECT COUNT(*) FROM erasures e WHERE e.person = c.person)
          FROM conversations c JOIN rooms r ON r.id = c.room_id LEFT JOIN people p ON p.id = c.person
+         LEFT JOIN rooms up ON up.bot = r.bot AND up.chat = r.parent_chat AND up.topic = ''
          WHERE c.id = ?1",
         params![id],
     )

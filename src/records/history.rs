@@ -34,11 +34,12 @@ pub struct Entry {
     pub id: EntryId,
     pub conversation: ConversationId,
     pub turn: Version,
+    pub at: Time,
     pub role: Role,
     pub text: String,
 }
 
-from_row!(Entry: id, conversation, turn, role, text);
+from_row!(Entry: id, conversation, turn, at, role, text);
 
 /// Gives the room an empty history. Turns under way still settle into the old one.
 pub fn begin(tx: &Tx, room: RoomId) -> Result<()> {
@@ -56,9 +57,19 @@ pub fn get(tx: &Tx, id: HistoryId) -> Result<History> {
 /// Entries that the summary does not cover, newest first, from before `before`.
 pub fn page(tx: &Tx, history: &History, before: EntryId, most: u32) -> Result<Vec<Entry>> {
     tx.all(
-        "SELECT id, conversation_id, turn, role, text FROM entries
+        "SELECT id, conversation_id, turn, at, role, text FROM entries
          WHERE history_id = ?1 AND id > ?2 AND id < ?3 ORDER BY id DESC LIMIT ?4",
         params![history.id, history.summarised_through, before, most],
+    )
+}
+
+/// Whether the room's history has an entry, or the conversation a message that waits to be one.
+pub fn is_under_way(tx: &Tx, room: RoomId, id: ConversationId) -> Result<bool> {
+    tx.one(
+        "SELECT COUNT(*) FROM rooms r WHERE r.id = ?1 AND (
+             EXISTS (SELECT 1 FROM entries WHERE history_id = r.history_id)
+             OR EXISTS (SELECT 1 FROM messages WHERE conversation_id = ?2 AND turn IS NULL))",
+        params![room, id],
     )
 }
 

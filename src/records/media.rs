@@ -22,6 +22,7 @@ pub enum State {
     TooLarge,
     Broken,
     Unsupported,
+    NotUnicode,
 }
 
 text_column!(State);
@@ -32,9 +33,10 @@ pub struct File {
     pub name: String,
     pub state: State,
     pub text: String,
+    pub is_quoted: bool,
 }
 
-from_row!(File: id, kind, name, state, text);
+from_row!(File: id, kind, name, state, text, is_quoted);
 
 #[derive(Clone)]
 pub struct Wanted {
@@ -64,19 +66,24 @@ pub fn insert(
 ) -> Result<()> {
     tx.signal(Signal::Media);
     tx.execute(
-        "INSERT INTO media (stored_id, conversation_id, kind, name, size, reference, state)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-        params![row, conversation, file.kind, name, size, file.reference, state],
+        "INSERT INTO media (stored_id, conversation_id, kind, name, size, reference, state, is_quoted)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+        params![row, conversation, file.kind, name, size, file.reference, state, file.is_quoted],
     )
     .map(drop)
 }
 
+/// Of the message's own files.
 pub fn names_and_sizes(tx: &Tx, row: StoredId) -> Result<Vec<(String, Option<i64>)>> {
-    tx.all("SELECT name, size FROM media WHERE stored_id = ?1 ORDER BY id", params![row])
+    tx.all(
+        "SELECT name, size FROM media WHERE stored_id = ?1 AND is_quoted = 0 ORDER BY id",
+        params![row],
+    )
 }
 
+/// The message's own files.
 pub fn delete(tx: &Tx, row: StoredId) -> Result<()> {
-    tx.execute("DELETE FROM media WHERE stored_id = ?1", params![row]).map(drop)
+    tx.execute("DELETE FROM media WHERE stored_id = ?1 AND is_quoted = 0", params![row]).map(drop)
 }
 
 /// Has a message's files fetched, now that it waits for a reply.
@@ -95,7 +102,8 @@ pub fn unwant(tx: &Tx, id: ConversationId) -> Result<()> {
 
 pub fn of(tx: &Tx, row: StoredId) -> Result<Vec<File>> {
     tx.all(
-        "SELECT id, kind, name, state, text FROM media WHERE stored_id = ?1 ORDER BY id",
+        "SELECT id, kind, name, state, text, is_quoted FROM media
+         WHERE stored_id = ?1 ORDER BY is_quoted DESC, id",
         params![row],
     )
 }
@@ -155,7 +163,7 @@ pub fn images_of_turn(tx: &Tx, id: ConversationId, turn: Version) -> Result<Vec<
     tx.all(
         "SELECT f.id FROM messages m JOIN media f ON f.stored_id = m.id
          WHERE m.conversation_id = ?1 AND m.turn = ?2 AND f.kind = 'image' AND f.state = 'ready'
-         ORDER BY m.platform_id, f.id",
+         ORDER BY m.platform_id, f.is_quoted DESC, f.id",
         params![id, turn],
     )
 }

@@ -48,9 +48,10 @@ pub struct Stored {
     pub text: String,
     /// What it replies to, or where it was forwarded from, in words for the model.
     pub context: String,
+    pub stored_at: Time,
 }
 
-from_row!(Stored: row, id, conversation, outcome, turn, revision, text, context);
+from_row!(Stored: row, id, conversation, outcome, turn, revision, text, context, stored_at);
 
 impl Stored {
     pub fn is_erased(&self) -> bool {
@@ -61,7 +62,7 @@ impl Stored {
 macro_rules! select_where {
     ($condition:literal) => {
         concat!(
-            "SELECT id, platform_id, conversation_id, outcome, turn, revision, text, context
+            "SELECT id, platform_id, conversation_id, outcome, turn, revision, text, context, stored_at
              FROM messages WHERE ",
             $condition
         )
@@ -119,7 +120,7 @@ impl New<'_> {
         self.insert(tx, Outcome::Waiting, (&self.message.text, context), Some((version, window)))
     }
 
-    fn insert(
+    pub fn insert(
         &self,
         tx: &Tx,
         outcome: Outcome,
@@ -237,13 +238,19 @@ pub fn is_near_open_turn(tx: &Tx, id: ConversationId, at: Time, span: Duration) 
     Ok(tx.optional::<StoredId>(near, params![id, at - span, at + span])?.is_some())
 }
 
-/// The person's own chatter within `span` of `at`.
-pub fn overheard_near(tx: &Tx, new: &New, span: Duration) -> Result<Vec<StoredId>> {
+/// The person's own chatter within `span` of this message, and their files from `file_span` before.
+pub fn overheard_near(
+    tx: &Tx,
+    new: &New,
+    span: Duration,
+    file_span: Duration,
+) -> Result<Vec<StoredId>> {
     let at = new.message.sent_at;
     tx.all(
-        "SELECT id FROM messages WHERE room_id = ?1 AND outcome = 'overheard'
-             AND sent_at BETWEEN ?3 AND ?4 AND +conversation_id = ?2",
-        params![new.room, new.conversation, at - span, at + span],
+        "SELECT id FROM messages m WHERE room_id = ?1 AND outcome = 'overheard'
+             AND sent_at BETWEEN ?5 AND ?4 AND +conversation_id = ?2 AND (sent_at >= ?3
+                 OR EXISTS (SELECT 1 FROM media WHERE stored_id = m.id AND is_quoted = 0))",
+        params![new.room, new.conversation, at - span, at + span, at - span.max(file_span)],
     )
 }
 
@@ -256,7 +263,8 @@ pub fn overheard(
     most: u32,
 ) -> Result<Vec<(String, String)>> {
     tx.all(
-        "SELECT p.name, m.text FROM messages m
+        "SELECT p.name, CASE WHEN m.context LIKE '[Forwarded%' THEN '[Forwarded] ' ELSE '' END || m.text
+         FROM messages m
          JOIN conversations c ON c.id = m.conversation_id JOIN people p ON p.id = c.person
          WHERE m.room_id = ?1 AND m.outcome = 'overheard' AND m.sent_at >= ?4
              AND +m.stored_at >= ?2 AND m.text <> ''

@@ -55,18 +55,18 @@ pub struct Notice<'a> {
 
 from_row!(Part: id, conversation, is_sending, doubts, outgoing, unrendered, is_refusal, alert);
 
-/// Only the first piece is a reply to `reply_to`.
+/// Every piece is a reply to `reply_to`, for in some rooms nothing else keeps it in the thread.
 pub fn push_reply(
     tx: &Tx,
     id: ConversationId,
     pieces: &[Piece],
-    mut reply_to: Option<MessageId>,
+    reply_to: Option<MessageId>,
 ) -> Result<()> {
     for Piece { markup, plain } in pieces {
         tx.execute(
             "INSERT INTO outbox (conversation_id, is_notice, markup, plain, reply_to, nonce)
              VALUES (?1, 0, ?2, ?3, ?4, ?5)",
-            params![id, markup, plain, reply_to.take(), Nonce::random()],
+            params![id, markup, plain, reply_to, Nonce::random()],
         )?;
     }
     Ok(())
@@ -92,9 +92,9 @@ pub fn save_rendered(tx: &Tx, notice: &Part, pieces: &[Piece]) -> Result<()> {
     tx.execute(first, params![notice.id, markup, plain])?;
     for Piece { markup, plain } in later {
         tx.execute(
-            "INSERT INTO outbox (conversation_id, is_notice, markup, plain, nonce, first_part)
-             VALUES (?1, 1, ?2, ?3, ?4, ?5)",
-            params![notice.conversation, markup, plain, Nonce::random(), notice.id],
+            "INSERT INTO outbox (conversation_id, is_notice, markup, plain, nonce, first_part, reply_to)
+             VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6)",
+            params![notice.conversation, markup, plain, Nonce::random(), notice.id, notice.outgoing.reply_to],
         )?;
     }
     Ok(())

@@ -8,6 +8,7 @@ pub mod values;
 
 use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, time::Duration};
 
+use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use self::values::{duration, duration_or_never};
@@ -27,6 +28,8 @@ use crate::{
 pub struct Settings {
     pub database: Database,
     pub language: String,
+    #[serde(deserialize_with = "values::time_zone")]
+    pub timezone: Option<TimeZone>,
     pub phrases: Option<PathBuf>,
     pub persona: Option<String>,
     #[serde(deserialize_with = "duration_or_never")]
@@ -54,6 +57,10 @@ impl Settings {
         &self.source.platforms
     }
 
+    pub fn time_zone(&self) -> TimeZone {
+        self.timezone.clone().unwrap_or_else(TimeZone::system)
+    }
+
     pub fn from_source(source: Source) -> anyhow::Result<Self> {
         let mut settings: Self = source.core()?;
         settings.model.fill_from(&source)?;
@@ -78,6 +85,7 @@ impl Default for Settings {
         Self {
             database: Database::File("data/lullbot.db".into()),
             language: "en".into(),
+            timezone: None,
             phrases: None,
             persona: None,
             retention: Some(DAY * 90),

@@ -44,7 +44,10 @@ fn mistakes_name_the_line_the_key_and_the_fix() {
         ("lease.ttl = 10", "lease.ttl: `10` is not a duration; write one such as"),
         ("debounce.window = '20s'", "debounce.window is longer than debounce.max_wait"),
         ("access.owners = [123]", "\"telegram:123\" or \"discord:123\""),
-        ("# 1\naccess.allow = ['Telegram: @1']", "line 2: access.allow: `Telegram: @1` needs a num"),
+        (
+            "# 1\naccess.allow = ['Telegram: @1']",
+            "line 2: access.allow: `Telegram: @1` needs a num",
+        ),
         ("access = { allow = ['telegram:1'], deny = ['telegram:1'] }", "take it out of one"),
         ("budget.monthly_money = 5", "add [prices."),
         ("model.base_url = 'localhost:11434'", "starts with http://"),

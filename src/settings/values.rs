@@ -2,6 +2,7 @@
 
 use std::{fmt, net::SocketAddr, path::PathBuf, time::Duration};
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use url::Url;
 
@@ -74,6 +75,15 @@ pub fn duration_or_never<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Du
     })
 }
 
+pub fn time_zone<'de, D: Deserializer<'de>>(from: D) -> Result<Option<TimeZone>, D::Error> {
+    parsed(from, |text| {
+        let fix = |_| {
+            format!("`{text}` is not a time zone; write one such as \"Asia/Bangkok\" or \"UTC\"")
+        };
+        TimeZone::get(text).map(Some).map_err(fix)
+    })
+}
+
 pub fn listen_address<'de, D: Deserializer<'de>>(from: D) -> Result<Option<SocketAddr>, D::Error> {
     parsed(from, |text| {
         let address = text.replacen("localhost:", "127.0.0.1:", 1).parse();
@@ -102,11 +112,12 @@ impl fmt::Display for Window {
 #[derive(Clone)]
 pub struct Key(pub Option<Secret>);
 
-/// An HTTP address without a trailing slash.
+/// An HTTP address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BaseUrl(pub Url);
 
 impl BaseUrl {
+    /// Without a trailing slash.
     pub fn as_str(&self) -> &str {
         self.0.as_str().trim_end_matches('/')
     }
@@ -116,7 +127,7 @@ impl std::str::FromStr for BaseUrl {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let url = Url::parse(text.trim().trim_end_matches('/')).ok();
+        let url = Url::parse(text.trim()).ok();
         match url.filter(|url| ["http", "https"].contains(&url.scheme())) {
             None => Err("write a full address that starts with http:// or https://".into()),
             Some(url) if url.password().is_some() || url.query().is_some() => {

@@ -113,8 +113,13 @@ async fn chat(world: &World, person: u8, is_calm: bool) {
             }
             (15..17, _) => {
                 let (name, reference) = ("file".into(), format!("f{number}"));
-                let attachments =
-                    vec![Attachment { kind: MediaKind::Text, name, reference, size: Some(3) }];
+                let attachments = vec![Attachment {
+                    is_quoted: false,
+                    kind: MediaKind::Text,
+                    name,
+                    reference,
+                    size: Some(3),
+                }];
                 said.push(world.post(person, Incoming { attachments, ..draft(&mark) }));
             }
             (17..20, _) => {

@@ -4,7 +4,7 @@ use crate::{
     bot::Bot,
     ids::MediaId,
     phrases::{Phrase, Words},
-    platform::{Incoming, MediaKind},
+    platform::{Incoming, MediaKind, Quote, Thread},
     records::{
         conversations::Conversation,
         media::{self, File, State},
@@ -12,10 +12,12 @@ use crate::{
     },
     store::{Result, Tx},
     text::one_line,
+    time::Time,
     tokens,
 };
 
-const QUOTE_TOKENS: i64 = 300;
+/// About the longest message that a platform allows.
+const QUOTE_TOKENS: i64 = 2000;
 
 pub struct Message {
     pub stored: Stored,
@@ -42,6 +44,8 @@ impl Message {
 #[derive(Clone, Default)]
 pub struct Question {
     pub text: String,
+    /// When its last message came.
+    pub at: Time,
     pub images: Vec<MediaId>,
     /// What the reply must say about files.
     pub remarks: Vec<Words>,
@@ -55,6 +59,7 @@ impl Question {
 
         let (mut question, mut lines) = (Self::default(), Vec::new());
         for Message { stored, files } in messages {
+            question.at = question.at.max(stored.stored_at);
             lines.push(stored.context.clone());
             lines.extend(files.iter().map(|file| question.take_in(file, share)));
             lines.push(stored.text.clone());
@@ -78,43 +83,59 @@ impl Question {
         let (messages, limit) =
             (with_files(tx, messages)?, bot.settings.model.endpoint().prompt_limit());
         let text = Self::merge(&messages, conversation.speaker(), limit).text;
-        Ok(messages.iter().any(Message::is_readable).then(|| tokens::tail(&text, limit).into()))
+        Ok(messages.iter().any(Message::is_readable).then(|| tokens::ends(&text, limit).into()))
     }
 
     /// Returns what stands in the file's place in the text.
-    fn take_in(&mut self, File { id, kind, name, state, text }: &File, share: i64) -> String {
+    fn take_in(&mut self, file: &File, share: i64) -> String {
+        let File { id, kind, name, state, text, is_quoted } = file;
+        let (sent, said) = match is_quoted {
+            true => ("That message has", "Said aloud in that message"),
+            false => ("Sent", "Said aloud"),
+        };
         let trouble = match state {
             State::Ready => None,
             State::TooLarge => Some(Phrase::FileTooLarge),
             State::Unsupported => Some(Phrase::FileUnsupported),
+            State::NotUnicode => Some(Phrase::FileNotUnicode),
             State::Broken | State::Pending | State::Unwanted => Some(Phrase::FileBroken),
         };
         if let Some(phrase) = trouble {
             self.remarks.push(phrase.with("name", name));
-            return format!("[Sent {name}, which you cannot open]");
+            return format!("[{sent} {name}, which you cannot open]");
         }
-        let shown = tokens::head(text, share);
-        if shown.len() < text.len() {
+        let shown = tokens::ends(text, share);
+        if shown != *text {
             self.remarks.push(Phrase::FileCut.with("name", name));
         }
         match kind {
             MediaKind::Image => {
                 self.images.push(*id);
-                "[Sent an image]".into()
+                format!("[{sent} an image]")
             }
-            MediaKind::Audio => format!("[Said aloud] {shown}"),
+            MediaKind::Audio => format!("[{said}] {shown}"),
             _ => format!("[Start of {name}]\n{shown}\n[End of {name}]"),
         }
     }
 }
 
-/// What a message replies to, or where it comes from.
-pub fn context_of(message: &Incoming) -> String {
+/// Where a message comes from, which thread it begins the bot's part in, and what it replies to.
+pub fn context_of(message: &Incoming, thread: Option<&Thread>) -> String {
     let forwarded =
         message.forwarded_from.iter().map(|from| format!("[Forwarded from {}]", one_line(from)));
-    let quoted = message.quote.iter().filter(|quote| !quote.text.is_empty()).map(|quote| {
-        let author = quote.author.as_ref().map_or("you".into(), |(_, name)| one_line(name));
-        format!("[Replying to {author}: \"{}\"]", tokens::head(&quote.text, QUOTE_TOKENS))
-    });
-    forwarded.chain(quoted).collect::<Vec<_>>().join("\n")
+    let title = thread.map(|thread| format!("[In the thread \"{}\"]", one_line(&thread.title)));
+    let opening = thread
+        .and_then(|thread| thread.opening.as_ref())
+        .map(|quote| cite("It was begun on a message from", quote));
+    let replied_to = message.quote.as_ref().map(|quote| cite("Replying to", quote));
+    forwarded.chain(title).chain(opening).chain(replied_to).collect::<Vec<_>>().join("\n")
+}
+
+fn cite(relation: &str, quote: &Quote) -> String {
+    let author = quote.author.as_ref().map_or("you".into(), |(_, name)| one_line(name));
+    match tokens::ends(&quote.text, QUOTE_TOKENS) {
+        text if !text.is_empty() => format!("[{relation} {author}: \"{text}\"]"),
+        _ if quote.attachments.is_empty() => format!("[{relation} {author}, which you cannot see]"),
+        _ => format!("[{relation} {author}]"),
+    }
 }

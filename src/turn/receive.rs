@@ -8,21 +8,62 @@ use crate::{
     debounce::{self, Rhythm},
     ids::{ConversationId, StoredId, Version},
     media,
+    platform::Quote,
     records::{
-        self,
+        self, history,
         media::State,
-        messages::{self, New},
+        messages::{self, New, Outcome},
         timers, versions,
     },
     store::{Result, Tx},
 };
 
-/// Returns the version that the next reply must cover.
-pub fn receive(tx: &Tx, bot: &Bot, new: &New, rhythm: &mut Rhythm) -> Result<Version> {
+/// Stores a question. `earlier` is the person's chatter that belongs to it.
+pub fn receive(
+    tx: &Tx,
+    bot: &Bot,
+    new: &New,
+    earlier: &[StoredId],
+    rhythm: &mut Rhythm,
+) -> Result<()> {
     let window = debounce::choose(bot.settings.debounce, &new.message.into(), rhythm);
     let version = open_window(tx, bot, new.conversation, window.length)?;
-    let row = new.enqueue(tx, &context_of(new.message), version, window)?;
-    media::attach(tx, &bot.settings, row, new, State::Pending).map(|()| version)
+    // Later turns find the thread's subject in the history.
+    let thread = match &new.message.thread {
+        Some(thread) if !history::is_under_way(tx, new.room, new.conversation)? => Some(thread),
+        _ => None,
+    };
+    earlier.iter().try_for_each(|row| requeue(tx, *row, version))?;
+    let row = new.enqueue(tx, &context_of(new.message, thread), version, window)?;
+    let opening = thread.and_then(|thread| thread.opening.as_ref());
+    attach_files(tx, bot, (row, new), opening, State::Pending)
+}
+
+/// Stores chatter, with all that it would need if it joined a turn later.
+pub fn overhear(tx: &Tx, bot: &Bot, new: &New) -> Result<()> {
+    let words = (&*new.message.text, &*context_of(new.message, None));
+    let row = new.insert(tx, Outcome::Overheard, words, None)?;
+    attach_files(tx, bot, (row, new), None, State::Unwanted)
+}
+
+fn attach_files(
+    tx: &Tx,
+    bot: &Bot,
+    (row, new): (StoredId, &New),
+    opening: Option<&Quote>,
+    state: State,
+) -> Result<()> {
+    for quote in
+        opening.into_iter().chain(&new.message.quote).filter(|quote| !quote.attachments.is_empty())
+    {
+        let stored = quote.id.map(|id| messages::find(tx, new.room, id)).transpose()?.flatten();
+        let is_in_this_turn = stored
+            .is_some_and(|stored| stored.conversation == new.conversation && stored.turn.is_none());
+        if !is_in_this_turn {
+            media::attach_quoted(tx, &bot.settings, (row, new), quote, state)?;
+        }
+    }
+    media::attach(tx, &bot.settings, row, new, state)
 }
 
 /// Raises the version, and makes the turn due after `window`, or at its burst's `max_wait`.

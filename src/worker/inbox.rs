@@ -80,6 +80,10 @@ impl Inbox for Worker {
     fn needs_admin_status(&self, message: &Incoming) -> bool {
         commands::needs_admin_status(message)
     }
+
+    fn is_call(&self, message: &Incoming) -> bool {
+        intake::is_call(&self.store.bot, message)
+    }
 }
 
 async fn store_together(store: &BotStore, events: Arc<[Event]>) -> Vec<Receipt> {

@@ -152,3 +152,42 @@ async fn files_come_only_from_discord() {
     stage.platform.post_with(Post::private(1, "read this"), json!({ "attachments": elsewhere }));
     assert!(!stage.hears("I left out a.txt").await.text.contains("test-model"));
 }
+
+#[tokio::test]
+async fn catching_up_looks_up_only_those_who_called_and_the_latest_speakers() {
+    let stage = Stage::discord().await;
+    let bot = stage.start().await;
+    let say = |sender, text, mentions_bot| {
+        stage.platform.post(Post { chat: 50, mentions_bot, ..Post::private(sender, text) })
+    };
+    say(1, "hello", true);
+    stage.hears("hello").await;
+    bot.kill().await;
+    (100..250).for_each(|sender| _ = say(sender, "chatter", false));
+    say(1, "still there?", true);
+    let _bot = stage.start().await;
+    stage.hears("still there?").await;
+    let calls = &stage.platform.chats.get().calls;
+    assert_eq!(calls.iter().filter(|(call, _)| call.contains("/members/")).count(), 8);
+}
+
+#[tokio::test]
+async fn a_long_personal_response_is_private_in_all_its_parts() {
+    let mut stage = Stage::discord().await;
+    stage.set(&format!("access.owners = ['discord:1']\npersona = '{}'", "word ".repeat(500)));
+    let _bot = stage.start().await;
+    let id = stage.platform.state.change(|server| server.snowflake()).to_string();
+    let command = json!({ "id": id, "application_id": "900", "type": 2, "token": "t", "channel_id": "50", "guild_id": "4194304", "member": { "user": { "id": "1" } }, "data": { "name": "persona" } });
+    stage.platform.dispatch("INTERACTION_CREATE", command);
+    let chats = &stage.platform.chats;
+    chats
+        .until(|chats| {
+            chats
+                .calls
+                .iter()
+                .any(|(call, body)| call == "POST webhooks/900/t" && body["flags"] == 68)
+        })
+        .await;
+    assert!(chats.get().calls.iter().any(|(_, body)| body["data"]["flags"] == 64));
+    assert!(chats.get().sent.is_empty());
+}

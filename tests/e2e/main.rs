@@ -38,6 +38,7 @@ mod browser;
 mod cluster;
 mod commands;
 mod conformance;
+mod context;
 mod crashes;
 mod discord;
 mod fakes;

@@ -78,7 +78,7 @@ async fn an_overflow_shrinks_the_prompt_and_the_reply_says_what_was_cut() {
     });
     let _bot = stage.start().await;
     stage.say(&format!("{} END", "word ".repeat(2000)));
-    assert!(stage.hears("left out the beginning").await.text.starts_with("END"));
+    assert!(stage.hears("left out a part in the middle").await.text.starts_with("END"));
 }
 
 #[tokio::test]

@@ -16,7 +16,7 @@ async fn strange_updates_stop_nothing_and_lose_no_text() {
     telegram.push(json!({ "a_new_kind": {} }));
     telegram.post_with(Post::private(1, ""), json!({ "pinned_message": {} }));
     telegram.post_with(Post::private(3, "beep"), json!({ "from": { "id": 3, "is_bot": true } }));
-    telegram.post_with(Post::private(1, ""), json!({ "sticker": {} }));
+    telegram.post_with(Post::private(1, ""), json!({ "hologram": {} }));
     stage.hears("can't read").await;
     telegram.post_with(
         Post::private(1, "at noon"),
@@ -148,4 +148,15 @@ async fn a_preview_is_a_draft_and_the_answer_still_passes_the_gate() {
     stage.say("Paris?");
     stage.hears("Paris").await;
     assert_eq!(stage.transcript().await, ["Re: Rome? + Paris?"]);
+}
+
+#[tokio::test]
+async fn every_part_stays_in_its_comment_thread_or_direct_topic() {
+    let stage = Stage::telegram().await;
+    stage.model.script(|_, _| Some(crate::fakes::model::answer(&("word ".repeat(1000) + "end"))));
+    let _bot = stage.start().await;
+    let direct = json!({ "direct_messages_topic": { "topic_id": 7 } });
+    let id = stage.platform.post_with(Post { chat: -50, ..Post::private(1, "hello") }, direct);
+    let last = stage.hears("end").await;
+    assert_eq!((last.reply_to, &last.request["direct_messages_topic_id"]), (Some(id), &json!(7)));
 }

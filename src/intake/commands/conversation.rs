@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use super::{Call, Response};
 use crate::{
+    bot::Bot,
     notices,
     phrases::Phrase,
     records::{
         conversations, history,
-        messages::{self, Outcome},
+        messages::{self, New, Outcome},
         outbox::{Notice, Syntax},
         timers,
     },
-    store::Tx,
+    store::{Result, Tx},
     turn::{ending, receive},
 };
 
@@ -22,12 +23,16 @@ pub fn stop(tx: &Tx, call: &Call) -> Response {
 }
 
 pub fn start_afresh(tx: &Tx, call: &Call) -> Response {
-    if !call.governs_room() {
+    if !call.governs_room {
         return call.says(Phrase::OnlyAdmins);
     }
-    ending::cancel(tx, call.bot, call.id, Outcome::Stopped)?;
-    history::begin(tx, call.new.room)?;
+    begin_history(tx, call.bot, call.new)?;
     call.says(Phrase::NewHistory)
+}
+
+pub fn begin_history(tx: &Tx, bot: &Bot, new: &New) -> Result<()> {
+    ending::cancel(tx, bot, new.conversation, Outcome::Stopped)?;
+    history::begin(tx, new.room)
 }
 
 /// Makes the last turn's messages wait again, in place of its exchange.

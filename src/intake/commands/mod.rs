@@ -7,7 +7,7 @@ mod personal;
 
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
-pub use self::forget::go_on_forgetting;
+pub use self::{conversation::begin_history, forget::go_on_forgetting};
 use crate::{
     access::Standing,
     bot::Bot,
@@ -39,7 +39,7 @@ pub enum Command {
     Block,
     Persona,
     Model,
-    /// A lone `/word` that is none of these.
+    /// A `/word` that is none of these.
     Unknown,
 }
 
@@ -55,6 +55,11 @@ impl Command {
             self,
             Self::Start | Self::Help | Self::Id | Self::Usage | Self::Resend | Self::Unknown
         )
+    }
+
+    /// Whether it matters who exactly gives it.
+    pub fn needs_identity(self) -> bool {
+        self.is_for_owners() || self == Self::Claim
     }
 
     fn is_for_owners(self) -> bool {
@@ -92,20 +97,34 @@ pub fn listings(voice: &Voice) -> Vec<Listing> {
             description: voice.say(phrase),
             argument,
             is_for_setup: command == Command::Claim,
+            is_private: !matches!(
+                command,
+                Command::New | Command::Stop | Command::Retry | Command::Resend
+            ),
         })
     };
     Command::iter().filter_map(list).collect()
 }
+
+const ROOT_FOLDERS: &str =
+    "bin boot dev etc home lib media mnt opt proc root run srv sys tmp usr var";
 
 /// Anything else that starts with a slash, such as a path, is a message. So is a forwarded command.
 pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
     let rest =
         message.text.trim().strip_prefix('/').filter(|_| message.forwarded_from.is_none())?;
     let (name, argument) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-    let is_lone_word = !rest.is_empty() && rest.chars().all(|c| c.is_ascii_alphabetic());
+    let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && (argument.is_empty() || !ROOT_FOLDERS.split(' ').any(|folder| folder == name));
     let command = name.parse().ok().filter(|command| *command != Command::Unknown);
-    let command = command.or((is_lone_word && message.addressed).then_some(Command::Unknown))?;
+    let command = command.or((is_word && message.addressed).then_some(Command::Unknown))?;
     Some((command, argument.trim()))
+}
+
+/// In a group, what belongs to all is for its admins to change.
+pub fn governs_room(message: &Incoming, standing: Standing) -> bool {
+    standing == Standing::Owner || message.is_admin || !message.room.is_group
 }
 
 pub fn needs_admin_status(message: &Incoming) -> bool {
@@ -139,16 +158,12 @@ struct Call<'a> {
     id: ConversationId,
     sender: Subject,
     is_owner: bool,
+    governs_room: bool,
     argument: &'a str,
     voice: Voice<'a>,
 }
 
 impl Call<'_> {
-    /// In a group, what belongs to all is for its admins to change.
-    fn governs_room(&self) -> bool {
-        self.is_owner || self.new.message.is_admin || !self.new.message.room.is_group
-    }
-
     fn chat(&self) -> Subject {
         self.bot.id().subject(&self.new.message.room.chat)
     }
@@ -180,6 +195,7 @@ pub fn run(
         id: new.conversation,
         sender: bot.id().subject(&new.message.sender),
         is_owner: standing == Standing::Owner,
+        governs_room: governs_room(new.message, standing),
         argument,
         voice: bot.phrases.voice(new.message.language.as_deref()),
     };
@@ -228,7 +244,9 @@ mod tests {
             ("/persona\nBe brief.\nBe kind.", true, Some((Persona, "Be brief.\nBe kind."))),
             ("/helo", true, Some((Unknown, ""))),
             ("/helo", false, None),
+            ("/unblock 5", true, Some((Unknown, "5"))),
             ("/var/log/x", true, None),
+            ("/tmp is full", true, None),
             ("/", true, None),
             ("try /new", true, None),
         ] {

@@ -13,7 +13,11 @@ use crate::{
 };
 
 pub fn claim(tx: &Tx, call: &Call) -> Response {
-    match access::claim(tx, call.bot, &call.sender, call.argument)? {
+    let claim = access::claim(tx, call.bot, &call.sender, call.argument)?;
+    if call.new.message.room.is_group {
+        access::void_code(tx, call.bot, call.argument)?;
+    }
+    match claim {
         Claim::Won => call.says(Phrase::Claimed),
         Claim::Wrong => call.says(Phrase::ClaimWrong),
         Claim::Locked { first: true } => call.says(Phrase::ClaimLocked),

@@ -61,7 +61,7 @@ pub fn notes(tx: &Tx, call: &Call) -> Response {
     match (notes::read(tx, &id)?, doomed) {
         (None, _) => call.says(Phrase::NoteMissing),
         (Some(note), None) => Ok(Some(format!("{}\n\n{}", id.name.as_str(), note.text))),
-        (Some(_), Some(_)) if !call.governs_room() => call.says(Phrase::OnlyAdmins),
+        (Some(_), Some(_)) if !call.governs_room => call.says(Phrase::OnlyAdmins),
         (Some(note), Some(name)) => {
             let author = Author { name: call.sender.to_string(), ..Author::default() };
             let write = Write { note: id, change: Change::Delete { base: note.version } };

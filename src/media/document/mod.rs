@@ -1,24 +1,29 @@
-//! The text of a PDF.
+//! The text of a PDF, a Word document or a spreadsheet.
+
+mod pdf;
+mod spreadsheet;
+mod word;
 
 use std::{
-    io::{Read, Write},
+    io::{Cursor, Read, Write},
     process::Stdio,
     time::Duration,
 };
 
 use anyhow::{Context, ensure};
 use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
+use zip::ZipArchive;
 
 use crate::tokens;
 
-const PDF_TIME: Duration = Duration::from_secs(15);
-const PDF_MEMORY: u64 = 1 << 30;
-const LONGEST_PDF_TEXT: i64 = 1_000_000;
+const MOST_TIME: Duration = Duration::from_secs(15);
+const MOST_MEMORY: u64 = 1 << 30;
+const MOST_TOKENS: i64 = 1_000_000;
 
-/// A crafted PDF can loop, overflow the stack or fill the memory, so it gets a process of its own.
-pub async fn text(pdf: Vec<u8>) -> anyhow::Result<String> {
+/// A crafted file can loop, overflow the stack or fill the memory, so it gets a process of its own.
+pub async fn text(file: Vec<u8>) -> anyhow::Result<String> {
     let mut child = Command::new(std::env::current_exe()?)
-        .arg("extract-pdf")
+        .arg("extract-text")
         .env_clear()
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -26,24 +31,28 @@ pub async fn text(pdf: Vec<u8>) -> anyhow::Result<String> {
         .kill_on_drop(true)
         .spawn()?;
     let extract = async {
-        child.stdin.take().context("no pipe")?.write_all(&pdf).await?;
+        child.stdin.take().context("no pipe")?.write_all(&file).await?;
         anyhow::Ok(child.wait_with_output().await?)
     };
-    let output = timeout(PDF_TIME, extract).await.context("the PDF took too long")??;
+    let output = timeout(MOST_TIME, extract).await.context("the document took too long")??;
     let text = String::from_utf8_lossy(&output.stdout).trim().to_owned();
     ensure!(
         output.status.success() && !text.is_empty(),
-        "the PDF is damaged, locked or has no text"
+        "the document is damaged, locked or has no text"
     );
     Ok(text)
 }
 
 /// The other end of [`text`].
-pub fn extract_pdf() -> anyhow::Result<()> {
+pub fn extract_text() -> anyhow::Result<()> {
     #[cfg(target_os = "linux")]
-    rlimit::Resource::AS.set(PDF_MEMORY, PDF_MEMORY)?;
-    let mut pdf = Vec::new();
-    std::io::stdin().read_to_end(&mut pdf)?;
-    let text = pdf_extract::extract_text_from_mem(&pdf)?;
-    Ok(std::io::stdout().write_all(tokens::head(&text, LONGEST_PDF_TEXT).as_bytes())?)
+    rlimit::Resource::AS.set(MOST_MEMORY, MOST_MEMORY)?;
+    let mut file = Vec::new();
+    std::io::stdin().read_to_end(&mut file)?;
+    let text = match ZipArchive::new(Cursor::new(&file)) {
+        _ if infer::archive::is_pdf(&file) => pdf::text(&file)?,
+        Ok(archive) if archive.index_for_name(word::BODY).is_some() => word::text(archive)?,
+        _ => spreadsheet::text(&file)?,
+    };
+    Ok(std::io::stdout().write_all(tokens::ends(&text, MOST_TOKENS).as_bytes())?)
 }

@@ -53,10 +53,11 @@ pub fn body(
             Message::System(text) => {
                 Wire::new(if may_use(Feature::SystemRole) { "system" } else { "user" }, text)
             }
-            Message::User { text, images } if !images.is_empty() && may_use(Feature::Images) => {
-                Wire { images: images.clone(), ..Wire::new("user", text) }
+            Message::User { text, images, aside } => {
+                let is_shown = !images.is_empty() && may_use(Feature::Images);
+                let images = if is_shown { images.clone() } else { Vec::new() };
+                Wire { images, ..Wire::new("user", &format!("{text}{aside}")) }
             }
-            Message::User { text, .. } => Wire::new("user", text),
             Message::Assistant { text, calls } if calls.is_empty() || may_use(Feature::Tools) => {
                 Wire { calls, ..Wire::new("assistant", text) }
             }

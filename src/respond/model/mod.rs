@@ -1,5 +1,6 @@
 //! Answers with a language model. Prompts, tools, the fallback, overflow and summaries are all here.
 
+mod clock;
 mod converse;
 mod models;
 mod note_tools;

@@ -4,6 +4,7 @@ use crate::{
     ids::{ConversationId, EntryId, MediaId, Version},
     records::history::{self, Entry, History, Role},
     store::{Result, Tx},
+    time::Time,
     tokens,
 };
 
@@ -13,6 +14,7 @@ use crate::{
 pub struct Exchange {
     pub turn: (ConversationId, Version),
     pub last_entry: EntryId,
+    pub at: Time,
     pub question: String,
     pub answer: String,
     pub images: Vec<MediaId>,
@@ -56,8 +58,9 @@ pub fn read(tx: &Tx, history: &History, limit: i64) -> Result<Vec<Exchange>> {
 
 fn fold(oldest_first: impl Iterator<Item = Entry>) -> Vec<Exchange> {
     let mut exchanges = Vec::<Exchange>::new();
-    for Entry { id, conversation, turn, role, text } in oldest_first {
-        let new = Exchange { turn: (conversation, turn), last_entry: id, ..Exchange::default() };
+    for Entry { id, conversation, turn, at, role, text } in oldest_first {
+        let new =
+            Exchange { turn: (conversation, turn), last_entry: id, at, ..Exchange::default() };
         match (role, exchanges.last_mut()) {
             (Role::Person, _) => exchanges.push(Exchange { question: text, ..new }),
             (Role::Bot, Some(last)) if last.turn == new.turn => {
@@ -88,6 +91,7 @@ mod tests {
                     id: EntryId(1),
                     conversation: ConversationId(1),
                     turn: Version(text.to_lowercase().as_bytes()[0].into()),
+                    at: Time(0),
                     role,
                     text: text.into(),
                 }

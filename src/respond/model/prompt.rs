@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::{
+    clock::Clock,
     note_tools::{NoteAccess, TOOLS},
     past::{self, Exchange},
 };
@@ -30,7 +31,7 @@ pub struct PromptParts {
     pinned: String,
     note_list: String,
     summary: String,
-    date: String,
+    clock: Clock,
     /// Newest first.
     past: Vec<Exchange>,
     /// Newest first.
@@ -46,7 +47,7 @@ pub struct Prompt {
     pub messages: Vec<Message>,
     /// The question as the model sees it.
     pub question: String,
-    /// Whether the question had to be cut from the front.
+    /// Whether the question had to be cut.
     pub is_cut: bool,
     /// How many messages of the history follow the system's.
     past: usize,
@@ -79,7 +80,7 @@ impl PromptParts {
             instructions.push_str(" This is a group: each turn starts with its speaker's name.");
             let most = bot.settings.groups.context_messages;
             let line = |(name, text): (String, String)| {
-                format!("{name}: {}", tokens::head(&text, OVERHEARD_TOKENS).replace('\n', " "))
+                format!("{name}: {}", tokens::ends(&text, OVERHEARD_TOKENS).replace('\n', " "))
             };
             overheard.extend(
                 messages::overheard(tx, conversation.room, history.began_at, tx.now - HOUR, most)?
@@ -99,7 +100,7 @@ impl PromptParts {
             note_list: note_list(tx, bot, &notes)?,
             past,
             summary: history.summary,
-            date: tx.now.local("%A, %Y-%m-%d"),
+            clock: Clock { now: tx.now, zone: bot.settings.time_zone() },
             overheard,
             question: Question::default(),
             notes,
@@ -146,15 +147,19 @@ impl PromptParts {
 
         let images = load(&self.question.images, (left * 3 / 4 / tokens::PER_IMAGE).max(1));
         left -= images.len() as i64 * tokens::PER_IMAGE;
-        let question = tokens::tail(&self.question.text, left.max(limit / 8));
-        let is_cut =
-            question.len() < self.question.text.len() || images.len() < self.question.images.len();
-        left -= tokens::estimate(question);
+        let aside = self.clock.stamp(self.past.first().map(|last| last.at), self.question.at)
+            + &self.clock.delay(self.question.at);
+        left -= tokens::estimate(&aside);
+        let question = tokens::ends(&self.question.text, left.max(limit / 8));
+        let is_cut = question != self.question.text || images.len() < self.question.images.len();
+        left -= tokens::estimate(&question);
 
         let overheard = self.overheard_within(left / 4);
         left -= tokens::estimate(&overheard);
-        let mut messages = vec![Message::User { text: overheard + question, images }];
-        for past in &self.past {
+        let mut messages = vec![Message::User { text: overheard + &question, images, aside }];
+        for (age, past) in self.past.iter().enumerate() {
+            let aside = self.clock.stamp(self.past.get(age + 1).map(|last| last.at), past.at);
+            left -= tokens::estimate(&aside);
             // The latest exchange is what "it" refers to, so it is shortened rather than left out.
             let tokens = past.tokens();
             let is_shortened = tokens > left;
@@ -165,17 +170,17 @@ impl PromptParts {
             left -= tokens;
             let images = load(&past.images, left / tokens::PER_IMAGE);
             left -= images.len() as i64 * tokens::PER_IMAGE;
-            let mut text = match tokens::tail(&past.question, most) {
+            let mut text = match &*tokens::ends(&past.question, most) {
                 "" => "[What came before is no longer known]".to_owned(),
                 question => question.to_owned(),
             };
-            match tokens::head(&past.answer, most) {
+            match &*tokens::ends(&past.answer, most) {
                 "" => text += "\n[You could not answer this at the time]",
                 answer => {
                     messages.push(Message::Assistant { text: answer.into(), calls: Vec::new() })
                 }
             }
-            messages.push(Message::User { text, images });
+            messages.push(Message::User { text, images, aside });
         }
         messages.push(system);
         messages.reverse();
@@ -194,10 +199,10 @@ impl PromptParts {
             ("A summary of the conversation so far:", &self.summary, limit / 4),
         ] {
             if !text.is_empty() {
-                let _ = write!(system, "\n\n{heading}\n{}", tokens::head(text, share));
+                let _ = write!(system, "\n\n{heading}\n{}", tokens::ends(text, share));
             }
         }
-        format!("{system}\n\nToday is {}.", self.date)
+        format!("{system}\n\nToday is {}.", self.clock.date())
     }
 
     fn overheard_within(&self, mut left: i64) -> String {
@@ -259,7 +264,7 @@ mod tests {
             pinned: String::new(),
             note_list: String::new(),
             summary: String::new(),
-            date: "Monday".into(),
+            clock: Clock { now: Default::default(), zone: jiff::tz::TimeZone::UTC },
             past: past.iter().rev().map(exchange).collect(),
             overheard: Vec::new(),
             question: Question { text: question.into(), ..Question::default() },

@@ -132,7 +132,7 @@ impl Discord {
             let ready = json!({ "session_id": next.to_string(), "resume_gateway_url": self.state.get().gateway });
             socket.send(frame(json!({ "op": 0, "t": "READY", "s": next, "d": ready }))).await?;
         } else {
-            self.dispatch("RESUMED", json!({}));
+            self.dispatch("RESUMED", Value::Null);
         }
         self.state.change(|server| server.greetings.push(greeting));
         self.chats.change(|chats| chats.connections += 1);

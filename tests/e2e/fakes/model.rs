@@ -81,6 +81,7 @@ impl Model {
     }
 }
 
+/// Without the time that the bot adds.
 pub fn question(body: &Value) -> &str {
     let content = &body["messages"]
         .as_array()
@@ -88,7 +89,8 @@ pub fn question(body: &Value) -> &str {
         .iter()
         .rfind(|message| message["role"] == "user")
         .unwrap()["content"];
-    content.as_str().or(content[0]["text"].as_str()).unwrap()
+    let text = content.as_str().or(content[0]["text"].as_str()).unwrap();
+    text.split("\n\n[Time: ").next().unwrap()
 }
 
 pub fn stream(chunks: &[Value]) -> Response {
