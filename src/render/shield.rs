@@ -193,12 +193,12 @@ impl<'a> Place<'a> {
     fn is_in_name(&self) -> bool {
         let (head, tail) = self.word();
         let is_dunder = self.run == "__" && (head.contains("__") || tail.contains("__"));
-        let is_member =
-            tail.strip_prefix('.').is_some_and(|next| next.starts_with(char::is_alphabetic));
-        is_dunder
-            || is_member
-            || head.ends_with('.') && !tail.is_empty()
-            || [head, tail].iter().any(|part| part.contains(['/', '\\']))
+        let word = format!("{head}{}{tail}", self.run);
+        let has_member = word
+            .split('.')
+            .skip(1)
+            .any(|member| member.trim_start_matches('_').starts_with(char::is_alphabetic));
+        is_dunder || has_member || word.contains(['/', '\\'])
     }
 
     fn line_before(&self) -> &str {
