@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
 use crate::{
     ids::{BotId, WorkerId},
     phrases::Phrases,
@@ -19,6 +22,8 @@ pub struct Bot {
     pub capabilities: Capabilities,
     /// Names this run of the process in the leases that it takes.
     pub worker: WorkerId,
+    /// What the model server listed when a `/model` last came, and when that was.
+    pub model_names: Mutex<Option<(Vec<String>, Instant)>>,
 }
 
 /// The store, for transitions that are also given the [`Bot`].
@@ -40,7 +45,13 @@ impl BotStore {
     ) -> Self {
         Self {
             shared,
-            bot: Arc::new(Bot { settings, phrases, capabilities, worker: WorkerId::random() }),
+            bot: Arc::new(Bot {
+                settings,
+                phrases,
+                capabilities,
+                worker: WorkerId::random(),
+                model_names: None.into(),
+            }),
         }
     }
 

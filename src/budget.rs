@@ -8,7 +8,7 @@ use crate::{
     model::Usage,
     notices::alerts::{self, Alert},
     records::{
-        conflicts::Waste,
+        conflicts::{self, Waste},
         ledger::{self, Closed, Fate, Purpose},
         spending::{self, Spent},
     },
@@ -104,7 +104,17 @@ pub fn book_aside(
 ) -> Result<()> {
     let id = ledger::open(tx, conversation, purpose, model, 0)?;
     ledger::measure(tx, id, usage)?;
-    book(tx, settings, id, fate, None).map(drop)
+    let waste = book(tx, settings, id, fate, None)?;
+    match fate {
+        Fate::Used => Ok(()),
+        _ => conflicts::log_discarded(
+            tx,
+            conversation,
+            Some(id),
+            "a summary failed, or was given up",
+            waste,
+        ),
+    }
 }
 
 /// Whether a generation counts against the person's allowance. Everything counts against the cap.
@@ -118,7 +128,8 @@ fn is_charged(tx: &Tx, id: ConversationId, fate: Fate) -> Result<bool> {
 
 /// Some providers bill a whole answer after a hang-up, so an unfinished one has a range.
 fn cost_of(tx: &Tx, closed: &Closed, price: Price) -> Result<Waste> {
-    let Closed { prompt_tokens: prompt, completion_tokens: seen, .. } = *closed;
+    let Closed { prompt_tokens: prompt, cached_tokens: cached, completion_tokens: seen, .. } =
+        *closed;
     let whole = match closed.finished_at {
         Some(_) => seen,
         None => ledger::mean_answer(tx)?.unwrap_or(USUAL_ANSWER).max(seen),
@@ -126,8 +137,8 @@ fn cost_of(tx: &Tx, closed: &Closed, price: Price) -> Result<Waste> {
     Ok(Waste {
         tokens: prompt + seen,
         tokens_max: prompt + whole,
-        cost: price.of(prompt, seen),
-        cost_max: price.of(prompt, whole),
+        cost: price.of(prompt, cached, seen),
+        cost_max: price.of(prompt, cached, whole),
         estimated: closed.estimated,
     })
 }

@@ -11,6 +11,10 @@ use subtle::ConstantTimeEq;
 pub struct Secret(String);
 
 impl Secret {
+    pub fn exactly(text: String) -> Self {
+        Self(text.into())
+    }
+
     /// Takes a secret as people paste it: with spaces, quotes or a header's scheme around it.
     pub fn pasted(pasted: &str) -> Result<Self, String> {
         let bare = unquoted(pasted);

@@ -58,3 +58,10 @@ CREATE INDEX entries_by_time ON entries (at);
 
 -- The file belongs to a message that this one points at.
 ALTER TABLE media ADD COLUMN is_quoted BIGINT NOT NULL DEFAULT 0;
+
+-- Those of the prompt's tokens that the provider had cached.
+ALTER TABLE generations ADD COLUMN cached_tokens BIGINT NOT NULL DEFAULT 0;
+
+-- In a backlog, the process that means to start this turn. The others pass over it for a moment.
+ALTER TABLE timers ADD COLUMN booked_by TEXT NOT NULL DEFAULT '';
+ALTER TABLE timers ADD COLUMN booked_at BIGINT NOT NULL DEFAULT 0;

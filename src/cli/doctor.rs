@@ -10,9 +10,10 @@ use super::{
 };
 use crate::{
     adapters::PLATFORMS,
-    model::{Failure as ModelFailure, Message, Meter, Model, Request, openai::OpenAi},
+    model::{Ability, Failure as ModelFailure, Loss, ModelError, openai::OpenAi},
     phrases::Phrases,
     platform::Finding::{self, Failure, Fine, Warning},
+    respond::model::trial,
     settings::{Database, Endpoint, Settings},
     store,
     time::MINUTE,
@@ -89,6 +90,7 @@ async fn examine(settings: &Settings, report: &mut Report) -> std::io::Result<()
 
 fn check_settings(settings: &Settings) -> Vec<Finding> {
     let mut findings = vec![Fine("they are valid".into())];
+    findings.extend(crate::settings::warnings(settings).into_iter().map(Warning));
     match (settings.admin.listen, &settings.admin.token) {
         (Some(_), None) => {
             findings.push(Failure("admin.listen needs admin.token; set a long random one".into()))
@@ -132,7 +134,7 @@ async fn check_database(database: &Database) -> anyhow::Result<String> {
     }
 }
 
-/// Asks for one word, since a listed model may still be out of reach.
+/// Tries a real turn, since a listed model may still be out of reach.
 pub async fn check_model(settings: &Settings, endpoint: Endpoint) -> Vec<Finding> {
     let server = OpenAi::new(
         Endpoint { total_timeout: endpoint.total_timeout.min(MINUTE * 2), ..endpoint },
@@ -140,9 +142,9 @@ pub async fn check_model(settings: &Settings, endpoint: Endpoint) -> Vec<Finding
     );
     let Endpoint { name, context_tokens, .. } = &server.endpoint;
     let listed = server.list().await.unwrap_or_default();
-    let messages = [Message::user("Reply with the one word OK.")];
-    let request = Request::plain(name, &messages);
-    let mut findings = vec![match server.complete(&request, &Meter::default()).await {
+    let outcome = trial::run(&server, name, settings).await;
+    let losses: Vec<_> = outcome.iter().flatten().map(explain_loss).collect();
+    let mut findings = vec![match outcome {
         Ok(_) => Fine(format!("{name} answers")),
         Err(error) if error.failure == ModelFailure::UnknownModel && !listed.is_empty() => {
             let names: Vec<_> = listed.iter().take(20).map(|(name, _)| name.as_str()).collect();
@@ -151,11 +153,13 @@ pub async fn check_model(settings: &Settings, endpoint: Endpoint) -> Vec<Finding
                 names.join(", ")
             ))
         }
-        Err(error) if error.failure == ModelFailure::Outage => {
-            Failure(format!("{error}; check that it is running, and base_url"))
-        }
-        Err(error) => Failure(error.to_string()),
+        Err(error) if error.failure == ModelFailure::Outage => Failure(format!(
+            "{error}; check that it is running, and base_url{}",
+            quoted(&error.words)
+        )),
+        Err(ModelError { cause, words, .. }) => Failure(cause + &quoted(&words)),
     }];
+    findings.extend(losses);
     if let Some(real) = server.context_size(&listed).await.filter(|real| real < context_tokens) {
         findings.push(Warning(format!(
             "the server's context is {real} tokens; set context_tokens = {real}"
@@ -164,13 +168,27 @@ pub async fn check_model(settings: &Settings, endpoint: Endpoint) -> Vec<Finding
     findings
 }
 
+fn explain_loss(Loss { ability, words, .. }: &Loss) -> Finding {
+    let effect = match ability {
+        Ability::Images => "people are told that it cannot see their photos",
+        Ability::Tools => "it can neither save nor read notes",
+        Ability::Reasoning => "the bot asks for reasoning_effort = \"none\"",
+    };
+    Warning(format!("it would not take {ability}, so {effect}{}", quoted(words)))
+}
+
+fn quoted(words: &str) -> String {
+    if words.is_empty() { String::new() } else { format!(". It said: {words}") }
+}
+
 async fn check_listed(server: OpenAi) -> Finding {
     let name = &server.endpoint.name;
     match server.list().await {
         Ok(listed) if listed.iter().any(|(listed, _)| listed == name) => {
             Fine(format!("the server lists {name}"))
         }
-        Err(error) if error.failure != ModelFailure::UnknownModel => {
+        // A key may be allowed to transcribe, and not to list.
+        Err(error) if error.failure == ModelFailure::Outage => {
             Failure(format!("{error}; check base_url and api_key"))
         }
         _ => {

@@ -19,6 +19,7 @@ use crate::{
     ids::Subject,
     model::openai::OpenAi,
     secret::Secret,
+    settings::Endpoint,
     settings::{OPENAI, Settings, Source, values::BaseUrl},
 };
 
@@ -156,9 +157,10 @@ impl Draft<'_> {
         let listed = if self.answers.no_check {
             Vec::new()
         } else {
+            // A key may be allowed to chat, and not to list. The trial below finds a bad one.
             server.list().await.or_else(|error| match error.failure {
-                crate::model::Failure::UnknownModel => Ok(Vec::new()),
-                _ => Err(error),
+                crate::model::Failure::Outage => Err(error),
+                _ => Ok(Vec::new()),
             })?
         };
         let name = self.choose_model(&listed, &server.endpoint.base_url)?;
@@ -166,15 +168,17 @@ impl Draft<'_> {
 
         let settings = self.settings(true)?;
         let server = OpenAi::new(settings.model.endpoint(), &settings);
-        let real = if self.answers.no_check { None } else { server.context_size(&listed).await };
+        let mut real = None;
+        if !self.answers.no_check {
+            // The context is not chosen yet, so none is too small. The trial also loads the model,
+            // and only then does Ollama tell its context.
+            let endpoint = Endpoint { context_tokens: 0, ..settings.model.endpoint() };
+            pass("model", check_model(&settings, endpoint).await)?;
+            real = server.context_size(&listed).await;
+        }
         self.context_tokens =
             is_local(&server.endpoint.base_url).then(|| real.unwrap_or(LOCAL_CONTEXT));
-        let settings = self.settings(true)?;
-        if self.answers.no_check {
-            Ok(())
-        } else {
-            pass("model", check_model(&settings, settings.model.endpoint()).await)
-        }
+        self.settings(true).map(drop)
     }
 
     fn choose_model(
@@ -192,18 +196,17 @@ impl Draft<'_> {
         Ok(match (usual, &names[..]) {
             (usual, [_, ..]) if self.asks => {
                 let first = names.iter().position(|name| Some(name) == usual.as_ref()).unwrap_or(0);
-                names.swap_remove(
-                    Select::new()
-                        .with_prompt("Which model?")
-                        .items(&names)
-                        .default(first)
-                        .max_length(12)
-                        .interact()?,
-                )
+                let choices = names.iter().map(String::as_str).chain(["(type a name)"]);
+                let select = Select::new().with_prompt("Which model?").items(choices);
+                match names.get(select.default(first).max_length(12).interact()?) {
+                    Some(name) => name.clone(),
+                    None => Input::new().with_prompt("The model's name").interact_text()?,
+                }
             }
-            (None, []) if self.asks => {
-                Input::new().with_prompt("The model's name").interact_text()?
-            }
+            (usual, []) if self.asks => Input::new()
+                .with_prompt("The model's name")
+                .with_initial_text(usual.unwrap_or_default())
+                .interact_text()?,
             (Some(name), _) => name,
             (None, [only]) => only.clone(),
             (None, []) => bail!("give --model, with the name of a model that the server has"),

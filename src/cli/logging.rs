@@ -33,8 +33,14 @@ pub fn start(log: &Log) {
     }));
 }
 
-/// Only trouble, and in a form that suits a terminal in raw mode.
-pub fn start_for_chat() {
+/// In a form that suits a terminal in raw mode. The usual level would bury the chat, and so shows
+/// only trouble.
+pub fn start_for_chat(log: &Log) {
+    let level = match log.level {
+        LogLevel::Error => Level::ERROR,
+        LogLevel::Warn | LogLevel::Info => Level::WARN,
+        LogLevel::Debug => Level::DEBUG,
+    };
     struct Raw;
     impl Write for Raw {
         fn write(&mut self, line: &[u8]) -> io::Result<usize> {
@@ -50,7 +56,7 @@ pub fn start_for_chat() {
     let layer = fmt::layer().with_writer(|| Raw).with_target(false).with_ansi(false).without_time();
     // The inbox says when another chat has the database, and this one must wait.
     let ours = Targets::new()
-        .with_target("lullbot", Level::WARN)
+        .with_target("lullbot", level)
         .with_target("lullbot::platform::inbox", Level::INFO);
     tracing_subscriber::registry().with(layer.log_internal_errors(false)).with(ours).init();
 }

@@ -79,6 +79,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     ensure!(!adapters.is_empty(), "{}. `lullbot chat` needs none", no_platform());
     ensure!(settings.model.is_set(), NO_MODEL);
     logging::start(&settings.log);
+    crate::settings::warnings(&settings).iter().for_each(|warning| tracing::warn!("{warning}"));
     // Each running turn holds a socket or two.
     let _ = rlimit::increase_nofile_limit(1 << 16);
     let models = Models::from_settings(&settings);
@@ -100,7 +101,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
 }
 
 pub async fn chat(settings: Settings) -> anyhow::Result<()> {
-    logging::start_for_chat();
+    logging::start_for_chat(&settings.log);
     let (account, models) = if settings.model.is_set() {
         remark(format_args!("Chatting with {}.", settings.model.endpoint().name));
         ("model", Models::from_settings(&settings))

@@ -21,7 +21,7 @@ use crate::{
         conflicts::{Conflict, ConflictKind},
         conversations,
         messages::{self, New, Outcome},
-        notes, people, rooms,
+        notes, people, rooms, timers,
     },
     store::{Lock, Result, Tx},
     text::one_line,
@@ -130,6 +130,15 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         rooms::advance_cursor(tx, room, message.id, is_in_sequence)?;
     }
 
+    tx.read_ahead(|| {
+        let id = new.conversation;
+        (
+            messages::find(tx, room, message.id),
+            people::get(tx, &sender),
+            messages::count_waiting(tx, id),
+            timers::get(tx, id),
+        )
+    })?;
     match messages::find(tx, room, message.id)? {
         Some(stored) if message.revision > stored.revision && standing.is_admitted() => {
             return revise::edit(tx, bot, &new, &stored);

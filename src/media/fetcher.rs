@@ -54,11 +54,13 @@ async fn find_files(
 ) -> Infallible {
     loop {
         let changed = pin!(fetcher.store.shared.signals.media.notified());
+        let mut is_idle = false;
         if fetcher.hearing.is_caught_up() {
             let files = fetcher
                 .store
                 .peek(|tx, bot| media::unfetched(tx, bot.id(), bot.settings.lease.ttl))
                 .await;
+            is_idle = files.as_ref().is_ok_and(Vec::is_empty);
             for file in files.unwrap_or_default() {
                 let busy = jobs.keys();
                 let for_this_one = busy.iter().filter(|(id, _)| *id == file.conversation).count();
@@ -68,7 +70,7 @@ async fn find_files(
                 }
             }
         }
-        let _ = timeout(SECOND, changed).await;
+        let _ = timeout(fetcher.store.shared.signals.patience(SECOND, is_idle), changed).await;
     }
 }
 

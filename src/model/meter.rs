@@ -8,6 +8,8 @@ use crate::tokens;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
     pub prompt_tokens: i64,
+    /// Those of the prompt's that the provider had cached.
+    pub cached_tokens: i64,
     pub completion_tokens: i64,
     pub estimated: bool,
     /// A call was under way, so the provider may bill more.
@@ -67,6 +69,10 @@ impl Meter {
         *state = State { earlier_calls: Usage { unfinished: false, ..usage }, call: None };
     }
 
+    pub fn count_cached(&self, tokens: u32) {
+        self.0.lock().earlier_calls.cached_tokens += i64::from(tokens);
+    }
+
     /// Adds what another meter has counted, for calls that run side by side.
     pub fn add(&self, other: Usage) {
         let all = &mut self.0.lock().earlier_calls;
@@ -81,6 +87,7 @@ impl Meter {
             prompt_tokens: earlier_calls.prompt_tokens + call.prompt_tokens,
             completion_tokens: earlier_calls.completion_tokens
                 + tokens::from_hundredths(call.hundredths),
+            cached_tokens: earlier_calls.cached_tokens,
             estimated: true,
             unfinished: true,
         })

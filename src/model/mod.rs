@@ -6,6 +6,7 @@ mod meter;
 pub mod openai;
 mod reasoning;
 mod rehearsal;
+mod written_calls;
 
 use std::{sync::Arc, time::Duration};
 
@@ -25,6 +26,11 @@ pub trait Model: Send + Sync {
         request: &Request<'_>,
         meter: &Meter,
     ) -> Result<Completion, ModelError>;
+
+    /// The models that the server lists. Empty if it will not say.
+    async fn names(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 pub struct Request<'a> {
@@ -32,6 +38,8 @@ pub struct Request<'a> {
     pub messages: &'a [Message],
     /// Function definitions, as JSON.
     pub tools: &'a [serde_json::Value],
+    /// Ends the system message, if the server takes the tools.
+    pub about_tools: &'a str,
     /// A limit on the answer, in place of the owner's.
     pub most_tokens: Option<u32>,
 }
@@ -64,16 +72,47 @@ pub struct ToolCall {
     pub arguments: String,
     /// A provider's own data, which it wants back with the call.
     pub extra: Option<serde_json::Value>,
+    /// The same for the reasoning that led to it, as fields of the message. On a round's first call.
+    pub reasoning: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Debug, Default)]
 pub struct Completion {
     pub text: String,
     pub calls: Vec<ToolCall>,
-    /// The server stopped at its limit on output.
-    pub is_cut: bool,
+    pub ending: Ending,
     /// The server took the request only without its images.
     pub is_blind: bool,
+    /// What the server turned down before it took the request.
+    pub losses: Vec<Loss>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ending {
+    #[default]
+    Whole,
+    /// The server stopped at its limit on output.
+    AtLimit,
+    /// It gave a reason that we do not know.
+    Doubtful,
+}
+
+#[derive(Debug)]
+pub struct Loss {
+    pub ability: Ability,
+    /// Whether the server never takes it, and is not offered it for a while.
+    pub is_lasting: bool,
+    /// The server's own, without the key. They may quote the prompt.
+    pub words: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Ability {
+    Images,
+    Tools,
+    #[strum(to_string = "reasoning beside tools")]
+    Reasoning,
 }
 
 impl Message {
@@ -105,11 +144,12 @@ impl Message {
 
 impl<'a> Request<'a> {
     pub fn plain(model: &'a str, messages: &'a [Message]) -> Self {
-        Self { model, messages, tools: &[], most_tokens: None }
+        Self { model, messages, tools: &[], about_tools: "", most_tokens: None }
     }
 
     pub fn tokens(&self) -> i64 {
         self.messages.iter().map(Message::tokens).sum::<i64>()
+            + tokens::estimate(self.about_tools)
             + self.tools.len() as i64 * tokens::PER_TOOL
     }
 }
@@ -121,11 +161,13 @@ pub struct ModelError {
     /// For logs. Holds no key and nobody's text.
     pub cause: String,
     pub retry_after: Option<Duration>,
+    /// The server's own, without the key. They may quote the prompt.
+    pub words: String,
 }
 
 impl ModelError {
     pub fn new(failure: Failure, cause: impl Into<String>) -> Self {
-        Self { failure, cause: cause.into(), retry_after: None }
+        Self { failure, cause: cause.into(), retry_after: None, words: String::new() }
     }
 }
 
@@ -137,6 +179,8 @@ pub enum Failure {
     BadAnswer,
     Overflow,
     TooLong,
+    /// Its reasoning used up the limit on output, and would again.
+    NoRoomToAnswer,
     Key,
     Credit,
     UnknownModel,

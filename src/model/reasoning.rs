@@ -1,10 +1,15 @@
 //! Some servers write the model's reasoning into its answer. People never see it.
 
-const TAGS: [(&str, &str); 4] = [
+const FINAL: &str = "<|channel|>final<|message|>";
+const TAGS: [(&str, &str); 8] = [
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
     ("<reasoning>", "</reasoning>"),
     ("[THINK]", "[/THINK]"),
+    ("<thought>", "</thought>"),
+    ("<|channel>", "<channel|>"),
+    ("<|start|>assistant", FINAL),
+    ("<|channel|>", "final<|message|>"),
 ];
 
 /// Reasoning comes first. Tags further on, as in an answer about such tags, are left alone.
@@ -19,7 +24,12 @@ pub fn strip(mut text: &str) -> &str {
                 inside.split_once(close).map_or("", |(_, after)| after.trim_start_matches(' '))
             }
             None if TAGS.iter().any(|(open, _)| text.len() > 1 && open.starts_with(text)) => "",
-            None => return after_unopened(text).trim_end(),
+            None => {
+                return after_unopened(text)
+                    .trim_end()
+                    .trim_end_matches("<|return|>")
+                    .trim_end_matches("<|end|>");
+            }
         };
         if text.is_empty() {
             return text;
@@ -52,6 +62,12 @@ mod tests {
             ("hm, France\n</think>\nParis", "Paris"),
             ("<think>never finished", ""),
             ("<thi", ""),
+            ("<|channel>thought\nhm<channel|>Paris", "Paris"),
+            (
+                "<|channel|>analysis<|message|>hm<|end|><|start|>assistant<|channel|>final<|message|>Paris<|return|>",
+                "Paris",
+            ),
+            ("<|channel|>final<|message|>Paris", "Paris"),
             ("Write `<think>x</think>` there", "Write `<think>x</think>` there"),
             ("It ends with `</think>`.", "It ends with `</think>`."),
         ] {

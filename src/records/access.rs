@@ -27,7 +27,7 @@ pub fn rule(tx: &Tx, subject: &Subject) -> Result<Option<Standing>> {
 pub fn set(tx: &Tx, subject: &Subject, standing: Standing) -> Result<()> {
     let set = "INSERT INTO access_rules (subject, rule) VALUES (?1, ?2)
                ON CONFLICT (subject) DO UPDATE SET rule = ?2";
-    tx.execute(set, params![subject, standing]).map(drop)
+    tx.write(set, params![subject, standing])
 }
 
 pub fn with(tx: &Tx, standing: Standing) -> Result<Vec<Subject>> {
@@ -36,7 +36,7 @@ pub fn with(tx: &Tx, standing: Standing) -> Result<Vec<Subject>> {
 
 pub fn add_code(tx: &Tx, bot: &BotId, digest: &str) -> Result<()> {
     let add = "INSERT INTO claim_codes (digest, bot) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
-    tx.execute(add, params![digest, bot]).map(drop)
+    tx.write(add, params![digest, bot])
 }
 
 pub fn has_code(tx: &Tx, digest: &str) -> Result<bool> {
@@ -48,16 +48,15 @@ pub fn delete_code(tx: &Tx, digest: &str) -> Result<bool> {
 }
 
 pub fn delete_codes(tx: &Tx, bot: &BotId) -> Result<()> {
-    tx.execute("DELETE FROM claim_codes WHERE bot = ?1", params![bot]).map(drop)
+    tx.write("DELETE FROM claim_codes WHERE bot = ?1", params![bot])
 }
 
 /// Also deletes everybody's earlier guesses.
 pub fn guesses_since(tx: &Tx, person: &Subject, since: Time) -> Result<u32> {
-    tx.execute("DELETE FROM claim_guesses WHERE at < ?1", params![since])?;
+    tx.write("DELETE FROM claim_guesses WHERE at < ?1", params![since])?;
     tx.one("SELECT COUNT(*) FROM claim_guesses WHERE person = ?1", params![person])
 }
 
 pub fn add_guess(tx: &Tx, person: &Subject) -> Result<()> {
-    tx.execute("INSERT INTO claim_guesses (person, at) VALUES (?1, ?2)", params![person, tx.now])
-        .map(drop)
+    tx.write("INSERT INTO claim_guesses (person, at) VALUES (?1, ?2)", params![person, tx.now])
 }

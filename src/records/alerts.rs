@@ -16,6 +16,10 @@ pub enum Alert {
     Credit,
     Model,
     Outage,
+    NoTools,
+    NoImages,
+    NoReasoning,
+    OutputLimit,
     Undeliverable,
     Conflicts,
     BudgetLow,
@@ -32,7 +36,7 @@ pub fn insert(tx: &Tx, alert: Alert) -> Result<()> {
     tx.signal(Signal::Alerts);
     let raise = "INSERT INTO alerts (kind, raised_at) VALUES (?1, ?2)
                  ON CONFLICT (kind) DO UPDATE SET raised_at = ?2";
-    tx.execute(raise, params![alert, tx.now]).map(drop)
+    tx.write(raise, params![alert, tx.now])
 }
 
 pub fn raised_since(tx: &Tx, since: Time) -> Result<Vec<(Alert, Time)>> {

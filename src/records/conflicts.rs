@@ -37,6 +37,7 @@ pub enum ConflictKind {
     Stopped,
     Failed,
     NoteConflict,
+    Discarded,
 }
 
 text_column!(ConflictKind);
@@ -119,7 +120,7 @@ impl<'a> Conflict<'a> {
             kind: kind.into(),
             wasted_tokens: tokens,
         }));
-        tx.execute(
+        tx.write(
             "INSERT INTO conflicts (at, kind, conversation_id, note, fence, detail, wasted_tokens,
                  wasted_tokens_max, wasted_cost, wasted_cost_max, estimated, refused_text, generation_id)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
@@ -139,7 +140,22 @@ impl<'a> Conflict<'a> {
                 generation
             ],
         )
-        .map(drop)
+    }
+}
+
+/// For a call that was of no use, and that no other kind accounts for. One that was free is not logged.
+pub fn log_discarded(
+    tx: &Tx,
+    id: ConversationId,
+    generation: Option<GenerationId>,
+    detail: &str,
+    waste: Waste,
+) -> Result<()> {
+    match waste.tokens {
+        0 => Ok(()),
+        _ => {
+            Conflict::new(ConflictKind::Discarded, id, detail).of(generation).wasting(waste).log(tx)
+        }
     }
 }
 

@@ -79,7 +79,7 @@ pub fn open(
 
 pub fn set_roles(tx: &Tx, id: ConversationId, roles: &[String]) -> Result<()> {
     let set = "UPDATE conversations SET roles = ?2 WHERE id = ?1 AND roles <> ?2";
-    tx.execute(set, params![id, roles.join(" ")]).map(drop)
+    tx.write(set, params![id, roles.join(" ")])
 }
 
 /// Those with a turn pending, whose person, chat, server or role this is.

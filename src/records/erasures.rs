@@ -22,16 +22,15 @@ pub fn get(tx: &Tx, person: &Subject) -> Result<Option<Erasure>> {
 
 pub fn save(tx: &Tx, person: &Subject, erasure: &Erasure) -> Result<()> {
     let Erasure { through, conversation, reply_to } = erasure;
-    tx.execute(
+    tx.write(
         "INSERT INTO erasures (person, through, conversation_id, reply_to) VALUES (?1, ?2, ?3, ?4)
          ON CONFLICT (person) DO UPDATE SET through = ?2, conversation_id = ?3, reply_to = ?4",
         params![person, through, conversation, reply_to],
     )
-    .map(drop)
 }
 
 pub fn delete(tx: &Tx, person: &Subject) -> Result<()> {
-    tx.execute("DELETE FROM erasures WHERE person = ?1", params![person]).map(drop)
+    tx.write("DELETE FROM erasures WHERE person = ?1", params![person])
 }
 
 pub fn people(tx: &Tx) -> Result<Vec<Subject>> {

@@ -45,7 +45,7 @@ from_row!(Entry: id, conversation, turn, at, role, text);
 pub fn begin(tx: &Tx, room: RoomId) -> Result<()> {
     let create = "INSERT INTO histories (room_id, began_at) VALUES (?1, ?2)";
     let id: HistoryId = tx.insert(create, params![room, tx.now])?;
-    tx.execute("UPDATE rooms SET history_id = ?2 WHERE id = ?1", params![room, id]).map(drop)
+    tx.write("UPDATE rooms SET history_id = ?2 WHERE id = ?1", params![room, id])
 }
 
 pub fn get(tx: &Tx, id: HistoryId) -> Result<History> {
@@ -81,12 +81,11 @@ pub fn append(
     text: &str,
 ) -> Result<()> {
     tx.lock(Lock::History(id))?;
-    tx.execute(
+    tx.write(
         "INSERT INTO entries (history_id, conversation_id, turn, at, role, text)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
         params![id, conversation, turn, at, role, text],
     )
-    .map(drop)
 }
 
 pub fn last_answer(tx: &Tx, id: ConversationId) -> Result<Option<String>> {
@@ -97,12 +96,11 @@ pub fn last_answer(tx: &Tx, id: ConversationId) -> Result<Option<String>> {
 
 /// Removes the conversation's failed questions since its last answer.
 pub fn drop_unanswered(tx: &Tx, id: ConversationId) -> Result<()> {
-    tx.execute(
+    tx.write(
         "DELETE FROM entries WHERE conversation_id = ?1 AND role = 'person' AND turn > COALESCE(
              (SELECT MAX(turn) FROM entries WHERE conversation_id = ?1 AND role <> 'person'), 0)",
         params![id],
     )
-    .map(drop)
 }
 
 /// Changes a past question. With `None`, it goes with its answer.
@@ -130,18 +128,18 @@ pub fn correct(tx: &Tx, id: ConversationId, turn: Version, question: Option<&str
 pub fn withdraw(tx: &Tx, id: ConversationId, turn: Version, history: HistoryId) -> Result<()> {
     tx.lock(Lock::History(history))?;
     let withdraw = "UPDATE entries SET history_id = 0 WHERE conversation_id = ?1 AND turn = ?2";
-    tx.execute(withdraw, params![id, turn])?;
+    tx.write(withdraw, params![id, turn])?;
     mark_rewritten(tx, history, false)
 }
 
 fn mark_rewritten(tx: &Tx, id: HistoryId, voids_summary: bool) -> Result<()> {
     if voids_summary {
-        tx.execute(
+        tx.write(
             "UPDATE histories SET summary = '', summarised_through = 0 WHERE id = ?1",
             params![id],
         )?;
     }
-    tx.execute("UPDATE histories SET version = version + 1 WHERE id = ?1", params![id]).map(drop)
+    tx.write("UPDATE histories SET version = version + 1 WHERE id = ?1", params![id])
 }
 
 /// Saves a summary of `read`, unless that history has been summarised or rewritten since.
@@ -176,5 +174,5 @@ pub fn sizes(tx: &Tx, id: ConversationId, most: u32) -> Result<Vec<(EntryId, i64
 }
 
 pub fn delete(tx: &Tx, id: EntryId) -> Result<()> {
-    tx.execute("DELETE FROM entries WHERE id = ?1", params![id]).map(drop)
+    tx.write("DELETE FROM entries WHERE id = ?1", params![id])
 }

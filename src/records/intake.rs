@@ -24,7 +24,7 @@ pub fn take_lease(tx: &Tx, bot: &BotId, worker: &WorkerId, ttl: Duration) -> Res
 }
 
 pub fn release(tx: &Tx, worker: &WorkerId) -> Result<()> {
-    tx.execute("DELETE FROM intake_leases WHERE holder = ?1", params![worker]).map(drop)
+    tx.write("DELETE FROM intake_leases WHERE holder = ?1", params![worker])
 }
 
 /// Runs on every format.
@@ -52,7 +52,7 @@ pub fn record_uptime(tx: &Tx, bot: &BotId, steady: Duration) -> Result<()> {
                   WHERE id = (SELECT MAX(id) FROM uptime WHERE bot = ?1) AND seen_at >= ?3";
     if tx.execute(extend, params![bot, tx.now, since])? == 0 {
         let begin = "INSERT INTO uptime (bot, began_at, seen_at) VALUES (?1, ?2, ?3)";
-        tx.execute(begin, params![bot, since, tx.now])?;
+        tx.write(begin, params![bot, since, tx.now])?;
     }
     Ok(())
 }

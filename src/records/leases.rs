@@ -61,24 +61,24 @@ pub fn take(
 
 pub fn assign(tx: &Tx, id: ConversationId, generation: GenerationId) -> Result<()> {
     let assign = "UPDATE leases SET generation_id = ?2 WHERE conversation_id = ?1";
-    tx.execute(assign, params![id, generation]).map(drop)
+    tx.write(assign, params![id, generation])
 }
 
 pub fn renew(tx: &Tx, id: ConversationId, ttl: Duration) -> Result<()> {
     let renew = "UPDATE leases SET renewed_at = ?2, expires_at = ?3 WHERE conversation_id = ?1";
-    tx.execute(renew, params![id, tx.now, tx.now + ttl]).map(drop)
+    tx.write(renew, params![id, tx.now, tx.now + ttl])
 }
 
 pub fn release(tx: &Tx, id: ConversationId) -> Result<()> {
     let release =
         "UPDATE leases SET holder = NULL, generation_id = NULL WHERE conversation_id = ?1";
-    tx.execute(release, params![id]).map(drop)
+    tx.write(release, params![id])
 }
 
 /// Releases the lease and raises the fence, so that its holder can write no more.
 pub fn revoke(tx: &Tx, id: ConversationId) -> Result<()> {
     tx.signal(Signal::Overtaken(id));
-    tx.execute("UPDATE leases SET fence = fence + 1 WHERE conversation_id = ?1", params![id])?;
+    tx.write("UPDATE leases SET fence = fence + 1 WHERE conversation_id = ?1", params![id])?;
     release(tx, id)
 }
 

@@ -58,13 +58,13 @@ pub fn open(
 
 /// Brings a generation's tokens up to date, until its model has finished.
 pub fn measure(tx: &Tx, id: GenerationId, usage: &Usage) -> Result<()> {
-    let Usage { prompt_tokens, completion_tokens, estimated, unfinished } = usage;
-    tx.execute(
-        "UPDATE generations SET prompt_tokens = ?2, completion_tokens = ?3, estimated = ?4, finished_at = ?5
+    let Usage { prompt_tokens, cached_tokens, completion_tokens, estimated, unfinished } = usage;
+    tx.write(
+        "UPDATE generations SET prompt_tokens = ?2, completion_tokens = ?3, estimated = ?4, finished_at = ?5,
+             cached_tokens = ?6
          WHERE id = ?1 AND outcome = 'running' AND finished_at IS NULL",
-        params![id, prompt_tokens, completion_tokens, estimated, (!unfinished).then_some(tx.now)],
+        params![id, prompt_tokens, completion_tokens, estimated, (!unfinished).then_some(tx.now), cached_tokens],
     )
-    .map(drop)
 }
 
 pub struct Closed {
@@ -75,9 +75,10 @@ pub struct Closed {
     pub prompt_tokens: i64,
     pub completion_tokens: i64,
     pub estimated: bool,
+    pub cached_tokens: i64,
 }
 
-from_row!(Closed: conversation, model, started_at, finished_at, prompt_tokens, completion_tokens, estimated);
+from_row!(Closed: conversation, model, started_at, finished_at, prompt_tokens, completion_tokens, estimated, cached_tokens);
 
 /// Returns nothing if the generation was closed before.
 pub fn close(
@@ -90,7 +91,7 @@ pub fn close(
         "UPDATE generations SET outcome = ?2, closed_at = ?3, turn_ms = ?4
          WHERE id = ?1 AND outcome = 'running'
          RETURNING conversation_id, model, started_at, finished_at, prompt_tokens,
-                   completion_tokens, estimated",
+                   completion_tokens, estimated, cached_tokens",
         params![id, fate, tx.now, turn_took.map(millis)],
     )
 }
@@ -105,18 +106,17 @@ pub fn add_up(
 ) -> Result<()> {
     let Spent { tokens, cost } = spent;
     if cost.is_priced() {
-        tx.execute("UPDATE generations SET cost = ?2 WHERE id = ?1", params![id, cost])?;
+        tx.write("UPDATE generations SET cost = ?2 WHERE id = ?1", params![id, cost])?;
     }
     let hour = closed.started_at.start_of_hour();
     let lane = closed.conversation.0 % LANES;
-    tx.execute(
+    tx.write(
         "INSERT INTO hours AS h (began_at, lane, generations, tokens, cost, turns, turn_ms)
          VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6)
          ON CONFLICT (began_at, lane) DO UPDATE SET generations = h.generations + 1,
              tokens = h.tokens + ?3, cost = h.cost + ?4, turns = h.turns + ?5, turn_ms = h.turn_ms + ?6",
         params![hour, lane, tokens, cost, turn_took.is_some(), turn_took.map_or(0, millis)],
     )
-    .map(drop)
 }
 
 pub fn tokens_of(tx: &Tx, id: GenerationId) -> Result<i64> {

@@ -65,12 +65,11 @@ pub fn insert(
     state: State,
 ) -> Result<()> {
     tx.signal(Signal::Media);
-    tx.execute(
+    tx.write(
         "INSERT INTO media (stored_id, conversation_id, kind, name, size, reference, state, is_quoted)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
         params![row, conversation, file.kind, name, size, file.reference, state, file.is_quoted],
     )
-    .map(drop)
 }
 
 /// Of the message's own files.
@@ -83,21 +82,21 @@ pub fn names_and_sizes(tx: &Tx, row: StoredId) -> Result<Vec<(String, Option<i64
 
 /// The message's own files.
 pub fn delete(tx: &Tx, row: StoredId) -> Result<()> {
-    tx.execute("DELETE FROM media WHERE stored_id = ?1 AND is_quoted = 0", params![row]).map(drop)
+    tx.write("DELETE FROM media WHERE stored_id = ?1 AND is_quoted = 0", params![row])
 }
 
 /// Has a message's files fetched, now that it waits for a reply.
 pub fn want(tx: &Tx, row: StoredId) -> Result<()> {
     tx.signal(Signal::Media);
     let want = "UPDATE media SET state = 'pending' WHERE stored_id = ?1 AND state = 'unwanted'";
-    tx.execute(want, params![row]).map(drop)
+    tx.write(want, params![row])
 }
 
 /// Stops fetching for a conversation whose messages no longer wait.
 pub fn unwant(tx: &Tx, id: ConversationId) -> Result<()> {
     let unwant =
         "UPDATE media SET state = 'unwanted' WHERE conversation_id = ?1 AND state = 'pending'";
-    tx.execute(unwant, params![id]).map(drop)
+    tx.write(unwant, params![id])
 }
 
 pub fn of(tx: &Tx, row: StoredId) -> Result<Vec<File>> {
@@ -134,11 +133,11 @@ pub fn start_fetch(tx: &Tx, file: &Wanted) -> Result<bool> {
 
 pub fn undo_fetch(tx: &Tx, file: &Wanted, seen_at: Time) -> Result<()> {
     let undo = "UPDATE media SET attempts = ?2, fetcher_seen_at = ?3 WHERE id = ?1";
-    tx.execute(undo, params![file.id, file.attempts, seen_at]).map(drop)
+    tx.write(undo, params![file.id, file.attempts, seen_at])
 }
 
 pub fn renew_fetch(tx: &Tx, id: MediaId) -> Result<()> {
-    tx.execute("UPDATE media SET fetcher_seen_at = ?2 WHERE id = ?1", params![id, tx.now]).map(drop)
+    tx.write("UPDATE media SET fetcher_seen_at = ?2 WHERE id = ?1", params![id, tx.now])
 }
 
 /// Returns whether the file was still to be read.

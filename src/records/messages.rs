@@ -156,26 +156,25 @@ impl New<'_> {
 
 pub fn rewrite(tx: &Tx, row: StoredId, text: &str, revision: Revision) -> Result<()> {
     let rewrite = "UPDATE messages SET text = ?2, revision = ?3 WHERE id = ?1";
-    tx.execute(rewrite, params![row, text, revision]).map(drop)
+    tx.write(rewrite, params![row, text, revision])
 }
 
 /// Makes a message wait, or wait again, for a reply that covers `version`.
 pub fn requeue(tx: &Tx, row: StoredId, version: Version) -> Result<()> {
     let requeue =
         "UPDATE messages SET outcome = 'waiting', turn = NULL, version = ?2 WHERE id = ?1";
-    tx.execute(requeue, params![row, version]).map(drop)
+    tx.write(requeue, params![row, version])
 }
 
 /// Keeps only what deduplication needs. No later edit brings the text back.
 pub fn erase(tx: &Tx, row: StoredId) -> Result<()> {
-    tx.execute("DELETE FROM media WHERE stored_id = ?1", params![row])?;
-    tx.execute(
+    tx.write("DELETE FROM media WHERE stored_id = ?1", params![row])?;
+    tx.write(
         "UPDATE messages SET text = '', context = '', revision = ?2, turn = COALESCE(turn, 0),
              outcome = CASE WHEN outcome IN ('waiting', 'overheard') THEN 'deleted' ELSE outcome END
          WHERE id = ?1",
         params![row, Revision::ERASED],
     )
-    .map(drop)
 }
 
 /// Messages up to `through` that still have their text, each with the size of that and its files.
@@ -208,7 +207,7 @@ pub fn conclude(
         params![id, covers, each],
     )?;
     if let Some((_, last, _)) = concluded.iter().max().filter(|_| each != outcome) {
-        tx.execute("UPDATE messages SET outcome = ?2 WHERE id = ?1", params![last, outcome])?;
+        tx.write("UPDATE messages SET outcome = ?2 WHERE id = ?1", params![last, outcome])?;
     }
     Ok(concluded.iter().map(|(_, _, stored_at)| *stored_at).max())
 }

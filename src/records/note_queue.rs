@@ -10,16 +10,15 @@ use crate::{
 pub fn insert(tx: &Tx, id: ConversationId, note: &str) -> Result<()> {
     let insert = "INSERT INTO note_queue (conversation_id, note, moved_at) VALUES (?1, ?2, ?3)
                   ON CONFLICT (conversation_id) DO UPDATE SET moved_at = ?3";
-    tx.execute(insert, params![id, note, tx.now]).map(drop)
+    tx.write(insert, params![id, note, tx.now])
 }
 
 pub fn delete(tx: &Tx, id: ConversationId) -> Result<()> {
-    tx.execute("DELETE FROM note_queue WHERE conversation_id = ?1", params![id]).map(drop)
+    tx.write("DELETE FROM note_queue WHERE conversation_id = ?1", params![id])
 }
 
 pub fn mark_moved(tx: &Tx, note: &str) -> Result<()> {
-    tx.execute("UPDATE note_queue SET moved_at = ?2 WHERE note = ?1", params![note, tx.now])
-        .map(drop)
+    tx.write("UPDATE note_queue SET moved_at = ?2 WHERE note = ?1", params![note, tx.now])
 }
 
 pub fn note_of(tx: &Tx, id: ConversationId) -> Result<Option<String>> {

@@ -77,7 +77,7 @@ pub fn add_version(
         params![scope, name, text, first_version(tx, scope)?],
     )?;
     let (key, digest) = retry.unzip();
-    tx.execute(
+    tx.write(
         "INSERT INTO note_versions (scope, name, version, text, at, author, how, tokens, idempotency_key, request_digest)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
         params![scope, name, version, text, tx.now, author, how, tokens, key, digest],
@@ -134,11 +134,11 @@ pub fn erase(tx: &Tx, scope: &Scope) -> Result<()> {
     if let Some(highest) = highest {
         facts::set(tx, &erased_fact(scope), &highest.to_string())?;
     }
-    tx.execute("DELETE FROM notes WHERE scope = ?1", params![scope])?;
-    tx.execute("DELETE FROM note_versions WHERE scope = ?1", params![scope])?;
+    tx.write("DELETE FROM notes WHERE scope = ?1", params![scope])?;
+    tx.write("DELETE FROM note_versions WHERE scope = ?1", params![scope])?;
     let blank = "UPDATE conflicts SET refused_text = NULL, note = NULL
                  WHERE note IS NOT NULL AND note LIKE ?1";
-    tx.execute(blank, params![format!("{}/%", scope.as_str())]).map(drop)
+    tx.write(blank, params![format!("{}/%", scope.as_str())])
 }
 
 /// New notes begin past the erased ones, so that no version that was ever read matches again.
@@ -159,7 +159,7 @@ pub fn move_scope(tx: &Tx, from: &Scope, to: &Scope) -> Result<()> {
             "UPDATE {table} SET scope = ?2
              WHERE scope = ?1 AND name NOT IN (SELECT name FROM notes WHERE scope = ?2)"
         );
-        tx.execute(&relabel, params![from, to])?;
+        tx.write(&relabel, params![from, to])?;
     }
     Ok(())
 }

@@ -63,7 +63,7 @@ pub fn push_reply(
     reply_to: Option<MessageId>,
 ) -> Result<()> {
     for Piece { markup, plain } in pieces {
-        tx.execute(
+        tx.write(
             "INSERT INTO outbox (conversation_id, is_notice, markup, plain, reply_to, nonce)
              VALUES (?1, 0, ?2, ?3, ?4, ?5)",
             params![id, markup, plain, reply_to, Nonce::random()],
@@ -75,12 +75,11 @@ pub fn push_reply(
 pub fn push_notice(tx: &Tx, id: ConversationId, notice: Notice) -> Result<()> {
     let Notice { text, syntax, reply_to, is_refusal, alert } = notice;
     tx.signal(Signal::Notices);
-    tx.execute(
+    tx.write(
         "INSERT INTO outbox (conversation_id, is_notice, plain, unrendered, reply_to, nonce, is_refusal, alert)
          VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6, ?7)",
         params![id, text, syntax, reply_to, Nonce::random(), is_refusal, alert],
     )
-    .map(drop)
 }
 
 /// Puts a notice's pieces in its place.
@@ -89,9 +88,9 @@ pub fn save_rendered(tx: &Tx, notice: &Part, pieces: &[Piece]) -> Result<()> {
         return delete(tx, notice.id);
     };
     let first = "UPDATE outbox SET markup = ?2, plain = ?3, unrendered = NULL WHERE id = ?1";
-    tx.execute(first, params![notice.id, markup, plain])?;
+    tx.write(first, params![notice.id, markup, plain])?;
     for Piece { markup, plain } in later {
-        tx.execute(
+        tx.write(
             "INSERT INTO outbox (conversation_id, is_notice, markup, plain, nonce, first_part, reply_to)
              VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6)",
             params![notice.conversation, markup, plain, Nonce::random(), notice.id, notice.outgoing.reply_to],
@@ -114,7 +113,7 @@ pub fn waiting_refusals(tx: &Tx) -> Result<u32> {
 }
 
 pub fn delete(tx: &Tx, id: PartId) -> Result<()> {
-    tx.execute("DELETE FROM outbox WHERE id = ?1", params![id]).map(drop)
+    tx.write("DELETE FROM outbox WHERE id = ?1", params![id])
 }
 
 pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
@@ -134,17 +133,17 @@ pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
 pub fn mark_sending(tx: &Tx, worker: &WorkerId, part: &Part) -> Result<()> {
     let mark =
         "UPDATE outbox SET state = 'sending', sender = ?2, sender_seen_at = ?3 WHERE id = ?1";
-    tx.execute(mark, params![part.id, worker, tx.now]).map(drop)
+    tx.write(mark, params![part.id, worker, tx.now])
 }
 
 /// Makes a reply's first part a reply to a message.
 pub fn aim_at(tx: &Tx, part: &mut Part, message: MessageId) -> Result<()> {
     part.outgoing.reply_to = Some(message);
-    tx.execute("UPDATE outbox SET reply_to = ?2 WHERE id = ?1", params![part.id, message]).map(drop)
+    tx.write("UPDATE outbox SET reply_to = ?2 WHERE id = ?1", params![part.id, message])
 }
 
 pub fn mark_ready(tx: &Tx, id: PartId) -> Result<()> {
-    tx.execute("UPDATE outbox SET state = 'ready' WHERE id = ?1", params![id]).map(drop)
+    tx.write("UPDATE outbox SET state = 'ready' WHERE id = ?1", params![id])
 }
 
 pub fn is_sending(tx: &Tx, id: PartId) -> Result<bool> {
@@ -172,18 +171,17 @@ pub fn has_live_sender(tx: &Tx, id: PartId, ttl: Duration) -> Result<bool> {
 
 pub fn renew_sending(tx: &Tx, worker: &WorkerId, id: PartId) -> Result<()> {
     let renew = "UPDATE outbox SET sender_seen_at = ?3 WHERE id = ?1 AND sender = ?2";
-    tx.execute(renew, params![id, worker, tx.now]).map(drop)
+    tx.write(renew, params![id, worker, tx.now])
 }
 
 pub fn drop_markup(tx: &Tx, id: PartId) -> Result<()> {
-    tx.execute("UPDATE outbox SET state = 'ready', markup = NULL WHERE id = ?1", params![id])
-        .map(drop)
+    tx.write("UPDATE outbox SET state = 'ready', markup = NULL WHERE id = ?1", params![id])
 }
 
 pub fn mark_doubted(tx: &Tx, id: PartId) -> Result<()> {
     let doubt = "UPDATE outbox SET state = 'ready', doubts = doubts + 1,
                  doubted_since = COALESCE(doubted_since, sender_seen_at) WHERE id = ?1";
-    tx.execute(doubt, params![id]).map(drop)
+    tx.write(doubt, params![id])
 }
 
 /// Conversations with a notice to send.

@@ -38,7 +38,7 @@ pub fn save(
 ) -> Result<()> {
     let Person { minute_began_at, minute_count, limited_at, told_stranger, rhythm } = person;
     let Rhythm { last_message_at, follow_up_rate, follow_up_gap, last_window, overwait } = rhythm;
-    tx.execute(
+    tx.write(
         "INSERT INTO people VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
          ON CONFLICT (id) DO UPDATE SET name = ?2, language = COALESCE(?3, people.language),
              minute_began_at = ?4, minute_count = ?5, limited_at = ?6, told_stranger = ?7,
@@ -59,7 +59,6 @@ pub fn save(
             overwait
         ],
     )
-    .map(drop)
 }
 
 /// Keeps only what limits need.

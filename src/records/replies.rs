@@ -45,23 +45,22 @@ pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Reply>> {
 
 pub fn insert(tx: &Tx, id: ConversationId, reply: &Reply) -> Result<()> {
     let Reply { generation, covers, history, question, answer, last_message, held, .. } = reply;
-    tx.execute(
+    tx.write(
         "INSERT INTO replies (conversation_id, generation_id, covers, history_id, question, answer, last_message, held)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
         params![id, generation, covers, history, question, answer, last_message, held],
     )
-    .map(drop)
 }
 
 pub fn save_progress(tx: &Tx, id: ConversationId, progress: Progress) -> Result<()> {
     let Progress { begun, held_is_committed, sealed, doubted } = progress;
     let save = "UPDATE replies SET begun = ?2, held_is_committed = ?3, sealed = ?4, doubted = ?5
                 WHERE conversation_id = ?1";
-    tx.execute(save, params![id, begun, held_is_committed, sealed, doubted]).map(drop)
+    tx.write(save, params![id, begun, held_is_committed, sealed, doubted])
 }
 
 /// Deletes the reply and its unsent parts.
 pub fn delete(tx: &Tx, id: ConversationId) -> Result<()> {
-    tx.execute("DELETE FROM outbox WHERE conversation_id = ?1 AND is_notice = 0", params![id])?;
-    tx.execute("DELETE FROM replies WHERE conversation_id = ?1", params![id]).map(drop)
+    tx.write("DELETE FROM outbox WHERE conversation_id = ?1 AND is_notice = 0", params![id])?;
+    tx.write("DELETE FROM replies WHERE conversation_id = ?1", params![id])
 }

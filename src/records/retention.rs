@@ -25,8 +25,7 @@ pub fn images(tx: &Tx, before: Time) -> Result<u64> {
         params![before, Batch::ROWS],
     )?;
     let found = images.len() as u64;
-    let clear =
-        |id| tx.execute("UPDATE media SET image = NULL WHERE id = ?1", params![id]).map(drop);
+    let clear = |id| tx.write("UPDATE media SET image = NULL WHERE id = ?1", params![id]);
     Batch::default().erase(images, clear).map(|()| found)
 }
 
@@ -48,17 +47,16 @@ pub fn records(tx: &Tx, before: Time) -> Result<u64> {
 
 /// Hourly sums, spending, and summaries of which nothing else is left.
 pub fn sums(tx: &Tx, before: Time, spending_before: Time) -> Result<()> {
-    tx.execute("DELETE FROM hours WHERE began_at < ?1", params![before - HOUR])?;
-    tx.execute(
+    tx.write("DELETE FROM hours WHERE began_at < ?1", params![before - HOUR])?;
+    tx.write(
         "DELETE FROM spending WHERE period < ?1",
         params![spending::month_of(spending_before)],
     )?;
-    tx.execute(
+    tx.write(
         "UPDATE histories SET summary = '', version = version + 1
          WHERE summary <> '' AND NOT EXISTS (SELECT 1 FROM entries WHERE history_id = histories.id)",
         params![],
     )
-    .map(drop)
 }
 
 fn messages_where(tx: &Tx, is_expired: &str, before: Time) -> Result<u64> {
@@ -67,7 +65,7 @@ fn messages_where(tx: &Tx, is_expired: &str, before: Time) -> Result<u64> {
     );
     let rows: Vec<StoredId> = tx.all(&remove, params![before, Batch::ROWS])?;
     for row in &rows {
-        tx.execute("DELETE FROM media WHERE stored_id = ?1", params![row])?;
+        tx.write("DELETE FROM media WHERE stored_id = ?1", params![row])?;
     }
     Ok(rows.len() as u64)
 }

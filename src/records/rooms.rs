@@ -26,14 +26,14 @@ pub fn open(tx: &Tx, bot: &BotId, address: &Address) -> Result<RoomId> {
 
 pub fn set_parent(tx: &Tx, room: RoomId, parent: &ChatId) -> Result<()> {
     let set = "UPDATE rooms SET parent_chat = ?2 WHERE id = ?1 AND parent_chat IS NULL";
-    tx.execute(set, params![room, parent]).map(drop)
+    tx.write(set, params![room, parent])
 }
 
 /// An event out of the room's sequence may lie past a gap, so it can only give a first cursor.
 pub fn advance_cursor(tx: &Tx, room: RoomId, to: MessageId, is_in_sequence: bool) -> Result<()> {
     let advance = "UPDATE rooms SET caught_up_to = ?2, restored = 0
                    WHERE id = ?1 AND (caught_up_to IS NULL OR (caught_up_to < ?2 AND ?3 = 1))";
-    tx.execute(advance, params![room, to, is_in_sequence]).map(drop)
+    tx.write(advance, params![room, to, is_in_sequence])
 }
 
 pub fn cursors(tx: &Tx, bot: &BotId) -> Result<Vec<Cursor>> {
@@ -81,7 +81,7 @@ pub fn move_chat(tx: &Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()>
         let room =
             open(tx, bot, &Address { chat: to.clone(), is_group: true, ..Address::default() })?;
         let name = "UPDATE rooms SET former_chat = ?2 WHERE id = ?1 AND former_chat IS NULL";
-        tx.execute(name, params![room, from])?;
+        tx.write(name, params![room, from])?;
     }
     for (room, topic) in rooms {
         if let Some(newer) =
@@ -96,18 +96,18 @@ pub fn move_chat(tx: &Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()>
             )?;
             continue;
         }
-        tx.execute(
+        tx.write(
             "UPDATE rooms SET former_chat = chat, chat = ?2 WHERE id = ?1",
             params![room, to],
         )?;
         let renumber = "UPDATE messages SET platform_id = platform_id - ?2 WHERE room_id = ?1";
-        tx.execute(renumber, params![room, MessageId::MOVE_OFFSET])?;
-        tx.execute(
+        tx.write(renumber, params![room, MessageId::MOVE_OFFSET])?;
+        tx.write(
             "UPDATE replies SET last_message = last_message - ?2
              WHERE conversation_id IN (SELECT id FROM conversations WHERE room_id = ?1)",
             params![room, MessageId::MOVE_OFFSET],
         )?;
-        tx.execute(
+        tx.write(
             "UPDATE outbox SET reply_to = NULL
              WHERE conversation_id IN (SELECT id FROM conversations WHERE room_id = ?1)",
             params![room],
@@ -124,9 +124,9 @@ pub fn note_absence(tx: &Tx, room: RoomId, sent_at: Time) -> Result<bool> {
 }
 
 pub fn set_persona(tx: &Tx, room: RoomId, persona: Option<&str>) -> Result<()> {
-    tx.execute("UPDATE rooms SET persona = ?2 WHERE id = ?1", params![room, persona]).map(drop)
+    tx.write("UPDATE rooms SET persona = ?2 WHERE id = ?1", params![room, persona])
 }
 
 pub fn set_model(tx: &Tx, room: RoomId, model: Option<&str>) -> Result<()> {
-    tx.execute("UPDATE rooms SET model = ?2 WHERE id = ?1", params![room, model]).map(drop)
+    tx.write("UPDATE rooms SET model = ?2 WHERE id = ?1", params![room, model])
 }

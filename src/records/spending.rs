@@ -25,22 +25,20 @@ pub fn day_of(now: Time) -> i64 {
 }
 
 pub fn add_to_day(tx: &Tx, id: ConversationId, spent: Spent) -> Result<()> {
-    tx.execute(
+    tx.write(
         "INSERT INTO spending AS s (period, payer, tokens, cost)
          SELECT ?1, person, ?3, ?4 FROM conversations WHERE id = ?2
          ON CONFLICT (period, payer) DO UPDATE SET tokens = s.tokens + ?3, cost = s.cost + ?4",
         params![day_of(tx.now), id, spent.tokens, spent.cost],
     )
-    .map(drop)
 }
 
 pub fn add_to_month(tx: &Tx, id: ConversationId, spent: Spent) -> Result<()> {
-    tx.execute(
+    tx.write(
         "INSERT INTO spending AS s (period, payer, tokens, cost) VALUES (?1, ?2, ?3, ?4)
          ON CONFLICT (period, payer) DO UPDATE SET tokens = s.tokens + ?3, cost = s.cost + ?4",
         params![month_of(tx.now), (id.0 % LANES).to_string(), spent.tokens, spent.cost],
     )
-    .map(drop)
 }
 
 /// Counts a dropped generation, and returns whether it is among the person's first `most` today.

@@ -1,11 +1,11 @@
 //! When each unanswered conversation is next to be looked at. A row stays until its turn has ended,
 //! so that a crash at any point leaves something to find.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::CLOCK_SLACK;
 use crate::{
-    ids::{BotId, ConversationId, Subject},
+    ids::{BotId, ConversationId, Subject, WorkerId},
     platform::Address,
     store::{Result, Signal, Tx, from_row, params},
     time::{Time, millis},
@@ -47,27 +47,26 @@ pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Timer>> {
 
 pub fn set(tx: &Tx, id: ConversationId, due_at: Time, burst_start: Time) -> Result<()> {
     tx.signal(Signal::Timers);
-    tx.execute(
+    tx.write(
         "INSERT INTO timers (conversation_id, due_at, set_at, burst_start, waiting_since)
          VALUES (?1, ?2, ?3, ?4, ?3)
          ON CONFLICT (conversation_id) DO UPDATE SET due_at = ?2, set_at = ?3, burst_start = ?4",
         params![id, due_at, tx.now, burst_start],
     )
-    .map(drop)
 }
 
 /// Makes the timer due so long after its burst began, unless its turn has begun.
 pub fn extend(tx: &Tx, id: ConversationId, to: Duration) -> Result<()> {
     let extend = "UPDATE timers SET due_at = burst_start + ?2
                   WHERE conversation_id = ?1 AND burst_start IS NOT NULL";
-    tx.execute(extend, params![id, millis(to)]).map(drop)
+    tx.write(extend, params![id, millis(to)])
 }
 
 /// Ends the burst as its turn begins. Until `until`, the scheduler need not pass over this row.
 pub fn close_burst(tx: &Tx, id: ConversationId, until: Time) -> Result<()> {
     let close =
         "UPDATE timers SET burst_start = NULL, due_at = ?2, set_at = ?3 WHERE conversation_id = ?1";
-    tx.execute(close, params![id, until, tx.now]).map(drop)
+    tx.write(close, params![id, until, tx.now])
 }
 
 /// Asks for the turn again after a wait, unless a newer message has set the timer.
@@ -75,12 +74,12 @@ pub fn retry_after(tx: &Tx, id: ConversationId, wait: Duration) -> Result<()> {
     tx.signal(Signal::Timers);
     let retry = "UPDATE timers SET due_at = ?2, set_at = ?3
                  WHERE conversation_id = ?1 AND burst_start IS NULL";
-    tx.execute(retry, params![id, tx.now + wait, tx.now]).map(drop)
+    tx.write(retry, params![id, tx.now + wait, tx.now])
 }
 
 /// Keeps the timer for the messages that the turn did not cover.
 pub fn carry_over(tx: &Tx, id: ConversationId) -> Result<()> {
-    tx.execute(
+    tx.write(
         "UPDATE timers SET told_of_wait = 0, outage_since = NULL, waiting_since = COALESCE(
              (SELECT MIN(stored_at) FROM messages WHERE conversation_id = ?1 AND turn IS NULL), ?2)
          WHERE conversation_id = ?1",
@@ -90,7 +89,7 @@ pub fn carry_over(tx: &Tx, id: ConversationId) -> Result<()> {
 }
 
 pub fn delete(tx: &Tx, id: ConversationId) -> Result<()> {
-    tx.execute("DELETE FROM timers WHERE conversation_id = ?1", params![id]).map(drop)
+    tx.write("DELETE FROM timers WHERE conversation_id = ?1", params![id])
 }
 
 /// Returns whether the person had not been told before.
@@ -107,9 +106,30 @@ pub fn note_outage(tx: &Tx, id: ConversationId) -> Result<Option<Time>> {
 }
 
 pub const PAGE: u32 = 512;
+pub const BOOKING: Duration = Duration::from_secs(2);
+
+/// Has other processes pass over these for a moment, and returns all that this one has booked.
+/// It only saves work: the lease decides whose a turn is.
+pub fn book(
+    tx: &Tx,
+    worker: &WorkerId,
+    ids: &BTreeSet<ConversationId>,
+) -> Result<Vec<ConversationId>> {
+    let book = "UPDATE timers SET booked_by = ?2, booked_at = ?3
+                WHERE conversation_id = ?1 AND (booked_by = ?2 OR booked_at NOT BETWEEN ?4 AND ?5)";
+    for id in ids {
+        tx.write(book, params![id, worker, tx.now, tx.now - BOOKING, tx.now + CLOCK_SLACK])?;
+    }
+    tx.all("SELECT conversation_id FROM timers WHERE booked_by = ?1", params![worker])
+}
 
 /// A page of the conversations whose turn could begin now.
-pub fn due(tx: &Tx, bot: &BotId, max_wait: Duration, offset: u32) -> Result<Vec<Due>> {
+pub fn due(
+    tx: &Tx,
+    (bot, worker): (&BotId, &WorkerId),
+    max_wait: Duration,
+    offset: u32,
+) -> Result<Vec<Due>> {
     macro_rules! startable {
         ($when:literal) => {
             concat!(
@@ -127,16 +147,21 @@ pub fn due(tx: &Tx, bot: &BotId, max_wait: Duration, offset: u32) -> Result<Vec<
         };
     }
     let (now, ahead) = (tx.now, tx.now + CLOCK_SLACK);
-    let mut due = tx.all(startable!("t.due_at <= ?2"), params![bot, now, ahead, PAGE, offset])?;
+    let free =
+        startable!("t.due_at <= ?2 AND (t.booked_by = ?6 OR t.booked_at NOT BETWEEN ?7 AND ?3)");
+    let mut due = tx.all(free, params![bot, now, ahead, PAGE, offset, worker, now - BOOKING])?;
     let stepped = startable!("t.due_at > ?6 AND t.set_at > ?3");
     due.extend(tx.all(stepped, params![bot, now, ahead, PAGE, 0_u32, now + max_wait])?);
     Ok(due)
 }
 
-pub fn until_next(tx: &Tx) -> Result<Option<Duration>> {
-    let next: Option<Time> =
-        tx.one("SELECT MIN(due_at) FROM timers WHERE due_at > ?1", params![tx.now])?;
-    Ok(next.map(|next| next.since(tx.now)))
+/// Also returns whether there is no timer at all.
+pub fn until_next(tx: &Tx) -> Result<(Option<Duration>, bool)> {
+    let (next, first): (Option<Time>, Option<Time>) = tx.one(
+        "SELECT (SELECT MIN(due_at) FROM timers WHERE due_at > ?1), (SELECT MIN(due_at) FROM timers)",
+        params![tx.now],
+    )?;
+    Ok((next.map(|next| next.since(tx.now)), first.is_none()))
 }
 
 pub fn all(tx: &Tx) -> Result<Vec<ConversationId>> {

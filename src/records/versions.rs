@@ -22,32 +22,32 @@ pub fn get(tx: &Tx, id: ConversationId) -> Result<Versions> {
 /// Something new is to be answered, so the count of attempts starts again.
 pub fn raise(tx: &Tx, id: ConversationId) -> Result<Version> {
     tx.signal(Signal::Overtaken(id));
-    let raised = Version(get(tx, id)?.current.0 + 1);
-    let raise = "INSERT INTO versions (conversation_id, current) VALUES (?1, ?2)
-                 ON CONFLICT (conversation_id) DO UPDATE SET current = ?2, attempts = 0";
-    tx.execute(raise, params![id, raised]).map(|_| raised)
+    let raise = "INSERT INTO versions (conversation_id, current) VALUES (?1, 1)
+                 ON CONFLICT (conversation_id) DO UPDATE SET current = versions.current + 1, attempts = 0
+                 RETURNING current";
+    tx.one(raise, params![id])
 }
 
 pub fn set_attempts(tx: &Tx, id: ConversationId, attempts: u32) -> Result<()> {
     let set = "UPDATE versions SET attempts = ?2 WHERE conversation_id = ?1";
-    tx.execute(set, params![id, attempts]).map(drop)
+    tx.write(set, params![id, attempts])
 }
 
 /// Sets the count, unless a newer message has started it again.
 pub fn count_attempt(tx: &Tx, id: ConversationId, covers: Version, attempts: u32) -> Result<()> {
     let set = "UPDATE versions SET attempts = ?3 WHERE conversation_id = ?1 AND current = ?2";
-    tx.execute(set, params![id, covers, attempts]).map(drop)
+    tx.write(set, params![id, covers, attempts])
 }
 
 pub fn count_drop(tx: &Tx, id: ConversationId) -> Result<()> {
     let count = "UPDATE versions SET drops = drops + 1 WHERE conversation_id = ?1";
-    tx.execute(count, params![id]).map(drop)
+    tx.write(count, params![id])
 }
 
 /// Ends a turn, and returns whether newer messages are waiting for the next.
 pub fn mark_answered(tx: &Tx, id: ConversationId, covers: Version) -> Result<bool> {
     let mark =
         "UPDATE versions SET answered = ?2, attempts = 0, drops = 0 WHERE conversation_id = ?1";
-    tx.execute(mark, params![id, covers])?;
+    tx.write(mark, params![id, covers])?;
     Ok(get(tx, id)?.current > covers)
 }

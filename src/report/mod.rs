@@ -71,6 +71,9 @@ impl ConflictKind {
             Self::Failed => {
                 "A turn ran out of attempts and the person was told; act on the cause in the detail."
             }
+            Self::Discarded => {
+                "A call was paid for and not used, because it failed or its process was stopping, and the turn went on; if frequent, act on the cause in the detail."
+            }
             Self::NoteConflict => {
                 "A write to a note was refused because another came first, and nothing was lost; if frequent, have writers append or merge."
             }

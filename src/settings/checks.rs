@@ -2,7 +2,7 @@
 
 use anyhow::{bail, ensure};
 
-use super::{Access, Endpoint, OPENAI, Settings, Window};
+use super::{Access, Endpoint, ModelSettings, OPENAI, Settings, Window};
 use crate::{
     ids::{NoteName, Subject},
     time::{DAY, HOUR, SECOND},
@@ -37,6 +37,20 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
         }
     }
     Ok(())
+}
+
+/// What works, but may not be what the owner meant.
+pub fn warnings(settings: &Settings) -> Vec<String> {
+    let tables = [
+        ("model.fallback", settings.model.fallback.as_deref()),
+        ("transcription", settings.transcription.as_ref()),
+    ];
+    let warn = |(name, table): (_, Option<&ModelSettings>)| {
+        table?.borrows_key_of(&settings.model.endpoint()).then(|| {
+            format!("{name} is on another server, and is sent the API key of [model]; set {name}.api_key, or \"\" for none")
+        })
+    };
+    tables.into_iter().filter_map(warn).collect()
 }
 
 fn check_ids(settings: &Settings) -> anyhow::Result<()> {
@@ -107,6 +121,13 @@ fn check_models(settings: &Settings) -> anyhow::Result<()> {
 }
 
 fn check_endpoint(table: &str, endpoint: &Endpoint) -> anyhow::Result<()> {
+    endpoint.header_map().map_err(|fault| anyhow::anyhow!("{table}.{fault}"))?;
+    for key in ["model", "messages", "stream", "tools"] {
+        ensure!(
+            !endpoint.extra.contains_key(key),
+            "{table}.extra cannot set `{key}`, which the bot fills in"
+        );
+    }
     ensure!(!endpoint.name.is_empty(), "{table}.name is empty; name a model");
     ensure!(
         endpoint.prompt_limit() >= 256,

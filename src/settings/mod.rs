@@ -13,6 +13,7 @@ use serde::Deserialize;
 
 use self::values::{duration, duration_or_never};
 pub use self::{
+    checks::warnings,
     model::{Endpoint, ModelSettings, OPENAI, Price},
     source::Source,
     values::{Database, Money, Window},

@@ -1,12 +1,14 @@
 //! The `[model]` table, and the two that inherit from it.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
+use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::{
     Money, Source,
-    values::{BaseUrl, Key, some_duration},
+    values::{BaseUrl, Key, headers, some_duration},
 };
 use crate::{secret::Secret, time::MINUTE};
 
@@ -22,6 +24,10 @@ pub struct ModelSettings {
     pub context_tokens: Option<u32>,
     pub max_output_tokens: Option<u32>,
     pub temperature: Option<f64>,
+    pub reasoning_effort: Option<String>,
+    pub extra: Option<Map<String, Value>>,
+    #[serde(deserialize_with = "headers")]
+    pub headers: Option<BTreeMap<String, Secret>>,
     #[serde(deserialize_with = "some_duration")]
     pub first_token_timeout: Option<Duration>,
     #[serde(deserialize_with = "some_duration")]
@@ -40,6 +46,9 @@ pub struct Endpoint {
     pub context_tokens: u32,
     pub max_output_tokens: Option<u32>,
     pub temperature: Option<f64>,
+    pub reasoning_effort: Option<String>,
+    pub extra: Map<String, Value>,
+    pub headers: BTreeMap<String, Secret>,
     pub first_token_timeout: Duration,
     pub idle_timeout: Duration,
     pub total_timeout: Duration,
@@ -68,15 +77,44 @@ impl ModelSettings {
             context_tokens: 16_384,
             max_output_tokens: None,
             temperature: None,
+            reasoning_effort: None,
+            extra: Map::new(),
+            headers: BTreeMap::new(),
             first_token_timeout: MINUTE * 3,
             idle_timeout: MINUTE,
             total_timeout: MINUTE * 15,
         })
     }
 
-    /// Takes from `base` what this table leaves out.
+    /// Whether the key of `base` would be sent to another server than its own.
+    pub fn borrows_key_of(&self, base: &Endpoint) -> bool {
+        self.api_key.is_none() && base.api_key.is_some() && !self.is_on_server_of(base)
+    }
+
+    fn is_on_server_of(&self, base: &Endpoint) -> bool {
+        self.base_url.as_ref().is_none_or(|url| url.as_str() == base.base_url)
+    }
+
+    /// Takes from `base` what this table leaves out, except what is particular to another server.
     pub fn over(&self, base: &Endpoint) -> Endpoint {
+        let same = Some(base).filter(|base| self.is_on_server_of(base));
         Endpoint {
+            reasoning_effort: self
+                .reasoning_effort
+                .clone()
+                .or_else(|| same?.reasoning_effort.clone()),
+            extra: self
+                .extra
+                .as_ref()
+                .or(same.map(|base| &base.extra))
+                .cloned()
+                .unwrap_or_default(),
+            headers: self
+                .headers
+                .as_ref()
+                .or(same.map(|base| &base.headers))
+                .cloned()
+                .unwrap_or_default(),
             base_url: self.base_url.as_ref().map_or(&*base.base_url, BaseUrl::as_str).into(),
             api_key: self.api_key.as_ref().map_or(&base.api_key, |key| &key.0).clone(),
             name: self.name.as_ref().unwrap_or(&base.name).trim().into(),
@@ -91,6 +129,15 @@ impl ModelSettings {
 }
 
 impl Endpoint {
+    pub fn header_map(&self) -> Result<HeaderMap, String> {
+        let header = |(name, value): (&String, &Secret)| {
+            let header =
+                HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.expose()).ok());
+            header.ok_or(format!("headers: `{name}` or its value cannot be sent as a header"))
+        };
+        self.headers.iter().map(header).collect()
+    }
+
     /// The tokens that a prompt may take and still leave room for the answer.
     pub fn prompt_limit(&self) -> i64 {
         let answer = self.max_output_tokens.unwrap_or((self.context_tokens / 4).min(4096));
@@ -103,13 +150,17 @@ impl Endpoint {
 #[serde(deny_unknown_fields)]
 pub struct Price {
     pub input: Money,
+    pub cached_input: Option<Money>,
     pub output: Money,
 }
 
 impl Price {
-    pub fn of(self, prompt_tokens: i64, completion_tokens: i64) -> Money {
+    /// The cached tokens are among the prompt's.
+    pub fn of(self, prompt_tokens: i64, cached_tokens: i64, completion_tokens: i64) -> Money {
         let part = |price: Money, tokens: i64| i128::from(price.0) * i128::from(tokens);
-        let cost = part(self.input, prompt_tokens) + part(self.output, completion_tokens);
+        let cost = part(self.input, prompt_tokens - cached_tokens)
+            + part(self.cached_input.unwrap_or(self.input), cached_tokens)
+            + part(self.output, completion_tokens);
         Money((cost / 1_000_000).try_into().unwrap_or(i64::MAX))
     }
 }

@@ -1,6 +1,6 @@
 //! Single values as owners write them. No error here repeats a value that may be a secret.
 
-use std::{fmt, net::SocketAddr, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, fmt, net::SocketAddr, path::PathBuf, time::Duration};
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
@@ -73,6 +73,14 @@ pub fn duration_or_never<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Du
         "never" => Ok(None),
         _ => parse_duration(text).map(Some).map_err(|fix| format!("{fix}, or \"never\"")),
     })
+}
+
+/// Any of the values may be a key.
+pub fn headers<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Option<BTreeMap<String, Secret>>, D::Error> {
+    let headers = BTreeMap::<String, String>::deserialize(from)?.into_iter();
+    Ok(Some(headers.map(|(name, value)| (name, Secret::exactly(value))).collect()))
 }
 
 pub fn time_zone<'de, D: Deserializer<'de>>(from: D) -> Result<Option<TimeZone>, D::Error> {

@@ -96,7 +96,7 @@ impl Model for Scripted {
                     id: generation.to_string(),
                     name: tool.into(),
                     arguments,
-                    extra: None,
+                    ..ToolCall::default()
                 };
                 Ok(Completion { calls: vec![call], ..Completion::default() })
             }

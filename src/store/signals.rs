@@ -1,7 +1,14 @@
 //! Wakes whoever waits for a committed change. Only a short cut: each waiter also looks for itself
-//! a few times a second, so a lost signal costs time and nothing else.
+//! now and then, so a lost signal costs time and nothing else.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -34,10 +41,22 @@ pub struct Signals {
     pub alerts: Notify,
     pub erasures: Notify,
     pub metrics: Metrics,
+    /// Whether other processes' new messages are announced here.
+    pub(super) is_relayed: AtomicBool,
     turns: Mutex<BTreeMap<ConversationId, Arc<Notify>>>,
 }
 
 impl Signals {
+    pub fn is_relayed(&self) -> bool {
+        self.is_relayed.load(Ordering::Relaxed)
+    }
+
+    /// How long to wait for a signal before looking anyway. With nothing under way, a database
+    /// server is asked seldom.
+    pub fn patience(&self, usual: Duration, is_idle: bool) -> Duration {
+        if is_idle && self.is_relayed() { Duration::from_secs(5) } else { usual }
+    }
+
     pub fn publish(&self, signals: impl IntoIterator<Item = Signal>) {
         for signal in signals {
             match signal {

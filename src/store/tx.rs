@@ -16,6 +16,20 @@ use crate::{
 pub(super) trait Sql {
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64>;
 
+    /// Its error may come from any later call, or from the commit.
+    fn write(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        self.execute(sql, params).map(drop)
+    }
+
+    /// Returns whether that is of any use. If so, queries find no rows until it has ended.
+    fn begin_reading_ahead(&mut self) -> bool {
+        false
+    }
+
+    fn end_reading_ahead(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Returns the new row's `id`.
     fn insert(&mut self, sql: &str, params: &[Value]) -> Result<i64>;
 
@@ -63,6 +77,21 @@ impl Tx<'_> {
     /// Returns the number of rows changed.
     pub fn execute(&self, sql: &str, params: &[Value]) -> Result<u64> {
         self.sql.borrow_mut().execute(sql, params)
+    }
+
+    /// For a change whose count does not matter, so that nobody need wait for it.
+    pub fn write(&self, sql: &str, params: &[Value]) -> Result<()> {
+        self.sql.borrow_mut().write(sql, params)
+    }
+
+    /// Names reads that are about to be made, so that a database server is asked for all at once.
+    /// They find nothing here, and what they return is thrown away.
+    pub fn read_ahead<T>(&self, reads: impl FnOnce() -> T) -> Result<()> {
+        if !self.sql.borrow_mut().begin_reading_ahead() {
+            return Ok(());
+        }
+        reads();
+        self.sql.borrow_mut().end_reading_ahead()
     }
 
     /// Inserts one row, and returns its `id`. If another transaction has just made a row with the

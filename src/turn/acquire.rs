@@ -50,6 +50,10 @@ fn acquire(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<Option<Acquired>> {
     if !tx.try_lock(Lock::Conversation(id))? {
         return Ok(None);
     }
+    tx.read_ahead(|| {
+        let state = (timers::get(tx, id), leases::get(tx, id), media::is_pending(tx, id));
+        (state, replies::get(tx, id), versions::get(tx, id), conversations::get(tx, id))
+    })?;
     let is_due = timers::get(tx, id)?.is_some_and(|timer| timer.is_due(tx.now, max_wait));
     let last = leases::get(tx, id)?;
     if !is_due || last.is_live(tx.now) || media::is_pending(tx, id)? {
@@ -59,7 +63,7 @@ fn acquire(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<Option<Acquired>> {
     if last.holder.is_some() {
         take_over(tx, bot, id, &last, staged.is_some())?;
     }
-    let versions = versions::get(tx, id)?;
+    let (versions, conversation) = (versions::get(tx, id)?, conversations::get(tx, id)?);
     let covers = staged
         .as_ref()
         .filter(|_| Defence::CoveredVersion.is_up())
@@ -81,7 +85,7 @@ fn acquire(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<Option<Acquired>> {
         leases::renew(tx, id, Duration::ZERO)?;
         timers::retry_after(tx, id, SECOND)?;
     }
-    let conversation = conversations::get(tx, id)?;
+
     Ok(Some(Acquired {
         attempt,
         conversation,

@@ -16,7 +16,7 @@ use crate::{
     notices::{self, alerts, outage},
     phrases::{Phrase, Words},
     records::{
-        conflicts::{Conflict, ConflictKind, Waste},
+        conflicts::{Conflict, ConflictKind, Waste, log_discarded},
         conversations,
         history::{self, Role},
         leases,
@@ -64,7 +64,14 @@ pub(super) fn hand_over(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) ->
         Some(part) => outbox::mark_ready(tx, part.id)?,
         None if attempt.generation.is_none() => {}
         None => {
-            discard(tx, bot, attempt, Some(usage), Fate::HandedOver)?;
+            let waste = discard(tx, bot, attempt, Some(usage), Fate::HandedOver)?;
+            log_discarded(
+                tx,
+                id,
+                attempt.generation,
+                "its process was stopped, or could not hear",
+                waste,
+            )?;
             let attempts = versions::get(tx, id)?.attempts;
             versions::set_attempts(tx, id, attempts.saturating_sub(1))?;
         }
@@ -94,11 +101,8 @@ pub(super) fn set_back(
         Setback::Outage { has_other } if is_fresh => {
             versions::set_attempts(tx, id, number - 1)?;
             if outage::note(tx, bot, id)? {
-                return release(
-                    tx,
-                    id,
-                    if *has_other { Duration::ZERO } else { outage::LOOK_AGAIN },
-                );
+                let wait = if *has_other { Duration::ZERO } else { outage::LOOK_AGAIN };
+                return try_again(tx, attempt, "the model went down", waste, wait);
             }
             keep_question(tx, bot, attempt)?;
             give_up(
@@ -111,8 +115,19 @@ pub(super) fn set_back(
             )
         }
         // A newer message has reset the count of attempts.
-        _ => release(tx, id, Duration::ZERO),
+        _ => try_again(tx, attempt, "it failed as a newer message came", waste, Duration::ZERO),
     }
+}
+
+fn try_again(
+    tx: &Tx,
+    attempt: &Attempt,
+    cause: &str,
+    waste: Waste,
+    wait: Duration,
+) -> Result<Ended> {
+    log_discarded(tx, attempt.conversation, attempt.generation, cause, waste)?;
+    release(tx, attempt.conversation, wait)
 }
 
 fn fail(tx: &Tx, bot: &Bot, attempt: &Attempt, failure: &Failure, waste: Waste) -> Result<Ended> {
@@ -123,11 +138,8 @@ fn fail(tx: &Tx, bot: &Bot, attempt: &Attempt, failure: &Failure, waste: Waste) 
     }
     if *spent < ATTEMPTS {
         versions::set_attempts(tx, id, *spent)?;
-        return release(
-            tx,
-            id,
-            if *has_other { Duration::ZERO } else { back_off(*spent, SECOND * 30) },
-        );
+        let wait = if *has_other { Duration::ZERO } else { back_off(*spent, SECOND * 30) };
+        return try_again(tx, attempt, cause, waste, wait);
     }
     if *blame != Blame::Question {
         keep_question(tx, bot, attempt)?;
@@ -218,6 +230,8 @@ pub fn cancel(tx: &Tx, bot: &Bot, id: ConversationId, outcome: Outcome) -> Resul
             .of(generation)
             .wasting(waste)
             .log(tx)?;
+    } else {
+        log_discarded(tx, id, generation, "its turn was ended", waste)?;
     }
     leases::revoke(tx, id)?;
     media::unwant(tx, id)?;

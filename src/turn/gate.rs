@@ -25,6 +25,9 @@ pub enum Freshness {
 /// Returns the next part, marked as `sending`.
 pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
     let id = attempt.conversation;
+    tx.read_ahead(|| {
+        (replies::get(tx, id), outbox::first(tx, id, Lane::Reply), versions::get(tx, id))
+    })?;
     let (Some(reply), Some(mut part)) =
         (replies::get(tx, id)?, outbox::first(tx, id, Lane::Reply)?)
     else {

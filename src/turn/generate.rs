@@ -69,8 +69,11 @@ async fn read_question<'a>(
     let Acquired { attempt, conversation, spent, .. } = acquired;
     let own = conversation.clone();
     let read = turn.context.store.read(move |tx, bot| {
-        let messages = question::with_files(tx, messages::covered(tx, own.id, attempt.covers)?)?;
+        let covered = || messages::covered(tx, own.id, attempt.covers);
+        tx.read_ahead(|| (covered(), access::standing_in(tx, bot, &own)))?;
+        let covered = covered()?;
         let standing = access::standing_in(tx, bot, &own)?;
+        let messages = question::with_files(tx, covered)?;
         Ok((obstacle::find(tx, bot, (&own, standing), &messages, spent)?, messages, standing))
     });
     let (obstacle, messages, standing) = match read.await {

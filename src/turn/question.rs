@@ -25,6 +25,7 @@ pub struct Message {
 }
 
 pub fn with_files(tx: &Tx, messages: Vec<Stored>) -> Result<Vec<Message>> {
+    tx.read_ahead(|| messages.iter().for_each(|stored| drop(media::of(tx, stored.row))))?;
     messages
         .into_iter()
         .map(|stored| Ok(Message { files: media::of(tx, stored.row)?, stored }))

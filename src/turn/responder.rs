@@ -28,6 +28,11 @@ pub trait Responder {
     /// dropped when the turn is overtaken, and must then hang up.
     async fn respond(&self, ask: &Ask<'_>) -> Result<Answer, Setback>;
 
+    /// What `/model` may choose from. Empty if that is not known.
+    async fn model_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Work that no turn waits for. It is polled for as long as the worker runs.
     async fn chores(&self) -> Infallible;
 }

@@ -39,11 +39,15 @@ async fn find_notices(context: Context<'_>, sending: &Jobs<ConversationId, Addre
     let mut warned_at = None::<Instant>;
     loop {
         let changed = pin!(context.store.shared.signals.notices.notified());
+        let mut is_idle = false;
         if context.hearing.is_caught_up() {
             let waiting = context.store.peek(|tx, bot| {
-                Ok((outbox::with_notices(tx, bot.id())?, outbox::waiting_refusals(tx)?))
+                let waiting = outbox::with_notices(tx, bot.id())?;
+                let refusals = if waiting.is_empty() { 0 } else { outbox::waiting_refusals(tx)? };
+                Ok((waiting, refusals))
             });
             let (waiting, refusals) = waiting.await.unwrap_or_default();
+            is_idle = waiting.is_empty();
             for (id, room) in waiting {
                 sending.offer(id, room);
             }
@@ -54,7 +58,7 @@ async fn find_notices(context: Context<'_>, sending: &Jobs<ConversationId, Addre
                 warned_at = Some(Instant::now());
             }
         }
-        let _ = timeout(SWEEP * 2, changed).await;
+        let _ = timeout(context.store.shared.signals.patience(SWEEP * 2, is_idle), changed).await;
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{iter, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::Worker;
 use crate::{
@@ -22,6 +22,9 @@ const TRIES: u32 = 2;
 impl Inbox for Worker {
     async fn receive(&self, events: Vec<Event>) -> Vec<Receipt> {
         let _behind = self.hearing.behind_since(Instant::now());
+        if events.iter().any(commands::names_a_model) {
+            self.list_models().await;
+        }
         let (mut receipts, mut events) = (Vec::new(), events.into_iter().peekable());
         while let Some(first) = events.next() {
             let is_shared = intake::may_share_transaction(&first);
@@ -83,6 +86,17 @@ impl Inbox for Worker {
 
     fn is_call(&self, message: &Incoming) -> bool {
         intake::is_call(&self.store.bot, message)
+    }
+}
+
+impl Worker {
+    /// A transaction cannot ask the network. Other events wait for this, so it is brief and seldom.
+    async fn list_models(&self) {
+        let known = &self.store.bot.model_names;
+        if known.lock().as_ref().is_none_or(|(_, at)| at.elapsed() > SECOND * 30) {
+            let names = timeout(SECOND * 2, self.responder.model_names()).await;
+            *known.lock() = Some((names.unwrap_or_default(), Instant::now()));
+        }
     }
 }
 

@@ -37,6 +37,9 @@ const MOMENT: Duration = Duration::from_millis(10);
 /// would cost more than the turns.
 const PAGE_LIFE: Duration = Duration::from_millis(100);
 
+/// In a backlog, processes that share a server book turns, so that they do not race for the same.
+const BOOKED_AT_ONCE: usize = 64;
+
 type Turns = Jobs<(ConversationId, Subject), OwnedSemaphorePermit>;
 
 struct Scheduler<'a> {
@@ -87,11 +90,14 @@ impl Scheduler<'_> {
             return round;
         }
         let page = context.store.peek(move |tx, bot| {
-            let due = timers::due(tx, bot.id(), bot.settings.debounce.max_wait, offset)?;
-            Ok((due, timers::until_next(tx)?, tx.now))
+            let due =
+                || timers::due(tx, (bot.id(), &bot.worker), bot.settings.debounce.max_wait, offset);
+            tx.read_ahead(|| (due(), timers::until_next(tx)))?;
+            Ok((due()?, timers::until_next(tx)?, tx.now))
         });
-        let Ok((mut due, until_next, now)) = page.await else { return round };
-        round.look_again_at = after(until_next.unwrap_or(SWEEP).min(SWEEP));
+        let Ok((mut due, (until_next, is_idle), now)) = page.await else { return round };
+        let sweep = context.store.shared.signals.patience(SWEEP, is_idle);
+        round.look_again_at = after(until_next.unwrap_or(sweep).min(sweep));
         let is_running = |due: &Due| self.turns.is_busy(&(due.conversation, due.person.clone()));
         let is_full_page = due.len() >= timers::PAGE as usize;
         if is_full_page || due.iter().any(is_running) {
@@ -102,16 +108,32 @@ impl Scheduler<'_> {
             round.offset = offset + timers::PAGE;
         }
 
-        let (mut queue, stale_at) =
-            (self.in_fair_order(due, is_full_page).into_iter(), after(PAGE_LIFE));
+        let (mut due, mut stale_at) = (self.in_fair_order(due, is_full_page), after(PAGE_LIFE));
+        let mut later = Vec::new();
+        if due.len() >= BOOKED_AT_ONCE * 2 && context.store.shared.signals.is_relayed() {
+            later = due.split_off(BOOKED_AT_ONCE);
+            (due, stale_at) = (self.book(due).await, after(timers::BOOKING / 2));
+            round.look_again_at = Instant::now();
+        }
+        let mut queue = due.into_iter();
         while let Some(due) = queue.next() {
             let Some(slot) = self.slot_by(stale_at, spare.take()).await else {
-                self.tell_of_queue(iter::once(due).chain(queue), now).await;
+                self.tell_of_queue(iter::once(due).chain(queue).chain(later), now).await;
                 return Round { look_again_at: after(SWEEP), needs_slot: true, offset: 0 };
             };
             self.turns.offer((due.conversation, due.person), slot);
         }
         round
+    }
+
+    /// Returns those that no other process has booked.
+    async fn book(&self, mut due: Vec<Due>) -> Vec<Due> {
+        let ids: BTreeSet<_> = due.iter().map(|due| due.conversation).collect();
+        let booked = self.context.store.commit(move |tx, bot| timers::book(tx, &bot.worker, &ids));
+        if let Ok(booked) = booked.await {
+            due.retain(|due| booked.contains(&due.conversation));
+        }
+        due
     }
 
     async fn slot_by(

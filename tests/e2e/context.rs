@@ -137,11 +137,7 @@ async fn the_model_sees_that_a_day_has_passed() {
     stage.sql("UPDATE entries SET at = at - 90000000 WHERE turn = 1").await;
     stage.chat("three").await;
     let messages = &stage.model.asked("three").await["messages"];
-    assert_eq!(messages[1]["content"], "one");
-    assert!(
-        messages[3].to_string().contains("1 day after")
-            && messages[5].to_string().contains("UTC+07:00")
-    );
+    assert!(messages[3].to_string().contains("UTC+07:00, a day later"), "{messages}");
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ everywhere! {
     killed_while_generating,
     killed_with_a_staged_reply_pays_once,
     killed_while_sending,
-    stopped_while_generating_hands_over_without_a_conflict,
+    stopped_while_generating_hands_over_and_logs_the_cost,
 }
 
 async fn killed_while_generating(stage: Stage<impl Platform>) {
@@ -50,7 +50,7 @@ async fn killed_while_sending(stage: Stage<impl Platform>) {
     assert_eq!(stage.conflict_kinds().await, ["lease_expired", "in_doubt"]);
 }
 
-async fn stopped_while_generating_hands_over_without_a_conflict(mut stage: Stage<impl Platform>) {
+async fn stopped_while_generating_hands_over_and_logs_the_cost(mut stage: Stage<impl Platform>) {
     // A lease that was not released would outlast the test's patience.
     stage.set("lease.ttl = '1h'");
     let first = stage.start().await;
@@ -65,7 +65,7 @@ async fn stopped_while_generating_hands_over_without_a_conflict(mut stage: Stage
     stage.model.release();
     stage.hears("one").await;
     assert_eq!(stage.transcript().await, ["Re: one"]);
-    assert_eq!(stage.conflict_kinds().await, [""; 0]);
+    assert_eq!(stage.conflict_kinds().await, ["discarded"]);
 }
 
 #[tokio::test]

@@ -48,6 +48,7 @@ mod layers;
 mod media;
 mod models;
 mod notes;
+mod providers;
 mod stage;
 mod storage;
 mod telegram;

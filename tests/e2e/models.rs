@@ -52,7 +52,7 @@ async fn refused_features_are_dropped_and_not_offered_again() {
     let mut stage = Stage::telegram().await;
     stage.set("model.max_output_tokens = 500\nmodel.api_key = ''");
     stage.model.script(|_, body| {
-        let refused = ["stream_options", "max_completion_tokens", "tools"]
+        let refused = ["stream_options", "max_tokens", "tools"]
             .into_iter()
             .find(|key| body.get(key).is_some());
         refused.map(|key| refusal(400, &format!("unsupported: {key}")))
@@ -61,7 +61,7 @@ async fn refused_features_are_dropped_and_not_offered_again() {
     stage.chat("one").await;
     stage.chat("two").await;
     assert_eq!(
-        (stage.model.calls(), &stage.model.asked("two").await["max_tokens"]),
+        (stage.model.calls(), &stage.model.asked("two").await["max_completion_tokens"]),
         (5, &json!(500))
     );
     assert_eq!(stage.model.state.get().keys[0], None);
@@ -108,13 +108,16 @@ async fn a_silent_model_times_out_and_is_asked_again() {
 async fn the_prompts_prefix_stays_and_a_room_has_its_persona_and_model() {
     let mut stage = Stage::telegram().await;
     stage.set("access.owners = ['telegram:1']\nrooms.'telegram:1'.persona = 'You are a pirate.'");
+    stage.set("model.name = 'other-model'");
     let _bot = stage.start().await;
     stage.chat("one").await;
-    stage.say("/model other-model");
+    stage.say("/model mistyped");
+    stage.hears("begins: test-model").await;
+    stage.say("/model test-model");
     stage.chat("two").await;
     let messages = |body: &Value| body["messages"].as_array().unwrap().clone();
     let (first, second) = (stage.model.asked("one").await, stage.model.asked("two").await);
-    assert!(messages(&second).starts_with(&messages(&first)) && second["model"] == "other-model");
+    assert!(messages(&second).starts_with(&messages(&first)) && second["model"] == "test-model");
     let system = first["messages"][0]["content"].as_str().unwrap();
     assert!(system.starts_with("You are a pirate.") && system.contains("Today is"));
     stage.say("/persona You are a poet.");

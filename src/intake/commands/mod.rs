@@ -13,7 +13,7 @@ use crate::{
     bot::Bot,
     ids::{ConversationId, StoredId, Subject},
     phrases::{Phrase, Voice},
-    platform::{Incoming, Listing},
+    platform::{Event, Incoming, Listing},
     records::{
         conversations,
         messages::{New, Outcome},
@@ -125,6 +125,10 @@ pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
 /// In a group, what belongs to all is for its admins to change.
 pub fn governs_room(message: &Incoming, standing: Standing) -> bool {
     standing == Standing::Owner || message.is_admin || !message.room.is_group
+}
+
+pub fn names_a_model(event: &Event) -> bool {
+    matches!(event, Event::Message(message) if matches!(parse(message), Some((Command::Model, name)) if !name.is_empty()))
 }
 
 pub fn needs_admin_status(message: &Incoming) -> bool {

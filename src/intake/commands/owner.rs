@@ -91,10 +91,27 @@ pub fn model(tx: &Tx, call: &Call) -> Response {
         {
             return call.fills(Phrase::ModelUnpriced, "model", name);
         }
+        let listed =
+            call.bot.model_names.lock().clone().map(|(names, _)| names).unwrap_or_default();
+        if chosen(call).is_some_and(|name| !is_among(name, &listed)) {
+            return call.fills(
+                Phrase::ModelUnknown,
+                "models",
+                listed[..listed.len().min(20)].join(", "),
+            );
+        }
         rooms::set_model(tx, call.new.room, chosen(call))?;
     }
     let (conversation, usual) = (conversations::get(tx, call.id)?, settings.model.endpoint().name);
     call.fills(Phrase::ModelIs, "model", call.bot.model(&conversation).unwrap_or(&usual))
+}
+
+/// Servers list `models/x` or `x:latest` for `x`. One that lists nothing is given the benefit of the doubt.
+fn is_among(name: &str, listed: &[String]) -> bool {
+    let is_it = |own: &String| {
+        own == name || own.trim_start_matches("models/").trim_end_matches(":latest") == name
+    };
+    listed.is_empty() || listed.iter().any(is_it)
 }
 
 fn chosen<'a>(call: &Call<'a>) -> Option<&'a str> {

@@ -1,5 +1,6 @@
 //! A client for OpenAI's API and the many servers that resemble it.
 
+mod habits;
 mod refusal;
 mod request;
 mod stream;
@@ -19,22 +20,25 @@ use async_openai::{
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::Deserialize;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
-use self::{refusal::Refusal, request::Feature};
-use super::{Completion, Failure, Meter, Model, ModelError, Request};
+use self::{habits::Feature, refusal::Refusal};
+use super::{Completion, Failure, Loss, Meter, Model, ModelError, Request};
 use crate::{
     settings::{Endpoint, Settings},
-    time::{MINUTE, SECOND},
+    time::{HOUR, MINUTE, SECOND},
 };
+
+/// The most that an answer which is not streamed may take, in bytes.
+const LARGEST_BODY: usize = 16 << 20;
 
 pub struct OpenAi {
     pub endpoint: Endpoint,
     longest_answer: usize,
     /// Built on first use, since loading the system's certificates would slow the start.
     client: OnceLock<Result<Client<OpenAIConfig>, String>>,
-    /// What each model's server has refused, and is not sent again.
-    refused: Mutex<BTreeMap<String, BTreeSet<Feature>>>,
+    /// What each model has refused, and when. It is offered again after an hour.
+    refused: Mutex<BTreeMap<(String, Feature), Instant>>,
 }
 
 impl OpenAi {
@@ -88,22 +92,59 @@ impl OpenAi {
             return of_list;
         }
         let http = crate::net::client(base_url).ok()?;
-        for (route, size) in [
-            ("props", "/default_generation_settings/n_ctx"),
-            ("api/ps", "/models/0/context_length"),
-        ] {
-            let response = http
-                .get(format!("{}/{route}", base_url.trim_end_matches("/v1")))
+        let get = async |route| {
+            let url = format!("{}/{route}", base_url.trim_end_matches("/v1"));
+            http.get(url)
                 .timeout(SECOND * 5)
                 .send()
-                .await;
-            let answer: serde_json::Value = response.ok()?.json().await.unwrap_or_default();
-            if let Some(size) = answer.pointer(size).and_then(|size| size.as_u64()?.try_into().ok())
-            {
-                return Some(size);
-            }
+                .await
+                .ok()?
+                .json::<serde_json::Value>()
+                .await
+                .ok()
+        };
+        if let Some(size) =
+            get("props").await.unwrap_or_default()["default_generation_settings"]["n_ctx"].as_u64()
+        {
+            return size.try_into().ok();
         }
-        None
+        // Ollama lists only the models that are loaded.
+        let is_ours = |model: &&serde_json::Value| {
+            let is_name = |key| {
+                model[key].as_str().is_some_and(|own| {
+                    own.trim_end_matches(":latest") == name.trim_end_matches(":latest")
+                })
+            };
+            is_name("name") || is_name("model")
+        };
+        get("api/ps").await?["models"].as_array()?.iter().find(is_ours)?["context_length"]
+            .as_u64()?
+            .try_into()
+            .ok()
+    }
+
+    fn known_refusals(&self, model: &str) -> BTreeSet<Feature> {
+        let mut refused = self.refused.lock();
+        refused.retain(|_, at| at.elapsed() < HOUR);
+        let learned = refused.keys().filter(|(by, _)| by == model).map(|(_, feature)| *feature);
+        let known =
+            habits::KNOWN.into_iter().filter(|(host, _)| self.endpoint.base_url.contains(host));
+        learned.chain(known.map(|(_, feature)| feature)).collect()
+    }
+
+    fn learn(&self, model: &str, refusals: Vec<(Feature, bool, String)>) -> Vec<Loss> {
+        for (feature, ..) in refusals.iter().filter(|(_, is_lasting, _)| *is_lasting) {
+            tracing::info!(
+                ?feature,
+                model,
+                "the server refuses this; going without it for an hour"
+            );
+            self.refused.lock().insert((model.into(), *feature), Instant::now());
+        }
+        let loss = |(feature, is_lasting, words): (Feature, _, _)| {
+            Some(Loss { ability: feature.ability()?, is_lasting, words })
+        };
+        refusals.into_iter().filter_map(loss).collect()
     }
 
     fn client(&self) -> Result<&Client<OpenAIConfig>, ModelError> {
@@ -118,14 +159,17 @@ impl OpenAi {
 
 #[async_trait]
 impl Model for OpenAi {
+    async fn names(&self) -> Vec<String> {
+        self.list().await.unwrap_or_default().into_iter().map(|(name, _)| name).collect()
+    }
+
     /// A server that refuses an optional feature is asked again at once without it.
     async fn complete(
         &self,
         request: &Request<'_>,
         meter: &Meter,
     ) -> Result<Completion, ModelError> {
-        let mut without = self.refused.lock().get(request.model).cloned().unwrap_or_default();
-        let mut named = Vec::new();
+        let (mut without, mut refusals) = (self.known_refusals(request.model), Vec::new());
         loop {
             let (body, used) = request::body(request, &self.endpoint, &without);
             meter.begin_call(request.tokens());
@@ -139,11 +183,8 @@ impl Model for OpenAi {
                 }
                 Ok(Err(refusal)) => refusal,
                 Ok(Ok(completion)) => {
-                    if !named.is_empty() {
-                        tracing::info!(features = ?named, "the model server refuses these; going on without");
-                        self.refused.lock().entry(request.model.into()).or_default().extend(named);
-                    }
                     return Ok(Completion {
+                        losses: self.learn(request.model, refusals),
                         is_blind: without.contains(&Feature::Images),
                         ..completion
                     });
@@ -156,7 +197,7 @@ impl Model for OpenAi {
                 return Err(refusal.explain(&self.endpoint));
             };
             without.insert(feature);
-            named.extend(is_certain.then_some(feature));
+            refusals.push((feature, is_certain, refusal.words(&self.endpoint)));
         }
     }
 }
@@ -171,22 +212,42 @@ fn build_client(endpoint: &Endpoint) -> Result<Client<OpenAIConfig>, String> {
         .with_api_key(key.unwrap_or_default())
         .with_org_id("")
         .with_project_id("");
-    let (sender, has_key) = (http.clone(), key.is_some());
+    let (sender, has_key, headers) = (http.clone(), key.is_some(), endpoint.header_map()?);
     let service = tower::service_fn(move |factory: HttpRequestFactory| {
-        let sender = sender.clone();
+        let (sender, headers) = (sender.clone(), headers.clone());
         async move {
             let mut request = factory.build().await?;
             if !has_key {
                 request.headers_mut().remove(http::header::AUTHORIZATION);
             }
+            request.headers_mut().extend(headers);
+            let is_chat = request.url().path().ends_with("/chat/completions");
             let response = sender.execute(request).await.map_err(OpenAIError::Reqwest)?;
             if response.status().is_success() {
-                return Ok(response);
+                return Ok(if is_chat { as_stream(response).await } else { response });
             }
             Err(OpenAIError::Boxed(Box::new(Refusal::read(response).await)))
         }
     });
     Ok(Client::build(http, config).with_http_service(service))
+}
+
+/// Some servers ignore `stream`. Their whole answer becomes a stream of one event.
+async fn as_stream(response: reqwest::Response) -> reqwest::Response {
+    let kind = response.headers().get(http::header::CONTENT_TYPE);
+    if !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/json")) {
+        return response;
+    }
+    let body = crate::net::collect_limited(response.bytes_stream(), LARGEST_BODY)
+        .await
+        .unwrap_or_default();
+    let whole = serde_json::from_slice::<serde_json::Value>(&body);
+    let mut stream =
+        http::Response::new(whole.map_or(body, |whole| format!("data: {whole}\n\n").into()));
+    stream
+        .headers_mut()
+        .insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static("text/event-stream"));
+    stream.into()
 }
 
 fn silence() -> ModelError {

@@ -5,49 +5,13 @@ use std::{collections::BTreeSet, time::Duration};
 use async_openai::error::OpenAIError;
 use serde_json::Value;
 
-use super::request::Feature;
+use super::habits::{self, Feature, says};
 use crate::{
     model::{Failure, ModelError},
     net,
     settings::Endpoint,
     time::{MINUTE, SECOND},
 };
-
-const OVERFLOW: [&str; 9] = [
-    "context length",
-    "context_length",
-    "context size",
-    "context window",
-    "maximum context",
-    "too many tokens",
-    "prompt is too long",
-    "reduce the length",
-    "input token count",
-];
-const UNSUPPORTED: [&str; 7] = [
-    "support",
-    "requires",
-    "not enabled",
-    "unknown",
-    "unrecognized",
-    "not allowed",
-    "not permitted",
-];
-const NO_CREDIT: [&str; 5] = [
-    "insufficient_quota",
-    "credit balance",
-    "insufficient credit",
-    "insufficient balance",
-    "billing_hard_limit",
-];
-const NO_MODEL: [&str; 6] = [
-    "model_not_found",
-    "does not exist",
-    "not a valid model",
-    "invalid model",
-    "unknown model",
-    "model not found",
-];
 
 #[derive(Debug, thiserror::Error)]
 #[error("the model server refused")]
@@ -71,6 +35,7 @@ impl Refusal {
         .await;
         let body = body.ok().and_then(Result::ok).unwrap_or_default();
         let words = String::from_utf8_lossy(&body).into_owned();
+        let retry_after = retry_after.or_else(|| wait_in(&words));
         Self::Status { status, words, retry_after, is_in_stream: false }
     }
 
@@ -82,7 +47,8 @@ impl Refusal {
             "model_not_found" => 404,
             code => code.parse().ok().filter(|code| (400..600).contains(code)).unwrap_or(500),
         };
-        Self::Status { status, words: error.to_string(), retry_after: None, is_in_stream: true }
+        let words = error.to_string();
+        Self::Status { status, retry_after: wait_in(&words), words, is_in_stream: true }
     }
 
     pub fn is_unbilled(&self) -> bool {
@@ -92,31 +58,48 @@ impl Refusal {
     /// The feature to do without, and whether the server said that it never takes it.
     pub fn blames(&self, used: &BTreeSet<Feature>) -> Option<(Feature, bool)> {
         let Self::Status { status, words, .. } = self else { return None };
-        let failure = classify(*status, words);
-        let words = words.to_lowercase();
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
-        let is_unsupported = says(&UNSUPPORTED) && !says(&["unsupported image", "invalid_image"]);
+        let is_refused = habits::meaning(*status, words) == Failure::Refused;
+        let is_unsupported = says(words, habits::UNSUPPORTED);
         let may_name = match status {
-            400 | 415 | 422 => failure == Failure::Refused,
+            400 | 415 | 422 => is_refused,
             404 | 500 | 501 => is_unsupported,
             _ => false,
         };
-        let is_named = |feature: &&Feature| feature.names().iter().any(|name| words.contains(name));
-        match used.iter().find(is_named) {
-            // One broken image or tool call says nothing about the next.
-            Some(&feature) if may_name => Some((
-                feature,
-                !matches!(feature, Feature::Images | Feature::Tools) || is_unsupported,
-            )),
-            _ if failure == Failure::Refused && may_name => used
-                .first()
-                .filter(|feature| **feature <= Feature::Tools)
-                .map(|feature| (*feature, false)),
-            _ => None,
+        let is_named =
+            |(feature, names): &&(Feature, &[&str])| used.contains(feature) && says(words, names);
+        match habits::NAMES.iter().find(is_named) {
+            _ if !may_name => None,
+            Some(&(feature @ (Feature::Images | Feature::Tools), _)) => {
+                Some((feature, is_unsupported && !says(words, habits::PARTICULAR)))
+            }
+            // It may only be too large, and under its other name would be ignored by some.
+            Some((Feature::MaxTokens, _)) if !is_unsupported || says(words, habits::PARTICULAR) => {
+                None
+            }
+            Some(&(feature, _)) => Some((feature, true)),
+            None => habits::SUSPECTS
+                .into_iter()
+                .find(|feature| is_refused && used.contains(feature))
+                .map(|feature| (feature, false)),
         }
     }
 
+    /// What the server said, without our secrets. A 401 may show a part of the key, and gives none.
+    pub fn words(&self, endpoint: &Endpoint) -> String {
+        let words = match self {
+            Self::Status { status, words, .. } if *status != 401 => words,
+            _ => return String::new(),
+        };
+        let body: Value = serde_json::from_str(words).unwrap_or_default();
+        let paths = ["/error/message", "/0/error/message", "/message", "/error", "/detail"];
+        let message = paths.iter().find_map(|path| body.pointer(path)?.as_str()).unwrap_or(words);
+        let secrets = endpoint.api_key.iter().chain(endpoint.headers.values());
+        let hidden = secrets.fold(message.to_owned(), |words, secret| secret.hide_in(&words));
+        crate::tokens::ends(hidden.trim(), 200).into()
+    }
+
     pub fn explain(self, endpoint: &Endpoint) -> ModelError {
+        let own_words = self.words(endpoint);
         let (status, words, retry_after) = match self {
             Self::Other(error) => return error,
             Self::Unreachable(cause) => {
@@ -126,26 +109,29 @@ impl Refusal {
             }
             Self::Status { status, words, retry_after, .. } => (status, words, retry_after),
         };
-        let failure = classify(status, &words);
+        let failure = habits::meaning(status, &words);
         let meaning = match failure {
             Failure::Key => "it rejected the API key; check api_key",
+            Failure::Credit if words.contains("max_tokens") => {
+                "the account's credit does not cover the longest answer; add credit, or lower max_output_tokens"
+            }
+            Failure::BadAnswer => "the model wrote a tool call that the server would not take",
             Failure::Credit => "the account is out of credit or quota",
             Failure::UnknownModel => {
                 "it has no such model or route; check name, and that base_url ends in /v1"
             }
             Failure::Overflow => "the prompt is too long for it; lower context_tokens",
             Failure::Refused => {
-                "it will not take this request; log.level = \"debug\" shows its words"
+                "it will not take this request; `lullbot doctor` or log.level = \"debug\" shows its words"
             }
             _ if status == 429 => "it is limiting our rate",
             _ => "it is failing or overloaded",
         };
-        // The server's words may quote the prompt, or part of the key.
         if failure != Failure::Key {
-            let words = endpoint.api_key.as_ref().map_or(words.clone(), |key| key.hide_in(&words));
-            tracing::debug!(words = crate::tokens::head(&words, 200), "the model server refused");
+            tracing::debug!(words = own_words, "the model server refused");
         }
         ModelError {
+            words: own_words,
             failure,
             cause: format!("the model server answered {status}: {meaning}"),
             retry_after,
@@ -153,23 +139,12 @@ impl Refusal {
     }
 }
 
-fn classify(status: u16, words: &str) -> Failure {
-    let words = words.to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
-    match status {
-        401 => Failure::Key,
-        402 => Failure::Credit,
-        400 | 403 | 429 if says(&NO_CREDIT) => Failure::Credit,
-        403 if says(&["moderation", "flagged"]) => Failure::Refused,
-        403 => Failure::Key,
-        404 => Failure::UnknownModel,
-        413 => Failure::Overflow,
-        400 | 422 | 500 if says(&OVERFLOW) => Failure::Overflow,
-        400 if says(&["api key not valid", "incorrect api key"]) => Failure::Key,
-        400 if says(&NO_MODEL) => Failure::UnknownModel,
-        408 | 409 | 425 | 429 | 498 | 500.. => Failure::Outage,
-        _ => Failure::Refused,
-    }
+/// A wait that is named in an error's body.
+fn wait_in(words: &str) -> Option<Duration> {
+    let leads = ["retryDelay\"", "try again in", "retry in"];
+    let after = leads.iter().find_map(|lead| Some(words.split_once(lead)?.1))?;
+    let wait = after.trim_start_matches([':', ' ', '"']).split([' ', '"', ',']).next()?;
+    humantime::parse_duration(wait.trim_end_matches('.')).ok().map(|wait| wait.min(MINUTE * 5))
 }
 
 /// `Retry-After`, in seconds or as a date.
@@ -202,25 +177,47 @@ impl From<OpenAIError> for Refusal {
 
 #[cfg(test)]
 mod tests {
-    use super::{Failure::*, *};
+    use super::{Feature::*, *};
 
     #[test]
-    fn the_status_decides_and_the_words_choose_within_it() {
+    fn a_refusal_is_lasting_only_if_it_is_about_the_feature_itself() {
+        let used = habits::NAMES.map(|(feature, _)| feature).into();
         for (status, words, expected) in [
-            (401, "context length", Key),
-            (400, "API key not valid", Key),
-            (402, "", Credit),
-            (429, "insufficient_quota", Credit),
-            (429, "slow down", Outage),
-            (503, "Loading model", Outage),
-            (500, "the request exceeds the context size", Overflow),
-            (413, "", Overflow),
-            (404, "", UnknownModel),
-            (400, "x is not a valid model ID", UnknownModel),
-            (403, "flagged by moderation", Refused),
-            (400, "anything else", Refused),
+            (
+                400,
+                "Function tools with reasoning_effort are not supported",
+                Some((ReasoningBesideTools, true)),
+            ),
+            (400, "'reasoning_effort' does not support 'none'", Some((ReasoningEffort, true))),
+            (
+                400,
+                "'max_tokens' is not supported. Use 'max_completion_tokens'",
+                Some((MaxTokens, true)),
+            ),
+            (400, "gemma3 does not support tools", Some((Tools, true))),
+            (500, "image input is not supported", Some((Images, true))),
+            (400, "Unsupported MIME type: image/gif", Some((Images, false))),
+            (400, "Too many images. This model supports up to 5", Some((Images, false))),
+            (400, "tool_use_failed", None),
+            (400, "no", Some((Images, false))),
+            (503, "image", None),
         ] {
-            assert_eq!(classify(status, words), expected, "{status} {words}");
+            let refusal = Refusal::Status {
+                status,
+                words: words.into(),
+                retry_after: None,
+                is_in_stream: false,
+            };
+            assert_eq!(refusal.blames(&used), expected, "{words}");
+        }
+    }
+
+    #[test]
+    fn a_wait_may_be_named_in_the_body() {
+        for (words, millis) in
+            [(r#"{"retryDelay": "12s"}"#, 12_000), ("Please try again in 1m2.5s. Or pay", 62_500)]
+        {
+            assert_eq!(wait_in(words), Some(Duration::from_millis(millis)));
         }
     }
 }

@@ -5,35 +5,13 @@ use std::collections::BTreeSet;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
+use super::habits::Feature;
 use crate::{
     model::{Image, Message, Request, ToolCall},
     settings::Endpoint,
 };
 
-/// In the order in which they are suspected.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Feature {
-    Images,
-    StreamOptions,
-    MaxCompletionTokens,
-    Tools,
-    Temperature,
-    SystemRole,
-}
-
-impl Feature {
-    /// Words by which a server's refusal names it.
-    pub fn names(self) -> &'static [&'static str] {
-        match self {
-            Self::Images => &["image", "vision", "multimodal", "must be a string"],
-            Self::StreamOptions => &["stream_options", "include_usage"],
-            Self::MaxCompletionTokens => &["max_completion_tokens"],
-            Self::Tools => &["tool", "function"],
-            Self::Temperature => &["temperature"],
-            Self::SystemRole => &["system", "developer instruction", "must alternate"],
-        }
-    }
-}
+const WITHOUT_TOOLS: &str = "You have no tools now, and can neither save nor read notes. Say so if you are asked to remember something.";
 
 /// Returns the body, and the features that it uses.
 pub fn body(
@@ -47,11 +25,19 @@ pub fn body(
         used.extend(is_allowed.then_some(feature));
         is_allowed
     };
+    let has_tools = !request.tools.is_empty() && may_use(Feature::Tools);
     let mut messages: Vec<Wire> = Vec::new();
     for message in request.messages {
         let wire = match message {
             Message::System(text) => {
-                Wire::new(if may_use(Feature::SystemRole) { "system" } else { "user" }, text)
+                let role = if may_use(Feature::SystemRole) { "system" } else { "user" };
+                match request.about_tools {
+                    "" => Wire::new(role, text),
+                    _ if without.contains(&Feature::Tools) => {
+                        Wire::new(role, &format!("{text}\n\n{WITHOUT_TOOLS}"))
+                    }
+                    about => Wire::new(role, &format!("{text}\n\n{about}")),
+                }
             }
             Message::User { text, images, aside } => {
                 let is_shown = !images.is_empty() && may_use(Feature::Images);
@@ -81,19 +67,23 @@ pub fn body(
     if may_use(Feature::StreamOptions) {
         body["stream_options"] = json!({ "include_usage": true });
     }
-    if !request.tools.is_empty() && may_use(Feature::Tools) {
+    if has_tools {
         body["tools"] = request.tools.into();
     }
+    let must_not_reason = has_tools && !may_use(Feature::ReasoningBesideTools);
+    let effort = if must_not_reason { Some("none") } else { endpoint.reasoning_effort.as_deref() };
+    if let Some(effort) = effort.filter(|_| may_use(Feature::ReasoningEffort)) {
+        body["reasoning_effort"] = effort.into();
+    }
     if let Some(most) = request.most_tokens.or(endpoint.max_output_tokens) {
-        let key = if may_use(Feature::MaxCompletionTokens) {
-            "max_completion_tokens"
-        } else {
-            "max_tokens"
-        };
+        let key = if may_use(Feature::MaxTokens) { "max_tokens" } else { "max_completion_tokens" };
         body[key] = most.into();
     }
     if let Some(temperature) = endpoint.temperature.filter(|_| may_use(Feature::Temperature)) {
         body["temperature"] = temperature.into();
+    }
+    for (key, value) in &endpoint.extra {
+        body[key] = value.clone();
     }
     (body, used)
 }
@@ -122,6 +112,9 @@ impl Wire<'_> {
         };
         if !self.calls.is_empty() {
             message["tool_calls"] = self.calls.iter().map(call_part).collect();
+            for (key, value) in self.calls.iter().flat_map(|call| &call.reasoning) {
+                message[key] = value.clone();
+            }
         }
         if let Some(id) = self.call_id {
             message["tool_call_id"] = id.into();

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::{OpenAi, refusal::Refusal};
+use super::{OpenAi, habits, refusal::Refusal};
 use crate::{
-    model::{Completion, Failure, Meter, ModelError, ToolCall},
+    model::{Completion, Failure, Meter, ModelError, ToolCall, written_calls},
     time::SECOND,
 };
 
@@ -26,6 +26,8 @@ struct Chunk {
 #[derive(Deserialize)]
 struct Choice {
     delta: Option<Delta>,
+    /// In place of the delta, in an answer that was not streamed.
+    message: Option<Delta>,
     finish_reason: Option<String>,
 }
 
@@ -35,6 +37,7 @@ struct Delta {
     refusal: Option<String>,
     reasoning: Option<Value>,
     reasoning_content: Option<Value>,
+    reasoning_details: Option<Value>,
     tool_calls: Option<Vec<CallDelta>>,
 }
 
@@ -57,6 +60,9 @@ struct Answer {
     calls: Vec<(Option<i64>, ToolCall)>,
     finish_reason: Option<String>,
     usage: Option<(u32, u32)>,
+    cached_tokens: u32,
+    reasoning_content: Option<String>,
+    reasoning_details: Vec<Value>,
     /// Of text and tool calls, in bytes.
     size: usize,
 }
@@ -106,32 +112,88 @@ pub(super) async fn read(
             }
         }
     }
-    let text = meter.text();
+    let (text, written) = written_calls::split(&meter.text());
     meter.end_call(answer.usage);
-    let finish_reason = answer.finish_reason.unwrap_or_default();
-    match finish_reason.as_str() {
-        _ if text.chars().count() > longest => Err(too_long()),
-        "content_filter" => {
-            Err(fault(Failure::Refused, "the provider's filter stopped the answer"))
+    meter.count_cached(answer.cached_tokens);
+    let ending = match habits::ending(answer.finish_reason.as_deref().unwrap_or_default()) {
+        _ if text.chars().count() > longest => return Err(too_long()),
+        Ok(ending) => ending,
+        Err(Failure::Refused) => {
+            return Err(fault(Failure::Refused, "the provider's filter stopped the answer"));
         }
-        "error" | "abort" => Err(fault(Failure::Outage, "the server broke the answer off")),
-        _ => {
-            let calls = answer.calls.into_iter().map(|(_, call)| call).collect();
-            Ok(Completion { text, calls, is_cut: finish_reason == "length", is_blind: false })
-        }
-    }
+        Err(failure) => return Err(fault(failure, "the server broke the answer off")),
+    };
+    Ok(Completion { text, calls: answer.into_calls(written), ending, ..Completion::default() })
 }
 
 impl Answer {
+    fn into_calls(self, written: Vec<ToolCall>) -> Vec<ToolCall> {
+        let mut calls: Vec<_> = self.calls.into_iter().map(|(_, call)| call).collect();
+        if calls.is_empty() {
+            calls.extend(written.into_iter().take(MOST_CALLS));
+        }
+        if let Some(ToolCall { reasoning, .. }) = calls.first_mut() {
+            let details = Some(self.reasoning_details).filter(|details| !details.is_empty());
+            reasoning.extend(
+                self.reasoning_content.map(|text| ("reasoning_content".into(), text.into())),
+            );
+            reasoning.extend(details.map(|details| ("reasoning_details".into(), details.into())));
+        }
+        calls
+    }
+
+    fn absorb_usage(&mut self, usage: &Value) {
+        let count = |path| -> Option<u32> { usage.pointer(path)?.as_u64()?.try_into().ok() };
+        let counts = count("/prompt_tokens").zip(count("/completion_tokens"));
+        let Some((prompt, completion)) = counts.filter(|counts| *counts != (0, 0)) else { return };
+        // Some servers count reasoning only in the total.
+        let beyond_prompt = count("/total_tokens").unwrap_or(0).saturating_sub(prompt);
+        self.usage = Some((prompt, completion.max(beyond_prompt)));
+        let cached =
+            count("/prompt_tokens_details/cached_tokens").or(count("/prompt_cache_hit_tokens"));
+        self.cached_tokens = cached.unwrap_or(0).min(prompt);
+    }
+
+    /// A text comes in pieces with one index, and is signed as a whole.
+    fn absorb_detail(&mut self, detail: &Value) {
+        let goes_on = |last: &&mut Value| {
+            detail["type"] == "reasoning.text"
+                && ["type", "index"].iter().all(|key| last[key] == detail[key])
+        };
+        self.size += detail.to_string().len() / MOST_OUTPUT;
+        let Some(last) = self.reasoning_details.last_mut().filter(goes_on) else {
+            return self.reasoning_details.push(detail.clone());
+        };
+        for (key, value) in detail
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !value.is_null() && *value != "")
+        {
+            match (&mut last[key], value.as_str()) {
+                (Value::String(text), Some(more)) if key == "text" => text.push_str(more),
+                (field, _) => *field = value.clone(),
+            }
+        }
+    }
+
     fn absorb(&mut self, chunk: Chunk, meter: &Meter) {
-        let count = |key| chunk.usage.as_ref()?.get(key)?.as_u64()?.try_into().ok();
-        let usage = count("prompt_tokens").zip(count("completion_tokens"));
-        self.usage = usage.filter(|usage| *usage != (0, 0)).or(self.usage);
+        self.absorb_usage(&chunk.usage.unwrap_or_default());
         let Some(choice) = chunk.choices.into_iter().flatten().next() else { return };
         if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty()) {
             self.finish_reason = Some(reason);
         }
-        let Some(delta) = choice.delta else { return };
+        if choice.delta.is_none() && choice.message.is_some() {
+            self.finish_reason.get_or_insert("stop".into());
+        }
+        let Some(delta) = choice.delta.or(choice.message) else { return };
+        if let Some(Value::String(more)) = &delta.reasoning_content {
+            self.size += more.len();
+            self.reasoning_content.get_or_insert_default().push_str(more);
+        }
+        for detail in delta.reasoning_details.iter().filter_map(Value::as_array).flatten() {
+            self.absorb_detail(detail);
+        }
         let text = match delta.content {
             Some(Value::String(text)) => text,
             Some(Value::Array(parts)) => {
@@ -165,10 +227,7 @@ impl Answer {
         });
         let at = continued.unwrap_or(self.calls.len());
         if continued.is_none() && at < MOST_CALLS {
-            // Some servers insist on nine letters and digits.
-            let id = id.unwrap_or_else(|| {
-                std::iter::repeat_with(fastrand::alphanumeric).take(9).collect()
-            });
+            let id = id.unwrap_or_else(written_calls::new_id);
             self.calls.push((delta.index, ToolCall { id, ..ToolCall::default() }));
         }
         let Some((_, call)) = self.calls.get_mut(at) else { return };
@@ -191,6 +250,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn hidden_reasoning_and_cached_tokens_are_counted() {
+        let mut answer = Answer::default();
+        answer.absorb_usage(&json!({ "prompt_tokens": 12, "completion_tokens": 2, "total_tokens": 514, "prompt_tokens_details": { "cached_tokens": 8 } }));
+        assert_eq!((answer.usage, answer.cached_tokens), (Some((12, 502)), 8));
+    }
 
     #[test]
     fn deltas_fold_into_text_and_calls() {

@@ -10,7 +10,7 @@ use crate::{
     bot::BotStore,
     ids::MediaId,
     media::image::LARGEST_IMAGE,
-    model::{Completion, Failure, Image, Message, ModelError, Request},
+    model::{Completion, Ending, Failure, Image, Message, ModelError, Request},
     notes::Write,
     records::media,
     turn::Ask,
@@ -34,7 +34,8 @@ pub async fn draft(
 ) -> Result<Draft, ModelError> {
     let server = responder.models.server(model.rank);
     let images = load_images(&responder.store, parts.images()).await;
-    let (mut limit, mut shrinks) = (server.prompt_limit(), 0);
+    let history = ask.conversation.history;
+    let (mut limit, mut shrinks) = (server.prompt_limit(history), 0);
     loop {
         let tools = NoteTools::new(&responder.store, ask.conversation.id, &parts.notes);
         match converse(responder, ask, model, parts.prompt(limit, &images), tools).await {
@@ -42,10 +43,9 @@ pub async fn draft(
                 (limit, shrinks) = (parts.estimate(limit) * 3 / 5, shrinks + 1);
             }
             outcome => {
-                // Large images, or one room's own model, say nothing of the usual context.
-                let is_usual = images.is_empty() && model.name == server.endpoint.name;
-                if shrinks > 0 && is_usual && outcome.is_ok() {
-                    server.shrink_to(limit.max(1024));
+                // Large images say nothing of the next prompt.
+                if shrinks > 0 && images.is_empty() && outcome.is_ok() {
+                    server.shrink_to(history, limit.max(1024));
                 }
                 return outcome;
             }
@@ -53,7 +53,8 @@ pub async fn draft(
     }
 }
 
-/// Serves the model's tool calls until it answers. The last round offers no tools.
+/// Serves the model's tool calls until it answers. The last round offers no tools. What it says
+/// beside a call is a part of its answer.
 async fn converse(
     responder: &ModelResponder,
     ask: &Ask<'_>,
@@ -63,22 +64,42 @@ async fn converse(
 ) -> Result<Draft, ModelError> {
     let client = &responder.models.server(model.rank).model;
     let has_notes = responder.store.bot.settings.notes.enabled;
-    for round in 0..=TOOL_ROUNDS {
+    let (mut said, mut round) = (Vec::<String>::new(), 0);
+    loop {
         let tools = if has_notes && round < TOOL_ROUNDS { TOOLS.as_slice() } else { &[] };
-        let request = Request { tools, ..Request::plain(&model.name, &prompt.messages) };
+        let about_tools = &prompt.about_tools;
+        let request =
+            Request { tools, about_tools, ..Request::plain(&model.name, &prompt.messages) };
         let completion = client.complete(&request, ask.meter()).await?;
+        responder.report_losses(model, &completion.losses).await;
+        let text = completion.text.trim();
+        if !text.is_empty() {
+            said.retain(|earlier| !text.contains(earlier.trim()));
+            said.push(completion.text.clone());
+        }
         if completion.calls.is_empty() || tools.is_empty() {
-            if completion.text.trim().is_empty() {
-                break;
+            if said.is_empty() {
+                return Err(emptiness(completion.ending));
             }
+            let completion = Completion { text: said.join("\n\n"), ..completion };
             return Ok(Draft { completion, prompt, writes: notes.into_writes() });
         }
         let results = notes.serve(&completion.calls, prompt.limit / 2).await;
         prompt.messages.push(Message::Assistant { text: completion.text, calls: completion.calls });
         prompt.messages.extend(results);
         prompt.trim();
+        round += 1;
     }
-    Err(ModelError::new(Failure::BadAnswer, "the model's answer was empty"))
+}
+
+pub fn emptiness(ending: Ending) -> ModelError {
+    match ending {
+        Ending::AtLimit => ModelError::new(
+            Failure::NoRoomToAnswer,
+            "the model's reasoning used up its limit; raise max_output_tokens, or lower reasoning_effort",
+        ),
+        _ => ModelError::new(Failure::BadAnswer, "the model's answer was empty"),
+    }
 }
 
 /// Format 1 stored images unscaled, so their bytes are counted too.

@@ -8,6 +8,7 @@ mod past;
 mod prompt;
 mod summariser;
 mod summary;
+pub mod trial;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -21,8 +22,8 @@ use crate::{
     budget,
     ids::{ConversationId, HistoryId},
     jobs::Jobs,
-    model::{self, Meter, ModelError, Usage},
-    notices::alerts::Alert,
+    model::{self, Ability, Ending, Loss, Meter, ModelError, Usage},
+    notices::alerts::{self, Alert},
     phrases::Phrase,
     records::ledger::{Fate, Purpose},
     store::Tx,
@@ -47,7 +48,7 @@ impl Responder for ModelResponder {
             .models
             .choose(ask.attempt_number, of_room)
             .ok_or(Setback::Outage { has_other: false })?;
-        let limit = self.models.server(model.rank).prompt_limit();
+        let limit = self.models.server(model.rank).prompt_limit(ask.conversation.history);
         let parts = self.gather(ask, limit).await?;
         ask.begin(&model.name, parts.estimate(limit)).await?;
         match converse::draft(self, ask, &model, &parts).await {
@@ -57,6 +58,10 @@ impl Responder for ModelResponder {
             }
             Err(error) => Err(self.judge(ask, &model, error).await?),
         }
+    }
+
+    async fn model_names(&self) -> Vec<String> {
+        self.models.names().await
     }
 
     async fn chores(&self) -> Infallible {
@@ -91,11 +96,30 @@ impl ModelResponder {
         for (applies, phrase) in [
             (completion.is_blind && !images.is_empty(), Phrase::ImagesUnseen),
             (prompt.is_cut, Phrase::BacklogCut),
-            (completion.is_cut, Phrase::AnswerCut),
+            (completion.ending == Ending::AtLimit, Phrase::AnswerCut),
+            (completion.ending == Ending::Doubtful, Phrase::AnswerDoubtful),
         ] {
             remarks.extend(applies.then(|| phrase.into()));
         }
         Answer { question: prompt.question, text: completion.text, remarks, held: writes }
+    }
+
+    async fn report_losses(&self, model: &Candidate, losses: &[Loss]) {
+        for Loss { ability, is_lasting, .. } in losses {
+            let alert = match ability {
+                Ability::Images => Alert::NoImages,
+                Ability::Tools => Alert::NoTools,
+                Ability::Reasoning => Alert::NoReasoning,
+            };
+            let span = if *is_lasting { "for an hour" } else { "for one request" };
+            tracing::warn!(
+                model = model.name,
+                "the server refuses {ability}; going without {span}"
+            );
+            if *is_lasting {
+                let _ = self.store.commit(move |tx, _| alerts::raise(tx, alert)).await;
+            }
+        }
     }
 
     /// Decides whether an error is an outage or the turn's own.
@@ -124,6 +148,7 @@ impl ModelResponder {
             model::Failure::Key => (Blame::Setup(Alert::Key), None),
             model::Failure::Credit => (Blame::Setup(Alert::Credit), None),
             model::Failure::UnknownModel => (Blame::Setup(Alert::Model), None),
+            model::Failure::NoRoomToAnswer => (Blame::Setup(Alert::OutputLimit), None),
             model::Failure::TooLong => {
                 (Blame::Question, Some(Phrase::AnswerTooLong.with("limit", longest)))
             }

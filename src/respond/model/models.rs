@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use crate::{
+    ids::HistoryId,
     model::{
         Failure, Message, Meter, Model, Rehearsal, Request,
         health::{Health, Trouble},
@@ -43,15 +44,18 @@ pub enum Rank {
 pub struct Server {
     pub model: Arc<dyn Model>,
     pub endpoint: Endpoint,
-    /// A lower limit on the prompt, learned from an overflow, and when.
-    shrunk: Mutex<Option<(i64, Instant)>>,
+    /// For each history that has overflowed lately, the limit that worked, and when.
+    shrunk: Mutex<BTreeMap<HistoryId, (i64, Instant)>>,
 }
 
 impl Models {
     pub fn new(settings: &Settings, model: impl Fn(&Endpoint) -> Arc<dyn Model>) -> Self {
         let first = settings.model.endpoint();
-        let server =
-            |endpoint: Endpoint| Server { model: model(&endpoint), endpoint, shrunk: None.into() };
+        let server = |endpoint: Endpoint| Server {
+            model: model(&endpoint),
+            endpoint,
+            shrunk: Mutex::default(),
+        };
         Self {
             fallback: settings.model.fallback.as_ref().map(|table| server(table.over(&first))),
             first: server(first),
@@ -109,7 +113,9 @@ impl Models {
             other.is_some_and(|other| self.health(&other).trouble() != Some(Trouble::Refusing));
         match failure {
             _ if failure.is_transient() || (has_other && failure.needs_owner()) => attempt,
-            Failure::Overflow | Failure::Refused if has_other && is_first => {
+            Failure::Overflow | Failure::Refused | Failure::NoRoomToAnswer
+                if has_other && is_first =>
+            {
                 attempt.max(ATTEMPTS_BEFORE_FALLBACK)
             }
             _ => ATTEMPTS,
@@ -164,6 +170,10 @@ impl Models {
         self.health(model).set(&model.name, None, None);
     }
 
+    pub async fn names(&self) -> Vec<String> {
+        self.first.model.names().await
+    }
+
     fn candidates(&self, of_room: Option<&str>) -> Vec<Candidate> {
         let first = (Rank::First, of_room.unwrap_or(&self.first.endpoint.name));
         let fallback = self.fallback.iter().map(|server| (Rank::Fallback, &*server.endpoint.name));
@@ -180,14 +190,17 @@ impl Models {
 }
 
 impl Server {
-    pub fn prompt_limit(&self) -> i64 {
-        let shrunk = self.shrunk.lock().filter(|(_, at)| at.elapsed() < HOUR);
+    pub fn prompt_limit(&self, history: HistoryId) -> i64 {
+        let shrunk =
+            self.shrunk.lock().get(&history).copied().filter(|(_, at)| at.elapsed() < HOUR);
         shrunk.map_or_else(|| self.endpoint.prompt_limit(), |(limit, _)| limit)
     }
 
     /// Keeps to a size that worked after a larger one overflowed.
-    pub fn shrink_to(&self, limit: i64) {
+    pub fn shrink_to(&self, history: HistoryId, limit: i64) {
         tracing::warn!(limit, "the prompt overflowed; if that recurs, lower model.context_tokens");
-        *self.shrunk.lock() = Some((limit, Instant::now()));
+        let mut shrunk = self.shrunk.lock();
+        shrunk.retain(|_, (_, at)| at.elapsed() < HOUR);
+        shrunk.insert(history, (limit, Instant::now()));
     }
 }

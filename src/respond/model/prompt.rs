@@ -18,7 +18,8 @@ use crate::{
     turn::Question,
 };
 
-const INSTRUCTIONS: &str = include_str!("../../../data/prompt.txt");
+pub const INSTRUCTIONS: &str = include_str!("../../../data/prompt.txt");
+pub const ABOUT_NOTES: &str = "Notes outlast this conversation. Save in them what you are asked to remember. Those you can read:";
 
 /// Older exchanges keep only the mention of their images.
 const EXCHANGES_WITH_IMAGES: usize = 3;
@@ -45,6 +46,7 @@ pub struct Prompt {
     /// The most tokens that it may take.
     pub limit: i64,
     pub messages: Vec<Message>,
+    pub about_tools: String,
     /// The question as the model sees it.
     pub question: String,
     /// Whether the question had to be cut.
@@ -73,7 +75,11 @@ impl PromptParts {
         notes: NoteAccess,
         limit: i64,
     ) -> Result<Self> {
-        let history = history::get(tx, conversation.history)?;
+        tx.read_ahead(|| {
+            (history::get(tx, conversation.history), pinned(tx, bot), note_list(tx, bot, &notes))
+        })?;
+        let (history, pinned) = (history::get(tx, conversation.history)?, pinned(tx, bot)?);
+        let note_list = note_list(tx, bot, &notes)?;
         let mut instructions = format!("{}\n{}", bot.persona(conversation), INSTRUCTIONS.trim());
         let mut overheard = Vec::new();
         if conversation.address.is_group {
@@ -89,15 +95,15 @@ impl PromptParts {
             );
         }
         let mut past = past::read(tx, &history, limit)?;
-        for Exchange { turn: (conversation, turn), images, .. } in
-            past.iter_mut().take(EXCHANGES_WITH_IMAGES)
-        {
-            *images = media::images_of_turn(tx, *conversation, *turn)?;
+        let images_of = |past: &Exchange| media::images_of_turn(tx, past.turn.0, past.turn.1);
+        tx.read_ahead(|| past.iter().take(EXCHANGES_WITH_IMAGES).map(images_of).for_each(drop))?;
+        for past in past.iter_mut().take(EXCHANGES_WITH_IMAGES) {
+            past.images = images_of(past)?;
         }
         Ok(Self {
             instructions,
-            pinned: pinned(tx, bot)?,
-            note_list: note_list(tx, bot, &notes)?,
+            pinned,
+            note_list,
             past,
             summary: history.summary,
             clock: Clock { now: tx.now, zone: bot.settings.time_zone() },
@@ -136,7 +142,9 @@ impl PromptParts {
     /// Fits the prompt into `limit` tokens. The question has the first share of it, then the history.
     pub fn prompt(&self, limit: i64, loaded: &[(MediaId, Image)]) -> Prompt {
         let system = Message::System(self.system(limit));
+        let about_tools = self.about_tools(limit);
         let mut left = limit - system.tokens() - self.tool_tokens() - tokens::PER_MESSAGE;
+        left -= tokens::estimate(&about_tools);
         let load = |ids: &[MediaId], most: i64| -> Vec<Image> {
             let find = |id: &MediaId| {
                 loaded.iter().find(|(own, _)| own == id).map(|(_, image)| image.clone())
@@ -184,18 +192,20 @@ impl PromptParts {
         }
         messages.push(system);
         messages.reverse();
-        Prompt { limit, past: messages.len() - 2, messages, question: question.into(), is_cut }
+        Prompt {
+            limit,
+            past: messages.len() - 2,
+            messages,
+            about_tools,
+            question: question.into(),
+            is_cut,
+        }
     }
 
     fn system(&self, limit: i64) -> String {
         let mut system = self.instructions.clone();
         for (heading, text, share) in [
             ("The owner's pinned notes:", &self.pinned, limit / 2),
-            (
-                "Notes outlast this conversation. Save in them what you are asked to remember. Those you can read:",
-                &self.note_list,
-                limit / 10,
-            ),
             ("A summary of the conversation so far:", &self.summary, limit / 4),
         ] {
             if !text.is_empty() {
@@ -203,6 +213,14 @@ impl PromptParts {
             }
         }
         format!("{system}\n\nToday is {}.", self.clock.date())
+    }
+
+    fn about_tools(&self, limit: i64) -> String {
+        if self.has_tools {
+            format!("{ABOUT_NOTES}\n{}", tokens::ends(&self.note_list, limit / 10))
+        } else {
+            String::new()
+        }
     }
 
     fn overheard_within(&self, mut left: i64) -> String {

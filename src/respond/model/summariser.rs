@@ -45,7 +45,7 @@ async fn fold(responder: &ModelResponder, id: HistoryId, payer: ConversationId) 
     };
     let Some(chosen) = models.choose(1, None) else { return Ok(false) };
     let server = models.server(chosen.rank);
-    let (limit, model) = (server.prompt_limit(), server.endpoint.name.clone());
+    let (limit, model) = (server.prompt_limit(id), server.endpoint.name.clone());
     let job = store.peek(move |tx, bot| {
         let is_over_cap = budget::percent_of_cap(tx, &bot.settings.budget)? >= Some(100);
         if is_over_cap { Ok(None) } else { summary::plan(tx, id, limit) }

@@ -342,6 +342,11 @@ impl Story<'_> {
             booked("crashed") <= logged("lease_expired") + logged("failed"),
             "visible: a crash is not in the conflict log"
         );
+        let (unused, on_rows) = self.records.waste[0];
+        require!(
+            unused == on_rows,
+            "visible: {unused} tokens were not used, and the log shows {on_rows}"
+        );
         Ok(())
     }
 }

@@ -17,6 +17,8 @@ pub struct Records {
     /// For each nonce, whom it was for, and whether as a notice.
     queued: BTreeMap<String, (u8, bool)>,
     pub fates: Vec<String>,
+    /// The tokens of generations that were not used, and those on conflict rows.
+    pub waste: Vec<(i64, i64)>,
     pub plan: String,
     pub is_idle: bool,
 }
@@ -51,6 +53,10 @@ impl Records {
                 .into_iter()
                 .map(|(id, outcome)| (id.rem_euclid(MessageId::MOVE_OFFSET), outcome))
                 .collect(),
+            waste: world.query(
+                "SELECT (SELECT COALESCE(SUM(prompt_tokens + completion_tokens), 0) FROM generations WHERE outcome <> 'used'),
+                        (SELECT COALESCE(SUM(wasted_tokens), 0) FROM conflicts)",
+            ),
             conflicts: conflicts.into_iter().map(logged).collect(),
             queued: queued
                 .into_iter()

@@ -1,24 +1,25 @@
-//! One connection: its transactions, its prepared statements and its errors.
+//! One connection: its transactions and its errors. A transaction waits for the server only as it
+//! begins, when it needs an answer, and as it commits.
 
-use std::{collections::HashMap, error::Error as _, time::Instant};
+use std::error::Error as _;
 
-use postgres::{
-    Client, SimpleQueryMessage, Statement,
-    error::SqlState,
-    types::{ToSql, Type},
+use postgres::{SimpleQueryMessage, error::SqlState, types::Type};
+
+use super::{
+    pipeline::{Answer, Pipeline},
+    tls::Server,
 };
-
-use super::tls::Server;
 use crate::{
     store::{
         Access, Job, Lock, Result, Row, Signal, StoreError, Tx, Value, migrations, params, tx::Sql,
     },
-    time::{SECOND, Time},
+    time::Time,
 };
 
 /// The server ends a transaction that a paused process left open, which frees its locks. Commits
 /// are durable whatever the server's default is.
-const SESSION: &str = "SET idle_in_transaction_session_timeout = '3s'; SET lock_timeout = '10s';
+pub const SESSION: &str =
+    "SET idle_in_transaction_session_timeout = '3s'; SET lock_timeout = '10s';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'";
 const NOW_AND_FORMAT: &str =
@@ -26,22 +27,28 @@ const NOW_AND_FORMAT: &str =
 /// A notification's payload holds 8,000 bytes. Polling finds the rest.
 const MOST_ANNOUNCED: usize = 300;
 
+pub const POOLER: &str = "it is behind a pooler in transaction mode, and lullbot needs sessions of \
+    its own; use the direct address, or the pooler's session mode";
+
 pub(super) struct Connection {
-    pub client: Client,
-    statements: HashMap<String, Statement>,
-    used_at: Instant,
+    pipeline: Pipeline,
+    /// Marks this process's announcements, so that it can pass over them.
+    process: u64,
+    /// Whether queries are only sent for now, and find no rows.
+    is_reading_ahead: bool,
+    /// Each query that was read ahead, with its parameters. Any write or lock voids them.
+    asked_ahead: Vec<String>,
+    answered_ahead: Vec<Answer>,
+    /// Whether the last run got as far as its job.
+    pub has_begun: bool,
 }
 
 impl Connection {
-    pub fn open(server: &Server) -> Result<Self> {
-        let mut client = server.connect()?;
-        client.batch_execute(SESSION)?;
-        Ok(Self { client, statements: HashMap::new(), used_at: Instant::now() })
-    }
-
-    /// The server may have restarted while this connection was idle.
-    pub fn if_alive(mut self) -> Option<Self> {
-        (self.used_at.elapsed() < SECOND || self.client.is_valid(SECOND).is_ok()).then_some(self)
+    pub fn open(server: &Server, process: u64) -> Result<Self> {
+        let mut pipeline = Pipeline::open(server)?;
+        pipeline.start_over(SESSION)?;
+        let (is_reading_ahead, asked_ahead, answered_ahead, has_begun) = Default::default();
+        Ok(Self { pipeline, process, is_reading_ahead, asked_ahead, answered_ahead, has_begun })
     }
 
     /// A transition that lost a deadlock has changed nothing, and runs again at once.
@@ -49,9 +56,8 @@ impl Connection {
         let mut tries = 0;
         loop {
             let outcome = self.run_once(access, job);
-            self.used_at = Instant::now();
             if outcome.is_err() {
-                self.client.batch_execute("ROLLBACK")?;
+                self.pipeline.start_over("ROLLBACK")?;
             }
             tries += 1;
             if tries == 3 || !matches!(outcome, Err(StoreError::Locked)) {
@@ -61,6 +67,8 @@ impl Connection {
     }
 
     fn run_once(&mut self, access: Access, job: &Job) -> Result<Vec<Signal>> {
+        (self.has_begun, self.is_reading_ahead) = (false, false);
+        self.asked_ahead.clear();
         let begin = match access {
             Access::Write => "BEGIN ISOLATION LEVEL READ COMMITTED",
             Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
@@ -69,7 +77,8 @@ impl Connection {
                  SET LOCAL idle_in_transaction_session_timeout = 0"
             }
         };
-        let began = self.client.simple_query(&format!("{begin}; {NOW_AND_FORMAT}"))?;
+        let began = self.pipeline.start_over(&format!("{begin}; {NOW_AND_FORMAT}"))?;
+        self.has_begun = true;
         let numbers = began.iter().find_map(|message| match message {
             SimpleQueryMessage::Row(row) => row.get(0)?.parse().ok().zip(row.get(1)?.parse().ok()),
             _ => None,
@@ -77,6 +86,10 @@ impl Connection {
         let (now, format) = numbers.ok_or(StoreError::Empty)?;
         migrations::require_current(format)?;
         let signals = Tx::run(self, Time(now), job)?;
+        if access != Access::Write {
+            self.pipeline.send_and_forget("COMMIT");
+            return Ok(signals);
+        }
         let overtaken: Vec<_> = (signals.iter())
             .filter_map(|signal| match signal {
                 Signal::Overtaken(conversation) => Some(conversation.to_string()),
@@ -84,35 +97,55 @@ impl Connection {
             })
             .take(MOST_ANNOUNCED)
             .collect();
-        if overtaken.is_empty() {
-            self.client.batch_execute("COMMIT")?;
-        } else {
-            self.client
-                .batch_execute(&format!("NOTIFY lullbot, '{}'; COMMIT", overtaken.join(",")))?;
-        }
-        Ok(signals)
+        // After a failed write this commit is a rollback, and that write's error comes first.
+        self.pipeline.send_text(match overtaken.join(",") {
+            none if none.is_empty() => "COMMIT".into(),
+            ids => format!("NOTIFY lullbot, 'from {},{ids}'; COMMIT", self.process),
+        });
+        self.pipeline.collect().map(|_| signals)
     }
 
-    fn prepare(&mut self, sql: &str, params: &[Value]) -> Result<Statement> {
-        if let Some(statement) = self.statements.get(sql) {
-            return Ok(statement.clone());
-        }
-        let types: Vec<_> = params.iter().map(|param| typed(param).1).collect();
-        let statement = self.client.prepare_typed(&sql.replace('?', "$"), &types)?;
-        self.statements.insert(sql.into(), statement.clone());
-        Ok(statement)
+    fn ask(&mut self, sql: &str, params: &[Value]) -> Result<Answer> {
+        self.write(sql, params)?;
+        Ok(self.pipeline.collect()?.pop().unwrap_or_default())
+    }
+
+    fn ask_for_one<T: for<'a> postgres::types::FromSql<'a>>(
+        &mut self,
+        sql: &str,
+        params: &[Value],
+    ) -> Result<T> {
+        let row = self.ask(sql, params)?.rows.pop();
+        Ok(row.ok_or_else(|| StoreError::Fault(format!("no row for: {sql}")))?.try_get(0)?)
     }
 }
 
 impl Sql for Connection {
+    fn write(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        self.asked_ahead.clear();
+        self.pipeline.send(sql, params)
+    }
+
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
-        let statement = self.prepare(sql, params)?;
-        Ok(self.client.execute(&statement, &bound(params))?)
+        Ok(self.ask(sql, params)?.changed)
     }
 
     fn insert(&mut self, sql: &str, params: &[Value]) -> Result<i64> {
-        let statement = self.prepare(&format!("{sql} RETURNING id"), params)?;
-        Ok(self.client.query_one(&statement, &bound(params))?.try_get(0)?)
+        self.ask_for_one(&format!("{sql} RETURNING id"), params)
+    }
+
+    fn begin_reading_ahead(&mut self) -> bool {
+        self.asked_ahead.clear();
+        self.is_reading_ahead = true;
+        true
+    }
+
+    fn end_reading_ahead(&mut self) -> Result<()> {
+        self.is_reading_ahead = false;
+        let mut answers = self.pipeline.collect()?;
+        self.answered_ahead =
+            answers.split_off(answers.len().saturating_sub(self.asked_ahead.len()));
+        Ok(())
     }
 
     fn query(
@@ -121,11 +154,24 @@ impl Sql for Connection {
         params: &[Value],
         each: &mut dyn FnMut(&mut Row) -> Result<()>,
     ) -> Result<()> {
-        let statement = self.prepare(sql, params)?;
-        for row in self.client.query(&statement, &bound(params))? {
-            each(&mut Row(&mut (0..row.len()).map_while(|column| owned(&row, column))))?;
+        let key = || format!("{params:?} {sql}");
+        if self.is_reading_ahead {
+            self.asked_ahead.push(key());
+            return self.pipeline.send(sql, params);
         }
-        Ok(())
+        let wanted = (!self.asked_ahead.is_empty()).then(key);
+        let ahead = self.asked_ahead.iter().position(|asked| Some(asked) == wanted.as_ref());
+        let rows = match ahead.and_then(|at| self.answered_ahead.get(at)) {
+            Some(answer) => answer.rows.clone(),
+            None if sql.starts_with("SELECT") => {
+                self.pipeline.send(sql, params)?;
+                self.pipeline.collect()?.pop().unwrap_or_default().rows
+            }
+            None => self.ask(sql, params)?.rows,
+        };
+        rows.iter().try_for_each(|row| {
+            each(&mut Row(&mut (0..row.len()).map_while(|column| owned(row, column))))
+        })
     }
 
     fn lock(&mut self, lock: &Lock, wait: bool) -> Result<bool> {
@@ -135,26 +181,20 @@ impl Sql for Connection {
             Lock::Notes(scope) => format!("notes {}", scope.as_str()),
             Lock::Claim => "named claim".into(),
         };
-        let sql = if wait {
-            "SELECT true FROM pg_advisory_xact_lock(hashtextextended(?1, 0))"
-        } else {
-            "SELECT pg_try_advisory_xact_lock(hashtextextended(?1, 0))"
-        };
-        let statement = self.prepare(sql, params![key])?;
-        Ok(self.client.query_one(&statement, &[&key])?.try_get(0)?)
+        // The server waits for the lock before it runs what follows, so we need not.
+        match wait {
+            true => self
+                .write(
+                    "SELECT true FROM pg_advisory_xact_lock(hashtextextended(?1, 0))",
+                    params![key],
+                )
+                .map(|()| true),
+            false => self.ask_for_one(
+                "SELECT pg_try_advisory_xact_lock(hashtextextended(?1, 0))",
+                params![key],
+            ),
+        }
     }
-}
-
-fn typed<'a>(value: &'a Value) -> (&'a (dyn ToSql + Sync), Type) {
-    match value {
-        Value::Integer(n) => (n, Type::INT8),
-        Value::Text(text) => (text, Type::TEXT),
-        Value::Blob(bytes) => (bytes, Type::BYTEA),
-    }
-}
-
-fn bound<'a>(params: &'a [Value]) -> Vec<&'a (dyn ToSql + Sync)> {
-    params.iter().map(|param| typed(param).0).collect()
 }
 
 fn owned(row: &postgres::Row, at: usize) -> Option<Value<'static>> {
@@ -180,14 +220,19 @@ impl From<postgres::Error> for StoreError {
             SqlState::READ_ONLY_SQL_TRANSACTION => Self::Unreachable(cause),
             SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT => Self::Unreachable(cause),
             SqlState::INSUFFICIENT_PRIVILEGE => Self::Unusable(cause),
+            SqlState::INVALID_SQL_STATEMENT_NAME | SqlState::DUPLICATE_PSTATEMENT => {
+                Self::Unusable(POOLER.into())
+            }
+            SqlState::DATA_CORRUPTED | SqlState::INDEX_CORRUPTED => Self::Corrupt(cause),
             // A unique violation is a lost race to create a row, which the next try finds.
             SqlState::LOCK_NOT_AVAILABLE | SqlState::UNIQUE_VIOLATION => Self::Locked,
             ref state => match state.code().get(..2) {
                 Some("40") => Self::Locked,
-                Some("08" | "53" | "57") => Self::Unreachable(cause),
+                // Hosts give XX000 for a full pool, a sleeping server or an unknown user.
+                Some("08" | "53" | "57" | "XX") => Self::Unreachable(cause),
                 Some("28" | "3D") => Self::Unusable(cause),
                 Some("58") => Self::Disk(cause),
-                Some("XX") => Self::Corrupt(cause),
+
                 _ => Self::Fault(cause),
             },
         }

@@ -2,17 +2,20 @@
 //! side. Advisory locks stand in for SQLite's single writer.
 
 mod connection;
+mod pipeline;
 mod tls;
 mod upgrade;
+mod verifier;
 
 use std::{
-    sync::{Arc, Weak},
+    sync::{Arc, Weak, atomic::Ordering},
     thread,
     time::Duration,
 };
 
 use async_trait::async_trait;
-use postgres::{Client, fallible_iterator::FallibleIterator};
+use parking_lot::Mutex;
+use postgres::{Client, SimpleQueryMessage, fallible_iterator::FallibleIterator};
 use tokio::sync::oneshot;
 
 use self::connection::Connection;
@@ -34,14 +37,18 @@ struct Postgres {
 pub(super) async fn open(url: &Secret, if_missing: IfMissing) -> Result<Store> {
     let server = Arc::new(tls::Server::parse(url)?);
     on_own_connection(server.clone(), move |client| upgrade::upgrade(client, if_missing)).await?;
+    let process = fastrand::u64(..);
     let store = Store::new(Arc::new(Postgres {
-        turns: pool(&server, TURN_CONNECTIONS),
-        reports: pool(&server, REPORT_CONNECTIONS),
+        turns: pool(&server, process, TURN_CONNECTIONS),
+        reports: pool(&server, process, REPORT_CONNECTIONS),
     }));
     if if_missing == IfMissing::Create {
         let signals = Arc::downgrade(&store.signals);
         thread::spawn(move || {
-            while relay_signals(&server, &signals).is_err() && signals.strong_count() > 0 {
+            while relay_signals(&server, process, &signals).is_err() {
+                let Some(signals) = signals.upgrade() else { return };
+                signals.is_relayed.store(false, Ordering::Relaxed);
+                signals.publish([Signal::Timers]);
                 thread::sleep(SECOND);
             }
         });
@@ -66,9 +73,29 @@ async fn on_own_connection<T: Send + 'static>(
     server: Arc<tls::Server>,
     work: impl FnOnce(&mut Client) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(move || work(&mut Connection::open(&server)?.client))
-        .await
-        .map_err(|error| StoreError::Fault(error.to_string()))?
+    let work = move || {
+        let mut client = server.connect()?;
+        require_own_session(&mut client, &mut server.connect()?)?;
+        client.batch_execute(connection::SESSION)?;
+        work(&mut client)
+    };
+    tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Fault(error.to_string()))?
+}
+
+/// Behind a pooler in transaction mode, two clients meet the same server process, or one meets two.
+fn require_own_session(client: &mut Client, other: &mut Client) -> Result<()> {
+    let process_of = |client: &mut Client| {
+        let answer = client.simple_query("SELECT pg_backend_pid()")?;
+        Result::<_>::Ok(answer.iter().find_map(|message| match message {
+            SimpleQueryMessage::Row(row) => row.get(0).map(String::from),
+            _ => None,
+        }))
+    };
+    let own = process_of(client)?;
+    match process_of(client)? == own && process_of(other)? != own && process_of(client)? == own {
+        true => Ok(()),
+        false => Err(StoreError::Unusable(connection::POOLER.into())),
+    }
 }
 
 #[async_trait]
@@ -82,24 +109,31 @@ impl Backend for Postgres {
     }
 }
 
-/// Each thread connects when it first has work, and again after it has lost the server.
-fn pool(server: &Arc<tls::Server>, size: usize) -> flume::Sender<Request> {
+/// The connection that was used last is used first, since it has the most statements prepared.
+fn pool(server: &Arc<tls::Server>, process: u64, size: usize) -> flume::Sender<Request> {
     let (sender, requests) = flume::unbounded::<Request>();
+    let idle = Arc::new(Mutex::new(Vec::<Connection>::new()));
     for _ in 0..size {
-        let (server, requests) = (server.clone(), requests.clone());
+        let (server, requests, idle) = (server.clone(), requests.clone(), idle.clone());
+        let run = move |access, job: &Job| loop {
+            let kept = idle.lock().pop();
+            let was_kept = kept.is_some();
+            let mut open = kept.map_or_else(|| Connection::open(&server, process), Ok)?;
+            match open.run(access, job) {
+                // The server has gone since this connection was last used, and may be back.
+                Err(StoreError::Unreachable(_)) if was_kept && !open.has_begun => {
+                    idle.lock().clear()
+                }
+                lost @ Err(StoreError::Unreachable(_)) => return lost,
+                outcome => {
+                    idle.lock().push(open);
+                    return outcome;
+                }
+            }
+        };
         thread::spawn(move || {
-            let mut kept = None;
             for (access, job, reply) in requests {
-                let open = kept.take().and_then(Connection::if_alive);
-                let outcome =
-                    open.map_or_else(|| Connection::open(&server), Ok).and_then(|mut open| {
-                        let outcome = open.run(access, &job);
-                        if !matches!(outcome, Err(StoreError::Unreachable(_))) {
-                            kept = Some(open);
-                        }
-                        outcome
-                    });
-                let _ = reply.send(outcome);
+                let _ = reply.send(run(access, &job));
             }
         });
     }
@@ -107,17 +141,20 @@ fn pool(server: &Arc<tls::Server>, size: usize) -> flume::Sender<Request> {
 }
 
 /// Passes on what other processes announce, until the store is dropped.
-fn relay_signals(server: &tls::Server, signals: &Weak<Signals>) -> Result<()> {
+fn relay_signals(server: &tls::Server, process: u64, signals: &Weak<Signals>) -> Result<()> {
+    let own = format!("from {process},");
     let mut client = server.connect()?;
     client.batch_execute("LISTEN lullbot")?;
+    signals.upgrade().inspect(|signals| signals.is_relayed.store(true, Ordering::Relaxed));
     loop {
         let notification = client.notifications().timeout_iter(Duration::from_secs(5)).next()?;
         let Some(signals) = signals.upgrade() else { return Ok(()) };
         match notification {
+            Some(notification) if notification.payload().starts_with(&own) => {}
             Some(notification) => {
                 let overtaken = notification.payload().split(',').filter_map(|id| id.parse().ok());
                 signals.publish(overtaken.map(|id| Signal::Overtaken(ConversationId(id))));
-                signals.publish([Signal::Timers, Signal::Notices]);
+                signals.publish([Signal::Timers]);
             }
             None => client.is_valid(Duration::from_secs(5))?,
         }

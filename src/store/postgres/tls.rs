@@ -1,15 +1,16 @@
-//! Reaching the server. Whenever TLS is used, the server's certificate and name are verified.
+//! Reaching the server. Whenever TLS is used, the server's certificate is verified.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use postgres::{Client, Config, config::SslMode};
 use rustls::{
-    ClientConfig, RootCertStore,
+    ClientConfig,
     pki_types::{CertificateDer, pem::PemObject},
 };
+use tokio_postgres::{Config, config::SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use url::{Host, Url};
 
+use super::verifier::Verifier;
 use crate::{
     secret::Secret,
     store::{Result, StoreError},
@@ -29,12 +30,13 @@ impl Server {
             unusable(format!("its URL is malformed ({error}); percent-encode the password"))
         })?;
         let mut mode = if is_local(&url) { SslMode::Disable } else { SslMode::Require };
-        let (mut root_file, mut others) = (None, Vec::new());
+        let (mut root_file, mut others, mut checks_name) = (None, Vec::new(), true);
         // The driver knows neither `sslrootcert` nor libpq's verifying modes.
         for pair in url.query().unwrap_or_default().split('&') {
             match url::form_urlencoded::parse(pair.as_bytes()).next() {
                 Some((key, value)) if key == "sslrootcert" => root_file = Some(value.into_owned()),
                 Some((key, value)) if key == "sslmode" => {
+                    checks_name = !matches!(&*value, "verify-ca" | "require");
                     mode = match &*value {
                         "disable" => SslMode::Disable,
                         "allow" | "prefer" => SslMode::Prefer,
@@ -56,37 +58,51 @@ impl Server {
             .keepalives_idle(PATIENCE)
             .keepalives_interval(PATIENCE)
             .tcp_user_timeout(PATIENCE * 2);
-        config.notice_callback(drop);
 
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match root_file.filter(|file| file != "system") {
+        let root_file = root_file.filter(|file| file != "system");
+        // Anyone can get a certificate for some name from one of the system's authorities.
+        checks_name |= root_file.is_none();
+        let roots = match root_file {
             Some(file) => CertificateDer::pem_file_iter(&file)
                 .and_then(Iterator::collect)
                 .map_err(|error| unusable(format!("sslrootcert {file}: {error}")))?,
             None if mode == SslMode::Disable => Vec::new(),
             None => rustls_native_certs::load_native_certs().certs,
-        });
+        };
         let tls = ClientConfig::builder_with_provider(crate::net::crypto().into())
             .with_safe_default_protocol_versions()
             .map_err(|error| unusable(error.to_string()))?
-            .with_root_certificates(roots)
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(Verifier::new(roots, checks_name)))
             .with_no_client_auth();
         Ok(Self { config, tls: MakeRustlsConnect::new(tls) })
     }
 
-    pub fn connect(&self) -> Result<Client> {
-        self.config.connect(self.tls.clone()).map_err(|error| match StoreError::from(error) {
-            StoreError::Unreachable(cause) if cause.contains("TLS") => {
-                StoreError::Unusable(format!(
-                    "{cause}; name the server's authority with sslrootcert=FILE in the URL, or use \
-                     sslmode=disable on a network that you trust"
-                ))
-            }
-            StoreError::Unreachable(cause) if cause.contains("configuration") => {
-                StoreError::Unusable(cause)
-            }
-            error => error,
-        })
+    pub fn connect(&self) -> Result<postgres::Client> {
+        postgres::Config::from(self.config.clone())
+            .notice_callback(drop)
+            .connect(self.tls.clone())
+            .map_err(explain)
+    }
+
+    /// The connection makes progress only while the calling runtime runs.
+    pub async fn connect_async(&self) -> Result<tokio_postgres::Client> {
+        let (client, connection) = self.config.connect(self.tls.clone()).await.map_err(explain)?;
+        tokio::spawn(connection);
+        Ok(client)
+    }
+}
+
+fn explain(error: postgres::Error) -> StoreError {
+    match StoreError::from(error) {
+        StoreError::Unreachable(cause) if cause.contains("TLS") => StoreError::Unusable(format!(
+            "{cause}; name the server's authority with sslrootcert=FILE in the URL, or use \
+             sslmode=disable on a network that you trust"
+        )),
+        StoreError::Unreachable(cause) if cause.contains("configuration") => {
+            StoreError::Unusable(cause)
+        }
+        error => error,
     }
 }
 

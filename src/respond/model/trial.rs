@@ -1,0 +1,37 @@
+//! A turn with all that a real one may have, for finding out what a server takes.
+
+use super::{
+    note_tools::TOOLS,
+    prompt::{ABOUT_NOTES, INSTRUCTIONS},
+};
+use crate::{
+    model::{Loss, Message, Meter, Model, ModelError, Request},
+    settings::Settings,
+};
+
+pub async fn run(
+    model: &dyn Model,
+    name: &str,
+    settings: &Settings,
+) -> Result<Vec<Loss>, ModelError> {
+    let mut png = std::io::Cursor::new(Vec::new());
+    let picture = image::RgbImage::from_pixel(64, 64, [200, 30, 30].into());
+    let drawn = picture.write_to(&mut png, image::ImageFormat::Png);
+    let images = drawn.iter().map(|()| png.get_ref().as_slice().into()).collect();
+    let messages = [
+        Message::System(format!(
+            "{}\n{INSTRUCTIONS}",
+            settings.persona.as_deref().unwrap_or_default()
+        )),
+        Message::User { text: "Reply with the one word OK.".into(), images, aside: String::new() },
+    ];
+    let mut request = Request::plain(name, &messages);
+    if settings.notes.enabled {
+        (request.tools, request.about_tools) = (TOOLS.as_slice(), ABOUT_NOTES);
+    }
+    let completion = model.complete(&request, &Meter::default()).await?;
+    match completion.text.is_empty() && completion.calls.is_empty() {
+        true => Err(super::converse::emptiness(completion.ending)),
+        false => Ok(completion.losses),
+    }
+}
