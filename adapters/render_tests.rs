@@ -161,6 +161,9 @@ fn prose_that_looks_like_markup_arrives_as_written() {
         "src/*/lib/*.rs, **/*.md and /* this */",
         "12\n+ 3\n- 5\n---\n10",
         "> 5 kg costs more",
+        "It is $5 for plan_a and 10$ for b",
+        r"sed 's/\(foo\)/x/' \[citation needed\]",
+        "COUNT(*) or SUM(*), 2**n and 2**k, 50%*x*2",
         "rows[1](2), &lt; and f(**a) or g(**b)",
         "https://example.org/_a_/~b~/*c*?d=1&copy;",
     ] {
@@ -179,6 +182,9 @@ fn what_is_meant_as_markup_still_is() {
         ),
         (r"snake\_case \*x\* \$5 `a\_b`", r"snake_case *x* $5 <code>a\_b</code>"),
         (r"\(x^2\), $a_1$ and \[ e^{i\pi} \]", r"x², a₁ and <code>e^{i\pi}</code>"),
+        ("- Shirt\n  - 38\n  - 40", "• Shirt\n   • 38\n   • 40"),
+        ("*May change.* *Ask.* *yes*/*no*", "<i>May change.</i> <i>Ask.</i> <i>yes</i>/<i>no</i>"),
+        ("> 5 stars\n> really", "<blockquote>5 stars\nreally</blockquote>"),
         ("- 2 eggs\n* salt", "• 2 eggs\n\n• salt"),
         ("[1](http://a.org/b_c)", "<a href=\"http://a.org/b_c\">[1]</a>"),
     ] {

@@ -172,7 +172,7 @@ pub async fn fill(discord: &Discord, inbox: &dyn Inbox) -> Infallible {
 async fn with_roles(
     discord: &Discord,
     inbox: &dyn Inbox,
-    mut said: Vec<Incoming>,
+    said: &mut Vec<Incoming>,
     is_latest: bool,
     members: &mut HashMap<UserId, Member>,
 ) -> Result<Vec<Incoming>, RestError> {
@@ -186,11 +186,14 @@ async fn with_roles(
             });
         }
     }
-    said.retain(|message| members.contains_key(&message.sender));
-    for message in &mut said {
+    let mut kept: Vec<_> =
+        said.extract_if(.., |message| members.contains_key(&message.sender)).collect();
+    // The rest wait for the next page, on which their senders may call.
+    said.drain(..said.len().saturating_sub(MOST_DEFERRED));
+    for message in &mut kept {
         discord.add_member(&members[&message.sender], message).await;
     }
-    Ok(said)
+    Ok(kept)
 }
 
 async fn fetch_missed(
@@ -213,14 +216,14 @@ async fn fetch_missed(
             .filter(|message| message.author.id == discord.config.me)
             .fold(after, |after, own| after.max(own.number().0));
     }
-    let mut members = HashMap::new();
+    let (mut members, mut said) = (HashMap::new(), Vec::new());
     loop {
         let raw = discord.rest.history(&room.chat, Some(after)).await?;
         let mut page: Vec<_> = raw.iter().filter_map(|raw| Message::read(raw)).collect();
         page.sort_by_key(Message::number);
         let is_last = raw.len() < 100 || page.is_empty();
         let mut events = vec![Event::Garbled; raw.len() - page.len()];
-        let mut said = Vec::new();
+
         for mut message in page {
             after = after.max(message.number().0);
             unseen.retain(|id| *id != message.number());
@@ -231,8 +234,8 @@ async fn fetch_missed(
             }
             said.extend(message.translate(discord).await);
         }
-        let said = with_roles(discord, inbox, said, is_last, &mut members).await?;
-        events.extend(said.into_iter().map(Event::Message));
+        let kept = with_roles(discord, inbox, &mut said, is_last, &mut members).await?;
+        events.extend(kept.into_iter().map(Event::Message));
         inbox.receive(events).await;
         if is_last {
             break;

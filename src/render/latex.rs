@@ -27,10 +27,13 @@ fn sequence(input: &mut Input) -> Option<String> {
         // Nothing may run into a fraction or a root: 2½ is not 21/2, and ½x is not 1/2x.
         let is_open = atom.chars().count() > 1 && atom.contains(['/', '√']);
         let touches = |c: char| c.is_alphanumeric() || "()[]^_\\/".contains(c);
-        if is_open && text.ends_with(touches) && atom.contains('/') {
+        let is_divisor = text.trim_end().ends_with(['÷', '/']);
+        if is_open && !is_divisor && text.ends_with(touches) && atom.contains('/') {
             text.push(' ');
         }
-        match is_open && input.peek().is_some_and(|next| *next != ')' && touches(*next)) {
+        match is_open
+            && (is_divisor || input.peek().is_some_and(|next| *next != ')' && touches(*next)))
+        {
             true => text += &format!("({atom})"),
             false => text += &atom,
         }
@@ -60,6 +63,7 @@ fn command(input: &mut Input) -> Option<String> {
     let name = if word.is_empty() { input.next()?.into() } else { word };
     Some(match name.as_str() {
         "," | ";" | ":" | " " | "quad" | "qquad" => " ".into(),
+        "left" | "right" if input.next_if_eq(&'.').is_some() => String::new(),
         "!" | "left" | "right" | "displaystyle" => String::new(),
         "text" | "mathrm" | "textbf" | "operatorname" | "boxed" => argument(input)?,
         "frac" | "dfrac" | "tfrac" => format!("{}/{}", operand(input)?, operand(input)?),
@@ -95,6 +99,7 @@ mod tests {
             (r"2\frac{1}{2}", Some("2 1/2")),
             (r"\frac{1}{2}x + \sqrt{2}3", Some("(1/2)x + (√2)3")),
             (r"90^\circ, 10^{-3}\text{ kg}", Some("90°, 10⁻³ kg")),
+            (r"6 \div \frac{1}{2}", Some("6 ÷ (1/2)")),
             (r"e^{i\pi}", None),
             (r"\sqrt[3]{8}", None),
             (r"\begin{matrix} 1 & 2 \end{matrix}", None),

@@ -86,7 +86,7 @@ impl<'a> Place<'a> {
             Some('_') => self.is_in_name() || self.is_product(),
             Some('-' | '=') => self.starts_a_sum() || self.rules_off_a_sum(),
             Some('+') => self.starts_line() && run == "+",
-            Some('>') => self.starts_line() && after.trim_start_matches(' ').starts_with(is_amount),
+            Some('>') => self.is_comparison(),
             _ => false,
         };
         let replacement = match run {
@@ -108,6 +108,7 @@ impl<'a> Place<'a> {
             // Not two prices, and not two shell variables.
             "$" => {
                 has_notation
+                    && !self.before.ends_with(is_digit)
                     && latex.trim() == latex
                     && !latex.contains(['\n', '*'])
                     && !latex.ends_with(['/', '\\', ':', '-', '_', '"'])
@@ -117,11 +118,18 @@ impl<'a> Place<'a> {
             "$$" => has_notation || latex.contains('='),
             _ => has_notation || latex.contains([' ', '\n', '=']),
         };
-        if !is_formula || latex.trim().is_empty() || latex.contains("\n\n") {
+        // A word outside any command or braces shows prose, a price or a pattern.
+        let mut pieces = latex.split(|c: char| !c.is_alphabetic() && !"\\{".contains(c));
+        let has_word =
+            pieces.any(|piece| piece.len() > 2 && piece.chars().all(char::is_alphabetic));
+        let is_prose = has_word && !latex.contains(['\\', '=', '^']);
+        let latex_here =
+            if self.line_before().starts_with('>') { &latex.replace("\n>", "\n") } else { latex };
+        if !is_formula || is_prose || latex.trim().is_empty() || latex.contains("\n\n") {
             return None;
         }
-        let as_code = || format!("`{}`", hide(&latex.trim().replace('\n', " ")));
-        let text = latex::to_unicode(latex).map_or_else(as_code, |text| hide(&text));
+        let as_code = || format!("`{}`", hide(&latex_here.trim().replace('\n', " ")));
+        let text = latex::to_unicode(latex_here).map_or_else(as_code, |text| hide(&text));
         Some((open.len() + latex.len() + close.len(), text))
     }
 
@@ -152,13 +160,13 @@ impl<'a> Place<'a> {
         if run.len() > 1 {
             let has_base = before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ')');
             let exponent = after.trim_start_matches(['-', '(']);
-            return run.len() == 2
-                && has_base
-                && exponent.starts_with(is_digit)
-                && !self.is_inside_bold()
+            let is_power = exponent.starts_with(is_digit)
+                || (before.ends_with(is_digit)
+                    && exponent.starts_with(|c: char| c.is_ascii_alphabetic()));
+            return (run.len() == 2 && has_base && is_power && !self.is_inside_bold())
                 || self.is_between_digits();
         }
-        let touches_both = before.ends_with(|c: char| c.is_alphanumeric() || ")]".contains(c))
+        let touches_both = before.ends_with(|c: char| c.is_alphanumeric() || ")]%".contains(c))
             && after.starts_with(|c: char| c.is_alphanumeric() || c == '(');
         let left = before.trim_end_matches([' ', ')', '%', '!']);
         let right = after.trim_start_matches([' ', '(', '-', '+', '$', '.']);
@@ -170,11 +178,9 @@ impl<'a> Place<'a> {
         let is_ending =
             after.strip_prefix('.').is_some_and(|end| end.starts_with(char::is_alphabetic));
         match run {
-            "*" => {
-                before.ends_with(['/', '\\', '.']) && !self.closes_a_sentence()
-                    || after.starts_with('/')
-                    || is_ending
-            }
+            "*" if before.ends_with('(') && after.starts_with(')') => true,
+            "*" if self.closes_italics() || before.ends_with("*/") => false,
+            "*" => before.ends_with(['/', '\\', '.']) || after.starts_with('/') || is_ending,
             _ => {
                 !self.is_inside_bold()
                     && (after.starts_with("/*")
@@ -184,10 +190,30 @@ impl<'a> Place<'a> {
     }
 
     /// As in `*Really.*`, and not as in `file.*`.
-    fn closes_a_sentence(&self) -> bool {
-        self.before.ends_with('.')
-            && self.line_before().contains('*')
-            && !self.line_before().contains(".*")
+    fn closes_italics(&self) -> bool {
+        let last = self
+            .line_before()
+            .rsplit_once('*')
+            .filter(|(_, since)| since.starts_with(char::is_alphanumeric));
+        last.is_some_and(|(earlier, _)| {
+            !earlier.ends_with(|c: char| c.is_alphanumeric() || ".\\".contains(c))
+        })
+    }
+
+    /// As in `> 5 kg`, unless it begins a list or has more of a quote around it.
+    fn is_comparison(&self) -> bool {
+        let mut lines = self.after.lines();
+        let first = lines.next().unwrap_or_default().trim_start();
+        let is_item =
+            first.split_once(". ").is_some_and(|(number, _)| number.parse::<u32>().is_ok());
+        let is_quote = |line: &str| {
+            line.strip_prefix('>').is_some_and(|rest| !rest.trim_start().starts_with(is_amount))
+        };
+        let neighbours = [lines.next(), self.before.lines().next_back()];
+        self.starts_line()
+            && first.starts_with(is_amount)
+            && !is_item
+            && !neighbours.into_iter().flatten().any(is_quote)
     }
 
     fn is_in_name(&self) -> bool {
@@ -209,12 +235,21 @@ impl<'a> Place<'a> {
         self.line_before().trim().is_empty()
     }
 
-    /// A sign before a number that has its line to itself is no bullet.
+    /// A sign before a number is no bullet in a column of figures that begins without one.
     fn starts_a_sum(&self) -> bool {
+        let top = || {
+            self.before
+                .trim_end_matches(' ')
+                .lines()
+                .rev()
+                .take_while(|line| is_figures(line))
+                .last()
+        };
         self.run.len() == 1
             && self.starts_line()
             && self.after.starts_with(' ')
             && self.after.lines().next().is_some_and(is_figures)
+            && top().is_some_and(|line| line.trim_start().starts_with(is_amount))
     }
 
     /// A line under figures makes no heading of them.

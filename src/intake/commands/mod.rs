@@ -106,9 +106,6 @@ pub fn listings(voice: &Voice) -> Vec<Listing> {
     Command::iter().filter_map(list).collect()
 }
 
-const ROOT_FOLDERS: &str =
-    "bin boot dev etc home lib media mnt opt proc root run srv sys tmp usr var";
-
 /// Anything else that starts with a slash, such as a path, is a message. So is a forwarded command.
 pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
     let rest =
@@ -116,7 +113,8 @@ pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
     let (name, argument) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
     let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        && (argument.is_empty() || !ROOT_FOLDERS.split(' ').any(|folder| folder == name));
+        // Before a sentence it is a path, as in "/api returns 404".
+        && argument.split_whitespace().count() < 2 && !argument.contains('?');
     let command = name.parse().ok().filter(|command| *command != Command::Unknown);
     let command = command.or((is_word && message.addressed).then_some(Command::Unknown))?;
     Some((command, argument.trim()))
