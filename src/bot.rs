@@ -6,12 +6,14 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
+    debounce::{self, Choice, Cues, Pace, Rhythm, gaps::Weights},
     ids::{BotId, WorkerId},
     phrases::Phrases,
     platform::Capabilities,
     records::conversations::Conversation,
     settings::{Room, Settings},
     store::{Access, Result, Store, Tx},
+    time::SECOND,
 };
 
 const DEFAULT_PERSONA: &str = "You are a helpful assistant.";
@@ -22,6 +24,7 @@ pub struct Bot {
     pub capabilities: Capabilities,
     /// Names this run of the process in the leases that it takes.
     pub worker: WorkerId,
+    pub pace: Mutex<Pace>,
     /// What the model server listed when a `/model` last came, and when that was.
     pub model_names: Mutex<Option<(Vec<String>, Instant)>>,
 }
@@ -50,6 +53,7 @@ impl BotStore {
                 phrases,
                 capabilities,
                 worker: WorkerId::random(),
+                pace: Pace::new(SECOND * 2).into(),
                 model_names: None.into(),
             }),
         }
@@ -77,6 +81,16 @@ impl BotStore {
 impl Bot {
     pub fn id(&self) -> &BotId {
         &self.capabilities.bot
+    }
+
+    pub fn window(&self, cues: &Cues, rhythm: &mut Rhythm) -> Choice {
+        debounce::choose(
+            self.settings.debounce,
+            Weights::built_in(),
+            cues,
+            rhythm,
+            &mut self.pace.lock(),
+        )
     }
 
     pub fn persona<'a>(&'a self, conversation: &'a Conversation) -> &'a str {

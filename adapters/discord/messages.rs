@@ -146,6 +146,10 @@ impl Message {
                 || self.mentions.iter().any(|user| user.id == *me)
                 || quote.as_ref().is_some_and(|quote| quote.author.is_none()),
             sender_name: self.author.name(None).into(),
+            is_for_others: !self.mention_roles.is_empty()
+                || (self.mentions.iter())
+                    .chain(self.referenced_message.iter().map(|target| &target.author))
+                    .any(|user| user.id != self.author.id),
             quote,
             forwarded_from: self.message_snapshots.first().map(|_| "someone".into()),
             attachments: self.files().map(|file| self.attachment(file)).collect(),

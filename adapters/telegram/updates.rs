@@ -292,6 +292,7 @@ impl Message {
             sender_name: author.name(),
             language: author.language_code.clone(),
             is_admin: author.id == self.chat.id,
+            is_for_others: self.is_for_others(author),
             is_anonymous: self.sender_chat.is_some(),
             thread: self.thread(),
             addressed: is_direct || is_mentioned || replies_to_me || self.entities().any(names_me),
@@ -310,6 +311,17 @@ impl Message {
             attachments,
             ..Incoming::default()
         })
+    }
+
+    /// A comment replies to its channel's post, and a message in a topic to the topic's opening.
+    fn is_for_others(&self, author: &Party) -> bool {
+        let is_anothers = |target: &Message| {
+            !target.is_automatic_forward
+                && self.thread().is_none()
+                && target.author().is_some_and(|other| other.id != author.id)
+        };
+        self.reply_to_message.as_deref().is_some_and(is_anothers)
+            || self.entities().any(|entity| entity.r#type.ends_with("mention"))
     }
 
     fn is_service(&self) -> bool {

@@ -79,3 +79,15 @@ ALTER TABLE generations ADD COLUMN cached_tokens INTEGER NOT NULL DEFAULT 0;
 -- In a backlog, the process that means to start this turn. The others pass over it for a moment.
 ALTER TABLE timers ADD COLUMN booked_by TEXT NOT NULL DEFAULT '';
 ALTER TABLE timers ADD COLUMN booked_at INTEGER NOT NULL DEFAULT 0;
+
+-- A person's rhythm, as the fitted window reads it. The rates are in millionths.
+ALTER TABLE people ADD COLUMN rate_4s INTEGER NOT NULL DEFAULT 30000;
+ALTER TABLE people ADD COLUMN rate_8s INTEGER NOT NULL DEFAULT 80000;
+ALTER TABLE people ADD COLUMN rate_15s INTEGER NOT NULL DEFAULT 150000;
+ALTER TABLE people ADD COLUMN gaps_seen INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE people ADD COLUMN place_in_burst INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE people DROP COLUMN follow_up_rate;
+ALTER TABLE people DROP COLUMN follow_up_gap;
+ALTER TABLE people DROP COLUMN overwait;
+
+CREATE INDEX messages_unanswered ON messages (room_id, sent_at) WHERE outcome IN ('overheard', 'silent');

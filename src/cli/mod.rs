@@ -52,6 +52,11 @@ enum Command {
     Notes(notes::Action),
     /// Compare windows on recorded traffic, with no model calls
     Replay(replay::Options),
+    /// Fit the weights of the "auto" window to logs in replay's format, and print them
+    Fit {
+        #[arg(required = true)]
+        logs: Vec<PathBuf>,
+    },
     /// Copy the SQLite database to a file, even while the bot runs
     Backup { file: PathBuf },
     /// Copy a SQLite database into the empty PostgreSQL one that the settings name
@@ -101,6 +106,7 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
         Some(Command::Why(options)) => why::why(&settings()?, options).await,
         Some(Command::Notes(action)) => notes::notes(&settings()?, action).await,
         Some(Command::Replay(options)) => replay::replay(&settings()?, options).await,
+        Some(Command::Fit { logs }) => replay::fit(&logs),
         Some(Command::Backup { file }) => database::backup(&settings()?, &file),
         Some(Command::Copy { from }) => database::copy(&settings()?, &from).await,
         Some(Command::Completions { shell }) => {

@@ -1,4 +1,4 @@
-//! `lullbot replay`.
+//! `lullbot replay` and `lullbot fit`.
 
 use std::{
     fs,
@@ -13,7 +13,11 @@ use serde_json::Value;
 
 use super::output::{self, say};
 use crate::{
-    debounce::replay::{self, Said, Score},
+    debounce::{
+        self,
+        gaps::Weights,
+        replay::{self, Said, Score},
+    },
     files,
     records::messages,
     report::{count, ratio},
@@ -33,6 +37,25 @@ pub struct Options {
     /// How long the model takes to answer
     #[arg(long, default_value = "2s", value_name = "TIME", value_parser = parse_duration)]
     model_time: Duration,
+    /// Try weights that `lullbot fit` has made, in place of the built-in ones
+    #[arg(long, value_name = "FILE")]
+    weights: Option<PathBuf>,
+}
+
+pub fn fit(files: &[PathBuf]) -> anyhow::Result<()> {
+    let read = |file: &PathBuf| read_log(file).with_context(|| file.display().to_string());
+    let logs = files.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
+    let enough = replay::ENOUGH_MESSAGES;
+    ensure!(
+        logs.iter().map(Vec::len).sum::<usize>() >= enough,
+        "a fit takes {enough} messages or more"
+    );
+    Ok(write!(io::stdout(), "{}", debounce::fit::fit(&logs))?)
+}
+
+fn read_weights(file: &Path) -> anyhow::Result<Weights> {
+    let read = || files::text(&fs::read(file)?)?.parse().map_err(anyhow::Error::msg);
+    read().with_context(|| file.display().to_string())
 }
 
 pub async fn replay(settings: &Settings, options: Options) -> anyhow::Result<()> {
@@ -45,17 +68,19 @@ pub async fn replay(settings: &Settings, options: Options) -> anyhow::Result<()>
                 .await?
         }
     };
-    let with = |window| Debounce { window, ..settings.debounce };
+    let own = options.weights.as_deref().map(read_weights).transpose()?;
+    let weights = own.as_ref().unwrap_or(Weights::built_in());
     if options.windows {
         let mut out = io::BufWriter::new(io::stdout().lock());
-        for window in replay::windows(&traffic, with(Window::Auto)) {
+        let auto = settings.debounce.with_window(Window::Auto);
+        for window in replay::windows(&traffic, auto, weights, options.model_time) {
             writeln!(out, "{{\"window_ms\": {}}}", window.as_millis())?;
         }
         return Ok(out.flush()?);
     }
     let candidates = replay::candidates(settings.debounce);
     let progress = output::progress(candidates.len() as u64).with_message("replaying");
-    let score = |window| replay::score(&traffic, with(window), options.model_time);
+    let score = |settings| replay::score(&traffic, settings, weights, options.model_time);
     let scores: Vec<_> = progress.wrap_iter(candidates.into_iter()).map(score).collect();
     progress.finish_and_clear();
     Ok(print_scores(&scores, traffic.len())?)
@@ -66,7 +91,10 @@ fn print_scores(scores: &[Score], messages: usize) -> io::Result<()> {
         let cost = format!("{:.1}%", ratio(score.generations(), messages as i64) * 100.0);
         let wait = format!("{} ms", score.wait.as_millis());
         vec![
-            score.window.to_string(),
+            match score.settings.window {
+                Window::Auto => format!("auto, {}", score.settings.patience),
+                fixed => fixed.to_string(),
+            },
             wait,
             count(score.caught),
             count(score.split),
@@ -83,14 +111,30 @@ fn print_scores(scores: &[Score], messages: usize) -> io::Result<()> {
     say!(
         "Wait is the mean window of a last message. Cost is generations, against one for each message.\n"
     )?;
+    for score in scores.iter().filter(|score| score.settings.window == Window::Auto) {
+        say!(
+            "With patience = \"{}\": {} split answers, {:.1} seconds waited for each answer, and {} \
+             tokens of people's words dropped, in {} prompts.",
+            score.settings.patience,
+            count(score.split),
+            score.wait.as_secs_f64(),
+            count(score.dropped_tokens),
+            count(score.drops)
+        )?;
+    }
+    let patience = |Debounce { window, patience, .. }| match window {
+        Window::Auto => format!("patience = \"{patience}\"\n"),
+        Window::Fixed(_) => String::new(),
+    };
     match replay::advise(scores, messages) {
         Some(best) => say!(
-            "This waits least while catching about as many follow-ups as {}, at about its cost. Under [debounce]:\n\nwindow = \"{}\"",
+            "\nThis waits least while catching about as many follow-ups as {}, at about its cost. Under [debounce]:\n\n{}window = \"{}\"",
             replay::USUAL,
-            best.window
+            patience(best.settings),
+            best.settings.window
         ),
         None => say!(
-            "There is too little data to advise: that takes {} messages and {} follow-ups.",
+            "\nThere is too little data to advise: that takes {} messages and {} follow-ups.",
             replay::ENOUGH_MESSAGES,
             replay::ENOUGH_FOLLOW_UPS
         ),

@@ -28,17 +28,41 @@ pub struct Cues<'a> {
 }
 
 impl<'a> Cues<'a> {
+    #[cfg(test)]
     pub fn of_text(at: Time, text: &'a str) -> Self {
         Self { at, text, has_file: false, is_forward: false }
     }
 
+    pub(super) fn trimmed(&self) -> &str {
+        self.text
+            .trim_matches(|c: char| c.is_whitespace() || ('\u{200b}'..='\u{200f}').contains(&c))
+    }
+
+    /// The logs have only scripts that do.
+    pub(super) fn has_letter_case(&self) -> bool {
+        !self.text.contains(|c: char| c.is_alphabetic() && !c.is_lowercase() && !c.is_uppercase())
+    }
+
+    pub(super) fn ends_in_question(&self) -> bool {
+        self.trimmed().ends_with(QUESTION_MARKS) || self.ends_in(&QUESTION_ENDINGS)
+    }
+
+    pub(super) fn ends_in_pause(&self) -> bool {
+        let text = self.trimmed();
+        text.ends_with(PAUSES) || text.ends_with("..") || text.ends_with("。。")
+    }
+
+    fn without_politeness(&self) -> Option<&str> {
+        POLITE_ENDINGS.iter().find_map(|ending| self.trimmed().strip_suffix(ending))
+    }
+
+    fn ends_in(&self, endings: &[&str]) -> bool {
+        let text = self.without_politeness().unwrap_or(self.trimmed());
+        endings.iter().any(|ending| text.ends_with(ending))
+    }
+
     pub(super) fn looks(&self) -> Reason {
-        let is_trimming = |c: char| c.is_whitespace() || ('\u{200b}'..='\u{200f}').contains(&c);
-        let text = self.text.trim_matches(is_trimming);
-        let unpolite = POLITE_ENDINGS.iter().find_map(|ending| text.strip_suffix(ending));
-        let ends_in = |endings: &[&str]| {
-            endings.iter().any(|ending| unpolite.unwrap_or(text).ends_with(ending))
-        };
+        let text = self.trimmed();
         let last_word = text.split_whitespace().next_back().unwrap_or_default().to_lowercase();
         let tokens = tokens::estimate(text);
         match () {
@@ -46,17 +70,15 @@ impl<'a> Cues<'a> {
             () if self.has_file && text.is_empty() => Reason::FileWithoutCaption,
             () if self.has_file => Reason::File,
             () if text.chars().count() >= SPLIT_PASTE => Reason::SplitPaste,
-            () if text.ends_with(QUESTION_MARKS) || ends_in(&QUESTION_ENDINGS) => Reason::Question,
-            () if text.ends_with(PAUSES) || text.ends_with("..") || text.ends_with("。。") => {
-                Reason::TrailsOff
-            }
-            () if LINKING_WORDS.contains(&last_word.as_str()) || ends_in(&LINKING_ENDINGS) => {
+            () if self.ends_in_question() => Reason::Question,
+            () if self.ends_in_pause() => Reason::TrailsOff,
+            () if LINKING_WORDS.contains(&last_word.as_str()) || self.ends_in(&LINKING_ENDINGS) => {
                 Reason::TrailsOff
             }
             () if tokens > 25 => Reason::Paragraph,
             () if text.ends_with(FULL_STOPS) => Reason::Sentence,
             () if tokens <= 5 && text.split_whitespace().count() <= 3 => Reason::Fragment,
-            () if unpolite.is_some() => Reason::Sentence,
+            () if self.without_politeness().is_some() => Reason::Sentence,
             () if tokens <= 10 => Reason::Short,
             () => Reason::Unpunctuated,
         }

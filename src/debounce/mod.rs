@@ -1,28 +1,27 @@
 //! How long to wait for a person's next message. Everything here is pure.
 //!
-//! `auto` gives each kind of message a short window of its own. It waits longer only where this
-//! person has often gone on after such a message, and less readily the more it has made them wait
-//! in vain. `docs/performance.md` says how the numbers were chosen.
+//! `auto` takes the window with the best chance of catching a follow-up, less a price on waiting in
+//! vain. The price moves until the bot catches a little more than its patience's fixed window would.
 
+pub mod fit;
+pub mod gaps;
 mod look;
 pub mod replay;
+mod rhythm;
 
 use std::time::Duration;
 
 use strum::{EnumString, IntoStaticStr};
 
-pub use self::look::Cues;
+use self::gaps::{HORIZONS, Weights};
+pub use self::{look::Cues, rhythm::Rhythm};
 use crate::{
-    settings::{Debounce, Window},
+    settings::{Debounce, Patience, Window},
     time::{Time, millis},
 };
 
 /// A message that comes within this of the last is a follow-up.
-pub const FOLLOW_UP: Duration = Duration::from_secs(10);
-const QUICK: i64 = 200;
-const LONGEST: i64 = 6000;
-/// The mean wait, in milliseconds, that a person's last messages should come to.
-const FAIR_WAIT: i64 = 650;
+pub const FOLLOW_UP: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Choice {
@@ -46,22 +45,21 @@ pub enum Reason {
     Forward,
     SplitPaste,
     Rhythm,
+    InBurst,
+    Likely,
+    AfterDrop,
 }
 
 impl Reason {
-    /// The least window in milliseconds, and how much likelier a follow-up is, in percent.
-    fn weights(self) -> (i64, i64) {
-        match self {
-            Self::Fixed | Self::Rhythm | Self::Question => (QUICK, 0),
-            Self::Paragraph => (QUICK, 40),
-            Self::Sentence => (QUICK, 60),
-            Self::Unpunctuated => (QUICK, 100),
-            Self::Short => (QUICK, 125),
-            Self::Fragment => (1400, 150),
-            Self::File => (1400, 100),
-            Self::TrailsOff | Self::Forward | Self::SplitPaste => (2000, 250),
-            Self::FileWithoutCaption => (3000, 250),
-        }
+    /// The least window in seconds, for what logs of text cannot teach.
+    fn least(self, patience: Patience) -> f64 {
+        let least = match self {
+            Self::Fragment | Self::File => 1.4,
+            Self::TrailsOff | Self::Forward | Self::SplitPaste => 2.0,
+            Self::FileWithoutCaption => 3.0,
+            _ => return patience.shortest(),
+        };
+        if patience == Patience::Patient { 5.0 } else { least }
     }
 
     pub fn explanation(self) -> &'static str {
@@ -78,73 +76,110 @@ impl Reason {
             Self::Forward => "a forward",
             Self::SplitPaste => "looks like a piece of a split paste",
             Self::Rhythm => "this person often goes on",
+            Self::InBurst => "in the middle of a burst",
+            Self::Likely => "people often go on after such a message",
+            Self::AfterDrop => "the last window was too short",
         }
     }
 }
 
-/// What has been learned of one person's way of writing. Times are in milliseconds.
-#[derive(Clone, Copy, Debug)]
-pub struct Rhythm {
-    pub last_message_at: Option<Time>,
-    /// How many in a thousand of their recent messages were followed up.
-    pub follow_up_rate: i64,
-    pub follow_up_gap: Option<i64>,
-    pub last_window: i64,
-    /// How much longer than is fair they have waited in vain. Negative is credit.
-    pub overwait: i64,
+/// What one process has learned of its model and its traffic.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub model_time: Duration,
+    /// The logarithm of the price on waiting, against the usual price.
+    price_shift: f64,
 }
 
-impl Default for Rhythm {
-    fn default() -> Self {
-        Self {
-            last_message_at: None,
-            follow_up_rate: 50,
-            follow_up_gap: None,
-            last_window: 0,
-            overwait: 0,
-        }
+impl Pace {
+    pub fn new(model_time: Duration) -> Self {
+        Self { model_time, price_shift: 0.0 }
+    }
+
+    pub fn note_answer(&mut self, took: Duration) {
+        self.model_time = (self.model_time * 7 + took.min(FOLLOW_UP)) / 8;
     }
 }
 
-impl Rhythm {
-    fn observe(&mut self, at: Time) {
-        let Some(last) = self.last_message_at.replace(at) else { return };
-        let gap = at.since(last);
-        let is_follow_up = gap <= FOLLOW_UP;
-        self.follow_up_rate += (i64::from(is_follow_up) * 1000 - self.follow_up_rate) / 16;
-        if is_follow_up {
-            let usual = self.follow_up_gap.get_or_insert(millis(gap));
-            *usual += (millis(gap) - *usual) / 4;
-        } else {
-            self.overwait = (self.overwait + self.last_window - FAIR_WAIT).max(-10_000);
-        }
+impl Patience {
+    /// In seconds.
+    fn shortest(self) -> f64 {
+        if self == Self::Quick { 0.1 } else { 0.2 }
     }
 
-    /// The window that would catch their usual follow-up, if one is likely enough.
-    fn patience(&self, likelihood: i64) -> Option<i64> {
-        let bar = 130 + self.overwait * 3 / 1000;
-        let gap = self.follow_up_gap.filter(|_| self.follow_up_rate * likelihood / 100 >= bar)?;
-        Some((gap + 1000).clamp(1500, LONGEST))
+    /// The fixed window to match in seconds, and the usual price of a second, in follow-ups.
+    fn terms(self) -> (f64, f64) {
+        match self {
+            Self::Quick => (1.5, 0.025),
+            Self::Normal => (3.0, 0.017),
+            Self::Patient => (5.0, 0.012),
+        }
     }
 }
 
 /// Chooses a message's window, and learns from its timing.
-pub fn choose(settings: Debounce, cues: &Cues, rhythm: &mut Rhythm) -> Choice {
-    rhythm.observe(cues.at);
-    let looks = cues.looks();
-    let (least, likelihood) = looks.weights();
-    let (length, reason) = match rhythm.patience(likelihood) {
-        Some(patience) if patience > least => (patience, Reason::Rhythm),
-        _ => (least, looks),
-    };
-    rhythm.last_window = length;
-    match settings.window {
+pub fn choose(
+    settings: Debounce,
+    weights: &Weights,
+    cues: &Cues,
+    rhythm: &mut Rhythm,
+    pace: &mut Pace,
+) -> Choice {
+    let gap = rhythm.observe(cues.at);
+    let choice = match settings.window {
         Window::Fixed(length) => Choice { length, reason: Reason::Fixed },
-        Window::Auto => Choice {
-            length: Duration::from_millis(length.unsigned_abs()).min(settings.max_wait),
-            reason,
-        },
-    }
+        Window::Auto => weigh(settings, weights, cues, (rhythm, gap), pace),
+    };
+    rhythm.last_window = millis(choice.length);
+    choice
+}
+
+fn weigh(
+    settings: Debounce,
+    weights: &Weights,
+    cues: &Cues,
+    (rhythm, gap): (&Rhythm, f64),
+    pace: &mut Pace,
+) -> Choice {
+    /// The catch to aim for, against the fixed window's, since the model is fitted to other people.
+    const MARGIN: f64 = 1.15;
+    let chances = weights.chances(&gaps::features(cues, rhythm, gap));
+    let (model_time, longest) = (pace.model_time.as_secs_f64(), settings.max_wait.as_secs_f64());
+    let (to_match, usual_price) = settings.patience.terms();
+    let shortest = settings.patience.shortest();
+    let catch = |window: f64| chances.within(window + model_time);
+    let price = usual_price * pace.price_shift.exp() * (1.0 - chances.within(f64::MAX));
+    let worth = |window: &f64| catch(*window) - price * window;
+    let windows =
+        HORIZONS.into_iter().map(|horizon| (horizon - model_time).max(shortest).min(longest));
+    let best =
+        windows.fold(shortest, |best, next| if worth(&next) > worth(&best) { next } else { best });
+
+    let looks = cues.looks();
+    let least = match (looks, settings.patience) {
+        (Reason::Fragment, Patience::Normal)
+        | (Reason::Fragment | Reason::TrailsOff, Patience::Quick)
+            if cues.has_letter_case() =>
+        {
+            shortest
+        }
+        _ => looks.least(settings.patience),
+    };
+    let last_window = rhythm.last_window as f64 / 1000.0;
+    let has_dropped = gap > last_window && gap <= last_window + model_time;
+    let (window, reason) = match looks {
+        Reason::Question => (shortest, looks),
+        _ if has_dropped && gap > best.max(least) => (gap, Reason::AfterDrop),
+        _ if best <= least => (least, looks),
+        Reason::Fragment | Reason::TrailsOff => (best, looks),
+        _ if rhythm.place_in_burst > 0 => (best, Reason::InBurst),
+        _ if rhythm.rates[2] > Rhythm::default().rates[2] => (best, Reason::Rhythm),
+        _ => (best, Reason::Likely),
+    };
+    let window = window.min(longest);
+    let aim = (catch(to_match) * MARGIN).min(chances.within(f64::MAX));
+    pace.price_shift = (pace.price_shift + 0.05 * (catch(window) - aim)).clamp(-1.0, 1.0);
+    Choice { length: Duration::from_millis((window * 1000.0).round() as u64), reason }
 }
 
 /// A deleted message is often typed again.
@@ -165,37 +200,44 @@ mod tests {
 
     /// The windows, in milliseconds, of one person's messages at the given seconds.
     fn windows(settings: Debounce, messages: &[(i64, &str)]) -> Vec<i64> {
-        let mut rhythm = Rhythm::default();
+        let (mut rhythm, mut pace) = (Rhythm::default(), Pace::new(Duration::from_secs(2)));
         let mut window = |&(at, text)| {
-            choose(settings, &Cues::of_text(Time::from_seconds(at), text), &mut rhythm)
+            let cues = Cues::of_text(Time::from_seconds(at), text);
+            choose(settings, Weights::built_in(), &cues, &mut rhythm, &mut pace)
         };
         messages.iter().map(|message| millis(window(message).length)).collect()
     }
 
     #[test]
-    fn fragments_typed_a_second_apart_stay_in_one_window_that_fits_their_pace() {
+    fn a_patient_bot_merges_fragments_typed_four_seconds_apart() {
+        let patient = Debounce::default().with(Patience::Patient);
         let burst = windows(
-            Debounce::default(),
-            &[(0, "hi"), (1, "quick question"), (2, "where is my order")],
+            patient,
+            &[(0, "hi"), (4, "quick question"), (8, "เสื้อสีแดง"), (12, "the red one in size M")],
         );
-        assert_eq!(burst, [1400, 2000, 2000]);
+        assert!(burst.iter().all(|window| *window > 4000), "{burst:?}");
     }
 
     #[test]
     fn a_habit_of_going_on_is_learned_but_never_delays_a_question() {
-        let line = "the printer is broken again";
-        let bursts: Vec<_> = (0..12)
-            .map(|n| (n / 3 * 100 + n % 3 * 3, line))
-            .chain([(500, "can you fix it?")])
-            .collect();
-        let windows = windows(Debounce::default(), &bursts);
-        assert_eq!((windows[0], windows[12]), (QUICK, QUICK));
-        assert!(windows[9] > 3000, "{windows:?}");
+        let line = "The printer on the second floor is broken again today.";
+        let bursts =
+            (0..12).map(|n| (n / 3 * 100 + n % 3 * 6, line)).chain([(500, "can you fix it?")]);
+        let windows = windows(Debounce::default(), &bursts.collect::<Vec<_>>());
+        assert!(windows[0] < 2000 && windows[9] >= 4000 && windows[12] == 200, "{windows:?}");
+    }
+
+    #[test]
+    fn a_slow_model_catches_follow_ups_by_itself() {
+        let (cues, pace) = (Cues::of_text(Time(0), "hi"), &mut Pace::new(FOLLOW_UP));
+        let choice =
+            choose(Debounce::default(), Weights::built_in(), &cues, &mut Rhythm::default(), pace);
+        assert_eq!(millis(choice.length), 200);
     }
 
     #[test]
     fn no_window_exceeds_max_wait() {
-        let settings = Debounce { max_wait: Duration::from_secs(1), ..Debounce::default() };
+        let settings = toml::from_str("max_wait = '1s'").unwrap();
         assert_eq!(windows(settings, &[(0, "so,")]), [1000]);
     }
 }

@@ -30,6 +30,7 @@ pub struct Arrival<'a> {
     pub bot: &'a Bot,
     pub new: New<'a>,
     pub standing: Standing,
+    pub is_offered: bool,
     pub person: Person,
 }
 
@@ -111,11 +112,24 @@ impl Arrival<'_> {
         self.ask(tx)
     }
 
-    /// In a group, what follows a mention closely belongs to the same question.
+    /// In a group, what follows a mention closely belongs to the same question, even if its answer
+    /// has gone. Only a mention starts that time, so it is never extended.
     fn is_for_the_bot(&self, tx: &Tx) -> Result<bool> {
         let (New { conversation, message, addressed, .. }, near) =
             (self.new, self.bot.settings.debounce.max_wait);
-        Ok(addressed || messages::is_near_open_turn(tx, conversation, message.sent_at, near)?)
+        if addressed || messages::is_near_open_turn(tx, conversation, message.sent_at, near)? {
+            return Ok(true);
+        }
+        let span = self.bot.settings.groups.follow_up;
+        let follows_up = || {
+            Ok(!span.is_zero()
+                && messages::has_just_asked(tx, conversation, message.sent_at, span)?)
+        };
+        match message.is_for_others || self.was_missed(tx) {
+            true => Ok(false),
+            false if self.is_offered => Ok(true),
+            false => follows_up(),
+        }
     }
 
     /// Whether a group has moved on since a mention that came while the bot was down.

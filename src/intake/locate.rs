@@ -18,6 +18,8 @@ pub struct Located<'a> {
     pub message: Cow<'a, Incoming>,
     pub standing: Standing,
     addressed: bool,
+    /// Whether its room has the model hear everything, and speak when that is of use.
+    pub is_offered: bool,
     room: RoomId,
     pub conversation: ConversationId,
 }
@@ -38,8 +40,9 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
     let sender = bot.id().subject(&message.sender);
     let places = places(tx, bot, &message)?;
     let standing = access::standing(tx, bot, &sender, &places)?;
-    let is_always_on =
-        places.iter().any(|place| bot.settings.rooms.get(place).is_some_and(|room| room.always));
+    let rooms = || places.iter().filter_map(|place| bot.settings.rooms.get(place));
+    let (is_always_on, is_offered) =
+        (rooms().any(|room| room.always), rooms().any(|room| room.when_useful));
     // These get an answer though their sender has no access and has not named the bot.
     let is_setting_up = match commands::parse(&message) {
         Some((Command::Claim, _)) => access::is_unowned(tx, bot)?,
@@ -51,15 +54,19 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
         return Ok(None);
     }
     let (room, conversation) = conversations::open(tx, bot.id(), &message.room, &sender)?;
-    Ok(Some(Located { message, standing, addressed, room, conversation }))
+    Ok(Some(Located { message, standing, addressed, is_offered, room, conversation }))
 }
 
 /// Whether a message asks something of the bot, as far as the settings alone can tell.
 pub fn is_call(bot: &Bot, message: &Incoming) -> bool {
     let chats = [Some(&message.room.chat), message.parent.as_ref()].into_iter().flatten();
     let mut places = chats.map(|ChatId(id)| id).chain(&message.room.server);
-    let is_always_on =
-        |id| bot.settings.rooms.get(&bot.id().subject(id)).is_some_and(|room| room.always);
+    let is_always_on = |id| {
+        bot.settings
+            .rooms
+            .get(&bot.id().subject(id))
+            .is_some_and(|room| room.always || room.when_useful)
+    };
     message.addressed || commands::parse(message).is_some() || places.any(is_always_on)
 }
 

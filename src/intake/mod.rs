@@ -151,7 +151,13 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         None => {}
     }
 
-    let mut arrival = Arrival { bot, new, standing, person: people::get(tx, &sender)? };
+    let mut arrival = Arrival {
+        bot,
+        new,
+        standing,
+        is_offered: located.is_offered,
+        person: people::get(tx, &sender)?,
+    };
     let receipt = arrival.sort(tx)?;
     if matches!(commands::parse(message), Some((Command::Forget, _))) && standing.is_admitted() {
         return Ok(receipt);

@@ -63,6 +63,8 @@ pub struct Incoming {
     pub is_admin: bool,
     /// Whether it mentions the bot, replies to it or is private.
     pub addressed: bool,
+    /// Whether it mentions or replies to another person.
+    pub is_for_others: bool,
     /// Whether it is a command given outside the chat's own sequence of messages.
     pub out_of_band: bool,
     /// Whether the sender hides behind the group or a channel.

@@ -23,5 +23,11 @@ text_column!(Reason);
 from_row!(Address: chat, topic, server, is_group);
 from_row!(NoteId: scope, name);
 from_row!(Outgoing: room, markup, plain, reply_to, nonce, doubted_since);
-from_row!(Rhythm: last_message_at, follow_up_rate, follow_up_gap, last_window, overwait);
+from_row!(Rhythm: last_message_at, last_window, rates, gaps_seen, place_in_burst);
+
+impl crate::store::FromRow for [i64; 3] {
+    fn from_row(row: &mut crate::store::Row) -> crate::store::Result<Self> {
+        <(i64, i64, i64)>::from_row(row).map(Self::from)
+    }
+}
 from_row!(Said: at, chat, sender, text, has_file, is_forward);

@@ -30,6 +30,8 @@ pub enum Outcome {
     Command,
     /// Group chatter that was not for the bot.
     Overheard,
+    /// It may not have been for the bot, and the model chose to say nothing.
+    Silent,
     Deleted,
     Unreadable,
     Away,
@@ -49,9 +51,10 @@ pub struct Stored {
     /// What it replies to, or where it was forwarded from, in words for the model.
     pub context: String,
     pub stored_at: Time,
+    pub addressed: bool,
 }
 
-from_row!(Stored: row, id, conversation, outcome, turn, revision, text, context, stored_at);
+from_row!(Stored: row, id, conversation, outcome, turn, revision, text, context, stored_at, addressed);
 
 impl Stored {
     pub fn is_erased(&self) -> bool {
@@ -62,7 +65,7 @@ impl Stored {
 macro_rules! select_where {
     ($condition:literal) => {
         concat!(
-            "SELECT id, platform_id, conversation_id, outcome, turn, revision, text, context, stored_at
+            "SELECT id, platform_id, conversation_id, outcome, turn, revision, text, context, stored_at, addressed
              FROM messages WHERE ",
             $condition
         )
@@ -154,6 +157,10 @@ impl New<'_> {
     }
 }
 
+pub fn mark_addressed(tx: &Tx, row: StoredId) -> Result<()> {
+    tx.write("UPDATE messages SET addressed = 1 WHERE id = ?1", params![row])
+}
+
 pub fn rewrite(tx: &Tx, row: StoredId, text: &str, revision: Revision) -> Result<()> {
     let rewrite = "UPDATE messages SET text = ?2, revision = ?3 WHERE id = ?1";
     tx.write(rewrite, params![row, text, revision])
@@ -237,6 +244,17 @@ pub fn is_near_open_turn(tx: &Tx, id: ConversationId, at: Time, span: Duration) 
     Ok(tx.optional::<StoredId>(near, params![id, at - span, at + span])?.is_some())
 }
 
+/// Whether the person has asked the bot something within `span` before `at`.
+pub fn has_just_asked(tx: &Tx, id: ConversationId, at: Time, span: Duration) -> Result<bool> {
+    let asked = "SELECT id FROM messages WHERE conversation_id = ?1 AND addressed = 1
+                     AND outcome <> 'stopped' AND sent_at BETWEEN ?2 AND ?3 AND id IN (
+                         SELECT id FROM messages WHERE conversation_id = ?1 AND turn IS NULL UNION ALL
+                         SELECT id FROM (SELECT id FROM messages WHERE conversation_id = ?1 AND turn > 0
+                                         ORDER BY turn DESC LIMIT 50) AS latest)
+                 LIMIT 1";
+    Ok(tx.optional::<StoredId>(asked, params![id, at - span, at])?.is_some())
+}
+
 /// The person's own chatter within `span` of this message, and their files from `file_span` before.
 pub fn overheard_near(
     tx: &Tx,
@@ -246,7 +264,7 @@ pub fn overheard_near(
 ) -> Result<Vec<StoredId>> {
     let at = new.message.sent_at;
     tx.all(
-        "SELECT id FROM messages m WHERE room_id = ?1 AND outcome = 'overheard'
+        "SELECT id FROM messages m WHERE room_id = ?1 AND outcome IN ('overheard', 'silent')
              AND sent_at BETWEEN ?5 AND ?4 AND +conversation_id = ?2 AND (sent_at >= ?3
                  OR EXISTS (SELECT 1 FROM media WHERE stored_id = m.id AND is_quoted = 0))",
         params![new.room, new.conversation, at - span, at + span, at - span.max(file_span)],
@@ -265,7 +283,7 @@ pub fn overheard(
         "SELECT p.name, CASE WHEN m.context LIKE '[Forwarded%' THEN '[Forwarded] ' ELSE '' END || m.text
          FROM messages m
          JOIN conversations c ON c.id = m.conversation_id JOIN people p ON p.id = c.person
-         WHERE m.room_id = ?1 AND m.outcome = 'overheard' AND m.sent_at >= ?4
+         WHERE m.room_id = ?1 AND m.outcome IN ('overheard', 'silent') AND m.sent_at >= ?4
              AND +m.stored_at >= ?2 AND m.text <> ''
          ORDER BY m.sent_at DESC, m.platform_id DESC LIMIT ?3",
         params![room, stored_since, most, sent_since],

@@ -22,7 +22,7 @@ from_row!(Person: minute_began_at, minute_count, limited_at, told_stranger, rhyt
 pub fn get(tx: &Tx, id: &Subject) -> Result<Person> {
     let known = tx.optional(
         "SELECT minute_began_at, minute_count, limited_at, told_stranger,
-                last_message_at, follow_up_rate, follow_up_gap, last_window, overwait
+                last_message_at, last_window, rate_4s, rate_8s, rate_15s, gaps_seen, place_in_burst
          FROM people WHERE id = ?1",
         params![id],
     )?;
@@ -37,13 +37,13 @@ pub fn save(
     person: &Person,
 ) -> Result<()> {
     let Person { minute_began_at, minute_count, limited_at, told_stranger, rhythm } = person;
-    let Rhythm { last_message_at, follow_up_rate, follow_up_gap, last_window, overwait } = rhythm;
+    let Rhythm { last_message_at, last_window, rates, gaps_seen, place_in_burst } = rhythm;
     tx.write(
-        "INSERT INTO people VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+        "INSERT INTO people VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
          ON CONFLICT (id) DO UPDATE SET name = ?2, language = COALESCE(?3, people.language),
              minute_began_at = ?4, minute_count = ?5, limited_at = ?6, told_stranger = ?7,
-             last_message_at = ?8, follow_up_rate = ?9, follow_up_gap = ?10,
-             last_window = ?11, overwait = ?12",
+             last_message_at = ?8, last_window = ?9, rate_4s = ?10, rate_8s = ?11, rate_15s = ?12,
+             gaps_seen = ?13, place_in_burst = ?14",
         params![
             id,
             name,
@@ -53,10 +53,12 @@ pub fn save(
             limited_at,
             told_stranger,
             last_message_at,
-            follow_up_rate,
-            follow_up_gap,
             last_window,
-            overwait
+            rates[0],
+            rates[1],
+            rates[2],
+            gaps_seen,
+            place_in_burst
         ],
     )
 }

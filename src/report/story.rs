@@ -107,6 +107,7 @@ impl Outcome {
             Self::InDoubt => "in doubt: the answer may not have arrived",
             Self::Command => "a command",
             Self::Overheard => "not addressed to the bot",
+            Self::Silent => "not addressed to the bot, and the model chose to stay silent",
             Self::Deleted => "deleted by the person",
             Self::Unreadable => "of a kind that the bot cannot read",
             Self::Away => "too old by the time the bot was back",

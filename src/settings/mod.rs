@@ -1,6 +1,7 @@
 //! The owner's settings, with their defaults. `docs/settings.md` describes every key.
 
 mod checks;
+mod debounce;
 mod dotenv;
 mod model;
 mod source;
@@ -14,6 +15,7 @@ use serde::Deserialize;
 use self::values::{duration, duration_or_never};
 pub use self::{
     checks::warnings,
+    debounce::{Debounce, Patience},
     model::{Endpoint, ModelSettings, OPENAI, Price},
     source::Source,
     values::{Database, Money, Window},
@@ -108,22 +110,6 @@ impl Default for Settings {
     }
 }
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Debounce {
-    pub window: Window,
-    #[serde(deserialize_with = "duration")]
-    pub max_wait: Duration,
-    #[serde(deserialize_with = "duration_or_never")]
-    pub max_stall: Option<Duration>,
-}
-
-impl Default for Debounce {
-    fn default() -> Self {
-        Self { window: Window::Auto, max_wait: SECOND * 10, max_stall: Some(SECOND * 45) }
-    }
-}
-
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Lease {
@@ -151,12 +137,14 @@ pub struct Access {
 pub struct Groups {
     #[serde(deserialize_with = "duration_or_never")]
     pub away_after: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    pub follow_up: Duration,
     pub context_messages: u32,
 }
 
 impl Default for Groups {
     fn default() -> Self {
-        Self { away_after: Some(MINUTE * 15), context_messages: 10 }
+        Self { away_after: Some(MINUTE * 15), follow_up: SECOND * 15, context_messages: 10 }
     }
 }
 
@@ -164,6 +152,7 @@ impl Default for Groups {
 #[serde(default, deny_unknown_fields)]
 pub struct Room {
     pub always: bool,
+    pub when_useful: bool,
     pub persona: Option<String>,
     pub model: Option<String>,
 }

@@ -79,6 +79,15 @@ pub(super) fn hand_over(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) ->
     release(tx, id, Duration::ZERO)
 }
 
+/// Silence is an answer too, and so is given only to a question that still stands.
+pub(super) fn stay_silent(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Result<Ended> {
+    if freshness(tx, bot, attempt, Progress::default())? == Freshness::Stale {
+        return drop_stale(tx, bot, attempt, Some(usage));
+    }
+    discard(tx, bot, attempt, Some(usage), Fate::Used)?;
+    finish(tx, attempt.conversation, attempt.covers, Outcome::Silent).map(|_| Ended)
+}
+
 /// The responder gave no answer in attempt `number`.
 pub(super) fn set_back(
     tx: &Tx,

@@ -38,10 +38,20 @@ pub async fn generate(
             never = show_activity(turn, &ask) => match never {},
         }
     };
+    let began = Instant::now();
     let outcome = turn.watching(working).await;
     ask.slot.take();
     match outcome {
-        Ok(Ok(answer)) => draft(turn, &ask, answer),
+        Ok(Ok(answer)) if answer.text.is_empty() => {
+            let usage = turn.meter.usage();
+            Err(turn
+                .end(move |tx, bot, attempt| ending::stay_silent(tx, bot, attempt, &usage))
+                .await)
+        }
+        Ok(Ok(answer)) => {
+            turn.context.store.bot.pace.lock().note_answer(began.elapsed());
+            draft(turn, &ask, answer)
+        }
         Ok(Err(Setback::Ended)) => Err(Ended),
         Ok(Err(setback)) => {
             let (usage, number) = (turn.meter.usage(), ask.attempt_number);

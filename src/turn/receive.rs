@@ -26,7 +26,7 @@ pub fn receive(
     earlier: &[StoredId],
     rhythm: &mut Rhythm,
 ) -> Result<()> {
-    let window = debounce::choose(bot.settings.debounce, &new.message.into(), rhythm);
+    let window = bot.window(&new.message.into(), rhythm);
     let version = open_window(tx, bot, new.conversation, window.length)?;
     // Later turns find the thread's subject in the history.
     let thread = match &new.message.thread {

@@ -55,7 +55,7 @@ pub struct Ask<'a> {
 pub struct Answer {
     /// As the responder saw it, for the history.
     pub question: String,
-    /// Markdown.
+    /// Markdown. Empty for silence, which [`Ask::may_stay_silent`] must allow.
     pub text: String,
     /// What the bot must add about things left out.
     pub remarks: Vec<Words>,
@@ -107,8 +107,13 @@ impl Ask<'_> {
             leases::assign(tx, id, generation).map(|()| Ok(generation))
         });
         self.generation.set(Some(begin.await.map_err(|_| Setback::Ended)?));
-        self.set_working(true);
+        self.set_working(!self.may_stay_silent());
         Ok(())
+    }
+
+    /// Whether none of it was addressed to the bot.
+    pub fn may_stay_silent(&self) -> bool {
+        !self.messages.iter().any(|message| message.stored.addressed)
     }
 
     /// Counts the generation's tokens as they come.

@@ -28,16 +28,19 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
         return Ok(Receipt::Quiet);
     }
     messages::rewrite(tx, stored.row, &message.text, message.revision)?;
-    let adds_mention = stored.outcome == Outcome::Overheard
+    let adds_mention = matches!(stored.outcome, Outcome::Overheard | Outcome::Silent)
         && new.addressed
         && tx.now.since(message.sent_at) < MINUTE * 10;
+    if adds_mention {
+        messages::mark_addressed(tx, stored.row)?;
+    }
     let has_other_files = media::replace(tx, &bot.settings, stored.row, new)?;
     match stored.turn {
         _ if message.text == stored.text && !has_other_files && !adds_mention => {}
         Some(turn) if !adds_mention => correct_history(tx, bot, stored.conversation, turn)?,
         _ => {
             let mut rhythm = people::get(tx, &bot.id().subject(&message.sender))?.rhythm;
-            let window = debounce::choose(bot.settings.debounce, &message.into(), &mut rhythm);
+            let window = bot.window(&message.into(), &mut rhythm);
             let version = open_window(tx, bot, stored.conversation, window.length)?;
             requeue(tx, stored.row, version)?;
         }

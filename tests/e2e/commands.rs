@@ -103,12 +103,9 @@ async fn replay_reads_logs_as_people_save_them() {
     let stage = Stage::telegram().await;
     let clean = "{\"at\":1,\"chat\":\"1\",\"sender\":\"2\",\"text\":\"so,\"}\n{\"at\":3,\"chat\":\"1\",\"sender\":\"2\",\"text\":\"Why?\"}";
     let saved = format!("\u{feff}{}\r\n\r\n", clean.replace('\n', "\r\n").replace("\"2\"", "2"));
-    for log in [clean, &saved] {
-        assert_eq!(
-            stage.try_cli("replay - --windows", log).await.unwrap(),
-            "{\"window_ms\": 2000}\n{\"window_ms\": 200}\n"
-        );
-    }
+    let windows = stage.try_cli("replay - --windows", clean).await.unwrap();
+    assert!(windows.ends_with("000}\n{\"window_ms\": 200}\n"), "{windows}");
+    assert_eq!(stage.try_cli("replay - --windows", &saved).await.unwrap(), windows);
     for (broken, words) in [
         (clean.replace(":3,", ":1700000000000,"), "line 2: `at` must be in Unix seconds"),
         (clean.replace("text", "txt"), "line 1: missing field `text`"),
@@ -127,6 +124,6 @@ async fn replay_reads_logs_as_people_save_them() {
             .try_cli("replay -", &(0..200).map(line).collect::<String>())
             .await
             .unwrap()
-            .ends_with("window = \"auto\"\n")
+            .contains("With patience = \"patient\": 0 split answers")
     );
 }

@@ -44,6 +44,7 @@ mod discord;
 mod fakes;
 mod faults;
 mod forgetting;
+mod groups;
 mod layers;
 mod media;
 mod models;

@@ -78,7 +78,7 @@ async fn converse(
             said.push(completion.text.clone());
         }
         if completion.calls.is_empty() || tools.is_empty() {
-            if said.is_empty() {
+            if said.is_empty() && !(ask.may_stay_silent() && completion.ending == Ending::Whole) {
                 return Err(emptiness(completion.ending));
             }
             let completion = Completion { text: said.join("\n\n"), ..completion };

@@ -6,6 +6,7 @@ mod models;
 mod note_tools;
 mod past;
 mod prompt;
+mod silence;
 mod summariser;
 mod summary;
 pub mod trial;
@@ -82,12 +83,16 @@ impl ModelResponder {
             PromptParts::read(tx, bot, &conversation, notes, limit)
         });
         let question = Question::merge(&ask.messages, ask.conversation.speaker(), limit);
-        Ok(read.await.map_err(|_| Setback::Ended)?.asking(question))
+        Ok(read.await.map_err(|_| Setback::Ended)?.asking(question, ask.may_stay_silent()))
     }
 
     /// Adds a word on whatever was left out, and asks for a summary if the history has grown long.
     fn answer(&self, ask: &Ask<'_>, parts: PromptParts, draft: Draft, limit: i64) -> Answer {
-        let Draft { completion, prompt, writes } = draft;
+        let Draft { mut completion, prompt, writes } = draft;
+        if ask.may_stay_silent() && silence::is_chosen(&completion.text) {
+            // Notes are written only at the gate of a reply.
+            completion.text = if writes.is_empty() { "" } else { "✓" }.into();
+        }
         let added = tokens::estimate(&prompt.question) + tokens::estimate(&completion.text);
         if summary::is_needed(parts.history_tokens() + added, limit) {
             self.summaries.offer(ask.conversation.history, ask.conversation.id);

@@ -40,6 +40,7 @@ pub struct PromptParts {
     pub question: Question,
     pub notes: NoteAccess,
     has_tools: bool,
+    may_stay_silent: bool,
 }
 
 pub struct Prompt {
@@ -111,11 +112,12 @@ impl PromptParts {
             question: Question::default(),
             notes,
             has_tools: bot.settings.notes.enabled,
+            may_stay_silent: false,
         })
     }
 
-    pub fn asking(self, question: Question) -> Self {
-        Self { question, ..self }
+    pub fn asking(self, question: Question, may_stay_silent: bool) -> Self {
+        Self { question, may_stay_silent, ..self }
     }
 
     pub fn history_tokens(&self) -> i64 {
@@ -156,7 +158,8 @@ impl PromptParts {
         let images = load(&self.question.images, (left * 3 / 4 / tokens::PER_IMAGE).max(1));
         left -= images.len() as i64 * tokens::PER_IMAGE;
         let aside = self.clock.stamp(self.past.first().map(|last| last.at), self.question.at)
-            + &self.clock.delay(self.question.at);
+            + &self.clock.delay(self.question.at)
+            + if self.may_stay_silent { super::silence::OFFER } else { "" };
         left -= tokens::estimate(&aside);
         let question = tokens::ends(&self.question.text, left.max(limit / 8));
         let is_cut = question != self.question.text || images.len() < self.question.images.len();
@@ -288,6 +291,7 @@ mod tests {
             question: Question { text: question.into(), ..Question::default() },
             notes: NoteAccess { own: Scope::shared(), is_owner: false },
             has_tools: false,
+            may_stay_silent: false,
         }
     }
 
