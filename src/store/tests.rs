@@ -16,6 +16,19 @@ async fn keeps_its_promises(store: Store) {
         store.report(|tx| Ok((facts::get(tx, "undone")?, facts::get(tx, "text")?))).await.unwrap();
     assert_eq!(kept, (None, Some("'; --\u{fffd}ไทย".into())));
 
+    let unawaited = store.write(|tx| {
+        tx.write("INSERT INTO facts VALUES ('undone', '')", &[])?;
+        tx.write("INSERT INTO facts VALUES ('empty', NULL)", &[])
+    });
+    assert!(unawaited.await.is_err());
+    let read_ahead = store.write(|tx| {
+        tx.read_ahead(|| (facts::get(tx, "undone"), facts::get(tx, "text")))?;
+        let before = (facts::get(tx, "undone")?, facts::get(tx, "text")?.is_some());
+        tx.write("DELETE FROM facts WHERE name = 'text'", &[])?;
+        Ok((before, facts::get(tx, "text")?))
+    });
+    assert_eq!(read_ahead.await.unwrap(), ((None, true), None));
+
     let [first, second] = [1, 2].map(ConversationId);
     let disordered = store.write(move |tx| {
         tx.lock(Lock::Conversation(second)).and_then(|()| tx.lock(Lock::Conversation(first)))
@@ -50,5 +63,11 @@ async fn postgres_fails_a_faulty_transition_alone_and_serialises_the_rest() {
     let database = Database::parse(&std::env::var("LULLBOT_TEST_POSTGRES").unwrap()).unwrap();
     let store = Store::open(&database, IfMissing::Create).await.unwrap();
     store.write(|tx| facts::remove(tx, "count")).await.unwrap();
+    for (code, words) in [("XX000", "cannot be reached"), ("XX001", "corrupt"), ("26000", "pooler")]
+    {
+        let raise = format!("DO $$ BEGIN RAISE 'no' USING ERRCODE = '{code}'; END $$");
+        let error = store.write(move |tx| tx.write(&raise, &[])).await.unwrap_err();
+        assert!(error.to_string().contains(words), "{error}");
+    }
     keeps_its_promises(store).await;
 }

@@ -77,3 +77,37 @@ impl ServerCertVerifier for Verifier {
         self.algorithms.supported_schemes()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rustls::pki_types::pem::PemObject;
+
+    use super::*;
+
+    #[test]
+    fn only_the_owners_root_is_trusted_and_the_name_counts_if_asked() {
+        let read = |name| {
+            let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/tls");
+            CertificateDer::from_pem_file(format!("{folder}/{name}.pem")).unwrap()
+        };
+        let in_2100 = UnixTime::since_unix_epoch(crate::time::DAY * 365 * 130);
+        for (root, shown, host, checks_name, is_taken) in [
+            ("authority", "server", "db.example.org", true, true),
+            ("authority", "server", "other.example.org", true, false),
+            ("authority", "server", "other.example.org", false, true),
+            ("self-signed", "self-signed", "db.example.org", true, true),
+            ("self-signed", "server", "db.example.org", false, false),
+            ("authority", "self-signed", "db.example.org", false, false),
+        ] {
+            let verifier = Verifier::new(vec![read(root)], checks_name);
+            let verdict = verifier.verify_server_cert(
+                &read(shown),
+                &[],
+                &host.try_into().unwrap(),
+                &[],
+                in_2100,
+            );
+            assert_eq!(verdict.is_ok(), is_taken, "{shown} under {root} for {host}");
+        }
+    }
+}
