@@ -22,6 +22,8 @@ use crate::{
 
 /// A message that comes within this of the last is a follow-up.
 pub const FOLLOW_UP: Duration = Duration::from_secs(15);
+/// In seconds.
+const SHORTEST: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Choice {
@@ -57,7 +59,7 @@ impl Reason {
             Self::Fragment | Self::File => 1.4,
             Self::TrailsOff | Self::Forward | Self::SplitPaste => 2.0,
             Self::FileWithoutCaption => 3.0,
-            _ => return patience.shortest(),
+            _ => return SHORTEST,
         };
         if patience == Patience::Patient { 5.0 } else { least }
     }
@@ -102,16 +104,11 @@ impl Pace {
 }
 
 impl Patience {
-    /// In seconds.
-    fn shortest(self) -> f64 {
-        if self == Self::Quick { 0.1 } else { 0.2 }
-    }
-
     /// The fixed window to match in seconds, and the usual price of a second, in follow-ups.
     fn terms(self) -> (f64, f64) {
         match self {
             Self::Quick => (1.5, 0.025),
-            Self::Normal => (3.0, 0.017),
+            Self::Normal => (3.0, 0.015),
             Self::Patient => (5.0, 0.012),
         }
     }
@@ -146,14 +143,14 @@ fn weigh(
     let chances = weights.chances(&gaps::features(cues, rhythm, gap));
     let (model_time, longest) = (pace.model_time.as_secs_f64(), settings.max_wait.as_secs_f64());
     let (to_match, usual_price) = settings.patience.terms();
-    let shortest = settings.patience.shortest();
+
     let catch = |window: f64| chances.within(window + model_time);
     let price = usual_price * pace.price_shift.exp() * (1.0 - chances.within(f64::MAX));
     let worth = |window: &f64| catch(*window) - price * window;
     let windows =
-        HORIZONS.into_iter().map(|horizon| (horizon - model_time).max(shortest).min(longest));
+        HORIZONS.into_iter().map(|horizon| (horizon - model_time).max(SHORTEST).min(longest));
     let best =
-        windows.fold(shortest, |best, next| if worth(&next) > worth(&best) { next } else { best });
+        windows.fold(SHORTEST, |best, next| if worth(&next) > worth(&best) { next } else { best });
 
     let looks = cues.looks();
     let least = match (looks, settings.patience) {
@@ -161,14 +158,14 @@ fn weigh(
         | (Reason::Fragment | Reason::TrailsOff, Patience::Quick)
             if cues.has_letter_case() =>
         {
-            shortest
+            SHORTEST
         }
         _ => looks.least(settings.patience),
     };
     let last_window = rhythm.last_window as f64 / 1000.0;
     let has_dropped = gap > last_window && gap <= last_window + model_time;
     let (window, reason) = match looks {
-        Reason::Question => (shortest, looks),
+        Reason::Question => (SHORTEST, looks),
         _ if has_dropped && gap > best.max(least) => (gap, Reason::AfterDrop),
         _ if best <= least => (least, looks),
         Reason::Fragment | Reason::TrailsOff => (best, looks),
@@ -224,7 +221,7 @@ mod tests {
         let bursts =
             (0..12).map(|n| (n / 3 * 100 + n % 3 * 6, line)).chain([(500, "can you fix it?")]);
         let windows = windows(Debounce::default(), &bursts.collect::<Vec<_>>());
-        assert!(windows[0] < 2000 && windows[9] >= 4000 && windows[12] == 200, "{windows:?}");
+        assert!(windows[0] < 2000 && windows[9] >= 4000 && windows[12] == 100, "{windows:?}");
     }
 
     #[test]
@@ -232,7 +229,7 @@ mod tests {
         let (cues, pace) = (Cues::of_text(Time(0), "hi"), &mut Pace::new(FOLLOW_UP));
         let choice =
             choose(Debounce::default(), Weights::built_in(), &cues, &mut Rhythm::default(), pace);
-        assert_eq!(millis(choice.length), 200);
+        assert_eq!(millis(choice.length), 100);
     }
 
     #[test]

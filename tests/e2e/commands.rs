@@ -104,7 +104,7 @@ async fn replay_reads_logs_as_people_save_them() {
     let clean = "{\"at\":1,\"chat\":\"1\",\"sender\":\"2\",\"text\":\"so,\"}\n{\"at\":3,\"chat\":\"1\",\"sender\":\"2\",\"text\":\"Why?\"}";
     let saved = format!("\u{feff}{}\r\n\r\n", clean.replace('\n', "\r\n").replace("\"2\"", "2"));
     let windows = stage.try_cli("replay - --windows", clean).await.unwrap();
-    assert!(windows.ends_with("000}\n{\"window_ms\": 200}\n"), "{windows}");
+    assert!(windows.ends_with("000}\n{\"window_ms\": 100}\n"), "{windows}");
     assert_eq!(stage.try_cli("replay - --windows", &saved).await.unwrap(), windows);
     for (broken, words) in [
         (clean.replace(":3,", ":1700000000000,"), "line 2: `at` must be in Unix seconds"),
