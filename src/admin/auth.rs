@@ -9,8 +9,9 @@ use axum::{
 };
 use serde::Deserialize;
 
-use super::{Admin, State, pages};
+use super::{Admin, Problem, State, pages};
 use crate::{
+    records::facts,
     secret::Secret,
     time::{DAY, Time},
 };
@@ -19,9 +20,21 @@ const COOKIE: &str = "lullbot_session";
 
 pub async fn require_token(admin: State, request: Request, next: Next) -> Response {
     let is_reading = [Method::GET, Method::HEAD].contains(request.method());
-    if has_bearer(&admin, request.headers())
-        || (is_reading && has_session(&admin, request.headers()))
-    {
+    // The API holds people's words.
+    let is_open_to_a_browser =
+        is_reading && (admin.settings.admin.show_text || !request.uri().path().starts_with("/api"));
+    let session = session(&admin, request.headers()).filter(|_| is_open_to_a_browser);
+    let is_admitted = match session {
+        _ if has_bearer(&admin, request.headers()) => true,
+        Some(expiry) => {
+            match admin.store.report(move |tx| facts::has_session_ended(tx, expiry)).await {
+                Ok(has_ended) => !has_ended,
+                Err(error) => return Problem::from(error).into_response(),
+            }
+        }
+        None => false,
+    };
+    if is_admitted {
         return next.run(request).await;
     }
     let refusal = (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")]);
@@ -47,8 +60,11 @@ pub async fn log_in(admin: State, Form(login): Form<Login>) -> Response {
     set_cookie(&format!("{expiry}.{}", seal(&admin, &expiry).expose()), "")
 }
 
-pub async fn log_out() -> Response {
-    set_cookie("", "; Max-Age=0")
+pub async fn log_out(admin: State, headers: HeaderMap) -> Result<Response, Problem> {
+    if let Some(expiry) = session(&admin, &headers) {
+        admin.store.write(move |tx| facts::end_session(tx, expiry)).await?;
+    }
+    Ok(set_cookie("", "; Max-Age=0"))
 }
 
 fn set_cookie(value: &str, age: &str) -> Response {
@@ -69,7 +85,8 @@ fn has_bearer(admin: &Admin, headers: &HeaderMap) -> bool {
     })
 }
 
-fn has_session(admin: &Admin, headers: &HeaderMap) -> bool {
+/// When the cookie expires, if it is sound.
+fn session(admin: &Admin, headers: &HeaderMap) -> Option<Time> {
     let cookies = headers
         .get_all(header::COOKIE)
         .iter()
@@ -78,8 +95,8 @@ fn has_session(admin: &Admin, headers: &HeaderMap) -> bool {
     let mut sessions = cookies.filter_map(|cookie| {
         cookie.trim().strip_prefix(COOKIE)?.strip_prefix('=')?.split_once('.')
     });
-    sessions.any(|(expiry, offered)| {
-        expiry.parse().is_ok_and(|expiry| Time(expiry) > Time::now())
-            && seal(admin, expiry).matches(offered.as_bytes())
+    sessions.find_map(|(expiry, offered)| {
+        let is_sealed = seal(admin, expiry).matches(offered.as_bytes());
+        expiry.parse().ok().map(Time).filter(|expiry| is_sealed && *expiry > Time::now())
     })
 }

@@ -1,6 +1,9 @@
 //! Single named values.
 
-use crate::store::{Result, Tx, params};
+use crate::{
+    store::{Result, Tx, params},
+    time::Time,
+};
 
 pub fn get(tx: &Tx, name: &str) -> Result<Option<String>> {
     tx.optional("SELECT value FROM facts WHERE name = ?1", params![name])
@@ -16,4 +19,15 @@ pub fn set(tx: &Tx, name: &str, value: &str) -> Result<bool> {
 /// Returns whether it was there.
 pub fn remove(tx: &Tx, name: &str) -> Result<bool> {
     Ok(tx.execute("DELETE FROM facts WHERE name = ?1", params![name])? > 0)
+}
+
+/// An admin's session is named by when it expires, and is remembered until then.
+pub fn end_session(tx: &Tx, expiry: Time) -> Result<()> {
+    let expired = "DELETE FROM facts WHERE name LIKE 'logged out %' AND value < ?1";
+    tx.write(expired, params![tx.now.to_string()])?;
+    set(tx, &format!("logged out {expiry}"), &expiry.to_string()).map(drop)
+}
+
+pub fn has_session_ended(tx: &Tx, expiry: Time) -> Result<bool> {
+    Ok(get(tx, &format!("logged out {expiry}"))?.is_some())
 }

@@ -1,6 +1,6 @@
 //! An admin's questions, by command and by HTTP.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     fakes::Platform,
@@ -140,6 +140,31 @@ async fn all_but_health_needs_the_token_and_a_cookie_only_reads() {
         (status("GET", "/", cookie).await, status("POST", "/api/notes/shared/plan", cookie).await),
         (200, 401)
     );
+    assert_eq!(status("GET", "/api/conflicts", cookie).await, 401);
+    status("POST", "/logout", cookie).await;
+    assert_eq!(status("GET", "/", cookie).await, 401);
+}
+
+#[tokio::test]
+async fn without_show_text_the_notes_page_has_nothing_from_a_chat() {
+    let mut stage = Stage::telegram().await;
+    stage.set("access.owners = ['telegram:1']");
+    stage.model.script(|number, _| {
+        let notes = [
+            json!({ "name": "plum", "text": "a" }),
+            json!({ "name": "plan", "scope": "shared", "text": "plum" }),
+        ];
+        notes.get(number).map(|note| crate::fakes::model::tool_call("append_note", note.clone()))
+    });
+    let (_bot, admin) = stage.start_with_admin().await;
+    stage.chat("hello").await;
+    for (path, words) in
+        [("/notes", "a note of telegram:1"), ("/notes?note=shared/plan", "Version 1")]
+    {
+        let request = http().get(format!("{}{path}", admin.url)).bearer_auth(ADMIN_TOKEN);
+        let page = request.send().await.unwrap().text().await.unwrap();
+        assert!(page.contains(words) && !page.contains("plum"), "{page}");
+    }
 }
 
 #[tokio::test]

@@ -72,7 +72,7 @@ fn row(entry: &Entry, shows_text: bool) -> Markup {
                 @if entry.waste.cost_max.is_priced() { ", " (entry.waste.cost_in_words()) }
             }
             td.muted {
-                @if let Some(note) = &entry.note { a href=(link("/notes", &[("note", note)])) { (note) } ": " }
+                @if let Some(note) = &entry.note { (super::notes::name(note, shows_text)) ": " }
                 (entry.detail)
                 @if let (Some(text), true) = (&entry.refused_text, shows_text) {
                     details { summary { "The refused text" } pre dir="auto" { (text) } }
