@@ -55,9 +55,17 @@ impl Arrival<'_> {
             return receive::overhear(tx, self.bot, &self.new).map(|()| Receipt::Quiet);
         }
         let is_stop = matches!(command, Some((Command::Stop, _)));
-        if limits::count_message(&mut self.person, message.sent_at) > limits.messages_per_minute
-            && !is_stop
+        let count = limits::count_message(&mut self.person, message.sent_at);
+        if self.is_offered
+            && !self.new.addressed
+            && command.is_none()
+            && count > limits.messages_per_minute / 2
         {
+            // The other half is kept for what is said to the bot.
+            self.person.minute_count -= 1;
+            return receive::overhear(tx, self.bot, &self.new).map(|()| Receipt::Quiet);
+        }
+        if count > limits.messages_per_minute && !is_stop {
             return self.over_limit(tx, Phrase::TooFast, limits.messages_per_minute);
         }
         match command {

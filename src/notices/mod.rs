@@ -31,9 +31,14 @@ pub fn say_all(tx: &Tx, bot: &Bot, id: ConversationId, lines: &[Words]) -> Resul
         return Ok(());
     }
     let conversation = conversations::get(tx, id)?;
-    let about = if conversation.address.is_group { messages::waiting(tx, id)?.pop() } else { None };
+    let mut waiting =
+        if conversation.address.is_group { messages::waiting(tx, id)? } else { Vec::new() };
+    // Somebody who has not addressed the bot is owed no excuse.
+    if !waiting.is_empty() && !waiting.iter().any(|message| message.addressed) {
+        return Ok(());
+    }
     let text = bot.phrases.voice(conversation.language.as_deref()).lines(lines).join("\n");
-    tell(tx, id, &text, about.map(|message| message.id))
+    tell(tx, id, &text, waiting.pop().map(|message| message.id))
 }
 
 pub fn tell(tx: &Tx, id: ConversationId, text: &str, reply_to: Option<MessageId>) -> Result<()> {

@@ -66,7 +66,11 @@ async fn postgres_fails_a_faulty_transition_alone_and_serialises_the_rest() {
     for (code, words) in [("XX000", "cannot be reached"), ("XX001", "corrupt"), ("26000", "pooler")]
     {
         let raise = format!("DO $$ BEGIN RAISE 'no' USING ERRCODE = '{code}'; END $$");
-        let error = store.write(move |tx| tx.write(&raise, &[])).await.unwrap_err();
+        let fail = move |tx: &Tx| {
+            tx.write(&raise, &[])?;
+            tx.read_ahead(|| tx.all::<i64>("SELECT 17", &[]))
+        };
+        let error = store.write(fail).await.unwrap_err();
         assert!(error.to_string().contains(words), "{error}");
     }
     keeps_its_promises(store).await;

@@ -32,11 +32,7 @@ pub fn find(
     spent: u32,
 ) -> Result<Option<Obstacle>> {
     let is_owner = standing == Standing::Owner;
-    // Somebody who has not addressed the bot is owed no excuse.
-    let is_addressed = messages.iter().any(|message| message.stored.addressed);
-    let refuse =
-        |outcome, lines| Obstacle::Refusal(outcome, if is_addressed { lines } else { Vec::new() });
-    let over_budget = |phrase: Phrase| refuse(Outcome::OverBudget, vec![phrase.into()]);
+    let over_budget = |phrase: Phrase| Obstacle::Refusal(Outcome::OverBudget, vec![phrase.into()]);
     Ok(Some(match budget::exhausted(tx, &bot.settings.budget, &conversation.person, is_owner)? {
         _ if messages.is_empty() => Obstacle::Refusal(Outcome::Deleted, Vec::new()),
         _ if standing == Standing::Denied => Obstacle::Refusal(Outcome::Denied, Vec::new()),
@@ -49,7 +45,7 @@ pub fn find(
         None => {
             let remarks = Question::merge(messages, None, 0).remarks;
             let lines = if remarks.is_empty() { vec![Phrase::Unreadable.into()] } else { remarks };
-            refuse(Outcome::Unreadable, lines)
+            Obstacle::Refusal(Outcome::Unreadable, lines)
         }
     }))
 }

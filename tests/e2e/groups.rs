@@ -44,3 +44,17 @@ async fn when_useful_the_model_may_stay_silent_and_is_not_asked_about_words_for_
     assert_eq!((stage.transcript().await.len(), stage.model.calls()), (1, 3));
     assert!(stage.cli("why 2").await.contains("chose to stay silent"));
 }
+
+#[tokio::test]
+async fn a_failure_is_not_announced_to_those_who_did_not_ask() {
+    let mut stage = Stage::telegram().await;
+    stage.set("rooms.'telegram:50'.when_useful = true");
+    stage.model.script(|_, body| {
+        question(body).contains("lunch").then(|| crate::fakes::model::refusal(401, "no"))
+    });
+    let bot = stage.start().await;
+    stage.platform.post(aside(2, "lunch, anyone"));
+    bot.says("rejected the API key").await;
+    assert_eq!(stage.transcript().await, [""; 0]);
+    assert_eq!(stage.conflict_kinds().await, ["failed"]);
+}

@@ -27,7 +27,20 @@ pub const NAMES: [(Feature, &[&str]); 8] = [
     (Feature::MaxTokens, &["max_completion_tokens", "max_tokens"]),
     (Feature::Tools, &["tool", "function"]),
     (Feature::Temperature, &["temperature"]),
-    (Feature::SystemRole, &["system", "developer instruction", "must alternate"]),
+    (
+        Feature::SystemRole,
+        &[
+            "'system'",
+            "system role",
+            "system message",
+            "system prompt",
+            "system instruction",
+            "role system",
+            "role: system",
+            "developer instruction",
+            "must alternate",
+        ],
+    ),
 ];
 
 /// Left out in turn after a refusal that names nothing.
@@ -49,6 +62,10 @@ pub const UNSUPPORTED: &[&str] = &[
     "not a multimodal",
     "must be a string",
 ];
+
+/// These refuse what was asked, and so blame no feature.
+pub const MODERATED: &[&str] =
+    &["safety", "content_policy", "content policy", "moderation", "content_filter"];
 
 /// These put the fault in one picture or one call, which says nothing about the next.
 pub const PARTICULAR: &[&str] = &[

@@ -69,6 +69,9 @@ impl Refusal {
             |(feature, names): &&(Feature, &[&str])| used.contains(feature) && says(words, names);
         match habits::NAMES.iter().find(is_named) {
             _ if !may_name => None,
+            _ if says(words, habits::MODERATED) => (used.contains(&Feature::Images)
+                && says(words, &["image"]))
+            .then_some((Feature::Images, false)),
             Some(&(feature @ (Feature::Images | Feature::Tools), _)) => {
                 Some((feature, is_unsupported && !says(words, habits::PARTICULAR)))
             }
@@ -199,6 +202,8 @@ mod tests {
             (400, "Unsupported MIME type: image/gif", Some((Images, false))),
             (400, "Too many images. This model supports up to 5", Some((Images, false))),
             (400, "tool_use_failed", None),
+            (400, "Your image is not allowed by our safety system", Some((Images, false))),
+            (400, "Rejected as a result of our safety system", None),
             (400, "no", Some((Images, false))),
             (503, "image", None),
         ] {

@@ -243,7 +243,10 @@ impl Story<'_> {
                 )
             }
             "overheard" => !message.addressed && asked_in().next().is_none(),
-            "failed" => self.logged("failed", Some(person)) > 0 && told("/retry") > 0,
+            "failed" => {
+                self.logged("failed", Some(person)) > 0
+                    && (told("/retry") > 0 || !message.addressed)
+            }
             "in_doubt" => {
                 asked_in().any(|(number, _)| self.befell("in_doubt", number)) && told("/resend") > 0
             }

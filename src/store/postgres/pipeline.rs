@@ -30,6 +30,8 @@ pub struct Pipeline {
     statements: HashMap<String, Statement>,
     pending: Vec<Pending>,
     answers: Vec<Answer>,
+    /// It dooms the transaction, and is given again in case a caller has passed over it.
+    first_error: Option<StoreError>,
 }
 
 impl Pipeline {
@@ -37,8 +39,8 @@ impl Pipeline {
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| StoreError::Unreachable(error.to_string()))?;
         let client = Arc::new(runtime.block_on(server.connect_async())?);
-        let (statements, pending, answers) = Default::default();
-        Ok(Self { runtime, client, statements, pending, answers })
+        let (statements, pending, answers, first_error) = Default::default();
+        Ok(Self { runtime, client, statements, pending, answers, first_error })
     }
 
     pub fn send(&mut self, sql: &str, params: &[Value]) -> Result<()> {
@@ -79,7 +81,7 @@ impl Pipeline {
 
     /// Gives up whatever was sent before.
     pub fn start_over(&mut self, sql: &str) -> Result<Vec<SimpleQueryMessage>> {
-        (self.pending, self.answers) = Default::default();
+        (self.pending, self.answers, self.first_error) = Default::default();
         Ok(self.runtime.block_on(self.client.simple_query(sql))?)
     }
 
@@ -93,9 +95,11 @@ impl Pipeline {
     fn wait(&mut self) -> Result<()> {
         for mut request in std::mem::take(&mut self.pending) {
             self.runtime.block_on(&mut request);
-            self.answers.extend(std::pin::Pin::new(&mut request).take_output().transpose()?);
+            let answer = std::pin::Pin::new(&mut request).take_output().transpose();
+            self.answers
+                .extend(answer.map_err(|error| self.first_error.get_or_insert(error).clone())?);
         }
-        Ok(())
+        self.first_error.clone().map_or(Ok(()), Err)
     }
 
     fn prepare(&mut self, sql: &str, params: &[Value]) -> Result<Statement> {
@@ -105,7 +109,8 @@ impl Pipeline {
         self.wait()?;
         let types: Vec<_> = params.iter().map(|param| typed(param).1).collect();
         let statement =
-            self.runtime.block_on(self.client.prepare_typed(&sql.replace('?', "$"), &types))?;
+            self.runtime.block_on(self.client.prepare_typed(&sql.replace('?', "$"), &types));
+        let statement = statement.map_err(|error| self.first_error.insert(error.into()).clone())?;
         self.statements.insert(sql.into(), statement.clone());
         Ok(statement)
     }

@@ -95,6 +95,14 @@ impl Server {
 
 fn explain(error: postgres::Error) -> StoreError {
     match StoreError::from(error) {
+        StoreError::Unreachable(cause)
+            if cause.contains("CertVersion") || cause.contains("not valid for") =>
+        {
+            StoreError::Unusable(format!(
+                "{cause}; issue the server's certificate with its host name as a subjectAltName. With \
+                 sslrootcert=FILE, sslmode=verify-ca takes any name"
+            ))
+        }
         StoreError::Unreachable(cause) if cause.contains("TLS") => StoreError::Unusable(format!(
             "{cause}; name the server's authority with sslrootcert=FILE in the URL, or use \
              sslmode=disable on a network that you trust"

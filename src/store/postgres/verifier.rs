@@ -2,7 +2,7 @@
 //! the owner's own authority, and a self-signed one that the owner has named as the root.
 
 use rustls::{
-    DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
     client::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
@@ -38,19 +38,27 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
+        let parsed = ParsedCertificate::try_from(own)?;
         // The handshake's signature shows that the server has this very certificate's key.
-        if !self.certificates.iter().any(|root| root == own) {
-            let own = ParsedCertificate::try_from(own)?;
-            verify_server_cert_signed_by_trust_anchor(
-                &own,
-                &self.roots,
-                chain,
-                now,
-                self.algorithms.all,
-            )?;
-            if self.checks_name {
-                verify_server_name(&own, name)?;
-            }
+        let is_root = self.certificates.iter().any(|root| root == own);
+        match verify_server_cert_signed_by_trust_anchor(
+            &parsed,
+            &self.roots,
+            chain,
+            now,
+            self.algorithms.all,
+        ) {
+            // It calls itself an authority, which is found only after its dates have passed muster.
+            Err(Error::InvalidCertificate(CertificateError::Other(_))) if is_root => {}
+            verdict => verdict?,
+        }
+        match verify_server_name(&parsed, name) {
+            _ if !self.checks_name => {}
+            Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext {
+                presented,
+                ..
+            })) if is_root && presented.is_empty() => {}
+            verdict => verdict?,
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -108,6 +116,12 @@ mod tests {
                 in_2100,
             );
             assert_eq!(verdict.is_ok(), is_taken, "{shown} under {root} for {host}");
+            let expired = UnixTime::since_unix_epoch(crate::time::DAY * 365 * 200);
+            assert!(
+                verifier
+                    .verify_server_cert(&read(shown), &[], &host.try_into().unwrap(), &[], expired)
+                    .is_err()
+            );
         }
     }
 }
