@@ -12,7 +12,7 @@ pub struct Secret(String);
 
 impl Secret {
     pub fn exactly(text: String) -> Self {
-        Self(text.into())
+        Self(text)
     }
 
     /// Takes a secret as people paste it: with spaces, quotes or a header's scheme around it.

@@ -9,6 +9,7 @@ mod polling;
 mod sending;
 mod updates;
 mod webhook;
+mod wire;
 
 use std::{collections::HashMap, time::Duration};
 

@@ -1,11 +1,13 @@
-//! Telegram's updates, in the core's words. Only the fields that matter are read, so that nothing
-//! new in an update can hide its text.
+//! Telegram's updates, in the core's words.
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
 use teloxide_core::types::AllowedUpdate;
 
-use super::{Telegram, contents, sending::DIRECT_TOPIC};
+use super::{
+    Telegram, contents,
+    sending::DIRECT_TOPIC,
+    wire::{Entity, File, Message, Party, Quoted, Update},
+};
 use crate::{
     ids::{ChatId, MessageId, Revision, UserId},
     platform::{
@@ -54,115 +56,6 @@ pub struct Me {
 #[derive(Deserialize)]
 pub struct Numbered {
     pub update_id: i64,
-}
-
-#[derive(Deserialize)]
-struct Update {
-    #[serde(default)]
-    update_id: i64,
-    message: Option<Message>,
-    edited_message: Option<Message>,
-}
-
-#[derive(Deserialize)]
-struct Message {
-    message_id: i64,
-    chat: Party,
-    #[serde(default)]
-    date: i64,
-    direct_messages_topic: Option<DirectTopic>,
-    edit_date: Option<i64>,
-    from: Option<Party>,
-    sender_chat: Option<Party>,
-    text: Option<String>,
-    caption: Option<String>,
-    #[serde(default)]
-    entities: Vec<Entity>,
-    #[serde(default)]
-    caption_entities: Vec<Entity>,
-    message_thread_id: Option<i64>,
-    #[serde(default)]
-    is_topic_message: bool,
-    #[serde(default)]
-    is_automatic_forward: bool,
-    reply_to_message: Option<Box<Message>>,
-    quote: Option<Quoted>,
-    forward_origin: Option<Origin>,
-    /// A reply to a message in another chat.
-    external_reply: Option<Map<String, Value>>,
-    #[serde(default)]
-    photo: Vec<File>,
-    live_photo: Option<LivePhoto>,
-    voice: Option<File>,
-    audio: Option<File>,
-    document: Option<File>,
-    video: Option<File>,
-    video_note: Option<File>,
-    migrate_to_chat_id: Option<i64>,
-    migrate_from_chat_id: Option<i64>,
-    #[serde(flatten)]
-    rest: Map<String, Value>,
-}
-
-/// One person's messages to a channel.
-#[derive(Deserialize)]
-struct DirectTopic {
-    topic_id: i64,
-}
-
-#[derive(Deserialize)]
-struct LivePhoto {
-    #[serde(default)]
-    photo: Vec<File>,
-}
-
-/// A user or a chat.
-#[derive(Deserialize)]
-struct Party {
-    id: i64,
-    r#type: Option<String>,
-    #[serde(default)]
-    is_bot: bool,
-    title: Option<String>,
-    first_name: Option<String>,
-    language_code: Option<String>,
-}
-
-impl Party {
-    fn name(&self) -> String {
-        self.title.clone().or(self.first_name.clone()).unwrap_or_default()
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Entity {
-    r#type: String,
-    url: Option<String>,
-    user: Option<Party>,
-}
-
-#[derive(Deserialize)]
-struct Quoted {
-    text: String,
-}
-
-#[derive(Deserialize)]
-struct Origin {
-    sender_user: Option<Party>,
-    sender_chat: Option<Party>,
-    chat: Option<Party>,
-    sender_user_name: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct File {
-    file_id: String,
-    file_size: Option<u64>,
-    file_name: Option<String>,
-    mime_type: String,
-    width: u64,
 }
 
 /// Returns nothing for an update that is of no concern to the bot.
@@ -437,7 +330,7 @@ fn between_mentions<'a>(text: &'a str, username: &str) -> Vec<&'a str> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 

@@ -53,7 +53,7 @@ impl Server {
         config
             .ssl_mode(mode)
             .connect_timeout(PATIENCE)
-            .application_name(&super::upgrade::application_name());
+            .application_name(super::upgrade::application_name());
         config
             .keepalives_idle(PATIENCE)
             .keepalives_interval(PATIENCE)

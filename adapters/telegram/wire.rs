@@ -1,0 +1,113 @@
+//! The fields of an update that matter. No others are typed, so that nothing new can hide its text.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+#[derive(Deserialize)]
+pub struct Update {
+    #[serde(default)]
+    pub update_id: i64,
+    pub message: Option<Message>,
+    pub edited_message: Option<Message>,
+}
+
+#[derive(Deserialize)]
+pub struct Message {
+    pub message_id: i64,
+    pub chat: Party,
+    #[serde(default)]
+    pub date: i64,
+    pub direct_messages_topic: Option<DirectTopic>,
+    pub edit_date: Option<i64>,
+    pub from: Option<Party>,
+    pub sender_chat: Option<Party>,
+    pub text: Option<String>,
+    pub caption: Option<String>,
+    #[serde(default)]
+    pub entities: Vec<Entity>,
+    #[serde(default)]
+    pub caption_entities: Vec<Entity>,
+    pub message_thread_id: Option<i64>,
+    #[serde(default)]
+    pub is_topic_message: bool,
+    #[serde(default)]
+    pub is_automatic_forward: bool,
+    pub reply_to_message: Option<Box<Message>>,
+    pub quote: Option<Quoted>,
+    pub forward_origin: Option<Origin>,
+    /// A reply to a message in another chat.
+    pub external_reply: Option<Map<String, Value>>,
+    #[serde(default)]
+    pub photo: Vec<File>,
+    pub live_photo: Option<LivePhoto>,
+    pub voice: Option<File>,
+    pub audio: Option<File>,
+    pub document: Option<File>,
+    pub video: Option<File>,
+    pub video_note: Option<File>,
+    pub migrate_to_chat_id: Option<i64>,
+    pub migrate_from_chat_id: Option<i64>,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+/// One person's messages to a channel.
+#[derive(Deserialize)]
+pub struct DirectTopic {
+    pub topic_id: i64,
+}
+
+#[derive(Deserialize)]
+pub struct LivePhoto {
+    #[serde(default)]
+    pub photo: Vec<File>,
+}
+
+/// A user or a chat.
+#[derive(Deserialize)]
+pub struct Party {
+    pub id: i64,
+    pub r#type: Option<String>,
+    #[serde(default)]
+    pub is_bot: bool,
+    pub title: Option<String>,
+    pub first_name: Option<String>,
+    pub language_code: Option<String>,
+}
+
+impl Party {
+    pub fn name(&self) -> String {
+        self.title.clone().or(self.first_name.clone()).unwrap_or_default()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Entity {
+    pub r#type: String,
+    pub url: Option<String>,
+    pub user: Option<Party>,
+}
+
+#[derive(Deserialize)]
+pub struct Quoted {
+    pub text: String,
+}
+
+#[derive(Deserialize)]
+pub struct Origin {
+    pub sender_user: Option<Party>,
+    pub sender_chat: Option<Party>,
+    pub chat: Option<Party>,
+    pub sender_user_name: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct File {
+    pub file_id: String,
+    pub file_size: Option<u64>,
+    pub file_name: Option<String>,
+    pub mime_type: String,
+    pub width: u64,
+}
