@@ -52,7 +52,7 @@ impl LogQuery {
         let text = |value: &str| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
         Ok(Filter {
             since: field("since", &self.since, report::parse_time)?,
-            until: field("until", &self.until, report::parse_time)?,
+            until: field("until", &self.until, |until| report::parse_until(until, &self.since))?,
             kinds: kinds.collect::<Result<_, _>>()?,
             conversation: text(&self.conversation),
             note: text(&self.note),

@@ -43,33 +43,47 @@ pub async fn require_token(admin: State, request: Request, next: Next) -> Respon
             (refusal.0, refusal.1, "send the header `Authorization: Bearer` with admin.token\n")
                 .into_response()
         }
-        _ => (refusal.0, refusal.1, pages::login(false)).into_response(),
+        _ => (
+            refusal.0,
+            refusal.1,
+            pages::login(request.uri().path_and_query().map_or("/", |to| to.as_str()), false),
+        )
+            .into_response(),
     }
 }
 
 #[derive(Deserialize)]
 pub struct Login {
     token: String,
+    #[serde(default)]
+    to: String,
 }
 
 pub async fn log_in(admin: State, Form(login): Form<Login>) -> Response {
     if !admin.token.matches(login.token.trim().as_bytes()) {
-        return (StatusCode::UNAUTHORIZED, pages::login(true)).into_response();
+        return (StatusCode::UNAUTHORIZED, pages::login(&login.to, true)).into_response();
     }
     let expiry = (Time::now() + DAY * 7).0.to_string();
-    set_cookie(&format!("{expiry}.{}", seal(&admin, &expiry).expose()), "")
+    // Browsers take `//host` and `/\host` for another site.
+    let is_ours = |to: &&str| {
+        to.strip_prefix('/').is_some_and(|path| {
+            !path.starts_with(['/', '\\']) && path.chars().all(|c| c.is_ascii_graphic())
+        })
+    };
+    let to = Some(&*login.to).filter(is_ours).unwrap_or("/");
+    set_cookie(&format!("{expiry}.{}", seal(&admin, &expiry).expose()), "", to)
 }
 
 pub async fn log_out(admin: State, headers: HeaderMap) -> Result<Response, Problem> {
     if let Some(expiry) = session(&admin, &headers) {
         admin.store.write(move |tx| facts::end_session(tx, expiry)).await?;
     }
-    Ok(set_cookie("", "; Max-Age=0"))
+    Ok(set_cookie("", "; Max-Age=0", "/"))
 }
 
-fn set_cookie(value: &str, age: &str) -> Response {
+fn set_cookie(value: &str, age: &str, to: &str) -> Response {
     let cookie = format!("{COOKIE}={value}; Path=/; HttpOnly; SameSite=Strict{age}");
-    ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response()
+    ([(header::SET_COOKIE, cookie)], Redirect::to(to)).into_response()
 }
 
 /// Made from the token, so a session holds on every process and ends when the token changes.

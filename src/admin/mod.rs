@@ -78,7 +78,7 @@ fn routes(admin: Arc<Admin>) -> Router {
         .route("/api/notes/{scope}/{*name}", note)
         .layer(from_fn_with_state(admin.clone(), auth::require_token))
         .route("/healthz", get(health::healthz))
-        .route("/login", post(auth::log_in))
+        .route("/login", get(async || pages::login("/", false)).post(auth::log_in))
         .route("/logout", post(auth::log_out))
         .route(
             "/admin.css",

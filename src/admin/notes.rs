@@ -30,6 +30,7 @@ type Answer = Result<Response, Problem>;
 pub struct Options {
     #[serde(default)]
     merge: bool,
+    version: Option<i64>,
 }
 
 pub async fn list(admin: State, Path(scope): Path<String>) -> Result<Json<Value>, Problem> {
@@ -40,8 +41,18 @@ pub async fn list(admin: State, Path(scope): Path<String>) -> Result<Json<Value>
     Ok(Json(json!({ "notes": notes.into_iter().map(describe).collect::<Value>() })))
 }
 
-pub async fn read(admin: State, named: Named, headers: HeaderMap) -> Answer {
+pub async fn read(
+    admin: State,
+    named: Named,
+    Query(options): Query<Options>,
+    headers: HeaderMap,
+) -> Answer {
     let id = note_id(&admin, named)?;
+    if let Some(version) = options.version.map(NoteVersion) {
+        let text = admin.store.read(move |tx| notes::text_at(tx, &id, version)).await?;
+        let missing = || Problem(StatusCode::NOT_FOUND, "the note has no such version".into());
+        return Ok((etag(version), text.ok_or_else(missing)?).into_response());
+    }
     match admin.store.read(move |tx| notes::read(tx, &id)).await? {
         None => Err(Problem(StatusCode::NOT_FOUND, "there is no such note".into())),
         Some(note)

@@ -29,11 +29,11 @@ const PAGE: u32 = 20_000;
 #[derive(clap::Args)]
 pub struct Period {
     /// From this age, day or time: 2h, tuesday, 2026-03-01T14:30
-    #[arg(long, value_name = "WHEN", value_parser = report::parse_time)]
-    since: Option<Time>,
+    #[arg(long, value_name = "WHEN", value_parser = as_written)]
+    since: Option<String>,
     /// Up to this age, day or time
-    #[arg(long, value_name = "WHEN", value_parser = report::parse_time)]
-    until: Option<Time>,
+    #[arg(long, value_name = "WHEN", value_parser = as_written)]
+    until: Option<String>,
     /// On this day: tuesday, yesterday, 2026-03-01
     #[arg(long, value_name = "DAY", value_parser = report::parse_day, conflicts_with_all = ["since", "until"])]
     on: Option<(Time, Time)>,
@@ -42,8 +42,19 @@ pub struct Period {
 impl Period {
     pub fn filter(&self) -> Filter {
         let (start, end) = self.on.unzip();
-        Filter { since: self.since.or(start), until: self.until.or(end), ..Filter::default() }
+        let since = self.since.as_deref().unwrap_or_default();
+        let until = self.until.as_ref().and_then(|until| report::parse_until(until, since).ok());
+        Filter {
+            since: report::parse_time(since).ok().or(start),
+            until: until.or(end),
+            ..Filter::default()
+        }
     }
+}
+
+/// Checks a time and keeps its words, since what `--until` means depends on `--since`.
+fn as_written(time: &str) -> Result<String, String> {
+    report::parse_time(time).map(|_| time.into())
 }
 
 #[derive(clap::Args)]

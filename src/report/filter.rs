@@ -14,9 +14,22 @@ pub fn parse_kind(written: &str) -> Result<ConflictKind, String> {
     kind.map_err(|_| format!("the kinds are {}", ConflictKind::VARIANTS.join(", ")))
 }
 
+/// Until means the start of its day, unless Since names the same day.
+pub fn parse_until(written: &str, since: &str) -> Result<Time, String> {
+    match (parse_day(written), parse_day(since)) {
+        (Ok(day), Ok(same)) if day == same && !written.contains(':') && !since.contains(':') => {
+            Ok(day.1)
+        }
+        _ => parse_time(written),
+    }
+}
+
 /// An age, a day or a moment. Without an offset, it is in this machine's time zone.
 pub fn parse_time(written: &str) -> Result<Time, String> {
     let written = written.trim();
+    if written.eq_ignore_ascii_case("now") {
+        return Ok(Time::now());
+    }
     let local = || {
         written
             .parse::<DateTime>()
@@ -49,4 +62,18 @@ pub fn parse_day(written: &str) -> Result<(Time, Time), String> {
     };
     day.and_then(|day| start(day).zip(start(day.tomorrow().ok()?)))
         .ok_or_else(|| "write a weekday, `today`, `yesterday` or a date such as 2026-03-01".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_same_day_twice_is_that_whole_day() {
+        let (start, end) = parse_day("2026-03-01").unwrap();
+        assert_eq!(parse_until("2026-03-01", " 2026-03-01"), Ok(end));
+        assert_eq!(parse_until("2026-03-01", "2026-02-28"), Ok(start));
+        assert_eq!(parse_until("2026-03-01T00:00", "2026-03-01"), Ok(start));
+        assert!(parse_until("Now", "") >= parse_time("1s"));
+    }
 }

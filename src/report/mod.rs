@@ -5,7 +5,7 @@ mod filter;
 pub mod story;
 pub mod summary;
 
-pub use self::filter::{parse_day, parse_kind, parse_time};
+pub use self::filter::{parse_day, parse_kind, parse_time, parse_until};
 
 use crate::records::conflicts::{ConflictKind, Waste};
 

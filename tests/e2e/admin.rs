@@ -178,3 +178,38 @@ async fn without_a_token_the_listener_does_not_start() {
             && !line.contains("admin page is at"))
     );
 }
+
+#[tokio::test]
+async fn logging_in_leads_to_the_page_asked_for_and_never_elsewhere() {
+    let mut stage = Stage::telegram().await;
+    let (_bot, admin) = stage.start_with_admin().await;
+    let form = http().get(format!("{}/conflicts?kind=failed", admin.url)).send().await.unwrap();
+    assert!(form.text().await.unwrap().contains("value=\"/conflicts?kind=failed\""));
+    for (to, location) in [("/notes", "/notes"), ("//127.0.0.1:1", "/"), ("/%0Ax", "/")] {
+        let login = http()
+            .post(format!("{}/login", admin.url))
+            .header("content-type", "application/x-www-form-urlencoded");
+        let answer = login.body(format!("token={ADMIN_TOKEN}&to={to}")).send().await.unwrap();
+        assert_eq!(answer.headers()["location"], location);
+    }
+}
+
+#[tokio::test]
+async fn an_earlier_version_of_a_note_can_be_read() {
+    let mut stage = Stage::telegram().await;
+    let (_bot, admin) = stage.start_with_admin().await;
+    let url = format!("{}/api/notes/shared/plan", admin.url);
+    for line in ["one", "two"] {
+        http().post(&url).bearer_auth(ADMIN_TOKEN).body(line).send().await.unwrap();
+    }
+    let get = async |version| {
+        http()
+            .get(format!("{url}?version={version}"))
+            .bearer_auth(ADMIN_TOKEN)
+            .send()
+            .await
+            .unwrap()
+    };
+    assert_eq!(get(1).await.text().await.unwrap().trim(), "one");
+    assert_eq!(get(3).await.status(), 404);
+}

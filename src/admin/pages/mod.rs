@@ -17,7 +17,8 @@ const SECTIONS: [(&str, &str); 4] = [
     ("/notes", "Notes"),
 ];
 
-pub fn login(has_failed: bool) -> Markup {
+/// `to` is the address that was asked for.
+pub fn login(to: &str, has_failed: bool) -> Markup {
     document(
         "Log in",
         html! {
@@ -25,6 +26,7 @@ pub fn login(has_failed: bool) -> Markup {
                 h1 { "lullbot" }
                 form method="post" action="/login" {
                     label { "Admin token" input type="password" name="token" autocomplete="current-password" required autofocus; }
+                    input type="hidden" name="to" value=(to);
                     button { "Log in" }
                 }
                 @if has_failed { p.bad role="alert" { "That is not the token. It is admin.token in the settings." } }
