@@ -42,11 +42,7 @@ impl Time {
         TimeZone::UTC.to_datetime(self.timestamp()).date()
     }
 
-    /// As `strftime` writes it in this machine's time zone.
-    pub fn local(self, format: &str) -> String {
-        self.in_zone(&TimeZone::system(), format)
-    }
-
+    /// As `strftime` writes it.
     pub fn in_zone(self, zone: &TimeZone, format: &str) -> String {
         self.timestamp().to_zoned_datetime(zone.clone()).strftime(format).to_string()
     }

@@ -82,8 +82,7 @@ pub fn administers(permissions: &str) -> bool {
 #[derive(Default)]
 pub struct Directory {
     servers: Mutex<HashMap<String, Server>>,
-    /// For each channel that is a thread, its parent and its title.
-    threads: Mutex<HashMap<String, Option<(ChatId, String)>>>,
+    channels: Mutex<HashMap<String, Channel>>,
     without_replies: Mutex<HashSet<ChatId>>,
 }
 
@@ -101,14 +100,11 @@ impl Directory {
     }
 
     pub fn learn_channel(&self, channel: &Channel) {
-        let thread = channel
-            .thread_parent()
-            .map(|parent| (parent, channel.name.clone().unwrap_or_default()));
-        self.threads.lock().insert(channel.id.clone(), thread);
+        self.channels.lock().insert(channel.id.clone(), channel.clone());
     }
 
-    pub fn title_of(&self, thread: &str) -> Option<String> {
-        Some(self.threads.lock().get(thread)?.as_ref()?.1.clone()).filter(|title| !title.is_empty())
+    pub fn title_of(&self, channel: &str) -> Option<String> {
+        self.channels.lock().get(channel)?.name.clone().filter(|title| !title.is_empty())
     }
 
     pub fn may_reply_in(&self, channel: &ChatId) -> bool {
@@ -132,11 +128,11 @@ impl Discord {
 
     /// The channel that a thread belongs to.
     pub async fn parent_of(&self, channel: &str) -> Result<Option<ChatId>, RestError> {
-        if !self.directory.threads.lock().contains_key(channel) {
+        if !self.directory.channels.lock().contains_key(channel) {
             self.directory
                 .learn_channel(&self.rest.get(Route::Channel { channel_id: id(channel) }).await?);
         }
-        Ok(self.directory.threads.lock().get(channel).cloned().flatten().map(|(parent, _)| parent))
+        Ok(self.directory.channels.lock().get(channel).and_then(Channel::thread_parent))
     }
 
     /// Nothing, for somebody who has left.

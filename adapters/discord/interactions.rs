@@ -176,6 +176,7 @@ impl Interaction {
             sent_at: Time::now(),
             sender: UserId(user.id.clone()),
             sender_name: user.name(member).into(),
+            known_as: user.known_as(),
             language: self.locale.clone(),
             roles: member.map(|member| member.roles.clone()).unwrap_or_default(),
             parent: self.channel.thread_parent(),

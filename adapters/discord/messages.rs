@@ -86,6 +86,10 @@ struct Snapshot {
 }
 
 impl User {
+    pub fn known_as(&self) -> String {
+        format!("{} @{}", self.name(None), self.username)
+    }
+
     pub fn name<'a>(&'a self, member: Option<&'a Member>) -> &'a str {
         member
             .and_then(|member| member.nick.as_ref())
@@ -146,6 +150,7 @@ impl Message {
                 || self.mentions.iter().any(|user| user.id == *me)
                 || quote.as_ref().is_some_and(|quote| quote.author.is_none()),
             sender_name: self.author.name(None).into(),
+            known_as: self.author.known_as(),
             is_for_others: !self.mention_roles.is_empty()
                 || (self.mentions.iter())
                     .chain(self.referenced_message.iter().map(|target| &target.author))
@@ -160,6 +165,7 @@ impl Message {
         if let Some(server) = &self.guild_id {
             incoming.parent = discord.parent_of(&self.channel_id).await.ok().flatten();
             incoming.thread = threads::of(discord, &incoming).await;
+            incoming.room_title = discord.directory.title_of(&self.channel_id).unwrap_or_default();
             for role in self.mention_roles.chunks(1) {
                 if discord.server(server).await.has_role_of(me, role) {
                     incoming.addressed = true;

@@ -183,6 +183,8 @@ impl Message {
             sent_at: Time::from_seconds(self.date),
             sender: UserId(author.id.to_string()),
             sender_name: author.name(),
+            known_as: author.known_as(),
+            room_title: self.chat.title.clone().filter(|_| is_group).unwrap_or_default(),
             language: author.language_code.clone(),
             is_admin: author.id == self.chat.id,
             is_for_others: self.is_for_others(author),

@@ -72,10 +72,18 @@ pub struct Party {
     pub is_bot: bool,
     pub title: Option<String>,
     pub first_name: Option<String>,
+    pub last_name: Option<String>,
+    pub username: Option<String>,
     pub language_code: Option<String>,
 }
 
 impl Party {
+    pub fn known_as(&self) -> String {
+        let username = self.username.as_ref().map(|name| format!("@{name}"));
+        let parts = [Some(self.name()), self.last_name.clone(), username];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
     pub fn name(&self) -> String {
         self.title.clone().or(self.first_name.clone()).unwrap_or_default()
     }

@@ -91,3 +91,29 @@ ALTER TABLE people DROP COLUMN follow_up_gap;
 ALTER TABLE people DROP COLUMN overwait;
 
 CREATE INDEX messages_unanswered ON messages (room_id, sent_at) WHERE outcome IN ('overheard', 'silent');
+
+-- What admins know people and groups by: a full name with its @username, and a title.
+ALTER TABLE people ADD COLUMN known_as TEXT NOT NULL DEFAULT '';
+ALTER TABLE people ADD COLUMN seen_at INTEGER NOT NULL DEFAULT 0;
+UPDATE people SET seen_at = COALESCE(
+    (SELECT MAX(m.stored_at) FROM conversations c JOIN messages m ON m.conversation_id = c.id
+     WHERE c.person = people.id), 0);
+ALTER TABLE rooms ADD COLUMN title TEXT NOT NULL DEFAULT '';
+CREATE INDEX conversations_by_room ON conversations (room_id);
+
+-- With admin.show_text, what a generation had written when it was dropped.
+ALTER TABLE generations ADD COLUMN unseen TEXT;
+
+-- What happened in a conversation that no other table shows. Only admins read it.
+CREATE TABLE journal (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    -- May be shown to any admin.
+    detail TEXT NOT NULL,
+    -- Shown only with admin.show_text.
+    text TEXT NOT NULL
+) STRICT;
+CREATE INDEX journal_by_conversation ON journal (conversation_id, at);
+CREATE INDEX journal_by_time ON journal (at);

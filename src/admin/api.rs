@@ -19,7 +19,10 @@ use crate::{
         },
         timers,
     },
-    report,
+    report::{
+        self, period,
+        who::{self, Found},
+    },
     time::SECOND,
 };
 
@@ -32,6 +35,10 @@ pub struct LogQuery {
     pub kind: String,
     pub conversation: String,
     pub note: String,
+    /// Of a list, counted from 0.
+    pub page: usize,
+    /// A moment at which to show the race.
+    pub race: String,
     before: String,
     limit: Option<u32>,
 }
@@ -41,26 +48,50 @@ pub struct LogPage {
     pub conflicts: Vec<Entry>,
     /// The `before` of the next page, if there is one.
     pub next: Option<String>,
+    /// Why there are none, if `conversation` names nobody.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
 }
 
 impl LogQuery {
-    pub fn filter(&self) -> Result<Filter, Problem> {
+    /// All but whom it is about.
+    pub fn filter(&self, admin: &Admin) -> Result<Filter, Problem> {
         let kinds = self
             .kind
             .split(',')
             .filter_map(|kind| field("kind", kind, report::parse_kind).transpose());
-        let text = |value: &str| Some(value.trim().to_owned()).filter(|value| !value.is_empty());
         Ok(Filter {
-            since: field("since", &self.since, report::parse_time)?,
-            until: field("until", &self.until, |until| report::parse_until(until, &self.since))?,
             kinds: kinds.collect::<Result<_, _>>()?,
-            conversation: text(&self.conversation),
-            note: text(&self.note),
+            note: Some(self.note.trim().to_owned()).filter(|note| !note.is_empty()),
+            ..period::between(&self.since, &self.until, &admin.view.zone)
+                .map_err(Problem::bad_request)?
         })
     }
 
+    pub async fn who(&self, admin: &Admin) -> Result<Option<Found>, Problem> {
+        let (written, settings) = (self.conversation.clone(), admin.settings.clone());
+        if written.trim().is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(admin.store.report(move |tx| who::find(tx, settings.platforms(), &written)).await?))
+    }
+
     pub async fn page(&self, admin: &Admin) -> Result<LogPage, Problem> {
-        let (filter, before) = (self.filter()?, field("before", &self.before, str::parse)?);
+        let (mut filter, before) =
+            (self.filter(admin)?, field("before", &self.before, str::parse)?);
+        match self.who(admin).await? {
+            Some(Found::Nobody | Found::Unseen(_)) => {
+                return Ok(LogPage {
+                    conflicts: Vec::new(),
+                    next: None,
+                    notice: Some(who::nobody(&self.conversation)),
+                });
+            }
+            Some(found) => {
+                filter.who = Some(found.one(&self.conversation).map_err(Problem::bad_request)?.who)
+            }
+            None => {}
+        }
         let most = self.limit.unwrap_or(100).clamp(1, 1000);
         let mut conflicts = admin
             .store
@@ -69,7 +100,7 @@ impl LogQuery {
         let has_more = conflicts.len() > most as usize;
         conflicts.truncate(most as usize);
         let next = conflicts.last().filter(|_| has_more).map(|last| last.place().to_string());
-        Ok(LogPage { conflicts, next })
+        Ok(LogPage { conflicts, next, notice: None })
     }
 }
 

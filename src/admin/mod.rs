@@ -23,6 +23,7 @@ use crate::{
     ids::BotId,
     notes::LARGEST_NOTE,
     platform::HearingMonitor,
+    report::View,
     secret::Secret,
     settings::Settings,
     store::{Store, StoreError},
@@ -32,6 +33,7 @@ use crate::{
 struct Admin {
     store: Store,
     settings: Arc<Settings>,
+    view: View,
     token: Secret,
     bots: Vec<(BotId, Arc<HearingMonitor>)>,
     probe: health::Probe,
@@ -60,7 +62,14 @@ pub async fn start(
         .iter()
         .map(|worker| (worker.store.bot.id().clone(), worker.hearing.clone()))
         .collect();
-    let admin = Arc::new(Admin { store, settings, token, bots, probe: health::Probe::default() });
+    let admin = Arc::new(Admin {
+        store,
+        view: View::of(&settings),
+        settings,
+        token,
+        bots,
+        probe: health::Probe::default(),
+    });
     tokio::spawn(crate::http_server::serve(listener, routes(admin)));
     Ok(())
 }
@@ -71,6 +80,7 @@ fn routes(admin: Arc<Admin>) -> Router {
         .route("/", get(pages::overview))
         .route("/conflicts", get(pages::conflicts))
         .route("/conversation", get(pages::conversation))
+        .route("/image/{id}", get(pages::image))
         .route("/notes", get(pages::notes))
         .route("/metrics", get(api::metrics))
         .route("/api/conflicts", get(api::conflicts))
@@ -90,7 +100,7 @@ fn routes(admin: Arc<Admin>) -> Router {
 }
 
 async fn harden(mut response: Response) -> Response {
-    let policy = "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'";
+    let policy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'";
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, policy),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),

@@ -5,7 +5,10 @@ use std::{
     io::{self, Write},
 };
 
-use super::output::{self, remark, say};
+use super::{
+    output::{self, remark, say},
+    period::{self, Period},
+};
 use crate::{
     records::{
         conflicts::{ConflictKind, Waste},
@@ -15,47 +18,16 @@ use crate::{
         },
     },
     report::{
-        self, count, ratio, seconds,
-        summary::{self, Summary},
+        self, View, count, ratio,
+        summary::{self, Figure, Summary},
     },
     settings::Settings,
     store::{IfMissing, Store},
-    time::{SECOND, Time},
+    time::SECOND,
 };
 
 const TABLE_ROWS: u32 = 50;
 const PAGE: u32 = 20_000;
-
-#[derive(clap::Args)]
-pub struct Period {
-    /// From this age, day or time: 2h, tuesday, 2026-03-01T14:30
-    #[arg(long, value_name = "WHEN", value_parser = as_written)]
-    since: Option<String>,
-    /// Up to this age, day or time
-    #[arg(long, value_name = "WHEN", value_parser = as_written)]
-    until: Option<String>,
-    /// On this day: tuesday, yesterday, 2026-03-01
-    #[arg(long, value_name = "DAY", value_parser = report::parse_day, conflicts_with_all = ["since", "until"])]
-    on: Option<(Time, Time)>,
-}
-
-impl Period {
-    pub fn filter(&self) -> Filter {
-        let (start, end) = self.on.unzip();
-        let since = self.since.as_deref().unwrap_or_default();
-        let until = self.until.as_ref().and_then(|until| report::parse_until(until, since).ok());
-        Filter {
-            since: report::parse_time(since).ok().or(start),
-            until: until.or(end),
-            ..Filter::default()
-        }
-    }
-}
-
-/// Checks a time and keeps its words, since what `--until` means depends on `--since`.
-fn as_written(time: &str) -> Result<String, String> {
-    report::parse_time(time).map(|_| time.into())
-}
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -64,8 +36,8 @@ pub struct Options {
     /// Only these kinds, separated by commas
     #[arg(long, value_delimiter = ',', value_parser = report::parse_kind)]
     kind: Vec<ConflictKind>,
-    /// Only this conversation, or all of this person's
-    #[arg(long, value_name = "ID")]
+    /// Only this conversation, person or group, by id or by name
+    #[arg(long, value_name = "WHO", allow_negative_numbers = true)]
     conversation: Option<String>,
     /// Only the latest so many [default: 50 in a table, otherwise all]
     #[arg(long, short = 'n')]
@@ -86,17 +58,19 @@ pub struct Options {
 
 pub async fn conflicts(settings: &Settings, options: Options) -> anyhow::Result<()> {
     let store = Store::open(&settings.database, IfMissing::Fail).await?;
-    let filter = Filter {
-        kinds: options.kind.clone(),
-        conversation: options.conversation.clone(),
-        ..options.period.filter()
-    };
+    let (view, mut filter) = (
+        View::of(settings),
+        Filter { kinds: options.kind.clone(), ..options.period.filter(settings)? },
+    );
+    if let Some(written) = &options.conversation {
+        filter.who = Some(period::find(&store, settings, written).await?.who);
+    }
     if options.summary {
         let summary = store.report(move |tx| summary::summarise(tx, &filter)).await?;
         return Ok(if options.json {
             say!("{}", serde_json::to_string(&summary)?)
         } else {
-            print_summary(&summary)
+            print_summary(&summary, &view)
         }?);
     }
     let format = match (options.json, options.csv) {
@@ -104,7 +78,7 @@ pub async fn conflicts(settings: &Settings, options: Options) -> anyhow::Result<
         (_, true) => Format::Csv,
         _ => Format::Table,
     };
-    let mut reader = Reader { store, filter, format, recent: BTreeSet::new() };
+    let mut reader = Reader { store, filter, format, view, recent: BTreeSet::new() };
     format.print_header()?;
     match options.limit.or((format == Format::Table).then_some(TABLE_ROWS)) {
         Some(most) => reader.print_latest(most, options.follow).await?,
@@ -123,6 +97,7 @@ struct Reader {
     store: Store,
     filter: Filter,
     format: Format,
+    view: View,
     /// The last seconds' entries. Transactions on a server may commit out of order, so following
     /// reads these again, and prints what is new among them.
     recent: BTreeSet<Place>,
@@ -164,7 +139,7 @@ impl Reader {
 
     fn print(&mut self, entries: &[Entry]) -> anyhow::Result<()> {
         let mut out = io::BufWriter::new(io::stdout().lock());
-        entries.iter().try_for_each(|entry| self.format.print(entry, &mut out))?;
+        entries.iter().try_for_each(|entry| self.format.print(entry, &self.view, &mut out))?;
         self.recent.extend(entries.iter().map(Entry::place));
         let newest = self.recent.last().map(|place| place.0).unwrap_or_default();
         while self.recent.iter().nth(1).is_some_and(|second| newest.since(second.0) > SECOND * 5) {
@@ -185,7 +160,7 @@ impl Format {
     fn print_header(self) -> io::Result<()> {
         match self {
             Self::Table => say!(
-                "{:19}  {:16}  {:24}  {:>13}  detail",
+                "{:23}  {:16}  {:24}  {:>13}  detail",
                 "when",
                 "kind",
                 "conversation",
@@ -198,7 +173,7 @@ impl Format {
         }
     }
 
-    fn print(self, entry: &Entry, out: &mut impl Write) -> io::Result<()> {
+    fn print(self, entry: &Entry, view: &View, out: &mut impl Write) -> io::Result<()> {
         let Entry { at, kind, waste, detail, .. } = entry;
         let [conversation, note] =
             [&entry.conversation, &entry.note].map(|text| text.as_deref().unwrap_or_default());
@@ -208,7 +183,7 @@ impl Format {
                 .and_then(|()| writeln!(out)),
             Self::Table => {
                 let (when, who) = (
-                    at.local("%Y-%m-%d %H:%M:%S"),
+                    at.in_zone(&view.zone, "%Y-%m-%d %H:%M:%S %Z"),
                     if conversation.is_empty() { "-" } else { conversation },
                 );
                 let detail = output::tame(&if note.is_empty() {
@@ -260,23 +235,20 @@ fn inert(text: &str) -> String {
     output::tame(text).split(';').map(guard).collect::<Vec<_>>().join(";")
 }
 
-fn print_summary(summary: &Summary) -> io::Result<()> {
-    let (total, minute) = (&summary.total, "%a %Y-%m-%d %H:%M");
-    say!("{} to {}", summary.since.local(minute), summary.until.local(minute))?;
-    say!(
-        "Turns:   {}, answered in {} on average",
-        count(total.turns),
-        seconds(ratio(total.turn_ms, total.turns) as i64)
-    )?;
-    say!("Wasted:  {}", total.waste_in_words())?;
-    say!("Trend:   {}\n", summary.trend)?;
+fn print_summary(summary: &Summary, view: &View) -> io::Result<()> {
+    say!("{} to {}", view.minute(summary.since), view.minute(summary.until))?;
+    for Figure { question, answer, detail } in summary.figures(view) {
+        let detail = if detail.is_empty() { detail } else { format!(" ({detail})") };
+        say!("{:16}{answer}{detail}", format!("{question}:"))?;
+    }
+    say!("")?;
     let seen: Vec<_> = summary.kinds.iter().filter(|(_, tally)| tally.conflicts > 0).collect();
     if seen.is_empty() {
         return say!("No conflicts.");
     }
     let rows = seen.iter().map(|(kind, tally)| {
-        let rate = format!("{:.3}", ratio(tally.conflicts, total.turns));
-        let money = if total.cost.is_priced() { tally.waste.cost_in_words() } else { "-".into() };
+        let rate = format!("{:.3}", ratio(tally.conflicts, summary.total.all_turns()));
+        let money = tally.waste.cost_in_words(view);
         vec![kind.to_string(), count(tally.conflicts), rate, tally.waste.tokens_in_words(), money]
     });
     say!(

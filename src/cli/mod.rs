@@ -7,8 +7,10 @@ mod init;
 mod logging;
 mod notes;
 mod output;
+mod period;
 mod replay;
 pub mod serve;
+mod transcript;
 mod why;
 
 use std::{io, path::PathBuf, process::ExitCode};
@@ -47,6 +49,8 @@ enum Command {
     Conflicts(conflicts::Options),
     /// Show what became of a person's messages
     Why(why::Options),
+    /// Print what was said to a person, or in a group
+    Transcript(transcript::Options),
     /// Read and change notes
     #[command(subcommand)]
     Notes(notes::Action),
@@ -104,6 +108,7 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
         Some(Command::Doctor) => doctor::doctor(settings()).await,
         Some(Command::Conflicts(options)) => conflicts::conflicts(&settings()?, options).await,
         Some(Command::Why(options)) => why::why(&settings()?, options).await,
+        Some(Command::Transcript(options)) => transcript::transcript(&settings()?, options).await,
         Some(Command::Notes(action)) => notes::notes(&settings()?, action).await,
         Some(Command::Replay(options)) => replay::replay(&settings()?, options).await,
         Some(Command::Fit { logs }) => replay::fit(&logs),

@@ -18,11 +18,10 @@ use crate::{
         compare_and_set::{self, Author, Refusal},
     },
     records::notes::{self, Note},
+    report::View,
     settings::Settings,
     store::{IfMissing, Store},
 };
-
-const MINUTE: &str = "%Y-%m-%d %H:%M";
 
 /// A NOTE is `scope/name`, or just the name of a shared one.
 #[derive(clap::Subcommand)]
@@ -86,6 +85,7 @@ pub async fn notes(settings: &Settings, action: Action) -> anyhow::Result<()> {
         if may_create { IfMissing::Create } else { IfMissing::Fail },
     )
     .await?;
+    let view = View::of(settings);
     match action {
         Action::List { scope } => {
             let notes = store.report(move |tx| notes::list(tx, scope.as_ref(), u32::MAX)).await?;
@@ -94,7 +94,7 @@ pub async fn notes(settings: &Settings, action: Action) -> anyhow::Result<()> {
                     note.id.to_string(),
                     note.version.to_string(),
                     note.characters.to_string(),
-                    note.at.local(MINUTE),
+                    view.minute(note.at),
                     note.author,
                 ]
             };
@@ -116,12 +116,12 @@ pub async fn notes(settings: &Settings, action: Action) -> anyhow::Result<()> {
         }
         Action::History { note } => {
             let id = note.clone();
-            let versions = store.report(move |tx| notes::history(tx, &id, u32::MAX)).await?;
+            let versions = store.report(move |tx| notes::history(tx, &id, 0, u32::MAX)).await?;
             ensure!(!versions.is_empty(), missing(&note));
             let row = |past: notes::Past| {
                 vec![
                     past.version.to_string(),
-                    past.at.local(MINUTE),
+                    view.minute(past.at),
                     past.how,
                     past.author,
                     past.tokens.to_string(),

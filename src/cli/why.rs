@@ -1,18 +1,18 @@
 //! `lullbot why`.
 
-use anyhow::bail;
-
 use super::{
-    conflicts::Period,
     output::{remark, say, tame},
+    period::{self, Period},
 };
 use crate::{
-    ids::Subject,
     records::{
         messages::Outcome,
-        reports::{Filter, timeline::Message},
+        reports::{Filter, Who, timeline::Message},
     },
-    report::story::{self, Event},
+    report::{
+        View,
+        story::{self, Event},
+    },
     settings::Settings,
     store::{IfMissing, Store},
     time::MINUTE,
@@ -21,65 +21,60 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Their id, with or without its platform, or their name [default period: 7d]
+    /// A person or a group, by id or by name [default period: 7d]
+    #[arg(allow_negative_numbers = true)]
     person: String,
     #[command(flatten)]
     period: Period,
 }
 
 pub async fn why(settings: &Settings, options: Options) -> anyhow::Result<()> {
-    let store = Store::open(&settings.database, IfMissing::Fail).await?;
-    let (written, platforms) = (options.person.trim().to_owned(), settings.platforms().to_vec());
-    let people = store.report(move |tx| story::find_people(tx, &platforms, &written)).await?;
-    let (person, name) = match (&people[..], Subject::parse(&options.person, settings.platforms()))
-    {
-        ([one], _) => one.clone(),
-        // Nothing of theirs has ever arrived, and downtime may be why.
-        ([], Ok(id)) => (id, String::new()),
-        ([], Err(_)) => bail!(
-            "nobody called `{}` is on record; try their id, which /id shows them",
-            options.person
-        ),
-        (several, _) => {
-            let ids: Vec<_> = several.iter().map(|(id, _)| id.as_str()).collect();
-            bail!("`{}` could be any of {}; give one of these ids", options.person, ids.join(", "))
-        }
-    };
-    let filter = Filter { conversation: Some(person.to_string()), ..options.period.filter() };
-    let events = store.report(move |tx| story::tell(tx, &filter)).await?;
+    let (store, view) =
+        (Store::open(&settings.database, IfMissing::Fail).await?, &View::of(settings));
+    let known = period::find(&store, settings, &options.person).await?;
+    let filter = Filter { who: Some(known.who.clone()), ..options.period.filter(settings)? };
+    let story = store.report(move |tx| story::tell(tx, &filter)).await?;
 
-    say!("{person} {}", tame(&name))?;
-    for event in &events {
-        let (what, words) = match event {
-            Event::Message(message) => ("message", describe(message, settings.admin.show_text)),
+    say!("{} {}", known.who, tame(&known.name))?;
+    for event in &story.events {
+        let (what, mut words) = match event {
+            Event::Message(message) => ("message", describe(message, view)),
+            Event::Remark(remark) => (remark.kind.into(), remark.in_words()),
             Event::Generation(generation) => ("  model", generation.in_words()),
             Event::Conflict(entry) => ("  conflict", format!("{}: {}", entry.kind, entry.detail)),
-            Event::Downtime { until, .. } => ("down", story::downtime_in_words(*until)),
+            Event::Downtime { until, .. } => ("down", story::downtime_in_words(*until, view)),
         };
-        say!("{}  {what:10}  {}", event.at().local("%a %Y-%m-%d %H:%M:%S"), tame(&words))?;
-    }
-    match events.iter().filter(|event| matches!(event, Event::Message(_))).count() {
-        0 => say!(
-            "No message of theirs reached the bot in this period. In a group without access, only mentions are recorded."
-        )?,
-        shown if shown >= story::MOST as usize => {
-            remark("These are the latest messages. --until shows earlier ones.")
+        match (event, event.conversation().and_then(|id| story.places.get(&id))) {
+            (_, Some(place)) if matches!(known.who, Who::Group(_)) => {
+                words += &format!(" ({})", place.person())
+            }
+            (Event::Message(_), Some(place)) if place.label.contains('@') => {
+                words += &format!(" ({})", place.room())
+            }
+            _ => {}
         }
-        _ => {}
+        say!("{}  {what:10}  {}", view.second(event.at()), tame(&words))?;
+    }
+    if !story.events.iter().any(|event| matches!(event, Event::Message(_))) {
+        say!(
+            "No message of theirs reached the bot in this period. In a group without access, only mentions are recorded."
+        )?;
+    } else if view.shows_text {
+        remark(format_args!("`lullbot transcript {}` shows the answers.", known.who));
+    }
+    if let Some(cut_at) = story.cut_at {
+        remark(format_args!("These are the latest messages. --until {cut_at} shows earlier ones."));
     }
     Ok(())
 }
 
-fn describe(message: &Message, shows_text: bool) -> String {
+fn describe(message: &Message, view: &View) -> String {
     let mut words = message.outcome.in_words().to_owned();
-    if (shows_text || message.outcome == Outcome::Command) && !message.text.is_empty() {
-        words += &format!(": \"{}\"", tokens::head(&message.text, 20));
-    }
-    if let Some((_, room)) = message.conversation.split_once('@') {
-        words += &format!(" (in {room})");
+    if (view.shows_text || message.outcome == Outcome::Command) && !message.text.is_empty() {
+        words += &format!(": \"{}\"", tokens::ends(&message.text, 40));
     }
     if message.at.since(message.sent_at) > MINUTE {
-        words += &format!(" (sent {})", message.sent_at.local("%a %H:%M:%S"));
+        words += &format!(" (sent {})", view.second(message.sent_at));
     }
     words
 }

@@ -21,7 +21,9 @@ use crate::{
         conflicts::{Conflict, ConflictKind},
         conversations,
         messages::{self, New, Outcome},
-        notes, people, rooms, timers,
+        notes,
+        people::{self, Names},
+        rooms, timers,
     },
     store::{Lock, Result, Tx},
     text::one_line,
@@ -159,10 +161,17 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         person: people::get(tx, &sender)?,
     };
     let receipt = arrival.sort(tx)?;
-    if matches!(commands::parse(message), Some((Command::Forget, _))) && standing.is_admitted() {
+    let is_forgotten = matches!(commands::parse(message), Some((Command::Forget, _)));
+    if is_forgotten && standing.is_admitted() {
         return Ok(receipt);
     }
-    let name = if standing.is_admitted() { one_line(&message.sender_name) } else { String::new() };
-    people::save(tx, &sender, &name, message.language.as_deref(), &arrival.person)?;
+    let names = Names {
+        short: if standing.is_admitted() { one_line(&message.sender_name) } else { String::new() },
+        full: if is_forgotten { String::new() } else { one_line(&message.known_as) },
+    };
+    people::save(tx, &sender, &names, message.language.as_deref(), &arrival.person)?;
+    if !message.room_title.is_empty() {
+        rooms::set_title(tx, room, &one_line(&message.room_title))?;
+    }
     Ok(receipt)
 }

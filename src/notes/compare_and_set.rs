@@ -173,3 +173,6 @@ fn written(version: NoteVersion, how: &str) -> Written {
 fn fingerprint(write: &Write) -> String {
     digest(&serde_json::json!(write.change).to_string())
 }
+
+/// Begins the name of the author when a model writes in somebody's turn.
+pub const MODEL_AUTHOR: &str = "model, for ";

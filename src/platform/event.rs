@@ -54,6 +54,10 @@ pub struct Incoming {
     pub sent_at: Time,
     pub sender: UserId,
     pub sender_name: String,
+    /// The sender's full name and `@username`, for admins.
+    pub known_as: String,
+    /// A group's name, for admins.
+    pub room_title: String,
     pub language: Option<String>,
     /// Ids that access rules may name, besides the sender, chat and server: roles, for instance.
     pub roles: Vec<String>,

@@ -94,6 +94,12 @@ pub fn last_answer(tx: &Tx, id: ConversationId) -> Result<Option<String>> {
     tx.optional(last, params![id])
 }
 
+pub fn answered_at(tx: &Tx, id: ConversationId, turn: Version) -> Result<Option<Time>> {
+    let last =
+        "SELECT MAX(at) FROM entries WHERE conversation_id = ?1 AND turn = ?2 AND role = 'bot'";
+    tx.one(last, params![id, turn])
+}
+
 /// Removes the conversation's failed questions since its last answer.
 pub fn drop_unanswered(tx: &Tx, id: ConversationId) -> Result<()> {
     tx.write(

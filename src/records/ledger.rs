@@ -119,6 +119,21 @@ pub fn add_up(
     )
 }
 
+/// Keeps what a generation had written, if it was not used.
+pub fn keep_unseen(tx: &Tx, id: GenerationId, text: &str) -> Result<()> {
+    let keep =
+        "UPDATE generations SET unseen = ?2 WHERE id = ?1 AND outcome NOT IN ('running', 'used')";
+    tx.write(keep, params![id, text])
+}
+
+pub fn erase_unseen(tx: &Tx, id: ConversationId, since: Time, until: Time) -> Result<()> {
+    tx.write(
+        "UPDATE generations SET unseen = NULL
+         WHERE conversation_id = ?1 AND started_at BETWEEN ?2 AND ?3 AND unseen IS NOT NULL",
+        params![id, since, until],
+    )
+}
+
 pub fn tokens_of(tx: &Tx, id: GenerationId) -> Result<i64> {
     tx.one("SELECT prompt_tokens + completion_tokens FROM generations WHERE id = ?1", params![id])
 }

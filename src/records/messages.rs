@@ -95,6 +95,10 @@ pub fn of_turn(tx: &Tx, id: ConversationId, turn: Version) -> Result<Vec<Stored>
     tx.all(covered, params![id, turn])
 }
 
+pub fn is_erased(tx: &Tx, row: StoredId) -> Result<bool> {
+    Ok(tx.optional(select_where!("id = ?1"), params![row])?.as_ref().is_none_or(Stored::is_erased))
+}
+
 pub fn count_waiting(tx: &Tx, id: ConversationId) -> Result<u32> {
     tx.one("SELECT COUNT(*) FROM messages WHERE conversation_id = ?1 AND turn IS NULL", params![id])
 }

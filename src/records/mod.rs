@@ -10,6 +10,7 @@ pub mod erasures;
 pub mod facts;
 pub mod history;
 pub mod intake;
+pub mod journal;
 pub mod leases;
 pub mod ledger;
 pub mod media;

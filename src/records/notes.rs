@@ -118,12 +118,18 @@ pub fn list(tx: &Tx, scope: Option<&Scope>, most: u32) -> Result<Vec<Listed>> {
 }
 
 /// Newest first.
-pub fn history(tx: &Tx, id: &NoteId, most: u32) -> Result<Vec<Past>> {
+pub fn history(tx: &Tx, id: &NoteId, skipped: u32, most: u32) -> Result<Vec<Past>> {
     tx.all(
-        "SELECT version, text, at, author, how, tokens FROM note_versions
-         WHERE scope = ?1 AND name = ?2 ORDER BY version DESC LIMIT ?3",
-        params![id.scope, id.name, most],
+        "SELECT version, text, at, author, how, tokens FROM note_versions WHERE scope = ?1 AND name = ?2
+         ORDER BY version DESC LIMIT ?3 OFFSET ?4",
+        params![id.scope, id.name, most, skipped],
     )
+}
+
+/// Whether an author whose name begins so has written one of its versions.
+pub fn has_version_by(tx: &Tx, id: &NoteId, author: &str) -> Result<bool> {
+    let count = "SELECT COUNT(*) FROM note_versions WHERE scope = ?1 AND name = ?2 AND author LIKE ?3 || '%'";
+    tx.one(count, params![id.scope, id.name, author])
 }
 
 /// Leaves nothing of the scope's notes: no names, old versions or refused texts.

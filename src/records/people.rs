@@ -29,26 +29,32 @@ pub fn get(tx: &Tx, id: &Subject) -> Result<Person> {
     Ok(known.unwrap_or_default())
 }
 
+#[derive(Default)]
+pub struct Names {
+    /// What the model calls them.
+    pub short: String,
+    /// What admins know them by.
+    pub full: String,
+}
+
 pub fn save(
     tx: &Tx,
     id: &Subject,
-    name: &str,
+    names: &Names,
     language: Option<&str>,
     person: &Person,
 ) -> Result<()> {
     let Person { minute_began_at, minute_count, limited_at, told_stranger, rhythm } = person;
     let Rhythm { last_message_at, last_window, rates, gaps_seen, place_in_burst } = rhythm;
     tx.write(
-        "INSERT INTO people VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
+        "INSERT INTO people VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
          ON CONFLICT (id) DO UPDATE SET name = ?2, language = COALESCE(?3, people.language),
              minute_began_at = ?4, minute_count = ?5, limited_at = ?6, told_stranger = ?7,
              last_message_at = ?8, last_window = ?9, rate_4s = ?10, rate_8s = ?11, rate_15s = ?12,
-             gaps_seen = ?13, place_in_burst = ?14",
+             gaps_seen = ?13, place_in_burst = ?14,
+            known_as = ?15, seen_at = ?16",
         params![
-            id,
-            name,
-            language,
-            minute_began_at,
+            id, names.short, language, minute_began_at,
             minute_count,
             limited_at,
             told_stranger,
@@ -56,9 +62,7 @@ pub fn save(
             last_window,
             rates[0],
             rates[1],
-            rates[2],
-            gaps_seen,
-            place_in_burst
+            rates[2], gaps_seen, place_in_burst, names.full, tx.now
         ],
     )
 }
@@ -67,27 +71,5 @@ pub fn save(
 pub fn forget(tx: &Tx, id: &Subject) -> Result<()> {
     let mut person = get(tx, id)?;
     person.rhythm = Rhythm::default();
-    save(tx, id, "", None, &person)
-}
-
-/// Ids and names.
-pub fn with_id(tx: &Tx, id: &str) -> Result<Vec<(Subject, String)>> {
-    tx.all("SELECT id, name FROM people WHERE id = ?1", params![id])
-}
-
-pub fn named(tx: &Tx, name: &str) -> Result<Vec<(Subject, String)>> {
-    tx.all(
-        "SELECT id, name FROM people WHERE name <> '' AND LOWER(name) = LOWER(?1) LIMIT 20",
-        params![name],
-    )
-}
-
-/// Those who wrote last, latest first.
-pub fn recent(tx: &Tx) -> Result<Vec<(Subject, String)>> {
-    tx.all(
-        "SELECT p.id, p.name FROM (SELECT id, conversation_id FROM messages ORDER BY id DESC LIMIT 5000) AS m
-         JOIN conversations c ON c.id = m.conversation_id JOIN people p ON p.id = c.person
-         GROUP BY p.id, p.name ORDER BY MAX(m.id) DESC LIMIT 100",
-        params![],
-    )
+    save(tx, id, &Names::default(), None, &person)
 }

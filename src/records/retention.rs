@@ -8,7 +8,8 @@ use crate::{
 };
 
 /// Tables, and which of their rows are past retention.
-const EXPIRED: [(&str, &str); 5] = [
+const EXPIRED: [(&str, &str); 6] = [
+    ("journal", "at < ?1"),
     ("conflicts", "at < ?1"),
     ("generations", "started_at < ?1 AND outcome <> 'running'"),
     ("entries", "at < ?1"),
@@ -45,8 +46,16 @@ pub fn records(tx: &Tx, before: Time) -> Result<u64> {
     Ok(removed)
 }
 
-/// Hourly sums, spending, and summaries of which nothing else is left.
+/// Hourly sums, spending, and summaries and full names of which nothing else is left.
 pub fn sums(tx: &Tx, before: Time, spending_before: Time) -> Result<()> {
+    tx.write(
+        "UPDATE people SET known_as = '' WHERE known_as <> '' AND seen_at < ?1",
+        params![before],
+    )?;
+    tx.write(
+        "UPDATE rooms SET title = '' WHERE title <> '' AND NOT EXISTS (SELECT 1 FROM messages WHERE room_id = rooms.id)",
+        params![],
+    )?;
     tx.write("DELETE FROM hours WHERE began_at < ?1", params![before - HOUR])?;
     tx.write(
         "DELETE FROM spending WHERE period < ?1",

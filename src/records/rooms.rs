@@ -130,3 +130,7 @@ pub fn set_persona(tx: &Tx, room: RoomId, persona: Option<&str>) -> Result<()> {
 pub fn set_model(tx: &Tx, room: RoomId, model: Option<&str>) -> Result<()> {
     tx.write("UPDATE rooms SET model = ?2 WHERE id = ?1", params![room, model])
 }
+
+pub fn set_title(tx: &Tx, room: RoomId, title: &str) -> Result<()> {
+    tx.write("UPDATE rooms SET title = ?2 WHERE id = ?1 AND title <> ?2", params![room, title])
+}

@@ -1,13 +1,55 @@
 //! Answers to an admin's questions, for the commands and the admin page alike.
 
-mod filter;
-
+pub mod period;
 pub mod story;
 pub mod summary;
+pub mod transcript;
+pub mod trend;
+pub mod who;
 
-pub use self::filter::{parse_day, parse_kind, parse_time, parse_until};
+use jiff::tz::TimeZone;
+use strum::VariantNames;
 
-use crate::records::conflicts::{ConflictKind, Waste};
+use crate::{
+    records::conflicts::{ConflictKind, Waste},
+    settings::{Money, Settings},
+    time::Time,
+};
+
+/// How the owner wants things shown.
+#[derive(Clone)]
+pub struct View {
+    pub zone: TimeZone,
+    pub shows_text: bool,
+    currency: String,
+}
+
+impl View {
+    pub fn of(settings: &Settings) -> Self {
+        Self {
+            zone: settings.time_zone(),
+            shows_text: settings.admin.show_text,
+            currency: settings.currency.clone(),
+        }
+    }
+
+    pub fn second(&self, at: Time) -> String {
+        at.in_zone(&self.zone, "%a %Y-%m-%d %H:%M:%S %Z")
+    }
+
+    pub fn minute(&self, at: Time) -> String {
+        at.in_zone(&self.zone, "%Y-%m-%d %H:%M %Z")
+    }
+
+    pub fn money(&self, least: Money, most: Money) -> String {
+        format!("{} {}", range(least, most, |cost| cost.to_string()), self.currency)
+    }
+}
+
+pub fn parse_kind(written: &str) -> Result<ConflictKind, String> {
+    let kind = written.trim().to_lowercase().replace('-', "_").parse();
+    kind.map_err(|_| format!("the kinds are {}", ConflictKind::VARIANTS.join(", ")))
+}
 
 /// With commas between thousands.
 pub fn count(number: i64) -> String {
@@ -38,8 +80,8 @@ impl Waste {
         )
     }
 
-    pub fn cost_in_words(&self) -> String {
-        range(self.cost, self.cost_max, |cost| cost.to_string())
+    pub fn cost_in_words(&self, view: &View) -> String {
+        if self.cost_max.is_priced() { view.money(self.cost, self.cost_max) } else { "-".into() }
     }
 }
 

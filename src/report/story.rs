@@ -2,17 +2,21 @@
 
 use std::time::Duration;
 
+use super::{
+    View,
+    who::{self, Places},
+};
 use crate::{
-    ids::{Platforms, Subject},
+    ids::ConversationId,
     records::{
         intake::{self, HEARTBEAT},
+        journal::Kind,
         ledger::{Fate, Purpose},
         messages::Outcome,
-        people,
         reports::{
             Filter,
             log::{self, Entry, Page},
-            timeline::{self, Generation, Message},
+            timeline::{self, Generation, Message, Remark},
         },
     },
     store::{Result, Tx},
@@ -20,12 +24,21 @@ use crate::{
 };
 
 /// Of each kind of event, the latest so many.
-pub const MOST: u32 = 1000;
+const MOST: u32 = 1000;
+
+pub struct Story {
+    /// In order of time.
+    pub events: Vec<Event>,
+    pub places: Places,
+    /// Set if there is more, before this time.
+    pub cut_at: Option<Time>,
+}
 
 pub enum Event {
     Message(Message),
     Generation(Generation),
     Conflict(Entry),
+    Remark(Remark),
     Downtime { since: Time, until: Option<Time> },
 }
 
@@ -34,41 +47,46 @@ impl Event {
         match self {
             Self::Message(Message { at, .. })
             | Self::Generation(Generation { at, .. })
+            | Self::Remark(Remark { at, .. })
             | Self::Conflict(Entry { at, .. }) => *at,
             Self::Downtime { since, .. } => *since,
         }
     }
-}
 
-/// The people whom an id, a bare number or a name may mean, with their names.
-pub fn find_people(tx: &Tx, platforms: Platforms, written: &str) -> Result<Vec<(Subject, String)>> {
-    let ids = platforms.iter().map(|platform| format!("{platform}:{written}"));
-    let mut found = Vec::new();
-    for id in ids.chain([written.to_lowercase()]) {
-        found.extend(people::with_id(tx, &id)?);
+    pub fn conversation(&self) -> Option<ConversationId> {
+        match self {
+            Self::Message(Message { conversation, .. })
+            | Self::Generation(Generation { conversation, .. })
+            | Self::Remark(Remark { conversation, .. }) => Some(*conversation),
+            Self::Conflict(entry) => entry.conversation_id,
+            Self::Downtime { .. } => None,
+        }
     }
-    if found.is_empty() { people::named(tx, written.trim_start_matches('@')) } else { Ok(found) }
 }
 
-/// In order of time, by default for the last seven days.
-pub fn tell(tx: &Tx, filter: &Filter) -> Result<Vec<Event>> {
+/// By default, that of the last seven days.
+pub fn tell(tx: &Tx, filter: &Filter) -> Result<Story> {
     let until = filter.until.unwrap_or(Time::END);
     let since = filter.since.unwrap_or(until.min(tx.now) - DAY * 7);
-    let mut events = downtime(tx, filter.person().unwrap_or_default(), since, until)?;
-    events.extend(
-        timeline::messages(tx, filter, since, until, MOST)?.into_iter().rev().map(Event::Message),
-    );
-    let conflicts =
-        log::page(tx, &Filter { since: Some(since), ..filter.clone() }, Page::Before(None), MOST)?;
-    events.extend(conflicts.into_iter().rev().map(Event::Conflict));
-    events.extend(
-        timeline::generations(tx, filter, since, until, MOST)?
+    let filter = &Filter { since: Some(since), ..filter.clone() };
+    let kinds: [Vec<_>; 4] = [
+        timeline::messages_sent_or_stored(tx, filter, MOST)?
             .into_iter()
-            .rev()
-            .map(Event::Generation),
-    );
+            .map(Event::Message)
+            .collect(),
+        timeline::remarks(tx, filter, MOST)?.into_iter().map(Event::Remark).collect(),
+        log::page(tx, filter, Page::Before(None), MOST)?.into_iter().map(Event::Conflict).collect(),
+        timeline::generations(tx, filter, MOST)?.into_iter().map(Event::Generation).collect(),
+    ];
+    let (mut events, cut_at) = super::transcript::interleave(kinds, MOST, Event::at);
+    let who = filter.who.as_ref().map(ToString::to_string).unwrap_or_default();
+    events.extend(downtime(tx, &who, cut_at.unwrap_or(since), until)?);
     events.sort_by_key(Event::at);
-    Ok(events)
+    Ok(Story {
+        places: who::places(tx, events.iter().filter_map(Event::conversation))?,
+        events,
+        cut_at,
+    })
 }
 
 /// The gaps in which no process could hear the person's platform.
@@ -116,8 +134,8 @@ impl Outcome {
 }
 
 impl Generation {
-    pub fn in_words(&self) -> String {
-        let fate = match (self.purpose, self.fate) {
+    pub fn fate_in_words(&self) -> &'static str {
+        match (self.purpose, self.fate) {
             (_, Fate::Running) => "under way",
             (Purpose::Reply, Fate::Used) => "sent",
             (_, Fate::Used) => "saved",
@@ -128,16 +146,29 @@ impl Generation {
             (_, Fate::HandedOver) => "handed over",
             (_, Fate::NoteConflict) => "lost a race for a note",
             (_, Fate::Undeliverable) => "undeliverable",
-        };
+        }
+    }
+
+    pub fn in_words(&self) -> String {
+        let fate = self.fate_in_words();
         let (purpose, mark): (&str, _) =
             (self.purpose.into(), if self.estimated { "~" } else { "" });
         format!("{purpose} by {}, {mark}{} tokens: {fate}", self.model, super::count(self.tokens))
     }
 }
 
-pub fn downtime_in_words(until: Option<Time>) -> String {
+impl Remark {
+    pub fn in_words(&self) -> String {
+        match self.kind {
+            Kind::Edit => "a message was edited".into(),
+            Kind::Deletion => "a message was deleted".into(),
+        }
+    }
+}
+
+pub fn downtime_in_words(until: Option<Time>, view: &View) -> String {
     match until {
-        Some(until) => format!("the bot was down or cut off until {}", until.local("%a %H:%M:%S")),
+        Some(until) => format!("the bot was down or cut off until {}", view.second(until)),
         None => "the bot has been down or cut off since".into(),
     }
 }

@@ -5,22 +5,21 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
-use super::{count, range, ratio};
+use super::{View, count, range, ratio, trend::Trend};
 use crate::{
     records::{
         conflicts::ConflictKind,
         reports::{
             Filter,
-            totals::{Slice, Tally, tally, work},
+            totals::{self, Slice, Tally, tally, work},
         },
     },
-    settings::Money,
     store::{Result, Tx},
     time::{DAY, HOUR, Time},
 };
 
-/// Fewer turns than this in either half of a period show no trend.
-const ENOUGH_TURNS: i64 = 20;
+/// Reply times are those of the period's latest turns.
+const TIMED_TURNS: u32 = 50_000;
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -28,20 +27,32 @@ pub struct Summary {
     pub until: Time,
     pub total: Slice,
     pub kinds: BTreeMap<ConflictKind, Tally>,
+    /// The races for notes that they lost, which are in no other figure.
+    pub outside_agents: Tally,
+    pub merged_messages: i64,
+    pub reply_time: Option<ReplyTime>,
     pub trend: Trend,
     #[serde(skip)]
     pub step: Duration,
     pub slices: Vec<Slice>,
 }
 
-/// Conflicts a turn, in the period's two halves.
 #[derive(Clone, Copy, Serialize)]
-#[serde(tag = "direction", rename_all = "snake_case")]
-pub enum Trend {
-    Unknown,
-    Steady { earlier: f64, later: f64 },
-    Rising { earlier: f64, later: f64 },
-    Falling { earlier: f64, later: f64 },
+pub struct ReplyTime {
+    pub median_ms: i64,
+    pub p95_ms: i64,
+    /// How many turns were timed.
+    pub turns: i64,
+}
+
+impl ReplyTime {
+    fn of(mut times: Vec<i64>) -> Option<Self> {
+        times.sort_unstable();
+        let rank = |percent: usize| {
+            times.get((times.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+        };
+        Some(Self { median_ms: rank(50)?, p95_ms: rank(95)?, turns: times.len() as i64 })
+    }
 }
 
 /// Covers whole hours, by default those of the last seven days.
@@ -69,13 +80,33 @@ pub fn summarise(tx: &Tx, filter: &Filter) -> Result<Summary> {
         slices.push(slice);
     }
     let total = Slice { since, ..sum(&slices) };
-    Ok(Summary { since, until, total, kinds, trend: trend(&slices), step, slices })
+    let period = &Filter { since: Some(since), until: Some(until), ..filter.clone() };
+    let outside_agents = match kinds.contains_key(&ConflictKind::NoteConflict) {
+        true => totals::tally_of_outside_agents(tx, period)?,
+        false => Tally::default(),
+    };
+    let merged_messages = totals::merged(tx, period)?;
+    let reply_time = ReplyTime::of(totals::reply_times(tx, period, TIMED_TURNS)?);
+    let trend = Trend::of(&slices);
+    Ok(Summary {
+        since,
+        until,
+        total,
+        kinds,
+        outside_agents,
+        merged_messages,
+        reply_time,
+        trend,
+        step,
+        slices,
+    })
 }
 
-fn sum(slices: &[Slice]) -> Slice {
+pub(super) fn sum(slices: &[Slice]) -> Slice {
     slices.iter().fold(Slice::default(), |sum, slice| Slice {
         since: sum.since,
         turns: sum.turns + slice.turns,
+        failed_turns: sum.failed_turns + slice.failed_turns,
         turn_ms: sum.turn_ms + slice.turn_ms,
         tokens: sum.tokens + slice.tokens,
         cost: sum.cost + slice.cost,
@@ -83,66 +114,96 @@ fn sum(slices: &[Slice]) -> Slice {
     })
 }
 
-fn trend(slices: &[Slice]) -> Trend {
-    let active = &slices[slices.iter().position(|slice| slice.turns > 0).unwrap_or(0)..];
-    let (first, second) = active.split_at(active.len() / 2);
-    let (first, second) = (sum(first), sum(second));
-    let (earlier, later) = (first.rate(), second.rate());
-    // Two standard errors of the difference, taking conflicts to come at random.
-    let noise =
-        2.0 * (earlier / first.turns.max(1) as f64 + later / second.turns.max(1) as f64).sqrt();
-    let is_change = (later - earlier).abs() > noise.max(earlier * 0.1);
-    match () {
-        () if first.turns.min(second.turns) < ENOUGH_TURNS => Trend::Unknown,
-        () if !is_change => Trend::Steady { earlier, later },
-        () if later > earlier => Trend::Rising { earlier, later },
-        () => Trend::Falling { earlier, later },
-    }
-}
-
 impl Slice {
+    pub fn all_turns(&self) -> i64 {
+        self.turns + self.failed_turns
+    }
+
     /// Conflicts a turn.
     pub fn rate(&self) -> f64 {
-        ratio(self.tally.conflicts, self.turns.max(1))
-    }
-
-    /// What a provider may have billed unseen belongs to the total as well.
-    pub fn waste_in_words(&self) -> String {
-        let share = |least: i64, most: i64, total: i64| {
-            let percent = |share: f64| format!("{:.1}%", share.min(1.0) * 100.0);
-            range(
-                percent(ratio(least, total)),
-                percent(ratio(most, total + most - least)),
-                |words| words,
-            )
-        };
-        let waste = self.tally.waste;
-        let tokens = share(waste.tokens, waste.tokens_max, self.tokens);
-        let all_tokens = range(self.tokens, self.tokens + waste.tokens_max - waste.tokens, count);
-        let mut words = format!("{} of {all_tokens} tokens ({tokens})", waste.tokens_in_words());
-        if self.cost.is_priced() {
-            let money = share(waste.cost.0, waste.cost_max.0, self.cost.0);
-            let all_money =
-                range(self.cost, self.cost + Money(waste.cost_max.0 - waste.cost.0), |cost| {
-                    cost.to_string()
-                });
-            words += &format!(", and {} of {all_money} in money ({money})", waste.cost_in_words());
-        }
-        words
+        ratio(self.tally.conflicts, self.all_turns().max(1))
     }
 }
 
-impl std::fmt::Display for Trend {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (word, earlier, later) = match *self {
-            Self::Unknown => return f.write_str("too few turns to tell"),
-            Self::Steady { earlier, later } => ("steady", earlier, later),
-            Self::Rising { earlier, later } => ("rising", earlier, later),
-            Self::Falling { earlier, later } => ("falling", earlier, later),
+/// The answer to one question: a figure, and beneath it what it rests on.
+pub struct Figure {
+    pub question: &'static str,
+    pub answer: String,
+    pub detail: String,
+}
+
+impl Summary {
+    pub fn figures(&self, view: &View) -> Vec<Figure> {
+        let figure = |question, answer, detail| Figure { question, answer, detail };
+        let (total, waste) = (&self.total, self.total.tally.waste);
+        // What a provider may have billed unseen belongs to the total as well.
+        let share = |least: i64, most: i64, all: i64| {
+            let percent = |share: f64| format!("{:.1}%", share.min(1.0) * 100.0);
+            range(percent(ratio(least, all)), percent(ratio(most, all + most - least)), |words| {
+                words
+            })
         };
-        write!(
-            f,
-            "{word}: {earlier:.2} conflicts a turn in the first half, {later:.2} in the second"
-        )
+        let stale =
+            self.kinds.get(&ConflictKind::StaleGeneration).map_or(0, |tally| tally.conflicts);
+        let mut figures = vec![
+            figure(
+                "Turns",
+                count(total.turns),
+                format!("answered, and {} failed", count(total.failed_turns)),
+            ),
+            figure(
+                "Reply time",
+                self.reply_time.map_or("-".into(), |time| super::seconds(time.median_ms)),
+                self.reply_time.map_or_else(String::new, |time| {
+                    let sample = if time.turns < TIMED_TURNS.into() {
+                        String::new()
+                    } else {
+                        format!(", of the last {}", count(time.turns))
+                    };
+                    format!("median; 95th percentile {}{sample}", super::seconds(time.p95_ms))
+                }),
+            ),
+            figure(
+                "Trend",
+                self.trend.direction.to_string(),
+                self.trend.evidence().unwrap_or_default(),
+            ),
+            figure(
+                "Merged",
+                count(self.merged_messages),
+                "messages needed no answer of their own".into(),
+            ),
+            figure("Caught", count(stale), "stale answers that nobody saw".into()),
+            figure(
+                "Wasted",
+                share(waste.tokens, waste.tokens, total.tokens),
+                format!("{} of {} tokens", waste.tokens_in_words(), count(total.tokens)),
+            ),
+        ];
+        figures.extend(total.cost.is_priced().then(|| {
+            let most = if waste.cost_max > waste.cost {
+                format!("up to {}, ", view.money(waste.cost_max, waste.cost_max))
+            } else {
+                String::new()
+            };
+            let share = share(waste.cost.0, waste.cost_max.0, total.cost.0);
+            figure(
+                "Wasted money",
+                view.money(waste.cost, waste.cost),
+                format!("{most}{share} of {}", view.money(total.cost, total.cost)),
+            )
+        }));
+        figures.extend((self.outside_agents.conflicts > 0).then(|| {
+            let Tally { conflicts, waste } = self.outside_agents;
+            figure(
+                "Outside agents",
+                count(conflicts),
+                format!(
+                    "lost races for notes, for {} tokens; counted apart",
+                    waste.tokens_in_words()
+                ),
+            )
+        }));
+        figures
     }
 }

@@ -9,7 +9,7 @@ use tokio::{
 
 use super::{
     Acquired, Answer, Ask, Attempt, Ended, Setback, Step, Turn, ending, held, obstacle, question,
-    stage::Draft,
+    stage::Draft, unseen::Written,
 };
 use crate::{
     access::{self, Standing},
@@ -41,6 +41,14 @@ pub async fn generate(
     let began = Instant::now();
     let outcome = turn.watching(working).await;
     ask.slot.take();
+    turn.written.set(ask.generation.get().map(|generation| Written {
+        generation,
+        question: ask.messages.iter().map(|message| message.stored.row).collect(),
+        text: match &outcome {
+            Ok(Ok(answer)) => answer.text.clone(),
+            _ => turn.meter.text(),
+        },
+    }));
     match outcome {
         Ok(Ok(answer)) if answer.text.is_empty() => {
             let usage = turn.meter.usage();

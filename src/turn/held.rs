@@ -44,7 +44,7 @@ pub fn commit(
     if let Some(write) = queue::write_out_of_turn(tx, id, &writes)? {
         return lose_race(tx, bot, attempt, write, "another turn was first in line").map(Err);
     }
-    let name = format!("model, for {}", conversations::get(tx, id)?.person);
+    let name = format!("{}{}", compare_and_set::MODEL_AUTHOR, conversations::get(tx, id)?.person);
     let author = Author { name, tokens: ledger::tokens_of(tx, generation)?, key: None };
     match compare_and_set::write_all(tx, &writes, &author)? {
         Some((write, refusal)) => lose_race(tx, bot, attempt, write, &refusal.to_string()).map(Err),

@@ -1,14 +1,10 @@
 //! Holding a lease: renewing it, writing under its fence, and letting go.
 
-use std::{
-    future::pending,
-    sync::atomic::{AtomicBool, Ordering},
-    time::Duration,
-};
+use std::{cell::Cell, future::pending, time::Duration};
 
 use tokio::time::{Instant, sleep};
 
-use super::{Context, ending, gate};
+use super::{Context, ending, gate, unseen::Written};
 use crate::{
     bot::Bot,
     defences::Defence,
@@ -53,9 +49,10 @@ pub struct Turn<'a> {
     pub attempt: Attempt,
     pub room: Address,
     pub meter: Meter,
+    pub written: Cell<Option<Written>>,
     watch: TurnWatch<'a>,
-    has_sent_a_part: AtomicBool,
-    has_been_deaf_too_long: AtomicBool,
+    has_sent_a_part: Cell<bool>,
+    has_been_deaf_too_long: Cell<bool>,
 }
 
 impl<'a> Turn<'a> {
@@ -71,6 +68,7 @@ impl<'a> Turn<'a> {
             attempt,
             room,
             meter: Meter::default(),
+            written: Cell::default(),
             watch,
             has_sent_a_part,
             has_been_deaf_too_long,
@@ -165,7 +163,7 @@ impl<'a> Turn<'a> {
     }
 
     pub fn set_has_sent_a_part(&self, has_sent_a_part: bool) {
-        self.has_sent_a_part.store(has_sent_a_part, Ordering::Relaxed);
+        self.has_sent_a_part.set(has_sent_a_part);
     }
 
     /// A stopping process hears nothing, but finishes a reply that it has begun.
@@ -175,7 +173,7 @@ impl<'a> Turn<'a> {
     }
 
     fn has_sent_a_part(&self) -> bool {
-        self.has_sent_a_part.load(Ordering::Relaxed)
+        self.has_sent_a_part.get()
     }
 
     async fn until_interrupted(&self) -> Step<std::convert::Infallible> {
@@ -189,7 +187,7 @@ impl<'a> Turn<'a> {
             let must_hand_over = tokio::select! {
                 biased;
                 () = stop() => true,
-                () = self.watch.nudge.notified() => self.has_been_deaf_too_long.load(Ordering::Relaxed),
+                () = self.watch.nudge.notified() => self.has_been_deaf_too_long.get(),
             };
             let usage = self.meter.usage();
             if must_hand_over {
@@ -223,7 +221,7 @@ impl<'a> Turn<'a> {
                 heard_at = Instant::now();
             }
             let is_too_long = heard_at.elapsed() >= ttl;
-            self.has_been_deaf_too_long.store(is_too_long, Ordering::Relaxed);
+            self.has_been_deaf_too_long.set(is_too_long);
             if is_too_long {
                 self.watch.nudge.notify_one();
             }

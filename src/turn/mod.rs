@@ -25,6 +25,7 @@ mod responder;
 pub mod revise;
 mod settle;
 mod stage;
+mod unseen;
 
 use std::time::Duration;
 
@@ -74,7 +75,10 @@ pub async fn run(context: Context<'_>, conversation: ConversationId, slot: Owned
     let turn = Turn::new(context, acquired.attempt, acquired.conversation.address.clone(), watch);
 
     let span = tracing::info_span!("turn", %conversation, version = %covers, %fence);
-    let _ = turn.renewing_lease(answer(&turn, acquired, slot)).instrument(span).await;
+    let answered = turn.renewing_lease(answer(&turn, acquired, slot)).instrument(span).await;
+    if let (Err(Ended), Some(written)) = (answered, turn.written.take()) {
+        unseen::keep(context.store, conversation, written).await;
+    }
 }
 
 async fn answer(turn: &Turn<'_>, acquired: Acquired, slot: OwnedSemaphorePermit) -> Step<()> {

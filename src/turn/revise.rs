@@ -14,11 +14,13 @@ use crate::{
     platform::{Address, Receipt},
     records::{
         conversations, history,
+        journal::{self, Kind},
+        ledger,
         messages::{self, New, Outcome, Stored},
         people, rooms,
     },
     store::{Lock, Result, Tx},
-    time::MINUTE,
+    time::{MINUTE, Time},
 };
 
 pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
@@ -35,8 +37,11 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
         messages::mark_addressed(tx, stored.row)?;
     }
     let has_other_files = media::replace(tx, &bot.settings, stored.row, new)?;
+    if message.text == stored.text && !has_other_files && !adds_mention {
+        return Ok(Receipt::Quiet);
+    }
+    journal::add(tx, stored.conversation, Kind::Edit, "", "")?;
     match stored.turn {
-        _ if message.text == stored.text && !has_other_files && !adds_mention => {}
         Some(turn) if !adds_mention => correct_history(tx, bot, stored.conversation, turn)?,
         _ => {
             let mut rhythm = people::get(tx, &bot.id().subject(&message.sender))?.rhythm;
@@ -53,7 +58,13 @@ pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: MessageId) -> Result<()
     let Some(unlocked) = messages::find(tx, room, id)? else { return Ok(()) };
     tx.lock(Lock::Conversation(unlocked.conversation))?;
     let stored = messages::find(tx, room, id)?.unwrap_or(unlocked);
+    if !stored.is_erased() {
+        journal::add(tx, stored.conversation, Kind::Deletion, "", "")?;
+    }
     messages::erase(tx, stored.row)?;
+    let answered_at = stored.turn.map(|turn| history::answered_at(tx, stored.conversation, turn));
+    let until = answered_at.transpose()?.flatten().unwrap_or(Time::END);
+    ledger::erase_unseen(tx, stored.conversation, stored.stored_at, until)?;
     match stored.turn {
         Some(turn) => correct_history(tx, bot, stored.conversation, turn),
         None => open_window(

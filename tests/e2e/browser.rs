@@ -140,7 +140,7 @@ impl Browser {
     /// The page fits a desk and a phone, and follows the colour scheme.
     async fn check_views(&mut self, page: &str) {
         let mut backgrounds = Vec::new();
-        for (width, height, scheme) in [(1100, 640, "light"), (360, 900, "dark")] {
+        for (width, height, scheme) in [(1100, 640, "light"), (320, 900, "dark")] {
             self.call("Emulation.setDeviceMetricsOverride", json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false })).await;
             self.call(
                 "Emulation.setEmulatedMedia",
@@ -170,7 +170,7 @@ impl Browser {
 #[ignore = "needs Chromium"]
 async fn from_the_login_to_a_race_in_two_clicks_by_keyboard() {
     let mut stage = Stage::telegram().await;
-    stage.set("admin.show_text = true");
+    stage.set("admin.show_text = true\nprices.test-model = { input = 1, output = 10 }");
     let (_bot, admin) = stage.start_with_admin().await;
     crate::admin::race(&stage, &["weather in Rome", "<img src=x> Paris"]).await;
 
@@ -186,7 +186,18 @@ async fn from_the_login_to_a_race_in_two_clicks_by_keyboard() {
         browser.press_enter().await;
         browser.check_views(page).await;
     }
-    assert_eq!(browser.evaluate("document.querySelectorAll('.episode .dropped').length").await, 1);
+    assert_eq!(browser.evaluate("document.querySelectorAll('#race .dropped').length").await, 1);
+    for (link, page) in [("Chat", "chat"), ("People", "people"), ("Notes", "notes")] {
+        browser.tab_to(&format!("textContent == '{link}'")).await;
+        browser.press_enter().await;
+        browser.check_views(page).await;
+    }
+    browser
+        .load(
+            "Page.navigate",
+            json!({ "url": format!("{}/conversation?conversation=1", admin.url) }),
+        )
+        .await;
     assert_eq!(
         browser
             .evaluate(

@@ -53,4 +53,5 @@ mod providers;
 mod stage;
 mod storage;
 mod telegram;
+mod transcripts;
 mod upgrade;

@@ -1,20 +1,22 @@
 //! The conflict log, with filters.
 
-use axum::extract::Query;
+use axum::{extract::Query, response::IntoResponse};
 use maud::{Markup, html};
 use strum::VariantNames;
 
-use super::{field, link, page, when};
+use super::{field, link, page_with_form, race_link, when};
 use crate::{
-    admin::{Problem, State, api::LogQuery},
-    records::{conflicts::ConflictKind, reports::log::Entry},
-    time::MINUTE,
+    admin::{Admin, Problem, State, api::LogQuery},
+    records::{
+        conflicts::ConflictKind,
+        reports::{directory::Place, log::Entry},
+    },
+    report::{View, who},
 };
 
-pub async fn conflicts(admin: State, Query(query): Query<LogQuery>) -> Markup {
-    let found = query.page(&admin).await;
+pub async fn conflicts(admin: State, Query(query): Query<LogQuery>) -> impl IntoResponse {
     let LogQuery { kind, conversation, since, until, .. } = &query;
-    let content = html! {
+    let form = html! {
         form.filters {
             label {
                 "Kind"
@@ -23,58 +25,58 @@ pub async fn conflicts(admin: State, Query(query): Query<LogQuery>) -> Markup {
                     @for name in ConflictKind::VARIANTS { option selected[name == kind] { (name) } }
                 }
             }
-            (field("Conversation", "conversation", conversation, "a person's id"))
+            (field("Person or group", "conversation", conversation, "an id or a name"))
             (field("Since", "since", since, "2h, tuesday"))
             (field("Until", "until", until, "now"))
             button { "Filter" }
         }
         @if let Ok(kind) = kind.parse::<ConflictKind>() { p.muted { (kind.meaning()) } }
-        @match found {
-            Err(Problem(_, words)) => p.bad role="alert" { (words) },
-            Ok(found) => {
-                (table(&found.conflicts, admin.settings.admin.show_text))
-                @if let Some(next) = &found.next {
-                    @let query = [("kind", &**kind), ("conversation", conversation), ("since", since), ("until", until), ("before", next)];
-                    p { a href=(link("/conflicts", &query)) { "Older" } }
-                }
-            }
-        }
     };
-    page("/conflicts", "Conflicts", content)
+    page_with_form("/conflicts", "Conflicts", form, table(&admin, &query).await)
 }
 
-pub fn table(entries: &[Entry], shows_text: bool) -> Markup {
-    html! {
-        @if entries.is_empty() {
-            p.muted { "No conflicts." }
+pub async fn table(admin: &Admin, query: &LogQuery) -> Result<Markup, Problem> {
+    let found = query.page(admin).await?;
+    let ids: Vec<_> = found.conflicts.iter().filter_map(|entry| entry.conversation_id).collect();
+    let places = admin.store.report(move |tx| who::places(tx, ids.iter().copied())).await?;
+    let LogQuery { kind, conversation, since, until, note, .. } = query;
+    Ok(html! {
+        @if found.conflicts.is_empty() {
+            p.muted { (found.notice.as_deref().unwrap_or("No conflicts.")) }
         } @else {
             table {
-                thead { tr { th { "When" } th { "Kind" } th { "Conversation" } th.number { "Wasted" } th { "Detail" } } }
-                tbody { @for entry in entries { (row(entry, shows_text)) } }
-            }
-        }
-    }
-}
-
-fn row(entry: &Entry, shows_text: bool) -> Markup {
-    let [since, until] = [entry.at - MINUTE * 10, entry.at + MINUTE * 10].map(|at| at.to_string());
-    html! {
-        tr {
-            td { (when(entry.at)) }
-            td { span title=(entry.kind.meaning()) { (entry.kind) } }
-            td {
-                @if let Some(label) = &entry.conversation {
-                    a href=(link("/conversation", &[("conversation", label), ("since", &since), ("until", &until)])) { (label) }
+                thead { tr { th { "When" } th { "Kind" } th { "Conversation" } th.number { "Tokens" } th.number { "Money" } th { "Detail" } } }
+                tbody {
+                    @for entry in &found.conflicts { (row(entry, entry.conversation_id.and_then(|id| places.get(&id)), &admin.view)) }
                 }
             }
-            td.number data-label="Wasted" {
-                (entry.waste.tokens_in_words()) " tokens"
-                @if entry.waste.cost_max.is_priced() { ", " (entry.waste.cost_in_words()) }
+        }
+        @if let Some(next) = &found.next {
+            @let query = [("kind", &**kind), ("conversation", conversation), ("note", note), ("since", since), ("until", until), ("before", next)];
+            p.pager { a href=(link("/conflicts", &query)) { "Older" } }
+        }
+    })
+}
+
+fn row(entry: &Entry, place: Option<&Place>, view: &View) -> Markup {
+    html! {
+        tr {
+            td { (when(entry.at, view)) }
+            td { span title=(entry.kind.meaning()) { (entry.kind) } }
+            td {
+                @if let Some(place) = place {
+                    a href=(race_link(&place.label, entry.at)) { (place.label) }
+                    small.muted { bdi { (place.name) } " " bdi { (place.room()) } }
+                } @else if entry.note.is_some() {
+                    "an outside agent"
+                }
             }
+            td.number data-label="Tokens" { (entry.waste.tokens_in_words()) }
+            td.number data-label="Money" { (entry.waste.cost_in_words(view)) }
             td.muted {
-                @if let Some(note) = &entry.note { (super::notes::name(note, shows_text)) ": " }
+                @if let Some(note) = &entry.note { (super::notes::name(note, view.shows_text)) ": " }
                 (entry.detail)
-                @if let (Some(text), true) = (&entry.refused_text, shows_text) {
+                @if let (Some(text), true) = (&entry.refused_text, view.shows_text) {
                     details { summary { "The refused text" } pre dir="auto" { (text) } }
                 }
             }

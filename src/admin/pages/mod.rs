@@ -1,14 +1,23 @@
 //! The admin page. Its templates escape by default, and it has no scripts.
 
-mod conversation;
+mod chat;
 mod log;
 mod notes;
 mod overview;
+mod people;
+mod timeline;
 
+use axum::{http::StatusCode, response::IntoResponse};
 use maud::{DOCTYPE, Markup, html};
 
-pub use self::{conversation::conversation, log::conflicts, notes::notes, overview::overview};
-use crate::time::Time;
+pub use self::{
+    chat::image, log::conflicts, notes::notes, overview::overview, people::conversation,
+};
+use super::Problem;
+use crate::{report::View, time::Time};
+
+/// How many rows of a list make a page.
+const ROWS: usize = 50;
 
 const SECTIONS: [(&str, &str); 4] = [
     ("/", "Overview"),
@@ -77,8 +86,41 @@ fn link(path: &str, query: &[(&str, &str)]) -> String {
     )
 }
 
-fn when(at: Time) -> Markup {
-    html! { time datetime=(at) { (at.local("%a %d %b %H:%M:%S")) } }
+/// A problem is shown in the content's place, beneath the form that can mend it.
+fn page_with_form(
+    section: &str,
+    title: &str,
+    form: Markup,
+    content: Result<Markup, Problem>,
+) -> impl IntoResponse + use<> {
+    let (status, content) = match content {
+        Ok(content) => (StatusCode::OK, content),
+        Err(Problem(status, words)) => (
+            if status.is_client_error() { StatusCode::OK } else { status },
+            html! { p.bad role="alert" { (words) } },
+        ),
+    };
+    (status, page(section, title, html! { (form) (content) }))
+}
+
+/// Links to the pages of a list before and after this one.
+fn pager(path: &str, query: &[(&str, &str)], page: usize, has_more: bool) -> Markup {
+    let to = |page: usize| link(path, &[query, &[("page", &*page.to_string())]].concat());
+    html! {
+        p.pager {
+            @if page > 0 { a href=(to(page - 1)) { "Newer" } }
+            @if has_more { a href=(to(page + 1)) { "Older" } }
+        }
+    }
+}
+
+fn when(at: Time, view: &View) -> Markup {
+    html! { time datetime=(at) { (at.in_zone(&view.zone, "%a %d %b %H:%M:%S %Z")) } }
+}
+
+/// The timeline of a conversation, with the race at this time on top.
+fn race_link(label: &str, at: Time) -> String {
+    link("/conversation", &[("conversation", label), ("race", &at.0.to_string())]) + "#race"
 }
 
 fn field(label: &str, name: &str, value: &str, hint: &str) -> Markup {

@@ -1,39 +1,56 @@
 //! Notes, and one note's history: who wrote what, and who was refused.
 
-use axum::extract::Query;
+use axum::{extract::Query, response::IntoResponse};
 use maud::{Markup, html};
 use similar::{ChangeTag, TextDiff};
 
-use super::{link, log, page, when};
+use super::{ROWS, link, log, page_with_form, pager, when};
 use crate::{
-    admin::{Problem, State, api::LogQuery},
+    admin::{Admin, Problem, State, api::LogQuery},
     ids::{NoteId, Scope},
+    notes::compare_and_set::MODEL_AUTHOR,
     records::notes,
-    report::count,
+    report::{View, count},
     time::SECOND,
 };
 
-const VERSIONS_SHOWN: usize = 50;
+pub async fn notes(admin: State, Query(query): Query<LogQuery>) -> impl IntoResponse {
+    let (title, content) = match query.note.as_str() {
+        "" => ("Notes", all(&admin, query.page).await),
+        note => (note, versions(&admin, &query).await),
+    };
+    page_with_form("/notes", title, html! {}, content)
+}
 
-pub async fn notes(admin: State, Query(query): Query<LogQuery>) -> Result<Markup, Problem> {
-    if query.note.is_empty() {
-        let notes = admin.store.report(|tx| notes::list(tx, None, 200)).await?;
-        return Ok(page("/notes", "Notes", list(&notes, admin.settings.admin.show_text)));
-    }
+async fn all(admin: &Admin, page: usize) -> Result<Markup, Problem> {
+    let notes = admin.store.report(|tx| notes::list(tx, None, u32::MAX)).await?;
+    let mut pages = notes.chunks(ROWS).skip(page);
+    Ok(
+        html! { (list(pages.next().unwrap_or_default(), &admin.view)) (pager("/notes", &[], page, pages.next().is_some())) },
+    )
+}
+
+async fn versions(admin: &Admin, query: &LogQuery) -> Result<Markup, Problem> {
     let id =
         NoteId::parse(&query.note, admin.settings.platforms()).map_err(Problem::bad_request)?;
-    let is_shared = id.scope == Scope::shared();
-    let versions =
-        admin.store.report(move |tx| notes::history(tx, &id, VERSIONS_SHOWN as u32 + 1)).await?;
-    // What a model writes in a chat is made of what was said there. Only a model spends tokens.
-    let is_all_from_outside =
-        versions.len() <= VERSIONS_SHOWN && versions.iter().all(|version| version.tokens == 0);
-    let shows_text = admin.settings.admin.show_text || (is_shared && is_all_from_outside);
-    let content = html! {
+    let (skipped, is_shared) = (
+        query.page.saturating_mul(ROWS).try_into().unwrap_or(u32::MAX),
+        id.scope == Scope::shared(),
+    );
+    let read = admin.store.report(move |tx| {
+        Ok((
+            notes::history(tx, &id, skipped, ROWS as u32 + 1)?,
+            notes::has_version_by(tx, &id, MODEL_AUTHOR)?,
+        ))
+    });
+    let (versions, is_from_a_chat) = read.await?;
+    // What a model writes in a chat is made of what was said there.
+    let shows_text = admin.view.shows_text || (is_shared && !is_from_a_chat);
+    Ok(html! {
         @if !shows_text { p.muted { "Text that may come from a chat is hidden. admin.show_text shows it." } }
-        @for (at, version) in versions.iter().enumerate().take(VERSIONS_SHOWN) {
+        @for (at, version) in versions.iter().enumerate().take(ROWS) {
             section.episode {
-                h2 { "Version " (version.version) " · " (when(version.at)) }
+                h2 { "Version " (version.version) " · " (when(version.at, &admin.view)) }
                 p {
                     (version.how) " by " bdi { (version.author) }
                     @if version.tokens > 0 { ", for " (count(version.tokens)) " tokens" }
@@ -43,10 +60,10 @@ pub async fn notes(admin: State, Query(query): Query<LogQuery>) -> Result<Markup
                 }
             }
         }
+        (pager("/notes", &[("note", &query.note)], query.page, versions.len() > ROWS))
         h2 { "Conflicts" }
-        (log::table(&query.page(&admin).await?.conflicts, admin.settings.admin.show_text))
-    };
-    Ok(page("/notes", &query.note, content))
+        (log::table(admin, query).await?)
+    })
 }
 
 /// The name of a chat's note is somebody's words too.
@@ -59,7 +76,7 @@ pub fn name(note: &str, shows_text: bool) -> Markup {
     }
 }
 
-fn list(notes: &[notes::Listed], shows_text: bool) -> Markup {
+fn list(notes: &[notes::Listed], view: &View) -> Markup {
     html! {
         @if notes.is_empty() { p.muted { "No notes yet." } } @else {
             table {
@@ -67,9 +84,9 @@ fn list(notes: &[notes::Listed], shows_text: bool) -> Markup {
                 tbody {
                     @for note in notes {
                         tr {
-                            td { (name(&note.id.to_string(), shows_text)) }
+                            td { (name(&note.id.to_string(), view.shows_text)) }
                             td.number data-label="Version" { (note.version) }
-                            td { (when(note.at)) }
+                            td { (when(note.at, view)) }
                             td { bdi { (note.author) } }
                         }
                     }

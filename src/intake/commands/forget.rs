@@ -13,11 +13,12 @@ use crate::{
     records::{
         conversations,
         erasures::{self, Erasure},
-        history,
+        history, journal, ledger,
         messages::{self, Outcome},
         notes, people, versions,
     },
     store::{Batch, Lock, Result, Signal, Tx},
+    time::Time,
     turn::ending,
 };
 
@@ -35,6 +36,8 @@ pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
 
     for &id in &ids {
         ending::cancel(tx, call.bot, id, Outcome::Stopped)?;
+        ledger::erase_unseen(tx, id, Time(0), Time::END)?;
+        journal::erase_texts(tx, id)?;
     }
     void_summaries(tx, &ids)?;
     private_scopes.iter().try_for_each(|scope| notes::erase(tx, scope))?;

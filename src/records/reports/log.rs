@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Filter;
 use crate::{
-    ids::ConflictId,
+    ids::{ConflictId, ConversationId},
     records::conflicts::{ConflictKind, Waste},
     store::{Result, Tx, from_row, params},
     time::Time,
@@ -25,9 +25,11 @@ pub struct Entry {
     pub detail: String,
     pub note: Option<String>,
     pub refused_text: Option<String>,
+    #[serde(skip)]
+    pub conversation_id: Option<ConversationId>,
 }
 
-from_row!(Entry: id, at, kind, conversation, waste, detail, note, refused_text);
+from_row!(Entry: id, at, kind, conversation, waste, detail, note, refused_text, conversation_id);
 
 /// An entry's place in the log's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,8 +67,7 @@ pub enum Page {
 }
 
 pub fn page(tx: &Tx, filter: &Filter, page: Page, most: u32) -> Result<Vec<Entry>> {
-    let (mut since, mut until) =
-        (filter.since.unwrap_or(Time(i64::MIN)), filter.until.unwrap_or(Time::END));
+    let ((mut since, mut until), (about, first, second)) = (filter.span(), filter.about());
     let (place, is_past, order) = match page {
         Page::Before(place) => {
             until = until.min(place.map_or(until, |place| Time(place.0.0.saturating_add(1))));
@@ -88,23 +89,9 @@ pub fn page(tx: &Tx, filter: &Filter, page: Page, most: u32) -> Result<Vec<Entry
     let select = format!(
         "SELECT id, at, kind, (SELECT label FROM conversations c WHERE c.id = conversation_id),
                 wasted_tokens, wasted_tokens_max, wasted_cost, wasted_cost_max, estimated,
-                detail, note, refused_text
-         FROM conflicts
-         WHERE {} AND at >= ?3 AND at < ?4 AND (at <> ?5 OR id {is_past} ?6) AND {of_note} {of_kinds}
-         ORDER BY at {order}, id {order} LIMIT ?7",
-        filter.conversation_sql()
+                detail, note, refused_text, conversation_id
+         FROM conflicts WHERE {about} AND at >= ?3 AND at < ?4 AND (at <> ?5 OR id {is_past} ?6) AND {of_note} {of_kinds}
+         ORDER BY at {order}, id {order} LIMIT ?7"
     );
-    tx.all(
-        &select,
-        params![
-            filter.person(),
-            filter.conversation,
-            since,
-            until,
-            place.0,
-            place.1,
-            most,
-            filter.note
-        ],
-    )
+    tx.all(&select, params![first, second, since, until, place.0, place.1, most, filter.note])
 }

@@ -1,11 +1,14 @@
 //! The queries behind an admin's questions.
 
+pub mod directory;
 pub mod log;
 pub mod timeline;
 pub mod totals;
 
+use std::fmt;
+
 use super::conflicts::ConflictKind;
-use crate::time::Time;
+use crate::{ids::Subject, time::Time};
 
 #[derive(Clone, Default)]
 pub struct Filter {
@@ -13,23 +16,44 @@ pub struct Filter {
     pub until: Option<Time>,
     /// Empty for all.
     pub kinds: Vec<ConflictKind>,
-    /// One conversation's label, or a person's id for all of theirs.
-    pub conversation: Option<String>,
+    pub who: Option<Who>,
     pub note: Option<String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Who {
+    /// In all their rooms.
+    Person(Subject),
+    /// By its label.
+    Conversation(String),
+    /// Everybody in it.
+    Group(Subject),
+}
+
+impl fmt::Display for Who {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Person(id) | Self::Group(id) => id.fmt(f),
+            Self::Conversation(label) => label.fmt(f),
+        }
+    }
+}
+
 impl Filter {
-    pub fn person(&self) -> Option<&str> {
-        self.conversation.as_deref().and_then(|label| label.split('@').next())
+    /// A condition on `conversation_id`, and its parameters `?1` and `?2`.
+    fn about(&self) -> (&'static str, Option<&str>, Option<&str>) {
+        const OF_PERSON: &str = "conversation_id IN (SELECT id FROM conversations WHERE person = ?1 AND ?2 IN (person, label))";
+        const OF_GROUP: &str = "conversation_id IN (SELECT id FROM conversations WHERE room_id IN
+            (SELECT id FROM rooms WHERE bot LIKE ?1 || ':%' AND ?2 IN (chat, former_chat) AND is_group = 1))";
+        match &self.who {
+            None => ("?1 IS NULL AND ?2 IS NULL", None, None),
+            Some(Who::Person(id)) => (OF_PERSON, Some(id.as_str()), Some(id.as_str())),
+            Some(Who::Conversation(label)) => (OF_PERSON, label.split('@').next(), Some(label)),
+            Some(Who::Group(id)) => (OF_GROUP, Some(id.platform()), Some(id.id())),
+        }
     }
 
-    /// A condition on `conversation_id`, given the person as `?1` and the label as `?2`.
-    fn conversation_sql(&self) -> &'static str {
-        match self.conversation {
-            Some(_) => {
-                "conversation_id IN (SELECT id FROM conversations WHERE person = ?1 AND ?2 IN (person, label))"
-            }
-            None => "?1 IS NULL AND ?2 IS NULL",
-        }
+    fn span(&self) -> (Time, Time) {
+        (self.since.unwrap_or(Time(i64::MIN)), self.until.unwrap_or(Time::END))
     }
 }

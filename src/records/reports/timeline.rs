@@ -1,30 +1,35 @@
-//! One person's messages and generations. Each query returns the latest `most`, newest first.
+//! What happened in some conversations. Each query returns the latest `most`, newest first.
 
 use super::Filter;
 use crate::{
     debounce::Reason,
+    ids::{ConversationId, MediaId, StoredId},
     records::{
+        history::Role,
+        journal,
         ledger::{Fate, Purpose},
         messages::Outcome,
     },
-    store::{Result, Tx, from_row, params},
+    store::{FromRow, Result, Tx, from_row, params},
     time::Time,
 };
 
 pub struct Message {
+    pub row: StoredId,
     pub at: Time,
     pub sent_at: Time,
-    pub conversation: String,
+    pub conversation: ConversationId,
     pub outcome: Outcome,
     pub window_ms: Option<i64>,
     pub window_reason: Option<Reason>,
+    pub context: String,
     pub text: String,
 }
-
-from_row!(Message: at, sent_at, conversation, outcome, window_ms, window_reason, text);
+from_row!(Message: row, at, sent_at, conversation, outcome, window_ms, window_reason, context, text);
 
 pub struct Generation {
     pub at: Time,
+    pub conversation: ConversationId,
     pub finished_at: Option<Time>,
     /// When its lease was released.
     pub closed_at: Option<Time>,
@@ -33,40 +38,86 @@ pub struct Generation {
     pub model: String,
     pub tokens: i64,
     pub estimated: bool,
+    pub unseen: Option<String>,
+}
+from_row!(Generation: at, conversation, finished_at, closed_at, purpose, fate, model, tokens, estimated, unseen);
+
+pub struct Answer {
+    pub at: Time,
+    pub conversation: ConversationId,
+    pub role: Role,
+    pub text: String,
+}
+from_row!(Answer: at, conversation, role, text);
+
+pub struct Remark {
+    pub at: Time,
+    pub conversation: ConversationId,
+    pub kind: journal::Kind,
+    pub detail: String,
+    pub text: String,
+}
+from_row!(Remark: at, conversation, kind, detail, text);
+
+#[derive(serde::Serialize)]
+pub struct File {
+    #[serde(skip)]
+    pub id: MediaId,
+    pub name: String,
+    /// What was said in it, if it is a voice message.
+    pub spoken: Option<String>,
+    #[serde(skip)]
+    pub has_image: bool,
+}
+from_row!(File: id, name, spoken, has_image);
+
+/// A message counts where it was sent too, since it may have been stored after a long downtime.
+pub fn messages_sent_or_stored(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Message>> {
+    let within = "((+stored_at >= ?3 AND +stored_at < ?4) OR (sent_at >= ?3 AND sent_at < ?4))";
+    latest(tx, filter, MESSAGES, (within, "+stored_at"), most)
 }
 
-from_row!(Generation: at, finished_at, closed_at, purpose, fate, model, tokens, estimated);
-
-pub fn messages(
-    tx: &Tx,
-    filter: &Filter,
-    since: Time,
-    until: Time,
-    most: u32,
-) -> Result<Vec<Message>> {
-    let select = format!(
-        "SELECT stored_at, sent_at, (SELECT label FROM conversations c WHERE c.id = conversation_id),
-                outcome, window_ms, window_reason, text
-         FROM messages WHERE {} AND ((+stored_at >= ?3 AND +stored_at < ?4) OR (sent_at >= ?3 AND sent_at < ?4))
-         ORDER BY +id DESC LIMIT ?5",
-        filter.conversation_sql()
-    );
-    tx.all(&select, params![filter.person(), filter.conversation, since, until, most])
+pub fn messages(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Message>> {
+    latest(tx, filter, MESSAGES, ("+stored_at >= ?3 AND +stored_at < ?4", "+stored_at"), most)
 }
 
-pub fn generations(
+const MESSAGES: &str = "id, stored_at, sent_at, conversation_id, outcome, window_ms, window_reason, context, text FROM messages";
+
+pub fn generations(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Generation>> {
+    let source = "started_at, conversation_id, finished_at, closed_at, purpose, outcome, model,
+        prompt_tokens + completion_tokens, estimated, unseen FROM generations";
+    latest(tx, filter, source, ("started_at >= ?3 AND started_at < ?4", "started_at"), most)
+}
+
+/// The history's entries, other than people's own.
+pub fn answers(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Answer>> {
+    let within = "role <> 'person' AND +at >= ?3 AND +at < ?4";
+    latest(tx, filter, "at, conversation_id, role, text FROM entries", (within, "+at"), most)
+}
+
+pub fn remarks(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Remark>> {
+    let source = "at, conversation_id, kind, detail, text FROM journal";
+    latest(tx, filter, source, ("at >= ?3 AND at < ?4", "at"), most)
+}
+
+pub fn files(tx: &Tx, row: StoredId) -> Result<Vec<File>> {
+    tx.all(
+        "SELECT id, name, CASE kind WHEN 'audio' THEN NULLIF(text, '') END, CAST(COALESCE(LENGTH(image), 0) AS BIGINT)
+         FROM media WHERE stored_id = ?1 AND is_quoted = 0 ORDER BY id",
+        params![row],
+    )
+}
+
+fn latest<T: FromRow>(
     tx: &Tx,
     filter: &Filter,
-    since: Time,
-    until: Time,
+    source: &str,
+    (within, time): (&str, &str),
     most: u32,
-) -> Result<Vec<Generation>> {
+) -> Result<Vec<T>> {
+    let ((since, until), (about, first, second)) = (filter.span(), filter.about());
     let select = format!(
-        "SELECT started_at, finished_at, closed_at, purpose, outcome, model,
-                prompt_tokens + completion_tokens, estimated
-         FROM generations WHERE {} AND started_at >= ?3 AND started_at < ?4
-         ORDER BY started_at DESC LIMIT ?5",
-        filter.conversation_sql()
+        "SELECT {source} WHERE {about} AND {within} ORDER BY {time} DESC, id DESC LIMIT ?5"
     );
-    tx.all(&select, params![filter.person(), filter.conversation, since, until, most])
+    tx.all(&select, params![first, second, since, until, most])
 }

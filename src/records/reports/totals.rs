@@ -24,6 +24,8 @@ from_row!(Tally: conflicts, waste);
 pub struct Slice {
     pub since: Time,
     pub turns: i64,
+    /// Turns that ended without an answer. They are not among `turns`.
+    pub failed_turns: i64,
     pub turn_ms: i64,
     pub tokens: i64,
     pub cost: Money,
@@ -33,7 +35,7 @@ pub struct Slice {
 
 pub fn work(tx: &Tx, filter: &Filter, since: Time, until: Time) -> Result<Slice> {
     let sums = sums(&["turns", "turn_ms", "tokens", "cost"]);
-    let source = match filter.conversation {
+    let source = match filter.who {
         None => "hours",
         Some(_) => {
             "(SELECT conversation_id, started_at AS began_at, turn_ms, cost,
@@ -41,13 +43,45 @@ pub fn work(tx: &Tx, filter: &Filter, since: Time, until: Time) -> Result<Slice>
                      prompt_tokens + completion_tokens AS tokens FROM generations) AS g"
         }
     };
+    let (about, first, second) = filter.about();
+    let select =
+        format!("SELECT {sums} FROM {source} WHERE {about} AND began_at >= ?3 AND began_at < ?4");
+    let (turns, turn_ms, tokens, cost) = tx.one(&select, params![first, second, since, until])?;
+    let failed_turns =
+        tally_where(tx, filter, IN_A_CHAT, ConflictKind::Failed, (since, until))?.conflicts;
+    Ok(Slice { since, turns, failed_turns, turn_ms, tokens, cost, tally: Tally::default() })
+}
+
+/// How long the latest `most` turns took, in milliseconds.
+pub fn reply_times(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<i64>> {
+    let ((since, until), (about, first, second)) = (filter.span(), filter.about());
     let select = format!(
-        "SELECT {sums} FROM {source} WHERE {} AND began_at >= ?3 AND began_at < ?4",
-        filter.conversation_sql()
+        "SELECT turn_ms FROM generations WHERE {about} AND started_at >= ?3 AND started_at < ?4
+            AND turn_ms IS NOT NULL ORDER BY started_at DESC LIMIT ?5"
     );
-    let (turns, turn_ms, tokens, cost) =
-        tx.one(&select, params![filter.person(), filter.conversation, since, until])?;
-    Ok(Slice { since, turns, turn_ms, tokens, cost, tally: Tally::default() })
+    tx.all(&select, params![first, second, since, until, most])
+}
+
+/// Messages that shared their answer with a later one.
+pub fn merged(tx: &Tx, filter: &Filter) -> Result<i64> {
+    let ((since, until), (about, first, second)) = (filter.span(), filter.about());
+    let select = format!(
+        "SELECT COUNT(*) FROM messages WHERE {about} AND stored_at >= ?3 AND stored_at < ?4 AND outcome = 'merged'"
+    );
+    tx.one(&select, params![first, second, since, until])
+}
+
+const IN_A_CHAT: &str = "AND conversation_id IS NOT NULL";
+
+/// The races for notes that outside agents lost. They belong to no turn.
+pub fn tally_of_outside_agents(tx: &Tx, filter: &Filter) -> Result<Tally> {
+    tally_where(
+        tx,
+        filter,
+        "AND conversation_id IS NULL",
+        ConflictKind::NoteConflict,
+        filter.span(),
+    )
 }
 
 pub fn tally(
@@ -57,6 +91,19 @@ pub fn tally(
     since: Time,
     until: Time,
 ) -> Result<Tally> {
+    // Without the condition, an index alone has the answer.
+    let condition = if kind == ConflictKind::NoteConflict { IN_A_CHAT } else { "" };
+    tally_where(tx, filter, condition, kind, (since, until))
+}
+
+fn tally_where(
+    tx: &Tx,
+    filter: &Filter,
+    condition: &str,
+    kind: ConflictKind,
+    (since, until): (Time, Time),
+) -> Result<Tally> {
+    let (about, first, second) = filter.about();
     let sums = sums(&[
         "wasted_tokens",
         "wasted_tokens_max",
@@ -65,10 +112,9 @@ pub fn tally(
         "estimated",
     ]);
     let select = format!(
-        "SELECT COUNT(*), {sums} FROM conflicts WHERE {} AND at >= ?3 AND at < ?4 AND kind = ?5",
-        filter.conversation_sql()
+        "SELECT COUNT(*), {sums} FROM conflicts WHERE {about} AND at >= ?3 AND at < ?4 AND kind = ?5 {condition}"
     );
-    tx.one(&select, params![filter.person(), filter.conversation, since, until, kind])
+    tx.one(&select, params![first, second, since, until, kind])
 }
 
 fn sums(columns: &[&str]) -> String {

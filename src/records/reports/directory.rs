@@ -1,0 +1,69 @@
+//! The people and groups on record, and what they are called.
+
+use super::Who;
+use crate::{
+    ids::{BotId, ConversationId, Subject},
+    store::{Result, Tx, from_row, params},
+    time::Time,
+};
+
+#[derive(Clone)]
+pub struct Known {
+    pub who: Who,
+    pub name: String,
+    pub seen_at: Time,
+}
+
+/// Who talks where.
+#[derive(Clone, Default)]
+pub struct Place {
+    pub label: String,
+    pub name: String,
+    pub is_group: bool,
+    pub title: String,
+}
+from_row!(Place: label, name, is_group, title);
+
+macro_rules! places_where {
+    ($condition:literal) => {
+        concat!(
+            "SELECT c.label, COALESCE(NULLIF(p.known_as, ''), p.name, ''), r.is_group, r.title
+             FROM conversations c JOIN rooms r ON r.id = c.room_id LEFT JOIN people p ON p.id = c.person
+             WHERE ",
+            $condition
+        )
+    };
+}
+
+pub fn place(tx: &Tx, id: ConversationId) -> Result<Place> {
+    Ok(tx.optional(places_where!("c.id = ?1"), params![id])?.unwrap_or_default())
+}
+
+pub fn places_of(tx: &Tx, person: &str) -> Result<Vec<Place>> {
+    tx.all(places_where!("c.person = ?1 ORDER BY c.id"), params![person])
+}
+
+/// All of them, or the one with this id.
+pub fn people(tx: &Tx, id: Option<&Subject>) -> Result<Vec<Known>> {
+    let condition = if id.is_some() { "id = ?1" } else { "?1 IS NULL" };
+    let select = format!(
+        "SELECT id, COALESCE(NULLIF(known_as, ''), name), seen_at FROM people WHERE {condition}"
+    );
+    let known = |(id, name, seen_at)| Known { who: Who::Person(id), name, seen_at };
+    Ok(tx.all(&select, params![id])?.into_iter().map(known).collect())
+}
+
+pub fn groups(tx: &Tx) -> Result<Vec<Known>> {
+    let groups = tx.all(
+        "SELECT MAX(bot), chat, MAX(title), COALESCE(MAX((SELECT stored_at FROM messages
+            WHERE room_id = r.id ORDER BY platform_id DESC LIMIT 1)), 0)
+         FROM rooms r WHERE is_group = 1 GROUP BY chat",
+        params![],
+    )?;
+    let known = |(bot, chat, name, seen_at): (BotId, String, _, _)| Known {
+        who: Who::Group(bot.subject(chat)),
+        name,
+        seen_at,
+    };
+    Ok(groups.into_iter().map(known).collect())
+}

@@ -1,0 +1,142 @@
+//! What was said in some conversations, in order, with the answers that nobody saw.
+
+use serde::Serialize;
+
+use super::who;
+use crate::{
+    ids::ConversationId,
+    records::{
+        ledger::{Fate, Purpose},
+        messages::Outcome,
+        reports::{
+            Filter,
+            timeline::{self, Answer, File, Generation, Message, Remark},
+        },
+    },
+    store::{Result, Tx},
+    time::Time,
+};
+
+/// Of each kind of line, so many make a page. It is more than can be stored in one instant.
+const PAGE: u32 = 300;
+
+pub const NEEDS_SHOW_TEXT: &str =
+    "transcripts hold people's words; set admin.show_text = true to read them";
+
+pub struct Transcript {
+    pub lines: Vec<Line>,
+    /// Set if there is more, before this time.
+    pub cut_at: Option<Time>,
+}
+
+/// Its fields are the public JSON.
+#[derive(Default, Serialize)]
+pub struct Line {
+    pub at: Time,
+    pub conversation: String,
+    pub room: String,
+    /// `person`, `bot`, or `event` for what nobody said.
+    pub role: &'static str,
+    pub name: String,
+    pub text: String,
+    pub files: Vec<File>,
+    /// An answer that was dropped.
+    pub unseen: bool,
+    /// What became of it, if that is not the usual.
+    pub remark: String,
+    #[serde(skip)]
+    id: ConversationId,
+}
+
+/// The latest page within the filter.
+pub fn read(tx: &Tx, filter: &Filter) -> Result<Transcript> {
+    let said = timeline::messages(tx, filter, PAGE)?.into_iter().map(|message| said(tx, message));
+    let kinds: [Vec<_>; 4] = [
+        timeline::answers(tx, filter, PAGE)?.into_iter().map(Line::from).collect(),
+        said.collect::<Result<_>>()?,
+        timeline::remarks(tx, filter, PAGE)?.into_iter().map(Line::from).collect(),
+        timeline::generations(tx, filter, PAGE)?.into_iter().map(Line::from).collect(),
+    ];
+    let (mut lines, cut_at) = interleave(kinds, PAGE, |line| line.at);
+    // A generation that was used is there as its answer.
+    lines.retain(|line| !line.role.is_empty());
+    let places = who::places(tx, lines.iter().map(|line| line.id))?;
+    for line in &mut lines {
+        let Some(place) = places.get(&line.id) else { continue };
+        (line.conversation, line.room) = (place.label.clone(), place.room());
+        line.name = if line.role == "person" { place.person() } else { line.role }.into();
+    }
+    Ok(Transcript { lines, cut_at })
+}
+
+/// Merges lists, each of the latest `most`, as far back as all are whole. Also returns how far that is.
+pub(super) fn interleave<T, const N: usize>(
+    kinds: [Vec<T>; N],
+    most: u32,
+    at: impl Fn(&T) -> Time,
+) -> (Vec<T>, Option<Time>) {
+    let full = kinds.iter().filter(|kind| kind.len() >= most as usize);
+    let newest = kinds.iter().filter_map(|kind| kind.first()).map(&at).max();
+    let oldest_whole = full.filter_map(|kind| kind.last()).map(|last| Time(at(last).0 + 1)).max();
+    let cut_at = oldest_whole.min(newest);
+    let mut all: Vec<_> = kinds.into_iter().flat_map(|kind| kind.into_iter().rev()).collect();
+    all.retain(|item| Some(at(item)) >= cut_at);
+    all.sort_by_key(at);
+    (all, cut_at)
+}
+
+fn said(tx: &Tx, message: Message) -> Result<Line> {
+    let Message { row, at, conversation: id, outcome, context, text, .. } = message;
+    let is_usual = matches!(
+        outcome,
+        Outcome::Answered | Outcome::Merged | Outcome::Command | Outcome::Overheard
+    );
+    let remark = if is_usual { "" } else { outcome.in_words() }.into();
+    let text = format!("{context}\n{text}").trim().into();
+    Ok(Line {
+        at,
+        id,
+        role: "person",
+        text,
+        files: timeline::files(tx, row)?,
+        remark,
+        ..Line::default()
+    })
+}
+
+impl From<Answer> for Line {
+    fn from(Answer { at, conversation: id, role, text }: Answer) -> Self {
+        Self { at, id, role: role.into(), text, ..Self::default() }
+    }
+}
+
+impl From<Remark> for Line {
+    fn from(remark: Remark) -> Self {
+        let (at, id) = (remark.at, remark.conversation);
+        Self {
+            at,
+            id,
+            role: "event",
+            remark: remark.in_words(),
+            text: remark.text,
+            ..Self::default()
+        }
+    }
+}
+
+impl From<Generation> for Line {
+    fn from(generation: Generation) -> Self {
+        let is_unseen = generation.purpose == Purpose::Reply
+            && (generation.unseen.is_some()
+                || matches!(generation.fate, Fate::Stale | Fate::Stopped));
+        Self {
+            at: generation.at,
+            id: generation.conversation,
+            role: if is_unseen { "bot" } else { "" },
+            unseen: true,
+            remark: format!("unseen: {}", generation.fate_in_words()),
+            text: generation.unseen.unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Whom an admin means by an id, a name or a part of one.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use crate::{
+    ids::{ConversationId, Platforms, Subject},
+    records::reports::{
+        Who,
+        directory::{self, Known, Place},
+    },
+    store::{Result, Tx},
+    time::Time,
+};
+
+const MOST_NAMED: usize = 20;
+
+pub enum Found {
+    One(Known),
+    /// A whole id, of which nothing is on record yet.
+    Unseen(Who),
+    Nobody,
+    Several(Vec<Known>),
+}
+
+/// Everybody, latest activity first.
+pub fn all(tx: &Tx) -> Result<Vec<Known>> {
+    let mut all = [directory::people(tx, None)?, directory::groups(tx)?].concat();
+    all.sort_by_key(|known| Reverse(known.seen_at));
+    Ok(all)
+}
+
+pub fn find(tx: &Tx, platforms: Platforms, written: &str) -> Result<Found> {
+    let written = written.trim();
+    let (id, room) = written.split_once('@').map_or((written, None), |(id, room)| (id, Some(room)));
+    let whole = Subject::parse(id, platforms).ok();
+    let ids = match id.parse::<i64>() {
+        Ok(bare) => {
+            platforms.iter().map(|platform| Subject(format!("{platform}:{bare}"))).collect()
+        }
+        Err(_) => Vec::from_iter(whole.clone()),
+    };
+    let mut found = with_ids(tx, &ids, room)?;
+    if found.is_empty() && whole.is_none() {
+        found = named(all(tx)?, written);
+    }
+    Ok(match (found.len(), whole) {
+        (0, Some(id)) => Found::Unseen(match room {
+            Some(room) => Who::Conversation(format!("{id}@{room}")),
+            None => Who::Person(id),
+        }),
+        (0, None) => Found::Nobody,
+        (1, _) => Found::One(found.remove(0)),
+        _ => Found::Several(found),
+    })
+}
+
+fn with_ids(tx: &Tx, ids: &[Subject], room: Option<&str>) -> Result<Vec<Known>> {
+    let (mut found, groups) =
+        (Vec::new(), if ids.is_empty() { Vec::new() } else { directory::groups(tx)? });
+    for id in ids {
+        match (room, groups.iter().find(|group| group.who == Who::Group(id.clone()))) {
+            (Some(room), _) => {
+                let mut places = directory::places_of(tx, id.as_str())?.into_iter();
+                found.extend(places.find(|place| place.label == format!("{id}@{room}")).map(
+                    |place| Known {
+                        name: format!("{} {}", place.name, place.room()),
+                        who: Who::Conversation(place.label),
+                        seen_at: Time::default(),
+                    },
+                ));
+            }
+            // Its anonymous admins are a person of the same id.
+            (None, Some(group)) => found.push(group.clone()),
+            (None, None) => found.extend(directory::people(tx, Some(id))?),
+        }
+    }
+    Ok(found)
+}
+
+/// Whole words come first, so that "Sam" finds Sam beside a Samantha.
+fn named(mut all: Vec<Known>, written: &str) -> Vec<Known> {
+    let written = written.to_lowercase();
+    let matches = |known: &Known, is_like: fn(&str, &str) -> bool| {
+        let name = known.name.to_lowercase();
+        written
+            .split_whitespace()
+            .all(|wanted| name.split_whitespace().any(|word| is_like(word, wanted)))
+    };
+    let is_same =
+        |word: &str, wanted: &str| word == wanted || word.strip_prefix('@') == Some(wanted);
+    all.retain(|known| matches(known, |word, wanted| word.contains(wanted)));
+    if all.iter().any(|known| matches(known, is_same)) {
+        all.retain(|known| matches(known, is_same));
+    }
+    all
+}
+
+impl Found {
+    /// The one who is meant, or else what to tell the admin.
+    pub fn one(self, written: &str) -> Result<Known, String> {
+        match self {
+            Self::One(known) => Ok(known),
+            Self::Unseen(who) => Ok(Known { who, name: String::new(), seen_at: Time::default() }),
+            Self::Nobody => Err(nobody(written)),
+            Self::Several(all) => {
+                let named = all
+                    .iter()
+                    .take(MOST_NAMED)
+                    .map(|known| format!("{} ({})", known.who, known.name));
+                let more = if all.len() > MOST_NAMED { ", and more" } else { "" };
+                let named = named.collect::<Vec<_>>().join(", ");
+                Err(format!("`{written}` could be any of {named}{more}; give one of these ids"))
+            }
+        }
+    }
+}
+
+pub fn nobody(written: &str) -> String {
+    format!("no such person or group is on record: `{written}`. /id shows people their id")
+}
+
+pub type Places = BTreeMap<ConversationId, Place>;
+
+pub fn places(tx: &Tx, ids: impl Iterator<Item = ConversationId>) -> Result<Places> {
+    let ids: std::collections::BTreeSet<_> = ids.collect();
+    ids.into_iter().map(|id| Ok((id, directory::place(tx, id)?))).collect()
+}
+
+impl Place {
+    pub fn room(&self) -> String {
+        match (self.label.split_once('@'), self.title.as_str()) {
+            (None, _) => "in private".into(),
+            (Some((_, room)), "") => format!("in {room}"),
+            (Some((_, room)), title) => format!("in {title} ({room})"),
+        }
+    }
+
+    /// Their name, or their id if that is all there is.
+    pub fn person(&self) -> &str {
+        if self.name.is_empty() {
+            self.label.split('@').next().unwrap_or_default()
+        } else {
+            &self.name
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Keeps a dropped answer for the transcript, if admins may read it.
+
+use crate::{
+    bot::BotStore,
+    ids::{ConversationId, GenerationId, StoredId},
+    records::{conversations, ledger, messages},
+    store::{Lock, Result},
+};
+
+/// What a generation wrote, whole or in part.
+pub struct Written {
+    pub generation: GenerationId,
+    pub question: Vec<StoredId>,
+    pub text: String,
+}
+
+/// An answer repeats its question, so none is kept to a question that has been erased meanwhile.
+pub async fn keep(store: &BotStore, id: ConversationId, written: Written) {
+    if !store.bot.settings.admin.show_text || written.text.is_empty() {
+        return;
+    }
+    let keep = store.commit(move |tx, _| {
+        tx.lock(Lock::Conversation(id))?;
+        let erased = written.question.iter().map(|row| messages::is_erased(tx, *row));
+        if erased.collect::<Result<Vec<_>>>()?.contains(&true)
+            || conversations::get(tx, id)?.is_being_erased
+        {
+            return Ok(());
+        }
+        ledger::keep_unseen(tx, written.generation, &written.text)
+    });
+    let _ = keep.await;
+}
