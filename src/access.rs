@@ -4,6 +4,7 @@ pub use crate::records::access::Standing;
 use crate::{
     bot::Bot,
     ids::{BotId, Subject},
+    platform::Address,
     records::{access as rules, conversations::Conversation},
     secret::digest,
     settings::Access,
@@ -20,11 +21,36 @@ impl Standing {
 }
 
 /// `places` are the chats, servers and roles that the person speaks from.
-pub fn standing(tx: &Tx, bot: &Bot, person: &Subject, places: &[Subject]) -> Result<Standing> {
-    if bot.capabilities.trusts_everyone {
-        return Ok(Standing::Owner);
+pub fn standing(
+    tx: &Tx,
+    bot: &Bot,
+    person: &Subject,
+    room: &Address,
+    places: &[Subject],
+) -> Result<Standing> {
+    match bot.capabilities.trusts_everyone {
+        true => Ok(Standing::Owner),
+        false => by_the_rules(tx, &bot.settings.access, person, room, places),
     }
-    weigh(&bot.settings.access, person, places, |subject| rules::rule(tx, subject))
+}
+
+/// An owner's account lets in whoever is not denied, and nobody is an owner in its chats. Anybody
+/// else's account lets in nobody.
+pub fn by_the_rules(
+    tx: &Tx,
+    access: &Access,
+    person: &Subject,
+    room: &Address,
+    places: &[Subject],
+) -> Result<Standing> {
+    let of = |person: &Subject, places| {
+        weigh(access, person, places, |subject| rules::rule(tx, subject))
+    };
+    let own = of(person, places)?;
+    let Some(account) = room.account() else { return Ok(own) };
+    let is_served =
+        own != Standing::Denied && of(&person.beside(&account.0), &[])? == Standing::Owner;
+    Ok(if is_served { Standing::Allowed } else { Standing::Denied })
 }
 
 fn weigh(
@@ -49,11 +75,11 @@ fn weigh(
 }
 
 pub fn standing_in(tx: &Tx, bot: &Bot, conversation: &Conversation) -> Result<Standing> {
-    standing(tx, bot, &conversation.person, &conversation.places())
+    standing(tx, bot, &conversation.person, &conversation.address, &conversation.places())
 }
 
 pub fn is_owner(tx: &Tx, bot: &Bot, person: &Subject) -> Result<bool> {
-    Ok(standing(tx, bot, person, &[])? == Standing::Owner)
+    Ok(standing(tx, bot, person, &Address::default(), &[])? == Standing::Owner)
 }
 
 /// On every platform.

@@ -22,6 +22,8 @@ pub enum Defence {
     PollAfterSlowPage,
     /// A message from a chat's former id is filed in the room that the chat has become.
     FormerChats,
+    /// A takeover stops the answer under way, even a sealed one.
+    Takeover,
     NoteCheck,
     NoteMerge,
     NoteQueue,

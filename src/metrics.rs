@@ -14,10 +14,28 @@ use prometheus_client::{
 
 #[derive(Debug)]
 pub enum Measurement {
-    Message { outcome: &'static str },
-    Generation { outcome: &'static str, tokens: i64 },
-    Conflict { kind: &'static str, wasted_tokens: i64 },
-    Reply { after: Duration },
+    Message {
+        outcome: &'static str,
+    },
+    Generation {
+        outcome: &'static str,
+        tokens: i64,
+    },
+    Conflict {
+        kind: &'static str,
+        wasted_tokens: i64,
+    },
+    Reply {
+        after: Duration,
+    },
+    HandOff {
+        cause: &'static str,
+    },
+    /// Until an operator's first answer, or the end of a hand-off that had none.
+    Waited {
+        outcome: &'static str,
+        wait: Duration,
+    },
 }
 
 type ByLabel<M> = Family<[(&'static str, &'static str); 1], M>;
@@ -29,6 +47,8 @@ pub struct Metrics {
     conflicts: ByLabel<Counter>,
     wasted_tokens: ByLabel<Counter>,
     reply_seconds: Histogram,
+    handoffs: ByLabel<Counter>,
+    handoff_wait_seconds: ByLabel<Histogram>,
 }
 
 impl Default for Metrics {
@@ -40,6 +60,10 @@ impl Default for Metrics {
             conflicts: Family::default(),
             wasted_tokens: Family::default(),
             reply_seconds: Histogram::new(exponential_buckets(0.25, 2.0, 11)),
+            handoffs: Family::default(),
+            handoff_wait_seconds: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(15.0, 2.0, 10))
+            }),
         }
     }
 }
@@ -59,6 +83,14 @@ impl Metrics {
                 self.conflicts.get_or_create(&label).inc();
                 self.wasted_tokens.get_or_create(&label).inc_by(wasted_tokens.unsigned_abs());
             }
+            Measurement::HandOff { cause } => {
+                self.handoffs.get_or_create(&[("cause", cause)]).inc();
+            }
+            Measurement::Waited { outcome, wait } => {
+                self.handoff_wait_seconds
+                    .get_or_create(&[("outcome", outcome)])
+                    .observe(wait.as_secs_f64());
+            }
             Measurement::Reply { after } => self.reply_seconds.observe(after.as_secs_f64()),
         }
     }
@@ -67,7 +99,7 @@ impl Metrics {
     pub fn encode(
         &self,
         conflict_kinds: &[&'static str],
-        waiting: i64,
+        (waiting, with_people): (i64, i64),
         healthy: bool,
     ) -> Result<String, std::fmt::Error> {
         // A series that starts at zero lets `rate()` see its first event.
@@ -92,6 +124,17 @@ impl Metrics {
             self.reply_seconds.clone(),
         );
         registry.register("waiting_conversations", "Conversations owed a reply", gauge(waiting));
+        registry.register("handoffs", "Hand-offs begun, by cause", self.handoffs.clone());
+        registry.register(
+            "handoff_wait_seconds",
+            "From a hand-off to its first answer or its end",
+            self.handoff_wait_seconds.clone(),
+        );
+        registry.register(
+            "handed_off_conversations",
+            "Conversations that are with people",
+            gauge(with_people),
+        );
         registry.register("healthy", "1 if /healthz passes", gauge(healthy.into()));
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry)?;

@@ -4,7 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serenity::{http::Route, model::Permissions};
+use serenity::{
+    http::{LightMethod, Route},
+    model::Permissions,
+};
 
 use super::{
     Discord,
@@ -19,6 +22,7 @@ const THREAD_TYPES: [u8; 3] = [10, 11, 12];
 #[serde(default)]
 pub struct Channel {
     pub id: String,
+    pub guild_id: Option<String>,
     r#type: u8,
     parent_id: Option<String>,
     name: Option<String>,
@@ -133,6 +137,19 @@ impl Discord {
                 .learn_channel(&self.rest.get(Route::Channel { channel_id: id(channel) }).await?);
         }
         Ok(self.directory.channels.lock().get(channel).and_then(Channel::thread_parent))
+    }
+
+    /// An id does not show whether it is a channel's or a person's, so both are tried.
+    pub async fn channel_or_private_chat(&self, of: &str) -> Result<Channel, RestError> {
+        match self.rest.get::<Channel>(Route::Channel { channel_id: id(of) }).await {
+            Err(RestError::Refused { status: 404, .. }) => self.open_private_chat(of).await,
+            found => found,
+        }
+    }
+
+    pub async fn open_private_chat(&self, person: &str) -> Result<Channel, RestError> {
+        let recipient = serde_json::json!({ "recipient_id": person });
+        self.rest.call(LightMethod::Post, Route::UserMeDmChannels, Some(recipient)).await
     }
 
     /// Nothing, for somebody who has left.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use serenity::{
     builder::{CreateCommand, CreateCommandOption},
     http::{LightMethod, Route},
-    model::{application::CommandOptionType, channel::MessageFlags},
+    model::{Permissions, application::CommandOptionType, channel::MessageFlags},
 };
 
 use super::{
@@ -65,11 +65,19 @@ struct Invocation {
 }
 
 pub async fn register(discord: &Discord, application: &str, inbox: &dyn Inbox) {
-    let describe = |Listing { name, description, argument, .. }| {
+    let describe = |Listing { name, description, argument, is_for_staff, .. }| {
         let description: String = description.chars().take(100).collect();
         let option =
             argument.map(|name| CreateCommandOption::new(CommandOptionType::String, name, name));
-        CreateCommand::new(name).description(description).set_options(option.into_iter().collect())
+        let command = CreateCommand::new(name)
+            .description(description)
+            .set_options(option.into_iter().collect());
+        // This only keeps it off other members' menus. Whoever may give it can still type it.
+        if is_for_staff {
+            command.default_member_permissions(Permissions::MANAGE_MESSAGES)
+        } else {
+            command
+        }
     };
     let commands: Vec<_> = inbox.commands(None).into_iter().map(describe).collect();
     let route = Route::Commands { application_id: id(application) };

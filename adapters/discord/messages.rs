@@ -103,6 +103,7 @@ pub fn address(channel: &str, server: Option<String>) -> Address {
         chat: ChatId(channel.into()),
         topic: String::new(),
         is_group: server.is_some(),
+        via: None,
         server,
     }
 }
@@ -190,6 +191,7 @@ impl Message {
         Quote {
             id: Some(self.number()),
             author: Some(author).filter(|_| self.author.id != me),
+            first_line: self.content.lines().next().unwrap_or_default().into(),
             text: self.text(&[]),
             attachments: self.files().map(|file| self.attachment(file)).collect(),
         }

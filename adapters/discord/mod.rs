@@ -17,18 +17,18 @@ mod threads;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::json;
+
 use serenity::http::{LightMethod, Route};
 
 use self::{config::Config, directory::Directory, gaps::Gaps, interactions::Tokens, rest::Rest};
 use super::Platform;
 use crate::{
-    ids::{ChatId, UserId},
+    ids::{ChatId, MessageId, UserId},
     platform::{
-        Activity, Adapter, Address, Capabilities, DownloadError, Finding, Inbox, Outgoing,
+        Activity, Adapter, Address, Capabilities, Cursor, DownloadError, Finding, Inbox, Outgoing,
         Priority, Sent,
     },
-    time::SECOND,
+    time::{SECOND, Time},
 };
 
 pub const PLATFORM: Platform = Platform {
@@ -83,7 +83,11 @@ impl Adapter for Discord {
     }
 
     async fn send(&self, part: &Outgoing) -> Sent {
-        sending::send(self, part).await
+        sending::send(self, part, None).await
+    }
+
+    async fn send_file(&self, part: &Outgoing, name: &str, bytes: &[u8]) -> Sent {
+        sending::send(self, part, Some((name, bytes))).await
     }
 
     async fn show(&self, room: &Address, activity: Activity<'_>) {
@@ -98,12 +102,14 @@ impl Adapter for Discord {
     }
 
     async fn private_chat(&self, person: &UserId) -> Option<ChatId> {
-        let open = self.rest.call(
-            LightMethod::Post,
-            Route::UserMeDmChannels,
-            Some(json!({ "recipient_id": person })),
-        );
-        open.await.ok().map(|channel: directory::Channel| ChatId(channel.id))
+        self.open_private_chat(&person.0).await.ok().map(|channel| ChatId(channel.id))
+    }
+
+    async fn find_chat(&self, id: &str) -> Result<Cursor, String> {
+        let channel = self.channel_or_private_chat(id).await.map_err(|error| error.to_string())?;
+        let (room, after) =
+            (messages::address(&channel.id, channel.guild_id), messages::first_id_at(Time::now()));
+        Ok(Cursor { room, after: MessageId(after), restored: false, waiting: Vec::new() })
     }
 
     async fn diagnose(&self) -> Vec<Finding> {

@@ -5,7 +5,10 @@ use std::{num::NonZeroU64, sync::OnceLock, time::Duration};
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
-use serenity::http::{LightMethod, Request, Route};
+use serenity::{
+    builder::CreateAttachment,
+    http::{LightMethod, Multipart, MultipartUpload, Request, Route},
+};
 
 use super::config::Config;
 use crate::{
@@ -113,11 +116,33 @@ impl Rest {
         self.send(Request::new(route, method).body(body.map(|body| body.to_string().into()))).await
     }
 
+    /// Posts `body` with a file, at once.
+    pub async fn upload<T: DeserializeOwned>(
+        &self,
+        route: Route<'_>,
+        mut body: Value,
+        (name, bytes): (&str, &[u8]),
+    ) -> Result<T, RestError> {
+        body["attachments"] = serde_json::json!([{ "id": 0, "filename": name }]);
+        let upload = MultipartUpload::Attachments(vec![CreateAttachment::bytes(bytes, name)]);
+        let form = Multipart { upload, fields: Vec::new(), payload_json: Some(body.to_string()) };
+        self.send_within(Request::new(route, LightMethod::Post).multipart(Some(form)), TIMEOUT * 8)
+            .await
+    }
+
     pub async fn wait(&self, method: LightMethod, route: Route<'_>, priority: Priority) {
         self.pacer.wait(&bucket(method, route), Duration::ZERO, priority).await;
     }
 
     async fn send<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, RestError> {
+        self.send_within(request, TIMEOUT).await
+    }
+
+    async fn send_within<T: DeserializeOwned>(
+        &self,
+        request: Request<'_>,
+        timeout: Duration,
+    ) -> Result<T, RestError> {
         let bucket = bucket(*request.method_ref(), *request.route_ref());
         let broken = |error: reqwest012::Error| match error.is_connect() {
             true => RestError::Unreachable(net::root_cause(&error)),
@@ -130,7 +155,7 @@ impl Rest {
         );
         let request =
             request.map_err(|_| RestError::Unreachable("the request could not be built".into()))?;
-        let response = request.timeout(TIMEOUT).send().await.map_err(broken)?;
+        let response = request.timeout(timeout).send().await.map_err(broken)?;
 
         let number = |name| response.headers().get(name)?.to_str().ok()?.parse::<f64>().ok();
         let seconds = |seconds: Option<f64>| {

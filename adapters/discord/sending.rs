@@ -26,7 +26,8 @@ pub fn route(room: &Address) -> Route<'static> {
     Route::ChannelMessages { channel_id: id(&room.chat.0) }
 }
 
-pub async fn send(discord: &Discord, part: &Outgoing) -> Sent {
+/// `file` is a name and its content.
+pub async fn send(discord: &Discord, part: &Outgoing, file: Option<(&str, &[u8])>) -> Sent {
     let content = part.markup.as_ref().unwrap_or(&part.plain);
     if let Some(sent) = super::interactions::respond(discord, part, content).await {
         return sent;
@@ -45,12 +46,12 @@ pub async fn send(discord: &Discord, part: &Outgoing) -> Sent {
         }
     }
     let may_reply = discord.directory.may_reply_in(&part.room.chat);
-    let sent = discord.rest.call_now::<IgnoredAny>(
-        LightMethod::Post,
-        route(&part.room),
-        Some(body(part, content, may_reply)),
-    );
-    let Err(error) = sent.await else { return Sent::Delivered };
+    let (route, body) = (route(&part.room), body(part, content, may_reply));
+    let sent: Result<IgnoredAny, _> = match file {
+        Some(file) => discord.rest.upload(route, body, file).await,
+        None => discord.rest.call_now(LightMethod::Post, route, Some(body)).await,
+    };
+    let Err(error) = sent else { return Sent::Delivered };
     let cause = error.to_string();
     match error {
         RestError::Refused { code: CANNOT_REPLY, .. } if may_reply => {

@@ -55,6 +55,7 @@ impl Application {
         let needed = Permissions::VIEW_CHANNEL
             | Permissions::SEND_MESSAGES
             | Permissions::SEND_MESSAGES_IN_THREADS
+            | Permissions::ATTACH_FILES
             | Permissions::READ_MESSAGE_HISTORY;
         let query = format!(
             "client_id={}&scope=bot+applications.commands&permissions={}",

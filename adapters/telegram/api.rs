@@ -3,10 +3,15 @@
 
 use std::{path::Path, sync::OnceLock, time::Duration};
 
+use reqwest012::{
+    RequestBuilder,
+    multipart::{Form, Part},
+};
 use serde::{
     Deserialize, Serialize,
     de::{DeserializeOwned, IgnoredAny},
 };
+use serde_json::Value;
 use teloxide_core::{
     payloads::{GetChatMember, GetFile, GetMe, GetWebhookInfo},
     requests::Payload,
@@ -102,14 +107,42 @@ impl Api {
         payload: &P,
         timeout: Duration,
     ) -> Result<T, ApiError> {
-        let (initial, rest) = P::NAME.split_at(1);
+        Self::finish(self.post(P::NAME)?.json(payload).timeout(timeout), &self.token).await
+    }
+
+    /// Calls `method` with these fields, and with a file in the one named `field`.
+    pub async fn upload(
+        &self,
+        method: &str,
+        fields: &Value,
+        field: &'static str,
+        (name, bytes): (&str, &[u8]),
+    ) -> Result<(), ApiError> {
+        let mut form = Form::new().percent_encode_noop();
+        for (key, value) in fields.as_object().into_iter().flatten() {
+            form = form
+                .text(key.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+        }
+        let file = Part::bytes(bytes.to_vec()).file_name(name.to_owned());
+        let request = self.post(method)?.multipart(form.part(field, file)).timeout(TIMEOUT * 8);
+        Self::finish::<IgnoredAny>(request, &self.token).await.map(drop)
+    }
+
+    fn post(&self, method: &str) -> Result<RequestBuilder, ApiError> {
+        let (initial, rest) = method.split_at(1);
         let url = format!(
             "{}/bot{}/{}{rest}",
             self.url.as_str(),
             self.token.expose(),
             initial.to_lowercase()
         );
-        let request = self.client()?.post(url).json(payload).timeout(timeout);
+        Ok(self.client()?.post(url))
+    }
+
+    async fn finish<T: DeserializeOwned>(
+        request: RequestBuilder,
+        token: &Secret,
+    ) -> Result<T, ApiError> {
         let body =
             async { request.send().await?.bytes().await }.await.map_err(|error| {
                 match error.is_connect() {
@@ -120,7 +153,7 @@ impl Api {
         let body = String::from_utf8_lossy(&body);
         match serde_json::from_str(&body) {
             Ok(Answer { result: Some(result) }) => Ok(result),
-            _ => Err(explain(&self.token.hide_in(&body))),
+            _ => Err(explain(&token.hide_in(&body))),
         }
     }
 

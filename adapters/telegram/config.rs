@@ -43,6 +43,8 @@ pub struct Config {
     pub messages_per_second: u32,
     pub in_doubt: InDoubt,
     pub preview: bool,
+    /// The operators' chat, if it is on Telegram.
+    pub operators: Option<i64>,
     pub webhook: Option<Webhook>,
 }
 
@@ -96,6 +98,9 @@ impl Config {
             messages_per_second,
             in_doubt: table.in_doubt,
             preview: table.preview,
+            operators: (settings.handoff.to.iter())
+                .filter(|to| to.platform() == PLATFORM.name)
+                .find_map(|to| to.id().parse().ok()),
             webhook,
         }))
     }

@@ -1,6 +1,7 @@
 //! Telegram, by long polling or by webhook.
 
 mod api;
+mod business;
 mod config;
 mod contents;
 mod diagnosis;
@@ -48,6 +49,7 @@ struct Telegram {
     config: Config,
     api: Api,
     pacer: Pacer,
+    connections: business::Connections,
     /// Moves of chats that a send has revealed, on their way to the inbox.
     moves: (flume::Sender<Event>, flume::Receiver<Event>),
     new_ids: Mutex<HashMap<ChatId, ChatId>>,
@@ -96,7 +98,11 @@ impl Adapter for Telegram {
     }
 
     async fn send(&self, part: &Outgoing) -> Sent {
-        sending::send(self, part).await
+        sending::send(self, part, None).await
+    }
+
+    async fn send_file(&self, part: &Outgoing, name: &str, bytes: &[u8]) -> Sent {
+        sending::send(self, part, Some((name, bytes))).await
     }
 
     async fn show(&self, room: &Address, activity: Activity<'_>) {
@@ -123,6 +129,7 @@ impl Telegram {
             api: Api::new(&config),
             config,
             pacer,
+            connections: Default::default(),
             moves: flume::unbounded(),
             new_ids: Mutex::default(),
         }
@@ -173,7 +180,7 @@ impl Telegram {
             let listings = inbox
                 .commands(language.as_deref())
                 .into_iter()
-                .filter(|listing| !listing.is_for_setup);
+                .filter(|listing| !listing.is_for_staff);
             let commands =
                 listings.map(|listing| BotCommand::new(listing.name, listing.description));
             let menu = SetMyCommands { language_code: language, ..SetMyCommands::new(commands) };

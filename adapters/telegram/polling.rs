@@ -89,7 +89,7 @@ impl Feed for Updates<'_> {
         Ok(Some(page))
     }
 
-    async fn translate(&self, update: &Self::Update) -> Option<Event> {
+    async fn translate(&self, update: &Self::Update) -> Vec<Event> {
         updates::translate(self.telegram, self.me, self.inbox, update.get()).await
     }
 }

@@ -61,13 +61,15 @@ impl Payload for SendMessageDraft<'_> {
     const NAME: &'static str = "SendMessageDraft";
 }
 
-pub async fn send(telegram: &Telegram, part: &Outgoing) -> Sent {
+/// `file` is a name and its content.
+pub async fn send(telegram: &Telegram, part: &Outgoing, file: Option<(&str, &[u8])>) -> Sent {
     let new_id = telegram.new_ids.lock().get(&part.room.chat).cloned();
     // A message from before a move cannot be replied to.
     let reply_to =
         part.reply_to.and_then(|id| id.0.try_into().ok()).filter(|id| *id > 0 && new_id.is_none());
     let message = SendMessage {
         message_thread_id: thread(&part.room),
+        business_connection_id: connection(&part.room),
         parse_mode: part.markup.as_ref().map(|_| ParseMode::Html),
         link_preview_options: Some(NO_PREVIEW),
         reply_parameters: reply_to
@@ -80,7 +82,11 @@ pub async fn send(telegram: &Telegram, part: &Outgoing) -> Sent {
     let direct_messages_topic_id =
         part.room.topic.strip_prefix(DIRECT_TOPIC).and_then(|id| id.parse().ok());
     let message = SendToTopic { message, direct_messages_topic_id };
-    let Err(error) = telegram.api.send(&message).await else { return Sent::Delivered };
+    let sent = match file {
+        Some(file) => upload(telegram, &message, file).await,
+        None => telegram.api.send(&message).await,
+    };
+    let Err(error) = sent else { return Sent::Delivered };
     let cause = error.to_string();
     match error {
         ApiError::Flood(wait) => telegram.pacer.pause(Some(&part.room.chat), wait),
@@ -98,6 +104,32 @@ pub async fn send(telegram: &Telegram, part: &Outgoing) -> Sent {
     Sent::RefusedForNow(cause)
 }
 
+/// Sends a file in the message's place, with its text as the caption. A picture that Telegram does
+/// not take as a photo, for its size or its shape, goes as a document.
+async fn upload(
+    telegram: &Telegram,
+    message: &SendToTopic,
+    file: (&str, &[u8]),
+) -> Result<(), ApiError> {
+    let mut fields = serde_json::json!(message);
+    if let Some(fields) = fields.as_object_mut() {
+        fields.remove("link_preview_options");
+        let caption = fields.remove("text").filter(|text| text != "");
+        fields.extend(caption.map(|text| ("caption".into(), text)));
+    }
+    if infer::image::is_jpeg(file.1) || infer::image::is_png(file.1) {
+        match telegram.api.upload("SendPhoto", &fields, "photo", file).await {
+            Err(ApiError::Refused(_)) => {}
+            outcome => return outcome,
+        }
+    }
+    telegram.api.upload("SendDocument", &fields, "document", file).await
+}
+
+fn connection(room: &Address) -> Option<wire::BusinessConnectionId> {
+    room.via.clone().map(wire::BusinessConnectionId)
+}
+
 pub async fn show(telegram: &Telegram, room: &Address, activity: Activity<'_>) {
     let (api, chat_id, message_thread_id) = (&telegram.api, chat(&room.chat), thread(room));
     // A wait that is named for these holds back no message.
@@ -110,6 +142,7 @@ pub async fn show(telegram: &Telegram, room: &Address, activity: Activity<'_>) {
             api.call(
                 &SendChatAction {
                     message_thread_id,
+                    business_connection_id: connection(room),
                     ..SendChatAction::new(chat_id, ChatAction::Typing)
                 },
                 SECOND * 4,

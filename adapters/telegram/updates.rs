@@ -4,7 +4,7 @@ use serde::Deserialize;
 use teloxide_core::types::AllowedUpdate;
 
 use super::{
-    Telegram, contents,
+    Telegram, business, contents,
     sending::DIRECT_TOPIC,
     wire::{Entity, File, Message, Party, Quoted, Update},
 };
@@ -18,8 +18,16 @@ use crate::{
     time::Time,
 };
 
-pub const ALLOWED_UPDATES: [AllowedUpdate; 2] =
-    [AllowedUpdate::Message, AllowedUpdate::EditedMessage];
+pub const ALLOWED_UPDATES: [AllowedUpdate; 8] = [
+    AllowedUpdate::Message,
+    AllowedUpdate::EditedMessage,
+    AllowedUpdate::ChannelPost,
+    AllowedUpdate::EditedChannelPost,
+    AllowedUpdate::BusinessConnection,
+    AllowedUpdate::BusinessMessage,
+    AllowedUpdate::EditedBusinessMessage,
+    AllowedUpdate::DeletedBusinessMessages,
+];
 
 /// What a person can send and the bot cannot read, as opposed to a service message.
 const UNREADABLE: [&str; 3] = ["story", "paid_media", "rich_message"];
@@ -64,8 +72,33 @@ pub async fn translate(
     me: &Me,
     inbox: &dyn Inbox,
     update: &str,
-) -> Option<Event> {
-    let mut event = read(me, update)?;
+) -> Vec<Event> {
+    let Some(Read { value: mut update, is_whole }) = json::read::<Update>(update) else {
+        return vec![Event::Garbled];
+    };
+    if let Some(connection) = &update.business_connection {
+        telegram.connections.learn(connection);
+        return Vec::from_iter(connection.to_event());
+    }
+    if let Some(deleted) = &update.deleted_business_messages {
+        let connection = business::connection(telegram, &deleted.business_connection_id).await;
+        return connection.map(|connection| connection.deletions(deleted)).unwrap_or_default();
+    }
+    // The bot takes part in no channel but the operators'.
+    for post in [&mut update.channel_post, &mut update.edited_channel_post] {
+        post.take_if(|post| Some(post.chat.id) != telegram.config.operators);
+    }
+    let Some(mut event) = read(me, update, is_whole) else { return Vec::new() };
+    if let Event::Message(message) | Event::Edit(message) = &mut event
+        && let Some(via) = &message.room.via
+    {
+        match business::connection(telegram, via).await {
+            Some(connection) if connection.may_reply() => {
+                message.room = connection.room(message.room.chat.clone())
+            }
+            other => return Vec::from_iter(other.and_then(|connection| connection.to_event())),
+        }
+    }
     if let Event::Message(message) = &mut event
         && message.room.is_group
         && !message.is_admin
@@ -73,15 +106,16 @@ pub async fn translate(
     {
         message.is_admin = telegram.api.is_admin(&message.room.chat, &message.sender).await;
     }
-    Some(event)
+    vec![event]
 }
 
-fn read(me: &Me, update: &str) -> Option<Event> {
-    let Some(Read { value: update, is_whole }) = json::read::<Update>(update) else {
-        return Some(Event::Garbled);
-    };
-    let is_edit = update.message.is_none();
-    let message = update.message.or(update.edited_message);
+fn read(me: &Me, update: Update, is_whole: bool) -> Option<Event> {
+    let new = update.message.or(update.channel_post).or(update.business_message);
+    let is_edit = new.is_none();
+    let message = new
+        .or(update.edited_message)
+        .or(update.edited_channel_post)
+        .or(update.edited_business_message);
     let Some(message) = message.filter(|message| is_whole || message.author().is_some()) else {
         return (!is_whole).then_some(Event::Garbled);
     };
@@ -139,7 +173,12 @@ impl Message {
     }
 
     fn to_incoming(&self, me: &Me) -> Option<Incoming> {
-        let author = self.author().filter(|author| !author.is_bot && !self.is_automatic_forward)?;
+        let is_automatic =
+            self.is_automatic_forward || self.is_from_offline || self.sender_business_bot.is_some();
+        // An account's chat with the bot itself is none of its customers'.
+        let author = self
+            .author()
+            .filter(|author| !author.is_bot && !is_automatic && self.chat.id != me.id)?;
         let (words, mut attachments) = (self.words(), Vec::from_iter(self.attachment()));
         if words.is_empty() && attachments.is_empty() {
             if self.is_service() {
@@ -177,6 +216,7 @@ impl Message {
                 chat: ChatId(self.chat.id.to_string()),
                 topic: topic.unwrap_or_default(),
                 server: None,
+                via: self.business_connection_id.clone(),
                 is_group,
             },
             id: MessageId(self.message_id),
@@ -235,7 +275,9 @@ impl Message {
         let mut quote =
             match (self.reply_to_message.as_deref().filter(is_spoken), &self.external_reply) {
                 (Some(target), _) => {
-                    let author = target.author().filter(|author| author.id != me.id);
+                    let author = target.author().filter(|author| {
+                        author.id != me.id && target.sender_business_bot.is_none()
+                    });
                     let author =
                         author.map(|author| (UserId(author.id.to_string()), author.name()));
                     Quote { id: Some(MessageId(target.message_id)), author, ..target.as_quote() }
@@ -265,6 +307,7 @@ impl Message {
         Quote {
             id: None,
             author: someone(),
+            first_line: self.words().lines().next().unwrap_or_default().into(),
             text: self.words(),
             attachments: Vec::from_iter(self.attachment()),
         }
@@ -340,7 +383,9 @@ mod tests {
         let mut message = json!({ "message_id": 1, "chat": { "id": -5, "type": "supergroup" }, "from": { "id": 2 } });
         message.as_object_mut()?.extend(fields.as_object()?.clone());
         let me = Me { id: 700, username: "my_bot".into(), can_read_all_group_messages: true };
-        match read(&me, &json!({ "message": message }).to_string())? {
+        match json::read(&json!({ "message": message }).to_string())
+            .map_or(Some(Event::Garbled), |update| read(&me, update.value, update.is_whole))?
+        {
             Event::Message(message) => Some(message),
             other => panic!("{other:?}"),
         }

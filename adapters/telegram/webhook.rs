@@ -53,9 +53,9 @@ pub async fn serve(
 
     let store = delivered.into_stream().for_each_concurrent(AT_ONCE, async |(update, stored)| {
         let _behind = inbox.behind_since(Instant::now());
-        let event =
+        let events =
             updates::translate(telegram, me, inbox, &String::from_utf8_lossy(&update)).await;
-        inbox.receive(event.into_iter().collect()).await;
+        inbox.receive(events).await;
         let _ = stored.send(());
     });
     let register = async {

@@ -9,6 +9,34 @@ pub struct Update {
     pub update_id: i64,
     pub message: Option<Message>,
     pub edited_message: Option<Message>,
+    pub channel_post: Option<Message>,
+    pub edited_channel_post: Option<Message>,
+    pub business_connection: Option<Connection>,
+    pub business_message: Option<Message>,
+    pub edited_business_message: Option<Message>,
+    pub deleted_business_messages: Option<Deleted>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Connection {
+    pub id: String,
+    pub user: Party,
+    #[serde(default)]
+    pub is_enabled: bool,
+    pub rights: Option<Rights>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Rights {
+    #[serde(default)]
+    pub can_reply: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Deleted {
+    pub business_connection_id: String,
+    pub chat: Party,
+    pub message_ids: Vec<i64>,
 }
 
 #[derive(Deserialize)]
@@ -19,6 +47,12 @@ pub struct Message {
     pub date: i64,
     pub direct_messages_topic: Option<DirectTopic>,
     pub edit_date: Option<i64>,
+    pub business_connection_id: Option<String>,
+    /// Set on what a bot has sent for the account.
+    pub sender_business_bot: Option<Party>,
+    /// An account's own automatic message, such as a greeting.
+    #[serde(default)]
+    pub is_from_offline: bool,
     pub from: Option<Party>,
     pub sender_chat: Option<Party>,
     pub text: Option<String>,
@@ -64,7 +98,7 @@ pub struct LivePhoto {
 }
 
 /// A user or a chat.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Party {
     pub id: i64,
     pub r#type: Option<String>,

@@ -117,3 +117,30 @@ CREATE TABLE journal (
 ) STRICT;
 CREATE INDEX journal_by_conversation ON journal (conversation_id, at);
 CREATE INDEX journal_by_time ON journal (at);
+
+-- What the platform needs in order to write in this room, if its address is not enough.
+ALTER TABLE rooms ADD COLUMN via TEXT;
+
+-- 0: a reply. 1: a notice. 2: a relay to the operators. 3: a word to the owner of the chat's account.
+ALTER TABLE outbox RENAME COLUMN is_notice TO lane;
+-- Set if the words are not the bot's own.
+ALTER TABLE outbox ADD COLUMN author TEXT;
+-- A file to pass on, as JSON. It is fetched from its platform when it is sent.
+ALTER TABLE outbox ADD COLUMN file TEXT;
+-- For a relay of messages: the version up to which earlier relays had gone.
+ALTER TABLE outbox ADD COLUMN follows INTEGER;
+
+-- Each conversation's latest hand-off.
+CREATE TABLE handoffs (
+    conversation_id INTEGER PRIMARY KEY,
+    is_open INTEGER NOT NULL,
+    cause TEXT NOT NULL,
+    began_at INTEGER NOT NULL,
+    -- When an operator last took it or wrote.
+    attended_at INTEGER,
+    is_answered INTEGER NOT NULL,
+    is_reminded INTEGER NOT NULL,
+    -- Messages up to this version are on their way to the operators, or with them.
+    relayed INTEGER NOT NULL
+) STRICT;
+CREATE INDEX handoffs_open ON handoffs (began_at) WHERE is_open = 1;

@@ -13,6 +13,7 @@ use super::{Admin, Problem, State, health};
 use crate::{
     records::{
         conflicts::ConflictKind,
+        handoffs,
         reports::{
             Filter,
             log::{self, Entry, Page},
@@ -123,10 +124,14 @@ pub async fn conflicts(
 /// Answers even when the store does not, since that is when it is needed.
 pub async fn metrics(admin: State) -> Result<impl IntoResponse, Problem> {
     let is_healthy = health::checks(&admin).await.iter().all(|check| check.is_well);
-    let waiting = tokio::time::timeout(SECOND, admin.store.report(timers::count)).await;
+    let count = admin.store.report(|tx| {
+        let with_people = handoffs::all_open(tx)?.len() as i64;
+        Ok((timers::count(tx)? - with_people, with_people))
+    });
+    let waiting = tokio::time::timeout(SECOND, count).await;
     let text = admin.store.signals.metrics.encode(
         ConflictKind::VARIANTS,
-        waiting.ok().and_then(Result::ok).unwrap_or(0),
+        waiting.ok().and_then(Result::ok).unwrap_or_default(),
         is_healthy,
     );
     let text =

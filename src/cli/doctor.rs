@@ -6,10 +6,10 @@ use anyhow::ensure;
 
 use super::{
     output::{say, tame},
-    serve::{NO_MODEL, no_platform},
+    serve::{NO_MODEL, no_platform, warn_of_absent_operators},
 };
 use crate::{
-    adapters::PLATFORMS,
+    adapters::{self, PLATFORMS},
     model::{Ability, Failure as ModelFailure, Loss, ModelError, openai::OpenAi},
     phrases::Phrases,
     platform::Finding::{self, Failure, Fine, Warning},
@@ -62,11 +62,24 @@ async fn examine(settings: &Settings, report: &mut Report) -> std::io::Result<()
     )?;
     let mut has_platform = false;
     for platform in PLATFORMS {
-        let findings = match (platform.configure)(settings) {
-            Ok(None) => continue,
-            Ok(Some(adapter)) => adapter.diagnose().await,
-            Err(error) => vec![Failure(format!("{error:#}"))],
-        };
+        let findings =
+            match (platform.configure)(settings) {
+                Ok(None) => continue,
+                Ok(Some(adapter)) => {
+                    let mut findings = adapter.diagnose().await;
+                    if let Some(to) =
+                        settings.handoff.to.as_ref().filter(|to| to.platform() == platform.name)
+                    {
+                        findings.extend(
+                            adapter.find_chat(to.id()).await.err().map(|cause| {
+                                Failure(format!("handoff.to cannot be found: {cause}"))
+                            }),
+                        );
+                    }
+                    findings
+                }
+                Err(error) => vec![Failure(format!("{error:#}"))],
+            };
         has_platform = true;
         report.add(platform.name, findings)?;
     }
@@ -102,6 +115,8 @@ fn check_settings(settings: &Settings) -> Vec<Finding> {
         }
         _ => {}
     }
+    let adapters = adapters::configured(settings).unwrap_or_default();
+    findings.extend(warn_of_absent_operators(settings, &adapters).map(Warning));
     let budget = &settings.budget;
     if settings.access.open && budget.monthly_tokens.is_none() && budget.monthly_money.is_none() {
         findings.push(Warning(

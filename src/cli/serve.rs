@@ -66,6 +66,16 @@ pub fn no_platform() -> String {
     )
 }
 
+pub fn warn_of_absent_operators(
+    settings: &Settings,
+    adapters: &[Arc<dyn Adapter>],
+) -> Option<String> {
+    let platform = settings.handoff.to.as_ref()?.platform();
+    let is_served =
+        adapters.iter().any(|adapter| adapter.capabilities().bot.platform() == platform);
+    (!is_served).then(|| format!("handoff.to is on {platform}, which has no token here; unless another process serves it, the operators hear nothing"))
+}
+
 pub async fn run_or_chat(settings: Settings) -> anyhow::Result<()> {
     if adapters::configured(&settings)?.is_empty() {
         chat(settings).await
@@ -80,11 +90,14 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     ensure!(settings.model.is_set(), NO_MODEL);
     logging::start(&settings.log);
     crate::settings::warnings(&settings).iter().for_each(|warning| tracing::warn!("{warning}"));
+    warn_of_absent_operators(&settings, &adapters).inspect(|warning| tracing::warn!("{warning}"));
     // Each running turn holds a socket or two.
     let _ = rlimit::increase_nofile_limit(1 << 16);
     let models = Models::from_settings(&settings);
     let Some(shared) = share(settings, models).await? else { return Ok(()) };
-    let workers: Vec<_> = adapters.into_iter().map(|adapter| shared.worker(adapter)).collect();
+    let mut workers: Vec<_> =
+        adapters.iter().map(|adapter| shared.worker(adapter.clone())).collect();
+    workers.iter_mut().for_each(|worker| worker.neighbours.clone_from(&adapters));
     admin::start(shared.store.clone(), shared.settings.clone(), &workers).await?;
 
     // One platform's end does not stop the others.

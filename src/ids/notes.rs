@@ -29,6 +29,11 @@ impl Scope {
     pub fn parse(written: &str, platforms: Platforms) -> Result<Self, String> {
         match written {
             "shared" => Ok(Self::shared()),
+            chat if let Some((customer, account)) = chat.split_once("@business:")
+                && account.parse::<u64>().is_ok() =>
+            {
+                Ok(Self(format!("{}@business:{account}", Subject::parse(customer, platforms)?)))
+            }
             chat => Subject::parse(chat, platforms).map(Self::from).map_err(|_| {
                 "a scope is `shared`, or a chat written as its platform, a colon and its id".into()
             }),

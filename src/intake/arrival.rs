@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{
     commands::{self, Command},
     limits,
+    operators::{self, Speaker},
 };
 use crate::{
     access::{self, Standing},
@@ -30,6 +31,7 @@ pub struct Arrival<'a> {
     pub bot: &'a Bot,
     pub new: New<'a>,
     pub standing: Standing,
+    pub speaker: Speaker,
     pub is_offered: bool,
     pub person: Person,
 }
@@ -50,6 +52,16 @@ impl Arrival<'_> {
         if self.standing == Standing::Denied || (self.standing == Standing::Stranger && !is_public)
         {
             return self.turn_away(tx);
+        }
+        match self.speaker {
+            Speaker::AccountOwner => {
+                return operators::note_account_owner(tx, self.bot, &self.new)
+                    .map(|()| Receipt::Quiet);
+            }
+            Speaker::Operator if command.is_none() => {
+                return self.say(tx, operators::pass_on(tx, self.bot, &self.new)?);
+            }
+            Speaker::Operator | Speaker::Person => {}
         }
         if command.is_none() && !self.is_for_the_bot(tx)? {
             return receive::overhear(tx, self.bot, &self.new).map(|()| Receipt::Quiet);
@@ -73,8 +85,14 @@ impl Arrival<'_> {
                 self.ask_afresh(tx, question)
             }
             Some((command, argument)) => {
-                let response =
-                    commands::run(tx, self.bot, &self.new, self.standing, command, argument)?;
+                let response = commands::run(
+                    tx,
+                    self.bot,
+                    &self.new,
+                    (self.standing, self.speaker),
+                    command,
+                    argument,
+                )?;
                 response.map_or(Ok(Receipt::Quiet), |response| self.respond(tx, &response))
             }
             None => self.consider(tx),
@@ -186,6 +204,10 @@ impl Arrival<'_> {
     /// Records the refusal without the message's text.
     fn refuse(&self, tx: &Tx, outcome: Outcome, words: Option<Words>) -> Result<Receipt> {
         self.new.record(tx, outcome, "")?;
+        self.say(tx, words)
+    }
+
+    fn say(&self, tx: &Tx, words: Option<Words>) -> Result<Receipt> {
         let voice = self.bot.phrases.voice(self.new.message.language.as_deref());
         words.map_or(Ok(Receipt::Quiet), |words| self.respond(tx, &words.in_voice(&voice)))
     }

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::commands::{self, Command};
+use super::{
+    commands::{self, Command},
+    operators::{self, Speaker},
+};
 use crate::{
     access::{self, Standing},
     bot::Bot,
@@ -17,6 +20,7 @@ use crate::{
 pub struct Located<'a> {
     pub message: Cow<'a, Incoming>,
     pub standing: Standing,
+    pub speaker: Speaker,
     addressed: bool,
     /// Whether its room has the model hear everything, and speak when that is of use.
     pub is_offered: bool,
@@ -31,15 +35,25 @@ impl Located<'_> {
     }
 }
 
-/// Returns nothing for chatter from people without access, which is not stored.
+/// Returns nothing for what is not stored: the chatter of operators and of people without access,
+/// and all that passes in the chats of a stranger's account.
 pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Located<'a>>> {
     let message = match moved(tx, bot, &message.room)? {
         Some(room) => Cow::Owned(Incoming { room, id: message.id.after_move(), ..message.clone() }),
         None => Cow::Borrowed(message),
     };
-    let sender = bot.id().subject(&message.sender);
-    let places = places(tx, bot, &message)?;
-    let standing = access::standing(tx, bot, &sender, &places)?;
+    let Address { chat, is_group, .. } = &message.room;
+    let person =
+        bot.id().subject(if message.is_from_account_owner() { &chat.0 } else { &message.sender.0 });
+    let former_chat = if *is_group { rooms::former_chat(tx, bot.id(), chat)? } else { None };
+    let places = places(bot, &message, former_chat.as_ref());
+    let mut standing = access::standing(tx, bot, &person, &message.room, &places)?;
+    let Some(speaker) = operators::speaker(bot, &message, former_chat.as_ref(), standing) else {
+        return Ok(None);
+    };
+    if speaker == Speaker::Operator {
+        standing = standing.max(Standing::Allowed);
+    }
     let rooms = || places.iter().filter_map(|place| bot.settings.rooms.get(place));
     let (is_always_on, is_offered) =
         (rooms().any(|room| room.always), rooms().any(|room| room.when_useful));
@@ -50,11 +64,11 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
         None => false,
     };
     let addressed = message.addressed || is_setting_up || (is_always_on && standing.is_admitted());
-    if !addressed && !standing.is_admitted() {
+    if !standing.is_admitted() && (!addressed || message.room.account().is_some()) {
         return Ok(None);
     }
-    let (room, conversation) = conversations::open(tx, bot.id(), &message.room, &sender)?;
-    Ok(Some(Located { message, standing, addressed, is_offered, room, conversation }))
+    let (room, conversation) = conversations::open(tx, bot.id(), &message.room, &person)?;
+    Ok(Some(Located { message, standing, speaker, addressed, is_offered, room, conversation }))
 }
 
 /// Whether a message asks something of the bot, as far as the settings alone can tell.
@@ -79,12 +93,11 @@ pub fn moved(tx: &Tx, bot: &Bot, room: &Address) -> Result<Option<Address>> {
 }
 
 /// The chats, server and roles that rules may name.
-fn places(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<Vec<Subject>> {
-    let Address { chat, server, is_group, .. } = &message.room;
-    let former = if *is_group { rooms::former_chat(tx, bot.id(), chat)? } else { None };
-    let chats = [Some(chat), former.as_ref(), message.parent.as_ref()].into_iter().flatten();
+fn places(bot: &Bot, message: &Incoming, former_chat: Option<&ChatId>) -> Vec<Subject> {
+    let Address { chat, server, .. } = &message.room;
+    let chats = [Some(chat), former_chat, message.parent.as_ref()].into_iter().flatten();
     let ids = chats.map(|ChatId(id)| id).chain(server).chain(&message.roles);
-    Ok(ids.map(|id| bot.id().subject(id)).collect())
+    ids.map(|id| bot.id().subject(id)).collect()
 }
 
 pub fn typist(

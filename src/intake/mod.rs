@@ -5,6 +5,7 @@ mod arrival;
 pub mod commands;
 mod limits;
 mod locate;
+mod operators;
 
 pub use self::locate::is_call;
 use self::{
@@ -13,10 +14,15 @@ use self::{
     locate::{Located, locate, moved, typist},
 };
 use crate::{
+    access,
     bot::Bot,
-    notices,
+    notices::{
+        self,
+        alerts::{self, Alert},
+        relay,
+    },
     phrases::Phrase,
-    platform::{Event, Receipt},
+    platform::{Address, Event, Receipt},
     records::{
         conflicts::{Conflict, ConflictKind},
         conversations,
@@ -35,11 +41,18 @@ use crate::{
 /// may not: the next event's conversation would be locked out of order.
 pub fn may_share_transaction(event: &Event) -> bool {
     match event {
+        Event::Message(message)
+            if message.is_from_account_owner() || relay::label_replied_to(message).is_some() =>
+        {
+            false
+        }
         Event::Message(message) => {
             commands::parse(message).is_none_or(|(command, _)| command.is_self_contained())
         }
         Event::Typing { .. } | Event::Garbled => true,
-        Event::Edit(_) | Event::Deletion { .. } | Event::Moved { .. } => false,
+        Event::Edit(_) | Event::Deletion { .. } | Event::Moved { .. } | Event::Connected { .. } => {
+            false
+        }
     }
 }
 
@@ -52,9 +65,13 @@ pub fn take_in(tx: &Tx, bot: &Bot, events: &[Event]) -> Result<Vec<Receipt>> {
             _ => None,
         };
         conversations.extend(match (event, &located) {
-            (_, Some(Located { message, standing, conversation, .. })) => {
-                let others = commands::other_conversations(tx, bot, message, *standing)?;
-                [others, vec![*conversation]].concat()
+            (_, Some(located @ Located { message, conversation, .. })) => {
+                let others = commands::other_conversations(tx, bot, located)?;
+                others
+                    .into_iter()
+                    .chain(operators::replied_to(tx, message)?)
+                    .chain([*conversation])
+                    .collect()
             }
             (Event::Typing { room, person }, _) => Vec::from_iter(typist(tx, bot, room, person)?),
             (Event::Moved { from, .. }, _) => conversations::in_chat(tx, bot.id(), from)?,
@@ -87,7 +104,8 @@ pub fn record_fault(tx: &Tx, bot: &Bot, event: &Event, fault: &str) -> Result<Re
         return Ok(Receipt::Quiet);
     }
     let words = bot.phrases.voice(message.language.as_deref()).say(Phrase::NotStored);
-    notices::tell(tx, new.conversation, &words, message.to_reply_to()).map(|()| Receipt::Noticed)
+    notices::tell(tx, bot, new.conversation, &words, message.to_reply_to())
+        .map(|()| Receipt::Noticed)
 }
 
 fn apply(tx: &Tx, bot: &Bot, event: &Event, located: Option<Located>) -> Result<Receipt> {
@@ -113,6 +131,14 @@ fn apply(tx: &Tx, bot: &Bot, event: &Event, located: Option<Located>) -> Result<
             rooms::move_chat(tx, bot.id(), from, to)?;
             let scope = |chat| bot.id().subject(chat).into();
             notes::move_scope(tx, &scope(from), &scope(to))?;
+        }
+        (Event::Connected { account, via, may_reply }, _) => {
+            if access::is_owner(tx, bot, &bot.id().subject(account))? {
+                rooms::set_via_of_topic(tx, bot.id(), &Address::topic_of(account), via)?;
+                if !may_reply {
+                    alerts::raise(tx, Alert::Account)?;
+                }
+            }
         }
         (Event::Garbled, _) => {
             let detail = "the platform sent an event in which no sender could be made out";
@@ -143,7 +169,10 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
     })?;
     match messages::find(tx, room, message.id)? {
         Some(stored) if message.revision > stored.revision && standing.is_admitted() => {
-            return revise::edit(tx, bot, &new, &stored);
+            return match stored.outcome {
+                Outcome::Operator => operators::note_edit(tx, bot, &new, &stored),
+                _ => revise::edit(tx, bot, &new, &stored),
+            };
         }
         Some(_) => return Ok(Receipt::Duplicate),
         // An edit may overtake its original. One of a message from long ago is no new question.
@@ -153,7 +182,9 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         None => {}
     }
 
+    message.room.via.as_ref().map_or(Ok(()), |via| rooms::set_via(tx, room, via))?;
     let mut arrival = Arrival {
+        speaker: located.speaker,
         bot,
         new,
         standing,

@@ -15,7 +15,7 @@ use crate::{
     notices::outage,
     platform::{Adapter, HearingMonitor, MediaKind},
     records::{
-        conversations,
+        conversations::{self, Conversation},
         ledger::{Fate, Purpose},
         media::{self, Content, State, Wanted},
     },
@@ -77,10 +77,12 @@ async fn find_files(
 async fn fetch(fetcher: &Fetcher<'_>, file: Wanted) -> Result<()> {
     let (id, conversation, wanted) = (file.id, file.conversation, file.clone());
     let started = fetcher.store.commit(move |tx, bot| {
-        let person = conversations::get(tx, conversation)?.person;
+        let Conversation { person, is_with_people, .. } = conversations::get(tx, conversation)?;
         let is_owner = access::is_owner(tx, bot, &person)?;
-        if budget::exhausted(tx, &bot.settings.budget, &person, is_owner)?.is_some() {
-            // The turn will be refused, so a transcript would be paid for in vain.
+        if is_with_people
+            || budget::exhausted(tx, &bot.settings.budget, &person, is_owner)?.is_some()
+        {
+            // No model will be asked, so a transcript would be paid for in vain.
             return media::unwant(tx, conversation).map(|()| false);
         }
         media::start_fetch(tx, &wanted)

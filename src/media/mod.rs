@@ -7,6 +7,7 @@ pub mod image;
 mod read;
 pub mod transcriber;
 
+pub use self::read::download;
 use crate::{
     ids::StoredId,
     platform::{Attachment, MediaKind, Quote},

@@ -7,7 +7,7 @@ use tokio::{sync::Semaphore, time::timeout};
 use super::{document, fetcher::Fetcher, image};
 use crate::{
     files,
-    platform::{DownloadError, MediaKind},
+    platform::{Adapter, DownloadError, MediaKind},
     records::media::{Content, State, Wanted},
     time::back_off,
     tokens,
@@ -29,13 +29,12 @@ pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> Option<Content> {
     let size = file.size.unwrap_or(fetcher.store.bot.settings.limits.file_bytes() as i64);
     let _share =
         MEGABYTES_IN_FLIGHT.acquire_many((size >> 20).clamp(0, MOST_MEGABYTES.into()) as u32).await;
-    let download = timeout(DOWNLOAD_TIME, download(fetcher, &file.reference)).await;
-    let bytes =
-        match download.unwrap_or(Err(DownloadError::Failed("the download was too slow".into()))) {
-            Ok(bytes) => bytes,
-            Err(DownloadError::TooLarge) => return Some(Content::Nothing(State::TooLarge)),
-            Err(error) => return Some(broken(error)),
-        };
+    let limit = fetcher.store.bot.settings.limits.file_bytes();
+    let bytes = match download(fetcher.adapter, &file.reference, limit).await {
+        Ok(bytes) => bytes,
+        Err(DownloadError::TooLarge) => return Some(Content::Nothing(State::TooLarge)),
+        Err(error) => return Some(broken(error)),
+    };
     let sniffed = infer::get(&bytes);
     let text = match (file.kind, sniffed.map_or("", |kind| kind.extension())) {
         (MediaKind::Audio, extension) => {
@@ -66,13 +65,22 @@ async fn picture(file: Vec<u8>) -> Content {
     }
 }
 
-async fn download(fetcher: &Fetcher<'_>, reference: &str) -> Result<Vec<u8>, DownloadError> {
-    let limit = fetcher.store.bot.settings.limits.file_bytes();
-    match fetcher.adapter.download(reference, limit).await {
-        Err(DownloadError::Failed(_)) => tokio::time::sleep(back_off(1, DOWNLOAD_TIME)).await,
-        outcome => return outcome,
-    }
-    fetcher.adapter.download(reference, limit).await
+/// Makes two tries.
+pub async fn download(
+    adapter: &dyn Adapter,
+    reference: &str,
+    limit: usize,
+) -> Result<Vec<u8>, DownloadError> {
+    let tries = async {
+        match adapter.download(reference, limit).await {
+            Err(DownloadError::Failed(_)) => tokio::time::sleep(back_off(1, DOWNLOAD_TIME)).await,
+            outcome => return outcome,
+        }
+        adapter.download(reference, limit).await
+    };
+    timeout(DOWNLOAD_TIME, tries)
+        .await
+        .unwrap_or(Err(DownloadError::Failed("the download was too slow".into())))
 }
 
 fn broken(cause: impl std::fmt::Display) -> Content {

@@ -150,7 +150,7 @@ impl<'a> Request<'a> {
     pub fn tokens(&self) -> i64 {
         self.messages.iter().map(Message::tokens).sum::<i64>()
             + tokens::estimate(self.about_tools)
-            + self.tools.len() as i64 * tokens::PER_TOOL
+            + tokens::of_tools(self.tools)
     }
 }
 

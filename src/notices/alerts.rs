@@ -34,6 +34,8 @@ pub fn phrase(alert: Alert) -> Phrase {
         Alert::NoReasoning => Phrase::AlertNoReasoning,
         Alert::OutputLimit => Phrase::AlertOutputLimit,
         Alert::Undeliverable => Phrase::AlertUndeliverable,
+        Alert::Operators => Phrase::AlertOperators,
+        Alert::Account => Phrase::AlertAccount,
         Alert::Conflicts => Phrase::AlertConflicts,
         Alert::BudgetLow => Phrase::AlertBudgetLow,
         Alert::BudgetSpent => Phrase::AlertBudgetSpent,

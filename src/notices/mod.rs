@@ -2,6 +2,7 @@
 
 pub mod alerts;
 pub mod outage;
+pub mod relay;
 
 use crate::{
     bot::Bot,
@@ -10,7 +11,7 @@ use crate::{
     records::{
         conversations,
         messages::{self, New},
-        outbox::{self, Notice},
+        outbox::{self, Lane, Notice},
     },
     store::{Result, Tx},
 };
@@ -38,15 +39,31 @@ pub fn say_all(tx: &Tx, bot: &Bot, id: ConversationId, lines: &[Words]) -> Resul
         return Ok(());
     }
     let text = bot.phrases.voice(conversation.language.as_deref()).lines(lines).join("\n");
-    tell(tx, id, &text, waiting.pop().map(|message| message.id))
+    tell(tx, bot, id, &text, waiting.pop().map(|message| message.id))
 }
 
-pub fn tell(tx: &Tx, id: ConversationId, text: &str, reply_to: Option<MessageId>) -> Result<()> {
-    push(tx, id, Notice { text, reply_to, ..Notice::default() })
+pub fn tell(
+    tx: &Tx,
+    bot: &Bot,
+    id: ConversationId,
+    text: &str,
+    reply_to: Option<MessageId>,
+) -> Result<()> {
+    push(tx, bot, id, Notice { text, reply_to, ..Notice::default() })
 }
 
-/// Never drops a notice, but a long queue needs only one of each text.
-pub fn push(tx: &Tx, id: ConversationId, notice: Notice) -> Result<()> {
+/// Never drops a notice, but a long queue needs only one of each text. In the chat of somebody's
+/// account the bot does not speak for itself, so the notice goes to the account's owner.
+pub fn push(tx: &Tx, bot: &Bot, id: ConversationId, notice: Notice) -> Result<()> {
+    let reported;
+    let notice = match conversations::get(tx, id)?.address.account() {
+        None => notice,
+        Some(_) => {
+            let not_said = bot.phrases.voice(None).say(Phrase::NotSaid);
+            reported = format!("{}\n{not_said}\n{}", relay::heading(tx, id)?, notice.text);
+            Notice { text: &reported, lane: Lane::AccountOwner, ..Notice::default() }
+        }
+    };
     match outbox::waiting_notices(tx, id, notice.text)? {
         (MOST_NOTICES.., true) => Ok(()),
         _ => outbox::push_notice(tx, id, notice),
@@ -59,8 +76,8 @@ pub fn respond(tx: &Tx, bot: &Bot, new: &New, notice: Notice) -> Result<bool> {
         return Ok(false);
     }
     if outbox::waiting_notices(tx, new.conversation, "")?.0 < MOST_NOTICES {
-        return outbox::push_notice(tx, new.conversation, notice).map(|()| true);
+        return push(tx, bot, new.conversation, notice).map(|()| true);
     }
     let text = &bot.phrases.voice(new.message.language.as_deref()).say(Phrase::ResponsesLeftOut);
-    push(tx, new.conversation, Notice { text, reply_to: None, ..notice }).map(|()| false)
+    push(tx, bot, new.conversation, Notice { text, reply_to: None, ..notice }).map(|()| false)
 }

@@ -16,9 +16,23 @@ pub struct Address {
     pub topic: String,
     pub server: Option<String>,
     pub is_group: bool,
+    /// What else the adapter needs in order to write there. It may change, and is no secret.
+    pub via: Option<String>,
 }
 
 impl Address {
+    const ACCOUNT: &str = "business:";
+
+    /// The topic of every chat of a person's account, in which the bot answers for them.
+    pub fn topic_of(account: &UserId) -> String {
+        format!("{}{account}", Self::ACCOUNT)
+    }
+
+    /// Whose account this chat belongs to, if it is not the bot's own. `chat` is then the customer's id.
+    pub fn account(&self) -> Option<UserId> {
+        self.topic.strip_prefix(Self::ACCOUNT).map(|id| UserId(id.into()))
+    }
+
     pub fn private(chat: ChatId) -> Self {
         Self { chat, ..Self::default() }
     }
@@ -41,6 +55,12 @@ pub enum Event {
     Moved {
         from: ChatId,
         to: ChatId,
+    },
+    /// Somebody has let the bot into their account's chats, or has changed what it may do there.
+    Connected {
+        account: UserId,
+        via: String,
+        may_reply: bool,
     },
     /// It may have been a message, but not even its sender can be read.
     Garbled,
@@ -84,6 +104,11 @@ pub struct Incoming {
 }
 
 impl Incoming {
+    /// Whether it is written in an account's chat, by the person whose account that is.
+    pub fn is_from_account_owner(&self) -> bool {
+        self.room.account().is_some_and(|account| account == self.sender)
+    }
+
     /// What a notice about this message replies to. In a private chat that is plain enough.
     pub fn to_reply_to(&self) -> Option<MessageId> {
         (self.room.is_group || self.out_of_band).then_some(self.id)
@@ -97,6 +122,8 @@ pub struct Quote {
     pub id: Option<MessageId>,
     /// `None` for the bot itself.
     pub author: Option<(UserId, String)>,
+    /// Of the whole message, though `text` may be only the part that was picked out.
+    pub first_line: String,
     pub text: String,
     pub attachments: Vec<Attachment>,
 }

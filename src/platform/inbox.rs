@@ -53,8 +53,8 @@ pub struct Listing {
     pub name: &'static str,
     pub description: String,
     pub argument: Option<&'static str>,
-    /// Needed once, to set the bot up, so a menu can leave it out if it can also be typed.
-    pub is_for_setup: bool,
+    /// It is for owners or operators, so other people's menus leave it out.
+    pub is_for_staff: bool,
     /// Its response concerns nobody else in a group.
     pub is_private: bool,
 }

@@ -46,6 +46,11 @@ pub trait Adapter: Send + Sync {
     /// Makes one try, with a timeout, and never a second: each try must pass the gate.
     async fn send(&self, part: &Outgoing) -> Sent;
 
+    /// The same for a file, with the part's plain text as its caption.
+    async fn send_file(&self, _part: &Outgoing, _name: &str, _bytes: &[u8]) -> Sent {
+        Sent::RefusedForGood("this platform takes no files".into())
+    }
+
     /// Shows what the bot is doing. Best effort; the caller may drop it at any time.
     async fn show(&self, room: &Address, activity: Activity<'_>);
 
@@ -57,6 +62,12 @@ pub trait Adapter: Send + Sync {
     /// The chat in which the bot can write to this person alone.
     async fn private_chat(&self, _person: &UserId) -> Option<ChatId> {
         None
+    }
+
+    /// The chat of the person, group or channel with this id, and where to catch up from if it is new.
+    async fn find_chat(&self, id: &str) -> Result<Cursor, String> {
+        let room = Address { is_group: id.starts_with('-'), ..Address::private(ChatId(id.into())) };
+        Ok(Cursor { room, after: MessageId(0), restored: false, waiting: Vec::new() })
     }
 
     /// Checks the set-up without disturbing a bot that is running.

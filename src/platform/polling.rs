@@ -24,7 +24,7 @@ pub trait Feed {
     /// holds the request until there is one. Returns `None` after a failure that it has waited out.
     async fn poll(&self, may_wait: bool) -> anyhow::Result<Option<Vec<Self::Update>>>;
 
-    async fn translate(&self, update: &Self::Update) -> Option<Event>;
+    async fn translate(&self, update: &Self::Update) -> Vec<Event>;
 }
 
 pub async fn poll<F: Feed>(inbox: &dyn Inbox, feed: F) -> anyhow::Result<Infallible> {

@@ -21,6 +21,9 @@ pub enum Alert {
     NoReasoning,
     OutputLimit,
     Undeliverable,
+    Operators,
+    /// An owner's account is connected without the right to reply.
+    Account,
     Conflicts,
     BudgetLow,
     BudgetSpent,

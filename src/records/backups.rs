@@ -16,7 +16,7 @@ pub fn take_mark(tx: &Tx) -> Result<bool> {
     let was_marked = facts::remove(tx, IS_BACKUP)?;
     if was_marked {
         tx.write("UPDATE rooms SET restored = 1", params![])?;
-        tx.write("DELETE FROM outbox WHERE is_notice = 1", params![])?;
+        tx.write("DELETE FROM outbox WHERE lane > 0", params![])?;
     }
     Ok(was_marked)
 }

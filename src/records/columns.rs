@@ -20,7 +20,7 @@ newtype_columns!(String: BotId, ChatId, Nonce, NoteName, Scope, Subject, WorkerI
 text_column!(MediaKind);
 text_column!(Reason);
 
-from_row!(Address: chat, topic, server, is_group);
+from_row!(Address: chat, topic, server, is_group, via);
 from_row!(NoteId: scope, name);
 from_row!(Outgoing: room, markup, plain, reply_to, nonce, doubted_since);
 from_row!(Rhythm: last_message_at, last_window, rates, gaps_seen, place_in_burst);

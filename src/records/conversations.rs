@@ -2,7 +2,7 @@
 
 use super::rooms;
 use crate::{
-    ids::{BotId, ChatId, ConversationId, HistoryId, RoomId, Subject},
+    ids::{BotId, ChatId, ConversationId, HistoryId, RoomId, Scope, Subject},
     platform::Address,
     store::{Result, Tx, from_row, params},
 };
@@ -23,14 +23,24 @@ pub struct Conversation {
     roles: String,
     /// The person's `/forget` is still under way.
     pub is_being_erased: bool,
+    /// It is handed off.
+    pub is_with_people: bool,
 }
 
-from_row!(Conversation: id, person, name, language, room, address, former_chat, parent_chat, history, persona, model, roles, is_being_erased);
+from_row!(Conversation: id, person, name, language, room, address, former_chat, parent_chat, history, persona, model, roles, is_being_erased, is_with_people);
 
 impl Conversation {
     /// How the model is told who is speaking. A private chat has only one speaker.
     pub fn speaker(&self) -> Option<&str> {
         self.address.is_group.then_some(&self.name)
+    }
+
+    /// Where the chat's own notes are.
+    pub fn scope(&self) -> Scope {
+        match self.address.account() {
+            Some(_) => Scope(label(&self.person, &self.address)),
+            None => self.person.beside(&self.address.chat.0).into(),
+        }
     }
 
     /// The chats, server and roles that rules may name, the most particular first.
@@ -46,9 +56,10 @@ impl Conversation {
 pub fn get(tx: &Tx, id: ConversationId) -> Result<Conversation> {
     tx.one(
         "SELECT c.id, c.person, COALESCE(p.name, ''), p.language, r.id, r.chat, r.topic, r.server,
-                r.is_group, r.former_chat, r.parent_chat, r.history_id,
+                r.is_group, r.via, r.former_chat, r.parent_chat, r.history_id,
                 COALESCE(r.persona, up.persona), COALESCE(r.model, up.model), c.roles,
-                (SELECT COUNT(*) FROM erasures e WHERE e.person = c.person)
+                (SELECT COUNT(*) FROM erasures e WHERE e.person = c.person),
+                (SELECT COUNT(*) FROM handoffs h WHERE h.conversation_id = c.id AND h.is_open = 1)
          FROM conversations c JOIN rooms r ON r.id = c.room_id LEFT JOIN people p ON p.id = c.person
          LEFT JOIN rooms up ON up.bot = r.bot AND up.chat = r.parent_chat AND up.topic = ''
          WHERE c.id = ?1",
@@ -105,10 +116,30 @@ pub fn of_person(tx: &Tx, person: &Subject) -> Result<Vec<ConversationId>> {
     tx.all("SELECT id FROM conversations WHERE person = ?1 ORDER BY id", params![person])
 }
 
+/// Its label, and the fullest name that is known of its person.
+pub fn label_and_name(tx: &Tx, id: ConversationId) -> Result<(String, String)> {
+    tx.one(
+        "SELECT c.label, COALESCE(NULLIF(p.known_as, ''), p.name, '')
+         FROM conversations c LEFT JOIN people p ON p.id = c.person WHERE c.id = ?1",
+        params![id],
+    )
+}
+
+/// Two bots on one platform may each have a conversation with this label. The one that is handed off
+/// is taken, or else the newer.
+pub fn with_label(tx: &Tx, label: &str) -> Result<Option<ConversationId>> {
+    tx.optional(
+        "SELECT c.id FROM conversations c LEFT JOIN handoffs h ON h.conversation_id = c.id
+         WHERE c.person = ?1 AND c.label = ?2 ORDER BY COALESCE(h.is_open, 0) DESC, c.id DESC LIMIT 1",
+        params![label.split('@').next(), label],
+    )
+}
+
 /// The name by which admins know it.
 fn label(person: &Subject, address: &Address) -> String {
     match (address.is_group, address.topic.as_str()) {
         (false, "") => person.to_string(),
+        (_, topic) if address.account().is_some() => format!("{person}@{topic}"),
         (true, "") => format!("{person}@{}", address.chat),
         (_, topic) => format!("{person}@{}/{topic}", address.chat),
     }

@@ -25,6 +25,7 @@ pub enum Role {
     /// The merged messages of a turn.
     Person,
     Bot,
+    Operator,
 }
 
 text_column!(Role);
@@ -85,6 +86,15 @@ pub fn append(
         "INSERT INTO entries (history_id, conversation_id, turn, at, role, text)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
         params![id, conversation, turn, at, role, text],
+    )
+}
+
+/// One conversation's latest entries in a history, newest first.
+pub fn latest(tx: &Tx, history: HistoryId, id: ConversationId, most: u32) -> Result<Vec<Entry>> {
+    tx.all(
+        "SELECT id, conversation_id, turn, at, role, text FROM entries
+         WHERE history_id = ?1 AND conversation_id = ?2 ORDER BY id DESC LIMIT ?3",
+        params![history, id, most],
     )
 }
 

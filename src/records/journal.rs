@@ -3,8 +3,9 @@
 use strum::{EnumString, IntoStaticStr};
 
 use crate::{
-    ids::ConversationId,
+    ids::{ConversationId, Subject},
     store::{Result, Tx, params, text_column},
+    time::Time,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
@@ -12,6 +13,11 @@ use crate::{
 pub enum Kind {
     Edit,
     Deletion,
+    HandOff,
+    /// An operator's first answer in a hand-off.
+    Attended,
+    Reminder,
+    Resume,
 }
 text_column!(Kind);
 
@@ -20,6 +26,15 @@ pub fn add(tx: &Tx, id: ConversationId, kind: Kind, detail: &str, text: &str) ->
     tx.write(
         "INSERT INTO journal (conversation_id, at, kind, detail, text) VALUES (?1, ?2, ?3, ?4, ?5)",
         params![id, tx.now, kind, detail, text],
+    )
+}
+
+/// In all the person's conversations.
+pub fn count(tx: &Tx, person: &Subject, kind: Kind, since: Time) -> Result<u32> {
+    tx.one(
+        "SELECT COUNT(*) FROM conversations c CROSS JOIN journal j
+         WHERE c.person = ?1 AND j.conversation_id = c.id AND j.kind = ?2 AND j.at >= ?3",
+        params![person, kind, since],
     )
 }
 

@@ -107,6 +107,12 @@ pub fn of(tx: &Tx, row: StoredId) -> Result<Vec<File>> {
     )
 }
 
+/// The kind, name and reference of each of the message's own files.
+pub fn references(tx: &Tx, row: StoredId) -> Result<Vec<(MediaKind, String, String)>> {
+    let own = "SELECT kind, name, reference FROM media WHERE stored_id = ?1 AND is_quoted = 0 ORDER BY id";
+    tx.all(own, params![row])
+}
+
 pub fn is_pending(tx: &Tx, id: ConversationId) -> Result<bool> {
     let pending = "SELECT id FROM media WHERE conversation_id = ?1 AND state = 'pending' LIMIT 1";
     Ok(tx.optional::<MediaId>(pending, params![id])?.is_some())
@@ -148,7 +154,7 @@ pub fn save(tx: &Tx, id: MediaId, content: &Content) -> Result<bool> {
         Content::Nothing(state) => (*state, "", None),
     };
     tx.signal(Signal::Timers);
-    let save = "UPDATE media SET state = ?2, text = ?3, image = ?4, reference = ''
+    let save = "UPDATE media SET state = ?2, text = ?3, image = ?4
                 WHERE id = ?1 AND state IN ('pending', 'unwanted')";
     Ok(tx.execute(save, params![id, state, text, image])? > 0)
 }

@@ -30,8 +30,12 @@ pub enum Outcome {
     Command,
     /// Group chatter that was not for the bot.
     Overheard,
-    /// It may not have been for the bot, and the model chose to say nothing.
+    /// The responder chose to say nothing.
     Silent,
+    /// An operator answered it.
+    HandedOff,
+    /// An operator wrote it.
+    Operator,
     Deleted,
     Unreadable,
     Away,
@@ -88,6 +92,25 @@ pub fn covered(tx: &Tx, id: ConversationId, covers: Version) -> Result<Vec<Store
         "conversation_id = ?1 AND turn IS NULL AND version <= ?2 ORDER BY platform_id"
     );
     tx.all(covered, params![id, covers])
+}
+
+/// Those of the waiting messages that came, or were edited, after one version and up to another.
+pub fn between(
+    tx: &Tx,
+    id: ConversationId,
+    after: Version,
+    through: Version,
+) -> Result<Vec<Stored>> {
+    let between = select_where!(
+        "conversation_id = ?1 AND turn IS NULL AND version > ?2 AND version <= ?3 ORDER BY platform_id"
+    );
+    tx.all(between, params![id, after, through])
+}
+
+/// The person's last question, answered or not.
+pub fn last_question(tx: &Tx, id: ConversationId) -> Result<Option<MessageId>> {
+    let last = "SELECT MAX(platform_id) FROM messages WHERE conversation_id = ?1 AND version > 0";
+    tx.one(last, params![id])
 }
 
 pub fn of_turn(tx: &Tx, id: ConversationId, turn: Version) -> Result<Vec<Stored>> {

@@ -8,6 +8,7 @@ pub mod conflicts;
 pub mod conversations;
 pub mod erasures;
 pub mod facts;
+pub mod handoffs;
 pub mod history;
 pub mod intake;
 pub mod journal;

@@ -3,20 +3,57 @@
 
 use std::time::Duration;
 
-use strum::{EnumString, IntoStaticStr};
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, FromRepr, IntoStaticStr};
 
 use super::{CLOCK_SLACK, alerts::Alert};
 use crate::{
-    ids::{BotId, ConversationId, MessageId, Nonce, PartId, WorkerId},
+    ids::{BotId, ConversationId, MessageId, Nonce, PartId, Version, WorkerId},
     platform::{Address, Outgoing},
     render::Piece,
-    store::{Result, Signal, Tx, from_row, params, text_column},
+    store::{Column, Result, Signal, Tx, Value, from_row, params, text_column},
 };
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// A conversation has a queue of parts for each of these.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, FromRepr)]
+#[repr(u32)]
 pub enum Lane {
     Reply,
+    /// All else that goes to the conversation's room.
+    #[default]
     Notice,
+    /// To the operators' chat.
+    Relay,
+    /// To the owner of the account whose chat this is.
+    AccountOwner,
+}
+
+impl Column for Lane {
+    fn from_value(value: Value<'static>) -> Option<Self> {
+        Self::from_repr(u32::from_value(value)?)
+    }
+}
+
+/// Whose words a notice holds, if they are not the bot's own.
+#[derive(Clone, Copy, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Author {
+    Operator,
+}
+text_column!(Author);
+
+/// A file that somebody sent, to be passed on.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct File {
+    pub platform: String,
+    pub reference: String,
+    pub name: String,
+}
+
+impl Column for File {
+    fn from_value(value: Value<'static>) -> Option<Self> {
+        serde_json::from_str(&String::from_value(value)?).ok()
+    }
 }
 
 #[derive(Clone)]
@@ -31,6 +68,9 @@ pub struct Part {
     pub unrendered: Option<Syntax>,
     pub is_refusal: bool,
     pub alert: Option<Alert>,
+    pub lane: Lane,
+    pub author: Option<Author>,
+    pub file: Option<File>,
 }
 
 #[derive(Clone, Copy, Default, EnumString, IntoStaticStr)]
@@ -51,9 +91,14 @@ pub struct Notice<'a> {
     pub reply_to: Option<MessageId>,
     pub is_refusal: bool,
     pub alert: Option<Alert>,
+    pub lane: Lane,
+    pub author: Option<Author>,
+    /// `text` is then its caption.
+    pub file: Option<&'a File>,
+    /// For a relay of messages: the version up to which earlier relays had gone.
+    pub follows: Option<Version>,
 }
-
-from_row!(Part: id, conversation, is_sending, doubts, outgoing, unrendered, is_refusal, alert);
+from_row!(Part: id, conversation, is_sending, doubts, outgoing, unrendered, is_refusal, alert, lane, author, file);
 
 /// Every piece is a reply to `reply_to`, for in some rooms nothing else keeps it in the thread.
 pub fn push_reply(
@@ -64,7 +109,7 @@ pub fn push_reply(
 ) -> Result<()> {
     for Piece { markup, plain } in pieces {
         tx.write(
-            "INSERT INTO outbox (conversation_id, is_notice, markup, plain, reply_to, nonce)
+            "INSERT INTO outbox (conversation_id, lane, markup, plain, reply_to, nonce)
              VALUES (?1, 0, ?2, ?3, ?4, ?5)",
             params![id, markup, plain, reply_to, Nonce::random()],
         )?;
@@ -73,12 +118,15 @@ pub fn push_reply(
 }
 
 pub fn push_notice(tx: &Tx, id: ConversationId, notice: Notice) -> Result<()> {
-    let Notice { text, syntax, reply_to, is_refusal, alert } = notice;
+    let Notice { text, syntax, reply_to, is_refusal, alert, lane, author, file, follows } = notice;
+    // A caption is short, and may be empty, so it is sent as it is.
+    let unrendered = file.is_none().then_some(syntax);
+    let file = file.map(|file| serde_json::json!(file).to_string());
     tx.signal(Signal::Notices);
     tx.write(
-        "INSERT INTO outbox (conversation_id, is_notice, plain, unrendered, reply_to, nonce, is_refusal, alert)
-         VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6, ?7)",
-        params![id, text, syntax, reply_to, Nonce::random(), is_refusal, alert],
+        "INSERT INTO outbox (conversation_id, plain, unrendered, reply_to, nonce, is_refusal, alert, lane, author, file, follows)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
+        params![id, text, unrendered, reply_to, Nonce::random(), is_refusal, alert, lane as u32, author, file, follows]
     )
 }
 
@@ -91,19 +139,19 @@ pub fn save_rendered(tx: &Tx, notice: &Part, pieces: &[Piece]) -> Result<()> {
     tx.write(first, params![notice.id, markup, plain])?;
     for Piece { markup, plain } in later {
         tx.write(
-            "INSERT INTO outbox (conversation_id, is_notice, markup, plain, nonce, first_part, reply_to)
-             VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6)",
-            params![notice.conversation, markup, plain, Nonce::random(), notice.id, notice.outgoing.reply_to],
+            "INSERT INTO outbox (conversation_id, lane, author, reply_to, first_part, markup, plain, nonce)
+             SELECT conversation_id, lane, author, reply_to, id, ?2, ?3, ?4 FROM outbox WHERE id = ?1",
+            params![notice.id, markup, plain, Nonce::random()],
         )?;
     }
     Ok(())
 }
 
-/// How many notices wait in a conversation, and whether one of them has this text.
+/// How many notices wait in a conversation, and whether one of them has this text. Relays do not count.
 pub fn waiting_notices(tx: &Tx, id: ConversationId, text: &str) -> Result<(u32, bool)> {
     tx.one(
         "SELECT COUNT(*), COUNT(CASE WHEN plain = ?2 THEN 1 END) FROM outbox
-         WHERE conversation_id = ?1 AND is_notice = 1 AND first_part IS NULL",
+         WHERE conversation_id = ?1 AND lane IN (1, 3) AND first_part IS NULL",
         params![id, text],
     )
 }
@@ -119,14 +167,15 @@ pub fn delete(tx: &Tx, id: PartId) -> Result<()> {
 pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
     tx.optional(
         "SELECT o.id, c.id, CAST(CASE o.state WHEN 'sending' THEN 1 ELSE 0 END AS BIGINT), o.doubts,
-                r.chat, r.topic, r.server, r.is_group,
+                r.chat, r.topic, r.server, r.is_group, r.via,
                 o.markup, o.plain, o.reply_to, o.nonce, o.doubted_since,
-                o.unrendered, o.is_refusal, o.alert
+                o.unrendered, o.is_refusal, o.alert,
+                o.lane, o.author, o.file
          FROM outbox o JOIN conversations c ON c.id = o.conversation_id
          JOIN rooms r ON r.id = c.room_id
-         WHERE o.conversation_id = ?1 AND o.is_notice = ?2
+         WHERE o.conversation_id = ?1 AND o.lane = ?2
          ORDER BY COALESCE(o.first_part, o.id), o.id LIMIT 1",
-        params![id, lane == Lane::Notice],
+        params![id, lane as u32],
     )
 }
 
@@ -153,7 +202,7 @@ pub fn is_sending(tx: &Tx, id: PartId) -> Result<bool> {
 
 /// Whether nothing is left of the conversation's reply that could still be held back.
 pub fn is_sending_last_part(tx: &Tx, id: ConversationId) -> Result<bool> {
-    let states = "SELECT state FROM outbox WHERE conversation_id = ?1 AND is_notice = 0";
+    let states = "SELECT state FROM outbox WHERE conversation_id = ?1 AND lane = 0";
     Ok(tx.all::<String>(states, params![id])? == ["sending"])
 }
 
@@ -184,13 +233,38 @@ pub fn mark_doubted(tx: &Tx, id: PartId) -> Result<()> {
     tx.write(doubt, params![id])
 }
 
-/// Conversations with a notice to send.
-pub fn with_notices(tx: &Tx, bot: &BotId) -> Result<Vec<(ConversationId, Address)>> {
+/// The lanes in which this bot has something to send, with their conversations' rooms. The relays
+/// of all bots are for the one that is in the operators' chat.
+pub fn with_notices(
+    tx: &Tx,
+    bot: &BotId,
+    takes_relays: bool,
+) -> Result<Vec<(ConversationId, Lane, Address)>> {
     tx.all(
-        "SELECT DISTINCT c.id, r.chat, r.topic, r.server, r.is_group
+        "SELECT DISTINCT c.id, o.lane, r.chat, r.topic, r.server, r.is_group, r.via
          FROM outbox o CROSS JOIN conversations c CROSS JOIN rooms r
-         WHERE o.is_notice = 1 AND c.id = o.conversation_id AND r.id = c.room_id AND r.bot = ?1
-         LIMIT 4096",
-        params![bot],
+         WHERE o.lane > 0 AND c.id = o.conversation_id AND r.id = c.room_id
+             AND ((o.lane <> 2 AND r.bot = ?1) OR (o.lane = 2 AND ?2 = 1)) LIMIT 4096",
+        params![bot, takes_relays],
     )
+}
+
+/// The version after which no relay has left yet, if one of messages is waiting.
+pub fn unrelayed_after(tx: &Tx, id: ConversationId) -> Result<Option<Version>> {
+    let first = "SELECT MIN(follows) FROM outbox WHERE conversation_id = ?1 AND state = 'ready' AND doubts = 0";
+    tx.one(first, params![id])
+}
+
+/// Deletes the parts of a reply that have not left, and returns whether one is on its way.
+pub fn cut_reply(tx: &Tx, id: ConversationId) -> Result<bool> {
+    tx.write(
+        "DELETE FROM outbox WHERE conversation_id = ?1 AND lane = 0 AND state <> 'sending'",
+        params![id],
+    )?;
+    is_sending_last_part(tx, id)
+}
+
+/// Deletes what was to be passed on between the person and others.
+pub fn delete_relays(tx: &Tx, id: ConversationId) -> Result<()> {
+    tx.write("DELETE FROM outbox WHERE conversation_id = ?1 AND lane > 1", params![id])
 }

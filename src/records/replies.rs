@@ -61,6 +61,6 @@ pub fn save_progress(tx: &Tx, id: ConversationId, progress: Progress) -> Result<
 
 /// Deletes the reply and its unsent parts.
 pub fn delete(tx: &Tx, id: ConversationId) -> Result<()> {
-    tx.write("DELETE FROM outbox WHERE conversation_id = ?1 AND is_notice = 0", params![id])?;
+    tx.write("DELETE FROM outbox WHERE conversation_id = ?1 AND lane = 0", params![id])?;
     tx.write("DELETE FROM replies WHERE conversation_id = ?1", params![id])
 }

@@ -38,7 +38,7 @@ pub fn advance_cursor(tx: &Tx, room: RoomId, to: MessageId, is_in_sequence: bool
 
 pub fn cursors(tx: &Tx, bot: &BotId) -> Result<Vec<Cursor>> {
     let rooms: Vec<(RoomId, Address, MessageId, bool)> = tx.all(
-        "SELECT id, chat, topic, server, is_group, caught_up_to, restored FROM rooms
+        "SELECT id, chat, topic, server, is_group, via, caught_up_to, restored FROM rooms
          WHERE bot = ?1 AND caught_up_to IS NOT NULL ORDER BY caught_up_to DESC",
         params![bot],
     )?;
@@ -133,4 +133,15 @@ pub fn set_model(tx: &Tx, room: RoomId, model: Option<&str>) -> Result<()> {
 
 pub fn set_title(tx: &Tx, room: RoomId, title: &str) -> Result<()> {
     tx.write("UPDATE rooms SET title = ?2 WHERE id = ?1 AND title <> ?2", params![room, title])
+}
+
+pub fn set_via(tx: &Tx, room: RoomId, via: &str) -> Result<()> {
+    let set = "UPDATE rooms SET via = ?2 WHERE id = ?1 AND COALESCE(via, '') <> ?2";
+    tx.write(set, params![room, via])
+}
+
+/// The same for every room with this topic.
+pub fn set_via_of_topic(tx: &Tx, bot: &BotId, topic: &str, via: &str) -> Result<()> {
+    let set = "UPDATE rooms SET via = ?3 WHERE bot = ?1 AND topic = ?2 AND COALESCE(via, '') <> ?3";
+    tx.write(set, params![bot, topic, via])
 }

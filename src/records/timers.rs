@@ -8,7 +8,7 @@ use crate::{
     ids::{BotId, ConversationId, Subject, WorkerId},
     platform::Address,
     store::{Result, Signal, Tx, from_row, params},
-    time::{Time, millis},
+    time::{MINUTE, Time, millis},
 };
 
 pub struct Timer {
@@ -133,7 +133,7 @@ pub fn due(
     macro_rules! startable {
         ($when:literal) => {
             concat!(
-                "SELECT c.id, c.person, r.chat, r.topic, r.server, r.is_group, t.waiting_since,
+                "SELECT c.id, c.person, r.chat, r.topic, r.server, r.is_group, r.via, t.waiting_since,
                         t.told_of_wait
                  FROM timers t CROSS JOIN conversations c CROSS JOIN rooms r
                  WHERE c.id = t.conversation_id AND r.id = c.room_id AND r.bot = ?1 AND ",
@@ -155,13 +155,16 @@ pub fn due(
     Ok(due)
 }
 
-/// Also returns whether there is no timer at all.
+/// Also returns whether none is due within a minute, as when all are those of hand-offs.
 pub fn until_next(tx: &Tx) -> Result<(Option<Duration>, bool)> {
     let (next, first): (Option<Time>, Option<Time>) = tx.one(
         "SELECT (SELECT MIN(due_at) FROM timers WHERE due_at > ?1), (SELECT MIN(due_at) FROM timers)",
         params![tx.now],
     )?;
-    Ok((next.map(|next| next.since(tx.now)), first.is_none()))
+    Ok((
+        next.map(|next| next.since(tx.now)),
+        first.is_none_or(|first| first.since(tx.now) > MINUTE),
+    ))
 }
 
 pub fn all(tx: &Tx) -> Result<Vec<ConversationId>> {

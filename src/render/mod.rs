@@ -80,6 +80,33 @@ pub fn plain(dialect: &dyn Dialect, text: &str) -> Vec<Piece> {
     split::split(dialect, &[Run::plain(text)], usize::MAX).unwrap_or_default()
 }
 
+/// Plain text whose first line is repeated at the top of each of its messages.
+pub fn headed(dialect: &dyn Dialect, text: &str) -> Vec<Piece> {
+    let (heading, body) = text.split_once('\n').unwrap_or((text, ""));
+    let heading = Headed { dialect, line: format!("{heading}\n") };
+    let head = |piece: Piece| Piece { plain: heading.line.clone() + &piece.plain, ..piece };
+    plain(&heading, body).into_iter().map(head).collect()
+}
+
+struct Headed<'a> {
+    dialect: &'a dyn Dialect,
+    line: String,
+}
+
+impl Dialect for Headed<'_> {
+    fn limit(&self) -> usize {
+        self.dialect.limit().saturating_sub(utf16_len(&self.line)).max(1)
+    }
+
+    fn markup(&self, runs: &[Run]) -> String {
+        self.dialect.markup(&[&[Run::plain(&self.line)], runs].concat())
+    }
+
+    fn accepts(&self, markup: &str) -> bool {
+        self.dialect.accepts(markup)
+    }
+}
+
 /// What a reader sees without formatting. Links keep their addresses.
 pub fn unformatted(runs: &[Run]) -> String {
     let mut text = String::new();

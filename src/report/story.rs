@@ -9,6 +9,7 @@ use super::{
 use crate::{
     ids::ConversationId,
     records::{
+        handoffs::Cause,
         intake::{self, HEARTBEAT},
         journal::Kind,
         ledger::{Fate, Purpose},
@@ -125,7 +126,9 @@ impl Outcome {
             Self::InDoubt => "in doubt: the answer may not have arrived",
             Self::Command => "a command",
             Self::Overheard => "not addressed to the bot",
-            Self::Silent => "not addressed to the bot, and the model chose to stay silent",
+            Self::Silent => "the bot chose to stay silent",
+            Self::HandedOff => "answered by an operator",
+            Self::Operator => "an operator's reply",
             Self::Deleted => "deleted by the person",
             Self::Unreadable => "of a kind that the bot cannot read",
             Self::Away => "too old by the time the bot was back",
@@ -137,7 +140,8 @@ impl Generation {
     pub fn fate_in_words(&self) -> &'static str {
         match (self.purpose, self.fate) {
             (_, Fate::Running) => "under way",
-            (Purpose::Reply, Fate::Used) => "sent",
+            (Purpose::Reply, Fate::Used) if self.is_sent => "sent",
+            (Purpose::Reply, Fate::Used) => "ended its turn without a reply",
             (_, Fate::Used) => "saved",
             (_, Fate::Stale) => "dropped as stale",
             (_, Fate::Stopped) => "stopped",
@@ -157,11 +161,30 @@ impl Generation {
     }
 }
 
+impl Cause {
+    fn in_words(self) -> &'static str {
+        match self {
+            Self::Asked => "they asked for a person",
+            Self::Responder => "the bot called for a person",
+            Self::Takeover => "an operator took over",
+            Self::AccountOwner => "the account's owner took over",
+            Self::Budget => "a limit on spending was reached",
+            Self::Failure => "no answer could be had",
+        }
+    }
+}
+
 impl Remark {
     pub fn in_words(&self) -> String {
         match self.kind {
             Kind::Edit => "a message was edited".into(),
             Kind::Deletion => "a message was deleted".into(),
+            Kind::HandOff => {
+                format!("handed off to people: {}", self.detail.parse().map_or("", Cause::in_words))
+            }
+            Kind::Attended => format!("an operator answered, after a wait of {}", self.detail),
+            Kind::Reminder => "the operators were reminded".into(),
+            Kind::Resume => format!("given back to the bot {}", self.detail),
         }
     }
 }

@@ -177,7 +177,15 @@ impl Summary {
             figure(
                 "Wasted",
                 share(waste.tokens, waste.tokens, total.tokens),
-                format!("{} of {} tokens", waste.tokens_in_words(), count(total.tokens)),
+                match waste.tokens_max - waste.tokens {
+                    0 => format!("{} of {} tokens", waste.tokens_in_words(), count(total.tokens)),
+                    more => format!(
+                        "~{} of {} tokens, and up to {} more if hang-ups are billed",
+                        count(waste.tokens),
+                        count(total.tokens),
+                        count(more)
+                    ),
+                },
             ),
         ];
         figures.extend(total.cost.is_priced().then(|| {

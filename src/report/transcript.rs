@@ -35,7 +35,7 @@ pub struct Line {
     pub at: Time,
     pub conversation: String,
     pub room: String,
-    /// `person`, `bot`, or `event` for what nobody said.
+    /// `person`, `bot`, `operator`, or `event` for what nobody said.
     pub role: &'static str,
     pub name: String,
     pub text: String,
@@ -87,9 +87,17 @@ pub(super) fn interleave<T, const N: usize>(
 
 fn said(tx: &Tx, message: Message) -> Result<Line> {
     let Message { row, at, conversation: id, outcome, context, text, .. } = message;
+    if outcome == Outcome::Operator {
+        // It is there as the answer that it became.
+        return Ok(Line { at, id, ..Line::default() });
+    }
     let is_usual = matches!(
         outcome,
-        Outcome::Answered | Outcome::Merged | Outcome::Command | Outcome::Overheard
+        Outcome::Answered
+            | Outcome::Merged
+            | Outcome::Command
+            | Outcome::Overheard
+            | Outcome::HandedOff
     );
     let remark = if is_usual { "" } else { outcome.in_words() }.into();
     let text = format!("{context}\n{text}").trim().into();

@@ -61,6 +61,7 @@ fn check_ids(settings: &Settings) -> anyhow::Result<()> {
         ("access.allow", allow),
         ("access.deny", deny),
         ("rooms", rooms),
+        ("handoff.to", &Vec::from_iter(settings.handoff.to.clone())),
     ] {
         for Subject(id) in ids {
             if Subject::parse(id, settings.platforms()).is_ok() {
@@ -86,6 +87,10 @@ fn check_times(settings: &Settings) -> anyhow::Result<()> {
     ensure!(
         (SECOND..=HOUR).contains(&settings.lease.ttl),
         "lease.ttl must be between \"1s\" and \"1h\"; it is how long a crashed process holds a turn"
+    );
+    ensure!(
+        settings.handoff.resume_after.is_none_or(|wait| wait >= SECOND),
+        "handoff.resume_after leaves an operator no time; write one such as \"30m\", or \"never\""
     );
     ensure!(
         settings.retention.is_none_or(|retention| retention >= DAY * 2),

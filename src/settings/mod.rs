@@ -49,6 +49,7 @@ pub struct Settings {
     pub limits: Limits,
     pub budget: Budget,
     pub notes: Notes,
+    pub handoff: HandOff,
     pub admin: Admin,
     pub log: Log,
     /// Adapters read their own tables from here.
@@ -105,6 +106,7 @@ impl Default for Settings {
             limits: Limits::default(),
             budget: Budget::default(),
             notes: Notes::default(),
+            handoff: HandOff::default(),
             admin: Admin::default(),
             log: Log::default(),
             source: Source::default(),
@@ -205,6 +207,20 @@ pub struct Notes {
 impl Default for Notes {
     fn default() -> Self {
         Self { enabled: true, pinned: Vec::new(), published: Vec::new() }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HandOff {
+    pub to: Option<Subject>,
+    #[serde(deserialize_with = "duration_or_never")]
+    pub resume_after: Option<Duration>,
+}
+
+impl Default for HandOff {
+    fn default() -> Self {
+        Self { to: None, resume_after: Some(MINUTE * 30) }
     }
 }
 

@@ -73,6 +73,33 @@ pub async fn run() -> Verdict {
     Verdict { timeline: std::mem::take(&mut world.state().timeline), breach }
 }
 
+/// Plays another story among the same faults, and has `check` judge it.
+pub async fn amid_faults(
+    settings: &str,
+    script: Script,
+    story: impl AsyncFn(&World),
+    check: fn(&World) -> Result<(), String>,
+) -> Verdict {
+    let kind = if fastrand::bool() { PlatformKind::Polled } else { PlatformKind::Broadcast };
+    let timing =
+        "debounce = { window = '500ms', max_wait = '2s', max_stall = '2s' }\nlease.ttl = '2s'";
+    let world = World::new(&format!("{timing}\n{settings}"), kind, script);
+    world.state().flakiness = fastrand::f64() * 0.3;
+    let mut processes: Vec<_> =
+        (0..fastrand::usize(1..=3)).map(|number| Process::start(&world, number)).collect();
+    tokio::join!(biased; story(&world), break_things(&world, &mut processes, false));
+    world.state().flakiness = 0.0;
+    // A clock that has stepped back would put off every deadline by as much.
+    let step = world.state().clock_step.max(0);
+    world.state().clock_step = step;
+    settle(&world, &processes).await;
+    let has_faulted = world.state().timeline.contains("FAULT");
+    let breach = check(&world).err().or(has_faulted.then(|| "visible: a transition failed".into()));
+    let breach =
+        breach.or((!world.is_idle()).then(|| "bounded: work was still owed long after".into()));
+    Verdict { timeline: std::mem::take(&mut world.state().timeline), breach }
+}
+
 /// Gives up after more than the longest outage.
 async fn settle(world: &World, processes: &[Process]) {
     for _ in 0..1500 {

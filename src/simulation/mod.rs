@@ -7,6 +7,7 @@ mod chaos;
 mod checker;
 mod experiment;
 mod model;
+mod operators;
 mod platform;
 mod process;
 mod store;
@@ -37,12 +38,21 @@ fn seeds_from_environment() -> std::ops::Range<u64> {
 /// `SEEDS=100000` runs more, and `SEED=17` runs that one.
 #[test]
 fn the_promises_hold() {
+    hold_in(chaos::run);
+}
+
+#[test]
+fn the_promises_hold_with_operators() {
+    hold_in(operators::run);
+}
+
+fn hold_in<F: Future<Output = chaos::Verdict>>(story: fn() -> F) {
     let seeds = seeds_from_environment();
     let next = AtomicU64::new(seeds.start);
     let run = || {
         let mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for seed in mine.take_while(|seed| seeds.contains(seed)) {
-            let verdict = play(seed, &[], chaos::run());
+            let verdict = play(seed, &[], story());
             if seed % 5000 == 4999 {
                 println!("at seed {seed}");
             }
@@ -72,10 +82,16 @@ mod without {
     use super::{Defence::*, *};
 
     fn is_caught(defences: &'static [Defence], promise: &str) {
+        is_caught_in(chaos::run, defences, promise);
+    }
+
+    fn is_caught_in<F: Future<Output = chaos::Verdict>>(
+        story: fn() -> F,
+        defences: &'static [Defence],
+        promise: &str,
+    ) {
         let breaks_it = |seed| {
-            play(seed, defences, chaos::run())
-                .breach
-                .is_some_and(|breach| breach.starts_with(promise))
+            play(seed, defences, story()).breach.is_some_and(|breach| breach.starts_with(promise))
         };
         assert!((0..3000).any(breaks_it), "nothing broke \"{promise}\" without {defences:?}");
     }
@@ -118,6 +134,11 @@ mod without {
     #[test]
     fn former_chats_a_message_from_before_a_move_is_answered_again() {
         is_caught(&[FormerChats], "one reply");
+    }
+
+    #[test]
+    fn stopping_at_a_takeover_a_sealed_answer_talks_over_the_operator() {
+        is_caught_in(operators::run, &[Takeover], "hand-off");
     }
 
     // The three mistakes behind most duplicate replies in other bots.

@@ -50,11 +50,11 @@ impl Feed for Polls<'_> {
     }
 
     /// A slow one is like a command whose sender's rights must be looked up.
-    async fn translate(&self, at: &usize) -> Option<Event> {
+    async fn translate(&self, at: &usize) -> Vec<Event> {
         if self.platform.world.misbehaves() && fastrand::bool() {
             pass(fastrand::u64(..1500)).await;
         }
-        Some(self.platform.offer(*at))
+        vec![self.platform.offer(*at)]
     }
 }
 

@@ -20,7 +20,16 @@ const WITNESSES: &str = "
         BEGIN INSERT INTO staged VALUES (new.generation_id, new.answer); END;
     CREATE TABLE queued (nonce TEXT, conversation_id INTEGER, is_notice INTEGER);
     CREATE TRIGGER queueing AFTER INSERT ON outbox
-        BEGIN INSERT INTO queued VALUES (new.nonce, new.conversation_id, new.is_notice); END";
+        BEGIN INSERT INTO queued VALUES (new.nonce, new.conversation_id, new.lane); END;
+    CREATE TABLE witnessed (conversation_id INTEGER, what TEXT);
+    CREATE TRIGGER first_hand_off AFTER INSERT ON handoffs
+        BEGIN INSERT INTO witnessed VALUES (new.conversation_id, 'taken over'); END;
+    CREATE TRIGGER later_hand_off AFTER UPDATE ON handoffs WHEN new.is_open <> old.is_open
+        BEGIN INSERT INTO witnessed VALUES (new.conversation_id, IIF(new.is_open, 'taken over', 'given back')); END;
+    CREATE TRIGGER gating AFTER UPDATE OF state ON outbox
+        WHEN new.lane = 0 AND new.state = 'sending' AND old.state = 'ready' AND new.doubts = 0
+            AND NOT (SELECT begun FROM replies WHERE conversation_id = new.conversation_id)
+        BEGIN INSERT INTO witnessed VALUES (new.conversation_id, 'reply begun'); END";
 
 thread_local! {
     /// Emptying a database is much quicker than making one and preparing its statements again.

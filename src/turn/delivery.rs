@@ -4,7 +4,7 @@ use crate::{
     bot::Bot,
     defences::Defence,
     platform::Sent,
-    records::outbox::{self, Part},
+    records::outbox::{self, Lane, Part},
     store::{Result, Tx},
 };
 
@@ -24,7 +24,10 @@ pub enum Delivery {
 }
 
 pub fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<Delivery> {
-    let may_repeat = bot.capabilities.resends_in_doubt || !Defence::NoBlindResend.is_up();
+    // A relay that arrives twice does no harm, and one that is lost leaves somebody waiting.
+    let may_repeat = bot.capabilities.resends_in_doubt
+        || part.lane == Lane::Relay
+        || !Defence::NoBlindResend.is_up();
     let (update, delivery): (fn(&Tx, _) -> _, _) = match sent {
         Sent::Delivered => (outbox::delete, Delivery::Delivered),
         Sent::RefusedForNow(_) => (outbox::mark_ready, Delivery::Ready),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{
     ATTEMPTS, Attempt, Blame, Ended, Failure, Question, Setback,
     gate::{Freshness, freshness},
-    held, settle,
+    handoff, held, settle,
 };
 use crate::{
     bot::Bot,
@@ -18,6 +18,7 @@ use crate::{
     records::{
         conflicts::{Conflict, ConflictKind, Waste, log_discarded},
         conversations,
+        handoffs::Cause,
         history::{self, Role},
         leases,
         ledger::{self, Fate},
@@ -88,6 +89,27 @@ pub(super) fn stay_silent(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) 
     finish(tx, attempt.conversation, attempt.covers, Outcome::Silent).map(|_| Ended)
 }
 
+/// The responder has called for a person. That passes the gate as a reply would, with what it held.
+pub(super) fn hand_off(
+    tx: &Tx,
+    bot: &Bot,
+    attempt: &Attempt,
+    (reason, held): (&str, Option<&str>),
+    usage: &Usage,
+) -> Result<Ended> {
+    if freshness(tx, bot, attempt, Progress::default())? == Freshness::Stale {
+        return drop_stale(tx, bot, attempt, Some(usage));
+    }
+    if let (Some(held), Some(generation)) = (held, attempt.generation) {
+        ledger::measure(tx, generation, usage)?;
+        if let Err(ended) = held::commit(tx, bot, attempt, generation, held)? {
+            return Ok(ended);
+        }
+    }
+    discard(tx, bot, attempt, Some(usage), Fate::Used)?;
+    handoff::from_turn(tx, bot, attempt, Cause::Responder, reason)
+}
+
 /// The responder gave no answer in attempt `number`.
 pub(super) fn set_back(
     tx: &Tx,
@@ -156,9 +178,13 @@ fn fail(tx: &Tx, bot: &Bot, attempt: &Attempt, failure: &Failure, waste: Waste) 
     give_up(tx, bot, attempt, cause, words.clone(), waste)
 }
 
-/// Puts a question that is about to fail in the history, so that "hello?" makes sense after it.
+/// Puts a question that is about to fail in the history, so that "hello?" makes sense after it. One
+/// that is about to be handed off enters it with its answer.
 fn keep_question(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<()> {
     let (conversation, turn) = (conversations::get(tx, attempt.conversation)?, attempt.covers);
+    if handoff::is_offered(tx, bot, &conversation)? {
+        return Ok(());
+    }
     let question = Question::for_history(
         tx,
         bot,
@@ -192,7 +218,7 @@ pub(super) fn spend_on_fault(tx: &Tx, bot: &Bot, id: ConversationId, fault: &str
     cancel(tx, bot, id, Outcome::Failed).map(drop)
 }
 
-/// Ends a turn that is out of attempts, in one notice.
+/// Ends a turn that is out of attempts, in a hand-off or else in one notice.
 pub(super) fn give_up(
     tx: &Tx,
     bot: &Bot,
@@ -203,6 +229,9 @@ pub(super) fn give_up(
 ) -> Result<Ended> {
     let id = attempt.conversation;
     Conflict::new(ConflictKind::Failed, id, cause).of(attempt.generation).wasting(waste).log(tx)?;
+    if handoff::is_offered(tx, bot, &conversations::get(tx, id)?)? {
+        return handoff::from_turn(tx, bot, attempt, Cause::Failure, "");
+    }
     notices::say(tx, bot, id, words)?;
     finish(tx, id, attempt.covers, Outcome::Failed).map(|_| Ended)
 }
@@ -245,7 +274,8 @@ pub fn cancel(tx: &Tx, bot: &Bot, id: ConversationId, outcome: Outcome) -> Resul
     leases::revoke(tx, id)?;
     media::unwant(tx, id)?;
     let current = versions::get(tx, id)?.current;
-    finish(tx, id, current, outcome).map(|_| true)
+    finish(tx, id, current, outcome)?;
+    handoff::outlast_cancel(tx, bot, id).map(|()| true)
 }
 
 /// Ends a turn. Returns when the last message that it covered was stored.

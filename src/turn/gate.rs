@@ -7,6 +7,7 @@ use crate::{
     model::Usage,
     records::{
         conflicts::{Conflict, ConflictKind},
+        handoffs,
         outbox::{self, Lane, Part},
         replies::{self, Progress},
         timers, versions,
@@ -73,6 +74,9 @@ pub fn freshness(tx: &Tx, bot: &Bot, attempt: &Attempt, progress: Progress) -> R
     let versions = versions::get(tx, attempt.conversation)?;
     if progress.begun || versions.current == attempt.covers || !Defence::Versions.is_up() {
         return Ok(Freshness::Fresh);
+    }
+    if Defence::Takeover.is_up() && handoffs::open(tx, attempt.conversation)?.is_some() {
+        return Ok(Freshness::Stale);
     }
     if progress.held_is_committed {
         return Ok(Freshness::Sealed("its note writes were already committed"));

@@ -8,8 +8,8 @@ use tokio::{
 };
 
 use super::{
-    Acquired, Answer, Ask, Attempt, Ended, Setback, Step, Turn, ending, held, obstacle, question,
-    stage::Draft, unseen::Written,
+    Acquired, Answer, Ask, Attempt, Ended, Setback, Step, Turn, ending, handoff, held, obstacle,
+    question, stage::Draft, unseen::Written,
 };
 use crate::{
     access::{self, Standing},
@@ -50,6 +50,15 @@ pub async fn generate(
         },
     }));
     match outcome {
+        Ok(Ok(Answer { hand_off: Some(reason), held, .. })) => {
+            let (held, usage) = (held::to_json(&held), turn.meter.usage());
+            turn.until_hearing(&mut Duration::default()).await?;
+            Err(turn
+                .end(move |tx, bot, attempt| {
+                    ending::hand_off(tx, bot, attempt, (&reason, held.as_deref()), &usage)
+                })
+                .await)
+        }
         Ok(Ok(answer)) if answer.text.is_empty() => {
             let usage = turn.meter.usage();
             Err(turn
@@ -92,9 +101,10 @@ async fn read_question<'a>(
         let covered = covered()?;
         let standing = access::standing_in(tx, bot, &own)?;
         let messages = question::with_files(tx, covered)?;
-        Ok((obstacle::find(tx, bot, (&own, standing), &messages, spent)?, messages, standing))
+        let obstacle = obstacle::find(tx, bot, (&own, standing), &messages, spent)?;
+        Ok((obstacle, messages, standing, handoff::is_offered(tx, bot, &own)?))
     });
-    let (obstacle, messages, standing) = match read.await {
+    let (obstacle, messages, standing, may_hand_off) = match read.await {
         Ok(read) => read,
         Err(fault) => {
             let fault = fault.to_string();
@@ -115,6 +125,7 @@ async fn read_question<'a>(
     Ok(Ask {
         conversation,
         is_owner,
+        may_hand_off,
         messages,
         attempt_number: spent + 1,
         turn,
@@ -145,7 +156,7 @@ async fn show_work(turn: &Turn<'_>, ask: &Ask<'_>) -> Infallible {
             next_typing = Instant::now() + capabilities.typing_interval;
             adapter.show(&turn.room, Activity::Typing).await;
         }
-        if !capabilities.previews || turn.room.is_group {
+        if !capabilities.previews || turn.room.is_group || turn.room.account().is_some() {
             sleep_until(next_typing).await;
             continue;
         }
@@ -160,12 +171,18 @@ async fn show_work(turn: &Turn<'_>, ask: &Ask<'_>) -> Infallible {
 
 fn draft(turn: &Turn<'_>, ask: &Ask<'_>, answer: Answer) -> Step<Draft> {
     let (bot, conversation) = (&turn.context.store.bot, &ask.conversation);
-    let remarks = bot.phrases.voice(conversation.language.as_deref()).lines(&answer.remarks);
+    let (remarks, asides) = match conversation.address.account() {
+        None => {
+            (bot.phrases.voice(conversation.language.as_deref()).lines(&answer.remarks), Vec::new())
+        }
+        Some(_) => (Vec::new(), answer.remarks),
+    };
     let last_message = ask.messages.last().ok_or(Ended)?.stored.id;
     Ok(Draft {
         pieces: render::answer(bot.capabilities.dialect, &answer.text, &remarks),
         reply_to: turn.room.is_group.then_some(last_message),
         usage: turn.meter.usage(),
+        asides,
         reply: Reply {
             generation: ask.generation.get().ok_or(Ended)?,
             covers: turn.attempt.covers,

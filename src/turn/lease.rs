@@ -113,20 +113,11 @@ impl<'a> Turn<'a> {
         transition: impl Transition<T> + Copy,
     ) -> Step<T> {
         let (mut longest_commit, mut waited_for_lag) = (MOST_LAG, Duration::ZERO);
-        let may_go = |waited_for_lag| {
-            self.may_speak()
-                && (!self.context.hearing.is_lagging() || waited_for_lag >= LONGEST_WAIT_FOR_LAG)
-        };
         loop {
-            while !may_go(waited_for_lag) {
-                if self.may_speak() {
-                    waited_for_lag += LOOK_AGAIN;
-                }
-                self.watching(sleep(LOOK_AGAIN)).await?;
-            }
+            self.until_hearing(&mut waited_for_lag).await?;
             let asked_at = Instant::now();
             let verdict = self.step(transition).await?;
-            if may_go(waited_for_lag) && asked_at.elapsed() <= longest_commit {
+            if self.may_go(waited_for_lag) && asked_at.elapsed() <= longest_commit {
                 if waited_for_lag >= LONGEST_WAIT_FOR_LAG {
                     tracing::warn!(
                         "storing messages is always slow, so a reply may miss a late one"
@@ -137,6 +128,22 @@ impl<'a> Turn<'a> {
             longest_commit =
                 (longest_commit * 2).min(self.context.store.bot.settings.lease.ttl / 2);
         }
+    }
+
+    /// Waits until all that people have said is stored, so that the next step can see it.
+    pub async fn until_hearing(&self, waited_for_lag: &mut Duration) -> Step<()> {
+        while !self.may_go(*waited_for_lag) {
+            if self.may_speak() {
+                *waited_for_lag += LOOK_AGAIN;
+            }
+            self.watching(sleep(LOOK_AGAIN)).await?;
+        }
+        Ok(())
+    }
+
+    fn may_go(&self, waited_for_lag: Duration) -> bool {
+        self.may_speak()
+            && (!self.context.hearing.is_lagging() || waited_for_lag >= LONGEST_WAIT_FOR_LAG)
     }
 
     /// Runs `work`, unless the turn is first overtaken, fenced or due to be handed over.

@@ -16,6 +16,7 @@ pub mod delivery;
 pub mod ending;
 mod gate;
 mod generate;
+pub mod handoff;
 mod held;
 mod lease;
 mod obstacle;
@@ -89,7 +90,7 @@ async fn answer(turn: &Turn<'_>, acquired: Acquired, slot: OwnedSemaphorePermit)
         // 3. Generate.
         let draft = generate(turn, acquired, slot).await?;
         // 4. Stage.
-        turn.step(move |tx, _, attempt| stage(tx, attempt, &draft).map(Ok)).await?;
+        turn.step(move |tx, bot, attempt| stage(tx, bot, attempt, &draft).map(Ok)).await?;
     }
     let (adapter, mut failed_sends) = (turn.context.adapter, 0);
     loop {

@@ -2,14 +2,20 @@
 
 use std::time::Duration;
 
-use super::{ATTEMPTS, Attempt, Ended, Question, ending, held, question::Message};
+use super::{ATTEMPTS, Attempt, Ended, Question, ending, handoff, held, question::Message};
 use crate::{
     access::Standing,
     bot::Bot,
     budget::{self, Exhausted},
     notices,
     phrases::{Phrase, Words},
-    records::{conflicts::Waste, conversations::Conversation, messages::Outcome, versions},
+    records::{
+        conflicts::Waste,
+        conversations::{self, Conversation},
+        handoffs::Cause,
+        messages::Outcome,
+        versions,
+    },
     store::{Result, Tx},
     time::SECOND,
 };
@@ -17,7 +23,9 @@ use crate::{
 pub enum Obstacle {
     /// The turn ends with this outcome, and these lines for the person.
     Refusal(Outcome, Vec<Words>),
+    OverBudget(Phrase),
     OutOfAttempts,
+    WithPeople,
     /// The person's `/forget` must finish first.
     Erasure,
     /// Another turn must first commit what it holds.
@@ -32,15 +40,16 @@ pub fn find(
     spent: u32,
 ) -> Result<Option<Obstacle>> {
     let is_owner = standing == Standing::Owner;
-    let over_budget = |phrase: Phrase| Obstacle::Refusal(Outcome::OverBudget, vec![phrase.into()]);
+
     Ok(Some(match budget::exhausted(tx, &bot.settings.budget, &conversation.person, is_owner)? {
+        _ if conversation.is_with_people => Obstacle::WithPeople,
         _ if messages.is_empty() => Obstacle::Refusal(Outcome::Deleted, Vec::new()),
         _ if standing == Standing::Denied => Obstacle::Refusal(Outcome::Denied, Vec::new()),
         _ if conversation.is_being_erased => Obstacle::Erasure,
         _ if spent >= ATTEMPTS => Obstacle::OutOfAttempts,
         _ if spent > 0 && held::must_wait(tx, conversation.id)? => Obstacle::Queue,
-        Some(Exhausted::Allowance) => over_budget(Phrase::OverAllowance),
-        Some(Exhausted::Cap) => over_budget(Phrase::OverCap),
+        Some(Exhausted::Allowance) => Obstacle::OverBudget(Phrase::OverAllowance),
+        Some(Exhausted::Cap) => Obstacle::OverBudget(Phrase::OverCap),
         None if messages.iter().any(Message::is_readable) => return Ok(None),
         None => {
             let remarks = Question::merge(messages, None, 0).remarks;
@@ -63,6 +72,14 @@ pub fn give_way(tx: &Tx, bot: &Bot, attempt: &Attempt, obstacle: &Obstacle) -> R
             notices::say_all(tx, bot, id, lines)?;
             ending::finish(tx, id, attempt.covers, *outcome).map(|_| Ended)
         }
+        Obstacle::OverBudget(_) if handoff::is_offered(tx, bot, &conversations::get(tx, id)?)? => {
+            handoff::from_turn(tx, bot, attempt, Cause::Budget, "")
+        }
+        Obstacle::OverBudget(phrase) => {
+            notices::say(tx, bot, id, *phrase)?;
+            ending::finish(tx, id, attempt.covers, Outcome::OverBudget).map(|_| Ended)
+        }
+        Obstacle::WithPeople => handoff::attend(tx, bot, attempt),
         Obstacle::OutOfAttempts => {
             let cause = "its last attempt ended in a crash";
             ending::give_up(tx, bot, attempt, cause, Phrase::Failed.into(), Waste::default())

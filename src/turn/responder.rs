@@ -41,6 +41,8 @@ pub trait Responder {
 pub struct Ask<'a> {
     pub conversation: Conversation,
     pub is_owner: bool,
+    /// Whether there are operators to hand this turn to.
+    pub may_hand_off: bool,
     /// Those that the turn covers, in order. At least one can be read.
     pub messages: Vec<Message>,
     /// Counted from one.
@@ -52,6 +54,7 @@ pub struct Ask<'a> {
     pub(super) is_working: watch::Sender<bool>,
 }
 
+#[derive(Default)]
 pub struct Answer {
     /// As the responder saw it, for the history.
     pub question: String,
@@ -60,6 +63,8 @@ pub struct Answer {
     /// What the bot must add about things left out.
     pub remarks: Vec<Words>,
     pub held: Held,
+    /// The reason for calling a person, in place of `text`. [`Ask::may_hand_off`] must allow it.
+    pub hand_off: Option<String>,
 }
 
 pub enum Setback {

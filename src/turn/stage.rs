@@ -2,8 +2,11 @@
 
 use super::Attempt;
 use crate::{
+    bot::Bot,
     ids::MessageId,
     model::Usage,
+    notices,
+    phrases::Words,
     records::{
         ledger, outbox,
         replies::{self, Reply},
@@ -17,14 +20,17 @@ pub struct Draft {
     pub pieces: Vec<Piece>,
     pub reply_to: Option<MessageId>,
     pub usage: Usage,
+    /// The bot's own remarks, where they may not stand below the answer.
+    pub asides: Vec<Words>,
 }
 
-pub fn stage(tx: &Tx, attempt: &Attempt, draft: &Draft) -> Result<()> {
+pub fn stage(tx: &Tx, bot: &Bot, attempt: &Attempt, draft: &Draft) -> Result<()> {
     let id = attempt.conversation;
     if replies::get(tx, id)?.is_some() {
         return Ok(());
     }
     replies::insert(tx, id, &draft.reply)?;
     ledger::measure(tx, draft.reply.generation, &draft.usage)?;
+    notices::say_all(tx, bot, id, &draft.asides)?;
     outbox::push_reply(tx, id, &draft.pieces, draft.reply_to)
 }

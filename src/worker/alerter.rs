@@ -77,7 +77,7 @@ async fn send(store: &BotStore, adapter: &dyn Adapter, Untold { raised_at, alert
         }
         let language = conversations::get(tx, id)?.language;
         let text = &bot.phrases.voice(language.as_deref()).say(notices::alerts::phrase(alert));
-        notices::push(tx, id, Notice { text, alert: Some(alert), ..Notice::default() })
+        notices::push(tx, bot, id, Notice { text, alert: Some(alert), ..Notice::default() })
     });
     let _ = tell.await;
 }

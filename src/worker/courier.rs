@@ -1,20 +1,28 @@
-//! Sends notices and the replies to commands. They need no lease: each is marked `sending` by itself.
+//! Sends all that is not a turn's reply: notices, relays and operators' messages. They need no
+//! lease: each is marked `sending` by itself.
 
 use std::{convert::Infallible, pin::pin, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::SWEEP;
+use std::{cell::OnceCell, sync::Arc};
+
+use super::{SWEEP, desk};
 use crate::{
     bot::Bot,
-    ids::{ConversationId, PartId},
-    notices::MOST_REFUSALS,
-    platform::{Address, Pacer, Priority, Rate, Sent},
+    ids::{ChatId, ConversationId, PartId},
+    notices::{
+        MOST_REFUSALS,
+        alerts::{Alert, raise},
+        relay,
+    },
+    phrases::Phrase,
+    platform::{Adapter, Address, Pacer, Priority, Rate, Sent},
     records::{
         alerts,
         conflicts::{Conflict, ConflictKind},
         conversations,
-        outbox::{self, Lane, Part, Syntax},
+        outbox::{self, Author, File, Lane, Part, Syntax},
     },
     render::{self, Piece},
     store::{Lock, Result, Tx},
@@ -26,30 +34,50 @@ use crate::{jobs::Jobs, turn::Context};
 /// Strangers get a small share of the platform's rate limit.
 const REFUSALS: Rate = Rate { sends: 5, per: SECOND };
 
+/// The lanes that are being sent, each with where it leads.
+pub type Lanes = Jobs<(ConversationId, Lane), Address>;
+
 pub async fn run(
     context: Context<'_>,
-    sending: &Jobs<ConversationId, Address>,
-) -> (Infallible, Infallible) {
-    let refusals = Pacer::new(REFUSALS);
-    let deliver = async |id, room| drop(deliver(context, &refusals, id, room).await);
-    futures_util::join!(find_notices(context, sending), sending.work(deliver))
+    sending: &Lanes,
+    neighbours: &[Arc<dyn Adapter>],
+) -> ((), Infallible, Infallible) {
+    let (refusals, operators) = (Pacer::new(REFUSALS), OnceCell::new());
+    let find_operators = async { drop(desk::find(context).await.map(|room| operators.set(room))) };
+    let deliver =
+        async |lane, room| drop(deliver(context, (&refusals, neighbours), lane, room).await);
+    futures_util::join!(
+        find_operators,
+        find_notices(context, sending, &operators),
+        sending.work(deliver)
+    )
 }
 
-async fn find_notices(context: Context<'_>, sending: &Jobs<ConversationId, Address>) -> Infallible {
+async fn find_notices(
+    context: Context<'_>,
+    sending: &Lanes,
+    operators: &OnceCell<Address>,
+) -> Infallible {
     let mut warned_at = None::<Instant>;
     loop {
         let changed = pin!(context.store.shared.signals.notices.notified());
         let mut is_idle = false;
         if context.hearing.is_caught_up() {
-            let waiting = context.store.peek(|tx, bot| {
-                let waiting = outbox::with_notices(tx, bot.id())?;
+            let takes_relays = operators.get().is_some();
+            let waiting = context.store.peek(move |tx, bot| {
+                let waiting = outbox::with_notices(tx, bot.id(), takes_relays)?;
                 let refusals = if waiting.is_empty() { 0 } else { outbox::waiting_refusals(tx)? };
                 Ok((waiting, refusals))
             });
             let (waiting, refusals) = waiting.await.unwrap_or_default();
             is_idle = waiting.is_empty();
-            for (id, room) in waiting {
-                sending.offer(id, room);
+            for (id, lane, room) in waiting {
+                let destination = match (lane, operators.get(), room.account()) {
+                    (Lane::Relay, Some(operators), _) => operators.clone(),
+                    (Lane::AccountOwner, _, Some(owner)) => Address::private(ChatId(owner.0)),
+                    _ => room,
+                };
+                sending.offer((id, lane), destination);
             }
             if refusals >= MOST_REFUSALS && warned_at.is_none_or(|at| at.elapsed() > MINUTE) {
                 tracing::warn!(
@@ -62,16 +90,17 @@ async fn find_notices(context: Context<'_>, sending: &Jobs<ConversationId, Addre
     }
 }
 
-/// Sends one conversation's notices, in order.
+/// Sends one lane's notices, in order.
 async fn deliver(
     context: Context<'_>,
-    refusals: &Pacer,
-    id: ConversationId,
+    (refusals, neighbours): (&Pacer, &[Arc<dyn Adapter>]),
+    (id, lane): (ConversationId, Lane),
     room: Address,
 ) -> Result<()> {
     let mut setbacks = 0;
     while context.hears(&room) {
-        let Some(next) = context.store.commit(move |tx, bot| next_free(tx, bot, id)).await? else {
+        let Some(next) = context.store.commit(move |tx, bot| next_free(tx, bot, id, lane)).await?
+        else {
             break;
         };
         let wait = async {
@@ -81,25 +110,39 @@ async fn deliver(
             if next.is_refusal {
                 refusals.wait_overall().await;
             }
+            let bytes = match &next.file {
+                Some(file) => fetch(context, neighbours, file).await,
+                None => Ok(Vec::new()),
+            };
             context.adapter.wait_to_send(&room, Priority::Notice).await;
+            bytes
         };
-        if context.stopping.run_until_cancelled(wait).await.is_none() {
-            break;
-        }
+        let Some(bytes) = context.stopping.run_until_cancelled(wait).await else { break };
         let (dialect, text) = (context.store.bot.capabilities.dialect, &next.outgoing.plain);
         let pieces = match next.unrendered {
+            Some(_) if lane != Lane::Notice => render::headed(dialect, text),
             Some(Syntax::Plain) => render::plain(dialect, text),
             Some(Syntax::Markdown) => render::answer(dialect, text, &[]),
             None => Vec::new(),
         };
-        let Some(part) =
+        let Some(mut part) =
             context.store.commit(move |tx, bot| start_sending(tx, bot, &next, &pieces)).await?
         else {
             continue;
         };
+        part.outgoing.room = room.clone();
+        let send = async {
+            match (&part.file, bytes) {
+                (None, _) => context.adapter.send(&part.outgoing).await,
+                (Some(file), Ok(bytes)) => {
+                    context.adapter.send_file(&part.outgoing, &file.name, &bytes).await
+                }
+                (Some(_), Err(cause)) => Sent::RefusedForGood(cause),
+            }
+        };
         let sent = tokio::select! {
             biased;
-            sent = context.adapter.send(&part.outgoing) => sent,
+            sent = send => sent,
             never = keep_sending(context, part.id) => match never {},
         };
         setbacks = if matches!(sent, Sent::RefusedForNow(_) | Sent::Unknown(_)) {
@@ -112,10 +155,24 @@ async fn deliver(
     Ok(())
 }
 
+/// Downloads a file from the platform that it was sent on.
+async fn fetch(
+    context: Context<'_>,
+    neighbours: &[Arc<dyn Adapter>],
+    file: &File,
+) -> Result<Vec<u8>, String> {
+    let mut adapters =
+        [context.adapter].into_iter().chain(neighbours.iter().map(|adapter| &**adapter));
+    let source = adapters.find(|adapter| adapter.capabilities().bot.platform() == file.platform);
+    let source = source.ok_or(format!("this process has no token for {}", file.platform))?;
+    let limit = context.store.bot.settings.limits.file_bytes();
+    crate::media::download(source, &file.reference, limit).await.map_err(|error| error.to_string())
+}
+
 /// The first notice, unless somebody is sending it. One that was abandoned is in doubt.
-fn next_free(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<Option<Part>> {
+fn next_free(tx: &Tx, bot: &Bot, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
     tx.lock(Lock::Conversation(id))?;
-    while let Some(part) = outbox::first(tx, id, Lane::Notice)? {
+    while let Some(part) = outbox::first(tx, id, lane)? {
         if !part.is_sending {
             return Ok(Some(part));
         }
@@ -137,7 +194,7 @@ fn start_sending(tx: &Tx, bot: &Bot, wanted: &Part, pieces: &[Piece]) -> Result<
     tx.lock(Lock::Conversation(wanted.conversation))?;
     let first = || {
         Result::<_>::Ok(
-            outbox::first(tx, wanted.conversation, Lane::Notice)?
+            outbox::first(tx, wanted.conversation, wanted.lane)?
                 .filter(|part| part.id == wanted.id),
         )
     };
@@ -171,7 +228,8 @@ fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
     }
 }
 
-/// A notice that fails is logged, and causes no other. An alert that fails counts as not told.
+/// A notice that fails is logged. An alert then counts as not told, and operators learn of what
+/// did not pass between them and a person.
 fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
     let id = part.conversation;
     if let Sent::Unknown(cause) = sent {
@@ -181,10 +239,20 @@ fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
     if let Delivery::Undeliverable(cause) = &delivery {
         Conflict::new(ConflictKind::Undeliverable, id, &format!("a notice: {cause}")).log(tx)?;
     }
-    match (part.alert, delivery) {
-        (Some(alert), Delivery::Undeliverable(_) | Delivery::GivenUp) => {
-            alerts::mark_untold(tx, &conversations::get(tx, id)?.person, alert)
+    let words = match delivery {
+        Delivery::Undeliverable(cause) => Phrase::RelayUndelivered.with("cause", cause),
+        Delivery::GivenUp => Phrase::RelayInDoubt.into(),
+        Delivery::Delivered | Delivery::Ready | Delivery::Doubted => return Ok(()),
+    };
+    match part {
+        Part { alert: Some(alert), .. } => {
+            alerts::mark_untold(tx, &conversations::get(tx, id)?.person, *alert)
         }
+        Part { author: Some(Author::Operator), .. } => relay::say(tx, bot, id, words),
+        Part { file: Some(file), .. } => {
+            relay::say(tx, bot, id, Phrase::RelayFileLost.with("name", &file.name))
+        }
+        Part { lane: Lane::Relay, .. } => raise(tx, Alert::Operators),
         _ => Ok(()),
     }
 }

@@ -73,7 +73,7 @@ impl Inbox for Worker {
     }
 
     fn commands(&self, language: Option<&str>) -> Vec<Listing> {
-        commands::listings(&self.store.bot.phrases.voice(language))
+        commands::listings(&self.store.bot.settings, &self.store.bot.phrases.voice(language))
     }
 
     fn languages(&self) -> Vec<String> {

@@ -6,6 +6,7 @@
 mod alerter;
 mod chores;
 mod courier;
+mod desk;
 mod inbox;
 mod opening;
 mod pruner;
@@ -26,7 +27,7 @@ use crate::{
         fetcher::{self, Fetcher},
         transcriber::Transcriber,
     },
-    platform::{Adapter, Address, Hearing, HearingMonitor},
+    platform::{Adapter, Hearing, HearingMonitor},
     records::intake,
     turn::{self, Responder, Slots},
 };
@@ -40,12 +41,14 @@ pub struct Worker {
     pub store: BotStore,
     pub hearing: Arc<HearingMonitor>,
     adapter: Arc<dyn Adapter>,
+    /// This process's other platforms, whose files may have to be passed on to this one.
+    pub neighbours: Vec<Arc<dyn Adapter>>,
     responder: Box<dyn Responder>,
     slots: Arc<Slots>,
     transcriber: Option<Transcriber>,
     stopping: CancellationToken,
     turns: Jobs<(ConversationId, Subject), OwnedSemaphorePermit>,
-    notices: Jobs<ConversationId, Address>,
+    notices: courier::Lanes,
 }
 
 impl Worker {
@@ -56,10 +59,21 @@ impl Worker {
         slots: Arc<Slots>,
         stopping: &CancellationToken,
     ) -> Self {
-        let (hearing, turns, notices) = Default::default();
+        let (hearing, neighbours, turns, notices) = Default::default();
         let (transcriber, stopping) =
             (Transcriber::from_settings(&store.bot.settings), stopping.child_token());
-        Self { store, hearing, adapter, responder, slots, transcriber, stopping, turns, notices }
+        Self {
+            store,
+            hearing,
+            adapter,
+            neighbours,
+            responder,
+            slots,
+            transcriber,
+            stopping,
+            turns,
+            notices,
+        }
     }
 
     /// Serves until it is stopped, or until its adapter ends.
@@ -73,7 +87,7 @@ impl Worker {
         // Polled only when woken, unlike the parts of a `join!`.
         let mut work = FuturesUnordered::from_iter([
             scheduler::run(self.context(), &self.turns, &self.slots).map(drop).boxed_local(),
-            courier::run(self.context(), &self.notices).map(drop).boxed_local(),
+            courier::run(self.context(), &self.notices, &self.neighbours).map(drop).boxed_local(),
             fetcher::run(&fetcher).map(drop).boxed_local(),
             self.responder.chores().map(drop).boxed_local(),
             alerter::run(&self.store, &*self.adapter, &self.hearing).map(drop).boxed_local(),

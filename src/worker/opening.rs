@@ -5,7 +5,7 @@ use crate::{
     bot::{Bot, BotStore},
     notices,
     phrases::Phrase,
-    records::{backups, messages::Outcome, timers},
+    records::{backups, handoffs, messages::Outcome, timers},
     store::{Lock, Result, Tx},
     turn::ending,
 };
@@ -36,7 +36,9 @@ fn recover_from_backup(tx: &Tx, bot: &Bot) -> Result<()> {
     if !backups::take_mark(tx)? {
         return Ok(());
     }
-    let pending = timers::all(tx)?;
+    let mut pending = timers::all(tx)?;
+    let with_people = handoffs::all_open(tx)?;
+    pending.retain(|id| with_people.iter().all(|(handed_off, _)| handed_off != id));
     tx.lock_all(pending.iter().copied().map(Lock::Conversation))?;
     tx.lock_all(ending::locks_to_cancel(tx, &pending)?)?;
     for id in pending {

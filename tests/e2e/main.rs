@@ -45,6 +45,7 @@ mod fakes;
 mod faults;
 mod forgetting;
 mod groups;
+mod handoff;
 mod layers;
 mod media;
 mod models;

@@ -38,6 +38,9 @@ pub fn begin_history(tx: &Tx, bot: &Bot, new: &New) -> Result<()> {
 /// Makes the last turn's messages wait again, in place of its exchange.
 pub fn retry(tx: &Tx, call: &Call) -> Response {
     let conversation = conversations::get(tx, call.id)?;
+    if conversation.is_with_people {
+        return call.says(Phrase::AlreadyHandedOff);
+    }
     if timers::get(tx, call.id)?.is_some() || conversation.is_being_erased {
         return call.says(Phrase::StillWorking);
     }

@@ -7,15 +7,15 @@
 use super::{Call, Response};
 use crate::{
     bot::Bot,
-    ids::{ConversationId, Scope, Subject, Version},
+    ids::{ConversationId, Subject, Version},
     notices,
     phrases::Phrase,
     records::{
         conversations,
         erasures::{self, Erasure},
-        history, journal, ledger,
+        handoffs, history, journal, ledger,
         messages::{self, Outcome},
-        notes, people, versions,
+        notes, outbox, people, versions,
     },
     store::{Batch, Lock, Result, Signal, Tx},
     time::Time,
@@ -27,14 +27,20 @@ pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
     let (mut locks, mut private_scopes) = (ending::locks_to_cancel(tx, &ids)?, Vec::new());
     for &id in &ids {
         locks.extend(history::touched_by(tx, id)?.into_iter().map(Lock::History));
-        let address = conversations::get(tx, id)?.address;
-        if !address.is_group {
-            private_scopes.push(Scope::from(call.sender.beside(&address.chat.0)));
+        let conversation = conversations::get(tx, id)?;
+        if !conversation.address.is_group {
+            private_scopes.push(conversation.scope());
         }
     }
     tx.lock_all(locks.into_iter().chain(private_scopes.iter().cloned().map(Lock::Notes)))?;
 
     for &id in &ids {
+        let was_with_people = handoffs::open(tx, id)?.is_some();
+        handoffs::delete(tx, id)?;
+        outbox::delete_relays(tx, id)?;
+        if was_with_people {
+            journal::add(tx, id, journal::Kind::Resume, "by /forget", "")?;
+        }
         ending::cancel(tx, call.bot, id, Outcome::Stopped)?;
         ledger::erase_unseen(tx, id, Time(0), Time::END)?;
         journal::erase_texts(tx, id)?;
@@ -68,7 +74,7 @@ pub fn go_on_forgetting(tx: &Tx, bot: &Bot, person: &Subject) -> Result<bool> {
     erasures::delete(tx, person)?;
     let language = conversations::get(tx, erasure.conversation)?.language;
     let words = bot.phrases.voice(language.as_deref()).say(Phrase::Forgotten);
-    notices::tell(tx, erasure.conversation, &words, erasure.reply_to).map(|()| false)
+    notices::tell(tx, bot, erasure.conversation, &words, erasure.reply_to).map(|()| false)
 }
 
 /// Returns whether that was the last.

@@ -2,12 +2,14 @@
 
 mod conversation;
 mod forget;
+mod handoff;
 mod owner;
 mod personal;
 
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
 pub use self::{conversation::begin_history, forget::go_on_forgetting};
+use super::{locate::Located, operators::Speaker};
 use crate::{
     access::Standing,
     bot::Bot,
@@ -18,6 +20,7 @@ use crate::{
         conversations,
         messages::{New, Outcome},
     },
+    settings::Settings,
     store::{Result, Tx},
 };
 
@@ -26,6 +29,7 @@ use crate::{
 pub enum Command {
     Start,
     Help,
+    Human,
     New,
     Stop,
     Retry,
@@ -39,6 +43,9 @@ pub enum Command {
     Block,
     Persona,
     Model,
+    Takeover,
+    Resume,
+    Waiting,
     /// A `/word` that is none of these.
     Unknown,
 }
@@ -66,6 +73,28 @@ impl Command {
         matches!(self, Self::Allow | Self::Block | Self::Persona | Self::Model)
     }
 
+    /// Owners may give these too, in their private chat.
+    pub fn is_for_operators(self) -> bool {
+        matches!(self, Self::Takeover | Self::Resume | Self::Waiting)
+    }
+
+    /// Whether help and menus have any reason to show it.
+    fn is_of_use(self, settings: &Settings) -> bool {
+        let budget = &settings.budget;
+        match self {
+            Self::Human | Self::Takeover | Self::Resume | Self::Waiting => {
+                settings.handoff.to.is_some()
+            }
+            Self::Notes => settings.notes.enabled,
+            Self::Usage => budget.daily_tokens.is_some() || budget.daily_money.is_some(),
+            _ => true,
+        }
+    }
+
+    fn is_for_staff(self) -> bool {
+        self.is_for_owners() || self.is_for_operators() || matches!(self, Self::Claim | Self::Id)
+    }
+
     /// Its description, and the name of its argument if it takes one.
     fn usage(self) -> Option<(Phrase, Option<&'static str>)> {
         Some(match self {
@@ -84,32 +113,46 @@ impl Command {
             Self::Block => (Phrase::CommandBlock, Some("id")),
             Self::Persona => (Phrase::CommandPersona, Some("text")),
             Self::Model => (Phrase::CommandModel, Some("name")),
+            Self::Human => (Phrase::CommandHuman, Some("reason")),
+            Self::Takeover => (Phrase::CommandTakeover, Some("id")),
+            Self::Resume => (Phrase::CommandResume, Some("id")),
+            Self::Waiting => (Phrase::CommandWaiting, None),
             Self::Unknown => return None,
         })
     }
 }
 
-pub fn listings(voice: &Voice) -> Vec<Listing> {
+pub fn listings(settings: &Settings, voice: &Voice) -> Vec<Listing> {
     let list = |command: Command| {
         let (phrase, argument) = command.usage()?;
         Some(Listing {
             name: command.into(),
             description: voice.say(phrase),
             argument,
-            is_for_setup: command == Command::Claim,
+            is_for_staff: command.is_for_staff() || !command.is_of_use(settings),
             is_private: !matches!(
                 command,
-                Command::New | Command::Stop | Command::Retry | Command::Resend
+                Command::New
+                    | Command::Stop
+                    | Command::Retry
+                    | Command::Resend
+                    | Command::Takeover
+                    | Command::Resume
             ),
         })
     };
-    Command::iter().filter_map(list).collect()
+    let is_offered = |command: &Command| command.is_of_use(settings) || *command == Command::Usage;
+    Command::iter().filter(is_offered).filter_map(list).collect()
 }
 
-/// Anything else that starts with a slash, such as a path, is a message. So is a forwarded command.
+/// Anything else that starts with a slash, such as a path, is a message. So is a forwarded command,
+/// and any in the chat of somebody's account.
 pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
-    let rest =
-        message.text.trim().strip_prefix('/').filter(|_| message.forwarded_from.is_none())?;
+    let rest = message
+        .text
+        .trim()
+        .strip_prefix('/')
+        .filter(|_| message.forwarded_from.is_none() && message.room.account().is_none())?;
     let (name, argument) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
     let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -134,13 +177,18 @@ pub fn needs_admin_status(message: &Incoming) -> bool {
 }
 
 /// The conversations that a command may change, besides the one it is given in.
-pub fn other_conversations(
+pub(super) fn other_conversations(
     tx: &Tx,
     bot: &Bot,
-    message: &Incoming,
-    standing: Standing,
+    located: &Located,
 ) -> Result<Vec<ConversationId>> {
+    let (message, standing) = (&*located.message, located.standing);
     match parse(message) {
+        Some((Command::Takeover | Command::Resume, argument))
+            if standing == Standing::Owner || located.speaker == Speaker::Operator =>
+        {
+            Ok(Vec::from_iter(handoff::named(tx, bot, message, argument)?))
+        }
         Some((Command::Forget, _)) => {
             conversations::of_person(tx, &bot.id().subject(&message.sender))
         }
@@ -160,6 +208,8 @@ struct Call<'a> {
     id: ConversationId,
     sender: Subject,
     is_owner: bool,
+    /// Whether it was given in the operators' chat.
+    is_operator: bool,
     governs_room: bool,
     argument: &'a str,
     voice: Voice<'a>,
@@ -182,11 +232,11 @@ impl Call<'_> {
 /// What the bot says back, if anything.
 type Response = Result<Option<String>>;
 
-pub fn run(
+pub(super) fn run(
     tx: &Tx,
     bot: &Bot,
     new: &New,
-    standing: Standing,
+    (standing, speaker): (Standing, Speaker),
     command: Command,
     argument: &str,
 ) -> Response {
@@ -197,12 +247,31 @@ pub fn run(
         id: new.conversation,
         sender: bot.id().subject(&new.message.sender),
         is_owner: standing == Standing::Owner,
+        is_operator: speaker == Speaker::Operator,
         governs_room: governs_room(new.message, standing),
         argument,
         voice: bot.phrases.voice(new.message.language.as_deref()),
     };
+    let is_staff = call.is_operator || call.is_owner;
     match command {
         _ if command.is_for_owners() && !call.is_owner => call.says(Phrase::OnlyOwners),
+        _ if (command == Command::Human || (command.is_for_operators() && !is_staff))
+            && !command.is_of_use(&bot.settings) =>
+        {
+            call.says(Phrase::UnknownCommand)
+        }
+        Command::Human => handoff::human(tx, call),
+        Command::Resume
+            if !call.is_operator
+                && argument.is_empty()
+                && (!call.is_owner || conversations::get(tx, call.id)?.is_with_people) =>
+        {
+            handoff::resume_own(tx, call)
+        }
+        _ if command.is_for_operators() && !is_staff => call.says(Phrase::OnlyOwners),
+        Command::Takeover => handoff::take_over(tx, call),
+        Command::Resume => handoff::resume(tx, call),
+        Command::Waiting => handoff::waiting(tx, call),
         Command::Start => call.says(Phrase::Start),
         Command::Help => Ok(Some(help(call))),
         Command::Unknown => call.says(Phrase::UnknownCommand),
@@ -225,7 +294,10 @@ pub fn run(
 fn help(call: &Call) -> String {
     let is_useful = |command: &Command| match command {
         Command::Start | Command::Help | Command::Claim => false,
-        command => call.is_owner || !command.is_for_owners(),
+        Command::Usage | Command::Id if call.is_owner => true,
+        command if !command.is_of_use(&call.bot.settings) => false,
+        command if call.is_operator && !call.is_owner => command.is_for_operators(),
+        command => call.is_owner || !command.is_for_staff(),
     };
     let line =
         |command: Command| Some(format!("\n/{command} – {}", call.voice.say(command.usage()?.0)));

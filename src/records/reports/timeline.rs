@@ -39,8 +39,9 @@ pub struct Generation {
     pub tokens: i64,
     pub estimated: bool,
     pub unseen: Option<String>,
+    pub is_sent: bool,
 }
-from_row!(Generation: at, conversation, finished_at, closed_at, purpose, fate, model, tokens, estimated, unseen);
+from_row!(Generation: at, conversation, finished_at, closed_at, purpose, fate, model, tokens, estimated, unseen, is_sent);
 
 pub struct Answer {
     pub at: Time,
@@ -85,7 +86,7 @@ const MESSAGES: &str = "id, stored_at, sent_at, conversation_id, outcome, window
 
 pub fn generations(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Generation>> {
     let source = "started_at, conversation_id, finished_at, closed_at, purpose, outcome, model,
-        prompt_tokens + completion_tokens, estimated, unseen FROM generations";
+        prompt_tokens + completion_tokens, estimated, unseen, COALESCE(turn_ms + 1, 0) FROM generations";
     latest(tx, filter, source, ("started_at >= ?3 AND started_at < ?4", "started_at"), most)
 }
 

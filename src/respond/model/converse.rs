@@ -3,7 +3,6 @@
 use super::{
     ModelResponder,
     models::Candidate,
-    note_tools::{NoteTools, TOOLS},
     prompt::{MOST_IMAGES, Prompt, PromptParts},
 };
 use crate::{
@@ -11,9 +10,8 @@ use crate::{
     ids::MediaId,
     media::image::LARGEST_IMAGE,
     model::{Completion, Ending, Failure, Image, Message, ModelError, Request},
-    notes::Write,
     records::media,
-    turn::Ask,
+    turn::{Answer, Ask, Setback},
 };
 
 const TOOL_ROUNDS: usize = 8;
@@ -22,8 +20,12 @@ const SHRINKS: usize = 4;
 pub struct Draft {
     pub completion: Completion,
     pub prompt: Prompt,
-    pub writes: Vec<Write>,
+    /// What the tools hold for the gate.
+    pub of_tools: Answer,
 }
+
+/// The inner error is the model's, and the outer one ends the generation whatever the model does.
+type Drafted = Result<Result<Draft, ModelError>, Setback>;
 
 /// Asks the model, with a smaller prompt each time that it overflows.
 pub async fn draft(
@@ -31,14 +33,13 @@ pub async fn draft(
     ask: &Ask<'_>,
     model: &Candidate,
     parts: &PromptParts,
-) -> Result<Draft, ModelError> {
+) -> Drafted {
     let server = responder.models.server(model.rank);
     let images = load_images(&responder.store, parts.images()).await;
     let history = ask.conversation.history;
     let (mut limit, mut shrinks) = (server.prompt_limit(history), 0);
     loop {
-        let tools = NoteTools::new(&responder.store, ask.conversation.id, &parts.notes);
-        match converse(responder, ask, model, parts.prompt(limit, &images), tools).await {
+        match converse(responder, ask, model, parts.prompt(limit, &images)).await? {
             Err(error) if error.failure == Failure::Overflow && shrinks < SHRINKS => {
                 (limit, shrinks) = (parts.estimate(limit) * 3 / 5, shrinks + 1);
             }
@@ -47,7 +48,7 @@ pub async fn draft(
                 if shrinks > 0 && images.is_empty() && outcome.is_ok() {
                     server.shrink_to(history, limit.max(1024));
                 }
-                return outcome;
+                return Ok(outcome);
             }
         }
     }
@@ -60,17 +61,19 @@ async fn converse(
     ask: &Ask<'_>,
     model: &Candidate,
     mut prompt: Prompt,
-    mut notes: NoteTools<'_>,
-) -> Result<Draft, ModelError> {
+) -> Drafted {
     let client = &responder.models.server(model.rank).model;
-    let has_notes = responder.store.bot.settings.notes.enabled;
+    let mut toolbox = responder.toolbox(ask);
     let (mut said, mut round) = (Vec::<String>::new(), 0);
     loop {
-        let tools = if has_notes && round < TOOL_ROUNDS { TOOLS.as_slice() } else { &[] };
+        let tools = if round < TOOL_ROUNDS { toolbox.definitions.as_slice() } else { &[] };
         let about_tools = &prompt.about_tools;
         let request =
             Request { tools, about_tools, ..Request::plain(&model.name, &prompt.messages) };
-        let completion = client.complete(&request, ask.meter()).await?;
+        let completion = match client.complete(&request, ask.meter()).await {
+            Ok(completion) => completion,
+            Err(error) => return Ok(Err(error)),
+        };
         responder.report_losses(model, &completion.losses).await;
         let text = completion.text.trim();
         if !text.is_empty() {
@@ -79,12 +82,15 @@ async fn converse(
         }
         if completion.calls.is_empty() || tools.is_empty() {
             if said.is_empty() && !(ask.may_stay_silent() && completion.ending == Ending::Whole) {
-                return Err(emptiness(completion.ending));
+                return Ok(Err(emptiness(completion.ending)));
             }
             let completion = Completion { text: said.join("\n\n"), ..completion };
-            return Ok(Draft { completion, prompt, writes: notes.into_writes() });
+            return Ok(Ok(Draft { completion, prompt, of_tools: toolbox.answer }));
         }
-        let results = notes.serve(&completion.calls, prompt.limit / 2).await;
+        let results = toolbox.serve(&completion.calls, prompt.limit / 2).await?;
+        if toolbox.answer.hand_off.is_some() {
+            return Ok(Ok(Draft { completion, prompt, of_tools: toolbox.answer }));
+        }
         prompt.messages.push(Message::Assistant { text: completion.text, calls: completion.calls });
         prompt.messages.extend(results);
         prompt.trim();

@@ -3,12 +3,13 @@
 mod clock;
 mod converse;
 mod models;
-mod note_tools;
+
 mod past;
 mod prompt;
 mod silence;
 mod summariser;
 mod summary;
+mod tools;
 pub mod trial;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
@@ -17,7 +18,16 @@ use async_trait::async_trait;
 use tokio::time::sleep;
 
 pub use self::models::Models;
-use self::{converse::Draft, models::Candidate, note_tools::NoteAccess, prompt::PromptParts};
+use self::{
+    converse::Draft,
+    models::Candidate,
+    prompt::PromptParts,
+    tools::{
+        Toolbox,
+        hand_off::HandOff,
+        notes::{NoteAccess, NoteTools},
+    },
+};
 use crate::{
     bot::{Bot, BotStore},
     budget,
@@ -52,7 +62,7 @@ impl Responder for ModelResponder {
         let limit = self.models.server(model.rank).prompt_limit(ask.conversation.history);
         let parts = self.gather(ask, limit).await?;
         ask.begin(&model.name, parts.estimate(limit)).await?;
-        match converse::draft(self, ask, &model, &parts).await {
+        match converse::draft(self, ask, &model, &parts).await? {
             Ok(draft) => {
                 self.models.note_answer(&model);
                 Ok(self.answer(ask, parts, draft, limit))
@@ -75,23 +85,37 @@ impl ModelResponder {
         Self { store, models, slots, summaries: Jobs::default() }
     }
 
+    fn toolbox<'a>(&'a self, ask: &'a Ask<'a>) -> Toolbox<'a> {
+        let mut toolbox = Toolbox::default();
+        if self.store.bot.settings.notes.enabled {
+            toolbox.add(NoteTools::new(&self.store, ask.conversation.id, NoteAccess::of(ask)));
+        }
+        if ask.may_hand_off {
+            toolbox.add(HandOff::default());
+        }
+        toolbox
+    }
+
     async fn gather(&self, ask: &Ask<'_>, limit: i64) -> Result<PromptParts, Setback> {
-        let (conversation, is_owner) = (ask.conversation.clone(), ask.is_owner);
-        let read = self.store.read(move |tx, bot| {
-            let notes =
-                NoteAccess { own: bot.id().subject(&conversation.address.chat).into(), is_owner };
-            PromptParts::read(tx, bot, &conversation, notes, limit)
-        });
+        let (conversation, notes) = (ask.conversation.clone(), NoteAccess::of(ask));
+        let read = self
+            .store
+            .read(move |tx, bot| PromptParts::read(tx, bot, &conversation, notes.clone(), limit));
         let question = Question::merge(&ask.messages, ask.conversation.speaker(), limit);
-        Ok(read.await.map_err(|_| Setback::Ended)?.asking(question, ask.may_stay_silent()))
+        let tool_tokens = tokens::of_tools(&self.toolbox(ask).definitions);
+        Ok(read.await.map_err(|_| Setback::Ended)?.asking(
+            question,
+            ask.may_stay_silent(),
+            tool_tokens,
+        ))
     }
 
     /// Adds a word on whatever was left out, and asks for a summary if the history has grown long.
     fn answer(&self, ask: &Ask<'_>, parts: PromptParts, draft: Draft, limit: i64) -> Answer {
-        let Draft { mut completion, prompt, writes } = draft;
+        let Draft { mut completion, prompt, of_tools } = draft;
         if ask.may_stay_silent() && silence::is_chosen(&completion.text) {
             // Notes are written only at the gate of a reply.
-            completion.text = if writes.is_empty() { "" } else { "✓" }.into();
+            completion.text = if of_tools.held.is_empty() { "" } else { "✓" }.into();
         }
         let added = tokens::estimate(&prompt.question) + tokens::estimate(&completion.text);
         if summary::is_needed(parts.history_tokens() + added, limit) {
@@ -106,7 +130,7 @@ impl ModelResponder {
         ] {
             remarks.extend(applies.then(|| phrase.into()));
         }
-        Answer { question: prompt.question, text: completion.text, remarks, held: writes }
+        Answer { question: prompt.question, text: completion.text, remarks, ..of_tools }
     }
 
     async fn report_losses(&self, model: &Candidate, losses: &[Loss]) {

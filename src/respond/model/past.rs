@@ -61,13 +61,18 @@ fn fold(oldest_first: impl Iterator<Item = Entry>) -> Vec<Exchange> {
     for Entry { id, conversation, turn, at, role, text } in oldest_first {
         let new =
             Exchange { turn: (conversation, turn), last_entry: id, at, ..Exchange::default() };
+        let text = match role {
+            Role::Operator => format!("[A member of staff wrote this, not you]\n{text}"),
+            Role::Person | Role::Bot => text,
+        };
         match (role, exchanges.last_mut()) {
             (Role::Person, _) => exchanges.push(Exchange { question: text, ..new }),
-            (Role::Bot, Some(last)) if last.turn == new.turn => {
+            // What answers no question of its own has no turn, and follows the answer before it.
+            (_, Some(last)) if last.turn == new.turn || turn == Version(0) => {
                 let gap = if last.answer.is_empty() { "" } else { "\n\n" };
                 (last.answer, last.last_entry) = (format!("{}{gap}{text}", last.answer), id);
             }
-            (Role::Bot, _) => exchanges.push(Exchange { answer: text, ..new }),
+            _ => exchanges.push(Exchange { answer: text, ..new }),
         }
     }
     exchanges

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use super::{
     clock::Clock,
-    note_tools::{NoteAccess, TOOLS},
     past::{self, Exchange},
+    tools::notes::NoteAccess,
 };
 use crate::{
     bot::Bot,
@@ -38,13 +38,12 @@ pub struct PromptParts {
     /// Newest first.
     overheard: Vec<String>,
     pub question: Question,
-    pub notes: NoteAccess,
-    has_tools: bool,
+    tool_tokens: i64,
     may_stay_silent: bool,
 }
 
 pub struct Prompt {
-    /// The most tokens that it may take.
+    /// The most tokens that it may take, besides the tools' definitions.
     pub limit: i64,
     pub messages: Vec<Message>,
     pub about_tools: String,
@@ -59,8 +58,7 @@ pub struct Prompt {
 impl Prompt {
     /// Gives up the oldest exchanges for what the tools have added.
     pub fn trim(&mut self) {
-        let limit = self.limit - TOOLS.len() as i64 * tokens::PER_TOOL;
-        while self.past > 0 && self.messages.iter().map(Message::tokens).sum::<i64>() > limit {
+        while self.past > 0 && self.messages.iter().map(Message::tokens).sum::<i64>() > self.limit {
             let exchange = 1 + usize::from(matches!(self.messages[2], Message::Assistant { .. }));
             self.messages.drain(1..=exchange);
             self.past -= exchange;
@@ -110,14 +108,13 @@ impl PromptParts {
             clock: Clock { now: tx.now, zone: bot.settings.time_zone() },
             overheard,
             question: Question::default(),
-            notes,
-            has_tools: bot.settings.notes.enabled,
+            tool_tokens: 0,
             may_stay_silent: false,
         })
     }
 
-    pub fn asking(self, question: Question, may_stay_silent: bool) -> Self {
-        Self { question, may_stay_silent, ..self }
+    pub fn asking(self, question: Question, may_stay_silent: bool, tool_tokens: i64) -> Self {
+        Self { question, may_stay_silent, tool_tokens, ..self }
     }
 
     pub fn history_tokens(&self) -> i64 {
@@ -131,7 +128,7 @@ impl PromptParts {
         let text: i64 =
             texts.into_iter().chain(&self.overheard).map(|text| tokens::estimate(text)).sum();
         let images = self.question.images.len() as i64 * tokens::PER_IMAGE;
-        limit.min(text + images + self.history_tokens() + self.tool_tokens())
+        limit.min(text + images + self.history_tokens() + self.tool_tokens)
     }
 
     /// The images that the prompt may show, newest first.
@@ -145,7 +142,7 @@ impl PromptParts {
     pub fn prompt(&self, limit: i64, loaded: &[(MediaId, Image)]) -> Prompt {
         let system = Message::System(self.system(limit));
         let about_tools = self.about_tools(limit);
-        let mut left = limit - system.tokens() - self.tool_tokens() - tokens::PER_MESSAGE;
+        let mut left = limit - system.tokens() - self.tool_tokens - tokens::PER_MESSAGE;
         left -= tokens::estimate(&about_tools);
         let load = |ids: &[MediaId], most: i64| -> Vec<Image> {
             let find = |id: &MediaId| {
@@ -196,7 +193,7 @@ impl PromptParts {
         messages.push(system);
         messages.reverse();
         Prompt {
-            limit,
+            limit: limit - self.tool_tokens,
             past: messages.len() - 2,
             messages,
             about_tools,
@@ -219,7 +216,7 @@ impl PromptParts {
     }
 
     fn about_tools(&self, limit: i64) -> String {
-        if self.has_tools {
+        if !self.note_list.is_empty() {
             format!("{ABOUT_NOTES}\n{}", tokens::ends(&self.note_list, limit / 10))
         } else {
             String::new()
@@ -238,10 +235,6 @@ impl PromptParts {
         }
         lines.reverse();
         format!("[Said lately in the group, not to you]\n{}\n[Said to you]\n", lines.join("\n"))
-    }
-
-    fn tool_tokens(&self) -> i64 {
-        if self.has_tools { TOOLS.len() as i64 * tokens::PER_TOOL } else { 0 }
     }
 }
 
@@ -289,8 +282,7 @@ mod tests {
             past: past.iter().rev().map(exchange).collect(),
             overheard: Vec::new(),
             question: Question { text: question.into(), ..Question::default() },
-            notes: NoteAccess { own: Scope::shared(), is_owner: false },
-            has_tools: false,
+            tool_tokens: 0,
             may_stay_silent: false,
         }
     }

@@ -1,8 +1,8 @@
 //! A turn with all that a real one may have, for finding out what a server takes.
 
 use super::{
-    note_tools::TOOLS,
     prompt::{ABOUT_NOTES, INSTRUCTIONS},
+    tools::notes::TOOLS,
 };
 use crate::{
     model::{Loss, Message, Meter, Model, ModelError, Request},

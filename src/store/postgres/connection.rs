@@ -93,6 +93,7 @@ impl Connection {
         let overtaken: Vec<_> = (signals.iter())
             .filter_map(|signal| match signal {
                 Signal::Overtaken(conversation) => Some(conversation.to_string()),
+                Signal::Notices => Some("notices".into()),
                 _ => None,
             })
             .take(MOST_ANNOUNCED)

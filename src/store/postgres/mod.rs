@@ -154,6 +154,8 @@ fn relay_signals(server: &tls::Server, process: u64, signals: &Weak<Signals>) ->
             Some(notification) => {
                 let overtaken = notification.payload().split(',').filter_map(|id| id.parse().ok());
                 signals.publish(overtaken.map(|id| Signal::Overtaken(ConversationId(id))));
+                signals
+                    .publish(notification.payload().contains("notices").then_some(Signal::Notices));
                 signals.publish([Signal::Timers]);
             }
             None => client.is_valid(Duration::from_secs(5))?,

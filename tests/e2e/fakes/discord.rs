@@ -199,6 +199,12 @@ impl Platform for Discord {
         self.post_with(post, Value::Null)
     }
 
+    fn reply(&self, to: &Sent, post: Post) -> i64 {
+        let target =
+            json!({ "id": "1", "author": { "id": "900", "bot": true }, "content": to.text });
+        self.post_with(post, json!({ "referenced_message": target }))
+    }
+
     fn edit(&self, id: i64, text: &str) {
         let edited = self.state.change(|server| {
             let message = server.message(id);
@@ -221,7 +227,7 @@ async fn call(
     Query(query): Query<HashMap<String, i64>>,
     body: Bytes,
 ) -> Response {
-    let request: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let request: Value = super::fields(&body);
     let path = uri.path().trim_start_matches("/api/v10").trim_start_matches('/');
     let answer = match (method.as_str(), &path.split('/').collect::<Vec<_>>()[..]) {
         ("POST", ["channels", channel, "messages"]) => return discord.send(channel, request).await,
@@ -235,6 +241,8 @@ async fn call(
             });
             after.take(100).cloned().collect::<Vec<_>>().into_iter().rev().collect()
         }
+        ("GET", ["channels", person]) if person.len() == 1 => return refuse(404, 10003),
+        ("GET", ["channels", channel]) => json!({ "id": channel, "guild_id": SERVER }),
         ("GET", ["gateway", "bot"]) => {
             let limit = json!({ "total": 1000, "remaining": 1000, "reset_after": 1000, "max_concurrency": 100 });
             json!({ "url": discord.state.get().gateway, "shards": 1, "session_start_limit": limit })

@@ -108,8 +108,35 @@ pub trait Platform {
     fn chats(&self) -> &Watched<Chats>;
     /// Returns the message's id. A chat that is not its sender's is a group.
     fn post(&self, post: Post) -> i64;
+    /// The same, as a reply to a message of the bot's.
+    fn reply(&self, to: &Sent, post: Post) -> i64;
     fn edit(&self, id: i64, text: &str);
     fn redeliver(&self, id: i64);
+}
+
+/// A request's JSON, or the fields of its form. A file's field has its name and its content.
+pub fn fields(body: &[u8]) -> Value {
+    let text = String::from_utf8_lossy(body);
+    let Some((boundary, _)) = text.split_once("\r\n").filter(|_| text.starts_with("--")) else {
+        return serde_json::from_slice(body).unwrap_or_default();
+    };
+    let mut fields = serde_json::Map::new();
+    for (head, content) in text.split(boundary).filter_map(|part| part.split_once("\r\n\r\n")) {
+        let (names, content): (Vec<_>, _) =
+            (head.split('"').collect(), content.trim_end_matches("\r\n"));
+        match (
+            names[1],
+            names.get(3),
+            serde_json::from_str(content).unwrap_or(Value::from(content)),
+        ) {
+            ("payload_json", _, Value::Object(payload)) => fields.extend(payload),
+            (_, Some(name), _) => {
+                fields.extend([("file".into(), serde_json::json!([name, content]))])
+            }
+            (field, None, value) => fields.extend([(field.into(), value)]),
+        }
+    }
+    fields.into()
 }
 
 pub async fn serve(app: Router) -> String {

@@ -28,6 +28,7 @@ pub struct Server {
     pub updates: Vec<Value>,
     pub webhook: Value,
     pub has_rival: bool,
+    pub connection: Value,
     pushed: i64,
     messages: Vec<Value>,
     files: HashMap<String, Vec<u8>>,
@@ -123,8 +124,10 @@ impl Telegram {
             }
             _ => {}
         }
-        let (chat, text) =
-            (request["chat_id"].as_i64().unwrap(), request["text"].as_str().unwrap().into());
+        let (chat, text) = (
+            request["chat_id"].as_i64().unwrap(),
+            request["text"].as_str().or(request["caption"].as_str()).unwrap_or_default().into(),
+        );
         let sent = Sent {
             chat,
             text,
@@ -153,6 +156,11 @@ impl Platform for Telegram {
         self.post_with(post, Value::Null)
     }
 
+    fn reply(&self, to: &Sent, post: Post) -> i64 {
+        let target = json!({ "message_id": 1, "chat": { "id": to.chat }, "from": { "id": 700, "is_bot": true }, "text": to.text });
+        self.post_with(post, json!({ "reply_to_message": target, "quote": { "text": "a part" } }))
+    }
+
     fn edit(&self, id: i64, text: &str) {
         let mut message = self.state.get().messages[id as usize - 1].clone();
         (message["text"], message["edit_date"]) = (text.into(), message["date"].clone());
@@ -168,14 +176,16 @@ impl Platform for Telegram {
 async fn call(
     State(telegram): State<Telegram>,
     Path((token, method)): Path<(String, String)>,
-    Json(request): Json<Value>,
+    body: axum::body::Bytes,
 ) -> Response {
+    let request = super::fields(&body);
     if token != format!("bot{TOKEN}") {
         return refuse(401, "Unauthorized");
     }
     let result = match method.as_str() {
         "getUpdates" => return telegram.poll(&request).await,
-        "sendMessage" => return telegram.send(request).await,
+        "getBusinessConnection" => telegram.state.get().connection.clone(),
+        "sendMessage" | "sendPhoto" | "sendDocument" => return telegram.send(request).await,
         "getMe" => {
             json!({ "id": 700, "is_bot": true, "username": "test_bot", "can_read_all_group_messages": true })
         }

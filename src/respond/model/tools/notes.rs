@@ -1,14 +1,17 @@
-//! The model's tools. They remember what one generation has read, and hold its writes back.
+//! The tools for notes. They remember what one generation has read, and hold its writes back.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use serde::Deserialize;
 use serde_json::Value;
 
+use async_trait::async_trait;
+
+use super::Tools;
 use crate::{
     bot::BotStore,
     ids::{ConversationId, NoteId, NoteVersion, Scope},
-    model::{Message, ToolCall},
+    model::ToolCall,
     notes::{
         Change, Write, appended,
         compare_and_set::{self, Refusal},
@@ -17,10 +20,11 @@ use crate::{
     settings,
     store::{self, Tx},
     tokens,
+    turn::{Answer, Ask, Setback},
 };
 
 pub static TOOLS: LazyLock<Vec<Value>> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../../data/note-tools.json")).unwrap_or_default()
+    serde_json::from_str(include_str!("../../../../data/note-tools.json")).unwrap_or_default()
 });
 
 /// The notes that one turn may touch.
@@ -31,6 +35,10 @@ pub struct NoteAccess {
 }
 
 impl NoteAccess {
+    pub fn of(ask: &Ask) -> Self {
+        Self { own: ask.conversation.scope(), is_owner: ask.is_owner }
+    }
+
     pub fn may_read(&self, note: &NoteId, settings: &settings::Notes) -> bool {
         let mut public = settings.published.iter().chain(&settings.pinned);
         self.may_write(note)
@@ -55,7 +63,7 @@ impl NoteAccess {
 pub struct NoteTools<'a> {
     store: &'a BotStore,
     conversation: ConversationId,
-    access: &'a NoteAccess,
+    access: NoteAccess,
     seen: BTreeMap<NoteId, Option<NoteVersion>>,
     /// Read in this round, and so not yet seen by the model.
     reading: BTreeMap<NoteId, Option<NoteVersion>>,
@@ -70,34 +78,33 @@ struct Arguments {
 }
 
 /// A mistake goes back to the model in words.
-type Answer = Result<String, String>;
+type Told = Result<String, String>;
+
+#[async_trait(?Send)]
+impl Tools for NoteTools<'_> {
+    fn definitions(&self) -> Vec<Value> {
+        TOOLS.clone()
+    }
+
+    async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, Setback> {
+        Ok(self.dispatch(call, limit).await.unwrap_or_else(|mistake| format!("Error: {mistake}.")))
+    }
+
+    fn end_round(&mut self, answer: &mut Answer) {
+        self.seen.append(&mut self.reading);
+        // In the order in which their scopes are locked.
+        answer.held =
+            self.held.clone().into_iter().map(|(note, change)| Write { note, change }).collect();
+    }
+}
 
 impl<'a> NoteTools<'a> {
-    pub fn new(store: &'a BotStore, conversation: ConversationId, access: &'a NoteAccess) -> Self {
+    pub fn new(store: &'a BotStore, conversation: ConversationId, access: NoteAccess) -> Self {
         let (seen, reading, held) = Default::default();
         Self { store, conversation, access, seen, reading, held }
     }
 
-    /// Runs one round's calls, and returns what the model is told, each in about `limit` tokens.
-    pub async fn serve(&mut self, calls: &[ToolCall], limit: i64) -> Vec<Message> {
-        let mut results = Vec::new();
-        for call in calls {
-            let text = self
-                .dispatch(call, limit)
-                .await
-                .unwrap_or_else(|mistake| format!("Error: {mistake}."));
-            results.push(Message::Tool { call_id: call.id.clone(), text });
-        }
-        self.seen.append(&mut self.reading);
-        results
-    }
-
-    /// In the order in which their scopes are locked.
-    pub fn into_writes(self) -> Vec<Write> {
-        self.held.into_iter().map(|(note, change)| Write { note, change }).collect()
-    }
-
-    async fn dispatch(&mut self, call: &ToolCall, limit: i64) -> Answer {
+    async fn dispatch(&mut self, call: &ToolCall, limit: i64) -> Told {
         let Arguments { name, text, scope } = serde_json::from_str(&call.arguments)
             .map_err(|error| format!("bad arguments: {error}"))?;
         let scope = match scope.as_deref().unwrap_or_default() {
@@ -115,12 +122,11 @@ impl<'a> NoteTools<'a> {
             }
             ("write_note", Some(text)) => self.write(note, text).await,
             ("append_note", Some(text)) => self.append(note, &text).await,
-            ("write_note" | "append_note", None) => Err("`text` is missing".into()),
-            _ => Err("the tools are read_note, write_note and append_note".into()),
+            _ => Err("`text` is missing".into()),
         }
     }
 
-    async fn read(&mut self, note: NoteId, limit: i64) -> Answer {
+    async fn read(&mut self, note: NoteId, limit: i64) -> Told {
         if !self.access.may_read(&note, &self.store.bot.settings.notes) {
             return Err("no such note is shared with this chat".into());
         }
@@ -146,12 +152,12 @@ impl<'a> NoteTools<'a> {
         }
     }
 
-    async fn write(&mut self, note: NoteId, text: String) -> Answer {
+    async fn write(&mut self, note: NoteId, text: String) -> Told {
         let base = self.seen.get(&note).copied().flatten();
         self.hold(Write { note, change: Change::Replace { base, text, may_merge: true } }).await
     }
 
-    async fn append(&mut self, note: NoteId, addition: &str) -> Answer {
+    async fn append(&mut self, note: NoteId, addition: &str) -> Told {
         let change = match self.held.get(&note).cloned() {
             Some(Change::Replace { base, text, may_merge }) => {
                 Change::Replace { base, text: appended(&text, addition), may_merge }
@@ -163,7 +169,7 @@ impl<'a> NoteTools<'a> {
     }
 
     /// Refuses now what no later moment would let through. A race is left to the gate.
-    async fn hold(&mut self, write: Write) -> Answer {
+    async fn hold(&mut self, write: Write) -> Told {
         let (conversation, is_unread) = (self.conversation, !self.seen.contains_key(&write.note));
         let trial = write.clone();
         let verdict = self.store.commit(move |tx, _| match compare_and_set::check(tx, &trial)? {

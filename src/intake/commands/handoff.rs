@@ -1,0 +1,140 @@
+//! `/human`, `/takeover`, `/resume` and `/waiting`.
+
+use super::{Call, Response};
+use crate::{
+    bot::Bot,
+    ids::{ConversationId, Subject},
+    intake::operators,
+    notices::{self, relay},
+    phrases::Phrase,
+    platform::Incoming,
+    records::{
+        conversations,
+        handoffs::{self, Cause},
+    },
+    store::{Result, Tx},
+    time::MINUTE,
+    turn::{ending, handoff},
+};
+
+const MOST_LISTED: usize = 50;
+
+pub fn human(tx: &Tx, call: &Call) -> Response {
+    if call.is_operator {
+        return waiting(tx, call);
+    }
+    if handoffs::open(tx, call.id)?.is_some() {
+        return call.says(Phrase::AlreadyHandedOff);
+    }
+    if !handoff::is_within_limit(tx, &call.sender)? {
+        return call.fills(Phrase::HumanLimit, "limit", handoff::MOST_AN_HOUR);
+    }
+    handoff::take_over(tx, call.bot, call.id, Cause::Asked, call.argument)?;
+    call.says(Phrase::HandedOff)
+}
+
+pub fn take_over(tx: &Tx, call: &Call) -> Response {
+    let Some(id) = named(tx, call.bot, call.new.message, call.argument)? else {
+        return unnamed(tx, call);
+    };
+    let conversation = conversations::get(tx, id)?;
+    let is_account = conversation.address.account().is_some();
+    let cause = match (conversation.is_with_people, &call.bot.settings.handoff.to) {
+        (false, _) if !call.is_owner => return call.says(Phrase::OnlyOwners),
+        (_, None) if is_account => Cause::AccountOwner,
+        (_, None) => return call.says(Phrase::NoOperators),
+        (_, Some(_)) => Cause::Takeover,
+    };
+    tx.lock_all(ending::locks_to_cancel(tx, &[id])?)?;
+    handoff::take_over(tx, call.bot, id, cause, "")?;
+    if !conversation.is_with_people && !is_account {
+        notices::say(tx, call.bot, id, Phrase::HandedOff)?;
+    }
+    // In the operators' chat, the relay that has just been queued says as much.
+    match call.is_operator && !conversation.is_with_people && !call.new.message.out_of_band {
+        true => Ok(None),
+        false => call.fills(Phrase::TakenOver, "id", relay::title(tx, id)?),
+    }
+}
+
+pub fn resume(tx: &Tx, call: &Call) -> Response {
+    let Some(id) = named(tx, call.bot, call.new.message, call.argument)? else {
+        return unnamed(tx, call);
+    };
+    let Some(open) = handoffs::open(tx, id)? else {
+        return call.fills(Phrase::NotHandedOff, "id", relay::title(tx, id)?);
+    };
+    handoff::resume(tx, call.bot, id, &open, "by an operator", Some(Phrase::BotIsBack))?;
+    call.fills(Phrase::Resumed, "id", relay::title(tx, id)?)
+}
+
+/// A person's own `/resume` gives up waiting. Once an operator has come, it is theirs to give.
+pub fn resume_own(tx: &Tx, call: &Call) -> Response {
+    match handoffs::open(tx, call.id)? {
+        Some(open) if open.attended_at.is_some() => return call.says(Phrase::AlreadyHandedOff),
+        Some(open) => {
+            handoff::resume(tx, call.bot, call.id, &open, "by the person", None)?;
+            relay::say(tx, call.bot, call.id, Phrase::RelayResumed)?;
+        }
+        None => {}
+    }
+    call.says(Phrase::BotIsBack)
+}
+
+pub fn waiting(tx: &Tx, call: &Call) -> Response {
+    let all = handoffs::all_open(tx)?;
+    let mut lines = Vec::new();
+    for (id, since) in all.iter().take(MOST_LISTED) {
+        let state = match since {
+            Some(since) => call.voice.fill(
+                Phrase::WaitingFor,
+                "minutes",
+                tx.now.since(*since).as_secs() / MINUTE.as_secs(),
+            ),
+            None => call.voice.say(Phrase::WaitingAnswered),
+        };
+        lines.push(format!("• {}: {state}", relay::title(tx, *id)?));
+    }
+    if all.len() > MOST_LISTED {
+        lines.push(call.voice.fill(Phrase::WaitingMore, "count", all.len() - MOST_LISTED));
+    }
+    if lines.is_empty() { call.says(Phrase::NobodyWaiting) } else { Ok(Some(lines.join("\n"))) }
+}
+
+fn unnamed(tx: &Tx, call: &Call) -> Response {
+    if call.argument.is_empty() { waiting(tx, call) } else { call.says(Phrase::NoSuchConversation) }
+}
+
+/// The conversation with this label, or that of the relay which the command replies to. A person's
+/// id alone also names their conversation in a group or an account, if it is their only one or the
+/// one that is handed off.
+pub(super) fn named(
+    tx: &Tx,
+    bot: &Bot,
+    message: &Incoming,
+    argument: &str,
+) -> Result<Option<ConversationId>> {
+    let written = argument
+        .split('·')
+        .next()
+        .unwrap_or_default()
+        .trim_matches(|c: char| !c.is_ascii_alphanumeric());
+    if argument.is_empty() {
+        return operators::replied_to(tx, message);
+    }
+    let (person, place) =
+        written.split_once('@').map_or((written, None), |(person, place)| (person, Some(place)));
+    let person =
+        if person.contains(':') { Subject::as_written(person) } else { bot.id().subject(person) };
+    if let Some(place) = place {
+        return conversations::with_label(tx, &format!("{person}@{place}"));
+    }
+    let (private, all) =
+        (conversations::with_label(tx, person.as_str())?, conversations::of_person(tx, &person)?);
+    for &id in private.iter().chain(&all) {
+        if handoffs::open(tx, id)?.is_some() {
+            return Ok(Some(id));
+        }
+    }
+    Ok(private.or(all.first().copied().filter(|_| all.len() == 1)))
+}

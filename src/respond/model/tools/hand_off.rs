@@ -1,0 +1,39 @@
+//! `hand_off`, with which the model calls for a person. It ends the generation.
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::{Tools, definition};
+use crate::{
+    model::ToolCall,
+    turn::{Answer, Setback},
+};
+
+#[derive(Default)]
+pub struct HandOff {
+    reason: Option<String>,
+}
+
+#[async_trait(?Send)]
+impl Tools for HandOff {
+    fn definitions(&self) -> Vec<Value> {
+        let when = "Pass this conversation to a human member of staff: when the person asks for one, or needs something that you cannot do or do not know. The person is told for you.";
+        let reason = json!({ "type": "string", "description": "One line for the staff" });
+        vec![definition(
+            "hand_off",
+            when,
+            json!({ "type": "object", "properties": { "reason": reason }, "required": ["reason"] }),
+        )]
+    }
+
+    /// A person is called even if the reason is missing or malformed.
+    async fn call(&mut self, call: &ToolCall, _: i64) -> Result<String, Setback> {
+        let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+        self.reason = Some(arguments["reason"].as_str().unwrap_or_default().into());
+        Ok("Done.".into())
+    }
+
+    fn end_round(&mut self, answer: &mut Answer) {
+        answer.hand_off = self.reason.take();
+    }
+}

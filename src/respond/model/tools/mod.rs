@@ -1,0 +1,68 @@
+//! The model's tools. Each kind is made afresh for a generation, and may hold back what it was asked
+//! to do until the answer passes the gate.
+
+pub mod hand_off;
+pub mod notes;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use crate::{
+    model::{Message, ToolCall},
+    turn::{Answer, Setback},
+};
+
+#[async_trait(?Send)]
+pub trait Tools {
+    /// The functions that this generation is offered, and the only ones that it may call.
+    fn definitions(&self) -> Vec<Value>;
+
+    /// Returns what the model is told, in about `limit` tokens. That includes its own mistakes.
+    async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, Setback>;
+
+    /// Follows each round of calls. Adds to the answer what it holds so far.
+    fn end_round(&mut self, _answer: &mut Answer) {}
+}
+
+pub fn definition(name: &str, description: &str, parameters: Value) -> Value {
+    json!({ "type": "function", "function": { "name": name, "description": description, "parameters": parameters } })
+}
+
+/// All the tools of one generation.
+#[derive(Default)]
+pub struct Toolbox<'a> {
+    pub definitions: Vec<Value>,
+    /// Each kind, with the names of its functions.
+    kinds: Vec<(Vec<String>, Box<dyn Tools + 'a>)>,
+    /// What the tools hold for the gate.
+    pub answer: Answer,
+}
+
+impl<'a> Toolbox<'a> {
+    pub fn add(&mut self, tools: impl Tools + 'a) {
+        let definitions = tools.definitions();
+        let names = definitions
+            .iter()
+            .filter_map(|tool| tool["function"]["name"].as_str().map(str::to_owned));
+        self.kinds.push((names.collect(), Box::new(tools)));
+        self.definitions.extend(definitions);
+    }
+
+    /// Runs one round's calls, in order. Their results share `limit` tokens.
+    pub async fn serve(&mut self, calls: &[ToolCall], limit: i64) -> Result<Vec<Message>, Setback> {
+        let mut results = Vec::new();
+        for call in calls {
+            let text = match self.kinds.iter_mut().find(|(names, _)| names.contains(&call.name)) {
+                Some((_, tools)) => tools.call(call, limit / calls.len() as i64).await?,
+                None => {
+                    let names: Vec<_> =
+                        self.kinds.iter().flat_map(|(names, _)| names.clone()).collect();
+                    format!("Error: there is no such tool. The tools are {}.", names.join(", "))
+                }
+            };
+            results.push(Message::Tool { call_id: call.id.clone(), text });
+        }
+        self.kinds.iter_mut().for_each(|(_, tools)| tools.end_round(&mut self.answer));
+        Ok(results)
+    }
+}

@@ -1,0 +1,85 @@
+//! What a turn does in place of generating, while its conversation is with people.
+
+use std::time::Duration;
+
+use super::{has_unsent_relay, is_relayed, resume};
+use crate::{
+    access,
+    bot::Bot,
+    notices::relay,
+    phrases::Phrase,
+    records::{
+        conversations,
+        handoffs::{self, HandOff},
+        journal::{self, Kind},
+        leases, messages, timers,
+    },
+    store::{Result, Tx},
+    time::{DAY, MINUTE, SECOND, Time},
+    turn::{Attempt, Ended, ending},
+};
+
+/// If the bot never comes back. Otherwise the reminder is at half of `resume_after`.
+const REMIND_AFTER: Duration = Duration::from_mins(15);
+
+pub fn attend(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Ended> {
+    let id = attempt.conversation;
+    let Some(mut open) = handoffs::open(tx, id)? else {
+        return ending::release(tx, id, Duration::ZERO);
+    };
+    if !access::standing_in(tx, bot, &conversations::get(tx, id)?)?.is_admitted() {
+        resume(tx, bot, id, &open, "as they are blocked", None)?;
+        return ending::release(tx, id, Duration::ZERO);
+    }
+    let (remind_at, resume_at) = deadlines(bot, &open);
+    let mut next = resume_at;
+    if is_relayed(bot, &open) && attempt.covers > open.relayed {
+        // At the rate limit, later bursts gather here and leave as one.
+        if has_unsent_relay(tx, id)? {
+            next = next.min(tx.now + SECOND);
+        } else {
+            relay::burst(tx, id, open.relayed, attempt.covers)?;
+            open.relayed = attempt.covers;
+        }
+    }
+    if tx.now >= resume_at {
+        return time_out(tx, bot, attempt, &open);
+    }
+    match remind_at {
+        Some(due) if tx.now >= due => {
+            let minutes = tx.now.since(open.began_at).as_secs().div_ceil(MINUTE.as_secs());
+            relay::say(tx, bot, id, Phrase::RelayReminder.with("minutes", minutes))?;
+            journal::add(tx, id, Kind::Reminder, "", "")?;
+            open.is_reminded = true;
+        }
+        Some(due) => next = next.min(due),
+        None => {}
+    }
+    handoffs::save(tx, id, &open)?;
+    // They wait for a person, and not for the model.
+    timers::mark_told_of_wait(tx, id)?;
+    ending::release(tx, id, next.since(tx.now).min(DAY))
+}
+
+/// When to remind the operators, if that is still to be done, and when the bot takes it back.
+fn deadlines(bot: &Bot, open: &HandOff) -> (Option<Time>, Time) {
+    let patience = bot.settings.handoff.resume_after;
+    let remind_at = open.began_at + patience.map_or(REMIND_AFTER, |patience| patience / 2);
+    let is_owed = open.attended_at.is_none() && !open.is_reminded && is_relayed(bot, open);
+    let since = open.attended_at.unwrap_or(open.began_at);
+    (is_owed.then_some(remind_at), patience.map_or(Time::END, |patience| since + patience))
+}
+
+/// Somebody whose talk with an operator is over is not woken to hear that the bot is back.
+fn time_out(tx: &Tx, bot: &Bot, attempt: &Attempt, open: &HandOff) -> Result<Ended> {
+    let id = attempt.conversation;
+    let tell = match open.is_answered {
+        false => Some(Phrase::NobodyCame),
+        true => (messages::count_waiting(tx, id)? > 0).then_some(Phrase::BotIsBack),
+    };
+    if is_relayed(bot, open) {
+        relay::say(tx, bot, id, Phrase::RelayResumed)?;
+    }
+    resume(tx, bot, id, open, "after handoff.resume_after", tell)?;
+    leases::release(tx, id).map(|()| Ended)
+}

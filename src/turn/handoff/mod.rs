@@ -1,0 +1,215 @@
+//! A conversation is with the bot or with people.
+//!
+//! While it is with people its messages wait as usual, and its timer runs as usual. But each turn
+//! stops before step 3 and calls [`attend`], which relays the burst and sets the timer for the next
+//! reminder or for the bot's return. So a hand-off needs no clock or lock of its own.
+
+mod attend;
+
+use std::time::Duration;
+
+pub(super) use self::attend::attend;
+use super::{Attempt, Ended, Question, ending, held, receive, settle};
+use crate::{
+    bot::Bot,
+    budget,
+    defences::Defence,
+    ids::{ConversationId, Subject, Version},
+    metrics::Measurement,
+    notices::{self, relay},
+    phrases::Phrase,
+    records::{
+        conflicts::{Conflict, ConflictKind},
+        conversations::{self, Conversation},
+        handoffs::{self, Cause, HandOff},
+        history::{self, Role},
+        journal::{self, Kind},
+        leases,
+        ledger::Fate,
+        media,
+        messages::{self, Outcome},
+        outbox::{self, Lane},
+        replies, timers, versions,
+    },
+    store::{Lock, Result, Signal, Tx},
+    time::{HOUR, SECOND},
+};
+
+/// How often one person can be handed off, unless an operator takes them.
+pub const MOST_AN_HOUR: u32 = 3;
+
+pub fn is_within_limit(tx: &Tx, person: &Subject) -> Result<bool> {
+    Ok(journal::count(tx, person, Kind::HandOff, tx.now - HOUR)? < MOST_AN_HOUR)
+}
+
+/// Whether the bot may hand this turn off. It may not if the operators have had all its messages
+/// already, or the two would pass them back and forth.
+pub(super) fn is_offered(tx: &Tx, bot: &Bot, conversation: &Conversation) -> Result<bool> {
+    let Some(operators) = &bot.settings.handoff.to else { return Ok(false) };
+    let relayed = handoffs::latest(tx, conversation.id)?.map_or(Version(0), |last| last.relayed);
+    let news = messages::between(tx, conversation.id, relayed, Version(i64::MAX))?;
+    Ok(*operators != conversation.person
+        && news.iter().any(|message| message.addressed)
+        && is_within_limit(tx, &conversation.person)?)
+}
+
+/// Ends the holder's own turn in a hand-off. Its generation is booked already.
+pub(super) fn from_turn(
+    tx: &Tx,
+    bot: &Bot,
+    attempt: &Attempt,
+    cause: Cause,
+    reason: &str,
+) -> Result<Ended> {
+    let id = attempt.conversation;
+    held::leave_queue(tx, id)?;
+    leases::release(tx, id)?;
+    begin(tx, bot, id, cause, reason)?;
+    notices::say(tx, bot, id, Phrase::HandedOff).map(|()| Ended)
+}
+
+/// Takes the conversation from the bot, whoever has its lease.
+pub fn take_over(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, reason: &str) -> Result<()> {
+    if let Some(open) = handoffs::open(tx, id)? {
+        return handoffs::save(tx, id, &HandOff { attended_at: Some(tx.now), ..open });
+    }
+    interrupt(tx, bot, id)?;
+    begin(tx, bot, id, cause, reason)
+}
+
+/// Stops the answer under way, and leaves its messages waiting.
+fn interrupt(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
+    // A send cannot be called back. Its holder settles it, or else finds it stale at the gate.
+    if !Defence::Takeover.is_up() || outbox::cut_reply(tx, id)? {
+        return Ok(());
+    }
+    match (replies::get(tx, id)?, leases::get(tx, id)?.generation) {
+        (Some(reply), _) if reply.progress.begun => {
+            settle::conclude(tx, bot, id, reply.covers, &reply, Outcome::Answered)?;
+            let detail = "a person took over, so the rest of the reply was not sent";
+            Conflict::new(ConflictKind::Stopped, id, detail).of(reply.generation).log(tx)?;
+        }
+        (reply, running) => {
+            if let Some(generation) = reply.map(|reply| reply.generation).or(running) {
+                replies::delete(tx, id)?;
+                held::leave_queue(tx, id)?;
+                let waste = budget::book(tx, &bot.settings, generation, Fate::Stopped, None)?;
+                Conflict::new(ConflictKind::Stopped, id, "a person took over")
+                    .of(generation)
+                    .wasting(waste)
+                    .log(tx)?;
+            }
+        }
+    }
+    leases::revoke(tx, id)
+}
+
+fn begin(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, reason: &str) -> Result<()> {
+    let relayed = receive::open_window(tx, bot, id, Duration::ZERO)?;
+    timers::mark_told_of_wait(tx, id)?;
+    let attended_at = matches!(cause, Cause::Takeover | Cause::AccountOwner).then_some(tx.now);
+    let hand_off = HandOff {
+        is_open: true,
+        cause,
+        began_at: tx.now,
+        attended_at,
+        is_answered: false,
+        is_reminded: false,
+        relayed,
+    };
+    handoffs::save(tx, id, &hand_off)?;
+    journal::add(tx, id, Kind::HandOff, cause.into(), reason)?;
+    tx.signal(Signal::Measured(Measurement::HandOff { cause: cause.into() }));
+    if is_relayed(bot, &hand_off) {
+        relay::opening(tx, bot, id, (cause, reason), relayed)?;
+    }
+    Ok(())
+}
+
+fn is_relayed(bot: &Bot, hand_off: &HandOff) -> bool {
+    bot.settings.handoff.to.is_some() && hand_off.cause != Cause::AccountOwner
+}
+
+/// Puts an operator's words in the history, as the answer to all that they had been shown. If the
+/// bot had the conversation, they take it over.
+pub fn answer(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, words: &str) -> Result<()> {
+    let conversation = conversations::get(tx, id)?;
+    tx.lock_all(
+        ending::locks_to_cancel(tx, &[id])?
+            .into_iter()
+            .chain([Lock::History(conversation.history)]),
+    )?;
+    if !conversation.is_with_people {
+        interrupt(tx, bot, id)?;
+    }
+    let shown = match (cause, outbox::unrelayed_after(tx, id)?) {
+        (Cause::AccountOwner, _) => versions::get(tx, id)?.current,
+        (_, Some(version)) => version,
+        (_, None) => handoffs::latest(tx, id)?.map_or(Version(0), |last| last.relayed),
+    };
+    let question =
+        Question::for_history(tx, bot, &conversation, messages::covered(tx, id, shown)?)?;
+    let mut turn = (id, Version(0));
+    if let Some(asked_at) = messages::conclude(tx, id, shown, Outcome::HandedOff)? {
+        turn.1 = shown;
+        versions::mark_answered(tx, id, shown)?;
+        if let Some(question) = question {
+            history::append(tx, conversation.history, turn, (Role::Person, asked_at), &question)?;
+        }
+    }
+    history::append(tx, conversation.history, turn, (Role::Operator, tx.now), words)?;
+    if !conversation.is_with_people {
+        begin(tx, bot, id, cause, "")?;
+    }
+    let Some(open) = handoffs::open(tx, id)? else { return Ok(()) };
+    // Nobody was kept waiting by a hand-off that an operator began.
+    if !open.is_answered && conversation.is_with_people {
+        journal::add(tx, id, Kind::Attended, &note_wait(tx, &open, "answered"), "")?;
+    }
+    handoffs::save(tx, id, &HandOff { attended_at: Some(tx.now), is_answered: true, ..open })
+}
+
+/// Gives the conversation back to the bot, which answers what nobody did. `by` is for the journal.
+pub fn resume(
+    tx: &Tx,
+    bot: &Bot,
+    id: ConversationId,
+    open: &HandOff,
+    by: &str,
+    tell: Option<Phrase>,
+) -> Result<()> {
+    handoffs::save(tx, id, &HandOff { is_open: false, ..*open })?;
+    let detail = match open.is_answered {
+        true => by.to_owned(),
+        false => format!("{by}, unanswered for {}", note_wait(tx, open, "unanswered")),
+    };
+    journal::add(tx, id, Kind::Resume, &detail, "")?;
+    if let Some(phrase) = tell.filter(|_| open.cause != Cause::AccountOwner) {
+        notices::say(tx, bot, id, phrase)?;
+    }
+    messages::waiting(tx, id)?.iter().try_for_each(|message| media::want(tx, message.row))?;
+    // A new timer, since the time with people must not count towards `max_stall`. Its window lets
+    // the notice leave first.
+    timers::delete(tx, id)?;
+    receive::open_window(tx, bot, id, SECOND).map(drop)
+}
+
+/// Adds the wait to the metrics, and returns it in words.
+fn note_wait(tx: &Tx, hand_off: &HandOff, outcome: &'static str) -> String {
+    let wait = tx.now.since(hand_off.began_at);
+    tx.signal(Signal::Measured(Measurement::Waited { outcome, wait }));
+    humantime::format_duration(Duration::from_secs(wait.as_secs())).to_string()
+}
+
+/// Follows the cancelling of a turn, which has deleted the timer that a hand-off runs on.
+pub(super) fn outlast_cancel(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
+    if handoffs::open(tx, id)?.is_some() {
+        receive::open_window(tx, bot, id, Duration::ZERO)?;
+    }
+    Ok(())
+}
+
+/// Whether a relay of the conversation has yet to leave.
+fn has_unsent_relay(tx: &Tx, id: ConversationId) -> Result<bool> {
+    Ok(outbox::first(tx, id, Lane::Relay)?.is_some())
+}
