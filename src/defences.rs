@@ -24,6 +24,18 @@ pub enum Defence {
     FormerChats,
     /// A takeover stops the answer under way, even a sealed one.
     Takeover,
+    /// An effect waits until the person has been quiet for a while.
+    EffectLull,
+    /// An effect begins only if no newer message exists.
+    EffectGate,
+    /// A call that its turn has made before gets the stored result.
+    EffectRecord,
+    /// A newer message does not cut an effect short.
+    EffectRunsOn,
+    /// An answer whose agent has committed is not dropped.
+    CommitSeals,
+    /// A call that may have reached an agent is not repeated.
+    CallOnce,
     NoteCheck,
     NoteMerge,
     NoteQueue,

@@ -20,6 +20,7 @@ mod http_server;
 mod ids;
 mod intake;
 mod jobs;
+mod mcp;
 mod media;
 mod metrics;
 mod model;

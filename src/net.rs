@@ -15,12 +15,26 @@ pub fn crypto() -> rustls::crypto::CryptoProvider {
 
 /// For model servers.
 pub fn client(base_url: &str) -> reqwest::Result<reqwest::Client> {
-    let builder =
-        reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT);
-    if is_plain(base_url) { builder.tls_certs_only([]) } else { builder }.build()
+    builder(base_url).build()
 }
 
-/// For platforms. It neither retries nor follows redirects.
+/// For tool servers. It neither retries nor follows redirects, and it reuses no connection, since a
+/// request on one that the server was just closing would be in doubt.
+pub fn client_for_one_try(url: &str) -> reqwest::Result<reqwest::Client> {
+    builder(url)
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .pool_max_idle_per_host(0)
+        .build()
+}
+
+fn builder(base_url: &str) -> reqwest::ClientBuilder {
+    let builder =
+        reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT);
+    if is_plain(base_url) { builder.tls_certs_only([]) } else { builder }
+}
+
+/// For platforms and agents. It neither retries nor follows redirects.
 pub fn platform_client(base_url: &str) -> reqwest012::Result<reqwest012::Client> {
     reqwest012::Client::builder()
         .connect_timeout(CONNECT_TIMEOUT)

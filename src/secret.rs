@@ -67,6 +67,11 @@ pub fn unquoted(text: &str) -> &str {
     text.strip_prefix(QUOTES).and_then(|text| text.strip_suffix(QUOTES)).map_or(text, unquoted)
 }
 
+/// 128 bits from the system, in hexadecimal.
+pub fn random() -> Result<String, getrandom::Error> {
+    Ok(format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?))
+}
+
 pub fn digest(text: &str) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(text))
 }

@@ -161,7 +161,7 @@ pub async fn show(telegram: &Telegram, room: &Address, activity: Activity<'_>) {
             };
             api.call(&draft, SECOND * 4).await
         }
-        Activity::Answering(_) | Activity::Dropped => return,
+        Activity::Answering(_) | Activity::Calling(_) | Activity::Dropped => return,
     };
     if let Err(ApiError::Flood(wait)) = shown {
         telegram.pacer.pause(Some(&pause), wait);

@@ -143,6 +143,7 @@ impl Adapter for Terminal {
         let status = match activity {
             Activity::Answering(1) => "answering".into(),
             Activity::Answering(messages) => format!("answering {messages} messages as one"),
+            Activity::Calling(tool) => format!("calling {tool}"),
             Activity::Dropped => "dropped that answer before sending it".into(),
             Activity::Typing | Activity::Preview(_) => return,
         };

@@ -144,3 +144,55 @@ CREATE TABLE handoffs (
     relayed INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX handoffs_open ON handoffs (began_at) WHERE is_open = 1;
+
+-- When the person last wrote, edited or deleted.
+ALTER TABLE versions ADD COLUMN raised_at INTEGER NOT NULL DEFAULT 0;
+-- How often somebody in it has used /forget.
+ALTER TABLE histories ADD COLUMN erasures INTEGER NOT NULL DEFAULT 0;
+
+-- Actions in the outside world, each recorded before it starts.
+CREATE TABLE effects (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id INTEGER NOT NULL,
+    history_id INTEGER NOT NULL,
+    generation_id INTEGER,
+    -- Lets the transaction that records it know its own work.
+    nonce TEXT NOT NULL,
+    covers INTEGER NOT NULL,
+    -- Both NULL until its turn has ended and it has entered the history.
+    turn INTEGER,
+    entry_id INTEGER,
+    tool TEXT NOT NULL,
+    -- NULL after /forget.
+    arguments TEXT,
+    outcome TEXT NOT NULL,
+    result TEXT NOT NULL DEFAULT '',
+    began_at INTEGER NOT NULL,
+    -- Its deadline, while it is under way.
+    ends_at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX effects_by_turn ON effects (conversation_id, turn);
+CREATE INDEX effects_under_way ON effects (conversation_id) WHERE outcome = 'begun';
+
+-- Each call that may have reached the owner's agent.
+CREATE TABLE agent_calls (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    turn TEXT NOT NULL UNIQUE,
+    conversation_id INTEGER NOT NULL,
+    generation_id INTEGER NOT NULL,
+    covers INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    -- NULL until the agent asks to commit.
+    verdict TEXT
+) STRICT;
+CREATE INDEX agent_calls_by_conversation ON agent_calls (conversation_id, covers);
+
+-- The idempotency keys of messages that an agent sent later, each with a digest of its text.
+CREATE TABLE later_keys (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id INTEGER NOT NULL,
+    idempotency_key TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    UNIQUE (conversation_id, idempotency_key)
+) STRICT;

@@ -24,8 +24,17 @@ pub async fn require_token(admin: State, request: Request, next: Next) -> Respon
     let is_open_to_a_browser =
         is_reading && (admin.settings.admin.show_text || !request.uri().path().starts_with("/api"));
     let session = session(&admin, request.headers()).filter(|_| is_open_to_a_browser);
+    let agents_token = admin.settings.agent.as_ref().and_then(|agent| agent.token.as_ref());
     let is_admitted = match session {
-        _ if has_bearer(&admin, request.headers()) => true,
+        _ if has_bearer(&admin.token, request.headers()) => true,
+        _ if agents_token.is_some_and(|token| has_bearer(token, request.headers())) => {
+            if !is_for_agents(request.uri().path()) {
+                let words =
+                    "agent.token opens only the shared notes, /api/turns and /api/conversations";
+                return Problem(StatusCode::FORBIDDEN, words.into()).into_response();
+            }
+            true
+        }
         Some(expiry) => {
             match admin.store.report(move |tx| facts::has_session_ended(tx, expiry)).await {
                 Ok(has_ended) => !has_ended,
@@ -91,11 +100,18 @@ fn seal(admin: &Admin, expiry: &str) -> Secret {
     admin.token.derive(&format!("session {expiry}"))
 }
 
-fn has_bearer(admin: &Admin, headers: &HeaderMap) -> bool {
+fn is_for_agents(path: &str) -> bool {
+    path == "/api/notes/shared"
+        || ["/api/notes/shared/", "/api/turns/", "/api/conversations/"]
+            .iter()
+            .any(|start| path.starts_with(start))
+}
+
+fn has_bearer(own: &Secret, headers: &HeaderMap) -> bool {
     let offered =
         headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     offered.is_some_and(|(scheme, token)| {
-        scheme.eq_ignore_ascii_case("bearer") && admin.token.matches(token.trim().as_bytes())
+        scheme.eq_ignore_ascii_case("bearer") && own.matches(token.trim().as_bytes())
     })
 }
 

@@ -1,5 +1,6 @@
 //! The admin listener: a read-only page, the API, metrics and health.
 
+mod agent;
 mod api;
 mod auth;
 mod health;
@@ -48,11 +49,19 @@ pub async fn start(
     workers: &[Worker],
 ) -> anyhow::Result<()> {
     let Some(address) = settings.admin.listen else { return Ok(()) };
-    let Some(token) = settings.admin.token.clone() else {
-        tracing::error!(
-            "admin.listen is set but admin.token is not, so the admin listener stays off; set a long random token"
-        );
-        return Ok(());
+    let token = match (
+        &settings.admin.token,
+        settings.agent.as_ref().and_then(|agent| agent.token.as_ref()),
+    ) {
+        (Some(token), _) => token.clone(),
+        // Nobody knows this one, so only the agent's routes are open.
+        (None, Some(_)) => Secret::exactly(crate::secret::random().map_err(anyhow::Error::msg)?),
+        (None, None) => {
+            tracing::error!(
+                "admin.listen is set but admin.token is not, so the admin listener stays off; set a long random token"
+            );
+            return Ok(());
+        }
     };
     let listener = TcpListener::bind(address)
         .await
@@ -86,6 +95,9 @@ fn routes(admin: Arc<Admin>) -> Router {
         .route("/api/conflicts", get(api::conflicts))
         .route("/api/notes/{scope}", get(notes::list))
         .route("/api/notes/{scope}/{*name}", note)
+        .route("/api/turns/{turn}", get(agent::turn))
+        .route("/api/turns/{turn}/commit", post(agent::commit))
+        .route("/api/conversations/{*path}", post(agent::send_later))
         .layer(from_fn_with_state(admin.clone(), auth::require_token))
         .route("/healthz", get(health::healthz))
         .route("/login", get(async || pages::login("/", false)).post(auth::log_in))

@@ -42,7 +42,7 @@ enum Command {
     /// Chat in this terminal, with a rehearsal model if none is set
     Chat,
     /// Write a settings file, checking each answer
-    Init(init::Options),
+    Init(Box<init::Options>),
     /// Check the settings, database, tokens and model
     Doctor,
     /// List conflicts, or sum up what they cost
@@ -104,7 +104,7 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
         None => serve::run_or_chat(settings()?).await,
         Some(Command::Run) => serve::run(settings()?).await,
         Some(Command::Chat) => serve::chat(settings()?).await,
-        Some(Command::Init(options)) => init::init(config.as_deref(), options).await,
+        Some(Command::Init(options)) => init::init(config.as_deref(), *options).await,
         Some(Command::Doctor) => doctor::doctor(settings()).await,
         Some(Command::Conflicts(options)) => conflicts::conflicts(&settings()?, options).await,
         Some(Command::Why(options)) => why::why(&settings()?, options).await,

@@ -57,6 +57,14 @@ pub enum Action {
         #[arg(long)]
         append: bool,
     },
+    /// Delete a note. Its versions are kept, so `restore` can bring it back
+    Delete {
+        #[arg(value_parser = note)]
+        note: NoteId,
+        /// Delete it only if it is still at this version
+        #[arg(long, value_name = "N")]
+        if_version: Option<i64>,
+    },
     /// List a note's versions, and who wrote them
     History {
         #[arg(value_parser = note)]
@@ -146,6 +154,17 @@ pub async fn notes(settings: &Settings, action: Action) -> anyhow::Result<()> {
             };
             commit(store, Write { note, change }).await?;
         }
+        Action::Delete { note, if_version } => {
+            let current = read(store, &note).await?.with_context(|| missing(&note))?.version;
+            commit(
+                store,
+                Write {
+                    note,
+                    change: Change::Delete { base: if_version.map_or(current, NoteVersion) },
+                },
+            )
+            .await?;
+        }
         Action::Restore { note, version } => {
             let base = read(store, &note).await?.map(|current| current.version);
             let text = text_at(store, &note, version).await?;
@@ -187,8 +206,13 @@ async fn edit(store: &Store, note: NoteId) -> anyhow::Result<()> {
 async fn commit(store: &Store, write: Write) -> anyhow::Result<()> {
     let (note, is_blind) =
         (write.note.clone(), matches!(write.change, Change::Replace { base: None, .. }));
+    let is_deletion = write.change.text().is_none();
     let author = Author { name: "the command line".into(), ..Author::default() };
     match store.write(move |tx| compare_and_set::write(tx, &write, &author)).await? {
+        Ok(_) if is_deletion => Ok(say!("{note} is deleted.")?),
+        Err(Refusal::Mismatch(Some(Note { version, .. }))) if is_deletion => {
+            bail!("{note} is at version {version} now, so it was not deleted")
+        }
         Ok(written) if written.is_merged => Ok(say!(
             "{note} is now version {}, merged with changes made meanwhile.",
             written.version

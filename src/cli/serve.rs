@@ -13,14 +13,18 @@ use crate::{
     adapters::{self, PLATFORMS, terminal::Terminal},
     admin,
     bot::BotStore,
+    mcp,
     model::Rehearsal,
     phrases::Phrases,
     platform::Adapter,
-    respond::model::{ModelResponder, Models},
+    respond::{
+        agent::{Agent, AgentResponder, client::Http},
+        model::{ModelResponder, Models},
+    },
     settings::{Database, Settings},
     store::{IfMissing, Store},
     time::{SECOND, back_off},
-    turn::Slots,
+    turn::{Responder, Slots},
     worker::Worker,
 };
 
@@ -34,6 +38,9 @@ pub struct Shared {
     pub settings: Arc<Settings>,
     pub phrases: Arc<Phrases>,
     pub models: Arc<Models>,
+    pub tool_servers: Vec<Arc<dyn mcp::Server>>,
+    /// It answers in place of the models.
+    pub agent: Option<Arc<dyn Agent>>,
     pub slots: Arc<Slots>,
     pub stopping: CancellationToken,
 }
@@ -47,13 +54,32 @@ impl Shared {
     ) -> Self {
         let (slots, stopping) =
             (Slots::new(settings.model.slots()).into(), CancellationToken::new());
-        Self { store, settings, phrases, models: models.into(), slots, stopping }
+        Self {
+            store,
+            settings,
+            phrases,
+            models: models.into(),
+            tool_servers: Vec::new(),
+            agent: None,
+            slots,
+            stopping,
+        }
     }
 
     pub fn worker(&self, adapter: Arc<dyn Adapter>) -> Worker {
-        let Self { store, settings, phrases, models, slots, stopping } = self.clone();
+        let Self { store, settings, phrases, models, tool_servers, agent, slots, stopping } =
+            self.clone();
         let store = BotStore::new(store, settings, phrases, adapter.capabilities());
-        let responder = Box::new(ModelResponder::new(store.clone(), models, slots.clone()));
+        let responder: Box<dyn Responder> = match agent.zip(store.bot.settings.agent.clone()) {
+            Some((agent, settings)) => {
+                Box::new(AgentResponder { store: store.clone(), settings, agent })
+            }
+            None => {
+                let mut responder = ModelResponder::new(store.clone(), models, slots.clone());
+                responder.tool_servers = tool_servers;
+                Box::new(responder)
+            }
+        };
         Worker::new(store, adapter, responder, slots, &stopping)
     }
 }
@@ -86,8 +112,10 @@ pub async fn run_or_chat(settings: Settings) -> anyhow::Result<()> {
 
 pub async fn run(settings: Settings) -> anyhow::Result<()> {
     let adapters = adapters::configured(&settings)?;
-    ensure!(!adapters.is_empty(), "{}. `lullbot chat` needs none", no_platform());
-    ensure!(settings.model.is_set(), NO_MODEL);
+    if adapters.is_empty() {
+        return serve_notes(settings).await;
+    }
+    ensure!(settings.agent.is_some() || settings.model.is_set(), NO_MODEL);
     logging::start(&settings.log);
     crate::settings::warnings(&settings).iter().for_each(|warning| tracing::warn!("{warning}"));
     warn_of_absent_operators(&settings, &adapters).inspect(|warning| tracing::warn!("{warning}"));
@@ -113,9 +141,31 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Whether the admin listener is of use by itself, for agents that share notes.
+pub fn has_listener(settings: &Settings) -> bool {
+    let has_token = settings.admin.token.is_some()
+        || settings.agent.as_ref().is_some_and(|agent| agent.token.is_some());
+    settings.admin.listen.is_some() && has_token
+}
+
+async fn serve_notes(settings: Settings) -> anyhow::Result<()> {
+    ensure!(has_listener(&settings), "{}. `lullbot chat` needs none", no_platform());
+    logging::start(&settings.log);
+    tracing::warn!("no platform is set up, so only the admin listener runs");
+    let stopping = stop_on_signal()?;
+    if let Some(store) = stopping.run_until_cancelled(open_patiently(&settings.database)).await {
+        admin::start(store?, settings.into(), &[]).await?;
+        stopping.cancelled().await;
+    }
+    Ok(())
+}
+
 pub async fn chat(settings: Settings) -> anyhow::Result<()> {
     logging::start_for_chat(&settings.log);
-    let (account, models) = if settings.model.is_set() {
+    let (account, models) = if settings.agent.is_some() {
+        remark("Chatting with your agent.");
+        ("agent", Models::from_settings(&settings))
+    } else if settings.model.is_set() {
         remark(format_args!("Chatting with {}.", settings.model.endpoint().name));
         ("model", Models::from_settings(&settings))
     } else {
@@ -128,20 +178,33 @@ pub async fn chat(settings: Settings) -> anyhow::Result<()> {
         "Send a few lines quickly, or correct yourself while it works. /help lists commands, and Ctrl-D leaves.",
     );
     let terminal: Arc<dyn Adapter> = Arc::new(Terminal::new(account));
-    match share(settings, models).await? {
-        Some(shared) => shared.worker(terminal).run().await,
-        None => Ok(()),
+    let Some(shared) = share(settings, models).await? else { return Ok(()) };
+    // An agent commits there. If a running bot has the port, that one passes its requests on.
+    if shared.agent.is_some()
+        && let Err(error) = admin::start(shared.store.clone(), shared.settings.clone(), &[]).await
+    {
+        tracing::warn!("{error:#}");
     }
+    shared.worker(terminal).run().await
 }
 
 /// Returns nothing if a signal comes before the store can be opened.
 async fn share(settings: Settings, models: Models) -> anyhow::Result<Option<Shared>> {
+    crate::settings::check_model_name(&settings)?;
     let phrases = Phrases::load(&settings)?;
     let stopping = stop_on_signal()?;
     let Some(store) = stopping.run_until_cancelled(open_patiently(&settings.database)).await else {
         return Ok(None);
     };
-    Ok(Some(Shared { stopping, ..Shared::new(store?, settings.into(), phrases.into(), models) }))
+    let (store, tool_servers) = (store?, mcp::Connection::start_all(&settings));
+    let agent =
+        settings.agent.as_ref().map(Http::new).transpose()?.map(|agent| Arc::new(agent) as _);
+    Ok(Some(Shared {
+        stopping,
+        tool_servers,
+        agent,
+        ..Shared::new(store, settings.into(), phrases.into(), models)
+    }))
 }
 
 async fn open_patiently(database: &Database) -> anyhow::Result<Store> {

@@ -30,6 +30,7 @@ ids! { i64, derive(Copy, Default):
     ConversationId,
     /// A stored message's row.
     StoredId,
+    EffectId,
     EntryId,
     /// Rises with every change of a lease's holder.
     Fence,
@@ -54,6 +55,8 @@ ids! { String, derive(Default):
     ChatId,
     /// Lets a platform recognise a send that it has already accepted.
     Nonce,
+    /// Names a generation to an agent. It cannot be guessed.
+    TurnKey,
     /// The platform's id of a person.
     UserId,
     /// One bot in one run of one process.
@@ -87,6 +90,18 @@ impl Revision {
 impl Nonce {
     pub fn random() -> Self {
         Self(format!("{:024x}", fastrand::u128(..1 << 96)))
+    }
+}
+
+impl TurnKey {
+    const TEST: &str = "test-";
+
+    pub fn for_a_test() -> Self {
+        Self(format!("{}{:016x}", Self::TEST, fastrand::u64(..)))
+    }
+
+    pub fn is_for_a_test(&self) -> bool {
+        self.0.starts_with(Self::TEST)
     }
 }
 
@@ -131,6 +146,10 @@ impl Subject {
         let Some((platform, id)) = written.split_once(':') else { return Self(written.into()) };
         let id = id.trim().parse::<i64>().map_or(id.trim().into(), |id| id.to_string());
         Self(format!("{}:{id}", platform.trim().to_lowercase()))
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.platform() == Self::LOCAL
     }
 
     /// Another id on the same platform.

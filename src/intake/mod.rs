@@ -191,16 +191,22 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         is_offered: located.is_offered,
         person: people::get(tx, &sender)?,
     };
-    let receipt = arrival.sort(tx)?;
-    let is_forgotten = matches!(commands::parse(message), Some((Command::Forget, _)));
-    if is_forgotten && standing.is_admitted() {
-        return Ok(receipt);
-    }
+    let command = commands::parse(message).map(|(command, _)| command);
+    let is_forgotten = command == Some(Command::Forget);
     let names = Names {
         short: if standing.is_admitted() { one_line(&message.sender_name) } else { String::new() },
         full: if is_forgotten { String::new() } else { one_line(&message.known_as) },
     };
-    people::save(tx, &sender, &names, message.language.as_deref(), &arrival.person)?;
+    let save = |person: &_| people::save(tx, &sender, &names, message.language.as_deref(), person);
+    if command == Some(Command::Human) {
+        // The relay needs their name, and this may be their first message.
+        save(&arrival.person)?;
+    }
+    let receipt = arrival.sort(tx)?;
+    if is_forgotten && standing.is_admitted() {
+        return Ok(receipt);
+    }
+    save(&arrival.person)?;
     if !message.room_title.is_empty() {
         rooms::set_title(tx, room, &one_line(&message.room_title))?;
     }

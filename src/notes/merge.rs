@@ -1,4 +1,4 @@
-//! Three-way merges: by key for JSON objects, and by line for the rest.
+//! Three-way merges: by key for JSON objects, by item for JSON arrays, and by line for the rest.
 //!
 //! Two equal changes to one place collide like any others: writers who each raise a count from 1
 //! to 2 did not mean the same thing.
@@ -16,8 +16,17 @@ pub fn three_way(base: &str, theirs: &str, ours: &str) -> Option<String> {
     let json = |text: &str| serde_json::from_str::<Value>(text).ok();
     let by_line = by_line(base, theirs, ours);
     match (json(base), json(theirs), json(ours)) {
-        (Some(Value::Object(old)), Some(Value::Object(left)), Some(Value::Object(right))) => {
-            let merged = Value::Object(by_key(&old, &left, &right)?);
+        (
+            Some(old @ Value::Object(_)),
+            Some(left @ Value::Object(_)),
+            Some(right @ Value::Object(_)),
+        )
+        | (
+            Some(old @ Value::Array(_)),
+            Some(left @ Value::Array(_)),
+            Some(right @ Value::Array(_)),
+        ) => {
+            let merged = of_json(&old, &left, &right)?;
             // Where both ways agree, lines keep the writers' own layout.
             by_line.filter(|text| json(text).as_ref() == Some(&merged)).or_else(|| {
                 let layout = if theirs.trim().contains('\n') {
@@ -33,6 +42,25 @@ pub fn three_way(base: &str, theirs: &str, ours: &str) -> Option<String> {
     }
 }
 
+fn of_json(base: &Value, theirs: &Value, ours: &Value) -> Option<Value> {
+    match (base, theirs, ours) {
+        (Value::Object(old), Value::Object(left), Value::Object(right)) => {
+            by_key(old, left, right).map(Value::Object)
+        }
+        (Value::Array(old), Value::Array(left), Value::Array(right)) => {
+            let texts = [old, left, right]
+                .map(|items| items.iter().map(Value::to_string).collect::<Vec<_>>());
+            let [old, left, right] =
+                texts.each_ref().map(|items| items.iter().map(String::as_str).collect::<Vec<_>>());
+            by_item(&old, &left, &right)?
+                .into_iter()
+                .map(|item| serde_json::from_str::<Value>(item).ok())
+                .collect()
+        }
+        _ => None,
+    }
+}
+
 type Object = Map<String, Value>;
 
 fn by_key(base: &Object, theirs: &Object, ours: &Object) -> Option<Object> {
@@ -42,9 +70,7 @@ fn by_key(base: &Object, theirs: &Object, ours: &Object) -> Option<Object> {
             _ if merged.contains_key(key) => continue,
             (old, left, right) if right == old => left.cloned(),
             (old, left, right) if left == old => right.cloned(),
-            (Some(Value::Object(old)), Some(Value::Object(left)), Some(Value::Object(right))) => {
-                Some(by_key(old, left, right)?.into())
-            }
+            (Some(old), Some(left), Some(right)) => Some(of_json(old, left, right)?),
             _ => return None,
         };
         merged.extend(value.map(|value| (key.clone(), value)));
@@ -60,10 +86,18 @@ struct Edit<'a> {
 
 fn by_line(base: &str, theirs: &str, ours: &str) -> Option<String> {
     let [old, left, right] = [base, theirs, ours].map(|text| text.lines().collect::<Vec<_>>());
+    let newline = if theirs.contains("\r\n") { "\r\n" } else { "\n" };
+    Some(
+        by_item(&old, &left, &right)?.join(newline)
+            + if theirs.ends_with('\n') { newline } else { "" },
+    )
+}
+
+fn by_item<'a>(old: &[&'a str], left: &'a [&'a str], right: &'a [&'a str]) -> Option<Vec<&'a str>> {
     if old.len().max(left.len()).max(right.len()) > MOST_LINES {
         return None;
     }
-    let (mut all, own) = (edits(&old, &left), edits(&old, &right));
+    let (mut all, own) = (edits(old, left), edits(old, right));
     if own.iter().any(|own| all.iter().any(|other| collide(own, other))) {
         return None;
     }
@@ -76,15 +110,17 @@ fn by_line(base: &str, theirs: &str, ours: &str) -> Option<String> {
         at = edit.replaces.end;
     }
     merged.extend_from_slice(old.get(at..)?);
-    let newline = if theirs.contains("\r\n") { "\r\n" } else { "\n" };
-    Some(merged.join(newline) + if theirs.ends_with('\n') { newline } else { "" })
+    Some(merged)
 }
 
 fn edits<'a>(old: &[&str], new: &'a [&'a str]) -> Vec<Edit<'a>> {
-    let changes =
-        capture_diff_slices(Algorithm::Myers, old, new).into_iter().map(|op| op.as_tag_tuple());
-    let changes = changes.filter(|(tag, ..)| *tag != DiffTag::Equal);
-    changes.map(|(_, replaces, with)| Edit { replaces, lines: &new[with] }).collect()
+    let mut edits = Vec::new();
+    for (tag, replaces, with) in
+        capture_diff_slices(Algorithm::Myers, old, new).into_iter().map(|op| op.as_tag_tuple())
+    {
+        edits.extend((tag != DiffTag::Equal).then(|| Edit { replaces, lines: &new[with] }));
+    }
+    edits
 }
 
 /// Different lines added at one place are both kept.
@@ -112,6 +148,8 @@ mod tests {
                 r#"{"a":1,"b":{"c":1,"d":1}}"#,
                 r#"{"b":{"c":2,"d":1}}"#,
             ),
+            ("[\n]", "[\n1\n]", "[\n2\n]", "[\n  1,\n  2\n]"),
+            (r#"{"a":[1,2]}"#, r#"{"a":[2]}"#, r#"{"a":[1,2,3]}"#, r#"{"a":[2,3]}"#),
         ] {
             assert_eq!(three_way(base, theirs, ours).as_deref(), Some(merged));
         }
@@ -126,7 +164,7 @@ mod tests {
             ("a", "a\nb", "a\nb"),
             (r#"{"n":1}"#, r#"{"n":2}"#, r#"{"n":2}"#),
             (r#"{"n":1}"#, "{}", r#"{"n":2}"#),
-            ("[\n]", "[\n1\n]", "[\n2\n]"),
+            ("[0, 5]", "[1, 5]", "[2, 5]"),
         ] {
             assert_eq!(three_way(base, theirs, ours), None, "{base:?}");
         }

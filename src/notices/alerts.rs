@@ -29,6 +29,8 @@ pub fn phrase(alert: Alert) -> Phrase {
         Alert::Credit => Phrase::AlertCredit,
         Alert::Model => Phrase::AlertModel,
         Alert::Outage => Phrase::AlertOutage,
+        Alert::Agent => Phrase::AlertAgent,
+        Alert::ToolServer => Phrase::AlertToolServer,
         Alert::NoTools => Phrase::AlertNoTools,
         Alert::NoImages => Phrase::AlertNoImages,
         Alert::NoReasoning => Phrase::AlertNoReasoning,

@@ -1,6 +1,7 @@
 //! What the bot says in its own words. Notices go through the outbox, and never enter the history.
 
 pub mod alerts;
+pub mod later;
 pub mod outage;
 pub mod relay;
 
@@ -17,7 +18,7 @@ use crate::{
 };
 
 /// Bounds what a flood of commands can leave waiting in one conversation.
-const MOST_NOTICES: u32 = 20;
+pub const MOST_NOTICES: u32 = 20;
 /// Bounds what strangers can leave waiting in all. One who is not told now is told next time.
 pub const MOST_REFUSALS: u32 = 100;
 

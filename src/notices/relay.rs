@@ -69,6 +69,7 @@ pub fn opening(
             Role::Person => "›",
             Role::Bot => "🤖",
             Role::Operator => "💬",
+            Role::Effect => "⚙",
         };
         before += &format!("\n{sign} {}", tokens::ends(&entry.text, TOKENS_OF_AN_EARLIER_ENTRY));
     }

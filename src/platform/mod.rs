@@ -122,6 +122,8 @@ pub enum Activity<'a> {
     Typing,
     /// The answer so far, which may yet be dropped.
     Preview(&'a str),
+    /// The model has called this tool.
+    Calling(&'a str),
     Dropped,
 }
 

@@ -16,6 +16,8 @@ pub enum Alert {
     Credit,
     Model,
     Outage,
+    Agent,
+    ToolServer,
     NoTools,
     NoImages,
     NoReasoning,

@@ -13,9 +13,9 @@ macro_rules! newtype_columns {
     ($inner:ty: $($name:ident),*) => { $(newtype_column!($name, $inner);)* };
 }
 
-newtype_columns!(i64: ConflictId, ConversationId, EntryId, Fence, GenerationId, HistoryId, HistoryVersion);
+newtype_columns!(i64: ConflictId, ConversationId, EffectId, EntryId, Fence, GenerationId, HistoryId, HistoryVersion);
 newtype_columns!(i64: MediaId, MessageId, Money, NoteVersion, PartId, Revision, RoomId, StoredId, Time, Version);
-newtype_columns!(String: BotId, ChatId, Nonce, NoteName, Scope, Subject, WorkerId);
+newtype_columns!(String: BotId, ChatId, Nonce, NoteName, Scope, Subject, TurnKey, WorkerId);
 
 text_column!(MediaKind);
 text_column!(Reason);

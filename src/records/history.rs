@@ -15,9 +15,11 @@ pub struct History {
     pub version: HistoryVersion,
     pub summary: String,
     pub summarised_through: EntryId,
+    /// How often somebody in it has used `/forget`.
+    pub erasures: u32,
 }
 
-from_row!(History: id, began_at, version, summary, summarised_through);
+from_row!(History: id, began_at, version, summary, summarised_through, erasures);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -26,6 +28,8 @@ pub enum Role {
     Person,
     Bot,
     Operator,
+    /// What was done in the outside world for the question before it.
+    Effect,
 }
 
 text_column!(Role);
@@ -50,8 +54,7 @@ pub fn begin(tx: &Tx, room: RoomId) -> Result<()> {
 }
 
 pub fn get(tx: &Tx, id: HistoryId) -> Result<History> {
-    let get =
-        "SELECT id, began_at, version, summary, summarised_through FROM histories WHERE id = ?1";
+    let get = "SELECT id, began_at, version, summary, summarised_through, erasures FROM histories WHERE id = ?1";
     tx.one(get, params![id])
 }
 
@@ -87,6 +90,33 @@ pub fn append(
          VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
         params![id, conversation, turn, at, role, text],
     )
+}
+
+/// The same for an effect, whose entry is rewritten if its result comes later.
+pub fn append_effect(
+    tx: &Tx,
+    id: HistoryId,
+    (conversation, turn): (ConversationId, Version),
+    at: Time,
+    text: &str,
+) -> Result<EntryId> {
+    tx.lock(Lock::History(id))?;
+    tx.insert(
+        "INSERT INTO entries (history_id, conversation_id, turn, at, role, text) VALUES (?1, ?2, ?3, ?4, 'effect', ?5)",
+        params![id, conversation, turn, at, text],
+    )
+}
+
+pub fn rewrite(tx: &Tx, id: HistoryId, entry: EntryId, text: &str) -> Result<()> {
+    tx.lock(Lock::History(id))?;
+    tx.write("UPDATE entries SET text = ?2 WHERE id = ?1", params![entry, text])?;
+    mark_rewritten(tx, id, entry <= get(tx, id)?.summarised_through)
+}
+
+pub fn has_question(tx: &Tx, id: ConversationId, turn: Version) -> Result<bool> {
+    let count =
+        "SELECT COUNT(*) FROM entries WHERE conversation_id = ?1 AND turn = ?2 AND role = 'person'";
+    tx.one(count, params![id, turn])
 }
 
 /// One conversation's latest entries in a history, newest first.
@@ -133,7 +163,7 @@ pub fn correct(tx: &Tx, id: ConversationId, turn: Version, question: Option<&str
             tx.execute("UPDATE entries SET text = ?2 WHERE id = ?1", params![entry, text])?
         }
         None => tx.execute(
-            "DELETE FROM entries WHERE conversation_id = ?1 AND turn = ?2",
+            "DELETE FROM entries WHERE conversation_id = ?1 AND turn = ?2 AND role <> 'effect'",
             params![id, turn],
         )?,
     };
@@ -175,8 +205,10 @@ pub fn touched_by(tx: &Tx, id: ConversationId) -> Result<Vec<HistoryId>> {
     )
 }
 
+/// For `/forget`.
 pub fn void_summary(tx: &Tx, id: HistoryId) -> Result<()> {
     tx.lock(Lock::History(id))?;
+    tx.write("UPDATE histories SET erasures = erasures + 1 WHERE id = ?1", params![id])?;
     mark_rewritten(tx, id, true)
 }
 

@@ -18,6 +18,8 @@ pub enum Kind {
     Attended,
     Reminder,
     Resume,
+    /// A call of a tool, or its result.
+    Tool,
 }
 text_column!(Kind);
 

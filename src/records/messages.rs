@@ -291,8 +291,7 @@ pub fn overheard_near(
 ) -> Result<Vec<StoredId>> {
     let at = new.message.sent_at;
     tx.all(
-        "SELECT id FROM messages m WHERE room_id = ?1 AND outcome IN ('overheard', 'silent')
-             AND sent_at BETWEEN ?5 AND ?4 AND +conversation_id = ?2 AND (sent_at >= ?3
+        "SELECT id FROM messages m WHERE room_id = ?1 AND outcome IN ('overheard', 'silent') AND +addressed = 0 AND sent_at BETWEEN ?5 AND ?4 AND +conversation_id = ?2 AND (sent_at >= ?3
                  OR EXISTS (SELECT 1 FROM media WHERE stored_id = m.id AND is_quoted = 0))",
         params![new.room, new.conversation, at - span, at + span, at - span.max(file_span)],
     )

@@ -1,11 +1,13 @@
 //! The tables, a module each. These functions run inside a transition, take values and decide nothing.
 
 pub mod access;
+pub mod agent;
 pub mod alerts;
 pub mod backups;
 mod columns;
 pub mod conflicts;
 pub mod conversations;
+pub mod effects;
 pub mod erasures;
 pub mod facts;
 pub mod handoffs;

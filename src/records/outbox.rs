@@ -39,6 +39,7 @@ impl Column for Lane {
 #[strum(serialize_all = "snake_case")]
 pub enum Author {
     Operator,
+    Agent,
 }
 text_column!(Author);
 
@@ -262,6 +263,13 @@ pub fn cut_reply(tx: &Tx, id: ConversationId) -> Result<bool> {
         params![id],
     )?;
     is_sending_last_part(tx, id)
+}
+
+/// Deletes what an agent has sent later, unless it is on its way. Returns whether there was any.
+pub fn delete_agents(tx: &Tx, id: ConversationId) -> Result<bool> {
+    let delete =
+        "DELETE FROM outbox WHERE conversation_id = ?1 AND author = 'agent' AND state <> 'sending'";
+    Ok(tx.execute(delete, params![id])? > 0)
 }
 
 /// Deletes what was to be passed on between the person and others.

@@ -8,7 +8,10 @@ use crate::{
 };
 
 /// Tables, and which of their rows are past retention.
-const EXPIRED: [(&str, &str); 6] = [
+const EXPIRED: [(&str, &str); 9] = [
+    ("agent_calls", "at < ?1 AND conversation_id NOT IN (SELECT conversation_id FROM timers)"),
+    ("later_keys", "at < ?1"),
+    ("effects", "began_at < ?1 AND turn IS NOT NULL"),
     ("journal", "at < ?1"),
     ("conflicts", "at < ?1"),
     ("generations", "started_at < ?1 AND outcome <> 'running'"),

@@ -3,6 +3,7 @@
 use crate::{
     ids::{ConversationId, Version},
     store::{Result, Signal, Tx, from_row, params},
+    time::Time,
 };
 
 #[derive(Default)]
@@ -10,22 +11,23 @@ pub struct Versions {
     pub current: Version,
     pub attempts: u32,
     pub drops: u32,
+    pub raised_at: Time,
 }
 
-from_row!(Versions: current, attempts, drops);
+from_row!(Versions: current, attempts, drops, raised_at);
 
 pub fn get(tx: &Tx, id: ConversationId) -> Result<Versions> {
-    let get = "SELECT current, attempts, drops FROM versions WHERE conversation_id = ?1";
+    let get = "SELECT current, attempts, drops, raised_at FROM versions WHERE conversation_id = ?1";
     Ok(tx.optional(get, params![id])?.unwrap_or_default())
 }
 
 /// Something new is to be answered, so the count of attempts starts again.
 pub fn raise(tx: &Tx, id: ConversationId) -> Result<Version> {
     tx.signal(Signal::Overtaken(id));
-    let raise = "INSERT INTO versions (conversation_id, current) VALUES (?1, 1)
-                 ON CONFLICT (conversation_id) DO UPDATE SET current = versions.current + 1, attempts = 0
-                 RETURNING current";
-    tx.one(raise, params![id])
+    let raise = "INSERT INTO versions (conversation_id, current, raised_at) VALUES (?1, 1, ?2)
+                 ON CONFLICT (conversation_id) DO UPDATE SET current = versions.current + 1, attempts = 0, raised_at = ?2
+        RETURNING current";
+    tx.one(raise, params![id, tx.now])
 }
 
 pub fn set_attempts(tx: &Tx, id: ConversationId, attempts: u32) -> Result<()> {

@@ -13,6 +13,15 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
     check_times(settings)?;
     check_models(settings)?;
     check_budget(settings)?;
+    settings.tools.iter().try_for_each(|(name, server)| server.check(name))?;
+    if let (Some(agents), Some(admins)) =
+        (settings.agent.as_ref().and_then(|agent| agent.token.as_ref()), &settings.admin.token)
+    {
+        ensure!(
+            !admins.matches(agents.expose().as_bytes()),
+            "agent.token is the same as admin.token, and so would open everything; give it its own"
+        );
+    }
     let limits = &settings.limits;
     for (key, is_zero) in [
         ("model.max_concurrent", settings.model.slots() == 0),
@@ -39,6 +48,16 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Only the commands that ask a model need its name.
+pub fn check_model_name(settings: &Settings) -> anyhow::Result<()> {
+    let model = &settings.model;
+    ensure!(
+        settings.agent.is_some() || model.name.is_some() || model.endpoint().base_url == OPENAI,
+        "model.name is not set; name a model that your server has, there or in LULLBOT_MODEL"
+    );
+    Ok(())
+}
+
 /// What works, but may not be what the owner meant.
 pub fn warnings(settings: &Settings) -> Vec<String> {
     let tables = [
@@ -50,7 +69,16 @@ pub fn warnings(settings: &Settings) -> Vec<String> {
             format!("{name} is on another server, and is sent the API key of [model]; set {name}.api_key, or \"\" for none")
         })
     };
-    tables.into_iter().filter_map(warn).collect()
+    let mut warnings: Vec<_> = tables.into_iter().filter_map(warn).collect();
+    if let Some(agent) = &settings.agent {
+        if !settings.tools.is_empty() {
+            warnings.push("[tools] are for a model, and are not used: an agent has its own".into());
+        }
+        if agent.interruptible && (agent.token.is_none() || settings.admin.listen.is_none()) {
+            warnings.push("the agent cannot commit without agent.token and admin.listen; if it books or pays, set both, or agent.interruptible = false".into());
+        }
+    }
+    warnings
 }
 
 fn check_ids(settings: &Settings) -> anyhow::Result<()> {
@@ -103,10 +131,7 @@ fn check_models(settings: &Settings) -> anyhow::Result<()> {
     let model = &settings.model;
     let first = model.endpoint();
     check_endpoint("model", &first)?;
-    ensure!(
-        model.name.is_some() || first.base_url == OPENAI,
-        "model.name is not set; name a model that your server has, there or in LULLBOT_MODEL"
-    );
+
     for (table, inheriting) in [
         ("model.fallback", model.fallback.as_deref()),
         ("transcription", settings.transcription.as_ref()),
@@ -153,6 +178,13 @@ fn check_budget(settings: &Settings) -> anyhow::Result<()> {
         "budget.daily_tokens and budget.monthly_tokens cannot be negative; leave out what has no limit"
     );
     if budget.daily_money.or(budget.monthly_money).is_none() {
+        return Ok(());
+    }
+    if settings.agent.is_some() {
+        ensure!(
+            settings.prices.contains_key("agent"),
+            "a budget in money needs prices; add [prices.agent] with `input` and `output`"
+        );
         return Ok(());
     }
     let first = settings.model.endpoint().name;

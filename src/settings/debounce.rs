@@ -14,10 +14,11 @@ pub struct Debounce {
     pub patience: Patience,
     pub max_wait: Duration,
     pub max_stall: Option<Duration>,
+    pub before_effects: Duration,
     written: Table,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Patience {
@@ -36,6 +37,8 @@ struct Table {
     max_wait: Option<Duration>,
     #[serde(deserialize_with = "some_duration_or_never")]
     max_stall: Option<Option<Duration>>,
+    #[serde(deserialize_with = "some_duration")]
+    before_effects: Option<Duration>,
 }
 
 fn some_duration_or_never<'de, D: Deserializer<'de>>(
@@ -52,6 +55,7 @@ impl From<Table> for Debounce {
             patience: written.patience,
             max_wait: written.max_wait.unwrap_or(SECOND * wait),
             max_stall: written.max_stall.unwrap_or(Some(SECOND * stall)),
+            before_effects: written.before_effects.unwrap_or(SECOND * 3),
             written,
         }
     }

@@ -4,6 +4,7 @@ mod checks;
 mod debounce;
 mod dotenv;
 mod model;
+mod outside;
 mod source;
 pub mod values;
 
@@ -14,9 +15,10 @@ use serde::Deserialize;
 
 use self::values::{duration, duration_or_never};
 pub use self::{
-    checks::warnings,
+    checks::{check_model_name, warnings},
     debounce::{Debounce, Patience},
     model::{Endpoint, ModelSettings, OPENAI, Price},
+    outside::{Agent, ToolServer},
     source::Source,
     values::{Database, Money, Window},
 };
@@ -39,6 +41,9 @@ pub struct Settings {
     pub retention: Option<Duration>,
     pub model: ModelSettings,
     pub transcription: Option<ModelSettings>,
+    /// It answers in place of the model.
+    pub agent: Option<Agent>,
+    pub tools: BTreeMap<String, ToolServer>,
     pub prices: BTreeMap<String, Price>,
     pub currency: String,
     pub debounce: Debounce,
@@ -60,6 +65,11 @@ pub struct Settings {
 impl Settings {
     pub fn platforms(&self) -> Platforms<'_> {
         &self.source.platforms
+    }
+
+    /// Whether a turn may act in the outside world. If not, nothing about effects is ever read.
+    pub fn has_effects(&self) -> bool {
+        self.agent.is_some() || !self.tools.is_empty()
     }
 
     pub fn time_zone(&self) -> TimeZone {
@@ -96,6 +106,8 @@ impl Default for Settings {
             retention: Some(DAY * 90),
             model: ModelSettings::default(),
             transcription: None,
+            agent: None,
+            tools: BTreeMap::new(),
             prices: BTreeMap::new(),
             currency: "USD".into(),
             debounce: Debounce::default(),

@@ -51,7 +51,6 @@ fn mistakes_name_the_line_the_key_and_the_fix() {
         ("access = { allow = ['telegram:1'], deny = ['telegram:1'] }", "take it out of one"),
         ("budget.monthly_money = 5", "add [prices."),
         ("model.base_url = 'localhost:11434'", "starts with http://"),
-        ("model.base_url = 'http://localhost/v1'", "model.name is not set"),
         ("telegram = { token = '1:a', webhook_url = 'https://example.org' }", "webhook_listen"),
         ("language = “th”", "line 1"),
     ] {
@@ -105,19 +104,19 @@ fn the_reference_and_the_example_have_every_key() {
         let keys = match table.as_str() {
             _ if !example[&table].is_table() => vec![table.clone()],
             "transcription" => vec![table.clone()],
-            "rooms" | "prices" => keys_of(&format!("{table}.'telegram:1'"))
+            "rooms" | "prices" | "tools" => keys_of(&format!("{table}.'telegram:1'"))
                 .iter()
                 .map(|key| format!("{table}.*.{key}"))
                 .collect(),
             _ => keys_of(&table).iter().map(|key| format!("{table}.{key}")).collect(),
         };
         for key in keys {
-            let step = |value: &toml::Value, step| {
-                if step == "*" {
-                    value.as_table()?.values().next().cloned()
-                } else {
-                    value.get(step).cloned()
+            let step = |value: &toml::Value, step| match step {
+                "*" => {
+                    let all = value.as_table()?.values().filter_map(toml::Value::as_table);
+                    Some(toml::Table::from_iter(all.flat_map(Clone::clone)).into())
                 }
+                _ => value.get(step).cloned(),
             };
             assert!(
                 key.split('.')

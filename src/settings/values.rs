@@ -43,6 +43,7 @@ deserialize_with! {
     Subject: |text| Ok(Subject::as_written(text));
     Key: |text| if text.is_empty() { Ok(Key(None)) } else { Secret::pasted(text).map(|key| Key(Some(key))) };
     BaseUrl: str::parse;
+    HttpUrl: str::parse;
     Database: Database::parse;
     Money: Money::parse;
     Window: |text| match text {
@@ -120,6 +121,20 @@ impl fmt::Display for Window {
 #[derive(Clone)]
 pub struct Key(pub Option<Secret>);
 
+/// The address of one route. It may hold a secret, and so is never shown.
+#[derive(Clone)]
+pub struct HttpUrl(pub Url);
+
+impl std::str::FromStr for HttpUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let url =
+            Url::parse(text.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        url.map(Self).ok_or("write a full address that starts with http:// or https://".into())
+    }
+}
+
 /// An HTTP address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BaseUrl(pub Url);
@@ -135,13 +150,11 @@ impl std::str::FromStr for BaseUrl {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let url = Url::parse(text.trim()).ok();
-        match url.filter(|url| ["http", "https"].contains(&url.scheme())) {
-            None => Err("write a full address that starts with http:// or https://".into()),
-            Some(url) if url.password().is_some() || url.query().is_some() => {
+        match text.parse()? {
+            HttpUrl(url) if url.password().is_some() || url.query().is_some() => {
                 Err("leave the password or query out; a key has a setting of its own".into())
             }
-            Some(url) => Ok(Self(url)),
+            HttpUrl(url) => Ok(Self(url)),
         }
     }
 }

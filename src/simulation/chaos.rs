@@ -81,8 +81,7 @@ pub async fn amid_faults(
     check: fn(&World) -> Result<(), String>,
 ) -> Verdict {
     let kind = if fastrand::bool() { PlatformKind::Polled } else { PlatformKind::Broadcast };
-    let timing =
-        "debounce = { window = '500ms', max_wait = '2s', max_stall = '2s' }\nlease.ttl = '2s'";
+    let timing = "debounce.window = '500ms'\ndebounce.max_wait = '2s'\ndebounce.max_stall = '2s'\nlease.ttl = '2s'";
     let world = World::new(&format!("{timing}\n{settings}"), kind, script);
     world.state().flakiness = fastrand::f64() * 0.3;
     let mut processes: Vec<_> =

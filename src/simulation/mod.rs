@@ -3,6 +3,7 @@
 //! Everything random comes from one seeded generator, and everything runs on one thread, so a seed
 //! always plays out the same way.
 
+mod acts;
 mod chaos;
 mod checker;
 mod experiment;
@@ -44,6 +45,16 @@ fn the_promises_hold() {
 #[test]
 fn the_promises_hold_with_operators() {
     hold_in(operators::run);
+}
+
+#[test]
+fn the_promises_hold_with_an_agent() {
+    hold_in(acts::with_an_agent);
+}
+
+#[test]
+fn the_promises_hold_with_a_tool() {
+    hold_in(acts::with_a_tool);
 }
 
 fn hold_in<F: Future<Output = chaos::Verdict>>(story: fn() -> F) {
@@ -139,6 +150,38 @@ mod without {
     #[test]
     fn stopping_at_a_takeover_a_sealed_answer_talks_over_the_operator() {
         is_caught_in(operators::run, &[Takeover], "hand-off");
+    }
+
+    #[test]
+    fn the_lull_a_request_is_acted_on_before_its_correction() {
+        is_caught_in(acts::with_a_tool, &[EffectLull], "lull");
+        is_caught_in(acts::with_an_agent, &[EffectLull], "lull");
+    }
+
+    #[test]
+    fn the_gate_of_effects_an_overtaken_request_is_acted_on() {
+        is_caught_in(acts::with_a_tool, &[EffectGate], "fresh");
+        is_caught_in(acts::with_an_agent, &[EffectGate], "fresh");
+    }
+
+    #[test]
+    fn the_record_of_effects_the_next_generation_books_again() {
+        is_caught_in(acts::with_a_tool, &[EffectRecord], "acts once");
+    }
+
+    #[test]
+    fn running_on_a_newer_message_cuts_a_booking_short() {
+        is_caught_in(acts::with_a_tool, &[EffectRunsOn], "runs on");
+    }
+
+    #[test]
+    fn sealing_at_a_commit_the_answer_to_a_booking_is_dropped() {
+        is_caught_in(acts::with_an_agent, &[CommitSeals], "sealed");
+    }
+
+    #[test]
+    fn the_record_of_calls_a_crash_runs_the_agent_again() {
+        is_caught_in(acts::with_an_agent, &[CallOnce], "acts once");
     }
 
     // The three mistakes behind most duplicate replies in other bots.

@@ -90,9 +90,9 @@ fn check(world: &World) -> Result<(), String> {
         if let (OPERATOR, Some(quote)) = (*person, quote) {
             let copies: Vec<_> =
                 state.sends.iter().filter(|send| send.has_arrived && send.text == *text).collect();
-            let is_misdirected = copies
-                .iter()
-                .any(|copy| !quote.first_line.starts_with(&format!("👤 terminal:{} ", copy.chat)));
+            let is_misdirected = copies.iter().any(|copy| {
+                quote.first_line.split(' ').nth(1) != Some(&format!("terminal:{}", copy.chat))
+            });
             let is_told = state.sends.iter().any(|send| {
                 send.text.contains("Your message") && Some(send.at + IN_FLIGHT) >= *stored_at
             });

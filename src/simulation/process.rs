@@ -14,7 +14,13 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{model::Scripted, platform::Simulated, store::Flaky, world::World};
+use super::{
+    acts::{Shop, Workflow},
+    model::Scripted,
+    platform::Simulated,
+    store::Flaky,
+    world::World,
+};
 use crate::{
     cli::serve::Shared, phrases::Phrases, respond::model::Models, settings::Settings, store::Store,
 };
@@ -36,7 +42,13 @@ impl Process {
         let (store, settings) =
             (Store::new(Arc::new(Flaky(world.clone()))), world.settings.clone());
         let models = Models::new(&settings, |_| Arc::new(Scripted(world.clone())));
-        let shared = Shared::new(store, settings, PHRASES.clone(), models);
+        let mut shared = Shared::new(store, settings, PHRASES.clone(), models);
+        if world.settings.agent.is_some() {
+            shared.agent = Some(Arc::new(Workflow(world.clone())));
+        }
+        if !world.settings.tools.is_empty() {
+            shared.tool_servers.push(Arc::new(Shop(world.clone())));
+        }
         let (stopping, paused_until) =
             (shared.stopping.clone(), Rc::new(Cell::new(Instant::now())));
         let worker = shared.worker(Arc::new(Simulated { world: world.clone(), process: number }));

@@ -40,6 +40,11 @@ pub struct State {
     pub events: Vec<Happening>,
     pub generations: Vec<Generation>,
     pub sends: Vec<Send>,
+    pub acts: Vec<super::acts::Act>,
+    /// The question of each call that reached the agent.
+    pub agent_runs: Vec<String>,
+    /// Of a tool.
+    pub unfinished_calls: usize,
     /// Outcomes forced on the next sends.
     pub send_faults: Vec<(Sent, bool)>,
     /// How often the platform and the store misbehave.

@@ -26,6 +26,8 @@ pub enum Signal {
     Notices,
     Media,
     Alerts,
+    /// An agent has asked to commit, or has its verdict.
+    Commits,
     /// A `/forget` has more to erase.
     Erasures,
     /// Text was erased, and no copy of it should linger.
@@ -39,6 +41,7 @@ pub struct Signals {
     pub notices: Notify,
     pub media: Notify,
     pub alerts: Notify,
+    pub commits: Notify,
     pub erasures: Notify,
     pub metrics: Metrics,
     /// Whether other processes' new messages are announced here.
@@ -69,6 +72,7 @@ impl Signals {
                 Signal::Notices => self.notices.notify_waiters(),
                 Signal::Media => self.media.notify_waiters(),
                 Signal::Alerts => self.alerts.notify_waiters(),
+                Signal::Commits => self.commits.notify_waiters(),
                 Signal::Erasures => self.erasures.notify_waiters(),
                 Signal::Erased => {}
                 Signal::Measured(measurement) => self.metrics.record(measurement),

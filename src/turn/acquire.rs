@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{ATTEMPTS, Attempt, Context, Next, ending, settle};
+use super::{ATTEMPTS, Attempt, Context, Next, effect, ending, settle};
 use crate::{
     bot::Bot,
     defences::Defence,
@@ -96,6 +96,7 @@ fn acquire(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<Option<Acquired>> {
 
 /// Accounts for a holder that never let go. A generation has counted its attempt as it began.
 fn take_over(tx: &Tx, bot: &Bot, id: ConversationId, last: &Lease, has_staged: bool) -> Result<()> {
+    effect::doubt_abandoned(tx, id)?;
     let (waste, fate) = match last.generation {
         Some(generation) if !has_staged => (
             crate::budget::book(tx, &bot.settings, generation, Fate::Crashed, None)?,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    ATTEMPTS, Attempt, Blame, Ended, Failure, Question, Setback,
+    ATTEMPTS, Attempt, Blame, Ended, Failure, Question, Setback, effect,
     gate::{Freshness, freshness},
     handoff, held, settle,
 };
@@ -29,7 +29,7 @@ use crate::{
         timers, versions,
     },
     store::{Lock, Result, Tx},
-    time::{SECOND, Time, back_off},
+    time::{SECOND, back_off},
 };
 
 /// A newer message has come, and has set the timer again.
@@ -85,8 +85,13 @@ pub(super) fn stay_silent(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) 
     if freshness(tx, bot, attempt, Progress::default())? == Freshness::Stale {
         return drop_stale(tx, bot, attempt, Some(usage));
     }
+    let Attempt { conversation: id, covers, .. } = *attempt;
+    // What was not addressed to the bot stays the room's chatter.
+    if messages::covered(tx, id, covers)?.iter().any(|message| message.addressed) {
+        keep_question(tx, bot, id, covers)?;
+    }
     discard(tx, bot, attempt, Some(usage), Fate::Used)?;
-    finish(tx, attempt.conversation, attempt.covers, Outcome::Silent).map(|_| Ended)
+    finish(tx, bot, id, covers, Outcome::Silent)
 }
 
 /// The responder has called for a person. That passes the gate as a reply would, with what it held.
@@ -126,8 +131,14 @@ pub(super) fn set_back(
     if let Setback::Failure(Failure { blame: Blame::Setup(alert), .. }) = setback {
         alerts::raise(tx, *alert)?;
     }
-    let is_fresh = freshness(tx, bot, attempt, Progress::default())? == Freshness::Fresh;
+    let freshness = freshness(tx, bot, attempt, Progress::default())?;
+    let is_fresh = freshness == Freshness::Fresh;
     match setback {
+        Setback::Doubt { covers, cause }
+            if freshness != Freshness::Stale || *covers < attempt.covers =>
+        {
+            end_in_doubt(tx, bot, attempt, (*covers, cause), waste)
+        }
         Setback::Failure(failure) if is_fresh => fail(tx, bot, attempt, failure, waste),
         Setback::Outage { has_other } if is_fresh => {
             versions::set_attempts(tx, id, number - 1)?;
@@ -135,7 +146,7 @@ pub(super) fn set_back(
                 let wait = if *has_other { Duration::ZERO } else { outage::LOOK_AGAIN };
                 return try_again(tx, attempt, "the model went down", waste, wait);
             }
-            keep_question(tx, bot, attempt)?;
+            keep_failed_question(tx, bot, attempt)?;
             give_up(
                 tx,
                 bot,
@@ -173,18 +184,42 @@ fn fail(tx: &Tx, bot: &Bot, attempt: &Attempt, failure: &Failure, waste: Waste) 
         return try_again(tx, attempt, cause, waste, wait);
     }
     if *blame != Blame::Question {
-        keep_question(tx, bot, attempt)?;
+        keep_failed_question(tx, bot, attempt)?;
     }
     give_up(tx, bot, attempt, cause, words.clone(), waste)
 }
 
-/// Puts a question that is about to fail in the history, so that "hello?" makes sense after it. One
-/// that is about to be handed off enters it with its answer.
-fn keep_question(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<()> {
-    let (conversation, turn) = (conversations::get(tx, attempt.conversation)?, attempt.covers);
-    if handoff::is_offered(tx, bot, &conversation)? {
-        return Ok(());
+/// Ends the turn up to `covers`. A person may then have to find out what happened.
+fn end_in_doubt(
+    tx: &Tx,
+    bot: &Bot,
+    attempt: &Attempt,
+    (covers, cause): (Version, &str),
+    waste: Waste,
+) -> Result<Ended> {
+    let id = attempt.conversation;
+    let hands_off = handoff::is_offered(tx, bot, &conversations::get(tx, id)?)?;
+    Conflict::new(ConflictKind::InDoubt, id, cause)
+        .of(attempt.generation)
+        .wasting(waste)
+        .log(tx)?;
+    notices::say(tx, bot, id, Phrase::RequestInDoubt)?;
+    keep_question(tx, bot, id, covers)?;
+    finish(tx, bot, id, covers, Outcome::InDoubt)?;
+    if hands_off { handoff::from_turn(tx, bot, attempt, Cause::Failure, "") } else { Ok(Ended) }
+}
+
+/// So that "hello?" makes sense after it. One that is about to be handed off is kept with its answer.
+fn keep_failed_question(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<()> {
+    match handoff::is_offered(tx, bot, &conversations::get(tx, attempt.conversation)?)? {
+        true => Ok(()),
+        false => keep_question(tx, bot, attempt.conversation, attempt.covers),
     }
+}
+
+/// Puts a question that gets no reply in the history.
+fn keep_question(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) -> Result<()> {
+    let conversation = conversations::get(tx, id)?;
     let question = Question::for_history(
         tx,
         bot,
@@ -233,7 +268,7 @@ pub(super) fn give_up(
         return handoff::from_turn(tx, bot, attempt, Cause::Failure, "");
     }
     notices::say(tx, bot, id, words)?;
-    finish(tx, id, attempt.covers, Outcome::Failed).map(|_| Ended)
+    finish(tx, bot, id, attempt.covers, Outcome::Failed)
 }
 
 /// What [`cancel`] will lock besides the conversation, for those who cancel several at once.
@@ -241,7 +276,7 @@ pub fn locks_to_cancel(tx: &Tx, ids: &[ConversationId]) -> Result<Vec<Lock>> {
     let mut locks = Vec::new();
     for &id in ids {
         locks.extend(replies::get(tx, id)?.map(|reply| Lock::History(reply.history)));
-        locks.extend(held::lock_to_leave(tx, id)?);
+        locks.extend(effect::locks(tx, id)?.into_iter().chain(held::lock_to_leave(tx, id)?));
     }
     Ok(locks)
 }
@@ -274,27 +309,33 @@ pub fn cancel(tx: &Tx, bot: &Bot, id: ConversationId, outcome: Outcome) -> Resul
     leases::revoke(tx, id)?;
     media::unwant(tx, id)?;
     let current = versions::get(tx, id)?.current;
-    finish(tx, id, current, outcome)?;
+    finish(tx, bot, id, current, outcome)?;
     handoff::outlast_cancel(tx, bot, id).map(|()| true)
 }
 
-/// Ends a turn. Returns when the last message that it covered was stored.
+/// Ends a turn that has no reply.
 pub(super) fn finish(
     tx: &Tx,
+    bot: &Bot,
     id: ConversationId,
     covers: Version,
     outcome: Outcome,
-) -> Result<Option<Time>> {
-    let last = messages::conclude(tx, id, covers, outcome)?;
+) -> Result<Ended> {
+    messages::conclude(tx, id, covers, outcome)?;
+    close(tx, bot, id, covers).map(|()| Ended)
+}
+
+/// What every turn does last, once its messages have their outcome.
+pub(super) fn close(tx: &Tx, bot: &Bot, id: ConversationId, covers: Version) -> Result<()> {
+    effect::enter_in_history(tx, bot, id, covers)?;
     replies::delete(tx, id)?;
     held::leave_queue(tx, id)?;
     leases::release(tx, id)?;
     if versions::mark_answered(tx, id, covers)? && Defence::TimerOutlivesTurn.is_up() {
-        timers::carry_over(tx, id)?;
+        timers::carry_over(tx, id)
     } else {
-        timers::delete(tx, id)?;
+        timers::delete(tx, id)
     }
-    Ok(last)
 }
 
 /// Lets go of a turn that is to be tried again after `wait`.

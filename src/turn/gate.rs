@@ -1,6 +1,6 @@
 //! Step 5: decide, at the last moment, whether a reply may still go out.
 
-use super::{Attempt, Step, ending, held};
+use super::{Attempt, Step, effect, ending, held};
 use crate::{
     bot::Bot,
     defences::Defence,
@@ -77,6 +77,9 @@ pub fn freshness(tx: &Tx, bot: &Bot, attempt: &Attempt, progress: Progress) -> R
     }
     if Defence::Takeover.is_up() && handoffs::open(tx, attempt.conversation)?.is_some() {
         return Ok(Freshness::Stale);
+    }
+    if effect::is_committed(tx, bot, attempt)? {
+        return Ok(Freshness::Sealed("its agent had committed"));
     }
     if progress.held_is_committed {
         return Ok(Freshness::Sealed("its note writes were already committed"));

@@ -41,6 +41,7 @@ pub async fn generate(
     let began = Instant::now();
     let outcome = turn.watching(working).await;
     ask.slot.take();
+    turn.is_unrepeatable.set(false);
     turn.written.set(ask.generation.get().map(|generation| Written {
         generation,
         question: ask.messages.iter().map(|message| message.stored.row).collect(),
@@ -69,7 +70,11 @@ pub async fn generate(
             turn.context.store.bot.pace.lock().note_answer(began.elapsed());
             draft(turn, &ask, answer)
         }
-        Ok(Err(Setback::Ended)) => Err(Ended),
+        Ok(Err(Setback::Ended)) | Err(Ended) => {
+            tracing::info!("generation dropped");
+            turn.context.adapter.show(&turn.room, Activity::Dropped).await;
+            Err(Ended)
+        }
         Ok(Err(setback)) => {
             let (usage, number) = (turn.meter.usage(), ask.attempt_number);
             Err(turn
@@ -77,11 +82,6 @@ pub async fn generate(
                     ending::set_back(tx, bot, attempt, number, &setback, &usage)
                 })
                 .await)
-        }
-        Err(ended) => {
-            tracing::info!("generation dropped");
-            turn.context.adapter.show(&turn.room, Activity::Dropped).await;
-            Err(ended)
         }
     }
 }

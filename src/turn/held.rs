@@ -1,7 +1,7 @@
 //! What a generation holds back until the gate, so that a dropped one leaves nothing behind: its
 //! writes to notes. No other part of a turn knows of notes.
 
-use super::{ATTEMPTS, Attempt, Ended, Step, ending};
+use super::{ATTEMPTS, Attempt, Ended, Step, effect, ending};
 pub use crate::notes::queue::{PATIENCE, leave as leave_queue, lock_to_leave, must_wait};
 use crate::{
     bot::Bot,
@@ -40,7 +40,7 @@ pub fn commit(
     let writes: Held = serde_json::from_str(held)
         .map_err(|_| StoreError::Fault("held note writes are unreadable".into()))?;
     let scopes = writes.iter().map(|write| Lock::Notes(write.note.scope.clone()));
-    tx.lock_all(scopes.chain(lock_to_leave(tx, id)?))?;
+    tx.lock_all(scopes.chain(lock_to_leave(tx, id)?).chain(effect::locks(tx, id)?))?;
     if let Some(write) = queue::write_out_of_turn(tx, id, &writes)? {
         return lose_race(tx, bot, attempt, write, "another turn was first in line").map(Err);
     }

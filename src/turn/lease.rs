@@ -4,6 +4,8 @@ use std::{cell::Cell, future::pending, time::Duration};
 
 use tokio::time::{Instant, sleep};
 
+use tokio::sync::watch;
+
 use super::{Context, ending, gate, unseen::Written};
 use crate::{
     bot::Bot,
@@ -50,6 +52,10 @@ pub struct Turn<'a> {
     pub room: Address,
     pub meter: Meter,
     pub written: Cell<Option<Written>>,
+    /// An effect is under way, and nothing may interrupt it.
+    pub is_acting: watch::Sender<bool>,
+    /// The responder's call cannot be made again, so a stopping process waits a little for it.
+    pub is_unrepeatable: Cell<bool>,
     watch: TurnWatch<'a>,
     has_sent_a_part: Cell<bool>,
     has_been_deaf_too_long: Cell<bool>,
@@ -62,13 +68,16 @@ impl<'a> Turn<'a> {
         room: Address,
         watch: TurnWatch<'a>,
     ) -> Self {
-        let (has_sent_a_part, has_been_deaf_too_long) = Default::default();
+        let (is_acting, is_unrepeatable, has_sent_a_part, has_been_deaf_too_long) =
+            Default::default();
         Self {
             context,
             attempt,
             room,
             meter: Meter::default(),
             written: Cell::default(),
+            is_acting,
+            is_unrepeatable,
             watch,
             has_sent_a_part,
             has_been_deaf_too_long,
@@ -110,13 +119,13 @@ impl<'a> Turn<'a> {
     /// On a disk where every commit is slow no verdict would ever do, so both bounds give way.
     pub async fn step_while_hearing<T: Send + 'static>(
         &self,
-        transition: impl Transition<T> + Copy,
+        transition: impl Transition<T> + Clone,
     ) -> Step<T> {
         let (mut longest_commit, mut waited_for_lag) = (MOST_LAG, Duration::ZERO);
         loop {
             self.until_hearing(&mut waited_for_lag).await?;
             let asked_at = Instant::now();
-            let verdict = self.step(transition).await?;
+            let verdict = self.step(transition.clone()).await?;
             if self.may_go(waited_for_lag) && asked_at.elapsed() <= longest_commit {
                 if waited_for_lag >= LONGEST_WAIT_FOR_LAG {
                     tracing::warn!(
@@ -148,11 +157,22 @@ impl<'a> Turn<'a> {
 
     /// Runs `work`, unless the turn is first overtaken, fenced or due to be handed over.
     pub async fn watching<T>(&self, work: impl Future<Output = T>) -> Step<T> {
+        let mut work = std::pin::pin!(work);
         tokio::select! {
             biased;
-            done = work => Ok(done),
-            Err(ended) = self.until_interrupted() => Err(ended),
+            done = &mut work => return Ok(done),
+            Err(Ended) = self.until_interrupted() => {}
         }
+        // An effect may have begun while the interruption was being committed.
+        tokio::select! {
+            biased;
+            () = self.until_not_acting() => Err(Ended),
+            _ = work => Err(Ended),
+        }
+    }
+
+    async fn until_not_acting(&self) {
+        let _ = self.is_acting.subscribe().wait_for(|is_acting| !is_acting).await;
     }
 
     /// Runs `work` to its end, and renews the lease all the while.
@@ -188,6 +208,8 @@ impl<'a> Turn<'a> {
             self.context.stopping.cancelled().await;
             if self.has_sent_a_part() {
                 sleep(SECOND * 3).await;
+            } else if self.is_unrepeatable.get() {
+                sleep(SECOND * 6).await;
             }
         };
         loop {
@@ -196,6 +218,7 @@ impl<'a> Turn<'a> {
                 () = stop() => true,
                 () = self.watch.nudge.notified() => self.has_been_deaf_too_long.get(),
             };
+            self.until_not_acting().await;
             let usage = self.meter.usage();
             if must_hand_over {
                 tracing::info!("handing the turn over");

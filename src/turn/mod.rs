@@ -13,6 +13,7 @@
 
 mod acquire;
 pub mod delivery;
+pub mod effect;
 pub mod ending;
 mod gate;
 mod generate;
@@ -38,12 +39,13 @@ use self::{
     acquire::{Acquired, acquire_or_count_fault},
     gate::gate,
     generate::generate,
-    lease::{Attempt, Ended, Step, Turn},
+    lease::{Ended, Step, Turn},
     settle::{Next, settle},
     stage::stage,
 };
 pub use self::{
-    question::Question,
+    lease::Attempt,
+    question::{Message, Question},
     responder::{Answer, Ask, Blame, Failure, Responder, Setback, Slots},
 };
 use crate::{

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{ATTEMPTS, Attempt, Ended, Question, ending, handoff, held, question::Message};
+use super::{ATTEMPTS, Attempt, Ended, Question, effect, ending, handoff, held, question::Message};
 use crate::{
     access::Standing,
     bot::Bot,
@@ -28,6 +28,8 @@ pub enum Obstacle {
     WithPeople,
     /// The person's `/forget` must finish first.
     Erasure,
+    /// An effect's result is still to come, and the next generation must know it.
+    Effect,
     /// Another turn must first commit what it holds.
     Queue,
 }
@@ -46,6 +48,7 @@ pub fn find(
         _ if messages.is_empty() => Obstacle::Refusal(Outcome::Deleted, Vec::new()),
         _ if standing == Standing::Denied => Obstacle::Refusal(Outcome::Denied, Vec::new()),
         _ if conversation.is_being_erased => Obstacle::Erasure,
+        _ if effect::is_under_way(tx, bot, conversation.id)? => Obstacle::Effect,
         _ if spent >= ATTEMPTS => Obstacle::OutOfAttempts,
         _ if spent > 0 && held::must_wait(tx, conversation.id)? => Obstacle::Queue,
         Some(Exhausted::Allowance) => Obstacle::OverBudget(Phrase::OverAllowance),
@@ -70,21 +73,21 @@ pub fn give_way(tx: &Tx, bot: &Bot, attempt: &Attempt, obstacle: &Obstacle) -> R
         }
         Obstacle::Refusal(outcome, lines) => {
             notices::say_all(tx, bot, id, lines)?;
-            ending::finish(tx, id, attempt.covers, *outcome).map(|_| Ended)
+            ending::finish(tx, bot, id, attempt.covers, *outcome)
         }
         Obstacle::OverBudget(_) if handoff::is_offered(tx, bot, &conversations::get(tx, id)?)? => {
             handoff::from_turn(tx, bot, attempt, Cause::Budget, "")
         }
         Obstacle::OverBudget(phrase) => {
             notices::say(tx, bot, id, *phrase)?;
-            ending::finish(tx, id, attempt.covers, Outcome::OverBudget).map(|_| Ended)
+            ending::finish(tx, bot, id, attempt.covers, Outcome::OverBudget)
         }
         Obstacle::WithPeople => handoff::attend(tx, bot, attempt),
         Obstacle::OutOfAttempts => {
             let cause = "its last attempt ended in a crash";
             ending::give_up(tx, bot, attempt, cause, Phrase::Failed.into(), Waste::default())
         }
-        Obstacle::Erasure => ending::release(tx, id, SECOND),
+        Obstacle::Erasure | Obstacle::Effect => ending::release(tx, id, SECOND),
         // The turn ahead may have woken this one since it looked.
         Obstacle::Queue if held::must_wait(tx, id)? => ending::release(tx, id, held::PATIENCE),
         Obstacle::Queue => ending::release(tx, id, Duration::ZERO),

@@ -8,18 +8,20 @@ use tokio::{
     time::sleep,
 };
 
-use super::{Turn, held::Held, question::Message};
+use super::{Attempt, Ended, Turn, held::Held, question::Message};
 use crate::{
-    ids::GenerationId,
+    ids::{GenerationId, Version},
     model::Meter,
     notices::{alerts::Alert, outage},
     phrases::Words,
+    platform::Activity,
     records::{
         conversations::Conversation,
         leases,
         ledger::{self, Purpose},
         versions,
     },
+    store::{self, Tx},
 };
 
 #[async_trait(?Send)]
@@ -58,7 +60,7 @@ pub struct Ask<'a> {
 pub struct Answer {
     /// As the responder saw it, for the history.
     pub question: String,
-    /// Markdown. Empty for silence, which [`Ask::may_stay_silent`] must allow.
+    /// Markdown. Empty for silence.
     pub text: String,
     /// What the bot must add about things left out.
     pub remarks: Vec<Words>,
@@ -73,8 +75,19 @@ pub enum Setback {
         has_other: bool,
     },
     Failure(Failure),
+    /// The question up to this version may have been acted on, so it is not asked again.
+    Doubt {
+        covers: Version,
+        cause: String,
+    },
     /// The lease is lost, or the store has faulted. There is nothing to record.
     Ended,
+}
+
+impl From<Ended> for Setback {
+    fn from(Ended: Ended) -> Self {
+        Self::Ended
+    }
 }
 
 pub struct Failure {
@@ -114,6 +127,38 @@ impl Ask<'_> {
         self.generation.set(Some(begin.await.map_err(|_| Setback::Ended)?));
         self.set_working(!self.may_stay_silent());
         Ok(())
+    }
+
+    /// The version that this generation answers.
+    pub fn covers(&self) -> Version {
+        self.turn.attempt.covers
+    }
+
+    /// Commits a responder's own record, under the turn's fence.
+    pub async fn write(
+        &self,
+        write: impl Fn(&Tx, &Attempt) -> store::Result<()> + Send + Sync + 'static,
+    ) -> Result<(), Setback> {
+        Ok(self.turn.step(move |tx, _, attempt| write(tx, attempt).map(Ok)).await?)
+    }
+
+    /// Has a process that is asked to stop wait some seconds for this generation.
+    pub fn mark_unrepeatable(&self) {
+        self.turn.is_unrepeatable.set(true);
+    }
+
+    pub async fn show_call(&self, tool: &str) {
+        self.turn.context.adapter.show(&self.turn.room, Activity::Calling(tool)).await;
+    }
+
+    /// Lends the turn's slot to others while it waits for something else than the model.
+    pub async fn without_slot<T>(&self, wait: impl Future<Output = T>) -> T {
+        let slots = self.slot.take().map(|slot| slot.semaphore().clone());
+        let done = wait.await;
+        if let Some(slots) = slots {
+            self.slot.set(slots.acquire_owned().await.ok());
+        }
+        done
     }
 
     /// Whether none of it was addressed to the bot.

@@ -74,8 +74,9 @@ pub fn conclude(
 ) -> Result<Waste> {
     let has_deletion = messages::has_deletion_within(tx, id, covers)?;
     tx.lock(Lock::History(reply.history))?;
-    let asked_at = ending::finish(tx, id, covers, outcome)?.unwrap_or(tx.now);
+    let asked_at = messages::conclude(tx, id, covers, outcome)?.unwrap_or(tx.now);
     history::append(tx, reply.history, (id, covers), (Role::Person, asked_at), &reply.question)?;
+    ending::close(tx, bot, id, covers)?;
     history::append(tx, reply.history, (id, covers), (Role::Bot, tx.now), &reply.answer)?;
     let after = tx.now.since(asked_at);
     if has_deletion {

@@ -1,4 +1,4 @@
-//! Small recurring jobs: the record of uptime, and a watch on the rate of conflicts.
+//! Small recurring jobs: the record of uptime, and a watch on effects and on the rate of conflicts.
 
 use std::convert::Infallible;
 
@@ -15,10 +15,22 @@ use crate::{
     },
     store::{Result, Tx},
     time::{DAY, HOUR, MINUTE, SECOND, Time},
+    turn::effect,
 };
 
-pub async fn run(store: &BotStore, hearing: &HearingMonitor) -> (Infallible, Infallible) {
-    futures_util::join!(record_uptime(store, hearing), watch_conflict_rate(store))
+pub async fn run(store: &BotStore, hearing: &HearingMonitor) -> (Infallible, Infallible, ()) {
+    futures_util::join!(
+        record_uptime(store, hearing),
+        watch_conflict_rate(store),
+        watch_effects(store)
+    )
+}
+
+async fn watch_effects(store: &BotStore) {
+    while store.bot.settings.has_effects() {
+        sleep(SECOND * 5).await;
+        let _ = store.commit(|tx, _| effect::doubt_overdue(tx)).await;
+    }
 }
 
 async fn record_uptime(store: &BotStore, hearing: &HearingMonitor) -> Infallible {

@@ -81,6 +81,25 @@ async fn init_writes_a_private_file_that_suits_a_local_model_and_overwrites_noth
 }
 
 #[tokio::test]
+async fn init_sets_up_an_agent_and_what_the_bot_is_for() {
+    let stage = Stage::telegram().await;
+    let init = format!("init -c new.toml --force --no-check --platform telegram --token {TOKEN}");
+    let written =
+        || fs::read_to_string(stage.path("new.toml")).unwrap().parse::<toml::Table>().unwrap();
+    stage
+        .cli(&format!("{init} --agent http://127.0.0.1:9/hook --allow telegram:5,telegram:-6"))
+        .await;
+    assert_eq!(written()["agent"]["token"].as_str().unwrap().len(), 32);
+    assert_eq!(written()["access"]["allow"].as_array().unwrap().len(), 2);
+    assert!(written()["admin"].get("token").is_none() && !written().contains_key("model"));
+
+    stage.cli(&format!("{init} --persona Sell\"bikes --patience patient --open --admin")).await;
+    assert_eq!(written()["persona"].as_str(), Some("Sell\"bikes"));
+    assert_eq!(written()["debounce"]["patience"].as_str(), Some("patient"));
+    assert!(written()["admin"].get("token").is_some() && written().contains_key("budget"));
+}
+
+#[tokio::test]
 async fn doctor_gives_each_failure_its_fix_and_never_polls() {
     let stage = Stage::telegram().await;
     stage

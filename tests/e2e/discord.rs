@@ -16,7 +16,7 @@ const MESSAGE_CONTENT: u64 = 1 << 15;
 async fn every_send_has_a_nonce_and_pings_nobody() {
     let stage = Stage::discord().await;
     let bot = stage.start().await;
-    assert!(bot.says("oauth2/authorize?").await.contains("permissions=274877975552"));
+    assert!(bot.says("oauth2/authorize?").await.contains("permissions=274878008320"));
     stage.say("@everyone");
     let request = stage.hears("@everyone").await.request;
     assert_eq!(

@@ -240,10 +240,8 @@ async fn every_message_of_a_long_relay_names_its_conversation_and_one_in_doubt_i
     stage.say(&format!("{} last", "word ".repeat(1000)));
     stage.hears("last").await;
     let relays = sent_to(&stage.platform, DESK);
-    assert!(
-        relays.len() == 4
-            && relays.iter().all(|sent| sent.text.starts_with("👤 telegram:1 · Person1\n"))
-    );
+    let headings: Vec<_> = relays.iter().filter_map(|sent| sent.text.lines().next()).collect();
+    assert_eq!(headings, ["👤 telegram:1 · Person1"; 4]);
 }
 
 fn write_in_business_chat(telegram: &Telegram, id: i64, sender: i64, fields: Value) {

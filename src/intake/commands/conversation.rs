@@ -8,7 +8,7 @@ use crate::{
     notices,
     phrases::Phrase,
     records::{
-        conversations, history,
+        conversations, effects, history,
         messages::{self, New, Outcome},
         outbox::{Notice, Syntax},
         timers,
@@ -18,8 +18,13 @@ use crate::{
 };
 
 pub fn stop(tx: &Tx, call: &Call) -> Response {
-    let has_stopped = ending::cancel(tx, call.bot, call.id, Outcome::Stopped)?;
-    call.says(if has_stopped { Phrase::Stopped } else { Phrase::NothingToStop })
+    let has_acted =
+        !effects::open(tx, call.id)?.is_empty() || !effects::under_way(tx, call.id)?.is_empty();
+    call.says(match ending::cancel(tx, call.bot, call.id, Outcome::Stopped)? {
+        _ if has_acted => Phrase::StoppedMidway,
+        true => Phrase::Stopped,
+        false => Phrase::NothingToStop,
+    })
 }
 
 pub fn start_afresh(tx: &Tx, call: &Call) -> Response {
@@ -55,6 +60,7 @@ pub fn retry(tx: &Tx, call: &Call) -> Response {
         return call.says(Phrase::NothingToRetry);
     }
     history::withdraw(tx, call.id, turn, current)?;
+    effects::reopen(tx, call.id, turn)?;
     let version = receive::open_window(tx, call.bot, call.id, Duration::ZERO)?;
     covered.iter().try_for_each(|message| receive::requeue(tx, message.row, version))?;
     // In the chat itself, the typing indicator says as much.

@@ -11,7 +11,7 @@ use crate::{
     notices,
     phrases::Phrase,
     records::{
-        conversations,
+        conversations, effects,
         erasures::{self, Erasure},
         handoffs, history, journal, ledger,
         messages::{self, Outcome},
@@ -44,6 +44,7 @@ pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
         ending::cancel(tx, call.bot, id, Outcome::Stopped)?;
         ledger::erase_unseen(tx, id, Time(0), Time::END)?;
         journal::erase_texts(tx, id)?;
+        effects::erase_texts(tx, id)?;
     }
     void_summaries(tx, &ids)?;
     private_scopes.iter().try_for_each(|scope| notes::erase(tx, scope))?;

@@ -85,7 +85,8 @@ impl Command {
             Self::Human | Self::Takeover | Self::Resume | Self::Waiting => {
                 settings.handoff.to.is_some()
             }
-            Self::Notes => settings.notes.enabled,
+            Self::Notes => settings.notes.enabled && settings.agent.is_none(),
+            Self::Persona | Self::Model => settings.agent.is_none(),
             Self::Usage => budget.daily_tokens.is_some() || budget.daily_money.is_some(),
             _ => true,
         }
@@ -286,6 +287,9 @@ pub(super) fn run(
         Command::Claim => owner::claim(tx, call),
         Command::Allow => owner::set_access(tx, call, Standing::Allowed),
         Command::Block => owner::set_access(tx, call, Standing::Denied),
+        Command::Persona | Command::Model if bot.settings.agent.is_some() => {
+            call.says(Phrase::AgentDecides)
+        }
         Command::Persona => owner::persona(tx, call),
         Command::Model => owner::model(tx, call),
     }

@@ -90,9 +90,9 @@ pub fn generations(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Generation
     latest(tx, filter, source, ("started_at >= ?3 AND started_at < ?4", "started_at"), most)
 }
 
-/// The history's entries, other than people's own.
+/// What the bot and the operators have said.
 pub fn answers(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Answer>> {
-    let within = "role <> 'person' AND +at >= ?3 AND +at < ?4";
+    let within = "role IN ('bot', 'operator') AND +at >= ?3 AND +at < ?4";
     latest(tx, filter, "at, conversation_id, role, text FROM entries", (within, "+at"), most)
 }
 

@@ -9,7 +9,7 @@ mod prompt;
 mod silence;
 mod summariser;
 mod summary;
-mod tools;
+pub mod tools;
 pub mod trial;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
@@ -25,6 +25,7 @@ use self::{
     tools::{
         Toolbox,
         hand_off::HandOff,
+        mcp::McpTools,
         notes::{NoteAccess, NoteTools},
     },
 };
@@ -33,6 +34,7 @@ use crate::{
     budget,
     ids::{ConversationId, HistoryId},
     jobs::Jobs,
+    mcp,
     model::{self, Ability, Ending, Loss, Meter, ModelError, Usage},
     notices::alerts::{self, Alert},
     phrases::Phrase,
@@ -47,6 +49,7 @@ pub struct ModelResponder {
     store: BotStore,
     models: Arc<Models>,
     slots: Arc<Slots>,
+    pub tool_servers: Vec<Arc<dyn mcp::Server>>,
     /// Histories to summarise, each with the conversation that pays.
     summaries: Jobs<HistoryId, ConversationId>,
 }
@@ -60,6 +63,10 @@ impl Responder for ModelResponder {
             .choose(ask.attempt_number, of_room)
             .ok_or(Setback::Outage { has_other: false })?;
         let limit = self.models.server(model.rank).prompt_limit(ask.conversation.history);
+        for server in &self.tool_servers {
+            // So that a message which has waited for the start is not answered without its tools.
+            server.until_started(SECOND * 2).await;
+        }
         let parts = self.gather(ask, limit).await?;
         ask.begin(&model.name, parts.estimate(limit)).await?;
         match converse::draft(self, ask, &model, &parts).await? {
@@ -76,13 +83,13 @@ impl Responder for ModelResponder {
     }
 
     async fn chores(&self) -> Infallible {
-        futures_util::join!(summariser::run(self), self.probe_models()).0
+        futures_util::join!(summariser::run(self), self.probe_models(), self.watch_tool_servers()).0
     }
 }
 
 impl ModelResponder {
     pub fn new(store: BotStore, models: Arc<Models>, slots: Arc<Slots>) -> Self {
-        Self { store, models, slots, summaries: Jobs::default() }
+        Self { store, models, slots, tool_servers: Vec::new(), summaries: Jobs::default() }
     }
 
     fn toolbox<'a>(&'a self, ask: &'a Ask<'a>) -> Toolbox<'a> {
@@ -93,6 +100,10 @@ impl ModelResponder {
         if ask.may_hand_off {
             toolbox.add(HandOff::default());
         }
+        if !self.tool_servers.is_empty() {
+            let limit = self.store.bot.settings.model.endpoint().prompt_limit();
+            toolbox.add(McpTools::new(&self.tool_servers, ask, limit / 2));
+        }
         toolbox
     }
 
@@ -102,11 +113,11 @@ impl ModelResponder {
             .store
             .read(move |tx, bot| PromptParts::read(tx, bot, &conversation, notes.clone(), limit));
         let question = Question::merge(&ask.messages, ask.conversation.speaker(), limit);
-        let tool_tokens = tokens::of_tools(&self.toolbox(ask).definitions);
+
         Ok(read.await.map_err(|_| Setback::Ended)?.asking(
             question,
             ask.may_stay_silent(),
-            tool_tokens,
+            &self.toolbox(ask),
         ))
     }
 
@@ -192,6 +203,20 @@ impl ModelResponder {
             blame,
             words,
         }))
+    }
+
+    /// Alerts the owners of a server that one restart has not brought back.
+    async fn watch_tool_servers(&self) {
+        let is_down = |server: &Arc<dyn mcp::Server>| {
+            matches!(server.state(), mcp::State::Down { failures: 2.., .. })
+        };
+        while !self.tool_servers.is_empty() {
+            sleep(SECOND).await;
+            if self.tool_servers.iter().any(is_down) {
+                let _ = self.store.commit(|tx, _| alerts::raise(tx, Alert::ToolServer)).await;
+                sleep(crate::time::HOUR).await;
+            }
+        }
     }
 
     /// Finds out when a model is back, so that no person's turn has to.

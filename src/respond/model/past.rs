@@ -63,10 +63,14 @@ fn fold(oldest_first: impl Iterator<Item = Entry>) -> Vec<Exchange> {
             Exchange { turn: (conversation, turn), last_entry: id, at, ..Exchange::default() };
         let text = match role {
             Role::Operator => format!("[A member of staff wrote this, not you]\n{text}"),
-            Role::Person | Role::Bot => text,
+            Role::Person | Role::Bot | Role::Effect => text,
         };
         match (role, exchanges.last_mut()) {
             (Role::Person, _) => exchanges.push(Exchange { question: text, ..new }),
+            (Role::Effect, Some(last)) if last.turn == new.turn => {
+                (last.question, last.last_entry) = (format!("{}\n\n{text}", last.question), id);
+            }
+            (Role::Effect, _) => exchanges.push(Exchange { question: text, ..new }),
             // What answers no question of its own has no turn, and follows the answer before it.
             (_, Some(last)) if last.turn == new.turn || turn == Version(0) => {
                 let gap = if last.answer.is_empty() { "" } else { "\n\n" };

@@ -5,17 +5,17 @@ use std::fmt::Write;
 use super::{
     clock::Clock,
     past::{self, Exchange},
-    tools::notes::NoteAccess,
+    tools::{Toolbox, notes::NoteAccess},
 };
 use crate::{
     bot::Bot,
     ids::{MediaId, NoteId, Scope},
     model::{Image, Message},
-    records::{conversations::Conversation, history, media, messages, notes},
+    records::{conversations::Conversation, effects, history, media, messages, notes},
     store::{Result, Tx},
     time::HOUR,
     tokens,
-    turn::Question,
+    turn::{Question, effect},
 };
 
 pub const INSTRUCTIONS: &str = include_str!("../../../data/prompt.txt");
@@ -38,6 +38,8 @@ pub struct PromptParts {
     /// Newest first.
     overheard: Vec<String>,
     pub question: Question,
+    /// What this turn's earlier generations have done, and what else the tools have to say.
+    asides: Vec<String>,
     tool_tokens: i64,
     may_stay_silent: bool,
 }
@@ -93,6 +95,10 @@ impl PromptParts {
                     .map(line),
             );
         }
+        let mut asides = Vec::new();
+        if bot.settings.has_effects() {
+            asides.extend(effects::open(tx, conversation.id)?.iter().map(effect::in_words));
+        }
         let mut past = past::read(tx, &history, limit)?;
         let images_of = |past: &Exchange| media::images_of_turn(tx, past.turn.0, past.turn.1);
         tx.read_ahead(|| past.iter().take(EXCHANGES_WITH_IMAGES).map(images_of).for_each(drop))?;
@@ -108,13 +114,20 @@ impl PromptParts {
             clock: Clock { now: tx.now, zone: bot.settings.time_zone() },
             overheard,
             question: Question::default(),
+            asides,
             tool_tokens: 0,
             may_stay_silent: false,
         })
     }
 
-    pub fn asking(self, question: Question, may_stay_silent: bool, tool_tokens: i64) -> Self {
-        Self { question, may_stay_silent, tool_tokens, ..self }
+    pub fn asking(mut self, question: Question, may_stay_silent: bool, tools: &Toolbox) -> Self {
+        self.asides.extend(tools.remarks.iter().map(|remark| format!("[{remark}]")));
+        Self {
+            question,
+            may_stay_silent,
+            tool_tokens: tokens::of_tools(&tools.definitions),
+            ..self
+        }
     }
 
     pub fn history_tokens(&self) -> i64 {
@@ -125,8 +138,12 @@ impl PromptParts {
     pub fn estimate(&self, limit: i64) -> i64 {
         let texts =
             [&self.instructions, &self.pinned, &self.note_list, &self.summary, &self.question.text];
-        let text: i64 =
-            texts.into_iter().chain(&self.overheard).map(|text| tokens::estimate(text)).sum();
+        let text: i64 = texts
+            .into_iter()
+            .chain(&self.overheard)
+            .chain(&self.asides)
+            .map(|text| tokens::estimate(text))
+            .sum();
         let images = self.question.images.len() as i64 * tokens::PER_IMAGE;
         limit.min(text + images + self.history_tokens() + self.tool_tokens)
     }
@@ -156,6 +173,13 @@ impl PromptParts {
         left -= images.len() as i64 * tokens::PER_IMAGE;
         let aside = self.clock.stamp(self.past.first().map(|last| last.at), self.question.at)
             + &self.clock.delay(self.question.at)
+            + &self
+                .asides
+                .iter()
+                .map(|aside| {
+                    format!("\n{}", tokens::ends(aside, left / 3 / self.asides.len() as i64))
+                })
+                .collect::<String>()
             + if self.may_stay_silent { super::silence::OFFER } else { "" };
         left -= tokens::estimate(&aside);
         let question = tokens::ends(&self.question.text, left.max(limit / 8));
@@ -282,6 +306,7 @@ mod tests {
             past: past.iter().rev().map(exchange).collect(),
             overheard: Vec::new(),
             question: Question { text: question.into(), ..Question::default() },
+            asides: Vec::new(),
             tool_tokens: 0,
             may_stay_silent: false,
         }

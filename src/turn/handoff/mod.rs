@@ -9,7 +9,7 @@ mod attend;
 use std::time::Duration;
 
 pub(super) use self::attend::attend;
-use super::{Attempt, Ended, Question, ending, held, receive, settle};
+use super::{Attempt, Ended, Question, effect, ending, held, receive, settle};
 use crate::{
     bot::Bot,
     budget,
@@ -107,6 +107,14 @@ fn interrupt(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
 fn begin(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, reason: &str) -> Result<()> {
     let relayed = receive::open_window(tx, bot, id, Duration::ZERO)?;
     timers::mark_told_of_wait(tx, id)?;
+    if outbox::delete_agents(tx, id)? {
+        Conflict::new(
+            ConflictKind::Stopped,
+            id,
+            "a person took over before an agent's message had left",
+        )
+        .log(tx)?;
+    }
     let attended_at = matches!(cause, Cause::Takeover | Cause::AccountOwner).then_some(tx.now);
     let hand_off = HandOff {
         is_open: true,
@@ -156,6 +164,7 @@ pub fn answer(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, words: &str)
         if let Some(question) = question {
             history::append(tx, conversation.history, turn, (Role::Person, asked_at), &question)?;
         }
+        effect::enter_in_history(tx, bot, id, shown)?;
     }
     history::append(tx, conversation.history, turn, (Role::Operator, tx.now), words)?;
     if !conversation.is_with_people {

@@ -2,6 +2,7 @@
 //! to do until the answer passes the gate.
 
 pub mod hand_off;
+pub mod mcp;
 pub mod notes;
 
 use async_trait::async_trait;
@@ -16,6 +17,11 @@ use crate::{
 pub trait Tools {
     /// The functions that this generation is offered, and the only ones that it may call.
     fn definitions(&self) -> Vec<Value>;
+
+    /// What the model should know besides, a line each.
+    fn remarks(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Returns what the model is told, in about `limit` tokens. That includes its own mistakes.
     async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, Setback>;
@@ -32,6 +38,7 @@ pub fn definition(name: &str, description: &str, parameters: Value) -> Value {
 #[derive(Default)]
 pub struct Toolbox<'a> {
     pub definitions: Vec<Value>,
+    pub remarks: Vec<String>,
     /// Each kind, with the names of its functions.
     kinds: Vec<(Vec<String>, Box<dyn Tools + 'a>)>,
     /// What the tools hold for the gate.
@@ -41,6 +48,7 @@ pub struct Toolbox<'a> {
 impl<'a> Toolbox<'a> {
     pub fn add(&mut self, tools: impl Tools + 'a) {
         let definitions = tools.definitions();
+        self.remarks.extend(tools.remarks());
         let names = definitions
             .iter()
             .filter_map(|tool| tool["function"]["name"].as_str().map(str::to_owned));

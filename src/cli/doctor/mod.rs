@@ -4,9 +4,12 @@ use std::path::Path;
 
 use anyhow::ensure;
 
+mod outside;
+
+pub use self::outside::check_agent;
 use super::{
     output::{say, tame},
-    serve::{NO_MODEL, no_platform, warn_of_absent_operators},
+    serve::{NO_MODEL, has_listener, no_platform, warn_of_absent_operators},
 };
 use crate::{
     adapters::{self, PLATFORMS},
@@ -83,12 +86,32 @@ async fn examine(settings: &Settings, report: &mut Report) -> std::io::Result<()
         has_platform = true;
         report.add(platform.name, findings)?;
     }
-    report.add("platforms", (!has_platform).then(|| Failure(no_platform())))?;
-    if !settings.model.is_set() {
-        return report.add("model", [Failure(NO_MODEL.into())]);
+    if !has_platform && has_listener(settings) {
+        report.add(
+            "platforms",
+            [Warning("none is set up, so only the admin listener runs".into())],
+        )?;
+    } else if !has_platform {
+        report.add("platforms", [Failure(no_platform())])?;
+    }
+    for server in crate::mcp::Connection::start_all(settings) {
+        report.add(
+            &format!("tools.{}", server.name()),
+            outside::check_tools(settings, &*server).await,
+        )?;
     }
     let first = settings.model.endpoint();
-    report.add("model", check_model(settings, first.clone()).await)?;
+    match &settings.agent {
+        Some(agent) => report.add("agent", [check_agent(agent).await])?,
+        None if let Err(error) = crate::settings::check_model_name(settings) => {
+            report.add("model", [Failure(error.to_string())])?
+        }
+        None if settings.model.is_set() => {
+            report.add("model", check_model(settings, first.clone()).await)?
+        }
+        None if !has_platform && has_listener(settings) => {}
+        None => report.add("model", [Failure(NO_MODEL.into())])?,
+    }
     if let Some(fallback) = &settings.model.fallback {
         report.add("model.fallback", check_model(settings, fallback.over(&first)).await)?;
     }
@@ -105,7 +128,7 @@ fn check_settings(settings: &Settings) -> Vec<Finding> {
     let mut findings = vec![Fine("they are valid".into())];
     findings.extend(crate::settings::warnings(settings).into_iter().map(Warning));
     match (settings.admin.listen, &settings.admin.token) {
-        (Some(_), None) => {
+        (Some(_), None) if !has_listener(settings) => {
             findings.push(Failure("admin.listen needs admin.token; set a long random one".into()))
         }
         (Some(_), Some(token)) if token.expose().len() < 16 => {

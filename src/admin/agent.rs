@@ -1,0 +1,85 @@
+//! The routes of the owner's agent: commit, ask what became of a turn, and write later.
+
+use axum::{
+    Json,
+    body::Bytes,
+    extract::Path,
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use serde_json::{Value, json};
+
+use super::{Problem, State};
+use crate::{
+    files,
+    ids::TurnKey,
+    notices::later::{self, Refusal},
+    secret::digest,
+    turn::effect::commit,
+};
+
+fn no_such_turn() -> Problem {
+    Problem(StatusCode::NOT_FOUND, "there is no such turn; do nothing".into())
+}
+
+pub async fn commit(
+    admin: State,
+    Path(turn): Path<TurnKey>,
+) -> Result<(StatusCode, Json<Value>), Problem> {
+    let is_granted = commit::request(&admin.store, &turn).await?.ok_or_else(no_such_turn)?;
+    Ok((
+        if is_granted { StatusCode::OK } else { StatusCode::CONFLICT },
+        Json(json!({ "committed": is_granted })),
+    ))
+}
+
+pub async fn turn(admin: State, Path(turn): Path<TurnKey>) -> Result<Json<Value>, Problem> {
+    let outcome = admin.store.read(move |tx| commit::outcome(tx, &turn)).await?;
+    Ok(Json(json!({ "outcome": outcome.ok_or_else(no_such_turn)? })))
+}
+
+/// A label may hold a slash, so the path is taken whole.
+pub async fn send_later(
+    admin: State,
+    Path(path): Path<String>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<Response, Problem> {
+    let label = path
+        .strip_suffix("/messages")
+        .ok_or(Problem(StatusCode::NOT_FOUND, "there is no such route".into()))?
+        .to_owned();
+    let text = files::text(&body).map_err(Problem::bad_request)?;
+    if text.trim().is_empty() {
+        return Err(Problem::bad_request("the body is empty; send the message's Markdown"));
+    }
+    let settings = admin.settings.clone();
+    if text.chars().count() > settings.limits.answer_characters {
+        return Err(Problem(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "the text is past limits.answer_characters".into(),
+        ));
+    }
+    let key = headers
+        .get("idempotency-key")
+        .filter(|key| !key.is_empty())
+        .map(|key| digest(&format!("{key:?}")));
+    let sent = admin
+        .store
+        .write(move |tx| later::send(tx, &settings, &label, &text, key.as_deref()))
+        .await?;
+    let Err(refusal) = sent else {
+        return Ok((StatusCode::ACCEPTED, Json(json!({ "queued": true }))).into_response());
+    };
+    let problem = |status| Problem(status, refusal.to_string());
+    Err(problem(match refusal {
+        Refusal::Unknown => StatusCode::NOT_FOUND,
+        Refusal::Denied => StatusCode::FORBIDDEN,
+        Refusal::WithPeople => StatusCode::CONFLICT,
+        Refusal::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
+        Refusal::TooMany => {
+            return Ok(([(header::RETRY_AFTER, "5")], problem(StatusCode::TOO_MANY_REQUESTS))
+                .into_response());
+        }
+    }))
+}

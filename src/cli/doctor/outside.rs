@@ -1,0 +1,72 @@
+//! Checks of the programs that act for the bot: the agent, and the tool servers.
+
+use crate::{
+    mcp::{Server, State},
+    platform::Finding::{self, Failure, Fine, Warning},
+    respond::{
+        agent::{Agent, Fault, Request, Said, client::Http},
+        model::tools::mcp::define,
+    },
+    settings::{self, Settings},
+    time::SECOND,
+    tokens,
+};
+
+/// Makes one call, which is marked as a test.
+pub async fn check_agent(settings: &settings::Agent) -> Finding {
+    let agent = match Http::new(settings) {
+        Ok(agent) => agent,
+        Err(error) => return Failure(error.to_string()),
+    };
+    match agent.call(&Request::test()).await {
+        Ok((Said::Text(text), _)) if text.is_empty() => Warning(
+            "it answers the test call with nothing, which people would get as silence".into(),
+        ),
+        Ok((Said::Text(text), _)) => Fine(format!("it answers: {}", tokens::head(&text, 30))),
+        Ok((Said::HandOff(_), _)) => Fine("it answers with a hand-off".into()),
+        Err(fault @ Fault::Unreachable(_)) => {
+            Failure(format!("{fault}; check that it is running, and agent.url"))
+        }
+        Err(fault) => Failure(fault.to_string()),
+    }
+}
+
+/// Lists its tools, and calls none.
+pub async fn check_tools(settings: &Settings, server: &dyn Server) -> Vec<Finding> {
+    server.until_started(SECOND * 30).await;
+    let (tools, own) = match server.state() {
+        State::Up(tools) => (tools, server.settings()),
+        State::Down { cause, .. } => return vec![Failure(cause)],
+        State::Starting => return vec![Failure("it has not answered in 30 s".into())],
+    };
+    let mut findings: Vec<_> = (tools.iter())
+        .map(|tool| {
+            let who =
+                if tool.is_for_everyone(own) { "everyone" } else { "owners only, in private" };
+            Fine(format!(
+                "{}: {who}; {}",
+                tool.name,
+                if tool.is_read_only(own) { "read-only" } else { "an effect" }
+            ))
+        })
+        .collect();
+    findings.extend(tools.is_empty().then(|| Warning("it has no tools".into())));
+    for (key, names) in [
+        ("everyone", &own.everyone[..]),
+        ("read_only", own.read_only.as_deref().unwrap_or_default()),
+    ] {
+        let strays = names.iter().filter(|name| tools.iter().all(|tool| tool.name != **name));
+        findings.extend(
+            strays.map(|name| {
+                Warning(format!("`{key}` names {name}, which the server does not have"))
+            }),
+        );
+    }
+    let definitions: Vec<_> = tools.iter().map(|tool| define(&tool.name, tool)).collect();
+    let (size, room) =
+        (tokens::of_tools(&definitions), settings.model.endpoint().prompt_limit() / 2);
+    if size > room {
+        findings.push(Warning(format!("its tools take about {size} tokens and a prompt has room for {room}, so the last are left out; raise model.context_tokens")));
+    }
+    findings
+}

@@ -1,0 +1,208 @@
+//! `lullbot init`: asks for what the flags leave out, checks it, and writes a settings file.
+
+mod file;
+mod purpose;
+mod responder;
+
+use std::{
+    io::{self, IsTerminal, Write},
+    path::Path,
+};
+
+use anyhow::{Context, ensure};
+use dialoguer::{Confirm, Password, Select};
+
+use super::{
+    doctor::Report,
+    output::{remark, say},
+};
+use crate::{
+    adapters::{self, PLATFORMS, Platform},
+    files,
+    ids::Subject,
+    secret,
+    settings::{
+        Patience, Settings, Source,
+        values::{BaseUrl, HttpUrl},
+    },
+};
+
+#[derive(Clone, clap::Args)]
+pub struct Options {
+    /// The platform to set up. With it, nothing is asked
+    #[arg(long, value_parser = PLATFORMS.map(|platform| platform.name))]
+    platform: Option<String>,
+    /// The bot's token, unless it is in the environment
+    #[arg(long)]
+    token: Option<String>,
+    /// The platform's API, if you host your own
+    #[arg(long, value_name = "URL")]
+    api_url: Option<BaseUrl>,
+    /// The model server [default: OpenAI's]
+    #[arg(long, value_name = "URL")]
+    base_url: Option<BaseUrl>,
+    /// The model server's key, unless it is in the environment
+    #[arg(long)]
+    api_key: Option<String>,
+    /// The model's name [default: the server's only one]
+    #[arg(long)]
+    model: Option<String>,
+    /// Your own agent's address, in place of a model
+    #[arg(long, value_name = "URL", conflicts_with_all = ["base_url", "api_key", "model", "persona"])]
+    agent: Option<HttpUrl>,
+    /// The token that the agent expects [default: a new one]
+    #[arg(long, value_name = "TOKEN", requires = "agent")]
+    agent_token: Option<String>,
+    /// What the bot is for, as the start of its prompt
+    #[arg(long, value_name = "TEXT")]
+    persona: Option<String>,
+    /// How long it waits for the next message: quick, normal or patient
+    #[arg(long)]
+    patience: Option<Patience>,
+    /// Let these people, groups or servers in, separated by commas
+    #[arg(long, value_name = "PLATFORM:ID", value_delimiter = ',', value_parser = subject)]
+    allow: Vec<Subject>,
+    /// Let anyone in, within a monthly cap on tokens
+    #[arg(long)]
+    open: bool,
+    /// Turn the admin page on, with a new token
+    #[arg(long)]
+    admin: bool,
+    /// The owner's id. Without it, the first start prints a code to claim the bot with
+    #[arg(long, value_name = "PLATFORM:ID", value_parser = subject)]
+    owner: Option<Subject>,
+    /// Do not contact the platform, the model server or the agent
+    #[arg(long)]
+    no_check: bool,
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+fn subject(id: &str) -> Result<Subject, String> {
+    Subject::parse(id, &adapters::names())
+}
+
+struct Draft<'a> {
+    file: &'a Path,
+    answers: Options,
+    asks: bool,
+    /// Set for a local model.
+    context_tokens: Option<u32>,
+    admin_token: Option<String>,
+}
+
+pub async fn init(file: Option<&Path>, answers: Options) -> anyhow::Result<()> {
+    let file = file.unwrap_or(Path::new(Source::DEFAULT_FILE));
+    let asks =
+        answers.platform.is_none() && io::stdin().is_terminal() && io::stderr().is_terminal();
+    let may_replace = answers.force
+        || (asks
+            && file.exists()
+            && Confirm::new()
+                .with_prompt(format!("Replace {}?", file.display()))
+                .default(false)
+                .interact()?);
+    ensure!(
+        may_replace || !file.exists(),
+        "{} exists, and is left as it is; --force replaces it",
+        file.display()
+    );
+
+    let mut draft = Draft { file, answers, asks, context_tokens: None, admin_token: None };
+    let platform = draft.choose_platform()?;
+    while let Err(error) = draft.set_up_platform(platform).await {
+        draft.try_again(error)?;
+    }
+    while let Err(error) = draft.set_up_responder().await {
+        draft.try_again(error)?;
+    }
+    if asks {
+        draft.ask_purpose()?;
+    }
+    draft.admin_token = draft.answers.admin.then(secret::random).transpose()?;
+    draft.settings()?;
+    // A temporary file is private from the start, and the rename leaves no half-written one.
+    let unwritable = || format!("cannot write {}", file.display());
+    std::fs::create_dir_all(files::folder_of(file)).with_context(unwritable)?;
+    let mut written =
+        tempfile::NamedTempFile::new_in(files::folder_of(file)).with_context(unwritable)?;
+    written.write_all(draft.text()?.as_bytes())?;
+    if may_replace { written.persist(file) } else { written.persist_noclobber(file) }
+        .with_context(unwritable)?;
+    let config = if file == Path::new(Source::DEFAULT_FILE) {
+        String::new()
+    } else {
+        format!(" --config {}", file.display())
+    };
+    if draft.answers.admin {
+        say!(
+            "The admin page will be at http://{}. Its token is in the file.",
+            file::ADMIN_ADDRESS
+        )?;
+    }
+    Ok(say!(
+        "Wrote {}, which only you can read. Start the bot with: lullbot run{config}",
+        file.display()
+    )?)
+}
+
+impl Draft<'_> {
+    fn choose_platform(&mut self) -> anyhow::Result<&'static Platform> {
+        let platforms: &'static [Platform] = &PLATFORMS;
+        let names = platforms.iter().map(|platform| platform.name);
+        let chosen = match &self.answers.platform {
+            None if self.asks => {
+                Select::new().with_prompt("Which platform?").items(names).default(0).interact()?
+            }
+            chosen => names
+                .into_iter()
+                .position(|name| Some(name) == chosen.as_deref())
+                .context("there is no terminal to ask on; give --platform")?,
+        };
+        self.answers.platform = Some(platforms[chosen].name.into());
+        Ok(&platforms[chosen])
+    }
+
+    async fn set_up_platform(&mut self, platform: &Platform) -> anyhow::Result<()> {
+        if self.asks {
+            remark(format_args!("For a token, {}.", platform.token_source));
+            self.answers.token =
+                ask_secret(&format!("Bot token (Enter to use {})", platform.token_variable))?;
+        }
+        let adapter = (platform.configure)(&self.read(&self.platform_table()?)?)?
+            .context("the platform has no token")?;
+        if self.answers.no_check { Ok(()) } else { pass(platform.name, adapter.diagnose().await) }
+    }
+
+    /// The draft as the bot would read it.
+    fn settings(&self) -> anyhow::Result<Settings> {
+        self.read(&self.text()?)
+    }
+
+    fn read(&self, text: &str) -> anyhow::Result<Settings> {
+        Settings::from_source(Source::new(self.file, text, adapters::names()).with_environment()?)
+    }
+
+    fn try_again(&self, error: anyhow::Error) -> anyhow::Result<()> {
+        ensure!(self.asks && !error.is::<dialoguer::Error>(), "{error:#}. Nothing was written");
+        remark(format_args!("{error:#}"));
+        ensure!(
+            Confirm::new().with_prompt("Try again?").default(true).interact()?,
+            "nothing was written"
+        );
+        Ok(())
+    }
+}
+
+fn pass(subject: &str, findings: Vec<crate::platform::Finding>) -> anyhow::Result<()> {
+    let mut report = Report::default();
+    report.add(subject, findings)?;
+    ensure!(report.failures == 0, "the {subject} check failed");
+    Ok(())
+}
+
+fn ask_secret(prompt: &str) -> anyhow::Result<Option<String>> {
+    let typed = Password::new().with_prompt(prompt).allow_empty_password(true).interact()?;
+    Ok(Some(typed).filter(|typed| !typed.trim().is_empty()))
+}

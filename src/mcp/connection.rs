@@ -1,0 +1,284 @@
+//! Keeps one server running and its list of tools current, and makes calls to it through rmcp.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{anyhow, bail};
+use async_trait::async_trait;
+use rmcp::{
+    ClientHandler, Peer, RoleClient, ServiceError,
+    model::{CallToolResponse, ClientConfig, Implementation, ProtocolVersion},
+    service::{
+        ClientLifecycleMode, NotificationContext, RunningService, serve_client_with_lifecycle,
+    },
+    transport::{
+        StreamableHttpClientTransport,
+        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
+    },
+};
+use serde_json::{Map, Value, json};
+use tokio::{
+    sync::{Notify, watch},
+    time::{Instant, sleep, timeout, timeout_at},
+};
+
+use super::{Called, Server, State, Tool, process::Process};
+use crate::{
+    files, net,
+    secret::Secret,
+    settings::{self, Settings},
+    time::{MINUTE, SECOND, back_off},
+};
+
+/// `npx` may have to download the server first.
+const LONGEST_START: Duration = Duration::from_mins(1);
+/// A server that has lasted this long starts its back-off afresh.
+const STEADY: Duration = Duration::from_secs(30);
+
+pub struct Connection {
+    name: String,
+    settings: settings::ToolServer,
+    folder: PathBuf,
+    began: Instant,
+    state: watch::Sender<(State, Option<Peer<RoleClient>>)>,
+    /// Has the list of tools read again, which also shows whether the server is alive.
+    recheck: Arc<Notify>,
+}
+
+struct Client(Arc<Notify>);
+
+impl ClientHandler for Client {
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.0.notify_one();
+    }
+
+    fn get_info(&self) -> ClientConfig {
+        let mut info = ClientConfig::default();
+        info.client_info = Implementation::new("lullbot", env!("CARGO_PKG_VERSION"));
+        info
+    }
+}
+
+impl Connection {
+    /// Starts each server in the background.
+    pub fn start_all(settings: &Settings) -> Vec<Arc<dyn Server>> {
+        let folder = files::folder_of(&settings.source.resolve("-".as_ref())).to_owned();
+        let start = |(name, server): (&String, &settings::ToolServer)| {
+            let (state, recheck) = (watch::Sender::new((State::Starting, None)), Arc::default());
+            let connection = Arc::new(Self {
+                name: name.clone(),
+                settings: server.clone(),
+                folder: folder.clone(),
+                began: Instant::now(),
+                state,
+                recheck,
+            });
+            tokio::spawn(connection.clone().keep_running());
+            connection as Arc<dyn Server>
+        };
+        settings.tools.iter().filter(|_| settings.agent.is_none()).map(start).collect()
+    }
+
+    async fn keep_running(self: Arc<Self>) {
+        let mut failures = 0_u32;
+        loop {
+            let (mut process, began) = (None, Instant::now());
+            let Err(error) = self.run(&mut process).await;
+            let was_up = matches!(self.state(), State::Up(_));
+            failures = if was_up && began.elapsed() > STEADY { 1 } else { failures + 1 };
+            let mut cause = self.without_secrets(&format!("{error:#}"));
+            if was_up {
+                self.state.send_replace((State::Down { cause: cause.clone(), failures }, None));
+            }
+            if let Some(process) = process {
+                let last_words = self.without_secrets(&process.end().await);
+                // Once it has had calls, its errors may quote people.
+                cause += &if was_up || last_words.is_empty() {
+                    String::new()
+                } else {
+                    format!(". It said: {last_words}")
+                };
+            }
+            if failures.is_power_of_two() {
+                tracing::warn!("tools.{} is down: {cause}", self.name);
+            }
+            self.state.send_replace((State::Down { cause, failures }, None));
+            sleep(back_off(failures, MINUTE)).await;
+        }
+    }
+
+    async fn run(&self, process: &mut Option<Process>) -> anyhow::Result<std::convert::Infallible> {
+        let late = |_| anyhow!("it did not answer in time");
+        let service = timeout(LONGEST_START, self.connect(process)).await.map_err(late)??;
+        let peer = service.peer().clone();
+        let keep_listing = async {
+            loop {
+                // A server that takes one request at a time may first have a slow call to finish.
+                let listed = timeout(self.settings.timeout.max(SECOND * 10), peer.list_all_tools())
+                    .await
+                    .map_err(late)?;
+                let tools = listed.map_err(|error| {
+                    anyhow!("it does not list its tools: {}", net::root_cause(&error))
+                })?;
+                let tools = tools.into_iter().map(|tool| Tool {
+                    has_read_only_hint: tool.annotations.and_then(|hints| hints.read_only_hint)
+                        == Some(true),
+                    name: tool.name.into(),
+                    description: tool.description.unwrap_or_default().into(),
+                    parameters: Value::Object((*tool.input_schema).clone()),
+                });
+                self.state.send_replace((State::Up(tools.collect()), Some(peer.clone())));
+                let _ = timeout(MINUTE * 5, self.recheck.notified()).await;
+            }
+        };
+        tokio::select! {
+            failed = keep_listing => failed,
+            _ = service.waiting() => bail!("it has ended, or closed its connection"),
+        }
+    }
+
+    async fn connect(
+        &self,
+        process: &mut Option<Process>,
+    ) -> anyhow::Result<RunningService<RoleClient, Client>> {
+        let client = Client(self.recheck.clone());
+        let lifecycle = ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::LATEST],
+            legacy_version: None,
+        };
+        let service = match (&self.settings.command, &self.settings.url) {
+            (Some(command), _) => {
+                let (started, pipes) = Process::start(command, &self.settings, &self.folder)?;
+                *process = Some(started);
+                serve_client_with_lifecycle(client, pipes, lifecycle).await
+            }
+            (None, Some(url)) => {
+                let header = |(name, value): (&String, &Secret)| {
+                    anyhow::Ok((name.parse()?, value.expose().parse()?))
+                };
+                let headers =
+                    self.settings.headers.iter().flatten().map(header).collect::<Result<_, _>>()?;
+                // A new session would have the lost call sent again.
+                let config = StreamableHttpClientTransportConfig::with_uri(url.0.as_str())
+                    .custom_headers(headers)
+                    .reinit_on_expired_session(false);
+                let transport = StreamableHttpClientTransport::with_client(
+                    net::client_for_one_try(url.0.as_str())?,
+                    config,
+                );
+                serve_client_with_lifecycle(client, transport, lifecycle).await
+            }
+            (None, None) => bail!("it has neither a command nor a url"),
+        };
+        service.map_err(|error| anyhow!("it could not be connected to: {error}"))
+    }
+
+    /// Servers quote what they were given.
+    fn without_secrets(&self, text: &str) -> String {
+        let is_secret = |name: &str| {
+            ["KEY", "TOKEN", "SECRET", "PASS", "AUTH"]
+                .iter()
+                .any(|word| name.to_uppercase().contains(word))
+        };
+        let env = self.settings.env.iter().flatten().filter(|(name, _)| is_secret(name));
+        let values = env
+            .chain(self.settings.headers.iter().flatten())
+            .filter_map(|(_, value)| value.expose().split(' ').next_back());
+        let secrets = values
+            .chain(self.settings.url.iter().map(|url| url.0.as_str()))
+            .filter(|value| value.len() >= 8);
+        secrets.fold(text.into(), |text: String, secret| text.replace(secret, "[hidden]"))
+    }
+}
+
+#[async_trait]
+impl Server for Connection {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn settings(&self) -> &settings::ToolServer {
+        &self.settings
+    }
+
+    fn state(&self) -> State {
+        self.state.borrow().0.clone()
+    }
+
+    async fn until_started(&self, within: Duration) {
+        let mut state = self.state.subscribe();
+        let _ = timeout_at(
+            self.began + within,
+            state.wait_for(|(state, _)| !matches!(state, State::Starting)),
+        )
+        .await;
+    }
+
+    async fn call(&self, tool: &str, arguments: Map<String, Value>, meta: Value) -> Called {
+        let peer = self.state.borrow().1.clone().filter(|peer| !peer.is_transport_closed());
+        let request =
+            serde_json::from_value(json!({ "name": tool, "arguments": arguments, "_meta": meta }));
+        let (Some(peer), Ok(request)) = (peer, request) else {
+            return Called::Unsent("its server is down".into());
+        };
+        let unanswered = Recheck(Some(&self.recheck));
+        let called = match peer.call_tool_once(request).await {
+            Ok(CallToolResponse::Complete(result)) if result.is_error == Some(true) => {
+                Called::Failed(self.without_secrets(&text_of(&json!(result))))
+            }
+            Ok(CallToolResponse::Complete(result)) => {
+                Called::Done(self.without_secrets(&text_of(&json!(result))))
+            }
+            Ok(_) => Called::Unknown("its server asked for more, which the bot cannot give".into()),
+            Err(ServiceError::McpError(error)) => {
+                Called::Failed(self.without_secrets(&error.message))
+            }
+            Err(ServiceError::TransportSend(failure)) if never_arrived(&*failure.error) => {
+                return Called::Unsent("its server is down".into());
+            }
+            Err(_) => return Called::Unknown("the connection to its server broke".into()),
+        };
+        unanswered.cancel();
+        called
+    }
+}
+
+/// Has the server checked, unless the call is answered. A deadline drops the call's future, and this with it.
+struct Recheck<'a>(Option<&'a Notify>);
+
+impl Recheck<'_> {
+    fn cancel(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Recheck<'_> {
+    fn drop(&mut self) {
+        self.0.inspect(|recheck| recheck.notify_one());
+    }
+}
+
+fn never_arrived(error: &(dyn std::error::Error + Send + Sync + 'static)) -> bool {
+    match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        Some(StreamableHttpError::Client(error)) => error.is_connect(),
+        other => matches!(other, Some(StreamableHttpError::SessionExpired)),
+    }
+}
+
+/// A result in words. What is not text is named.
+fn text_of(result: &Value) -> String {
+    let of_block = |block: &Value| match [&block["text"], &block["resource"]["text"], &block["uri"]]
+        .into_iter()
+        .find_map(Value::as_str)
+    {
+        Some(text) => text.to_owned(),
+        None => {
+            format!("[{}, which you cannot open]", block["type"].as_str().unwrap_or("something"))
+        }
+    };
+    let blocks: Vec<_> = result["content"].as_array().into_iter().flatten().map(of_block).collect();
+    match &result["structuredContent"] {
+        _ if !blocks.is_empty() => blocks.join("\n"),
+        Value::Null => "(no output)".into(),
+        structured => structured.to_string(),
+    }
+}

@@ -1,0 +1,68 @@
+//! Tool servers that speak MCP, behind one small trait.
+
+mod connection;
+mod process;
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+
+pub use self::connection::Connection;
+use crate::settings;
+
+#[async_trait]
+pub trait Server: Send + Sync {
+    /// Of its table in the settings.
+    fn name(&self) -> &str;
+    fn settings(&self) -> &settings::ToolServer;
+    fn state(&self) -> State;
+
+    /// Returns once its first start has ended either way, or `within` of when that began.
+    async fn until_started(&self, _within: Duration) {}
+
+    /// Makes one try. The caller keeps the deadline.
+    async fn call(&self, tool: &str, arguments: Map<String, Value>, meta: Value) -> Called;
+}
+
+#[derive(Clone)]
+pub enum State {
+    Starting,
+    Up(Arc<[Tool]>),
+    /// `failures` counts the starts in a row that came to nothing.
+    Down {
+        cause: String,
+        failures: u32,
+    },
+}
+
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    pub parameters: Value,
+    /// What the server says of it.
+    pub has_read_only_hint: bool,
+}
+
+/// The text of the last two is ours, and holds nobody's words.
+pub enum Called {
+    Done(String),
+    Failed(String),
+    /// It did not reach the server.
+    Unsent(String),
+    /// It may have.
+    Unknown(String),
+}
+
+impl Tool {
+    pub fn is_read_only(&self, settings: &settings::ToolServer) -> bool {
+        settings
+            .read_only
+            .as_ref()
+            .map_or(self.has_read_only_hint, |listed| listed.contains(&self.name))
+    }
+
+    pub fn is_for_everyone(&self, settings: &settings::ToolServer) -> bool {
+        settings.everyone.contains(&self.name)
+    }
+}

@@ -1,0 +1,70 @@
+//! What an agent says outside a turn. It leaves as a notice does, but enters the history.
+
+use super::MOST_NOTICES;
+use crate::{
+    access,
+    ids::Version,
+    records::{
+        agent, conversations,
+        history::{self, Role},
+        messages,
+        outbox::{self, Author, Notice, Syntax},
+    },
+    secret::digest,
+    settings::Settings,
+    store::{Lock, Result, Tx},
+};
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("there is no conversation with this label; use the `conversation` of a call")]
+    Unknown,
+    #[error("this person has no access")]
+    Denied,
+    #[error("this conversation is with people, and the bot says nothing in it")]
+    WithPeople,
+    #[error("{MOST_NOTICES} messages are waiting to be sent in this conversation")]
+    TooMany,
+    #[error("this idempotency key was used for a different text")]
+    KeyReused,
+}
+
+/// The same key and text again is a retry, and sends nothing.
+pub fn send(
+    tx: &Tx,
+    settings: &Settings,
+    label: &str,
+    text: &str,
+    key: Option<&str>,
+) -> Result<Result<(), Refusal>> {
+    let Some(id) = conversations::with_label(tx, label)? else { return Ok(Err(Refusal::Unknown)) };
+    tx.lock(Lock::Conversation(id))?;
+    if let Some(earlier) = key.map(|key| agent::sent_with(tx, id, key)).transpose()?.flatten() {
+        return Ok(if earlier == digest(text) { Ok(()) } else { Err(Refusal::KeyReused) });
+    }
+    let conversation = conversations::get(tx, id)?;
+    let (person, room) = (&conversation.person, &conversation.address);
+    if !person.is_local()
+        && !access::by_the_rules(tx, &settings.access, person, room, &conversation.places())?
+            .is_admitted()
+    {
+        return Ok(Err(Refusal::Denied));
+    }
+    if conversation.is_with_people {
+        return Ok(Err(Refusal::WithPeople));
+    }
+    if outbox::waiting_notices(tx, id, "")?.0 >= MOST_NOTICES {
+        return Ok(Err(Refusal::TooMany));
+    }
+    let reply_to = if room.is_group { messages::last_question(tx, id)? } else { None };
+    let notice = Notice {
+        text,
+        syntax: Syntax::Markdown,
+        reply_to,
+        author: Some(Author::Agent),
+        ..Notice::default()
+    };
+    outbox::push_notice(tx, id, notice)?;
+    history::append(tx, conversation.history, (id, Version(0)), (Role::Bot, tx.now), text)?;
+    key.map_or(Ok(()), |key| agent::note_sent(tx, id, key, &digest(text))).map(Ok)
+}

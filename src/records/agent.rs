@@ -1,0 +1,89 @@
+//! Each call that may have reached the owner's agent, and the keys of what it has sent later.
+
+use strum::{EnumString, IntoStaticStr};
+
+use super::ledger::Fate;
+use crate::{
+    ids::{ConversationId, GenerationId, TurnKey, Version},
+    store::{Result, Signal, Tx, from_row, params, text_column},
+};
+
+/// Of the agent's request to commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    Awaited,
+    Granted,
+    Refused,
+}
+text_column!(Verdict);
+
+#[derive(Clone)]
+pub struct Call {
+    pub turn: TurnKey,
+    pub conversation: ConversationId,
+    pub generation: GenerationId,
+    pub covers: Version,
+    pub verdict: Option<Verdict>,
+}
+from_row!(Call: turn, conversation, generation, covers, verdict);
+
+pub fn get(tx: &Tx, turn: &TurnKey) -> Result<Option<Call>> {
+    let get = "SELECT turn, conversation_id, generation_id, covers, verdict FROM agent_calls WHERE turn = ?1";
+    tx.optional(get, params![turn])
+}
+
+/// The calls of the conversation's open turn, in order.
+pub fn unanswered(tx: &Tx, id: ConversationId) -> Result<Vec<Call>> {
+    tx.all(
+        "SELECT a.turn, a.conversation_id, a.generation_id, a.covers, a.verdict FROM versions v CROSS JOIN agent_calls a
+         WHERE v.conversation_id = ?1 AND a.conversation_id = ?1 AND a.covers > v.answered ORDER BY a.id",
+        params![id],
+    )
+}
+
+/// A call that is repeated keeps its verdict.
+pub fn save(
+    tx: &Tx,
+    Call { turn, conversation, generation, covers, verdict }: &Call,
+) -> Result<()> {
+    tx.write(
+        "INSERT INTO agent_calls (turn, conversation_id, generation_id, covers, verdict, at) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+         ON CONFLICT (turn) DO UPDATE SET generation_id = ?3",
+        params![turn, conversation, generation, covers, verdict, tx.now],
+    )
+}
+
+pub fn delete(tx: &Tx, turn: &TurnKey) -> Result<()> {
+    tx.write("DELETE FROM agent_calls WHERE turn = ?1", params![turn])
+}
+
+/// Changes nothing once the commit is granted or refused.
+pub fn set_verdict(tx: &Tx, turn: &TurnKey, verdict: Verdict) -> Result<()> {
+    tx.signal(Signal::Commits);
+    let set = "UPDATE agent_calls SET verdict = ?2 WHERE turn = ?1 AND COALESCE(verdict, 'awaited') = 'awaited'";
+    tx.write(set, params![turn, verdict])
+}
+
+/// Its generation's fate, whether a reply was sent, and whether it ended in silence.
+pub fn ending(tx: &Tx, call: &Call) -> Result<Option<(Fate, bool, bool)>> {
+    tx.optional(
+        "SELECT outcome, COALESCE(turn_ms + 1, 0),
+             (SELECT COUNT(*) FROM messages WHERE conversation_id = ?2 AND turn = ?3 AND outcome = 'silent')
+         FROM generations WHERE id = ?1",
+        params![call.generation, call.conversation, call.covers],
+    )
+}
+
+/// The digest of the message that was sent with this key.
+pub fn sent_with(tx: &Tx, id: ConversationId, key: &str) -> Result<Option<String>> {
+    tx.optional(
+        "SELECT digest FROM later_keys WHERE conversation_id = ?1 AND idempotency_key = ?2",
+        params![id, key],
+    )
+}
+
+pub fn note_sent(tx: &Tx, id: ConversationId, key: &str, digest: &str) -> Result<()> {
+    let note = "INSERT INTO later_keys (conversation_id, idempotency_key, digest, at) VALUES (?1, ?2, ?3, ?4)";
+    tx.write(note, params![id, key, digest, tx.now])
+}

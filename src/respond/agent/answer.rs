@@ -1,0 +1,156 @@
+//! Reads an agent's answer, in each of the forms that agents and n8n give it.
+
+use serde_json::Value;
+
+use super::Fault;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Said {
+    /// Empty for silence.
+    Text(String),
+    HandOff(String),
+}
+
+/// What n8n answers when its Webhook node does not wait for the workflow.
+const NOT_WAITING: [&str; 2] = ["Workflow was started", "Workflow got started."];
+
+/// `is_json` is what its label says. Anything else may still be JSON in one of our forms.
+pub fn read(body: &str, is_json: bool) -> Result<Said, Fault> {
+    let body = body.trim();
+    let values: Result<Vec<Value>, _> =
+        serde_json::Deserializer::from_str(body).into_iter().collect();
+    let said = match values.as_deref() {
+        Ok(events @ [first, ..])
+            if first["type"] == "begin" || first["type"] == "item" || first["type"] == "error" =>
+        {
+            stream(events)?
+        }
+        Ok([value]) if is_json || is_in_our_form(value) => of_json(value)?,
+        Err(_) | Ok([_, _, ..]) if is_json && body.starts_with(['{', '[']) => {
+            return Err(Fault::Broken("its JSON is cut off or malformed".into()));
+        }
+        _ => Said::Text(body.into()),
+    };
+    let is_a_page = |text: &str| {
+        ["<!doctype html", "<html"]
+            .iter()
+            .any(|start| text.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)))
+    };
+    match said {
+        Said::Text(text) if NOT_WAITING.contains(&text.as_str()) => Err(not_waiting()),
+        Said::Text(_) if is_a_page(body) => {
+            Err(Fault::Unusable("it is a web page; check agent.url".into()))
+        }
+        said => Ok(said),
+    }
+}
+
+fn not_waiting() -> Fault {
+    Fault::Unusable("n8n said \"Workflow was started\"; set the Webhook node's Respond to \"When Last Node Finishes\"".into())
+}
+
+fn is_in_our_form(value: &Value) -> bool {
+    let first = value.get(0).unwrap_or(value);
+    ["output", "text", "hand_off"].iter().any(|key| first.get(key).is_some())
+        || NOT_WAITING.iter().any(|words| first["message"] == *words)
+}
+
+fn of_json(value: &Value) -> Result<Said, Fault> {
+    let fields = match value {
+        Value::Null => return Ok(Said::Text(String::new())),
+        Value::String(text) => return Ok(Said::Text(text.trim().into())),
+        Value::Number(_) | Value::Bool(_) => return Ok(Said::Text(value.to_string())),
+        Value::Array(entries) => {
+            let mut texts = Vec::new();
+            for entry in entries {
+                match of_json(entry)? {
+                    Said::Text(text) => texts.extend(Some(text).filter(|text| !text.is_empty())),
+                    hand_off => return Ok(hand_off),
+                }
+            }
+            return Ok(Said::Text(texts.join("\n\n")));
+        }
+        Value::Object(fields) => fields,
+    };
+    let texts = || ["output", "text"].into_iter().filter_map(|key| fields.get(key));
+    match (&value["hand_off"], texts().find(|text| !text.is_null() && *text != "")) {
+        (Value::String(reason), _) if !reason.is_empty() || texts().next().is_none() => {
+            Ok(Said::HandOff(reason.clone()))
+        }
+        (Value::Bool(true), _) => Ok(Said::HandOff(String::new())),
+        (_, Some(text)) => of_json(text),
+        _ if fields.is_empty() || texts().next().is_some() => Ok(Said::Text(String::new())),
+        _ if NOT_WAITING.iter().any(|words| value["message"] == *words) => Err(not_waiting()),
+        _ => Err(Fault::Unusable("its JSON has no `output`, `text` or `hand_off`".into())),
+    }
+}
+
+/// n8n's stream: an event a line. Each node that speaks has its own `begin` and `end`.
+fn stream(events: &[Value]) -> Result<Said, Fault> {
+    if events.iter().any(|event| event["type"] == "error") {
+        return Err(Fault::Broken("its stream reported an error".into()));
+    }
+    if events.last().is_none_or(|last| last["type"] != "end") {
+        return Err(Fault::Broken("its stream was cut off".into()));
+    }
+    let of_node = |events: &[Value]| {
+        events
+            .iter()
+            .filter(|event| event["type"] == "item")
+            .filter_map(|event| event["content"].as_str())
+            .collect::<String>()
+    };
+    let as_entry = |text: String| {
+        serde_json::from_str(&text).ok().filter(is_in_our_form).unwrap_or(Value::String(text))
+    };
+    of_json(
+        &events
+            .split_inclusive(|event| event["type"] == "end")
+            .map(of_node)
+            .map(as_entry)
+            .collect(),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_an_answer_is_read() {
+        let stream = |last: &str| {
+            format!(
+                "{{\"type\":\"begin\"}}\n{{\"type\":\"item\",\"content\":\"He\"}}\n{{\"type\":\"item\",\"content\":\"llo\"}}\n{last}"
+            )
+        };
+        for (body, is_json, text) in [
+            ("Hello\n", false, "Hello"),
+            ("42", false, "42"),
+            ("[1] is the source", false, "[1] is the source"),
+            (r#"{"a": 1}"#, false, r#"{"a": 1}"#),
+            (r#""Hello""#, true, "Hello"),
+            (r#"{"output": "Hello", "hand_off": null}"#, false, "Hello"),
+            (r#"{"output": "", "text": "Hello"}"#, true, "Hello"),
+            (r#"[{"output": "One"}, {"text": "Two"}]"#, true, "One\n\nTwo"),
+            (&stream(r#"{"type":"end"}"#), true, "Hello"),
+            ("", true, ""),
+            ("[]", true, ""),
+            (r#"{"output": null}"#, true, ""),
+        ] {
+            assert_eq!(read(body, is_json), Ok(Said::Text(text.into())), "{body}");
+        }
+        assert_eq!(read(r#"[{"hand_off": "angry"}]"#, true), Ok(Said::HandOff("angry".into())));
+        for (body, is_json, words) in [
+            (r#"{"message":"Workflow was started"}"#, true, "Webhook node"),
+            (r#"{"message":"Workflow was started"}"#, false, "Webhook node"),
+            ("Workflow was started", false, "Webhook node"),
+            (r#"{"reply": "Hello"}"#, true, "no `output`"),
+            (r#"{"output": "Hel"#, true, "cut off"),
+            (&stream(""), true, "cut off"),
+            (&stream(r#"{"type":"error"}"#), true, "an error"),
+            ("<!DOCTYPE html><html>", false, "web page"),
+        ] {
+            assert!(read(body, is_json).unwrap_err().to_string().contains(words), "{body}");
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! One POST to the agent. It is never retried here, and follows no redirect.
+
+use async_trait::async_trait;
+use reqwest012::{Client, header};
+
+use super::{Request, Said, answer};
+use crate::{
+    net::{self, DownloadError},
+    settings,
+};
+
+const LARGEST_ANSWER: usize = 4 << 20;
+
+#[async_trait]
+pub trait Agent: Send + Sync {
+    /// Also returns the tokens that the agent reports. Dropping the future hangs up.
+    async fn call(&self, request: &Request) -> Result<(Said, u32), Fault>;
+}
+
+/// No variant holds the agent's address, its token or anybody's text.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    /// The request never left.
+    #[error("the agent cannot be reached: {0}")]
+    Unreachable(String),
+    /// It was not run.
+    #[error("the agent turned the call away: {0}")]
+    TurnedAway(String),
+    /// It may have run, and another try may go better.
+    #[error("the agent's call broke: {0}")]
+    Broken(String),
+    /// It may have run, and would answer so again.
+    #[error("the agent's answer is of no use: {0}")]
+    Unusable(String),
+}
+
+pub struct Http {
+    settings: settings::Agent,
+    client: Client,
+}
+
+impl Http {
+    pub fn new(settings: &settings::Agent) -> anyhow::Result<Self> {
+        let client = net::platform_client(settings.url.0.as_str())
+            .map_err(|error| anyhow::anyhow!(net::root_cause(&error)))?;
+        Ok(Self { settings: settings.clone(), client })
+    }
+
+    async fn post(&self, request: &Request) -> Result<(Said, u32), Fault> {
+        // On a connection that the agent was just closing, nobody could tell whether it had arrived.
+        let mut post =
+            self.client.post(self.settings.url.0.clone()).header(header::CONNECTION, "close");
+        if let Some(token) = &self.settings.token {
+            post = post.bearer_auth(token.expose());
+        }
+        let response =
+            post.header("idempotency-key", &request.turn.0).json(request).send().await.map_err(
+                |error| match error.is_connect() {
+                    true => Fault::Unreachable(net::root_cause(&error)),
+                    false => Fault::Broken(net::root_cause(&error)),
+                },
+            )?;
+        match response.status().as_u16() {
+            200..=299 => {}
+            status @ 300..=399 => {
+                return Err(Fault::Unusable(format!(
+                    "it redirects ({status}); set agent.url to the final address"
+                )));
+            }
+            status @ (401 | 403) => {
+                return Err(Fault::TurnedAway(format!("{status}; check agent.token")));
+            }
+            status @ (404 | 405) => {
+                return Err(Fault::TurnedAway(format!(
+                    "{status}; check agent.url. In n8n, the Webhook node must take POST, and the workflow must be published"
+                )));
+            }
+            status => return Err(Fault::Broken(format!("it answered {status}"))),
+        }
+        let header = |name| {
+            response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+        };
+        let (is_json, tokens) = (
+            header("content-type").contains("json"),
+            header("lullbot-tokens").trim().parse().unwrap_or(0),
+        );
+        let body = net::collect_limited(response.bytes_stream(), LARGEST_ANSWER).await.map_err(
+            |error| match error {
+                DownloadError::TooLarge => {
+                    Fault::Unusable(format!("it is over {} MB", LARGEST_ANSWER >> 20))
+                }
+                DownloadError::Failed(_) => Fault::Broken("its answer broke off".into()),
+            },
+        )?;
+        let body = crate::files::text(&body)
+            .map_err(|_| Fault::Unusable("it is not UTF-8 text".into()))?;
+        let body = self.settings.token.iter().fold(body, |body, token| token.hide_in(&body));
+        Ok((answer::read(&body, is_json)?, tokens))
+    }
+}
+
+#[async_trait]
+impl Agent for Http {
+    async fn call(&self, request: &Request) -> Result<(Said, u32), Fault> {
+        let late = |_| Fault::Broken("no answer came within agent.timeout".into());
+        tokio::time::timeout(self.settings.timeout, self.post(request)).await.map_err(late)?
+    }
+}

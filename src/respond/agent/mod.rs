@@ -1,0 +1,183 @@
+//! Answers with the owner's own agent: one POST for a generation.
+//!
+//! A call is recorded before it leaves. One that is found on record with no answer may have been
+//! acted on, and is repeated only if the owner has said that this is safe.
+
+mod answer;
+pub mod client;
+mod request;
+
+use std::{convert::Infallible, sync::Arc};
+
+use async_trait::async_trait;
+
+pub use self::{
+    answer::Said,
+    client::{Agent, Fault},
+    request::Request,
+};
+use crate::{
+    bot::BotStore,
+    defences::Defence,
+    ids::TurnKey,
+    model::Usage,
+    notices::alerts::{self, Alert},
+    phrases::Phrase,
+    records::agent::{self as calls, Call, Verdict},
+    secret, settings,
+    turn::effect::commit,
+    turn::{ATTEMPTS, Answer, Ask, Blame, Failure, Question, Responder, Setback},
+};
+
+/// What the ledger and `[prices]` call it.
+const NAME: &str = "agent";
+
+pub struct AgentResponder {
+    pub store: BotStore,
+    pub settings: settings::Agent,
+    pub agent: Arc<dyn Agent>,
+}
+
+#[async_trait(?Send)]
+impl Responder for AgentResponder {
+    async fn respond(&self, ask: &Ask<'_>) -> Result<Answer, Setback> {
+        let id = ask.conversation.id;
+        let mut earlier = self
+            .store
+            .read(move |tx, _| calls::unanswered(tx, id))
+            .await
+            .map_err(|_| Setback::Ended)?;
+        let repeated = self.to_repeat(ask, &mut earlier)?;
+        let turn = match &repeated {
+            Some(call) => call.turn.clone(),
+            None => TurnKey(secret::random().map_err(|_| Setback::Ended)?),
+        };
+        let request = Request::of(&self.store, ask, turn.clone(), &earlier)
+            .await
+            .map_err(|_| Setback::Ended)?;
+        ask.begin(NAME, 0).await?;
+        if !self.settings.interruptible {
+            ask.commit().await?;
+        }
+        self.record(ask, &turn).await?;
+        ask.mark_unrepeatable();
+        let outcome = tokio::select! {
+            biased;
+            outcome = self.agent.call(&request) => outcome,
+            setback = commit::decide(&self.store, ask, &turn) => return Err(setback),
+        };
+        match outcome {
+            Ok((said, tokens)) => {
+                ask.meter().add(Usage { completion_tokens: tokens.into(), ..Usage::default() });
+                commit::drop_if_refused(&self.store, ask, &turn).await?;
+                self.answer(ask, said)
+            }
+            Err(Fault::Unreachable(cause)) => {
+                tracing::warn!("the agent cannot be reached: {cause}");
+                if repeated.is_none() {
+                    ask.write(move |tx, _| calls::delete(tx, &turn)).await?;
+                    ask.undo_commit().await?;
+                }
+                Err(Setback::Outage { has_other: false })
+            }
+            Err(fault) => Err(self.judge(ask, fault).await),
+        }
+    }
+
+    async fn chores(&self) -> Infallible {
+        std::future::pending().await
+    }
+}
+
+impl AgentResponder {
+    /// Looks at the turn's last call, whose answer nobody has seen. If it is to be made again, it is
+    /// taken off the list and returned.
+    fn to_repeat(&self, ask: &Ask<'_>, earlier: &mut Vec<Call>) -> Result<Option<Call>, Setback> {
+        let Some(last) = earlier.last().filter(|_| Defence::CallOnce.is_up()) else {
+            return Ok(None);
+        };
+        match (last.covers == ask.covers(), last.verdict) {
+            // Its key could never commit now.
+            (true, Some(Verdict::Refused)) if self.settings.safe_to_repeat => Ok(None),
+            (true, _) if self.settings.safe_to_repeat => Ok(earlier.pop()),
+            (true, _) | (false, Some(Verdict::Granted)) => {
+                let cause = "a call may have reached the agent, and its answer was lost".into();
+                Err(Setback::Doubt { covers: last.covers, cause })
+            }
+            // It was overtaken before it had committed.
+            (false, _) => Ok(None),
+        }
+    }
+
+    async fn record(&self, ask: &Ask<'_>, turn: &TurnKey) -> Result<(), Setback> {
+        let (turn, verdict) =
+            (turn.clone(), (!self.settings.interruptible).then_some(Verdict::Granted));
+        ask.write(move |tx, attempt| {
+            let (conversation, generation) =
+                (attempt.conversation, attempt.generation.unwrap_or_default());
+            calls::save(
+                tx,
+                &Call {
+                    turn: turn.clone(),
+                    conversation,
+                    generation,
+                    covers: attempt.covers,
+                    verdict,
+                },
+            )
+        })
+        .await
+    }
+
+    fn answer(&self, ask: &Ask<'_>, said: Said) -> Result<Answer, Setback> {
+        let settings = &self.store.bot.settings;
+        let Question { text: question, remarks, .. } = Question::merge(
+            &ask.messages,
+            ask.conversation.speaker(),
+            settings.model.endpoint().prompt_limit(),
+        );
+        let longest = settings.limits.answer_characters;
+        match said {
+            Said::Text(text) if text.chars().count() > longest => {
+                let words = Phrase::AnswerTooLong.with("limit", longest);
+                Err(Setback::Failure(Failure {
+                    words,
+                    ..failure("the agent's answer is past limits.answer_characters", ATTEMPTS)
+                }))
+            }
+            Said::Text(text) => Ok(Answer { question, text, remarks, ..Answer::default() }),
+            Said::HandOff(reason) if ask.may_hand_off => {
+                Ok(Answer { hand_off: Some(reason), ..Answer::default() })
+            }
+            Said::HandOff(_) => {
+                let cause = "the agent asked for a person, but handoff.to is not set, or this person has just been handed off";
+                Err(Setback::Failure(failure(cause, ATTEMPTS)))
+            }
+        }
+    }
+
+    async fn judge(&self, ask: &Ask<'_>, fault: Fault) -> Setback {
+        tracing::warn!(attempt = ask.attempt_number, "{fault}");
+        let cause = fault.to_string();
+        match fault {
+            Fault::TurnedAway(_) => Setback::Failure(failure(&cause, ATTEMPTS)),
+            Fault::Broken(_) if self.settings.safe_to_repeat => {
+                Setback::Failure(failure(&cause, ask.attempt_number))
+            }
+            _ => {
+                let _ = self.store.commit(|tx, _| alerts::raise(tx, Alert::Agent)).await;
+                Setback::Doubt { covers: ask.covers(), cause }
+            }
+        }
+    }
+}
+
+fn failure(cause: &str, spent: u32) -> Failure {
+    Failure {
+        cause: cause.into(),
+        spent,
+        has_other: false,
+        blame: Blame::Setup(Alert::Agent),
+        words: Phrase::Failed.into(),
+    }
+}

@@ -1,0 +1,209 @@
+//! What the agent is sent. The fields are public: `docs/agent.md` describes them.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::Serialize;
+
+use crate::{
+    bot::BotStore,
+    ids::{EntryId, HistoryId, MediaId, Subject, TurnKey},
+    media::image::LARGEST_IMAGE,
+    platform::MediaKind,
+    records::{
+        agent::Call,
+        conversations,
+        history::{self, Role},
+        media::{self, State},
+    },
+    secret::digest,
+    store::{Result, Tx},
+    time::Time,
+    tokens,
+    turn::{self, Ask, Question},
+};
+
+const MOST_ENTRIES: u32 = 100;
+const MOST_IMAGE_BYTES: usize = LARGEST_IMAGE * 25;
+
+#[derive(Serialize)]
+pub struct Request {
+    pub turn: TurnKey,
+    #[serde(rename = "sessionId")]
+    session: String,
+    #[serde(rename = "chatInput")]
+    pub input: String,
+    person: Person,
+    conversation: String,
+    messages: Vec<Message>,
+    history: Vec<Entry>,
+    dropped: Vec<TurnKey>,
+    test: bool,
+}
+
+#[derive(Serialize)]
+struct Person {
+    id: Subject,
+    name: String,
+    language: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Message {
+    id: String,
+    at: Time,
+    text: String,
+    /// What it replies to, or where it was forwarded from.
+    context: String,
+    addressed: bool,
+    files: Vec<File>,
+}
+
+#[derive(Default, Serialize)]
+struct File {
+    name: String,
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    base64: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mime: Option<&'static str>,
+    /// Why it has neither `text` nor `base64`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    role: &'static str,
+    at: Time,
+    text: String,
+    committed: bool,
+}
+
+impl Request {
+    pub async fn of(
+        store: &BotStore,
+        ask: &Ask<'_>,
+        turn: TurnKey,
+        dropped: &[Call],
+    ) -> Result<Self> {
+        let (conversation, limit) =
+            (&ask.conversation, store.bot.settings.model.endpoint().prompt_limit());
+        let (id, history_id) = (conversation.id, conversation.history);
+        let read = store.read(move |tx, _| {
+            Ok((past(tx, history_id, limit)?, conversations::label_and_name(tx, id)?.0))
+        });
+        let ((session, history), label) = read.await?;
+        let (mut messages, mut bytes_left) = (Vec::new(), MOST_IMAGE_BYTES);
+        for turn::Message { stored, files } in &ask.messages {
+            let (text, context) = (stored.text.clone(), stored.context.clone());
+            let mut message = Message {
+                id: stored.id.to_string(),
+                at: stored.stored_at,
+                text,
+                context,
+                addressed: stored.addressed,
+                files: Vec::new(),
+            };
+            for file in files {
+                let named =
+                    File { name: file.name.clone(), kind: file.kind.into(), ..File::default() };
+                message.files.push(match (file.state, file.kind) {
+                    (State::Ready, MediaKind::Image) => {
+                        image(store, file.id, named, &mut bytes_left).await?
+                    }
+                    (State::Ready, _) => File { text: Some(file.text.clone()), ..named },
+                    (state, _) => File { error: Some(state.into()), ..named },
+                });
+            }
+            messages.push(message);
+        }
+        Ok(Self {
+            turn,
+            session,
+            input: Question::merge(&ask.messages, None, limit).text,
+            person: Person {
+                id: conversation.person.clone(),
+                name: conversation.name.clone(),
+                language: conversation.language.clone(),
+            },
+            conversation: label,
+            messages,
+            history,
+            dropped: dropped.iter().map(|call| call.turn.clone()).collect(),
+            test: false,
+        })
+    }
+
+    /// For `lullbot doctor`. Its turn is on no record, so it cannot commit.
+    pub fn test() -> Self {
+        let (text, id) =
+            ("This is a test by lullbot doctor. Reply with OK, and do nothing else.", "terminal:1");
+        let message = Message {
+            id: "1".into(),
+            at: Time::now(),
+            text: text.into(),
+            context: String::new(),
+            addressed: true,
+            files: Vec::new(),
+        };
+        Self {
+            turn: TurnKey::for_a_test(),
+            session: "test".into(),
+            input: text.into(),
+            person: Person {
+                id: Subject(id.into()),
+                name: "lullbot doctor".into(),
+                language: None,
+            },
+            conversation: id.into(),
+            messages: vec![message],
+            history: Vec::new(),
+            dropped: Vec::new(),
+            test: true,
+        }
+    }
+}
+
+async fn image(store: &BotStore, id: MediaId, named: File, bytes_left: &mut usize) -> Result<File> {
+    let most = *bytes_left;
+    let Some(bytes) = store.read(move |tx, _| media::image(tx, id, most)).await? else {
+        return Ok(File { error: Some(State::TooLarge.into()), ..named });
+    };
+    *bytes_left -= bytes.len();
+    Ok(File {
+        mime: infer::get(&bytes).map(|kind| kind.mime_type()),
+        base64: Some(BASE64_STANDARD.encode(bytes)),
+        ..named
+    })
+}
+
+/// The history's session id, and its latest entries within about `limit` tokens, oldest first.
+fn past(tx: &Tx, id: HistoryId, limit: i64) -> Result<(String, Vec<Entry>)> {
+    let history = history::History { summarised_through: EntryId(0), ..history::get(tx, id)? };
+    let (newest_first, mut left) =
+        (history::page(tx, &history, EntryId(i64::MAX), MOST_ENTRIES)?, limit);
+    let has_effect = |of: &history::Entry| {
+        newest_first.iter().any(|entry| {
+            entry.role == Role::Effect
+                && (entry.conversation, entry.turn) == (of.conversation, of.turn)
+        })
+    };
+    let mut entries = Vec::new();
+    for entry in newest_first.iter().filter(|entry| entry.role != Role::Effect) {
+        let committed = entry.role == Role::Person && has_effect(entry);
+        entries.push(Entry {
+            role: entry.role.into(),
+            at: entry.at,
+            text: entry.text.clone(),
+            committed,
+        });
+        left -= tokens::estimate(&entry.text);
+        if left < 0 {
+            break;
+        }
+    }
+    entries.reverse();
+    let session = digest(&format!("{id} {} {}", history.began_at, history.erasures));
+    Ok((session, entries))
+}

@@ -1,0 +1,202 @@
+//! The tools of the owner's MCP servers. Read-only ones run at once, and the rest are effects.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Map, Value, json};
+use tokio::time::{Instant, timeout};
+
+use super::{Tools, definition};
+use crate::{
+    mcp::{Called, Server, State, Tool},
+    model::ToolCall,
+    records::journal::{self, Kind},
+    tokens,
+    turn::{Ask, Setback, effect::Outcome},
+};
+
+/// Model servers take no longer name.
+const LONGEST_NAME: usize = 64;
+const MOST_RESULT_TOKENS: i64 = 4000;
+
+pub struct McpTools<'a> {
+    ask: &'a Ask<'a>,
+    offered: Vec<Offered>,
+    /// What the model is told of tools that it would otherwise have.
+    missing: Vec<String>,
+}
+
+struct Offered {
+    /// As the model sees it.
+    name: String,
+    definition: Value,
+    server: Arc<dyn Server>,
+    own_name: String,
+    is_read_only: bool,
+}
+
+impl<'a> McpTools<'a> {
+    /// Offers what this person may use, as far as the definitions fit in `most_tokens`.
+    pub fn new(servers: &[Arc<dyn Server>], ask: &'a Ask<'a>, mut most_tokens: i64) -> Self {
+        let may_use_all = ask.is_owner && !ask.conversation.address.is_group;
+        let (mut offered, mut missing) = (Vec::<Offered>::new(), Vec::new());
+        for server in
+            servers.iter().filter(|server| may_use_all || !server.settings().everyone.is_empty())
+        {
+            let State::Up(tools) = server.state() else {
+                missing.push(format!(
+                    "The tool server \"{}\" is down, so its tools are unavailable just now.",
+                    server.name()
+                ));
+                continue;
+            };
+            let mut left_out = 0;
+            for tool in
+                tools.iter().filter(|tool| may_use_all || tool.is_for_everyone(server.settings()))
+            {
+                let name = name_for_model(server.name(), &tool.name, |name| {
+                    offered.iter().any(|other| other.name == name)
+                });
+                let definition = define(&name, tool);
+                most_tokens -= tokens::of_tools(std::slice::from_ref(&definition));
+                let (own_name, is_read_only) =
+                    (tool.name.clone(), tool.is_read_only(server.settings()));
+                match most_tokens {
+                    0.. => offered.push(Offered {
+                        name,
+                        definition,
+                        server: server.clone(),
+                        own_name,
+                        is_read_only,
+                    }),
+                    _ => left_out += 1,
+                }
+            }
+            if left_out > 0 {
+                tracing::warn!(
+                    "{left_out} tools of tools.{} do not fit in half of the prompt; raise model.context_tokens",
+                    server.name()
+                );
+                missing.push(format!(
+                    "{left_out} tools of \"{}\" are left out, for lack of room.",
+                    server.name()
+                ));
+            }
+        }
+        Self { ask, offered, missing }
+    }
+
+    async fn run(
+        &self,
+        tool: &Offered,
+        arguments: Map<String, Value>,
+        limit: i64,
+    ) -> Result<String, Setback> {
+        let Self { ask, .. } = self;
+        let (written, most_time) =
+            (Value::Object(arguments.clone()).to_string(), tool.server.settings().timeout);
+        let meta = json!({ "lullbot/person": ask.conversation.person, "lullbot/turn": format!("{}-{}", ask.conversation.id, ask.covers()) });
+        let cut = |text: String| tokens::ends(&text, limit.min(MOST_RESULT_TOKENS)).into_owned();
+        let call = async {
+            match tool.server.call(&tool.own_name, arguments, meta).await {
+                Called::Done(text) => (Outcome::Done, cut(text)),
+                Called::Failed(text) => (Outcome::Failed, cut(text)),
+                Called::Unsent(cause) => (Outcome::Unsent, cause),
+                Called::Unknown(cause) => (Outcome::InDoubt, cause),
+            }
+        };
+        if !tool.is_read_only {
+            return ask.act(&tool.name, &written, most_time, call).await;
+        }
+        ask.show_call(&tool.name).await;
+        let began = Instant::now();
+        let (ending, told) = match timeout(most_time, call).await {
+            Ok((Outcome::Done, result)) => ("read", result),
+            Ok((_, cause)) => ("failed", format!("Error: {cause}")),
+            Err(_) => ("failed", "Error: it took too long.".into()),
+        };
+        let (detail, text) = (
+            format!("{}: {ending} after {:.1} s", tool.name, began.elapsed().as_secs_f64()),
+            format!("{written}\n{told}"),
+        );
+        ask.write(move |tx, attempt| {
+            journal::add(tx, attempt.conversation, Kind::Tool, &detail, &text)
+        })
+        .await
+        .map(|()| told)
+    }
+}
+
+#[async_trait(?Send)]
+impl Tools for McpTools<'_> {
+    fn definitions(&self) -> Vec<Value> {
+        self.offered.iter().map(|tool| tool.definition.clone()).collect()
+    }
+
+    fn remarks(&self) -> Vec<String> {
+        self.missing.clone()
+    }
+
+    async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, Setback> {
+        let written = Some(call.arguments.trim())
+            .filter(|written| !["", "null"].contains(written))
+            .unwrap_or("{}");
+        // The same call in another order, or with other spaces, is the same call.
+        let arguments = serde_json::from_str(written).map(|mut arguments: Value| {
+            arguments.sort_all_objects();
+            arguments
+        });
+        match (self.offered.iter().find(|tool| tool.name == call.name), arguments) {
+            (Some(tool), Ok(Value::Object(arguments))) => {
+                self.ask.without_slot(self.run(tool, arguments, limit)).await
+            }
+            _ => Ok("Error, and not run: the arguments are not a JSON object.".into()),
+        }
+    }
+}
+
+/// Some model servers refuse `$schema`, and an object without `properties`.
+pub fn define(name: &str, tool: &Tool) -> Value {
+    let mut parameters = tool.parameters.as_object().cloned().unwrap_or_default();
+    parameters.shift_remove("$schema");
+    parameters.entry("type").or_insert("object".into());
+    parameters.entry("properties").or_insert(json!({}));
+    definition(name, &tool.description, parameters.into())
+}
+
+/// Ends with the tool's own name, in the characters and the length that model servers take.
+fn name_for_model(server: &str, tool: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let whole: Vec<_> = format!("{server}__{tool}")
+        .chars()
+        .map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' })
+        .collect();
+    let after = |start: String| {
+        start
+            .chars()
+            .chain(
+                whole
+                    .iter()
+                    .copied()
+                    .skip((whole.len() + start.len()).saturating_sub(LONGEST_NAME)),
+            )
+            .collect::<String>()
+    };
+    let names =
+        [String::new()].into_iter().chain((2..).map(|number| format!("t{number}_"))).map(after);
+    names.into_iter().find(|name| !is_taken(name)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_fit_model_servers_and_never_collide() {
+        assert_eq!(name_for_model("my shop", "orders.get", |_| false), "my_shop__orders_get");
+        assert_eq!(name_for_model("shop", "a.b", |name| name == "shop__a_b"), "t2_shop__a_b");
+        let long = name_for_model("shop", &format!("{}_end", "x".repeat(120)), |name| {
+            name.starts_with('x')
+        });
+        assert!(long.len() == LONGEST_NAME && long.starts_with("t2_") && long.ends_with("_end"));
+    }
+}
