@@ -1,6 +1,6 @@
 //! The real binary against fake platforms and a fake model, all on loopback.
 //!
-//! Tests that need PostgreSQL or Chromium are ignored by default. `.ci/run` runs them.
+//! Tests that need PostgreSQL, Chromium or Python are ignored by default. `.ci/run` runs them.
 
 /// Runs each test on both platforms, and once more on PostgreSQL.
 macro_rules! everywhere {
@@ -34,6 +34,7 @@ macro_rules! on_both_stores {
 
 mod admin;
 
+mod agent;
 mod browser;
 mod cluster;
 mod commands;
@@ -50,9 +51,11 @@ mod layers;
 mod media;
 mod models;
 mod notes;
+mod openapi;
 mod providers;
 mod stage;
 mod storage;
 mod telegram;
+mod tools;
 mod transcripts;
 mod upgrade;

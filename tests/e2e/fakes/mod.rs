@@ -1,4 +1,6 @@
+pub mod agent;
 pub mod discord;
+pub mod mcp;
 pub mod model;
 pub mod telegram;
 

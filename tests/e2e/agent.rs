@@ -1,0 +1,272 @@
+//! The owner's agent answers in place of a model.
+
+use axum::{
+    Json,
+    http::StatusCode,
+    response::{IntoResponse, Redirect},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    fakes::{
+        Platform, Post,
+        agent::{Agent, TOKEN},
+    },
+    stage::{Admin, Bot, Stage, http},
+};
+
+on_both_stores! {
+    only_a_question_that_stands_can_commit_and_its_answer_is_sealed,
+    another_process_passes_a_commit_on,
+    a_crash_does_not_run_the_agent_again,
+    a_safe_call_is_repeated_with_its_key,
+    it_may_stay_silent_and_write_later,
+}
+
+fn set_up(stage: &mut Stage<impl Platform>, url: &str) {
+    ["name", "api_key", "base_url"]
+        .iter()
+        .for_each(|key| drop(stage.unset(&format!("model.{key}"))));
+    stage.set(&format!(
+        "agent.url = '{url}'\nagent.token = '{TOKEN}'\ndebounce.before_effects = '300ms'"
+    ));
+}
+
+async fn start(stage: &mut Stage<impl Platform>) -> (Agent, Bot, Admin) {
+    let agent = Agent::start().await;
+    set_up(stage, &agent.url);
+    let (bot, admin) = stage.start_with_admin().await;
+    (agent, bot, admin)
+}
+
+fn as_agent(admin: &Admin, method: &str, path: &str) -> reqwest012::RequestBuilder {
+    http().request(method.parse().unwrap(), format!("{}{path}", admin.url)).bearer_auth(TOKEN)
+}
+
+async fn status(request: reqwest012::RequestBuilder) -> u16 {
+    request.send().await.unwrap().status().as_u16()
+}
+
+async fn commit(admin: &Admin, call: &Value) -> u16 {
+    status(as_agent(
+        admin,
+        "POST",
+        &format!("/api/turns/{}/commit", call["turn"].as_str().unwrap()),
+    ))
+    .await
+}
+
+async fn outcome(admin: &Admin, call: &Value) -> Value {
+    let request = as_agent(admin, "GET", &format!("/api/turns/{}", call["turn"].as_str().unwrap()));
+    request.send().await.unwrap().json::<Value>().await.unwrap()["outcome"].take()
+}
+
+async fn only_a_question_that_stands_can_commit_and_its_answer_is_sealed(
+    mut stage: Stage<impl Platform>,
+) {
+    let (agent, _bot, admin) = start(&mut stage).await;
+    stage.say("book Friday");
+    let first = agent.call(0).await;
+    stage.say("sorry, Saturday");
+    let second = agent.call(1).await;
+    assert_eq!(
+        (&second["dropped"], &second["person"]["id"]),
+        (&json!([first["turn"]]), &json!("telegram:1"))
+    );
+    assert_eq!([commit(&admin, &first).await, commit(&admin, &second).await], [409, 200]);
+    stage.say("for two");
+    stage.say("/id");
+    stage.hears("Your id").await;
+    assert_eq!(
+        (commit(&admin, &second).await, outcome(&admin, &second).await),
+        (200, json!("running"))
+    );
+    agent.answer(1, "Booked").await;
+    stage.hears("Booked").await;
+
+    let third = agent.call(2).await;
+    assert_eq!(
+        (&third["chatInput"], &third["sessionId"]),
+        (&json!("for two"), &first["sessionId"])
+    );
+    assert_eq!(third["history"][0]["committed"], true);
+    assert_eq!(
+        [outcome(&admin, &first).await, outcome(&admin, &second).await],
+        ["dropped", "delivered"]
+    );
+    assert_eq!(commit(&admin, &json!({ "turn": "guessed" })).await, 404);
+    for (number, command) in [(3, "/new"), (4, "/forget")] {
+        stage.say(command);
+        stage.say("hello");
+        assert_ne!(
+            agent.call(number).await["sessionId"],
+            agent.call(number - 1).await["sessionId"]
+        );
+    }
+}
+
+async fn another_process_passes_a_commit_on(mut stage: Stage<impl Platform>) {
+    let (agent, _bot, _) = start(&mut stage).await;
+    ["token", "api_url", "messages_per_second"]
+        .iter()
+        .for_each(|key| drop(stage.unset(&format!("telegram.{key}"))));
+    let listener = stage.spawn();
+    let other = Admin { url: listener.says("the admin page is at ").await };
+    stage.say("book Friday");
+    assert_eq!(commit(&other, &agent.call(0).await).await, 200);
+    for (path, expected) in [
+        ("/api/notes/shared/plan", 201),
+        ("/api/notes/telegram:1/plan", 403),
+        ("/api/conflicts", 403),
+    ] {
+        assert_eq!(status(as_agent(&other, "POST", path).body("a line")).await, expected);
+    }
+}
+
+async fn a_crash_does_not_run_the_agent_again(mut stage: Stage<impl Platform>) {
+    let (agent, bot, admin) = start(&mut stage).await;
+    stage.say("order ten");
+    assert_eq!(commit(&admin, &agent.call(0).await).await, 200);
+    bot.kill().await;
+    stage.say("and quickly");
+    let _bot = stage.start().await;
+    stage.hears("can't tell whether").await;
+    let next = agent.call(1).await;
+    assert_eq!(
+        (&next["chatInput"], &next["history"][0]["committed"]),
+        (&json!("and quickly"), &json!(true))
+    );
+    assert!(stage.conflict_kinds().await.contains(&"in_doubt".into()));
+}
+
+async fn a_safe_call_is_repeated_with_its_key(mut stage: Stage<impl Platform>) {
+    stage.set("agent.safe_to_repeat = true");
+    let (agent, _bot, _) = start(&mut stage).await;
+    stage.say("hello");
+    let first = agent.answer(0, StatusCode::BAD_GATEWAY).await;
+    assert_eq!(agent.answer(1, ([("lullbot-tokens", "77")], "Hi")).await["turn"], first["turn"]);
+    stage.hears("Hi").await;
+    stage.say("/usage");
+    stage.hears("77 tokens").await;
+}
+
+async fn it_may_stay_silent_and_write_later(mut stage: Stage<impl Platform>) {
+    stage.set("handoff.to = 'telegram:-50'");
+    let (agent, _bot, admin) = start(&mut stage).await;
+    stage.say("tell me when it ships");
+    agent.answer(0, StatusCode::NO_CONTENT).await;
+    let later = |to: &str, key, text: &'static str| {
+        let path = format!("/api/conversations/{to}/messages");
+        status(as_agent(&admin, "POST", &path).header("idempotency-key", key).body(text))
+    };
+    for (to, text, expected) in [
+        ("telegram:1", "Shipped", 202),
+        ("telegram:1", "Shipped", 202),
+        ("telegram:1", "Lost", 422),
+        ("telegram:2", "Hello", 404),
+    ] {
+        assert_eq!(later(to, "one", text).await, expected);
+    }
+    stage.hears("Shipped").await;
+    stage.say("it is broken");
+    let call = agent.answer(1, Json(json!({ "hand_off": "a refund" }))).await;
+    assert!(call["history"].to_string().contains("Shipped"));
+    stage.hears("a refund").await;
+    assert_eq!(later("telegram:1", "two", "Sorry").await, 409);
+    assert_eq!(
+        stage.platform.chats().get().sent.iter().filter(|sent| sent.text == "Shipped").count(),
+        1
+    );
+}
+
+#[tokio::test]
+async fn an_odd_answer_reaches_nobody_and_is_not_asked_for_again() {
+    let mut stage = Stage::telegram().await;
+    let (agent, _bot, _) = start(&mut stage).await;
+    let answers = [
+        Json(json!({ "message": "Workflow was started" })).into_response(),
+        Json(json!({ "reply": "under another name" })).into_response(),
+        Redirect::temporary("/").into_response(),
+        StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        "x".repeat(5 << 20).into_response(),
+    ];
+    for (number, answer) in answers.into_iter().enumerate() {
+        stage.platform.post(Post::private(number as i64 + 1, "hello"));
+        agent.answer(number, answer).await;
+        stage.platform.chats().until(|chats| chats.sent.len() > number).await;
+    }
+    assert!(
+        stage
+            .platform
+            .chats()
+            .get()
+            .sent
+            .iter()
+            .all(|sent| sent.text.contains("can't tell whether"))
+    );
+    assert_eq!((agent.calls(), stage.conflict_kinds().await), (5, vec!["in_doubt".into(); 5]));
+}
+
+#[tokio::test]
+async fn a_refused_connection_is_waited_out_and_an_uninterruptible_call_is_a_commit() {
+    let (mut stage, agent) = (Stage::telegram().await, Agent::default());
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    set_up(&mut stage, &format!("http://{}", socket.local_addr().unwrap()));
+    stage.set("agent.interruptible = false");
+    let bot = stage.start().await;
+    stage.platform.post(Post {
+        file: Some(("list.txt", "text/plain", b"ten pears")),
+        ..Post::private(1, "order")
+    });
+    bot.says("cannot be reached").await;
+    tokio::spawn(axum::serve(socket.listen(8).unwrap(), agent.routes()).into_future());
+    assert_eq!(agent.call(0).await["messages"][0]["files"][0]["text"], "ten pears");
+    stage.say("no, five");
+    stage.say("/id");
+    stage.hears("Your id").await;
+    agent.answer(0, "Ordered").await;
+    stage.hears("Ordered").await;
+    assert_eq!(agent.call(1).await["chatInput"], "no, five");
+}
+
+#[tokio::test]
+async fn doctor_makes_one_marked_call_and_chat_talks_to_the_agent() {
+    let mut stage = Stage::telegram().await;
+    let (agent, _bot, admin) = start(&mut stage).await;
+    let not_waiting = Json(json!({ "message": "Workflow was started" }));
+    let (report, call) = tokio::join!(stage.try_cli("doctor", ""), agent.answer(0, not_waiting));
+    assert!(report.unwrap_err().contains("When Last Node Finishes") && call["test"] == true);
+    assert_eq!(commit(&admin, &call).await, 409);
+    let (chat, _) = tokio::join!(
+        stage.try_cli("chat", "hello"),
+        agent.answer(1, Json(json!([{ "output": "Hi" }])))
+    );
+    assert_eq!(chat.unwrap(), "bot> Hi\n");
+}
+
+#[tokio::test]
+#[ignore = "needs Python"]
+async fn the_example_agent_books_only_what_stands() {
+    let mut stage = Stage::telegram().await;
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    set_up(&mut stage, &format!("http://127.0.0.1:{port}"));
+    stage.set("debounce.before_effects = '3s'");
+    let (_bot, admin) = stage.start_with_admin().await;
+    let mut python = tokio::process::Command::new("python3");
+    python.arg("examples/agent.py").env("NO_PROXY", "*").kill_on_drop(true);
+    python.envs([
+        ("PORT", &*port.to_string()),
+        ("LULLBOT_URL", &admin.url),
+        ("AGENT_TOKEN", TOKEN),
+    ]);
+    python.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::piped());
+    let example = Bot::watch(python);
+    example.says("listening").await;
+    stage.say("book Friday");
+    example.says("asking to book Friday").await;
+    stage.say("sorry, Saturday");
+    stage.hears("Booked Saturday").await;
+    example.says("booked Saturday").await;
+    assert!(!example.log.get().contains("booked Friday"));
+}
