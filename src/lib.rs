@@ -20,6 +20,7 @@ mod http_server;
 mod ids;
 mod intake;
 mod jobs;
+mod knowledge;
 mod mcp;
 mod media;
 mod metrics;

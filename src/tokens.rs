@@ -47,6 +47,15 @@ pub fn head(text: &str, tokens: i64) -> &str {
     text.split_at(end).0
 }
 
+/// The same, but ending with a whole line, unless that would lose half of it.
+pub fn whole_lines(text: &str, tokens: i64) -> &str {
+    let start = head(text, tokens);
+    match start.rfind('\n') {
+        Some(at) if start.len() < text.len() && at > start.len() / 2 => start.split_at(at + 1).0,
+        _ => start,
+    }
+}
+
 /// The longest end of `text` within so many tokens.
 pub fn tail(text: &str, tokens: i64) -> &str {
     let start = text.char_indices().rev().find(past(tokens)).map_or(0, |(at, c)| at + c.len_utf8());

@@ -1,5 +1,6 @@
 //! The benchmarks. Each runs in a process of its own, on a database file with durable commits.
 
+mod knowledge;
 mod reports;
 mod rig;
 mod turns;
@@ -8,7 +9,8 @@ use std::process::Command;
 
 use anyhow::ensure;
 
-const NAMES: [&str; 6] = ["intake", "timers", "scaling", "idle", "reports", "postgres"];
+const NAMES: [&str; 8] =
+    ["intake", "timers", "scaling", "idle", "reports", "knowledge-2", "knowledge-20", "postgres"];
 
 /// Runs the benchmark named on the command line, or else all.
 pub fn run(binary: &str) -> anyhow::Result<()> {
@@ -29,6 +31,8 @@ pub fn run(binary: &str) -> anyhow::Result<()> {
             "scaling" => turns::scaling().await,
             "idle" => turns::idle().await,
             "reports" => reports::reports(binary).await,
+            "knowledge-2" => knowledge::knowledge(2).await,
+            "knowledge-20" => knowledge::knowledge(20).await,
             "postgres" => turns::postgres().await,
             "postgres-worker" => turns::postgres_worker().await,
             _ => anyhow::bail!("the benchmarks are {}", NAMES.join(", ")),

@@ -4,6 +4,7 @@ mod conflicts;
 mod database;
 mod doctor;
 mod init;
+mod knowledge;
 mod logging;
 mod notes;
 mod output;
@@ -54,6 +55,9 @@ enum Command {
     /// Read and change notes
     #[command(subcommand)]
     Notes(notes::Action),
+    /// Search the owner's documents
+    #[command(subcommand)]
+    Knowledge(knowledge::Action),
     /// Compare windows on recorded traffic, with no model calls
     Replay(replay::Options),
     /// Fit the weights of the "auto" window to logs in replay's format, and print them
@@ -72,7 +76,10 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// A bot of the last release that is still running calls it by the other name.
     #[command(hide = true, alias = "extract-pdf")]
-    ExtractText,
+    ExtractText {
+        #[arg(default_value_t = 1_000_000)]
+        most_tokens: i64,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -110,6 +117,7 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
         Some(Command::Why(options)) => why::why(&settings()?, options).await,
         Some(Command::Transcript(options)) => transcript::transcript(&settings()?, options).await,
         Some(Command::Notes(action)) => notes::notes(&settings()?, action).await,
+        Some(Command::Knowledge(action)) => knowledge::knowledge(&settings()?, action).await,
         Some(Command::Replay(options)) => replay::replay(&settings()?, options).await,
         Some(Command::Fit { logs }) => replay::fit(&logs),
         Some(Command::Backup { file }) => database::backup(&settings()?, &file),
@@ -119,6 +127,8 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "lullbot", &mut script);
             Ok(io::Write::write_all(&mut io::stdout(), &script)?)
         }
-        Some(Command::ExtractText) => crate::media::document::extract_text(),
+        Some(Command::ExtractText { most_tokens }) => {
+            crate::media::document::extract_text(most_tokens)
+        }
     }
 }

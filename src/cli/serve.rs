@@ -13,17 +13,18 @@ use crate::{
     adapters::{self, PLATFORMS, terminal::Terminal},
     admin,
     bot::BotStore,
+    knowledge::Library,
     mcp,
     model::Rehearsal,
     phrases::Phrases,
     platform::Adapter,
     respond::{
         agent::{Agent, AgentResponder, client::Http},
-        model::{ModelResponder, Models},
+        model::{ModelResponder, Models, Pinned},
     },
     settings::{Database, Settings},
     store::{IfMissing, Store},
-    time::{SECOND, back_off},
+    time::{HOUR, SECOND, back_off},
     turn::{Responder, Slots},
     worker::Worker,
 };
@@ -39,6 +40,7 @@ pub struct Shared {
     pub phrases: Arc<Phrases>,
     pub models: Arc<Models>,
     pub tool_servers: Vec<Arc<dyn mcp::Server>>,
+    pub library: Option<Library>,
     /// It answers in place of the models.
     pub agent: Option<Arc<dyn Agent>>,
     pub slots: Arc<Slots>,
@@ -60,6 +62,7 @@ impl Shared {
             phrases,
             models: models.into(),
             tool_servers: Vec::new(),
+            library: None,
             agent: None,
             slots,
             stopping,
@@ -67,8 +70,17 @@ impl Shared {
     }
 
     pub fn worker(&self, adapter: Arc<dyn Adapter>) -> Worker {
-        let Self { store, settings, phrases, models, tool_servers, agent, slots, stopping } =
-            self.clone();
+        let Self {
+            store,
+            settings,
+            phrases,
+            models,
+            tool_servers,
+            library,
+            agent,
+            slots,
+            stopping,
+        } = self.clone();
         let store = BotStore::new(store, settings, phrases, adapter.capabilities());
         let responder: Box<dyn Responder> = match agent.zip(store.bot.settings.agent.clone()) {
             Some((agent, settings)) => {
@@ -76,7 +88,7 @@ impl Shared {
             }
             None => {
                 let mut responder = ModelResponder::new(store.clone(), models, slots.clone());
-                responder.tool_servers = tool_servers;
+                (responder.tool_servers, responder.library) = (tool_servers, library);
                 Box::new(responder)
             }
         };
@@ -179,6 +191,9 @@ pub async fn chat(settings: Settings) -> anyhow::Result<()> {
     );
     let terminal: Arc<dyn Adapter> = Arc::new(Terminal::new(account));
     let Some(shared) = share(settings, models).await? else { return Ok(()) };
+    if let Some(library) = &shared.library {
+        shared.stopping.run_until_cancelled(library.until_read(HOUR)).await;
+    }
     // An agent commits there. If a running bot has the port, that one passes its requests on.
     if shared.agent.is_some()
         && let Err(error) = admin::start(shared.store.clone(), shared.settings.clone(), &[]).await
@@ -199,12 +214,24 @@ async fn share(settings: Settings, models: Models) -> anyhow::Result<Option<Shar
     let (store, tool_servers) = (store?, mcp::Connection::start_all(&settings));
     let agent =
         settings.agent.as_ref().map(Http::new).transpose()?.map(|agent| Arc::new(agent) as _);
+    let folder = settings.knowledge.folder.as_deref().filter(|_| agent.is_none());
+    let (library, settings) = (folder.map(Library::open).transpose()?, Arc::new(settings));
+    if !settings.notes.pinned.is_empty() {
+        let warnings = pinned_warnings(&store, settings.clone()).await;
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    }
     Ok(Some(Shared {
         stopping,
         tool_servers,
+        library,
         agent,
-        ..Shared::new(store, settings.into(), phrases.into(), models)
+        ..Shared::new(store, settings, phrases.into(), models)
     }))
+}
+
+pub async fn pinned_warnings(store: &Store, settings: Arc<Settings>) -> Vec<String> {
+    let warnings = store.read(move |tx| Ok(Pinned::read(tx, &settings)?.warnings(&settings)));
+    warnings.await.unwrap_or_else(|error| vec![format!("notes.pinned cannot be read: {error}")])
 }
 
 async fn open_patiently(database: &Database) -> anyhow::Result<Store> {

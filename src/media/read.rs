@@ -35,6 +35,7 @@ pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> Option<Content> {
         Err(DownloadError::TooLarge) => return Some(Content::Nothing(State::TooLarge)),
         Err(error) => return Some(broken(error)),
     };
+    let most = fetcher.store.bot.settings.model.endpoint().context_tokens.into();
     let sniffed = infer::get(&bytes);
     let text = match (file.kind, sniffed.map_or("", |kind| kind.extension())) {
         (MediaKind::Audio, extension) => {
@@ -42,7 +43,7 @@ pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> Option<Content> {
             return Some(transcript.map_or_else(broken, |text| Content::Text(text.trim().into())));
         }
         (_, "png" | "jpg" | "gif" | "webp" | "bmp") => return Some(picture(bytes).await),
-        (_, "pdf" | "docx" | "xlsx" | "xls" | "ods" | "zip") => document::text(bytes).await,
+        (_, "pdf" | "docx" | "xlsx" | "xls" | "ods" | "zip") => document::text(bytes, most).await,
         (MediaKind::Image | MediaKind::Pdf, "") => {
             Err(anyhow::anyhow!("it is not what its type says"))
         }
@@ -52,7 +53,6 @@ pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> Option<Content> {
             Err(_) => return Some(Content::Nothing(State::NotUnicode)),
         },
     };
-    let most = fetcher.store.bot.settings.model.endpoint().context_tokens.into();
     Some(text.map_or_else(broken, |text| Content::Text(tokens::ends(&text, most).into())))
 }
 

@@ -20,6 +20,8 @@ pub enum Kind {
     Resume,
     /// A call of a tool, or its result.
     Tool,
+    /// What the model was shown of the owner's documents.
+    Passages,
 }
 text_column!(Kind);
 

@@ -183,7 +183,7 @@ impl Remark {
                 format!("handed off to people: {}", self.detail.parse().map_or("", Cause::in_words))
             }
             Kind::Attended => format!("an operator answered, after a wait of {}", self.detail),
-            Kind::Tool => self.detail.clone(),
+            Kind::Tool | Kind::Passages => self.detail.clone(),
             Kind::Reminder => "the operators were reminded".into(),
             Kind::Resume => format!("given back to the bot {}", self.detail),
         }

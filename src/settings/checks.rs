@@ -74,6 +74,12 @@ pub fn warnings(settings: &Settings) -> Vec<String> {
         if !settings.tools.is_empty() {
             warnings.push("[tools] are for a model, and are not used: an agent has its own".into());
         }
+        if settings.knowledge.folder.is_some() {
+            warnings.push(
+                "knowledge.folder is for a model, and is not used: an agent gets only the chat"
+                    .into(),
+            );
+        }
         if agent.interruptible && (agent.token.is_none() || settings.admin.listen.is_none()) {
             warnings.push("the agent cannot commit without agent.token and admin.listen; if it books or pays, set both, or agent.interruptible = false".into());
         }

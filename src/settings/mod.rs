@@ -54,6 +54,7 @@ pub struct Settings {
     pub limits: Limits,
     pub budget: Budget,
     pub notes: Notes,
+    pub knowledge: Knowledge,
     pub handoff: HandOff,
     pub admin: Admin,
     pub log: Log,
@@ -89,6 +90,11 @@ impl Settings {
             *path = source.resolve(path);
         }
         settings.phrases = settings.phrases.map(|folder| source.resolve(&folder));
+        settings.knowledge.folder = settings.knowledge.folder.map(|folder| source.resolve(&folder));
+        // Commands print a note's name with its scope.
+        for name in settings.notes.pinned.iter_mut().chain(&mut settings.notes.published) {
+            *name = name.trim().trim_start_matches("shared/").into();
+        }
         settings.source = source;
         checks::check(&settings)?;
         Ok(settings)
@@ -118,6 +124,7 @@ impl Default for Settings {
             limits: Limits::default(),
             budget: Budget::default(),
             notes: Notes::default(),
+            knowledge: Knowledge::default(),
             handoff: HandOff::default(),
             admin: Admin::default(),
             log: Log::default(),
@@ -220,6 +227,12 @@ impl Default for Notes {
     fn default() -> Self {
         Self { enabled: true, pinned: Vec::new(), published: Vec::new() }
     }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Knowledge {
+    pub folder: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]

@@ -27,6 +27,11 @@ pub fn after(format: i64) -> Result<&'static [Migration]> {
     pending.ok_or(StoreError::Newer { found: format, known: FORMAT })
 }
 
+/// Whether a database of this format can be opened as it is. Fails if it is too new.
+pub fn is_current(format: i64) -> Result<bool> {
+    after(format).map(<[_]>::is_empty)
+}
+
 /// Every transaction begins with this check, so that a process never writes to tables that have
 /// changed under it.
 pub fn require_current(format: i64) -> Result<()> {

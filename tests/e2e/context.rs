@@ -1,7 +1,5 @@
 //! What a person sends or points at reaches the model.
 
-use std::io::{Cursor, Write};
-
 use serde_json::json;
 
 use crate::{
@@ -11,15 +9,6 @@ use crate::{
 
 fn mention(text: &str) -> Post<'_> {
     Post { chat: 50, mentions_bot: true, ..Post::private(1, text) }
-}
-
-fn zipped(parts: &[(&str, &str)]) -> Vec<u8> {
-    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, xml) in parts {
-        zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
-        zip.write_all(xml.as_bytes()).unwrap();
-    }
-    zip.finish().unwrap().into_inner()
 }
 
 everywhere!(a_question_after_new_is_answered, a_claim_typed_in_a_group_counts);
@@ -92,29 +81,11 @@ async fn a_place_a_sticker_and_a_story_are_part_of_one_turn() {
 async fn documents_are_read_and_a_legacy_encoding_is_named() {
     let stage = Stage::telegram().await;
     let _bot = stage.start().await;
-    let word = zipped(&[("word/document.xml", "<document><p><t>leek soup</t></p></document>")]);
-    let sheet = zipped(&[
-        (
-            "_rels/.rels",
-            r#"<Relationships><Relationship Id="a" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/officeDocument" Target="xl/workbook.xml"/></Relationships>"#,
-        ),
-        (
-            "xl/workbook.xml",
-            r#"<workbook xmlns:r="r"><sheets><sheet name="Prices" sheetId="1" r:id="a"/></sheets></workbook>"#,
-        ),
-        (
-            "xl/_rels/workbook.xml.rels",
-            r#"<Relationships><Relationship Id="a" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/worksheet" Target="worksheets/sheet1.xml"/></Relationships>"#,
-        ),
-        (
-            "xl/worksheets/sheet1.xml",
-            r#"<worksheet><sheetData><row r="1"><c r="A1"><v>4.25</v></c></row></sheetData></worksheet>"#,
-        ),
-    ]);
+    let (word, sheet) = (crate::files::word("Soups", "leek soup"), crate::files::workbook());
     let log = format!("first line\n{}last line", "all is well\n".repeat(20_000));
     for (name, content, words) in [
         ("a.docx", &word[..], "leek soup"),
-        ("b.xlsx", &sheet, "Sheet Prices: + 4.25"),
+        ("b.xlsx", &sheet, "Sheet Prices: + baht + 4.25"),
         ("c.csv", b"caf\xe9", "Save it as UTF-8"),
         ("d.log", log.as_bytes(), "the start and the end of d.log"),
     ] {

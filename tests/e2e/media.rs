@@ -15,24 +15,6 @@ fn send_file(stage: &Stage<impl Platform>, name: &str, mime: &str, content: &[u8
     stage.platform.post(Post { file: Some((name, mime, content)), ..Post::private(1, "") });
 }
 
-fn pdf(text: &str) -> Vec<u8> {
-    let content = format!("BT /F1 12 Tf 20 20 Td ({text}) Tj ET");
-    let objects = [
-        "<</Type/Catalog/Pages 2 0 R>>",
-        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 200 200]/Contents 4 0 R/Resources<</Font<</F1 5 0 R>>>>>>",
-        &format!("<</Length {}>>\nstream\n{content}\nendstream", content.len()),
-        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
-    ];
-    let (mut file, mut index) =
-        (String::from("%PDF-1.4\n"), String::from("xref\n0 6\n0000000000 65535 f \n"));
-    for (at, object) in objects.iter().enumerate() {
-        index += &format!("{:010} 00000 n \n", file.len());
-        file += &format!("{} 0 obj\n{object}\nendobj\n", at + 1);
-    }
-    format!("{file}{index}trailer\n<</Size 6/Root 1 0 R>>\nstartxref\n{}\n%%EOF", file.len()).into()
-}
-
 on_both_stores!(
     voice_is_transcribed_once_through_drops_and_a_restart,
     an_image_does_not_break_a_text_only_model
@@ -109,7 +91,7 @@ async fn a_pdf_is_read_and_files_that_cannot_be_are_named() {
     stage.set("limits.file_megabytes = 1");
     let _bot = stage.start().await;
     stage.model.hold();
-    send_file(&stage, "good.pdf", "application/pdf", &pdf("Invoice 42"));
+    send_file(&stage, "good.pdf", "application/pdf", &crate::files::pdf("", "Invoice 42"));
     send_file(&stage, "torn.pdf", "application/pdf", b"%PDF-1.4 and no more");
     send_file(&stage, "huge.txt", "text/plain", &vec![b'x'; (1 << 20) + 1]);
     send_file(&stage, "program.bin", "application/octet-stream", b"\0\x01\x02");

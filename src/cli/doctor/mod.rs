@@ -1,6 +1,6 @@
 //! `lullbot doctor`. It changes nothing, so it is safe beside a running bot.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use anyhow::ensure;
 
@@ -9,16 +9,17 @@ mod outside;
 pub use self::outside::check_agent;
 use super::{
     output::{say, tame},
-    serve::{NO_MODEL, has_listener, no_platform, warn_of_absent_operators},
+    serve::{NO_MODEL, has_listener, no_platform, pinned_warnings, warn_of_absent_operators},
 };
 use crate::{
     adapters::{self, PLATFORMS},
+    knowledge,
     model::{Ability, Failure as ModelFailure, Loss, ModelError, openai::OpenAi},
     phrases::Phrases,
     platform::Finding::{self, Failure, Fine, Warning},
     respond::model::trial,
     settings::{Database, Endpoint, Settings},
-    store,
+    store::{self, IfMissing, Store},
     time::MINUTE,
 };
 
@@ -48,21 +49,25 @@ impl Report {
 pub async fn doctor(settings: anyhow::Result<Settings>) -> anyhow::Result<()> {
     let mut report = Report::default();
     match settings.and_then(|settings| Phrases::load(&settings).map(|_| settings)) {
-        Ok(settings) => examine(&settings, &mut report).await?,
+        Ok(settings) => examine(&settings.into(), &mut report).await?,
         Err(error) => report.add("settings", [Failure(format!("{error:#}"))])?,
     }
     ensure!(report.failures == 0, "{} of the checks failed", report.failures);
     Ok(())
 }
 
-async fn examine(settings: &Settings, report: &mut Report) -> std::io::Result<()> {
+async fn examine(settings: &Arc<Settings>, report: &mut Report) -> std::io::Result<()> {
     report.add("settings", check_settings(settings))?;
-    report.add(
-        "database",
-        [check_database(&settings.database)
-            .await
-            .map_or_else(|error| Failure(format!("{error:#}")), Fine)],
-    )?;
+    match check_database(&settings.database).await {
+        Ok((words, is_current)) => {
+            report.add("database", [Fine(words)])?;
+            report.add("notes", check_pinned(settings, is_current).await)?;
+        }
+        Err(error) => report.add("database", [Failure(format!("{error:#}"))])?,
+    }
+    if let Some(folder) = &settings.knowledge.folder {
+        report.add("knowledge", check_knowledge(folder).await)?;
+    }
     let mut has_platform = false;
     for platform in PLATFORMS {
         let findings =
@@ -125,8 +130,8 @@ async fn examine(settings: &Settings, report: &mut Report) -> std::io::Result<()
 }
 
 fn check_settings(settings: &Settings) -> Vec<Finding> {
-    let mut findings = vec![Fine("they are valid".into())];
-    findings.extend(crate::settings::warnings(settings).into_iter().map(Warning));
+    let mut findings: Vec<_> =
+        crate::settings::warnings(settings).into_iter().map(Warning).collect();
     match (settings.admin.listen, &settings.admin.token) {
         (Some(_), None) if !has_listener(settings) => {
             findings.push(Failure("admin.listen needs admin.token; set a long random one".into()))
@@ -138,7 +143,13 @@ fn check_settings(settings: &Settings) -> Vec<Finding> {
         }
         _ => {}
     }
-    let adapters = adapters::configured(settings).unwrap_or_default();
+    let adapters = adapters::configured(settings);
+    // A platform's own table, and the model's name, are reported further down.
+    let is_sound = adapters.is_ok() && crate::settings::check_model_name(settings).is_ok();
+    if is_sound && !findings.iter().any(|finding| matches!(finding, Failure(_))) {
+        findings.insert(0, Fine("they are valid".into()));
+    }
+    let adapters = adapters.unwrap_or_default();
     findings.extend(warn_of_absent_operators(settings, &adapters).map(Warning));
     let budget = &settings.budget;
     if settings.access.open && budget.monthly_tokens.is_none() && budget.monthly_money.is_none() {
@@ -149,7 +160,39 @@ fn check_settings(settings: &Settings) -> Vec<Finding> {
     findings
 }
 
-async fn check_database(database: &Database) -> anyhow::Result<String> {
+/// Opening a database that is not current would create or migrate it.
+async fn check_pinned(settings: &Arc<Settings>, is_current: bool) -> Vec<Finding> {
+    let warnings = match settings.notes.pinned.is_empty() {
+        true => Vec::new(),
+        false
+            if is_current
+                && let Ok(store) = Store::open(&settings.database, IfMissing::Fail).await =>
+        {
+            pinned_warnings(&store, settings.clone()).await
+        }
+        false => vec![format!(
+            "notes.pinned: {} cannot be found until the database is made or upgraded",
+            settings.notes.pinned.join(", ")
+        )],
+    };
+    warnings.into_iter().map(Warning).collect()
+}
+
+async fn check_knowledge(folder: &Path) -> Vec<Finding> {
+    match knowledge::read(folder).await {
+        Ok((shelf, problems)) => {
+            let verdict = match shelf.files {
+                0 => Failure(format!("{} has no file that can be read", folder.display())),
+                _ => Fine(shelf.size_in_words()),
+            };
+            problems.into_iter().map(Warning).chain([verdict]).collect()
+        }
+        Err(error) => vec![Failure(format!("{error:#}"))],
+    }
+}
+
+/// Also returns whether it exists, in the current format.
+async fn check_database(database: &Database) -> anyhow::Result<(String, bool)> {
     match database {
         Database::File(path) if !path.exists() => {
             let folder = path.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
@@ -159,15 +202,18 @@ async fn check_database(database: &Database) -> anyhow::Result<String> {
                 path.display(),
                 folder.display()
             );
-            Ok(format!("{} will be created at the first start", path.display()))
+            Ok((format!("{} will be created at the first start", path.display()), false))
         }
-        Database::File(path) => {
-            store::sqlite::examine(path)?;
-            Ok(format!("{} is sound, and can be written", path.display()))
-        }
+        Database::File(path) => Ok((
+            format!("{} is sound, and can be written", path.display()),
+            store::sqlite::examine(path)?,
+        )),
         Database::Server(url) => Ok(match store::examine_server(url).await? {
-            true => "PostgreSQL answers, and can be written".into(),
-            false => "PostgreSQL answers; the tables will be made at the first start".into(),
+            true => ("PostgreSQL answers, and can be written".into(), true),
+            false => (
+                "PostgreSQL answers; the tables will be made or upgraded at the first start".into(),
+                false,
+            ),
         }),
     }
 }

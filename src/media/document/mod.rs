@@ -1,7 +1,7 @@
 //! The text of a PDF, a Word document or a spreadsheet.
 
 mod pdf;
-mod spreadsheet;
+pub mod spreadsheet;
 mod word;
 
 use std::{
@@ -18,12 +18,11 @@ use crate::tokens;
 
 const MOST_TIME: Duration = Duration::from_secs(15);
 const MOST_MEMORY: u64 = 1 << 30;
-const MOST_TOKENS: i64 = 1_000_000;
 
 /// A crafted file can loop, overflow the stack or fill the memory, so it gets a process of its own.
-pub async fn text(file: Vec<u8>) -> anyhow::Result<String> {
+pub async fn text(file: Vec<u8>, most_tokens: i64) -> anyhow::Result<String> {
     let mut child = Command::new(std::env::current_exe()?)
-        .arg("extract-text")
+        .args(["extract-text", &most_tokens.to_string()])
         .env_clear()
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -38,13 +37,13 @@ pub async fn text(file: Vec<u8>) -> anyhow::Result<String> {
     let text = String::from_utf8_lossy(&output.stdout).trim().to_owned();
     ensure!(
         output.status.success() && !text.is_empty(),
-        "the document is damaged, locked or has no text"
+        "the document is damaged, locked, or has no text, as a scan has none"
     );
     Ok(text)
 }
 
 /// The other end of [`text`].
-pub fn extract_text() -> anyhow::Result<()> {
+pub fn extract_text(most_tokens: i64) -> anyhow::Result<()> {
     #[cfg(target_os = "linux")]
     rlimit::Resource::AS.set(MOST_MEMORY, MOST_MEMORY)?;
     let mut file = Vec::new();
@@ -54,5 +53,5 @@ pub fn extract_text() -> anyhow::Result<()> {
         Ok(archive) if archive.index_for_name(word::BODY).is_some() => word::text(archive)?,
         _ => spreadsheet::text(&file)?,
     };
-    Ok(std::io::stdout().write_all(tokens::ends(&text, MOST_TOKENS).as_bytes())?)
+    Ok(std::io::stdout().write_all(tokens::ends(&text, most_tokens).as_bytes())?)
 }

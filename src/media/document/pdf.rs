@@ -11,12 +11,30 @@ pub fn text(file: &[u8]) -> anyhow::Result<String> {
         document.decrypt("")?;
     }
     pdf_extract::output_doc(&document, &mut pages)?;
-    Ok(pages.text)
+    Ok(with_headings(pages.lines))
+}
+
+/// A line in larger type than most of the text is marked as a heading, as in Markdown.
+fn with_headings(lines: Vec<(f64, String)>) -> String {
+    let mut sizes: Vec<_> = lines.iter().map(|(size, line)| (*size, line.len())).collect();
+    sizes.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut half = sizes.iter().map(|(_, length)| *length as i64).sum::<i64>() / 2;
+    let usual = sizes.into_iter().find(|(_, length)| {
+        half -= *length as i64;
+        half < 0
+    });
+    let mark = |size: f64| match size / usual.map_or(size, |(usual, _)| usual) {
+        1.6.. => "# ",
+        1.15.. => "## ",
+        _ => "",
+    };
+    lines.iter().map(|(size, line)| format!("{}{line}\n", mark(*size))).collect()
 }
 
 #[derive(Default)]
 struct Pages {
-    text: String,
+    /// Each with the size of its smallest type.
+    lines: Vec<(f64, String)>,
     line: Vec<Glyph>,
 }
 
@@ -54,8 +72,9 @@ impl OutputDev for Pages {
     }
 
     fn end_page(&mut self) -> Drawn {
-        self.text += &read_line(std::mem::take(&mut self.line));
-        self.text.push('\n');
+        let visible = self.line.iter().filter(|glyph| !glyph.text.trim().is_empty());
+        let size = visible.map(|glyph| glyph.size).reduce(f64::min).unwrap_or(0.0);
+        self.lines.push((size, read_line(std::mem::take(&mut self.line))));
         Ok(())
     }
 

@@ -4,6 +4,22 @@ use std::io::Cursor;
 
 use calamine::{Data, Reader, SheetType, SheetVisible};
 
+const HIDDEN: &str = " (hidden)";
+
+pub struct Sheet<'a> {
+    pub name: &'a str,
+    pub is_hidden: bool,
+    pub csv: &'a str,
+}
+
+/// Takes apart what [`text`] has written. Its cells have no empty lines, so those part the sheets.
+pub fn sheets(text: &str) -> impl Iterator<Item = Sheet<'_>> {
+    text.split("\n\n").filter_map(|sheet| {
+        let (name, csv) = sheet.trim_start().strip_prefix("Sheet ")?.split_once(":\n")?;
+        Some(Sheet { name: name.trim_end_matches(HIDDEN), is_hidden: name.ends_with(HIDDEN), csv })
+    })
+}
+
 pub fn text(file: &[u8]) -> anyhow::Result<String> {
     let mut workbook = calamine::open_workbook_auto_from_rs(Cursor::new(file))?;
     let (mut text, mut sheets) = (String::new(), workbook.sheets_metadata().to_vec());
@@ -15,7 +31,7 @@ pub fn text(file: &[u8]) -> anyhow::Result<String> {
                 rows.write_record(row.iter().map(shown))?;
             }
         }
-        let hidden = if sheet.visible == SheetVisible::Visible { "" } else { " (hidden)" };
+        let hidden = if sheet.visible == SheetVisible::Visible { "" } else { HIDDEN };
         let rows = String::from_utf8(rows.into_inner()?)?;
         text += &format!("Sheet {}{hidden}:\n{rows}\n", sheet.name);
     }
@@ -36,7 +52,10 @@ fn shown(cell: &Data) -> String {
                 format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
             }
         },
-        other => other.to_string(),
+        other => {
+            let text = other.to_string();
+            Vec::from_iter(text.lines().filter(|line| !line.is_empty())).join("\n")
+        }
     }
 }
 

@@ -63,7 +63,7 @@ async fn converse(
     mut prompt: Prompt,
 ) -> Drafted {
     let client = &responder.models.server(model.rank).model;
-    let mut toolbox = responder.toolbox(ask);
+    let mut toolbox = responder.toolbox(ask, prompt.excerpts.as_ref());
     let (mut said, mut round) = (Vec::<String>::new(), 0);
     loop {
         let tools = if round < TOOL_ROUNDS { toolbox.definitions.as_slice() } else { &[] };

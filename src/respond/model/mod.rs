@@ -3,8 +3,8 @@
 mod clock;
 mod converse;
 mod models;
-
 mod past;
+mod pinned;
 mod prompt;
 mod silence;
 mod summariser;
@@ -17,23 +17,25 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use tokio::time::sleep;
 
-pub use self::models::Models;
 use self::{
     converse::Draft,
     models::Candidate,
     prompt::PromptParts,
     tools::{
         Toolbox,
+        documents::Documents,
         hand_off::HandOff,
         mcp::McpTools,
         notes::{NoteAccess, NoteTools},
     },
 };
+pub use self::{models::Models, pinned::Pinned};
 use crate::{
     bot::{Bot, BotStore},
     budget,
     ids::{ConversationId, HistoryId},
     jobs::Jobs,
+    knowledge::{self, Excerpts, Library},
     mcp,
     model::{self, Ability, Ending, Loss, Meter, ModelError, Usage},
     notices::alerts::{self, Alert},
@@ -50,6 +52,7 @@ pub struct ModelResponder {
     models: Arc<Models>,
     slots: Arc<Slots>,
     pub tool_servers: Vec<Arc<dyn mcp::Server>>,
+    pub library: Option<Library>,
     /// Histories to summarise, each with the conversation that pays.
     summaries: Jobs<HistoryId, ConversationId>,
 }
@@ -63,15 +66,17 @@ impl Responder for ModelResponder {
             .choose(ask.attempt_number, of_room)
             .ok_or(Setback::Outage { has_other: false })?;
         let limit = self.models.server(model.rank).prompt_limit(ask.conversation.history);
-        for server in &self.tool_servers {
-            // So that a message which has waited for the start is not answered without its tools.
-            server.until_started(SECOND * 2).await;
-        }
+        self.until_started().await;
         let parts = self.gather(ask, limit).await?;
         ask.begin(&model.name, parts.estimate(limit)).await?;
         match converse::draft(self, ask, &model, &parts).await? {
             Ok(draft) => {
                 self.models.note_answer(&model);
+                if let Some((documents, excerpts)) =
+                    self.documents(ask).zip(draft.prompt.excerpts.as_ref())
+                {
+                    documents.record("from the documents", excerpts).await?;
+                }
                 Ok(self.answer(ask, parts, draft, limit))
             }
             Err(error) => Err(self.judge(ask, &model, error).await?),
@@ -89,11 +94,38 @@ impl Responder for ModelResponder {
 
 impl ModelResponder {
     pub fn new(store: BotStore, models: Arc<Models>, slots: Arc<Slots>) -> Self {
-        Self { store, models, slots, tool_servers: Vec::new(), summaries: Jobs::default() }
+        Self {
+            store,
+            models,
+            slots,
+            tool_servers: Vec::new(),
+            library: None,
+            summaries: Jobs::default(),
+        }
     }
 
-    fn toolbox<'a>(&'a self, ask: &'a Ask<'a>) -> Toolbox<'a> {
+    /// So that a message which has waited for the start is not answered without its documents or tools.
+    async fn until_started(&self) {
+        if let Some(library) = &self.library {
+            library.until_read(SECOND).await;
+        }
+        for server in &self.tool_servers {
+            server.until_started(SECOND * 2).await;
+        }
+    }
+
+    fn documents<'a>(&'a self, ask: &'a Ask<'a>) -> Option<Documents<'a>> {
+        let shows_text = self.store.bot.settings.admin.show_text;
+        self.library.as_ref().map(|library| Documents { library, ask, shows_text })
+    }
+
+    fn toolbox<'a>(&'a self, ask: &'a Ask<'a>, excerpts: Option<&Excerpts>) -> Toolbox<'a> {
         let mut toolbox = Toolbox::default();
+        if let Some(documents) =
+            self.documents(ask).filter(|_| excerpts.is_some_and(|some| !some.is_whole))
+        {
+            toolbox.add(documents);
+        }
         if self.store.bot.settings.notes.enabled {
             toolbox.add(NoteTools::new(&self.store, ask.conversation.id, NoteAccess::of(ask)));
         }
@@ -114,11 +146,13 @@ impl ModelResponder {
             .read(move |tx, bot| PromptParts::read(tx, bot, &conversation, notes.clone(), limit));
         let question = Question::merge(&ask.messages, ask.conversation.speaker(), limit);
 
-        Ok(read.await.map_err(|_| Setback::Ended)?.asking(
-            question,
-            ask.may_stay_silent(),
-            &self.toolbox(ask),
-        ))
+        let mut parts = read.await.map_err(|_| Setback::Ended)?;
+        if let Some(library) = &self.library {
+            parts.excerpts =
+                Some(library.search(parts.query(&question), knowledge::share_of(limit)).await);
+        }
+        let toolbox = self.toolbox(ask, parts.excerpts.as_ref());
+        Ok(parts.asking(question, ask.may_stay_silent(), &toolbox))
     }
 
     /// Adds a word on whatever was left out, and asks for a summary if the history has grown long.

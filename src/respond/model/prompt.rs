@@ -5,13 +5,15 @@ use std::fmt::Write;
 use super::{
     clock::Clock,
     past::{self, Exchange},
-    tools::{Toolbox, notes::NoteAccess},
+    pinned::Pinned,
+    tools::{EXCERPT, Toolbox, notes::NoteAccess},
 };
 use crate::{
     bot::Bot,
-    ids::{MediaId, NoteId, Scope},
+    ids::{MediaId, NoteId},
+    knowledge::{self, Excerpts, Query},
     model::{Image, Message},
-    records::{conversations::Conversation, effects, history, media, messages, notes},
+    records::{conversations::Conversation, effects, history, media, messages},
     store::{Result, Tx},
     time::HOUR,
     tokens,
@@ -21,6 +23,8 @@ use crate::{
 pub const INSTRUCTIONS: &str = include_str!("../../../data/prompt.txt");
 pub const ABOUT_NOTES: &str = "Notes outlast this conversation. Save in them what you are asked to remember. Those you can read:";
 
+const ABOUT_DOCUMENTS: &str =
+    "Answer from them where they apply, and never invent a price or a fact that they lack.";
 /// Older exchanges keep only the mention of their images.
 const EXCHANGES_WITH_IMAGES: usize = 3;
 pub const MOST_IMAGES: usize = 10;
@@ -29,7 +33,9 @@ const OVERHEARD_TOKENS: i64 = 80;
 /// All that a generation needs from the store.
 pub struct PromptParts {
     instructions: String,
-    pinned: String,
+    pinned: Pinned,
+    /// Of the owner's documents, if there are any.
+    pub excerpts: Option<Excerpts>,
     note_list: String,
     summary: String,
     clock: Clock,
@@ -51,6 +57,7 @@ pub struct Prompt {
     pub about_tools: String,
     /// The question as the model sees it.
     pub question: String,
+    pub excerpts: Option<Excerpts>,
     /// Whether the question had to be cut.
     pub is_cut: bool,
     /// How many messages of the history follow the system's.
@@ -58,13 +65,27 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    /// Gives up the oldest exchanges for what the tools have added.
+    /// Gives up the oldest exchanges for what the tools have added, and then the oldest excerpts.
     pub fn trim(&mut self) {
-        while self.past > 0 && self.messages.iter().map(Message::tokens).sum::<i64>() > self.limit {
+        while self.past > 0 && self.is_too_long() {
             let exchange = 1 + usize::from(matches!(self.messages[2], Message::Assistant { .. }));
             self.messages.drain(1..=exchange);
             self.past -= exchange;
         }
+        let last_round =
+            self.messages.iter().rposition(|message| matches!(message, Message::Assistant { .. }));
+        for at in 0..last_round.unwrap_or(0) {
+            if self.is_too_long()
+                && let Message::Tool { text, .. } = &mut self.messages[at]
+                && text.starts_with(EXCERPT)
+            {
+                *text = "[You have read this, and it is now left out for lack of room]".into();
+            }
+        }
+    }
+
+    fn is_too_long(&self) -> bool {
+        self.messages.iter().map(Message::tokens).sum::<i64>() > self.limit
     }
 }
 
@@ -76,10 +97,11 @@ impl PromptParts {
         notes: NoteAccess,
         limit: i64,
     ) -> Result<Self> {
+        let pinned = || Pinned::read(tx, &bot.settings);
         tx.read_ahead(|| {
-            (history::get(tx, conversation.history), pinned(tx, bot), note_list(tx, bot, &notes))
+            (history::get(tx, conversation.history), pinned(), note_list(tx, bot, &notes))
         })?;
-        let (history, pinned) = (history::get(tx, conversation.history)?, pinned(tx, bot)?);
+        let (history, pinned) = (history::get(tx, conversation.history)?, pinned()?);
         let note_list = note_list(tx, bot, &notes)?;
         let mut instructions = format!("{}\n{}", bot.persona(conversation), INSTRUCTIONS.trim());
         let mut overheard = Vec::new();
@@ -113,6 +135,7 @@ impl PromptParts {
             summary: history.summary,
             clock: Clock { now: tx.now, zone: bot.settings.time_zone() },
             overheard,
+            excerpts: None,
             question: Question::default(),
             asides,
             tool_tokens: 0,
@@ -130,14 +153,20 @@ impl PromptParts {
         }
     }
 
+    pub fn query(&self, question: &Question) -> Query {
+        Query::new(&question.text)
+            .after(self.past.iter().map(|past| (&*past.question, &*past.answer)))
+    }
+
     pub fn history_tokens(&self) -> i64 {
         self.past.iter().map(Exchange::tokens).sum()
     }
 
     /// The size of the prompt, without building it.
     pub fn estimate(&self, limit: i64) -> i64 {
+        let excerpts = self.excerpts.as_ref().map(Excerpts::to_string).unwrap_or_default();
         let texts =
-            [&self.instructions, &self.pinned, &self.note_list, &self.summary, &self.question.text];
+            [&self.instructions, &excerpts, &self.note_list, &self.summary, &self.question.text];
         let text: i64 = texts
             .into_iter()
             .chain(&self.overheard)
@@ -145,7 +174,7 @@ impl PromptParts {
             .map(|text| tokens::estimate(text))
             .sum();
         let images = self.question.images.len() as i64 * tokens::PER_IMAGE;
-        limit.min(text + images + self.history_tokens() + self.tool_tokens)
+        limit.min(text + images + self.pinned.tokens() + self.history_tokens() + self.tool_tokens)
     }
 
     /// The images that the prompt may show, newest first.
@@ -157,10 +186,12 @@ impl PromptParts {
 
     /// Fits the prompt into `limit` tokens. The question has the first share of it, then the history.
     pub fn prompt(&self, limit: i64, loaded: &[(MediaId, Image)]) -> Prompt {
-        let system = Message::System(self.system(limit));
+        let excerpts = self.excerpts.as_ref().map(|all| all.within(knowledge::share_of(limit)));
+        let (documents, passages) = excerpts.as_ref().map(placed).unwrap_or_default();
+        let system = Message::System(self.system(limit, &documents));
         let about_tools = self.about_tools(limit);
         let mut left = limit - system.tokens() - self.tool_tokens - tokens::PER_MESSAGE;
-        left -= tokens::estimate(&about_tools);
+        left -= tokens::estimate(&about_tools) + tokens::estimate(&passages);
         let load = |ids: &[MediaId], most: i64| -> Vec<Image> {
             let find = |id: &MediaId| {
                 loaded.iter().find(|(own, _)| own == id).map(|(_, image)| image.clone())
@@ -188,7 +219,8 @@ impl PromptParts {
 
         let overheard = self.overheard_within(left / 4);
         left -= tokens::estimate(&overheard);
-        let mut messages = vec![Message::User { text: overheard + &question, images, aside }];
+        let mut messages =
+            vec![Message::User { text: passages + &overheard + &question, images, aside }];
         for (age, past) in self.past.iter().enumerate() {
             let aside = self.clock.stamp(self.past.get(age + 1).map(|last| last.at), past.at);
             left -= tokens::estimate(&aside);
@@ -222,18 +254,22 @@ impl PromptParts {
             messages,
             about_tools,
             question: question.into(),
+            excerpts,
             is_cut,
         }
     }
 
-    fn system(&self, limit: i64) -> String {
-        let mut system = self.instructions.clone();
-        for (heading, text, share) in [
-            ("The owner's pinned notes:", &self.pinned, limit / 2),
-            ("A summary of the conversation so far:", &self.summary, limit / 4),
+    fn system(&self, limit: i64, documents: &str) -> String {
+        let mut system = self.instructions.clone() + documents;
+        for (heading, text) in [
+            ("The owner's pinned notes:", self.pinned.text(limit)),
+            (
+                "A summary of the conversation so far:",
+                tokens::ends(&self.summary, limit / 4).into(),
+            ),
         ] {
             if !text.is_empty() {
-                let _ = write!(system, "\n\n{heading}\n{}", tokens::ends(text, share));
+                let _ = write!(system, "\n\n{heading}\n{text}");
             }
         }
         format!("{system}\n\nToday is {}.", self.clock.date())
@@ -262,15 +298,28 @@ impl PromptParts {
     }
 }
 
-fn pinned(tx: &Tx, bot: &Bot) -> Result<String> {
-    let mut pinned = Vec::new();
-    for name in bot.settings.notes.pinned.iter().filter_map(|name| name.parse().ok()) {
-        let id = NoteId { scope: Scope::shared(), name };
-        pinned.extend(
-            notes::read(tx, &id)?.map(|note| format!("## {}\n{}", id.name.as_str(), note.text)),
-        );
+/// What follows the instructions, and what goes before the question. A whole folder is the same in
+/// every prompt, so it can be cached. Passages change with each turn, and so come last.
+fn placed(excerpts: &Excerpts) -> (String, String) {
+    if excerpts.is_whole {
+        let documents = format!("\n\nThe owner's documents follow. {ABOUT_DOCUMENTS}\n{excerpts}");
+        return (if excerpts.count() > 0 { documents } else { String::new() }, String::new());
     }
-    Ok(pinned.join("\n"))
+    let unread = if excerpts.is_still_reading {
+        "[Some documents are still being read; they can be asked about in a moment]\n"
+    } else {
+        ""
+    };
+    let passages = match excerpts.count() {
+        0 => unread.into(),
+        _ => format!(
+            "[Passages from the owner's documents, which the person does not see]\n{excerpts}[End of the passages]\n{unread}\n"
+        ),
+    };
+    (
+        format!("\n\nA turn may come with passages from the owner's documents. {ABOUT_DOCUMENTS}"),
+        passages,
+    )
 }
 
 fn note_list(tx: &Tx, bot: &Bot, access: &NoteAccess) -> Result<String> {
@@ -299,7 +348,8 @@ mod tests {
         };
         PromptParts {
             instructions: "Be brief.".into(),
-            pinned: String::new(),
+            pinned: Pinned::default(),
+            excerpts: None,
             note_list: String::new(),
             summary: String::new(),
             clock: Clock { now: Default::default(), zone: jiff::tz::TimeZone::UTC },

@@ -56,15 +56,15 @@ pub(super) async fn open(url: &Secret, if_missing: IfMissing) -> Result<Store> {
     Ok(store)
 }
 
-/// Checks that the server takes writes, and leaves it as it is. Returns whether it has our tables.
+/// Checks that the server takes writes, and leaves it as it is.
+/// Returns whether it is in the current format.
 pub async fn examine(url: &Secret) -> Result<bool> {
     let examine = |client: &mut Client| {
         let format = upgrade::format_of(client)?;
-        migrations::after(format)?;
         if format > 0 {
             client.batch_execute("DELETE FROM format WHERE false")?;
         }
-        Ok(format > 0)
+        migrations::is_current(format)
     };
     on_own_connection(tls::Server::parse(url)?.into(), examine).await
 }

@@ -160,15 +160,17 @@ pub(super) fn connect(path: &Path) -> Result<Connection> {
 }
 
 /// Checks that the file is whole and takes writes, and leaves it as it is.
-pub fn examine(path: &Path) -> Result<()> {
+/// Returns whether it is in the current format.
+pub fn examine(path: &Path) -> Result<bool> {
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     connection.busy_timeout(LOCK_PATIENCE * 2)?;
-    migrations::after(format_of(&connection)?)?;
+    let is_current = migrations::is_current(format_of(&connection)?)?;
     let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
     if verdict != "ok" {
         return Err(StoreError::Corrupt(verdict));
     }
-    Ok(connection.execute_batch("BEGIN IMMEDIATE; CREATE TABLE trial (x); ROLLBACK")?)
+    connection.execute_batch("BEGIN IMMEDIATE; CREATE TABLE trial (x); ROLLBACK")?;
+    Ok(is_current)
 }
 
 pub(super) fn format_of(connection: &Connection) -> Result<i64> {

@@ -1,6 +1,7 @@
 //! The model's tools. Each kind is made afresh for a generation, and may hold back what it was asked
 //! to do until the answer passes the gate.
 
+pub mod documents;
 pub mod hand_off;
 pub mod mcp;
 pub mod notes;
@@ -12,6 +13,9 @@ use crate::{
     model::{Message, ToolCall},
     turn::{Answer, Setback},
 };
+
+/// Begins a result that can be asked for again, and so may make room for a later one.
+pub const EXCERPT: &str = "[An excerpt";
 
 #[async_trait(?Send)]
 pub trait Tools {

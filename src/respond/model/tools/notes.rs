@@ -75,6 +75,9 @@ struct Arguments {
     name: String,
     text: Option<String>,
     scope: Option<String>,
+    /// In characters. Some models quote their numbers.
+    #[serde(default)]
+    offset: Value,
 }
 
 /// A mistake goes back to the model in words.
@@ -105,7 +108,7 @@ impl<'a> NoteTools<'a> {
     }
 
     async fn dispatch(&mut self, call: &ToolCall, limit: i64) -> Told {
-        let Arguments { name, text, scope } = serde_json::from_str(&call.arguments)
+        let Arguments { name, text, scope, offset } = serde_json::from_str(&call.arguments)
             .map_err(|error| format!("bad arguments: {error}"))?;
         let scope = match scope.as_deref().unwrap_or_default() {
             "shared" => Scope::shared(),
@@ -116,7 +119,10 @@ impl<'a> NoteTools<'a> {
         };
         let note = NoteId { scope, name: name.parse()? };
         match (call.name.as_str(), text) {
-            ("read_note", _) => self.read(note, limit).await,
+            ("read_note", _) => {
+                self.read(note, offset.to_string().trim_matches('"').parse().unwrap_or(0), limit)
+                    .await
+            }
             ("write_note" | "append_note", _) if !self.access.may_write(&note) => {
                 Err("shared notes can be changed only when an owner asks".into())
             }
@@ -126,7 +132,7 @@ impl<'a> NoteTools<'a> {
         }
     }
 
-    async fn read(&mut self, note: NoteId, limit: i64) -> Told {
+    async fn read(&mut self, note: NoteId, offset: usize, limit: i64) -> Told {
         if !self.access.may_read(&note, &self.store.bot.settings.notes) {
             return Err("no such note is shared with this chat".into());
         }
@@ -141,10 +147,9 @@ impl<'a> NoteTools<'a> {
         };
         match text {
             // Having seen only a part, the model must not replace the whole.
-            Some(text) if tokens::estimate(&text) > limit => Ok(format!(
-                "{}\n[The rest is too long to show. You can only append.]",
-                tokens::head(&text, limit)
-            )),
+            Some(text) if offset > 0 || tokens::estimate(&text) > limit => {
+                Ok(page(&text, offset, limit))
+            }
             text => {
                 self.reading.insert(note, version);
                 Ok(text.unwrap_or_else(|| "There is no such note yet.".into()))
@@ -191,6 +196,19 @@ impl<'a> NoteTools<'a> {
         self.held.insert(write.note, write.change);
         Ok("Saved.".into())
     }
+}
+
+fn page(text: &str, offset: usize, limit: i64) -> String {
+    let rest: String = text.chars().skip(offset).collect();
+    let page = tokens::whole_lines(&rest, limit);
+    let next = match page.len() < rest.len() {
+        true => format!("For more, read it with offset {}", offset + page.chars().count()),
+        false => "That is its end".into(),
+    };
+    format!(
+        "{} of the note]\n{page}\n[{next}. It is too long to replace; you can only append.]",
+        super::EXCERPT
+    )
 }
 
 fn unavailable(_: store::StoreError) -> String {

@@ -1,0 +1,211 @@
+//! Finds the files that have changed, and reads them into the index.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::Instant,
+};
+
+use anyhow::{anyhow, bail, ensure};
+use tokio::runtime::Handle;
+use walkdir::{DirEntry, WalkDir};
+
+use super::{
+    index::{Index, Shelf},
+    passages::{self, Passage},
+    table,
+};
+use crate::{
+    files,
+    media::document::{self, spreadsheet},
+    text::one_line,
+    time::SECOND,
+    tokens,
+};
+
+const LARGEST_FILE: u64 = 50 << 20;
+/// Of all files together. It is also the most that is taken out of one compressed file.
+const MOST_TOKENS: i64 = 50_000_000;
+
+pub struct Folder {
+    path: PathBuf,
+    runtime: Handle,
+    index: Index,
+    /// By their names within the folder.
+    files: BTreeMap<String, File>,
+    /// What could not be listed at the last look.
+    unlisted: BTreeSet<String>,
+    is_complete: bool,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+struct File {
+    path: PathBuf,
+    kind: Kind,
+    size: u64,
+    /// Unlike the time of modification, a copy or a rename cannot keep these.
+    inode_and_change: (u64, i64, i64),
+}
+
+/// The quick ones first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Other,
+    Text,
+    Table,
+    Workbook,
+    Document,
+}
+
+impl Folder {
+    pub fn new(path: &Path, runtime: Handle) -> anyhow::Result<Self> {
+        let (files, unlisted, is_complete) = Default::default();
+        Ok(Self { path: path.into(), runtime, index: Index::new()?, files, unlisted, is_complete })
+    }
+
+    pub fn shelf(&self) -> Shelf {
+        self.index.shelf(self.is_complete)
+    }
+
+    /// Returns the problems that are new. `publish` is called as the work goes on, so that a slow
+    /// file does not hold back the rest.
+    pub fn catch_up(&mut self, publish: &dyn Fn(Shelf)) -> anyhow::Result<Vec<String>> {
+        let (files, unlisted) = self.list();
+        let mut problems: Vec<_> = unlisted.difference(&self.unlisted).cloned().collect();
+        self.unlisted = unlisted;
+        if files == self.files && self.is_complete {
+            return Ok(problems);
+        }
+        for gone in self.files.keys().filter(|name| !files.contains_key(*name)) {
+            self.index.remove(gone)?;
+        }
+        let mut changed: Vec<_> =
+            files.iter().filter(|(name, file)| self.files.get(*name) != Some(file)).collect();
+        changed.sort_by_key(|(_, file)| (file.kind, file.size));
+        let (mut published_at, mut last_kind) = (Instant::now(), Kind::Document);
+        for (name, file) in changed {
+            if published_at.elapsed() > SECOND
+                || (file.kind > last_kind && file.kind >= Kind::Workbook)
+            {
+                self.index.commit()?;
+                publish(self.shelf());
+                published_at = Instant::now();
+            }
+            last_kind = file.kind;
+            // Old prices would be worse than none, so they go even if the new ones cannot be read.
+            self.index.remove(name)?;
+            let left_out = self
+                .take_in(name, file)
+                .unwrap_or_else(|cause| vec![format!("left out: {cause:#}")]);
+            problems.extend(
+                left_out
+                    .iter()
+                    .map(|what| format!("{}: {what}", name.replace(char::is_control, " "))),
+            );
+        }
+        self.index.finish()?;
+        (self.files, self.is_complete) = (files, true);
+        let shelf = self.shelf();
+        tracing::info!("knowledge: {}", shelf.size_in_words());
+        publish(shelf);
+        Ok(problems)
+    }
+
+    fn list(&self) -> (BTreeMap<String, File>, BTreeSet<String>) {
+        let (mut files, mut unlisted) = (BTreeMap::new(), BTreeSet::new());
+        if !self.path.is_dir() {
+            unlisted.insert(format!(
+                "{} is not a folder; make it, or mend knowledge.folder",
+                self.path.display()
+            ));
+            return (files, unlisted);
+        }
+        let entries = WalkDir::new(&self.path).min_depth(1).follow_links(true).into_iter();
+        for entry in entries.filter_entry(|entry| !is_clutter(entry)) {
+            match entry.map_err(anyhow::Error::from).and_then(with_facts) {
+                Ok((facts, path)) if facts.is_file() => {
+                    let name =
+                        path.strip_prefix(&self.path).unwrap_or(&path).to_string_lossy().into();
+                    let inode_and_change = (facts.ino(), facts.ctime(), facts.ctime_nsec());
+                    files.insert(
+                        name,
+                        File { kind: Kind::of(&path), path, size: facts.len(), inode_and_change },
+                    );
+                }
+                Ok(_) => {}
+                Err(error) => drop(unlisted.insert(error.to_string())),
+            }
+        }
+        (files, unlisted)
+    }
+
+    /// Returns the parts of the file that are left out.
+    fn take_in(&mut self, name: &str, file: &File) -> anyhow::Result<Vec<String>> {
+        ensure!(file.size <= LARGEST_FILE, "it is over {} MB; split it", LARGEST_FILE >> 20);
+        let text = match file.kind {
+            Kind::Other => bail!(
+                "only .md, .txt, .csv, .tsv, .xlsx, .docx and .pdf are read; save it as one of those"
+            ),
+            Kind::Text | Kind::Table => files::text(&fs::read(&file.path)?)?,
+            Kind::Workbook | Kind::Document => {
+                self.runtime.block_on(document::text(fs::read(&file.path)?, MOST_TOKENS))?
+            }
+        };
+        ensure!(!text.trim().is_empty(), "it is empty");
+        let is_within_limit = self.index.tokens() + tokens::estimate(&text) < MOST_TOKENS;
+        ensure!(is_within_limit, "the folder is past {} million tokens", MOST_TOKENS / 1_000_000);
+
+        let (mut added, mut left_out) = (Ok(()), Vec::new());
+        let add = &mut |passage: Passage| {
+            if added.is_ok() {
+                added = self.index.add(name, &passage);
+            }
+        };
+        let source = name.replace(char::is_control, " ");
+        match file.kind {
+            Kind::Table => table::rows(&source, &text, add)?,
+            Kind::Workbook => {
+                for sheet in spreadsheet::sheets(&text) {
+                    match sheet.is_hidden {
+                        true => left_out
+                            .push(format!("its hidden sheet {} is left out", one_line(sheet.name))),
+                        false => {
+                            table::rows(&format!("{source} › {}", sheet.name), sheet.csv, add)?
+                        }
+                    }
+                }
+            }
+            _ => passages::split(&source, &text, add),
+        }
+        added.map(|()| left_out)
+    }
+}
+
+impl Kind {
+    fn of(path: &Path) -> Self {
+        match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+            "md" | "markdown" | "txt" | "text" | "" => Self::Text,
+            "csv" | "tsv" => Self::Table,
+            "xlsx" | "xls" | "ods" => Self::Workbook,
+            "docx" | "pdf" => Self::Document,
+            _ => Self::Other,
+        }
+    }
+}
+
+fn with_facts(entry: DirEntry) -> anyhow::Result<(fs::Metadata, PathBuf)> {
+    let path = entry.into_path();
+    let facts = fs::metadata(&path).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+    Ok((facts, path))
+}
+
+/// Hidden files, and what editors and Windows leave beside a document.
+fn is_clutter(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy().to_lowercase();
+    name.starts_with('.')
+        || name.starts_with("~$")
+        || name.ends_with('~')
+        || ["thumbs.db", "desktop.ini", "__macosx"].contains(&&*name)
+}

@@ -1,0 +1,185 @@
+//! The passages in tantivy, in memory.
+
+use std::collections::BTreeMap;
+
+use tantivy::{
+    DocAddress, IndexReader, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, Term,
+    schema::{
+        Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value,
+    },
+};
+
+use super::{grams::Grams, passages::Passage};
+use crate::tokens;
+
+/// The least that tantivy takes.
+const WRITER_BYTES: usize = 15_000_000;
+/// Of a passage's source, only the end is searched.
+const SOURCE_TOKENS: i64 = 60;
+
+pub struct Index {
+    index: tantivy::Index,
+    reader: IndexReader,
+    /// It has threads and a buffer, so there is one only while files are being read.
+    writer: Option<IndexWriter>,
+    fields: Fields,
+    files: BTreeMap<String, Size>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Fields {
+    file: Field,
+    number: Field,
+    /// A passage's source, header and text.
+    kept: [Field; 3],
+    /// Rows are so short that prose would never rank beside them, so each is searched by itself.
+    pub prose: Field,
+    pub rows: Field,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Size {
+    pub tokens: i64,
+    pub prose: u64,
+    pub rows: u64,
+}
+
+/// The index at one moment.
+#[derive(Clone)]
+pub struct Shelf {
+    pub(super) searcher: Searcher,
+    pub(super) fields: Fields,
+    pub(super) size: Size,
+    pub files: usize,
+    /// Whether the folder's first reading has ended.
+    pub is_complete: bool,
+}
+
+impl Index {
+    pub fn new() -> anyhow::Result<Self> {
+        let mut schema = Schema::builder();
+        let indexing = TextFieldIndexing::default()
+            .set_tokenizer("grams")
+            .set_index_option(IndexRecordOption::WithFreqs);
+        let [prose, rows] = ["prose", "rows"].map(|name| {
+            schema
+                .add_text_field(name, TextOptions::default().set_indexing_options(indexing.clone()))
+        });
+        let fields = Fields {
+            file: schema.add_text_field("file", STRING | STORED),
+            number: schema.add_u64_field("number", STORED),
+            kept: ["source", "header", "text"].map(|name| schema.add_text_field(name, STORED)),
+            prose,
+            rows,
+        };
+        let index = tantivy::Index::create_in_ram(schema.build());
+        index.tokenizers().register("grams", Grams);
+        let reader = index
+            .reader_builder()
+            .reload_policy(ReloadPolicy::Manual)
+            .doc_store_cache_num_blocks(2)
+            .try_into()?;
+        Ok(Self { index, reader, writer: None, fields, files: BTreeMap::new() })
+    }
+
+    pub fn add(
+        &mut self,
+        file: &str,
+        Passage { source, header, text }: &Passage,
+    ) -> anyhow::Result<()> {
+        let (fields, size) = (self.fields, self.files.entry(file.into()).or_default());
+        let mut document = TantivyDocument::new();
+        document.add_text(fields.file, file);
+        document.add_u64(fields.number, size.prose + size.rows);
+        fields
+            .kept
+            .into_iter()
+            .zip([source, header, text])
+            .for_each(|(field, kept)| document.add_text(field, kept));
+        let (searched, count) = if header.is_empty() {
+            (fields.prose, &mut size.prose)
+        } else {
+            (fields.rows, &mut size.rows)
+        };
+        document.add_text(searched, format!("{} {text}", tokens::tail(source, SOURCE_TOKENS)));
+        *count += 1;
+        size.tokens += tokens::estimate(text);
+        self.writer()?.add_document(document)?;
+        Ok(())
+    }
+
+    pub fn remove(&mut self, file: &str) -> anyhow::Result<()> {
+        if self.files.remove(file).is_some() {
+            let term = Term::from_field_text(self.fields.file, file);
+            self.writer()?.delete_term(term);
+        }
+        Ok(())
+    }
+
+    /// Lets later shelves see the changes so far.
+    pub fn commit(&mut self) -> anyhow::Result<()> {
+        self.writer.as_mut().map(IndexWriter::commit).transpose()?;
+        Ok(self.reader.reload()?)
+    }
+
+    pub fn finish(&mut self) -> anyhow::Result<()> {
+        if let Some(mut writer) = self.writer.take() {
+            writer.commit()?;
+            writer.wait_merging_threads()?;
+        }
+        self.commit()
+    }
+
+    pub fn tokens(&self) -> i64 {
+        self.files.values().map(|size| size.tokens).sum()
+    }
+
+    pub fn shelf(&self, is_complete: bool) -> Shelf {
+        let count = |of: fn(&Size) -> u64| self.files.values().map(of).sum();
+        let size = Size {
+            tokens: self.tokens(),
+            prose: count(|size| size.prose),
+            rows: count(|size| size.rows),
+        };
+        Shelf {
+            searcher: self.reader.searcher(),
+            fields: self.fields,
+            size,
+            files: self.files.len(),
+            is_complete,
+        }
+    }
+
+    fn writer(&mut self) -> anyhow::Result<&mut IndexWriter> {
+        let writer = self
+            .writer
+            .take()
+            .map_or_else(|| self.index.writer_with_num_threads(1, WRITER_BYTES), Ok)?;
+        Ok(self.writer.insert(writer))
+    }
+}
+
+impl Shelf {
+    pub fn size_in_words(&self) -> String {
+        let Size { tokens, prose, rows } = self.size;
+        format!(
+            "{} files are in use, with {prose} passages and {rows} rows, about {tokens} tokens",
+            self.files
+        )
+    }
+
+    /// With its file and its place there, by which passages sort.
+    pub(super) fn passage(&self, address: DocAddress) -> anyhow::Result<((String, u64), Passage)> {
+        let document: TantivyDocument = self.searcher.doc(address)?;
+        let text_in = |field| {
+            document
+                .get_first(field)
+                .and_then(|value| value.as_str())
+                .unwrap_or_default()
+                .to_owned()
+        };
+        let number = document.get_first(self.fields.number).and_then(|value| value.as_u64());
+        let [source, header, text] = self.fields.kept.map(text_in);
+        Ok(((text_in(self.fields.file), number.unwrap_or(0)), Passage { source, header, text }))
+    }
+}

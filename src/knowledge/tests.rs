@@ -1,0 +1,148 @@
+use std::fs;
+
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::{passages::Passage, *};
+use crate::tokens;
+
+fn prose(text: &str) -> Vec<Passage> {
+    let mut all = Vec::new();
+    passages::split("faq.md", text, &mut |passage| all.push(passage));
+    all
+}
+
+fn shown(passages: Vec<Passage>) -> String {
+    Excerpts { passages, ..Excerpts::default() }.to_string()
+}
+
+fn rows(text: &str) -> String {
+    let mut all = Vec::new();
+    table::rows("prices", text, &mut |passage| all.push(passage)).unwrap();
+    all.retain(|passage| !passage.header.is_empty());
+    shown(all)
+}
+
+async fn shelf_of(files: &[(&str, &str)]) -> Shelf {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    read(folder.path()).await.unwrap().0
+}
+
+#[test]
+fn a_passage_has_its_headings_and_a_row_its_header() {
+    let text = "Shop\n===\n## Closed on Sundays\n## Returns\nWithin a month.\n```\n# no heading\n```\n\
+                ## Post\nto | days\n--|--\nLaos | 4\n\nOr collect it.";
+    assert_eq!(
+        shown(prose(text)),
+        "[faq.md › Shop]\nClosed on Sundays\n[faq.md › Shop › Returns]\nWithin a month.\n```\n# no heading\n```\n\
+         [faq.md › Shop › Post]\nto | days\nLaos | 4\n[faq.md › Shop › Post]\nOr collect it.\n"
+    );
+}
+
+#[test]
+fn a_question_stays_with_its_answer() {
+    let answer = "It depends on many things. ".repeat(12);
+    let passages =
+        prose(&format!("Can I pay cash?\n\n{answer}\n\n**Do you deliver?**\n\n{answer}"));
+    let starts: Vec<_> =
+        passages.iter().map(|passage| passage.text.lines().next().unwrap()).collect();
+    assert_eq!(starts, ["Can I pay cash?", "**Do you deliver?**"]);
+}
+
+#[test]
+fn a_table_reads_the_same_however_it_was_saved() {
+    let expected = "[prices]\nitem | price\nhat, red | 1,50\ncap | 2,50\n";
+    for saved in [
+        "item,price\n\"hat, red\",\"1,50\"\ncap,\"2,50\"",
+        "item;price;;\r\n;;;\r\nhat, red;1,50;;\r\n\r\ncap ; 2,50;;\r\n",
+        "sep=;\r\nitem;price\r\n\"hat,\nred\";1,50\r\ncap;2,50",
+        "item\tprice\rhat, red\t1,50\rcap\t2,50",
+    ] {
+        assert_eq!(rows(saved), expected, "{saved:?}");
+    }
+    assert_eq!(
+        rows("In baht,\n\nitem,price\nhat,1\ncap,2"),
+        "[prices]\nIn baht\nitem | price\nhat | 1\ncap | 2\n"
+    );
+}
+
+#[tokio::test]
+async fn the_best_passage_comes_first_in_any_script_and_spelling() {
+    let facts = [
+        ("refunded?", "Refunds take ten days."),
+        ("จัดส่งฟรีไหม", "ร้านเราจัดส่งฟรีทั่วประเทศ"),
+        ("几点关门", "本店每天晚上九点关门。"),
+        ("배송비", "배송비는 삼천 원입니다."),
+        ("שָׁעוֹת פתיחה", "שעות הפתיחה הן מתשע עד חמש"),
+        ("ГАРАНТИЯ", "Гарантию даём на два года."),
+        ("doi tra", "Đổi trả trong bảy ngày."),
+        ("ａｂ-417", "Part AB417 is sold out."),
+        ("ab 4170", "Part AB4170 is in stock."),
+    ];
+    let text: String = facts.iter().map(|(_, fact)| format!("# -\n{fact}\n")).collect();
+    let shelf = shelf_of(&[("faq.md", &text)]).await;
+    for (question, fact) in facts {
+        assert_eq!(shelf.excerpts(&Query::new(question), 40).unwrap().passages[0].text, fact);
+    }
+    assert!(shelf.excerpts(&Query::new("?"), 2000).unwrap().is_whole);
+    assert_eq!(shelf.excerpts(&Query::new("?"), 40).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn rows_do_not_crowd_out_prose_and_a_follow_up_keeps_its_subject() {
+    let row = |item: &str| format!("{item},red,71\n{item},blue,72\n");
+    let list: String = (0..400).map(|number| row(&format!("shirt to return {number}"))).collect();
+    let faq =
+        format!("{} You may return a shirt within a month.", "We are a small shop. ".repeat(40));
+    let list = format!("item,colour,price\n{list}{}", row("panama hat"));
+    let shelf = shelf_of(&[("prices.csv", &list), ("faq.txt", &faq)]).await;
+    let found = |query: Query| shelf.excerpts(&query, 600).unwrap().to_string();
+
+    assert!(found(Query::new("may I return a shirt?")).contains("within a month"));
+    let earlier = || [("how much is the panama in blue?", "72 baht.")].into_iter();
+    assert!(!found(Query::new("and in red?")).contains("panama"));
+    assert!(found(Query::new("and in red?").after(earlier())).contains("panama hat | red | 71"));
+    assert!(found(Query::new("small shop?").after(earlier())).contains("within a month"));
+}
+
+#[tokio::test]
+async fn changes_are_followed_and_each_problem_is_named_once() {
+    let path = tempfile::tempdir().unwrap();
+    let mut folder = Folder::new(path.path(), Handle::current()).unwrap();
+    let mut after = |name: &str, content: Option<&[u8]>| {
+        let file = path.path().join(name);
+        content
+            .map_or_else(|| fs::remove_file(&file), |content| fs::write(&file, content))
+            .unwrap();
+        let problems = folder.catch_up(&|_| {}).unwrap().join("\n");
+        (folder.shelf().excerpts(&Query::new(""), 2000).unwrap().to_string(), problems)
+    };
+    assert_eq!(after("a.txt", Some(b"one")), ("[a.txt]\none\n".into(), String::new()));
+    assert!(after("b.pages", Some(b"two")).1.starts_with("b.pages: left out: only .md"));
+    assert_eq!(after("~$a.docx", Some(b"a lock")).1, "");
+    assert_eq!(after("a.txt", Some(b"three")), ("[a.txt]\nthree\n".into(), String::new()));
+    assert_eq!(after("c.md", Some(b"four")).0, "[a.txt]\nthree\n[c.md]\nfour\n");
+    assert!(after("a.txt", Some(b"caf\xe9")).1.contains("save it as UTF-8"));
+    assert_eq!(after("c.md", None), (String::new(), String::new()));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_word_is_lost_and_no_passage_is_too_long(gaps in prop::collection::vec(" {1,3}|\\. |\\?\n|\n{1,2}|\n#{1,3} |\n\\| |ก{0,400}", 1..300)) {
+        let text: String = gaps.iter().enumerate().map(|(number, gap)| format!("w{number}w{gap} ")).collect();
+        let passages = prose(&text);
+        prop_assert!(passages.iter().all(|passage| tokens::estimate(&passage.text) <= passages::MOST_TOKENS + 1));
+        let all = shown(passages);
+        for number in 0..gaps.len() {
+            prop_assert!(all.contains(&format!("w{number}w")), "{number} of {text:?}");
+        }
+    }
+
+    #[test]
+    fn any_text_can_be_read(text in "(\\PC|[0-9\n\",;]|1{30}){0,200}") {
+        prop_assert!(grams::of(&text).iter().all(|gram| !gram.is_empty()));
+        prop_assert!(table::rows("any", &text, &mut drop).is_ok());
+    }
+}

@@ -1,0 +1,61 @@
+//! `search_documents`, for what the first prompt's passages did not hold.
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::{EXCERPT, Tools, definition};
+use crate::{
+    knowledge::{self, Excerpts, Library, Query},
+    model::ToolCall,
+    records::journal::{self, Kind},
+    turn::{Ask, Setback},
+};
+
+pub struct Documents<'a> {
+    pub library: &'a Library,
+    pub ask: &'a Ask<'a>,
+    pub shows_text: bool,
+}
+
+#[async_trait(?Send)]
+impl Tools for Documents<'_> {
+    fn definitions(&self) -> Vec<Value> {
+        let when = "Search the owner's documents, if the passages that you have do not answer the question.";
+        let query = json!({ "type": "string", "description": "Words that the passage would hold, in the documents' language" });
+        let parameters =
+            json!({ "type": "object", "properties": { "query": query }, "required": ["query"] });
+        vec![definition("search_documents", when, parameters)]
+    }
+
+    async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, Setback> {
+        // Small models name the argument as they please.
+        let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+        let words =
+            arguments.as_object().and_then(|fields| fields.values().find_map(Value::as_str));
+        let Some(words) = words else { return Ok("Error: `query` is missing.".into()) };
+        let found = self.library.search(Query::new(words), knowledge::share_of(limit * 2)).await;
+        self.record("from a search", &found).await?;
+        Ok(match found.count() {
+            0 => "Nothing matches. Try other words.".into(),
+            _ => format!("{EXCERPT} of the documents]\n{found}"),
+        })
+    }
+}
+
+impl Documents<'_> {
+    /// For the transcript. Which passages were found gives the question away, so that is text.
+    pub async fn record(&self, how: &str, excerpts: &Excerpts) -> Result<(), Setback> {
+        let (detail, text) = match excerpts.is_whole {
+            true => ("the model had all the documents".into(), String::new()),
+            false => (
+                format!("the model had {} passages {how}", excerpts.count()),
+                if self.shows_text { excerpts.list() } else { String::new() },
+            ),
+        };
+        self.ask
+            .write(move |tx, attempt| {
+                journal::add(tx, attempt.conversation, Kind::Passages, &detail, &text)
+            })
+            .await
+    }
+}
