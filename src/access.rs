@@ -1,5 +1,7 @@
 //! Who may use the bot: the settings' lists, and what owners have changed since by command.
 
+use std::collections::BTreeMap;
+
 pub use crate::records::access::Standing;
 use crate::{
     bot::Bot,
@@ -89,6 +91,19 @@ pub fn owners(tx: &Tx, bot: &Bot) -> Result<Vec<Subject>> {
     owners.sort();
     owners.dedup();
     Ok(owners)
+}
+
+/// Each person, chat, server or role that a setting or a command names, with the rule that counts.
+pub fn everyone_named(tx: &Tx, bot: &Bot) -> Result<BTreeMap<Subject, Standing>> {
+    let Access { allow, deny, owners, .. } = &bot.settings.access;
+    let mut everyone = BTreeMap::new();
+    for (standing, in_settings) in
+        [(Standing::Allowed, allow), (Standing::Denied, deny), (Standing::Owner, owners)]
+    {
+        let named = rules::with(tx, standing)?.into_iter().chain(in_settings.iter().cloned());
+        everyone.extend(named.map(|id| (id, standing)));
+    }
+    Ok(everyone)
 }
 
 /// Makes the code valid if the bot has no owner yet. Only its digest is stored, so each start has a

@@ -256,6 +256,7 @@ fn stop_on_signal() -> anyhow::Result<CancellationToken> {
     drop(signal(SignalKind::from_raw(SIGXFSZ))?);
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut hang_up = signal(SignalKind::hangup())?;
     let stopping = CancellationToken::new();
     let stop = stopping.clone();
     tokio::spawn(async move {
@@ -263,6 +264,10 @@ fn stop_on_signal() -> anyhow::Result<CancellationToken> {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
+                _ = hang_up.recv() => {
+                    tracing::warn!("SIGHUP changes nothing; to use new settings, restart the bot");
+                    continue;
+                }
             }
             if stop.is_cancelled() {
                 std::process::exit(1);

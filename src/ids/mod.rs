@@ -125,18 +125,16 @@ impl Subject {
     pub fn parse(written: &str, platforms: Platforms) -> Result<Self, String> {
         let subject = Self::as_written(written);
         let (platform, id) = subject.0.split_once(':').unwrap_or(("", written));
-        if !platforms.contains(&platform) {
-            let forms: Vec<_> = platforms
-                .iter()
-                .filter(|platform| **platform != Self::LOCAL)
-                .map(|platform| format!("\"{platform}:{id}\""))
-                .collect();
-            return Err(format!("`{written}` names no platform; write {}", forms.join(" or ")));
-        }
-        match id.parse::<i64>() {
-            Ok(_) => Ok(subject),
+        let forms = |id| {
+            let usual = platforms.iter().filter(|platform| **platform != Self::LOCAL);
+            usual.map(|platform| format!("\"{platform}:{id}\"")).collect::<Vec<_>>().join(" or ")
+        };
+        match id.trim().parse::<i64>() {
+            Ok(_) if platforms.contains(&platform) => Ok(subject),
+            Ok(id) => Err(format!("`{written}` names no platform; write {}", forms(id))),
             Err(_) => Err(format!(
-                "`{written}` needs a numeric id, not a name; the bot tells people theirs with /id"
+                "`{written}` needs a numeric id, not a name, as in {}; send the bot /id to see one",
+                forms(123)
             )),
         }
     }

@@ -16,7 +16,7 @@ use crate::{
     records::{
         conversations,
         messages::{self, New, Outcome},
-        outbox::Notice,
+        outbox::{Notice, Syntax},
         people::Person,
         rooms,
     },
@@ -26,6 +26,7 @@ use crate::{
 
 /// How long a person may take to ask about a file that they have posted.
 const FILE_BEFORE_MENTION: Duration = Duration::from_mins(2);
+const REMINDERS_A_MINUTE: u32 = 3;
 
 pub struct Arrival<'a> {
     pub bot: &'a Bot,
@@ -51,7 +52,7 @@ impl Arrival<'_> {
         }
         if self.standing == Standing::Denied || (self.standing == Standing::Stranger && !is_public)
         {
-            return self.turn_away(tx);
+            return self.turn_away(tx, command.is_some());
         }
         match self.speaker {
             Speaker::AccountOwner => {
@@ -93,7 +94,8 @@ impl Arrival<'_> {
                     command,
                     argument,
                 )?;
-                response.map_or(Ok(Receipt::Quiet), |response| self.respond(tx, &response))
+                let syntax = command.syntax_of_response(&self.bot.settings);
+                response.map_or(Ok(Receipt::Quiet), |text| self.respond(tx, &text, syntax))
             }
             None => self.consider(tx),
         }
@@ -110,7 +112,7 @@ impl Arrival<'_> {
     fn ask_afresh(&mut self, tx: &Tx, question: &str) -> Result<Receipt> {
         commands::begin_history(tx, self.bot, &self.new)?;
         let voice = self.bot.phrases.voice(self.new.message.language.as_deref());
-        let receipt = self.respond(tx, &voice.say(Phrase::NewHistory))?;
+        let receipt = self.respond(tx, &voice.say(Phrase::NewHistory), Syntax::default())?;
         let message = &Incoming { text: question.into(), ..self.new.message.clone() };
         let new = New { message, addressed: true, ..self.new };
         receive::receive(tx, self.bot, &new, &[], &mut self.person.rhythm)?;
@@ -187,11 +189,20 @@ impl Arrival<'_> {
         }
     }
 
-    fn turn_away(&mut self, tx: &Tx) -> Result<Receipt> {
-        let is_news = self.standing == Standing::Stranger && !self.person.told_stranger;
-        let id = self.bot.id().subject(&self.new.message.sender);
-        let receipt =
-            self.refuse(tx, Outcome::Denied, is_news.then(|| Phrase::Stranger.with("id", id)))?;
+    /// A stranger is told once. Until the bot is claimed they may be its owner, whose commands get
+    /// the way in again.
+    fn turn_away(&mut self, tx: &Tx, is_command: bool) -> Result<Receipt> {
+        let message = self.new.message;
+        if self.standing != Standing::Stranger || (self.person.told_stranger && !is_command) {
+            return self.refuse(tx, Outcome::Denied, None);
+        }
+        let is_unowned = access::is_unowned(tx, self.bot)?;
+        let is_due = !self.person.told_stranger
+            || (is_unowned
+                && limits::count_message(&mut self.person, message.sent_at) <= REMINDERS_A_MINUTE);
+        let phrase = if is_unowned { Phrase::Unclaimed } else { Phrase::Stranger };
+        let words = is_due.then(|| phrase.with("id", self.bot.id().subject(&message.sender)));
+        let receipt = self.refuse(tx, Outcome::Denied, words)?;
         self.person.told_stranger |= receipt == Receipt::Noticed;
         Ok(receipt)
     }
@@ -209,15 +220,18 @@ impl Arrival<'_> {
 
     fn say(&self, tx: &Tx, words: Option<Words>) -> Result<Receipt> {
         let voice = self.bot.phrases.voice(self.new.message.language.as_deref());
-        words.map_or(Ok(Receipt::Quiet), |words| self.respond(tx, &words.in_voice(&voice)))
+        words.map_or(Ok(Receipt::Quiet), |words| {
+            self.respond(tx, &words.in_voice(&voice), Syntax::default())
+        })
     }
 
-    fn respond(&self, tx: &Tx, text: &str) -> Result<Receipt> {
+    fn respond(&self, tx: &Tx, text: &str, syntax: Syntax) -> Result<Receipt> {
         // `/claim` may just have made a stranger the owner.
         let sender = self.bot.id().subject(&self.new.message.sender);
         let is_refusal = !self.standing.is_admitted() && !access::is_owner(tx, self.bot, &sender)?;
         let notice = Notice {
             text,
+            syntax,
             reply_to: self.new.message.to_reply_to(),
             is_refusal,
             ..Notice::default()

@@ -22,6 +22,10 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
             "agent.token is the same as admin.token, and so would open everything; give it its own"
         );
     }
+    ensure!(
+        settings.welcome.as_ref().is_none_or(|welcome| !welcome.trim().is_empty()),
+        "welcome is empty; leave it out to keep the usual greeting"
+    );
     let limits = &settings.limits;
     for (key, is_zero) in [
         ("model.max_concurrent", settings.model.slots() == 0),

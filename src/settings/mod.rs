@@ -3,6 +3,7 @@
 mod checks;
 mod debounce;
 mod dotenv;
+mod misplaced;
 mod model;
 mod outside;
 mod source;
@@ -37,6 +38,7 @@ pub struct Settings {
     pub timezone: Option<TimeZone>,
     pub phrases: Option<PathBuf>,
     pub persona: Option<String>,
+    pub welcome: Option<String>,
     #[serde(deserialize_with = "duration_or_never")]
     pub retention: Option<Duration>,
     pub model: ModelSettings,
@@ -109,6 +111,7 @@ impl Default for Settings {
             timezone: None,
             phrases: None,
             persona: None,
+            welcome: None,
             retention: Some(DAY * 90),
             model: ModelSettings::default(),
             transcription: None,

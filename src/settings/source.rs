@@ -10,7 +10,10 @@ use anyhow::{Context, anyhow, bail};
 use serde::de::{DeserializeOwned, value::StrDeserializer};
 use toml::de::{DeTable, DeValue, Deserializer, ValueDeserializer};
 
-use super::dotenv::{self, Variables};
+use super::{
+    dotenv::{self, Variables},
+    misplaced,
+};
 use crate::{files, ids::Subject, secret::unquoted};
 
 #[derive(Default)]
@@ -123,7 +126,13 @@ impl Source {
         };
         let message =
             message.replace("u32", "a whole number").replace("a sequence", "a list in [ ]");
-        anyhow!("{}: {table}{}: {message}", self.place(error.inner().span()), error.path())
+        let path = format!("{table}{}", error.path());
+        let (parent, key) = path.rsplit_once('.').unwrap_or(("", &path));
+        // Under these headings any key is taken for a name, and its value is found wrong.
+        let is_stray =
+            message.starts_with("unknown key") || ["prices", "rooms", "tools"].contains(&parent);
+        let message = misplaced::advice(parent, key).filter(|_| is_stray).unwrap_or(message);
+        anyhow!("{}: {path}: {message}", self.place(error.inner().span()))
     }
 
     /// Where the list or table at `key` has this id, and how it is written there.

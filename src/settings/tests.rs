@@ -53,9 +53,38 @@ fn mistakes_name_the_line_the_key_and_the_fix() {
         ("model.base_url = 'localhost:11434'", "starts with http://"),
         ("telegram = { token = '1:a', webhook_url = 'https://example.org' }", "webhook_listen"),
         ("language = “th”", "line 1"),
+        ("access.owners = ['@shop']", "needs a numeric id, not a name, as in \"telegram:123\""),
+        (
+            "[model]\npersona = 'x'",
+            "line 2: model.persona: `persona` belongs in no table; move it up",
+        ),
+        ("[telegram]\nwelcome = 'x'", "move it up"),
+        ("[prices.m]\ndatabase = 'x'", "move it up"),
+        ("[tools]\nlanguage = 'th'", "move it up"),
+        ("owners = ['telegram:1']", "`owners` belongs under [access]"),
+        ("token = '1:a'", "under [telegram] or [discord] or [agent] or [admin]"),
+        ("welcome = ' '", "welcome is empty"),
     ] {
         assert!(error(text).contains(words), "{}", error(text));
     }
+}
+
+#[test]
+fn the_settings_of_each_guide_load_without_a_warning() {
+    for text in [
+        include_str!("../../examples/shop.toml"),
+        include_str!("../../examples/help-channel.toml"),
+        include_str!("../../examples/agent.toml"),
+    ] {
+        let settings = load(text).unwrap();
+        check_model_name(&settings).unwrap();
+        assert_eq!(warnings(&settings), [""; 0]);
+    }
+}
+
+#[test]
+fn a_pinned_note_may_be_named_as_the_commands_print_it() {
+    assert_eq!(load("notes.pinned = ['shared/hours']").unwrap().notes.pinned, ["hours"]);
 }
 
 #[test]

@@ -45,6 +45,7 @@ mod discord;
 mod fakes;
 mod faults;
 mod files;
+mod first_run;
 mod forgetting;
 mod groups;
 mod handoff;

@@ -19,6 +19,7 @@ use crate::{
     records::{
         conversations,
         messages::{New, Outcome},
+        outbox::Syntax,
     },
     settings::Settings,
     store::{Result, Tx},
@@ -76,6 +77,14 @@ impl Command {
     /// Owners may give these too, in their private chat.
     pub fn is_for_operators(self) -> bool {
         matches!(self, Self::Takeover | Self::Resume | Self::Waiting)
+    }
+
+    /// The bot's own words are plain, but an owner's greeting is Markdown.
+    pub fn syntax_of_response(self, settings: &Settings) -> Syntax {
+        match self {
+            Self::Start if settings.welcome.is_some() => Syntax::Markdown,
+            _ => Syntax::default(),
+        }
     }
 
     /// Whether help and menus have any reason to show it.
@@ -273,6 +282,7 @@ pub(super) fn run(
         Command::Takeover => handoff::take_over(tx, call),
         Command::Resume => handoff::resume(tx, call),
         Command::Waiting => handoff::waiting(tx, call),
+        Command::Start if let Some(welcome) = &bot.settings.welcome => Ok(Some(welcome.clone())),
         Command::Start => call.says(Phrase::Start),
         Command::Help => Ok(Some(help(call))),
         Command::Unknown => call.says(Phrase::UnknownCommand),

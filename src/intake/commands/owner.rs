@@ -7,8 +7,9 @@ use crate::{
     ids::Subject,
     phrases::Phrase,
     platform::Incoming,
-    records::{self, conversations, messages::Outcome, outbox, rooms},
+    records::{self, conversations, messages::Outcome, outbox, reports::directory, rooms},
     store::{Lock, Result, Tx},
+    text::one_line,
     turn::ending,
 };
 
@@ -27,7 +28,12 @@ pub fn claim(tx: &Tx, call: &Call) -> Response {
 
 pub fn set_access(tx: &Tx, call: &Call, standing: Standing) -> Response {
     let Some(subject) = named(call.bot, call.new.message, call.argument) else {
-        return call.says(Phrase::AccessUsage);
+        let is_for_the_list = call.argument.is_empty() && !call.new.message.room.is_group;
+        return if is_for_the_list {
+            list_access(tx, call)
+        } else {
+            call.says(Phrase::AccessUsage)
+        };
     };
     let is_allowing = standing == Standing::Allowed;
     match access::is_owner(tx, call.bot, &subject)? {
@@ -42,6 +48,27 @@ pub fn set_access(tx: &Tx, call: &Call, standing: Standing) -> Response {
         stop_turns_under(tx, call, &subject)?;
     }
     call.fills(if is_allowing { Phrase::Allowed } else { Phrase::Blocked }, "id", subject)
+}
+
+fn list_access(tx: &Tx, call: &Call) -> Response {
+    let (everyone, groups) = (access::everyone_named(tx, call.bot)?, directory::groups(tx)?);
+    let mut paragraphs =
+        Vec::from_iter(call.bot.settings.access.open.then(|| call.voice.say(Phrase::AccessOpen)));
+    for (wanted, heading) in [
+        (Standing::Owner, Phrase::ListOwners),
+        (Standing::Allowed, Phrase::ListAllowed),
+        (Standing::Denied, Phrase::ListBlocked),
+    ] {
+        let mut lines = String::new();
+        for (id, _) in everyone.iter().filter(|(_, standing)| **standing == wanted) {
+            let group = groups.iter().find(|group| group.who.to_string() == id.as_str()).cloned();
+            let name = group.or(directory::people(tx, Some(id))?.pop()).map(|known| known.name);
+            lines += format!("\n• {id} {}", one_line(&name.unwrap_or_default())).trim_end();
+        }
+        paragraphs.extend((!lines.is_empty()).then(|| call.voice.say(heading) + &lines));
+    }
+    paragraphs.push(call.voice.say(Phrase::AccessUsage));
+    Ok(Some(paragraphs.join("\n\n")))
 }
 
 fn stop_turns_under(tx: &Tx, call: &Call, blocked: &Subject) -> Result<()> {

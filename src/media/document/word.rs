@@ -86,6 +86,9 @@ mod tests {
     fn rows_stay_rows_and_deleted_text_is_gone() {
         let xml = "<body><p><r><t>Tea &amp; </t></r><del><t>old</t></del><ins><t>cake</t></ins></p>
             <tbl><tr><tc><p><t>soup</t></p></tc><tc><p/></tc><tc><p><t>4</t></p></tc></tr></tbl></body>";
-        assert_eq!(within(Document::parse(xml).unwrap().root(), &Levels::new()), "Tea & cake\n| soup |  | 4 |\n");
+        assert_eq!(
+            within(Document::parse(xml).unwrap().root(), &Levels::new()),
+            "Tea & cake\n| soup |  | 4 |\n"
+        );
     }
 }

@@ -1,0 +1,52 @@
+//! What an owner meets in the first minutes with a running bot.
+
+use crate::stage::Stage;
+
+#[tokio::test]
+async fn an_unclaimed_bot_says_how_to_claim_it_at_each_start_and_then_lists_who_is_let_in() {
+    let mut stage = Stage::telegram().await;
+    stage.unset("access.open");
+    stage.unset("access.owners");
+    stage.set("access.deny = ['telegram:66']");
+    let bot = stage.start().await;
+    stage.say("/start");
+    stage.hears("no owner yet").await;
+    stage.say("/start");
+    stage.say(&format!("/claim {}", bot.says("/claim ").await));
+    stage.hears("You now own").await;
+    let told = stage.transcript().await;
+    assert_eq!(told.iter().filter(|line| line.contains("no owner yet")).count(), 2, "{told:?}");
+
+    stage.say("/allow 55");
+    stage.say("/allow");
+    let list = stage.hears("Owners:").await.text;
+    assert!(list.contains("Allowed:\n• telegram:55\n\nBlocked:\n• telegram:66\n"), "{list}");
+}
+
+#[tokio::test]
+async fn the_owners_welcome_is_formatted() {
+    let mut stage = Stage::telegram().await;
+    stage.set("welcome = 'Welcome to **Hats & Co**!'");
+    let _bot = stage.start().await;
+    stage.say("/start");
+    assert_eq!(stage.hears("Welcome").await.text, "Welcome to <b>Hats &amp; Co</b>!");
+}
+
+#[tokio::test]
+async fn a_hang_up_is_logged_and_the_bot_goes_on() {
+    let stage = Stage::telegram().await;
+    let bot = stage.start().await;
+    bot.signal("HUP").await;
+    bot.says("SIGHUP").await;
+    stage.chat("Still there?").await;
+}
+
+#[tokio::test]
+async fn only_commands_that_ask_a_model_need_its_name() {
+    let mut stage = Stage::telegram().await;
+    stage.unset("model.name");
+    stage.try_cli("notes put hours", "9 to 5").await.unwrap();
+    assert!(stage.cli("notes show hours").await.contains("9 to 5"));
+    stage.cli("conflicts").await;
+    assert!(stage.try_cli("run", "").await.unwrap_err().contains("model.name is not set"));
+}
