@@ -94,7 +94,7 @@ async fn rows_do_not_crowd_out_prose_and_a_follow_up_keeps_its_subject() {
     let list: String = (0..400).map(|number| row(&format!("shirt to return {number}"))).collect();
     let faq =
         format!("{} You may return a shirt within a month.", "We are a small shop. ".repeat(40));
-    let list = format!("item,colour,price\n{list}{}", row("panama hat"));
+    let list = format!("item,colour,price\n{list}{}", row("hand-woven straw panama hat"));
     let shelf = shelf_of(&[("prices.csv", &list), ("faq.txt", &faq)]).await;
     let found = |query: Query| shelf.excerpts(&query, 600).unwrap().to_string();
 

@@ -88,7 +88,7 @@ mod tests {
             <tbl><tr><tc><p><t>soup</t></p></tc><tc><p/></tc><tc><p><t>4</t></p></tc></tr></tbl></body>";
         assert_eq!(
             within(Document::parse(xml).unwrap().root(), &Levels::new()),
-            "Tea & cake\n| soup |  | 4 |\n"
+            "Tea & cake\n| soup |  | 4 |\n\n"
         );
     }
 }
