@@ -141,11 +141,11 @@ async fn a_crash_does_not_run_the_agent_again(mut stage: Stage<impl Platform>) {
 
 async fn a_safe_call_is_repeated_with_its_key(mut stage: Stage<impl Platform>) {
     stage.set("agent.safe_to_repeat = true");
-    let (agent, _bot, _) = start(&mut stage).await;
+    let (agent, bot, _) = start(&mut stage).await;
     stage.say("hello");
     let first = agent.answer(0, StatusCode::BAD_GATEWAY).await;
     assert_eq!(agent.answer(1, ([("lullbot-tokens", "77")], "Hi")).await["turn"], first["turn"]);
-    stage.hears("Hi").await;
+    bot.says("turn settled").await;
     stage.say("/usage");
     stage.hears("77 tokens").await;
 }

@@ -26,7 +26,7 @@ async fn a_transcript_has_files_answers_and_dropped_answers_until_forget(
 ) {
     assert!(stage.try_cli("transcript 1", "").await.unwrap_err().contains("show_text"));
     stage.set("admin.show_text = true\ntimezone = 'Asia/Bangkok'");
-    let (_bot, admin) = stage.start_with_admin().await;
+    let (bot, admin) = stage.start_with_admin().await;
     // The first answer is whole, and waits out a flood limit as the correction comes.
     stage.fail_next_send(crate::fakes::Fault::Flood);
     stage.say("Rome");
@@ -35,7 +35,7 @@ async fn a_transcript_has_files_answers_and_dropped_answers_until_forget(
         file: Some(("plan.txt", "text/plain", b"x")),
         ..Post::private(1, "<b>Paris")
     });
-    stage.hears("Paris").await;
+    bot.says("turn settled").await;
     stage.chat("thanks").await;
 
     let said = lines(&stage, "Person1").await;
