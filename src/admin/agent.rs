@@ -27,10 +27,12 @@ pub async fn commit(
     Path(turn): Path<TurnKey>,
 ) -> Result<(StatusCode, Json<Value>), Problem> {
     let is_granted = commit::request(&admin.store, &turn).await?.ok_or_else(no_such_turn)?;
-    Ok((
-        if is_granted { StatusCode::OK } else { StatusCode::CONFLICT },
-        Json(json!({ "committed": is_granted })),
-    ))
+    Ok(verdict(is_granted))
+}
+
+pub fn verdict(is_granted: bool) -> (StatusCode, Json<Value>) {
+    let status = if is_granted { StatusCode::OK } else { StatusCode::CONFLICT };
+    (status, Json(json!({ "committed": is_granted })))
 }
 
 pub async fn turn(admin: State, Path(turn): Path<TurnKey>) -> Result<Json<Value>, Problem> {

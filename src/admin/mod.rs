@@ -7,7 +7,7 @@ mod health;
 mod notes;
 mod pages;
 
-use std::sync::Arc;
+use std::{convert::Infallible, net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use axum::{
@@ -18,6 +18,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
+use futures_util::future::OptionFuture;
 use tokio::net::TcpListener;
 
 use crate::{
@@ -81,6 +82,18 @@ pub async fn start(
     });
     tokio::spawn(crate::http_server::serve(listener, routes(admin)));
     Ok(())
+}
+
+/// Refuses every commit, so that an agent can be tested while no bot runs. If the address is taken,
+/// that is left to the bot that has it.
+pub async fn stand_in(address: Option<SocketAddr>) -> impl Future<Output = Infallible> {
+    let listener = OptionFuture::from(address.map(TcpListener::bind)).await;
+    let routes =
+        Router::new().route("/api/turns/{turn}/commit", post(async || agent::verdict(false)));
+    async {
+        let Some(Ok(listener)) = listener else { return std::future::pending().await };
+        crate::http_server::serve(listener, routes).await
+    }
 }
 
 fn routes(admin: Arc<Admin>) -> Router {

@@ -108,14 +108,15 @@ pub async fn idle() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Stores 3,000 messages, and times one process and then three at answering them.
+/// Times one process and three at answering 3,000 stored messages. Each round leaves the database
+/// larger for the next, so the first only warms up, and the others favour neither.
 pub async fn postgres() -> anyhow::Result<()> {
     let Ok(url) = std::env::var(SERVER) else {
         println!("postgres: skipped; set {SERVER} to an empty database");
         return Ok(());
     };
     let rig = Rig::new(tempdir()?.path(), &format!("database = '{url}'\n{AT_ONCE}")).await?;
-    for (id, processes) in [1, 3].into_iter().enumerate() {
+    for (id, processes) in [1, 1, 3, 3, 1].into_iter().enumerate() {
         rig.receive(0..3000, id as i64).await;
         let began = Instant::now();
         let start = |_| {
@@ -130,10 +131,9 @@ pub async fn postgres() -> anyhow::Result<()> {
                 String::from_utf8(worker.wait_with_output()?.stdout)?.trim().parse::<usize>()?;
         }
         ensure!(sent == 3000, "{sent} replies to 3000 messages");
-        println!(
-            "postgres: {:.0} turns a second with {processes} processes",
-            3000.0 / began.elapsed().as_secs_f64()
-        );
+        let (rate, remark) =
+            (3000.0 / began.elapsed().as_secs_f64(), if id == 0 { ", warming up" } else { "" });
+        println!("postgres: {rate:.0} turns a second with {processes} processes{remark}");
     }
     Ok(())
 }

@@ -51,7 +51,14 @@ impl Excerpts {
 /// A source and a header are written once, above all their passages.
 impl fmt::Display for Excerpts {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut left: Vec<_> = self.passages.iter().collect();
+        let is_a_header = |passage: &&Passage| {
+            self.passages
+                .iter()
+                .any(|row| row.source == passage.source && row.header == passage.text)
+                && passage.header.is_empty()
+        };
+        let mut left: Vec<_> =
+            self.passages.iter().filter(|passage| !is_a_header(passage)).collect();
         while let Some(&first) = left.first() {
             let texts = left
                 .extract_if(.., |passage| is_beside(first, passage))

@@ -18,7 +18,6 @@ fn shown(passages: Vec<Passage>) -> String {
 fn rows(text: &str) -> String {
     let mut all = Vec::new();
     table::rows("prices", text, &mut |passage| all.push(passage)).unwrap();
-    all.retain(|passage| !passage.header.is_empty());
     shown(all)
 }
 

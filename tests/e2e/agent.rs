@@ -246,6 +246,20 @@ async fn doctor_makes_one_marked_call_and_chat_talks_to_the_agent() {
 }
 
 #[tokio::test]
+async fn doctor_refuses_the_commit_itself_while_no_bot_runs() {
+    let (mut stage, agent) = (Stage::telegram().await, Agent::start().await);
+    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    set_up(&mut stage, &agent.url);
+    stage.set(&format!("admin.listen = '{address}'"));
+    let workflow = async {
+        let admin = Admin { url: format!("http://{address}") };
+        assert_eq!(commit(&admin, &agent.call(0).await).await, 409);
+        agent.answer(0, "Nothing was booked.").await
+    };
+    assert!(tokio::join!(stage.cli("doctor"), workflow).0.contains("Nothing was booked."));
+}
+
+#[tokio::test]
 #[ignore = "needs Python"]
 async fn the_example_agent_books_only_what_stands() {
     let mut stage = Stage::telegram().await;

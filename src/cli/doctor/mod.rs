@@ -107,7 +107,7 @@ async fn examine(settings: &Arc<Settings>, report: &mut Report) -> std::io::Resu
     }
     let first = settings.model.endpoint();
     match &settings.agent {
-        Some(agent) => report.add("agent", [check_agent(agent).await])?,
+        Some(agent) => report.add("agent", [check_agent(agent, settings.admin.listen).await])?,
         None if let Err(error) = crate::settings::check_model_name(settings) => {
             report.add("model", [Failure(error.to_string())])?
         }

@@ -1,6 +1,9 @@
 //! Checks of the programs that act for the bot: the agent, and the tool servers.
 
+use std::net::SocketAddr;
+
 use crate::{
+    admin,
     mcp::{Server, State},
     platform::Finding::{self, Failure, Fine, Warning},
     respond::{
@@ -13,12 +16,17 @@ use crate::{
 };
 
 /// Makes one call, which is marked as a test.
-pub async fn check_agent(settings: &settings::Agent) -> Finding {
+pub async fn check_agent(settings: &settings::Agent, listen: Option<SocketAddr>) -> Finding {
     let agent = match Http::new(settings) {
         Ok(agent) => agent,
         Err(error) => return Failure(error.to_string()),
     };
-    match agent.call(&Request::test()).await {
+    let (request, stand_in) = (Request::test(), admin::stand_in(listen).await);
+    let answer = tokio::select! {
+        answer = agent.call(&request) => answer,
+        never = stand_in => match never {},
+    };
+    match answer {
         Ok((Said::Text(text), _)) if text.is_empty() => Warning(
             "it answers the test call with nothing, which people would get as silence".into(),
         ),

@@ -44,8 +44,13 @@ impl Draft<'_> {
         if self.answers.agent_token.is_none() {
             self.answers.agent_token = Some(secret::random()?);
         }
-        let agent = self.settings()?.agent.context("the agent has no address")?;
-        if self.answers.no_check { Ok(()) } else { pass("agent", vec![check_agent(&agent).await]) }
+        let settings = self.settings()?;
+        let agent = settings.agent.context("the agent has no address")?;
+        if self.answers.no_check {
+            Ok(())
+        } else {
+            pass("agent", vec![check_agent(&agent, settings.admin.listen).await])
+        }
     }
 
     async fn set_up_model(&mut self) -> anyhow::Result<()> {
