@@ -100,7 +100,7 @@ fn plot(
                     }
                 }
             }
-            div.axis { span { (day(summary.since)) } span { (day(summary.until)) } }
+            div.axis { span { (summary.since.in_zone(&view.zone, "%d %b %H:%M")) } span { (day(summary.until)) } }
         }
     }
 }

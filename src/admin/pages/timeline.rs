@@ -8,6 +8,7 @@ use super::{ROWS, percent, when};
 use crate::{
     admin::{Admin, Problem},
     records::{
+        journal::Kind,
         ledger::{Fate, Purpose},
         messages::Outcome,
         reports::{
@@ -89,10 +90,11 @@ fn race_at<'a>(events: &'a [&'a Event], at: Time) -> Option<(&'a [&'a Event], us
     };
     let marked = find(&is_conflict).or_else(|| find(&is_generation))?;
     let start = events[..=marked].iter().rposition(is_generation).unwrap_or(marked);
-    let start = events[..start]
-        .iter()
-        .rposition(|event| matches!(event, Event::Message(_) | Event::Remark(_)))
-        .unwrap_or(start);
+    let is_its_cause = |event: &&Event| match event {
+        Event::Remark(remark) => !matches!(remark.kind, Kind::Tool | Kind::Passages),
+        other => matches!(other, Event::Message(_)),
+    };
+    let start = events[..start].iter().rposition(is_its_cause).unwrap_or(start);
     let end = events[marked + 1..]
         .iter()
         .position(is_generation)
