@@ -11,6 +11,7 @@ mod output;
 mod period;
 mod replay;
 pub mod serve;
+mod signals;
 mod transcript;
 mod why;
 

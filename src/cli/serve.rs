@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{bail, ensure};
 use futures_util::future::join_all;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::{logging, output::remark};
+use super::{logging, output::remark, signals::stop_on_signal};
 use crate::{
     adapters::{self, PLATFORMS, terminal::Terminal},
     admin,
@@ -247,34 +246,4 @@ async fn open_patiently(database: &Database) -> anyhow::Result<Store> {
         }
         tokio::time::sleep(back_off(failures, SECOND * 2)).await;
     }
-}
-
-/// The first signal stops gently, and a second at once.
-fn stop_on_signal() -> anyhow::Result<CancellationToken> {
-    // Past a limit on file size, a write must fail like any other rather than kill the process.
-    const SIGXFSZ: i32 = 25;
-    drop(signal(SignalKind::from_raw(SIGXFSZ))?);
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let mut hang_up = signal(SignalKind::hangup())?;
-    let stopping = CancellationToken::new();
-    let stop = stopping.clone();
-    tokio::spawn(async move {
-        loop {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-                _ = hang_up.recv() => {
-                    tracing::warn!("SIGHUP changes nothing; to use new settings, restart the bot");
-                    continue;
-                }
-            }
-            if stop.is_cancelled() {
-                std::process::exit(1);
-            }
-            tracing::info!("stopping: finishing sends under way");
-            stop.cancel();
-        }
-    });
-    Ok(stopping)
 }

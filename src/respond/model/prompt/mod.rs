@@ -1,34 +1,28 @@
 //! What the model is given. The parts that seldom change come first, so that providers' caches hit.
 
+mod documents;
+mod read;
+
 use std::fmt::Write;
 
 use super::{
     clock::Clock,
-    past::{self, Exchange},
+    past::Exchange,
     pinned::Pinned,
-    tools::{EXCERPT, Toolbox, notes::NoteAccess},
+    tools::{EXCERPT, Toolbox},
 };
 use crate::{
-    bot::Bot,
-    ids::{MediaId, NoteId},
+    ids::MediaId,
     knowledge::{self, Excerpts, Query},
     model::{Image, Message},
-    records::{conversations::Conversation, effects, history, media, messages},
-    store::{Result, Tx},
-    time::HOUR,
     tokens,
-    turn::{Question, effect},
+    turn::Question,
 };
 
-pub const INSTRUCTIONS: &str = include_str!("../../../data/prompt.txt");
+pub const INSTRUCTIONS: &str = include_str!("../../../../data/prompt.txt");
 pub const ABOUT_NOTES: &str = "Notes outlast this conversation. Save in them what you are asked to remember. Those you can read:";
 
-const ABOUT_DOCUMENTS: &str =
-    "Answer from them where they apply, and never invent a price or a fact that they lack.";
-/// Older exchanges keep only the mention of their images.
-const EXCHANGES_WITH_IMAGES: usize = 3;
 pub const MOST_IMAGES: usize = 10;
-const OVERHEARD_TOKENS: i64 = 80;
 
 /// All that a generation needs from the store.
 pub struct PromptParts {
@@ -90,59 +84,6 @@ impl Prompt {
 }
 
 impl PromptParts {
-    pub fn read(
-        tx: &Tx,
-        bot: &Bot,
-        conversation: &Conversation,
-        notes: NoteAccess,
-        limit: i64,
-    ) -> Result<Self> {
-        let pinned = || Pinned::read(tx, &bot.settings);
-        tx.read_ahead(|| {
-            (history::get(tx, conversation.history), pinned(), note_list(tx, bot, &notes))
-        })?;
-        let (history, pinned) = (history::get(tx, conversation.history)?, pinned()?);
-        let note_list = note_list(tx, bot, &notes)?;
-        let mut instructions = format!("{}\n{}", bot.persona(conversation), INSTRUCTIONS.trim());
-        let mut overheard = Vec::new();
-        if conversation.address.is_group {
-            instructions.push_str(" This is a group: each turn starts with its speaker's name.");
-            let most = bot.settings.groups.context_messages;
-            let line = |(name, text): (String, String)| {
-                format!("{name}: {}", tokens::ends(&text, OVERHEARD_TOKENS).replace('\n', " "))
-            };
-            overheard.extend(
-                messages::overheard(tx, conversation.room, history.began_at, tx.now - HOUR, most)?
-                    .into_iter()
-                    .map(line),
-            );
-        }
-        let mut asides = Vec::new();
-        if bot.settings.has_effects() {
-            asides.extend(effects::open(tx, conversation.id)?.iter().map(effect::in_words));
-        }
-        let mut past = past::read(tx, &history, limit)?;
-        let images_of = |past: &Exchange| media::images_of_turn(tx, past.turn.0, past.turn.1);
-        tx.read_ahead(|| past.iter().take(EXCHANGES_WITH_IMAGES).map(images_of).for_each(drop))?;
-        for past in past.iter_mut().take(EXCHANGES_WITH_IMAGES) {
-            past.images = images_of(past)?;
-        }
-        Ok(Self {
-            instructions,
-            pinned,
-            note_list,
-            past,
-            summary: history.summary,
-            clock: Clock { now: tx.now, zone: bot.settings.time_zone() },
-            overheard,
-            excerpts: None,
-            question: Question::default(),
-            asides,
-            tool_tokens: 0,
-            may_stay_silent: false,
-        })
-    }
-
     pub fn asking(mut self, question: Question, may_stay_silent: bool, tools: &Toolbox) -> Self {
         self.asides.extend(tools.remarks.iter().map(|remark| format!("[{remark}]")));
         Self {
@@ -187,7 +128,7 @@ impl PromptParts {
     /// Fits the prompt into `limit` tokens. The question has the first share of it, then the history.
     pub fn prompt(&self, limit: i64, loaded: &[(MediaId, Image)]) -> Prompt {
         let excerpts = self.excerpts.as_ref().map(|all| all.within(knowledge::share_of(limit)));
-        let (documents, passages) = excerpts.as_ref().map(placed).unwrap_or_default();
+        let (documents, passages) = excerpts.as_ref().map(documents::placed).unwrap_or_default();
         let system = Message::System(self.system(limit, &documents));
         let about_tools = self.about_tools(limit);
         let mut left = limit - system.tokens() - self.tool_tokens - tokens::PER_MESSAGE;
@@ -296,43 +237,6 @@ impl PromptParts {
         lines.reverse();
         format!("[Said lately in the group, not to you]\n{}\n[Said to you]\n", lines.join("\n"))
     }
-}
-
-/// What follows the instructions, and what goes before the question. A whole folder is the same in
-/// every prompt, so it can be cached. Passages change with each turn, and so come last.
-fn placed(excerpts: &Excerpts) -> (String, String) {
-    if excerpts.is_whole {
-        let documents = format!("\n\nThe owner's documents follow. {ABOUT_DOCUMENTS}\n{excerpts}");
-        return (if excerpts.count() > 0 { documents } else { String::new() }, String::new());
-    }
-    let unread = if excerpts.is_still_reading {
-        "[Some documents are still being read; they can be asked about in a moment]\n"
-    } else {
-        ""
-    };
-    let passages = match excerpts.count() {
-        0 => unread.into(),
-        _ => format!(
-            "[Passages from the owner's documents, which the person does not see]\n{excerpts}[End of the passages]\n{unread}\n"
-        ),
-    };
-    (
-        format!("\n\nA turn may come with passages from the owner's documents. {ABOUT_DOCUMENTS}"),
-        passages,
-    )
-}
-
-fn note_list(tx: &Tx, bot: &Bot, access: &NoteAccess) -> Result<String> {
-    if !bot.settings.notes.enabled {
-        return Ok(String::new());
-    }
-    let describe = |note: NoteId| match note.scope == access.own {
-        true => format!("- {}", note.name.as_str()),
-        false => format!("- {} (scope \"shared\")", note.name.as_str()),
-    };
-    let lines: Vec<_> =
-        access.readable(tx, &bot.settings.notes)?.into_iter().map(describe).collect();
-    Ok(if lines.is_empty() { "(none yet)".into() } else { lines.join("\n") })
 }
 
 #[cfg(test)]

@@ -1,0 +1,90 @@
+//! Reads the parts of a prompt from the store, in few round trips.
+
+use super::{INSTRUCTIONS, PromptParts};
+use crate::{
+    bot::Bot,
+    ids::NoteId,
+    records::{conversations::Conversation, effects, history, media, messages},
+    respond::model::{
+        clock::Clock,
+        past::{self, Exchange},
+        pinned::Pinned,
+        tools::notes::NoteAccess,
+    },
+    store::{Result, Tx},
+    time::HOUR,
+    tokens,
+    turn::{Question, effect},
+};
+
+/// Older exchanges keep only the mention of their images.
+const EXCHANGES_WITH_IMAGES: usize = 3;
+const OVERHEARD_TOKENS: i64 = 80;
+
+impl PromptParts {
+    pub fn read(
+        tx: &Tx,
+        bot: &Bot,
+        conversation: &Conversation,
+        notes: NoteAccess,
+        limit: i64,
+    ) -> Result<Self> {
+        let pinned = || Pinned::read(tx, &bot.settings);
+        tx.read_ahead(|| {
+            (history::get(tx, conversation.history), pinned(), note_list(tx, bot, &notes))
+        })?;
+        let (history, pinned) = (history::get(tx, conversation.history)?, pinned()?);
+        let note_list = note_list(tx, bot, &notes)?;
+        let mut instructions = format!("{}\n{}", bot.persona(conversation), INSTRUCTIONS.trim());
+        let mut overheard = Vec::new();
+        if conversation.address.is_group {
+            instructions.push_str(" This is a group: each turn starts with its speaker's name.");
+            let most = bot.settings.groups.context_messages;
+            let line = |(name, text): (String, String)| {
+                format!("{name}: {}", tokens::ends(&text, OVERHEARD_TOKENS).replace('\n', " "))
+            };
+            overheard.extend(
+                messages::overheard(tx, conversation.room, history.began_at, tx.now - HOUR, most)?
+                    .into_iter()
+                    .map(line),
+            );
+        }
+        let mut asides = Vec::new();
+        if bot.settings.has_effects() {
+            asides.extend(effects::open(tx, conversation.id)?.iter().map(effect::in_words));
+        }
+        let mut past = past::read(tx, &history, limit)?;
+        let images_of = |past: &Exchange| media::images_of_turn(tx, past.turn.0, past.turn.1);
+        tx.read_ahead(|| past.iter().take(EXCHANGES_WITH_IMAGES).map(images_of).for_each(drop))?;
+        for past in past.iter_mut().take(EXCHANGES_WITH_IMAGES) {
+            past.images = images_of(past)?;
+        }
+        Ok(Self {
+            instructions,
+            pinned,
+            note_list,
+            past,
+            summary: history.summary,
+            clock: Clock { now: tx.now, zone: bot.settings.time_zone() },
+            overheard,
+            excerpts: None,
+            question: Question::default(),
+            asides,
+            tool_tokens: 0,
+            may_stay_silent: false,
+        })
+    }
+}
+
+fn note_list(tx: &Tx, bot: &Bot, access: &NoteAccess) -> Result<String> {
+    if !bot.settings.notes.enabled {
+        return Ok(String::new());
+    }
+    let describe = |note: NoteId| match note.scope == access.own {
+        true => format!("- {}", note.name.as_str()),
+        false => format!("- {} (scope \"shared\")", note.name.as_str()),
+    };
+    let lines: Vec<_> =
+        access.readable(tx, &bot.settings.notes)?.into_iter().map(describe).collect();
+    Ok(if lines.is_empty() { "(none yet)".into() } else { lines.join("\n") })
+}
