@@ -38,7 +38,11 @@ CREATE TABLE entries (
     turn BIGINT NOT NULL,
     at BIGINT NOT NULL,
     role TEXT NOT NULL,
-    text TEXT NOT NULL
+    text TEXT NOT NULL,
+    -- The platform refused it for good.
+    is_undelivered BIGINT NOT NULL DEFAULT 0,
+    -- For the words of an account's owner: their message, which they may edit or delete.
+    stored_id BIGINT
 );
 
 INSERT INTO entries (id, history_id, conversation_id, turn, at, role, text)
@@ -110,6 +114,8 @@ ALTER TABLE outbox ADD COLUMN author TEXT;
 ALTER TABLE outbox ADD COLUMN file TEXT;
 -- For a relay of messages: the version up to which earlier relays had gone.
 ALTER TABLE outbox ADD COLUMN follows BIGINT;
+-- For an operator's words: their entry, which is taken back if they cannot be delivered.
+ALTER TABLE outbox ADD COLUMN entry_id BIGINT;
 
 -- Each conversation's latest hand-off.
 CREATE TABLE handoffs (

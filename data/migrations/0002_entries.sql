@@ -49,7 +49,11 @@ CREATE TABLE entries (
     turn INTEGER NOT NULL,
     at INTEGER NOT NULL,
     role TEXT NOT NULL,
-    text TEXT NOT NULL
+    text TEXT NOT NULL,
+    -- The platform refused it for good.
+    is_undelivered INTEGER NOT NULL DEFAULT 0,
+    -- For the words of an account's owner: their message, which they may edit or delete.
+    stored_id INTEGER
 ) STRICT;
 
 -- Exchange n becomes entries 2n and 2n + 1.
@@ -129,6 +133,8 @@ ALTER TABLE outbox ADD COLUMN author TEXT;
 ALTER TABLE outbox ADD COLUMN file TEXT;
 -- For a relay of messages: the version up to which earlier relays had gone.
 ALTER TABLE outbox ADD COLUMN follows INTEGER;
+-- For an operator's words: their entry, which is taken back if they cannot be delivered.
+ALTER TABLE outbox ADD COLUMN entry_id INTEGER;
 
 -- Each conversation's latest hand-off.
 CREATE TABLE handoffs (

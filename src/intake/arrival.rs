@@ -14,7 +14,7 @@ use crate::{
     phrases::{Phrase, Words},
     platform::{Incoming, Receipt},
     records::{
-        conversations,
+        conversations, handoffs,
         messages::{self, New, Outcome},
         outbox::{Notice, Syntax},
         people::Person,
@@ -146,6 +146,10 @@ impl Arrival<'_> {
         let (New { conversation, message, addressed, .. }, near) =
             (self.new, self.bot.settings.debounce.max_wait);
         if addressed || messages::is_near_open_turn(tx, conversation, message.sent_at, near)? {
+            return Ok(true);
+        }
+        let may_be_with_people = self.bot.settings.handoff.to.is_some() && !message.is_for_others;
+        if may_be_with_people && handoffs::open(tx, conversation)?.is_some() {
             return Ok(true);
         }
         let span = self.bot.settings.groups.follow_up;

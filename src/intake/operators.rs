@@ -11,6 +11,7 @@ use crate::{
     records::{
         conversations,
         handoffs::{self, Cause},
+        history,
         messages::{self, New, Outcome, Stored},
         outbox::{self, Author, File, Notice},
     },
@@ -69,7 +70,8 @@ pub fn replied_to(tx: &Tx, message: &Incoming) -> Result<Option<ConversationId>>
 /// Passes an operator's reply on. Returns what to tell them, if it reaches nobody.
 pub fn pass_on(tx: &Tx, bot: &Bot, new: &New) -> Result<Option<Words>> {
     let message = new.message;
-    new.record(tx, Outcome::Operator, &message.text)?;
+    // Its words are kept only in the customer's history, where their `/forget` reaches them.
+    new.record(tx, Outcome::Operator, "")?;
     // A hand-off leaves no row once its person has used `/forget`.
     let id = match replied_to(tx, message)? {
         Some(id) if handoffs::latest(tx, id)?.is_some() => id,
@@ -83,28 +85,36 @@ pub fn pass_on(tx: &Tx, bot: &Bot, new: &New) -> Result<Option<Words>> {
     let is_group = conversations::get(tx, id)?.address.is_group;
     let reply_to = if is_group { messages::last_question(tx, id)? } else { None };
     let notice = Notice { reply_to, author: Some(Author::Operator), ..Notice::default() };
+    let entry = Some(handoff::answer(tx, bot, id, Cause::Takeover, &words_of(message))?);
+    let has_text = !message.text.trim().is_empty();
     for attachment in &message.attachments {
         let (reference, name) = (attachment.reference.clone(), one_line(&attachment.name));
         let file = File { platform: bot.id().platform().into(), reference, name };
-        outbox::push_notice(tx, id, Notice { file: Some(&file), ..notice })?;
+        outbox::push_notice(
+            tx,
+            id,
+            Notice { file: Some(&file), entry: entry.filter(|_| !has_text), ..notice },
+        )?;
     }
-    if !message.text.trim().is_empty() {
-        outbox::push_notice(tx, id, Notice { text: &message.text, ..notice })?;
+    if has_text {
+        outbox::push_notice(tx, id, Notice { text: &message.text, entry, ..notice })?;
     }
-    handoff::answer(tx, bot, id, Cause::Takeover, &words_of(message)).map(|()| None)
+    Ok(None)
 }
 
 /// The customer has the account owner's message already, so it only enters the history.
 pub fn note_account_owner(tx: &Tx, bot: &Bot, new: &New) -> Result<()> {
-    new.record(tx, Outcome::Operator, &new.message.text)?;
-    handoff::answer(tx, bot, new.conversation, Cause::AccountOwner, &words_of(new.message))
+    let (row, words) = (new.record(tx, Outcome::Operator, "")?, words_of(new.message));
+    let entry = handoff::answer(tx, bot, new.conversation, Cause::AccountOwner, &words)?;
+    history::link_to_message(tx, entry, row)
 }
 
 /// An edit cannot follow a message that has been passed on, and the operator is told so.
 pub fn note_edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
     let message = new.message;
-    messages::rewrite(tx, stored.row, &message.text, message.revision)?;
-    if message.text == stored.text || message.is_from_account_owner() {
+    messages::rewrite(tx, stored.row, "", message.revision)?;
+    if message.is_from_account_owner() {
+        history::follow_message(tx, stored.conversation, stored.row, Some(&words_of(message)))?;
         return Ok(Receipt::Quiet);
     }
     let words = bot.phrases.voice(message.language.as_deref()).say(Phrase::RelayEdited);

@@ -165,15 +165,19 @@ impl Folder {
         };
         let source = name.replace(char::is_control, " ");
         match file.kind {
-            Kind::Table => table::rows(&source, &text, add)?,
+            Kind::Table => table::from_file(&source, &text, add)?,
+            Kind::Text if table::is_tab_delimited(&text) => table::from_file(&source, &text, add)?,
             Kind::Workbook => {
                 for sheet in spreadsheet::sheets(&text) {
                     match sheet.is_hidden {
                         true => left_out
                             .push(format!("its hidden sheet {} is left out", one_line(sheet.name))),
-                        false => {
-                            table::rows(&format!("{source} › {}", sheet.name), sheet.csv, add)?
-                        }
+                        false => table::from_csv(
+                            &format!("{source} › {}", sheet.name),
+                            sheet.csv,
+                            b',',
+                            add,
+                        ),
                     }
                 }
             }
@@ -186,7 +190,7 @@ impl Folder {
 impl Kind {
     fn of(path: &Path) -> Self {
         match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
-            "md" | "markdown" | "txt" | "text" | "" => Self::Text,
+            "md" | "markdown" | "mdx" | "rst" | "txt" | "text" | "" => Self::Text,
             "csv" | "tsv" => Self::Table,
             "xlsx" | "xls" | "ods" => Self::Workbook,
             "docx" | "pdf" => Self::Document,

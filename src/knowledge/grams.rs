@@ -110,13 +110,21 @@ fn letters(text: &str) -> Vec<char> {
     letters
 }
 
+/// Without its accent, and one way for each letter or digit that keyboards write in several.
 fn bare(letter: char) -> char {
-    let mut first = None;
+    let (mut first, code) = (None, u32::from(letter));
+    let digit = |value| char::from_digit(value, 10).unwrap_or(letter);
     match letter {
         'đ' => 'd',
         'ı' => 'i',
         'ł' => 'l',
         'ς' => 'σ',
+        'ك' => 'ک',
+        'ي' | 'ى' => 'ی',
+        'ァ'..='ヶ' => char::from_u32(code - 0x60).unwrap_or(letter),
+        // India's scripts have their digits six places further into a row of the code chart.
+        '\u{900}'..'\u{e00}' if letter.is_numeric() => digit((code % 0x80).wrapping_sub(0x66)),
+        '\u{600}'..'\u{1800}' if letter.is_numeric() => digit(code % 0x10),
         '\u{80}'..'\u{900}' | '\u{1e00}'..'\u{2000}' => {
             decompose_canonical(letter, |part| first = first.or(Some(part)));
             first.unwrap_or(letter)

@@ -163,7 +163,7 @@ impl Shelf {
     pub fn size_in_words(&self) -> String {
         let Size { tokens, prose, rows } = self.size;
         format!(
-            "{} files are in use, with {prose} passages and {rows} rows, about {tokens} tokens",
+            "files in use: {}, with passages: {prose}, rows: {rows}, tokens: about {tokens}",
             self.files
         )
     }

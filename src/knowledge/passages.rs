@@ -2,6 +2,7 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::table::{self, Row};
 use crate::tokens;
 
 /// A new paragraph or question begins a new passage only after so many tokens.
@@ -33,7 +34,7 @@ pub fn split(file: &str, text: &str, sink: Sink) {
         let is_underlined = follows_blank
             && next.len() >= 3
             && ["=", "-"].iter().any(|rule| next.replace(rule, "").is_empty());
-        is_code ^= line.trim_start().starts_with("```");
+        is_code ^= ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
         match heading_of(line) {
             _ if line.is_empty() => {}
             _ if is_code => cutter.add(line, false),
@@ -42,11 +43,18 @@ pub fn split(file: &str, text: &str, sink: Sink) {
                 cutter.enter(if next.starts_with('=') { 1 } else { 2 }, line);
                 lines.next();
             }
-            None if next.contains('|')
-                && (line.starts_with('|') || (line.contains('|') && is_rule(next))) =>
-            {
+            None if line.contains('|') && next.contains('|') && is_rule(next) => {
                 let rows = std::iter::from_fn(|| lines.next_if(|row| row.contains('|')));
-                cutter.add_table(line, rows.filter(|row| !is_rule(row)));
+                cutter.add_table(line, rows.skip(1));
+            }
+            // With no rule under it, the first row may be a title.
+            None if line.starts_with('|') && next.starts_with('|') => {
+                let rest = std::iter::from_fn(|| lines.next_if(|row| row.starts_with('|')));
+                let rows =
+                    [line].into_iter().chain(rest).map(|row| Row::new(row.split('|').skip(1)));
+                cutter.end_passage();
+                table::from_rows(&cutter.source(), rows, cutter.sink);
+                cutter.has_body = true;
             }
             None => cutter.add(line, follows_blank),
         }

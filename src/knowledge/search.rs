@@ -15,7 +15,8 @@ use tantivy::{
 use super::{excerpts::Excerpts, grams, index::Shelf, passages::Passage};
 use crate::tokens;
 
-const MOST_HITS: usize = 50;
+/// Enough short rows to fill the prompt's share.
+const MOST_HITS: usize = 200;
 /// Bounds a search's time. The rarest grams say the most, so it is the commonest that are passed over.
 const MOST_POSTINGS: u64 = 400_000;
 const MOST_GRAMS: usize = 200;

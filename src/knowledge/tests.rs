@@ -17,7 +17,7 @@ fn shown(passages: Vec<Passage>) -> String {
 
 fn rows(text: &str) -> String {
     let mut all = Vec::new();
-    table::rows("prices", text, &mut |passage| all.push(passage)).unwrap();
+    table::from_file("prices", text, &mut |passage| all.push(passage)).unwrap();
     shown(all)
 }
 
@@ -65,6 +65,39 @@ fn a_table_reads_the_same_however_it_was_saved() {
     );
 }
 
+#[test]
+fn a_row_keeps_what_the_layout_says_of_it() {
+    for (table, end) in [
+        (",weekday,weekend\nroom,5,6", "[prices]\n | weekday | weekend\nroom | 5 | 6\n"),
+        (
+            "Hats,Tel 021,2026\ncode,item,retail,sale\nH,hat,4,3\nC,cap,2,1",
+            "code | item | retail | sale\nH | hat | 4 | 3\nC | cap | 2 | 1\n",
+        ),
+        (
+            "repair,price\nphone A,\nscreen,1\nglass,2\nphone B,\nscreen,3",
+            "[prices › phone B]\nrepair | price\nscreen | 3\n",
+        ),
+        (
+            "phone A\nrepair,price\nscreen,1\nphone B\nrepair,price\nscreen,3",
+            "[prices › phone B]\nrepair | price\nscreen | 3\n",
+        ),
+        (
+            "item,price\nhat,1\nsold out,\ncap,2",
+            "[prices]\nitem | price\nhat | 1\nsold out\ncap | 2\n",
+        ),
+    ] {
+        assert!(rows(table).ends_with(end), "{}", rows(table));
+    }
+    let word = prose("| Prices |\n| item | sale |\n| hat | 3 |\n| cap | 1 |");
+    assert_eq!(shown(word), "[faq.md]\nPrices\nitem | sale\nhat | 3\ncap | 1\n");
+
+    let unclosed = format!("item\tprice\n\"Big hat\t10\n{}", "cap\t2\n".repeat(30));
+    let error = table::from_file("prices", &unclosed, &mut drop).unwrap_err();
+    assert!(
+        table::is_tab_delimited(&unclosed) && error.to_string().starts_with("line 2 opens a quote")
+    );
+}
+
 #[tokio::test]
 async fn the_best_passage_comes_first_in_any_script_and_spelling() {
     let facts = [
@@ -76,6 +109,10 @@ async fn the_best_passage_comes_first_in_any_script_and_spelling() {
         ("ГАРАНТИЯ", "Гарантию даём на два года."),
         ("doi tra", "Đổi trả trong bảy ngày."),
         ("ａｂ-417", "Part AB417 is sold out."),
+        ("๕๑๒", "Model 512 is new."),
+        ("६१८", "Model 618 is old."),
+        ("リンゴ", "りんごは百円です。"),
+        ("كيف", "کیف چرمی"),
         ("ab 4170", "Part AB4170 is in stock."),
     ];
     let text: String = facts.iter().map(|(_, fact)| format!("# -\n{fact}\n")).collect();
@@ -142,6 +179,6 @@ proptest! {
     #[test]
     fn any_text_can_be_read(text in "(\\PC|[0-9\n\",;]|1{30}){0,200}") {
         prop_assert!(grams::of(&text).iter().all(|gram| !gram.is_empty()));
-        prop_assert!(table::rows("any", &text, &mut drop).is_ok());
+        prop_assert!(table::from_file("any", &text, &mut drop).is_ok());
     }
 }

@@ -3,7 +3,7 @@
 use strum::{EnumString, IntoStaticStr};
 
 use crate::{
-    ids::{ConversationId, EntryId, HistoryId, HistoryVersion, RoomId, Version},
+    ids::{ConversationId, EntryId, HistoryId, HistoryVersion, RoomId, StoredId, Version},
     store::{Lock, Result, Tx, from_row, params, text_column},
     time::Time,
 };
@@ -46,6 +46,9 @@ pub struct Entry {
 
 from_row!(Entry: id, conversation, turn, at, role, text);
 
+const APPEND: &str = "INSERT INTO entries (history_id, conversation_id, turn, at, role, text)
+                      VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
+
 /// Gives the room an empty history. Turns under way still settle into the old one.
 pub fn begin(tx: &Tx, room: RoomId) -> Result<()> {
     let create = "INSERT INTO histories (room_id, began_at) VALUES (?1, ?2)";
@@ -85,26 +88,53 @@ pub fn append(
     text: &str,
 ) -> Result<()> {
     tx.lock(Lock::History(id))?;
-    tx.write(
-        "INSERT INTO entries (history_id, conversation_id, turn, at, role, text)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-        params![id, conversation, turn, at, role, text],
-    )
+    tx.write(APPEND, params![id, conversation, turn, at, role, text])
 }
 
-/// The same for an effect, whose entry is rewritten if its result comes later.
-pub fn append_effect(
+/// The same for an entry that may be changed later. Unlike [`append`], it waits for the server.
+pub fn insert(
     tx: &Tx,
     id: HistoryId,
     (conversation, turn): (ConversationId, Version),
-    at: Time,
+    (role, at): (Role, Time),
     text: &str,
 ) -> Result<EntryId> {
     tx.lock(Lock::History(id))?;
-    tx.insert(
-        "INSERT INTO entries (history_id, conversation_id, turn, at, role, text) VALUES (?1, ?2, ?3, ?4, 'effect', ?5)",
-        params![id, conversation, turn, at, text],
-    )
+    tx.insert(APPEND, params![id, conversation, turn, at, role, text])
+}
+
+pub fn link_to_message(tx: &Tx, entry: EntryId, row: StoredId) -> Result<()> {
+    tx.write("UPDATE entries SET stored_id = ?2 WHERE id = ?1", params![entry, row])
+}
+
+/// Changes the entry that is linked to this message. With `None`, it goes.
+pub fn follow_message(
+    tx: &Tx,
+    id: ConversationId,
+    row: StoredId,
+    text: Option<&str>,
+) -> Result<()> {
+    let find = "SELECT id, history_id FROM entries WHERE conversation_id = ?1 AND stored_id = ?2";
+    let Some((entry, history)) = tx.optional(find, params![id, row])? else { return Ok(()) };
+    rewrite(tx, history, entry, text.unwrap_or_default())?;
+    if text.is_none() { delete(tx, entry) } else { Ok(()) }
+}
+
+pub fn mark_answer_undelivered(tx: &Tx, id: ConversationId, turn: Version) -> Result<()> {
+    let mark = "UPDATE entries SET is_undelivered = 1 WHERE conversation_id = ?1 AND turn = ?2 AND role = 'bot'";
+    tx.write(mark, params![id, turn])
+}
+
+/// Takes an entry out of its history. Returns that and its turn, unless it was out already.
+pub fn withdraw_undelivered(tx: &Tx, entry: EntryId) -> Result<Option<(HistoryId, Version)>> {
+    let find = "SELECT history_id, turn FROM entries WHERE id = ?1 AND history_id > 0";
+    let Some((history, turn)) = tx.optional(find, params![entry])? else { return Ok(None) };
+    tx.lock(Lock::History(history))?;
+    tx.write(
+        "UPDATE entries SET history_id = 0, is_undelivered = 1 WHERE id = ?1",
+        params![entry],
+    )?;
+    mark_rewritten(tx, history, false).map(|()| Some((history, turn)))
 }
 
 pub fn rewrite(tx: &Tx, id: HistoryId, entry: EntryId, text: &str) -> Result<()> {
@@ -149,7 +179,7 @@ pub fn drop_unanswered(tx: &Tx, id: ConversationId) -> Result<()> {
     )
 }
 
-/// Changes a past question. With `None`, it goes with its answer.
+/// Changes a past question. With `None`, it goes with the bot's answer.
 pub fn correct(tx: &Tx, id: ConversationId, turn: Version, question: Option<&str>) -> Result<()> {
     let find = "SELECT id, history_id FROM entries
                 WHERE conversation_id = ?1 AND turn = ?2 AND role = 'person' AND history_id > 0";
@@ -163,7 +193,7 @@ pub fn correct(tx: &Tx, id: ConversationId, turn: Version, question: Option<&str
             tx.execute("UPDATE entries SET text = ?2 WHERE id = ?1", params![entry, text])?
         }
         None => tx.execute(
-            "DELETE FROM entries WHERE conversation_id = ?1 AND turn = ?2 AND role <> 'effect'",
+            "DELETE FROM entries WHERE conversation_id = ?1 AND turn = ?2 AND role IN ('person', 'bot')",
             params![id, turn],
         )?,
     };

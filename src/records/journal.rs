@@ -18,6 +18,8 @@ pub enum Kind {
     Attended,
     Reminder,
     Resume,
+    /// A reply had begun, and the rest of it was not sent.
+    Cut,
     /// A call of a tool, or its result.
     Tool,
     /// What the model was shown of the owner's documents.

@@ -8,7 +8,7 @@ use strum::{EnumString, FromRepr, IntoStaticStr};
 
 use super::{CLOCK_SLACK, alerts::Alert};
 use crate::{
-    ids::{BotId, ConversationId, MessageId, Nonce, PartId, Version, WorkerId},
+    ids::{BotId, ConversationId, EntryId, MessageId, Nonce, PartId, Version, WorkerId},
     platform::{Address, Outgoing},
     render::Piece,
     store::{Column, Result, Signal, Tx, Value, from_row, params, text_column},
@@ -72,6 +72,8 @@ pub struct Part {
     pub lane: Lane,
     pub author: Option<Author>,
     pub file: Option<File>,
+    pub follows: Option<Version>,
+    pub entry: Option<EntryId>,
 }
 
 #[derive(Clone, Copy, Default, EnumString, IntoStaticStr)]
@@ -98,8 +100,10 @@ pub struct Notice<'a> {
     pub file: Option<&'a File>,
     /// For a relay of messages: the version up to which earlier relays had gone.
     pub follows: Option<Version>,
+    /// For an operator's words: their entry in the history.
+    pub entry: Option<EntryId>,
 }
-from_row!(Part: id, conversation, is_sending, doubts, outgoing, unrendered, is_refusal, alert, lane, author, file);
+from_row!(Part: id, conversation, is_sending, doubts, outgoing, unrendered, is_refusal, alert, lane, author, file, follows, entry);
 
 /// Every piece is a reply to `reply_to`, for in some rooms nothing else keeps it in the thread.
 pub fn push_reply(
@@ -119,15 +123,16 @@ pub fn push_reply(
 }
 
 pub fn push_notice(tx: &Tx, id: ConversationId, notice: Notice) -> Result<()> {
-    let Notice { text, syntax, reply_to, is_refusal, alert, lane, author, file, follows } = notice;
+    let Notice { text, syntax, reply_to, is_refusal, alert, lane, author, file, follows, entry } =
+        notice;
     // A caption is short, and may be empty, so it is sent as it is.
     let unrendered = file.is_none().then_some(syntax);
     let file = file.map(|file| serde_json::json!(file).to_string());
     tx.signal(Signal::Notices);
     tx.write(
-        "INSERT INTO outbox (conversation_id, plain, unrendered, reply_to, nonce, is_refusal, alert, lane, author, file, follows)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
-        params![id, text, unrendered, reply_to, Nonce::random(), is_refusal, alert, lane as u32, author, file, follows]
+        "INSERT INTO outbox (conversation_id, plain, unrendered, reply_to, nonce, is_refusal, alert, lane, author, file, follows, entry_id)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
+        params![id, text, unrendered, reply_to, Nonce::random(), is_refusal, alert, lane as u32, author, file, follows, entry]
     )
 }
 
@@ -171,7 +176,7 @@ pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
                 r.chat, r.topic, r.server, r.is_group, r.via,
                 o.markup, o.plain, o.reply_to, o.nonce, o.doubted_since,
                 o.unrendered, o.is_refusal, o.alert,
-                o.lane, o.author, o.file
+                o.lane, o.author, o.file, o.follows, o.entry_id
          FROM outbox o JOIN conversations c ON c.id = o.conversation_id
          JOIN rooms r ON r.id = c.room_id
          WHERE o.conversation_id = ?1 AND o.lane = ?2
@@ -256,13 +261,10 @@ pub fn unrelayed_after(tx: &Tx, id: ConversationId) -> Result<Option<Version>> {
     tx.one(first, params![id])
 }
 
-/// Deletes the parts of a reply that have not left, and returns whether one is on its way.
+/// Deletes the parts of a reply that have not left, and returns whether there were any.
 pub fn cut_reply(tx: &Tx, id: ConversationId) -> Result<bool> {
-    tx.write(
-        "DELETE FROM outbox WHERE conversation_id = ?1 AND lane = 0 AND state <> 'sending'",
-        params![id],
-    )?;
-    is_sending_last_part(tx, id)
+    let cut = "DELETE FROM outbox WHERE conversation_id = ?1 AND lane = 0 AND state <> 'sending'";
+    Ok(tx.execute(cut, params![id])? > 0)
 }
 
 /// Deletes what an agent has sent later, unless it is on its way. Returns whether there was any.

@@ -184,6 +184,7 @@ impl Remark {
             }
             Kind::Attended => format!("an operator answered, after a wait of {}", self.detail),
             Kind::Tool | Kind::Passages => self.detail.clone(),
+            Kind::Cut => "the answer was cut short, and its end was not sent".into(),
             Kind::Reminder => "the operators were reminded".into(),
             Kind::Resume => format!("given back to the bot {}", self.detail),
         }

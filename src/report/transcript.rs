@@ -40,7 +40,7 @@ pub struct Line {
     pub name: String,
     pub text: String,
     pub files: Vec<File>,
-    /// An answer that was dropped.
+    /// An answer that was dropped, or could not be delivered.
     pub unseen: bool,
     /// What became of it, if that is not the usual.
     pub remark: String,
@@ -113,8 +113,9 @@ fn said(tx: &Tx, message: Message) -> Result<Line> {
 }
 
 impl From<Answer> for Line {
-    fn from(Answer { at, conversation: id, role, text }: Answer) -> Self {
-        Self { at, id, role: role.into(), text, ..Self::default() }
+    fn from(Answer { at, conversation: id, role, text, is_undelivered }: Answer) -> Self {
+        let remark = if is_undelivered { "unseen: it could not be delivered" } else { "" }.into();
+        Self { at, id, role: role.into(), text, unseen: is_undelivered, remark, ..Self::default() }
     }
 }
 

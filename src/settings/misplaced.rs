@@ -8,6 +8,8 @@ pub fn advice(table: &str, key: &str) -> Option<String> {
     match *homes.first()? {
         _ if homes.contains(&table) => None,
         "" => Some(format!("`{key}` belongs in no table; move it up, above the first [heading]")),
+        // In a table, it is as likely to be a slip for one of that table's own keys.
+        _ if !table.is_empty() && homes.len() > 1 => None,
         _ => Some(format!("`{key}` belongs under [{}]", homes.join("] or ["))),
     }
 }

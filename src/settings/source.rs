@@ -105,7 +105,10 @@ impl Source {
 
     fn parse(&self) -> anyhow::Result<toml::Spanned<DeTable<'_>>> {
         DeTable::parse(&self.text).map_err(|error| {
-            let form = "settings are written key = \"value\", with straight quotes";
+            let form = match error.message().contains("duplicate") {
+                true => "write each [heading] once, with all its keys under it, and each key once",
+                false => "settings are written key = \"value\", with straight quotes, and numbers without commas",
+            };
             anyhow!("{}: {} ({form})", self.place(error.span()), error.message().trim())
         })
     }
@@ -128,6 +131,10 @@ impl Source {
             message.replace("u32", "a whole number").replace("a sequence", "a list in [ ]");
         let path = format!("{table}{}", error.path());
         let (parent, key) = path.rsplit_once('.').unwrap_or(("", &path));
+        let message = match message.split_once("expected struct") {
+            Some(_) => format!("this is a heading; write [{path}] on a line, and its keys below"),
+            None => message,
+        };
         // Under these headings any key is taken for a name, and its value is found wrong.
         let is_stray =
             message.starts_with("unknown key") || ["prices", "rooms", "tools"].contains(&parent);

@@ -63,6 +63,9 @@ fn mistakes_name_the_line_the_key_and_the_fix() {
         ("[tools]\nlanguage = 'th'", "move it up"),
         ("owners = ['telegram:1']", "`owners` belongs under [access]"),
         ("token = '1:a'", "under [telegram] or [discord] or [agent] or [admin]"),
+        ("model.token = 'x'", "`api_key`"),
+        ("knowledge = 'docs'", "write [knowledge] on a line"),
+        ("[access]\n[access]", "write each [heading] once"),
         ("welcome = ' '", "welcome is empty"),
     ] {
         assert!(error(text).contains(words), "{}", error(text));

@@ -26,6 +26,8 @@ pub enum Obstacle {
     OverBudget(Phrase),
     OutOfAttempts,
     WithPeople,
+    /// What operators wrote, and that the bot is back, must reach the person first.
+    OperatorsWords,
     /// The person's `/forget` must finish first.
     Erasure,
     /// An effect's result is still to come, and the next generation must know it.
@@ -47,6 +49,7 @@ pub fn find(
         _ if conversation.is_with_people => Obstacle::WithPeople,
         _ if messages.is_empty() => Obstacle::Refusal(Outcome::Deleted, Vec::new()),
         _ if standing == Standing::Denied => Obstacle::Refusal(Outcome::Denied, Vec::new()),
+        _ if handoff::has_words_on_their_way(tx, bot, conversation.id)? => Obstacle::OperatorsWords,
         _ if conversation.is_being_erased => Obstacle::Erasure,
         _ if effect::is_under_way(tx, bot, conversation.id)? => Obstacle::Effect,
         _ if spent >= ATTEMPTS => Obstacle::OutOfAttempts,
@@ -87,7 +90,9 @@ pub fn give_way(tx: &Tx, bot: &Bot, attempt: &Attempt, obstacle: &Obstacle) -> R
             let cause = "its last attempt ended in a crash";
             ending::give_up(tx, bot, attempt, cause, Phrase::Failed.into(), Waste::default())
         }
-        Obstacle::Erasure | Obstacle::Effect => ending::release(tx, id, SECOND),
+        Obstacle::OperatorsWords | Obstacle::Erasure | Obstacle::Effect => {
+            ending::release(tx, id, SECOND)
+        }
         // The turn ahead may have woken this one since it looked.
         Obstacle::Queue if held::must_wait(tx, id)? => ending::release(tx, id, held::PATIENCE),
         Obstacle::Queue => ending::release(tx, id, Duration::ZERO),

@@ -62,6 +62,9 @@ pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: MessageId) -> Result<()
         journal::add(tx, stored.conversation, Kind::Deletion, "", "")?;
     }
     messages::erase(tx, stored.row)?;
+    if stored.outcome == Outcome::Operator {
+        return history::follow_message(tx, stored.conversation, stored.row, None);
+    }
     let answered_at = stored.turn.map(|turn| history::answered_at(tx, stored.conversation, turn));
     let until = answered_at.transpose()?.flatten().unwrap_or(Time::END);
     ledger::erase_unseen(tx, stored.conversation, stored.stored_at, until)?;

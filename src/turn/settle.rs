@@ -19,6 +19,7 @@ use crate::{
     records::{
         conflicts::{Conflict, ConflictKind, Waste},
         history::{self, Role},
+        journal,
         ledger::Fate,
         messages::{self, Outcome},
         outbox::{self, Lane, Part},
@@ -78,6 +79,13 @@ pub fn conclude(
     history::append(tx, reply.history, (id, covers), (Role::Person, asked_at), &reply.question)?;
     ending::close(tx, bot, id, covers)?;
     history::append(tx, reply.history, (id, covers), (Role::Bot, tx.now), &reply.answer)?;
+    match outcome {
+        Outcome::Undeliverable if !reply.progress.begun => {
+            history::mark_answer_undelivered(tx, id, covers)?
+        }
+        Outcome::Answered | Outcome::InDoubt => {}
+        _ => journal::add(tx, id, journal::Kind::Cut, "", "")?,
+    }
     let after = tx.now.since(asked_at);
     if has_deletion {
         revise::correct_history(tx, bot, id, covers)?;

@@ -1,16 +1,15 @@
 //! Sends all that is not a turn's reply: notices, relays and operators' messages. They need no
 //! lease: each is marked `sending` by itself.
 
-use std::{convert::Infallible, pin::pin, time::Duration};
+use std::{cell::OnceCell, convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
-
-use std::{cell::OnceCell, sync::Arc};
 
 use super::{SWEEP, desk};
 use crate::{
     bot::Bot,
     ids::{ChatId, ConversationId, PartId},
+    jobs::Jobs,
     notices::{
         MOST_REFUSALS,
         alerts::{Alert, raise},
@@ -27,9 +26,12 @@ use crate::{
     render::{self, Piece},
     store::{Lock, Result, Tx},
     time::{MINUTE, SECOND, back_off},
-    turn::delivery::{self, Delivery},
+    turn::{
+        Context,
+        delivery::{self, Delivery},
+        handoff,
+    },
 };
-use crate::{jobs::Jobs, turn::Context};
 
 /// Strangers get a small share of the platform's rate limit.
 const REFUSALS: Rate = Rate { sends: 5, per: SECOND };
@@ -238,6 +240,8 @@ fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
     let delivery = delivery::record(tx, bot, part, sent)?;
     if let Delivery::Undeliverable(cause) = &delivery {
         Conflict::new(ConflictKind::Undeliverable, id, &format!("a notice: {cause}")).log(tx)?;
+        part.entry.map_or(Ok(()), |entry| handoff::take_back(tx, bot, id, entry))?;
+        part.follows.map_or(Ok(()), |follows| handoff::note_refused_relay(tx, id, follows))?;
     }
     let words = match delivery {
         Delivery::Undeliverable(cause) => Phrase::RelayUndelivered.with("cause", cause),

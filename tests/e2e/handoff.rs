@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     fakes::{
-        Fault, Platform, Post, Sent,
+        Chats, Fault, Platform, Post, Sent,
         discord::Discord,
         model::{refusal, tool_call},
         telegram::Telegram,
@@ -20,6 +20,9 @@ everywhere! {
     if_nobody_comes_there_is_one_reminder_and_the_bot_goes_on,
     an_operator_learns_what_did_not_arrive,
     an_owners_private_chat_serves_for_both,
+    a_refused_relay_is_answered_by_no_reply,
+    an_operators_words_all_go_before_the_bots,
+    in_a_group_no_mention_is_needed_and_without_operators_the_bot_goes_on,
 }
 
 const DESK: i64 = -50;
@@ -185,7 +188,7 @@ async fn if_nobody_comes_there_is_one_reminder_and_the_bot_goes_on(stage: Stage<
 
 async fn an_operator_learns_what_did_not_arrive(stage: Stage<impl Platform>) {
     let mut stage = with_operators(stage);
-    stage.set("budget.daily_tokens = 0");
+    stage.set("budget.daily_tokens = 0\nadmin.show_text = true");
     let (_bot, platform) = (stage.start().await, &stage.platform);
     stage.say("hello");
     let relay = stage.hears("limit on spending").await;
@@ -195,6 +198,68 @@ async fn an_operator_learns_what_did_not_arrive(stage: Stage<impl Platform>) {
     assert_eq!(stage.hears("did not reach them").await.chat, relay.chat);
     platform.edit(reply, "Hello again");
     stage.hears("Edits are not passed on").await;
+    let relays =
+        |chats: &Chats| chats.sent.iter().filter(|sent| sent.text.contains("› hello")).count();
+    platform.chats().until(|chats| relays(chats) == 2).await;
+    assert!(stage.cli("transcript 1").await.contains("unseen: it could not be delivered"));
+    assert!(!stage.cli("why 8").await.contains("Hello"));
+}
+
+async fn a_refused_relay_is_answered_by_no_reply(stage: Stage<impl Platform>) {
+    let stage = with_operators(stage);
+    let (_bot, platform) = (stage.start().await, &stage.platform);
+    stage.say("/human");
+    let relay = stage.hears("asked for a person").await;
+    stage.hears("A person will answer").await;
+    stage.fail_next_send(Fault::Blocked);
+    stage.say("unheard");
+    stage.hears("chat cannot be reached").await;
+    platform.reply(&relay, at_desk(platform, 8, "/forget erases your data"));
+    assert_eq!(stage.hears("erases your data").await.chat, 1);
+    platform.reply(&relay, at_desk(platform, 8, "/resume"));
+    stage.hears("Re: unheard").await;
+}
+
+async fn an_operators_words_all_go_before_the_bots(stage: Stage<impl Platform>) {
+    let stage = with_operators(stage);
+    let (_bot, platform) = (stage.start().await, &stage.platform);
+    stage.say("refund");
+    stage.say("/human");
+    let relay = stage.hears("asked for a person").await;
+    stage.hears("A person will answer").await;
+    stage.fail_next_send(Fault::Flood);
+    for text in ["No refund", "Sorry", "Goodbye", "/resume"] {
+        platform.reply(&relay, at_desk(platform, 8, text));
+    }
+    stage.hears("The bot has").await;
+    stage.chat("why not").await;
+    let told: Vec<_> = sent_to(platform, 1).into_iter().map(|sent| sent.text).collect();
+    assert!(
+        told.ends_with(
+            &["Goodbye", "The bot is answering you again.", "Re: why not"].map(String::from)
+        ),
+        "{told:?}"
+    );
+    assert!(stage.model.asked("why not").await.to_string().contains("No refund"));
+}
+
+async fn in_a_group_no_mention_is_needed_and_without_operators_the_bot_goes_on(
+    stage: Stage<impl Platform>,
+) {
+    let mut stage = with_operators(stage);
+    stage.set("groups.follow_up = '0s'");
+    let (bot, chat) = (stage.start().await, desk(&stage.platform) * 2);
+    let post = |text, mentions_bot| Post { chat, mentions_bot, ..Post::private(1, text) };
+    stage.platform.post(post("/human", true));
+    stage.hears("asked for a person").await;
+    stage.platform.post(post("order 17", false));
+    assert_eq!(stage.hears("order 17").await.chat, desk(&stage.platform));
+    bot.stop().await;
+
+    stage.unset("handoff.to");
+    let _bot = stage.start().await;
+    stage.platform.post(post("anybody", true));
+    assert_eq!(stage.hears("anybody").await.chat, chat);
 }
 
 async fn an_owners_private_chat_serves_for_both(stage: Stage<impl Platform>) {
@@ -209,6 +274,21 @@ async fn an_owners_private_chat_serves_for_both(stage: Stage<impl Platform>) {
     stage.model.asked("and this").await;
     platform.reply(&relay, Post::private(9, "for the customer"));
     assert_eq!(stage.hears("for the customer").await.chat, 1);
+}
+
+#[tokio::test]
+async fn retry_does_not_undo_an_operators_answer() {
+    let stage = with_operators(Stage::discord().await);
+    let (_bot, platform) = (stage.start().await, &stage.platform);
+    stage.say("/human");
+    stage.say("refund");
+    let relay = stage.hears("refund").await;
+    platform.reply(&relay, at_desk(platform, 8, "No"));
+    platform.reply(&relay, at_desk(platform, 8, "/resume"));
+    stage.hears("answering you again").await;
+    stage.say("/stop");
+    stage.say("/retry");
+    stage.hears("nothing to try again").await;
 }
 
 #[tokio::test]
@@ -284,9 +364,17 @@ async fn a_business_account_is_answered_until_its_owner_writes() {
     write_in_business_chat(telegram, 6, 1, json!({ "text": "taken back" }));
     write_in_business_chat(telegram, 7, 1, json!({ "text": "and Monday" }));
     telegram.push(json!({ "deleted_business_messages": { "business_connection_id": "link", "chat": { "id": 1 }, "message_ids": [6] } }));
+    write_in_business_chat(telegram, 8, 9, json!({ "text": "a slip" }));
+    telegram.push(json!({ "deleted_business_messages": { "business_connection_id": "link", "chat": { "id": 1 }, "message_ids": [8] } }));
+    write_in_business_chat(telegram, 9, 1, json!({ "text": "and Friday" }));
     telegram.post(Post::private(9, "/resume telegram:1@business:9"));
-    assert_eq!(stage.hears("Monday").await.text, "Re: and Monday");
-    assert!(stage.model.asked("Monday").await.to_string().contains("Until two"));
+    assert_eq!(stage.hears("Friday").await.text, "Re: and Friday");
+    let prompt = stage.model.asked("Friday").await.to_string();
+    assert!(
+        prompt.contains("Until two")
+            && !prompt.contains("taken back")
+            && !prompt.contains("a slip")
+    );
     assert_eq!(sent_to(telegram, 1).len(), 2);
 }
 

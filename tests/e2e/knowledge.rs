@@ -51,7 +51,7 @@ async fn passages_reach_the_first_prompt_and_follow_their_file(mut stage: Stage<
     stage.hears("answer 0").await;
 
     put(&mut stage, "prices.csv", prices(772));
-    bot.log.until(|log| log.matches("files are in use").count() == 2).await;
+    bot.log.until(|log| log.matches("files in use").count() == 2).await;
     stage.say("and today?");
     stage.hears("answer 2").await;
     let last = stage.model.asked("and today?").await;

@@ -182,6 +182,7 @@ async fn check_knowledge(folder: &Path) -> Vec<Finding> {
     match knowledge::read(folder).await {
         Ok((shelf, problems)) => {
             let verdict = match shelf.files {
+                0 if problems.is_empty() => Warning(format!("{} is still empty", folder.display())),
                 0 => Failure(format!("{} has no file that can be read", folder.display())),
                 _ => Fine(shelf.size_in_words()),
             };

@@ -8,6 +8,7 @@ use crate::{
     adapters,
     cli::doctor::{check_agent, check_model},
     model::openai::OpenAi,
+    platform::Finding,
     secret,
     settings::{Endpoint, OPENAI, Settings, Source},
 };
@@ -41,16 +42,22 @@ impl Draft<'_> {
     }
 
     async fn set_up_agent(&mut self) -> anyhow::Result<()> {
-        if self.answers.agent_token.is_none() {
+        let is_ours = self.answers.agent_token.is_none();
+        if is_ours {
             self.answers.agent_token = Some(secret::random()?);
         }
         let settings = self.settings()?;
         let agent = settings.agent.context("the agent has no address")?;
         if self.answers.no_check {
-            Ok(())
-        } else {
-            pass("agent", vec![check_agent(&agent, settings.admin.listen).await])
+            return Ok(());
         }
+        let finding = match check_agent(&agent, settings.admin.listen).await {
+            Finding::Failure(cause) if is_ours && cause.contains("agent.token") => Finding::Warning(
+                "it does not know the new token yet; give it agent.token from the settings file, and run `lullbot doctor`".into(),
+            ),
+            finding => finding,
+        };
+        pass("agent", vec![finding])
     }
 
     async fn set_up_model(&mut self) -> anyhow::Result<()> {

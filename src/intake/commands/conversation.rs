@@ -8,7 +8,8 @@ use crate::{
     notices,
     phrases::Phrase,
     records::{
-        conversations, effects, history,
+        conversations::{self, Conversation},
+        effects, history,
         messages::{self, New, Outcome},
         outbox::{Notice, Syntax},
         timers,
@@ -55,7 +56,7 @@ pub fn retry(tx: &Tx, call: &Call) -> Response {
         return call.says(Phrase::NothingToRetry);
     };
     let mut covered = messages::of_turn(tx, call.id, turn)?;
-    covered.retain(|message| !message.is_erased());
+    covered.retain(|message| !message.is_erased() && message.outcome != Outcome::HandedOff);
     if covered.is_empty() {
         return call.says(Phrase::NothingToRetry);
     }
@@ -68,7 +69,10 @@ pub fn retry(tx: &Tx, call: &Call) -> Response {
 }
 
 pub fn resend(tx: &Tx, call: &Call) -> Response {
-    let is_being_erased = conversations::get(tx, call.id)?.is_being_erased;
+    let Conversation { is_being_erased, is_with_people, .. } = conversations::get(tx, call.id)?;
+    if is_with_people {
+        return call.says(Phrase::AlreadyHandedOff);
+    }
     let Some(answer) = history::last_answer(tx, call.id)?.filter(|_| !is_being_erased) else {
         return call.says(Phrase::NothingToResend);
     };

@@ -14,6 +14,7 @@ use crate::{
     access::Standing,
     bot::Bot,
     ids::{ConversationId, StoredId, Subject},
+    notices::relay,
     phrases::{Phrase, Voice},
     platform::{Event, Incoming, Listing},
     records::{
@@ -170,7 +171,10 @@ pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
         && argument.split_whitespace().count() < 2 && !argument.contains('?');
     let command = name.parse().ok().filter(|command| *command != Command::Unknown);
     let command = command.or((is_word && message.addressed).then_some(Command::Unknown))?;
-    Some((command, argument.trim()))
+    // An operator may begin a sentence to a customer with the command that it explains.
+    let is_a_sentence = argument.split_whitespace().count() > 1 && !command.is_for_operators();
+    (!is_a_sentence || relay::label_replied_to(message).is_none())
+        .then_some((command, argument.trim()))
 }
 
 /// In a group, what belongs to all is for its admins to change.

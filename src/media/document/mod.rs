@@ -35,10 +35,8 @@ pub async fn text(file: Vec<u8>, most_tokens: i64) -> anyhow::Result<String> {
     };
     let output = timeout(MOST_TIME, extract).await.context("the document took too long")??;
     let text = String::from_utf8_lossy(&output.stdout).trim().to_owned();
-    ensure!(
-        output.status.success() && !text.is_empty(),
-        "the document is damaged, locked, or has no text, as a scan has none"
-    );
+    ensure!(output.status.success(), "the document is damaged, or locked with a password");
+    ensure!(!text.is_empty(), "the document has no text, as a scan has none");
     Ok(text)
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use calamine::{Data, Reader, SheetType, SheetVisible};
+use calamine::{Data, Dimensions, Range, Reader, SheetType, SheetVisible, Sheets};
 
 const HIDDEN: &str = " (hidden)";
 
@@ -26,7 +26,15 @@ pub fn text(file: &[u8]) -> anyhow::Result<String> {
     sheets.retain(|sheet| sheet.typ == SheetType::WorkSheet);
     for sheet in sheets {
         let mut rows = csv::Writer::from_writer(Vec::new());
-        for row in workbook.worksheet_range(&sheet.name)?.rows() {
+        let mut cells = workbook.worksheet_range(&sheet.name)?;
+        show_uncalculated(&mut cells, &workbook.worksheet_formula(&sheet.name).unwrap_or_default());
+        let merged = match &mut workbook {
+            Sheets::Xlsx(workbook) => workbook.merge_cells_by_sheet_name(&sheet.name)?,
+            Sheets::Xls(workbook) => workbook.merge_cells_by_sheet_name(&sheet.name)?,
+            _ => Vec::new(),
+        };
+        merged.iter().for_each(|area| spread(&mut cells, area));
+        for row in cells.rows() {
             if row.iter().any(|cell| *cell != Data::Empty) {
                 rows.write_record(row.iter().map(shown))?;
             }
@@ -36,6 +44,30 @@ pub fn text(file: &[u8]) -> anyhow::Result<String> {
         text += &format!("Sheet {}{hidden}:\n{rows}\n", sheet.name);
     }
     Ok(text)
+}
+
+/// A program that writes a formula often leaves its value for a spreadsheet to work out.
+fn show_uncalculated(cells: &mut Range<Data>, formulas: &Range<String>) {
+    let (top, left) = formulas.start().unwrap_or_default();
+    for (row, column, formula) in formulas.used_cells() {
+        let at = (top + row as u32, left + column as u32);
+        if cells.get_value(at) == Some(&Data::Empty) {
+            cells.set_value(at, Data::String(format!("={formula} (not calculated)")));
+        }
+    }
+}
+
+/// A merged cell's value holds for each of its rows and columns. One that has its row to itself is
+/// a title, and is not repeated along it.
+fn spread(cells: &mut Range<Data>, &Dimensions { start, end }: &Dimensions) {
+    let Some((value, last)) = cells.get_value(start).cloned().zip(cells.end()) else { return };
+    let is_filled =
+        |column| cells.get_value((start.0, column)).is_some_and(|cell| *cell != Data::Empty);
+    let is_title = (0..=last.1).all(|column| column == start.1 || !is_filled(column));
+    let right = if is_title { start.1 } else { end.1.min(last.1) };
+    for row in start.0..=end.0.min(last.0) {
+        (start.1..=right).for_each(|column| cells.set_value((row, column), value.clone()));
+    }
 }
 
 fn shown(cell: &Data) -> String {
@@ -64,6 +96,26 @@ mod tests {
     use calamine::{ExcelDateTime, ExcelDateTimeType};
 
     use super::*;
+
+    #[test]
+    fn merged_cells_hold_for_each_row_and_a_formula_with_no_value_shows() {
+        let mut cells = Range::new((0, 0), (2, 2));
+        for (at, text) in [((0, 0), "Hats"), ((1, 0), "Panama"), ((1, 1), "41"), ((2, 1), "47")] {
+            cells.set_value(at, Data::String(text.into()));
+        }
+        show_uncalculated(
+            &mut cells,
+            &Range::from_sparse(vec![calamine::Cell::new((2, 2), "B3*2".into())]).unwrap(),
+        );
+        for (start, end) in [((0, 0), (0, 2)), ((1, 0), (9, 0)), ((1, 1), (1, 2))] {
+            spread(&mut cells, &Dimensions { start, end });
+        }
+        let rows = cells.rows().map(|row| Vec::from_iter(row.iter().map(shown)).join(","));
+        assert_eq!(
+            Vec::from_iter(rows),
+            ["Hats,,", "Panama,41,41", "Panama,47,=B3*2 (not calculated)"]
+        );
+    }
 
     #[test]
     fn cells_read_as_their_owner_sees_them() {

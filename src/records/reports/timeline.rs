@@ -48,8 +48,9 @@ pub struct Answer {
     pub conversation: ConversationId,
     pub role: Role,
     pub text: String,
+    pub is_undelivered: bool,
 }
-from_row!(Answer: at, conversation, role, text);
+from_row!(Answer: at, conversation, role, text, is_undelivered);
 
 pub struct Remark {
     pub at: Time,
@@ -93,7 +94,13 @@ pub fn generations(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Generation
 /// What the bot and the operators have said.
 pub fn answers(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Answer>> {
     let within = "role IN ('bot', 'operator') AND +at >= ?3 AND +at < ?4";
-    latest(tx, filter, "at, conversation_id, role, text FROM entries", (within, "+at"), most)
+    latest(
+        tx,
+        filter,
+        "at, conversation_id, role, text, is_undelivered FROM entries",
+        (within, "+at"),
+        most,
+    )
 }
 
 pub fn remarks(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Remark>> {

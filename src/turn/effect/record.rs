@@ -96,11 +96,11 @@ pub fn enter_in_history(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) -
         })?;
     }
     open.iter().try_for_each(|effect| {
-        let entry = history::append_effect(
+        let entry = history::insert(
             tx,
             effect.history,
             (id, turn),
-            effect.began_at,
+            (Role::Effect, effect.began_at),
             &in_words(effect),
         )?;
         effects::close(tx, effect.id, turn, entry)

@@ -10,7 +10,7 @@ use crate::{
     phrases::Phrase,
     records::{
         conversations,
-        handoffs::{self, HandOff},
+        handoffs::{self, Cause, HandOff},
         journal::{self, Kind},
         leases, messages, timers,
     },
@@ -29,6 +29,10 @@ pub fn attend(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Ended> {
     };
     if !access::standing_in(tx, bot, &conversations::get(tx, id)?)?.is_admitted() {
         resume(tx, bot, id, &open, "as they are blocked", None)?;
+        return ending::release(tx, id, Duration::ZERO);
+    }
+    if bot.settings.handoff.to.is_none() && open.cause != Cause::AccountOwner {
+        resume(tx, bot, id, &open, "as handoff.to is no longer set", Some(Phrase::BotIsBack))?;
         return ending::release(tx, id, Duration::ZERO);
     }
     let (remind_at, resume_at) = deadlines(bot, &open);

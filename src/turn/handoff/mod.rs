@@ -4,12 +4,14 @@
 //! stops before step 3 and calls [`attend`], which relays the burst and sets the timer for the next
 //! reminder or for the bot's return. So a hand-off needs no clock or lock of its own.
 
+mod answer;
 mod attend;
 
 use std::time::Duration;
 
+pub use self::answer::{answer, note_refused_relay, take_back};
 pub(super) use self::attend::attend;
-use super::{Attempt, Ended, Question, effect, ending, held, receive, settle};
+use super::{Attempt, Ended, held, receive, settle};
 use crate::{
     bot::Bot,
     budget,
@@ -20,18 +22,17 @@ use crate::{
     phrases::Phrase,
     records::{
         conflicts::{Conflict, ConflictKind},
-        conversations::{self, Conversation},
+        conversations::Conversation,
         handoffs::{self, Cause, HandOff},
-        history::{self, Role},
         journal::{self, Kind},
         leases,
         ledger::Fate,
         media,
         messages::{self, Outcome},
         outbox::{self, Lane},
-        replies, timers, versions,
+        replies, timers,
     },
-    store::{Lock, Result, Signal, Tx},
+    store::{Result, Signal, Tx},
     time::{HOUR, SECOND},
 };
 
@@ -71,19 +72,33 @@ pub(super) fn from_turn(
 /// Takes the conversation from the bot, whoever has its lease.
 pub fn take_over(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, reason: &str) -> Result<()> {
     if let Some(open) = handoffs::open(tx, id)? {
-        return handoffs::save(tx, id, &HandOff { attended_at: Some(tx.now), ..open });
+        return handoffs::save(tx, id, &attended(tx, open, cause));
     }
     interrupt(tx, bot, id)?;
     begin(tx, bot, id, cause, reason)
 }
 
+/// Once an operator has joined the account's owner, they need relays.
+fn attended(tx: &Tx, open: HandOff, by: Cause) -> HandOff {
+    let cause = if open.cause == Cause::AccountOwner { by } else { open.cause };
+    HandOff { cause, attended_at: Some(tx.now), ..open }
+}
+
 /// Stops the answer under way, and leaves its messages waiting.
 fn interrupt(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
-    // A send cannot be called back. Its holder settles it, or else finds it stale at the gate.
-    if !Defence::Takeover.is_up() || outbox::cut_reply(tx, id)? {
+    if !Defence::Takeover.is_up() {
         return Ok(());
     }
-    match (replies::get(tx, id)?, leases::get(tx, id)?.generation) {
+    let (is_cut, reply) = (outbox::cut_reply(tx, id)?, replies::get(tx, id)?);
+    let is_sending = outbox::is_sending_last_part(tx, id)?;
+    if is_cut && (is_sending || reply.as_ref().is_some_and(|reply| reply.progress.begun)) {
+        journal::add(tx, id, Kind::Cut, "", "")?;
+    }
+    // A send cannot be called back. Its holder settles it, or else finds it stale at the gate.
+    if is_sending {
+        return Ok(());
+    }
+    match (reply, leases::get(tx, id)?.generation) {
         (Some(reply), _) if reply.progress.begun => {
             settle::conclude(tx, bot, id, reply.covers, &reply, Outcome::Answered)?;
             let detail = "a person took over, so the rest of the reply was not sent";
@@ -138,46 +153,6 @@ fn is_relayed(bot: &Bot, hand_off: &HandOff) -> bool {
     bot.settings.handoff.to.is_some() && hand_off.cause != Cause::AccountOwner
 }
 
-/// Puts an operator's words in the history, as the answer to all that they had been shown. If the
-/// bot had the conversation, they take it over.
-pub fn answer(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, words: &str) -> Result<()> {
-    let conversation = conversations::get(tx, id)?;
-    tx.lock_all(
-        ending::locks_to_cancel(tx, &[id])?
-            .into_iter()
-            .chain([Lock::History(conversation.history)]),
-    )?;
-    if !conversation.is_with_people {
-        interrupt(tx, bot, id)?;
-    }
-    let shown = match (cause, outbox::unrelayed_after(tx, id)?) {
-        (Cause::AccountOwner, _) => versions::get(tx, id)?.current,
-        (_, Some(version)) => version,
-        (_, None) => handoffs::latest(tx, id)?.map_or(Version(0), |last| last.relayed),
-    };
-    let question =
-        Question::for_history(tx, bot, &conversation, messages::covered(tx, id, shown)?)?;
-    let mut turn = (id, Version(0));
-    if let Some(asked_at) = messages::conclude(tx, id, shown, Outcome::HandedOff)? {
-        turn.1 = shown;
-        versions::mark_answered(tx, id, shown)?;
-        if let Some(question) = question {
-            history::append(tx, conversation.history, turn, (Role::Person, asked_at), &question)?;
-        }
-        effect::enter_in_history(tx, bot, id, shown)?;
-    }
-    history::append(tx, conversation.history, turn, (Role::Operator, tx.now), words)?;
-    if !conversation.is_with_people {
-        begin(tx, bot, id, cause, "")?;
-    }
-    let Some(open) = handoffs::open(tx, id)? else { return Ok(()) };
-    // Nobody was kept waiting by a hand-off that an operator began.
-    if !open.is_answered && conversation.is_with_people {
-        journal::add(tx, id, Kind::Attended, &note_wait(tx, &open, "answered"), "")?;
-    }
-    handoffs::save(tx, id, &HandOff { attended_at: Some(tx.now), is_answered: true, ..open })
-}
-
 /// Gives the conversation back to the bot, which answers what nobody did. `by` is for the journal.
 pub fn resume(
     tx: &Tx,
@@ -197,8 +172,7 @@ pub fn resume(
         notices::say(tx, bot, id, phrase)?;
     }
     messages::waiting(tx, id)?.iter().try_for_each(|message| media::want(tx, message.row))?;
-    // A new timer, since the time with people must not count towards `max_stall`. Its window lets
-    // the notice leave first.
+    // A new timer, since the time with people must not count towards `max_stall`.
     timers::delete(tx, id)?;
     receive::open_window(tx, bot, id, SECOND).map(drop)
 }
@@ -216,6 +190,12 @@ pub(super) fn outlast_cancel(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<(
         receive::open_window(tx, bot, id, Duration::ZERO)?;
     }
     Ok(())
+}
+
+pub(super) fn has_words_on_their_way(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<bool> {
+    Ok(bot.settings.handoff.to.is_some()
+        && outbox::first(tx, id, Lane::Notice)?.is_some()
+        && handoffs::latest(tx, id)?.is_some())
 }
 
 /// Whether a relay of the conversation has yet to leave.

@@ -24,7 +24,9 @@ pub fn placed(excerpts: &Excerpts) -> (String, String) {
         ),
     };
     (
-        format!("\n\nA turn may come with passages from the owner's documents. {ABOUT_DOCUMENTS}"),
+        format!(
+            "\n\nA turn may come with passages from the owner's documents: only the best matches, so a list may be incomplete. {ABOUT_DOCUMENTS}"
+        ),
         passages,
     )
 }
