@@ -174,6 +174,7 @@ pub enum Phrase {
     NoteContested,
     InDoubt,
     RequestInDoubt,
+    EditTooLate,
     Restored,
     Away,
     Queued,

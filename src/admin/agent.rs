@@ -52,6 +52,12 @@ pub async fn send_later(
         .ok_or(Problem(StatusCode::NOT_FOUND, "there is no such route".into()))?
         .to_owned();
     let text = files::text(&body).map_err(Problem::bad_request)?;
+    let is_json = headers
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+    let fields = serde_json::from_str::<Value>(&text).ok().filter(|_| is_json).unwrap_or_default();
+    // In the forms of an answer, too.
+    let text = fields["output"].as_str().or(fields["text"].as_str()).map_or(text, String::from);
     if text.trim().is_empty() {
         return Err(Problem::bad_request("the body is empty; send the message's Markdown"));
     }

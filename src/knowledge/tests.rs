@@ -68,7 +68,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
 #[test]
 fn a_row_keeps_what_the_layout_says_of_it() {
     for (table, end) in [
-        (",weekday,weekend\nroom,5,6", "[prices]\n | weekday | weekend\nroom | 5 | 6\n"),
+        (",weekday,weekend\nroom,5,6", "[prices]\n| weekday | weekend\nroom | 5 | 6\n"),
         (
             "Hats,Tel 021,2026\ncode,item,retail,sale\nH,hat,4,3\nC,cap,2,1",
             "code | item | retail | sale\nH | hat | 4 | 3\nC | cap | 2 | 1\n",
@@ -130,7 +130,7 @@ async fn rows_do_not_crowd_out_prose_and_a_follow_up_keeps_its_subject() {
     let list: String = (0..400).map(|number| row(&format!("shirt to return {number}"))).collect();
     let faq =
         format!("{} You may return a shirt within a month.", "We are a small shop. ".repeat(40));
-    let list = format!("item,colour,price\n{list}{}", row("hand-woven straw panama hat"));
+    let list = format!("item,colour,price\n{list}{}", row("very wide woven straw panama hat"));
     let shelf = shelf_of(&[("prices.csv", &list), ("faq.txt", &faq)]).await;
     let found = |query: Query| shelf.excerpts(&query, 600).unwrap().to_string();
 

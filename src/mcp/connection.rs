@@ -21,7 +21,7 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
-use super::{Called, Server, State, Tool, process::Process};
+use super::{Called, Server, State, Tool, answers, process::Process};
 use crate::{
     files, net,
     secret::Secret,
@@ -43,6 +43,8 @@ pub struct Connection {
     /// Has the list of tools read again, which also shows whether the server is alive.
     recheck: Arc<Notify>,
 }
+
+type Session = RunningService<RoleClient, Client>;
 
 struct Client(Arc<Notify>);
 
@@ -108,7 +110,8 @@ impl Connection {
 
     async fn run(&self, process: &mut Option<Process>) -> anyhow::Result<std::convert::Infallible> {
         let late = |_| anyhow!("it did not answer in time");
-        let service = timeout(LONGEST_START, self.connect(process)).await.map_err(late)??;
+        let service =
+            timeout(LONGEST_START, self.connect_either_way(process)).await.map_err(late)??;
         let peer = service.peer().clone();
         let keep_listing = async {
             loop {
@@ -136,15 +139,22 @@ impl Connection {
         }
     }
 
+    /// Some older programs end at the first request of the newer handshake.
+    async fn connect_either_way(&self, process: &mut Option<Process>) -> anyhow::Result<Session> {
+        let preferred_versions = vec![ProtocolVersion::LATEST];
+        let newest = ClientLifecycleMode::Auto { preferred_versions, legacy_version: None };
+        let connected = self.connect(process, newest).await;
+        let Some(ended) = process.take_if(|_| connected.is_err()) else { return connected };
+        ended.end().await;
+        self.connect(process, ClientLifecycleMode::Initialize).await
+    }
+
     async fn connect(
         &self,
         process: &mut Option<Process>,
-    ) -> anyhow::Result<RunningService<RoleClient, Client>> {
+        lifecycle: ClientLifecycleMode,
+    ) -> anyhow::Result<Session> {
         let client = Client(self.recheck.clone());
-        let lifecycle = ClientLifecycleMode::Auto {
-            preferred_versions: vec![ProtocolVersion::LATEST],
-            legacy_version: None,
-        };
         let service = match (&self.settings.command, &self.settings.url) {
             (Some(command), _) => {
                 let (started, pipes) = Process::start(command, &self.settings, &self.folder)?;
@@ -172,21 +182,8 @@ impl Connection {
         service.map_err(|error| anyhow!("it could not be connected to: {error}"))
     }
 
-    /// Servers quote what they were given.
     fn without_secrets(&self, text: &str) -> String {
-        let is_secret = |name: &str| {
-            ["KEY", "TOKEN", "SECRET", "PASS", "AUTH"]
-                .iter()
-                .any(|word| name.to_uppercase().contains(word))
-        };
-        let env = self.settings.env.iter().flatten().filter(|(name, _)| is_secret(name));
-        let values = env
-            .chain(self.settings.headers.iter().flatten())
-            .filter_map(|(_, value)| value.expose().split(' ').next_back());
-        let secrets = values
-            .chain(self.settings.url.iter().map(|url| url.0.as_str()))
-            .filter(|value| value.len() >= 8);
-        secrets.fold(text.into(), |text: String, secret| text.replace(secret, "[hidden]"))
+        answers::without_secrets(&self.settings, text)
     }
 }
 
@@ -223,12 +220,15 @@ impl Server for Connection {
         let unanswered = Recheck(Some(&self.recheck));
         let called = match peer.call_tool_once(request).await {
             Ok(CallToolResponse::Complete(result)) if result.is_error == Some(true) => {
-                Called::Failed(self.without_secrets(&text_of(&json!(result))))
+                Called::Failed(self.without_secrets(&answers::text_of(&json!(result))))
             }
             Ok(CallToolResponse::Complete(result)) => {
-                Called::Done(self.without_secrets(&text_of(&json!(result))))
+                Called::Done(self.without_secrets(&answers::text_of(&json!(result))))
             }
             Ok(_) => Called::Unknown("its server asked for more, which the bot cannot give".into()),
+            Err(ServiceError::McpError(error)) if answers::is_timeout(&error) => {
+                Called::Unknown("its server gave up waiting for the result".into())
+            }
             Err(ServiceError::McpError(error)) => {
                 Called::Failed(self.without_secrets(&error.message))
             }
@@ -261,24 +261,5 @@ fn never_arrived(error: &(dyn std::error::Error + Send + Sync + 'static)) -> boo
     match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
         Some(StreamableHttpError::Client(error)) => error.is_connect(),
         other => matches!(other, Some(StreamableHttpError::SessionExpired)),
-    }
-}
-
-/// A result in words. What is not text is named.
-fn text_of(result: &Value) -> String {
-    let of_block = |block: &Value| match [&block["text"], &block["resource"]["text"], &block["uri"]]
-        .into_iter()
-        .find_map(Value::as_str)
-    {
-        Some(text) => text.to_owned(),
-        None => {
-            format!("[{}, which you cannot open]", block["type"].as_str().unwrap_or("something"))
-        }
-    };
-    let blocks: Vec<_> = result["content"].as_array().into_iter().flatten().map(of_block).collect();
-    match &result["structuredContent"] {
-        _ if !blocks.is_empty() => blocks.join("\n"),
-        Value::Null => "(no output)".into(),
-        structured => structured.to_string(),
     }
 }

@@ -1,5 +1,6 @@
 //! Tool servers that speak MCP, behind one small trait.
 
+mod answers;
 mod connection;
 mod process;
 

@@ -89,6 +89,6 @@ impl Process {
         // `wait` closes each one's input first.
         let _ = tokio::join!(self.guard.wait(), self.server.wait());
         let stderr = String::from_utf8_lossy(&self.stderr.lock()).into_owned();
-        stderr.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default().into()
+        stderr.lines().rfind(|line| line.contains(char::is_alphabetic)).unwrap_or_default().into()
     }
 }

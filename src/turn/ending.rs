@@ -139,6 +139,11 @@ pub(super) fn set_back(
         {
             end_in_doubt(tx, bot, attempt, (*covers, cause), waste)
         }
+        Setback::Failure(failure)
+            if failure.spent >= ATTEMPTS && effect::is_committed(tx, bot, attempt)? =>
+        {
+            end_in_doubt(tx, bot, attempt, (attempt.covers, &failure.cause), waste)
+        }
         Setback::Failure(failure) if is_fresh => fail(tx, bot, attempt, failure, waste),
         Setback::Outage { has_other } if is_fresh => {
             versions::set_attempts(tx, id, number - 1)?;

@@ -2,7 +2,7 @@
 //! only correct the history.
 
 use super::{
-    Question,
+    Question, effect,
     receive::{open_window, requeue},
 };
 
@@ -10,7 +10,8 @@ use crate::{
     bot::Bot,
     debounce,
     ids::{ConversationId, MessageId, Version},
-    media,
+    media, notices,
+    phrases::Phrase,
     platform::{Address, Receipt},
     records::{
         conversations, history,
@@ -32,6 +33,7 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
     messages::rewrite(tx, stored.row, &message.text, message.revision)?;
     let adds_mention = matches!(stored.outcome, Outcome::Overheard | Outcome::Silent)
         && new.addressed
+        && !stored.addressed
         && tx.now.since(message.sent_at) < MINUTE * 10;
     if adds_mention {
         messages::mark_addressed(tx, stored.row)?;
@@ -43,6 +45,11 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
     journal::add(tx, stored.conversation, Kind::Edit, "", "")?;
     match stored.turn {
         Some(turn) if !adds_mention => correct_history(tx, bot, stored.conversation, turn)?,
+        // Asked again, the agent would act twice.
+        None if effect::has_committed_to(tx, bot, stored)? => {
+            notices::say(tx, bot, stored.conversation, Phrase::EditTooLate)?;
+            return Ok(Receipt::Noticed);
+        }
         _ => {
             let mut rhythm = people::get(tx, &bot.id().subject(&message.sender))?.rhythm;
             let window = bot.window(&message.into(), &mut rhythm);

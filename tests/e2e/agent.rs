@@ -21,6 +21,7 @@ on_both_stores! {
     a_crash_does_not_run_the_agent_again,
     a_safe_call_is_repeated_with_its_key,
     it_may_stay_silent_and_write_later,
+    no_edit_has_a_committed_message_asked_again,
 }
 
 fn set_up(stage: &mut Stage<impl Platform>, url: &str) {
@@ -139,6 +140,29 @@ async fn a_crash_does_not_run_the_agent_again(mut stage: Stage<impl Platform>) {
     assert!(stage.conflict_kinds().await.contains(&"in_doubt".into()));
 }
 
+async fn no_edit_has_a_committed_message_asked_again(mut stage: Stage<impl Platform>) {
+    let (agent, _bot, admin) = start(&mut stage).await;
+    let message = stage.say("book Friday");
+    assert_eq!(commit(&admin, &agent.call(0).await).await, 200);
+    stage.platform.edit(message, "book Friday please");
+    stage.hears("edit came too late").await;
+    agent.answer(0, StatusCode::NOT_FOUND).await;
+    stage.hears("can't tell whether").await;
+
+    let message = stage.say("book Monday");
+    let call = agent.call(1).await;
+    assert_eq!(commit(&admin, &call).await, 200);
+    agent.answer(1, StatusCode::NO_CONTENT).await;
+    while outcome(&admin, &call).await != "silent" {}
+    stage.platform.edit(message, "book Monday please");
+    stage.say("thanks");
+    let next = agent.call(2).await;
+    assert_eq!(
+        (&next["chatInput"], &next["history"][0]["committed"]),
+        (&json!("thanks"), &json!(true))
+    );
+}
+
 async fn a_safe_call_is_repeated_with_its_key(mut stage: Stage<impl Platform>) {
     stage.set("agent.safe_to_repeat = true");
     let (agent, bot, _) = start(&mut stage).await;
@@ -168,6 +192,9 @@ async fn it_may_stay_silent_and_write_later(mut stage: Stage<impl Platform>) {
         assert_eq!(later(to, "one", text).await, expected);
     }
     stage.hears("Shipped").await;
+    let as_json = as_agent(&admin, "POST", "/api/conversations/telegram:1/messages");
+    assert_eq!(status(as_json.json(&json!({ "text": "On its way" }))).await, 202);
+    assert_eq!(stage.hears("On its way").await.text, "On its way");
     stage.say("it is broken");
     let call = agent.answer(1, Json(json!({ "hand_off": "a refund" }))).await;
     assert!(call["history"].to_string().contains("Shipped"));

@@ -17,6 +17,7 @@ const NOT_WAITING: [&str; 2] = ["Workflow was started", "Workflow got started."]
 /// `is_json` is what its label says. Anything else may still be JSON in one of our forms.
 pub fn read(body: &str, is_json: bool) -> Result<Said, Fault> {
     let body = body.trim();
+    let is_json = is_json || body.starts_with(r#"{"type":"begin""#);
     let values: Result<Vec<Value>, _> =
         serde_json::Deserializer::from_str(body).into_iter().collect();
     let said = match values.as_deref() {
@@ -147,6 +148,7 @@ mod tests {
             (r#"{"reply": "Hello"}"#, true, "no `output`"),
             (r#"{"output": "Hel"#, true, "cut off"),
             (&stream(""), true, "cut off"),
+            (&stream("{\"ty"), false, "cut off"),
             (&stream(r#"{"type":"error"}"#), true, "an error"),
             ("<!DOCTYPE html><html>", false, "web page"),
         ] {

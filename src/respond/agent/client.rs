@@ -84,6 +84,11 @@ impl Http {
             header("content-type").contains("json"),
             header("lullbot-tokens").trim().parse().unwrap_or(0),
         );
+        if header("content-type").contains("event-stream") {
+            return Err(Fault::Unusable(
+                "it is server-sent events; answer with the whole text".into(),
+            ));
+        }
         let body = net::collect_limited(response.bytes_stream(), LARGEST_ANSWER).await.map_err(
             |error| match error {
                 DownloadError::TooLarge => {

@@ -80,7 +80,15 @@ impl Responder for AgentResponder {
                 }
                 Err(Setback::Outage { has_other: false })
             }
-            Err(fault) => Err(self.judge(ask, fault).await),
+            Err(fault) => {
+                if matches!(fault, Fault::TurnedAway(_))
+                    && !self.settings.interruptible
+                    && repeated.is_none()
+                {
+                    ask.undo_commit().await?;
+                }
+                Err(self.judge(ask, fault).await)
+            }
         }
     }
 

@@ -15,7 +15,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 pub(super) use self::record::{
-    doubt_abandoned, enter_in_history, is_committed, is_under_way, locks,
+    doubt_abandoned, enter_in_history, has_committed_to, is_committed, is_under_way, locks,
 };
 pub use self::record::{doubt_overdue, in_words};
 use super::{Ask, Attempt, Setback, Step, ending, gate};
@@ -32,6 +32,8 @@ use crate::{
     },
     store::{Result, Tx},
 };
+
+const REPLAYED: &str = "\n[Not run again: this is the result of your earlier, identical call. If a later call has undone that, ask the person to confirm in a new message.]";
 
 enum Verdict {
     Begun(EffectId),
@@ -61,7 +63,7 @@ impl Ask<'_> {
         };
         let id = match self.pass_gate(action).await? {
             Verdict::Begun(id) => id,
-            Verdict::Earlier(effect) => return Ok(record::told(effect.outcome, &effect.result)),
+            Verdict::Earlier(effect) => return Ok(record::told(effect.outcome, &effect.result) + REPLAYED),
             Verdict::Overtaken => return Ok("Refused, and not run: the person has written again. Tell them that it is not done yet.".into()),
             Verdict::ToolInDoubt => return Ok("Refused, and not run: this tool's last call may or may not have taken effect. Tell the person so.".into()),
         };

@@ -10,7 +10,7 @@ use crate::{
         effects::{self, Effect, Outcome},
         history::{self, Role},
         journal::{self, Kind},
-        messages,
+        messages::{self, Stored},
     },
     store::{Lock, Result, Tx},
     time::SECOND,
@@ -73,6 +73,16 @@ pub fn is_committed(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<bool> {
     Ok(bot.settings.agent.is_some()
         && Defence::CommitSeals.is_up()
         && effects::open(tx, attempt.conversation)?.iter().any(is_it))
+}
+
+/// The same for a question that holds this waiting message.
+pub fn has_committed_to(tx: &Tx, bot: &Bot, message: &Stored) -> Result<bool> {
+    let id = message.conversation;
+    let open = if bot.settings.agent.is_some() { effects::open(tx, id)? } else { Vec::new() };
+    let Some(commit) = open.iter().rfind(|effect| effect.outcome == Outcome::Committed) else {
+        return Ok(false);
+    };
+    Ok(messages::covered(tx, id, commit.covers)?.iter().any(|covered| covered.row == message.row))
 }
 
 /// What [`enter_in_history`] will lock.

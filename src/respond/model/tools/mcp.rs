@@ -58,19 +58,21 @@ impl<'a> McpTools<'a> {
                     offered.iter().any(|other| other.name == name)
                 });
                 let definition = define(&name, tool);
-                most_tokens -= tokens::of_tools(std::slice::from_ref(&definition));
+                let size = tokens::of_tools(std::slice::from_ref(&definition));
+                if size > most_tokens {
+                    left_out += 1;
+                    continue;
+                }
+                most_tokens -= size;
                 let (own_name, is_read_only) =
                     (tool.name.clone(), tool.is_read_only(server.settings()));
-                match most_tokens {
-                    0.. => offered.push(Offered {
-                        name,
-                        definition,
-                        server: server.clone(),
-                        own_name,
-                        is_read_only,
-                    }),
-                    _ => left_out += 1,
-                }
+                offered.push(Offered {
+                    name,
+                    definition,
+                    server: server.clone(),
+                    own_name,
+                    is_read_only,
+                });
             }
             if left_out > 0 {
                 tracing::warn!(
