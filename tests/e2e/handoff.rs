@@ -361,15 +361,13 @@ async fn a_business_account_is_answered_until_its_owner_writes() {
     write_in_business_chat(telegram, 5, 9, json!({ "text": "Until two" }));
     stage.model.state.until(|calls| calls.hang_ups == 1).await;
     stage.model.release();
-    write_in_business_chat(telegram, 6, 1, json!({ "text": "taken back" }));
-    write_in_business_chat(telegram, 7, 1, json!({ "text": "and Monday" }));
-    telegram.push(json!({ "deleted_business_messages": { "business_connection_id": "link", "chat": { "id": 1 }, "message_ids": [6] } }));
-    write_in_business_chat(telegram, 8, 9, json!({ "text": "a slip" }));
-    telegram.push(json!({ "deleted_business_messages": { "business_connection_id": "link", "chat": { "id": 1 }, "message_ids": [8] } }));
-    write_in_business_chat(telegram, 9, 1, json!({ "text": "and Friday" }));
+    write_in_business_chat(telegram, 6, 9, json!({ "text": "a slip" }));
+    write_in_business_chat(telegram, 7, 1, json!({ "text": "taken back" }));
+    write_in_business_chat(telegram, 8, 1, json!({ "text": "and Monday" }));
+    telegram.push(json!({ "deleted_business_messages": { "business_connection_id": "link", "chat": { "id": 1 }, "message_ids": [6, 7] } }));
     telegram.post(Post::private(9, "/resume telegram:1@business:9"));
-    assert_eq!(stage.hears("Friday").await.text, "Re: and Friday");
-    let prompt = stage.model.asked("Friday").await.to_string();
+    assert_eq!(stage.hears("Monday").await.text, "Re: and Monday");
+    let prompt = stage.model.asked("Monday").await.to_string();
     assert!(
         prompt.contains("Until two")
             && !prompt.contains("taken back")
