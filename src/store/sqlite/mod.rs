@@ -48,8 +48,7 @@ impl Sqlite {
             }
             IfMissing::Fail => {}
         }
-        upgrade::upgrade(path)?;
-        let connection = connect(path)?;
+        let connection = upgrade::connect_upgraded(path)?;
         let (requests, waiting) = flume::unbounded();
         let own_path = path.to_owned();
         let writer = thread::spawn(move || serve(&own_path, connection, &waiting));

@@ -9,25 +9,33 @@ use crate::store::{Result, StoreError, migrations};
 
 /// In WAL mode every open connection holds a shared lock on the file, even while it is idle. So an
 /// exclusive lock can be had only when no other process has the database open.
-pub fn upgrade(path: &Path) -> Result<()> {
+pub fn connect_upgraded(path: &Path) -> Result<Connection> {
     let mut connection = connect(path)?;
     match format_of(&connection)? {
-        migrations::FORMAT => Ok(()),
-        0 => migrate(&mut connection),
+        migrations::FORMAT => Ok(connection),
+        0 => migrate(&mut connection).map(|()| connection),
         _ => {
             connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
             migrate(&mut connection).map_err(|error| match error {
                 StoreError::Locked => StoreError::InUse(users_of(path)),
                 error => error,
-            })
+            })?;
+            // That gives the lock up.
+            drop(connection);
+            connect(path)
         }
     }
 }
 
 pub fn migrate(connection: &mut Connection) -> Result<()> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    for migration in migrations::after(format_of(&transaction)?)? {
-        transaction.execute_batch(migration.sqlite)?;
+    match format_of(&transaction)? {
+        0 => transaction.execute_batch(migrations::SQLITE_SCHEMA)?,
+        format => {
+            for migration in migrations::after(format)? {
+                transaction.execute_batch(migration.sqlite)?;
+            }
+        }
     }
     transaction.pragma_update(None, "user_version", migrations::FORMAT)?;
     Ok(transaction.commit()?)

@@ -1,0 +1,445 @@
+-- The tables as they are after every migration. A new SQLite database is made from this file, which is
+-- much quicker than altering its tables, and a test holds the two ways to one result.
+--
+-- Times are Unix milliseconds, flags are 0 or 1, and money is in billionths of the owner's currency.
+
+CREATE TABLE histories (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    room_id INTEGER NOT NULL,
+    began_at INTEGER NOT NULL,
+    -- Raised by whatever rewrites the past, so that a summary made before it is refused.
+    version INTEGER NOT NULL DEFAULT 0,
+    summary TEXT NOT NULL DEFAULT '',
+    summarised_through INTEGER NOT NULL DEFAULT 0,
+    -- How often somebody in it has used /forget.
+    erasures INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX histories_by_room ON histories (room_id);
+
+CREATE TABLE rooms (
+    id INTEGER PRIMARY KEY,
+    bot TEXT NOT NULL,
+    chat TEXT NOT NULL,
+    topic TEXT NOT NULL,
+    server TEXT,
+    is_group INTEGER NOT NULL,
+    history_id INTEGER NOT NULL,
+    -- The id that this chat had before its platform moved it.
+    former_chat TEXT,
+    -- The chat whose rules this one inherits.
+    parent_chat TEXT,
+    persona TEXT,
+    model TEXT,
+    -- Every message up to this one is stored. Only for platforms that replay nothing.
+    caught_up_to INTEGER,
+    restored INTEGER NOT NULL DEFAULT 0,
+    away_told_at INTEGER,
+    title TEXT NOT NULL DEFAULT '',
+    -- What the platform needs in order to write in this room, if its address is not enough.
+    via TEXT,
+    UNIQUE (bot, chat, topic)
+) STRICT;
+CREATE INDEX rooms_by_former_chat ON rooms (bot, former_chat) WHERE former_chat IS NOT NULL;
+
+CREATE TABLE people (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    language TEXT,
+    minute_began_at INTEGER NOT NULL DEFAULT 0,
+    minute_count INTEGER NOT NULL DEFAULT 0,
+    limited_at INTEGER,
+    told_stranger INTEGER NOT NULL DEFAULT 0,
+    last_message_at INTEGER,
+    last_window INTEGER NOT NULL,
+    -- A person's rhythm, as the fitted window reads it. The rates are in millionths.
+    rate_4s INTEGER NOT NULL DEFAULT 30000,
+    rate_8s INTEGER NOT NULL DEFAULT 80000,
+    rate_15s INTEGER NOT NULL DEFAULT 150000,
+    gaps_seen INTEGER NOT NULL DEFAULT 0,
+    place_in_burst INTEGER NOT NULL DEFAULT 0,
+    -- What admins know people and groups by: a full name with its @username, and a title.
+    known_as TEXT NOT NULL DEFAULT '',
+    seen_at INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE conversations (
+    id INTEGER PRIMARY KEY,
+    room_id INTEGER NOT NULL,
+    person TEXT NOT NULL,
+    label TEXT NOT NULL,
+    -- The roles that the person had at their last message, with spaces between them.
+    roles TEXT NOT NULL DEFAULT '',
+    UNIQUE (person, room_id)
+) STRICT;
+CREATE INDEX conversations_by_room ON conversations (room_id);
+
+CREATE TABLE messages (
+    id INTEGER PRIMARY KEY,
+    room_id INTEGER NOT NULL,
+    platform_id INTEGER NOT NULL,
+    conversation_id INTEGER NOT NULL,
+    outcome TEXT NOT NULL,
+    -- The conversation's version when the message was last stored or edited.
+    version INTEGER NOT NULL DEFAULT 0,
+    -- NULL while it waits, then the version that its turn covered. 0 if it had no turn.
+    turn INTEGER,
+    sent_at INTEGER NOT NULL,
+    stored_at INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    addressed INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    context TEXT NOT NULL,
+    window_ms INTEGER,
+    window_reason TEXT,
+    UNIQUE (room_id, platform_id)
+) STRICT;
+CREATE INDEX messages_by_turn ON messages (conversation_id, turn);
+CREATE INDEX messages_by_time ON messages (stored_at);
+CREATE INDEX messages_overheard ON messages (room_id, sent_at) WHERE outcome = 'overheard';
+CREATE INDEX messages_unanswered ON messages (room_id, sent_at) WHERE outcome IN ('overheard', 'silent');
+
+CREATE TABLE media (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    stored_id INTEGER NOT NULL,
+    conversation_id INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    size INTEGER,
+    reference TEXT NOT NULL,
+    state TEXT NOT NULL,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    fetcher_seen_at INTEGER,
+    text TEXT NOT NULL DEFAULT '',
+    image BLOB,
+    -- The file belongs to a message that this one points at.
+    is_quoted INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX media_by_entry ON media (stored_id);
+CREATE INDEX media_pending ON media (conversation_id) WHERE state = 'pending';
+CREATE INDEX media_with_image ON media (stored_id) WHERE image IS NOT NULL;
+
+CREATE TABLE versions (
+    conversation_id INTEGER PRIMARY KEY,
+    current INTEGER NOT NULL DEFAULT 0,
+    answered INTEGER NOT NULL DEFAULT 0,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    drops INTEGER NOT NULL DEFAULT 0,
+    -- When the person last wrote, edited or deleted.
+    raised_at INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE timers (
+    conversation_id INTEGER PRIMARY KEY,
+    due_at INTEGER NOT NULL,
+    set_at INTEGER NOT NULL,
+    burst_start INTEGER,
+    -- When the oldest unanswered message was stored.
+    waiting_since INTEGER NOT NULL,
+    -- The person has been told that they are waiting, for a free slot or for the end of an outage.
+    told_of_wait INTEGER NOT NULL DEFAULT 0,
+    -- When the turn first found its model down.
+    outage_since INTEGER,
+    -- In a backlog, the process that means to start this turn. The others pass over it for a moment.
+    booked_by TEXT NOT NULL DEFAULT '',
+    booked_at INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX timers_by_due ON timers (due_at);
+
+CREATE TABLE leases (
+    conversation_id INTEGER PRIMARY KEY,
+    fence INTEGER NOT NULL DEFAULT 0,
+    holder TEXT,
+    renewed_at INTEGER NOT NULL DEFAULT 0,
+    expires_at INTEGER NOT NULL DEFAULT 0,
+    covers INTEGER NOT NULL DEFAULT 0,
+    generation_id INTEGER
+) STRICT;
+CREATE INDEX leases_held ON leases (holder) WHERE holder IS NOT NULL;
+
+CREATE TABLE intake_leases (
+    bot TEXT PRIMARY KEY,
+    holder TEXT NOT NULL,
+    renewed_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL
+) STRICT;
+
+-- A staged reply. Its parts are in the outbox.
+CREATE TABLE replies (
+    conversation_id INTEGER PRIMARY KEY,
+    generation_id INTEGER NOT NULL,
+    covers INTEGER NOT NULL,
+    history_id INTEGER NOT NULL,
+    question TEXT NOT NULL,
+    answer TEXT NOT NULL,
+    last_message INTEGER NOT NULL,
+    held TEXT,
+    -- Some of it is delivered or in doubt, so it is finished.
+    begun INTEGER NOT NULL DEFAULT 0,
+    -- What it held is committed, so newer messages no longer drop it.
+    held_is_committed INTEGER NOT NULL DEFAULT 0,
+    -- It has passed the gate in spite of a newer message.
+    sealed INTEGER NOT NULL DEFAULT 0,
+    -- A part in doubt was given up.
+    doubted INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id INTEGER NOT NULL,
+    -- 0: a reply. 1: a notice. 2: a relay to the operators. 3: a word to the owner of the chat's account.
+    lane INTEGER NOT NULL,
+    markup TEXT,
+    plain TEXT NOT NULL,
+    reply_to INTEGER,
+    nonce TEXT NOT NULL,
+    state TEXT NOT NULL DEFAULT 'ready',
+    doubts INTEGER NOT NULL DEFAULT 0,
+    doubted_since INTEGER,
+    sender TEXT,
+    sender_seen_at INTEGER,
+    -- 'plain' or 'markdown' while `plain` holds a whole notice that is yet to be cut into parts.
+    unrendered TEXT,
+    -- For the later parts of a notice: the id of its first, which gives their place in the order.
+    first_part INTEGER,
+    -- Addressed to someone without access.
+    is_refusal INTEGER NOT NULL DEFAULT 0,
+    alert TEXT,
+    -- Set if the words are not the bot's own.
+    author TEXT,
+    -- A file to pass on, as JSON. It is fetched from its platform when it is sent.
+    file TEXT,
+    -- For a relay of messages: the version up to which earlier relays had gone.
+    follows INTEGER,
+    -- For an operator's words: their entry, which is taken back if they cannot be delivered.
+    entry_id INTEGER
+) STRICT;
+CREATE INDEX outbox_by_conversation ON outbox (conversation_id, lane);
+
+-- A history is a list of entries, in the order of their ids.
+CREATE TABLE entries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- 0 once /retry has taken it out of its history.
+    history_id INTEGER NOT NULL,
+    conversation_id INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    text TEXT NOT NULL,
+    -- The platform refused it for good.
+    is_undelivered INTEGER NOT NULL DEFAULT 0,
+    -- For the words of an account's owner: their message, which they may edit or delete.
+    stored_id INTEGER
+) STRICT;
+CREATE INDEX entries_by_history ON entries (history_id, id);
+CREATE INDEX entries_by_turn ON entries (conversation_id, turn);
+CREATE INDEX entries_by_time ON entries (at);
+
+-- Each conversation's latest hand-off.
+CREATE TABLE handoffs (
+    conversation_id INTEGER PRIMARY KEY,
+    is_open INTEGER NOT NULL,
+    cause TEXT NOT NULL,
+    began_at INTEGER NOT NULL,
+    -- When an operator last took it or wrote.
+    attended_at INTEGER,
+    is_answered INTEGER NOT NULL,
+    is_reminded INTEGER NOT NULL,
+    -- Messages up to this version are on their way to the operators, or with them.
+    relayed INTEGER NOT NULL
+) STRICT;
+CREATE INDEX handoffs_open ON handoffs (began_at) WHERE is_open = 1;
+
+-- Actions in the outside world, each recorded before it starts.
+CREATE TABLE effects (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id INTEGER NOT NULL,
+    history_id INTEGER NOT NULL,
+    generation_id INTEGER,
+    -- Lets the transaction that records it know its own work.
+    nonce TEXT NOT NULL,
+    covers INTEGER NOT NULL,
+    -- Both NULL until its turn has ended and it has entered the history.
+    turn INTEGER,
+    entry_id INTEGER,
+    tool TEXT NOT NULL,
+    -- NULL after /forget.
+    arguments TEXT,
+    outcome TEXT NOT NULL,
+    result TEXT NOT NULL DEFAULT '',
+    began_at INTEGER NOT NULL,
+    -- Its deadline, while it is under way.
+    ends_at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX effects_by_turn ON effects (conversation_id, turn);
+CREATE INDEX effects_under_way ON effects (conversation_id) WHERE outcome = 'begun';
+
+-- Each call that may have reached the owner's agent.
+CREATE TABLE agent_calls (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    turn TEXT NOT NULL UNIQUE,
+    conversation_id INTEGER NOT NULL,
+    generation_id INTEGER NOT NULL,
+    covers INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    -- NULL until the agent asks to commit.
+    verdict TEXT
+) STRICT;
+CREATE INDEX agent_calls_by_conversation ON agent_calls (conversation_id, covers);
+
+-- The idempotency keys of messages that an agent sent later, each with a digest of its text.
+CREATE TABLE later_keys (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id INTEGER NOT NULL,
+    idempotency_key TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    UNIQUE (conversation_id, idempotency_key)
+) STRICT;
+
+CREATE TABLE generations (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id INTEGER NOT NULL,
+    purpose TEXT NOT NULL,
+    outcome TEXT NOT NULL DEFAULT 'running',
+    model TEXT NOT NULL DEFAULT '',
+    started_at INTEGER NOT NULL,
+    -- When the model finished. NULL if we hung up on it.
+    finished_at INTEGER,
+    closed_at INTEGER,
+    prompt_tokens INTEGER NOT NULL DEFAULT 0,
+    completion_tokens INTEGER NOT NULL DEFAULT 0,
+    estimated INTEGER NOT NULL DEFAULT 1,
+    cost INTEGER NOT NULL DEFAULT 0,
+    -- Set on the generation that ended a turn: the time since the turn's last message.
+    turn_ms INTEGER,
+    -- Those of the prompt's tokens that the provider had cached.
+    cached_tokens INTEGER NOT NULL DEFAULT 0,
+    -- With admin.show_text, what a generation had written when it was dropped.
+    unseen TEXT
+) STRICT;
+CREATE INDEX generations_by_time ON generations (started_at);
+CREATE INDEX generations_by_conversation ON generations (conversation_id, started_at);
+
+CREATE TABLE conflicts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    at INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    conversation_id INTEGER,
+    -- 'scope/name', for a conflict over a note.
+    note TEXT,
+    -- The fence of the holder that a lease was taken from.
+    fence INTEGER,
+    detail TEXT NOT NULL,
+    wasted_tokens INTEGER NOT NULL,
+    wasted_tokens_max INTEGER NOT NULL,
+    wasted_cost INTEGER NOT NULL,
+    wasted_cost_max INTEGER NOT NULL,
+    estimated INTEGER NOT NULL,
+    refused_text TEXT,
+    -- The generation that a conflict befell, if any.
+    generation_id INTEGER
+) STRICT;
+CREATE INDEX conflicts_by_kind
+    ON conflicts (kind, at, wasted_tokens, wasted_tokens_max, wasted_cost, wasted_cost_max, estimated);
+CREATE INDEX conflicts_by_time ON conflicts (at);
+CREATE INDEX conflicts_by_conversation ON conflicts (conversation_id, at);
+CREATE INDEX conflicts_by_note ON conflicts (note, at) WHERE note IS NOT NULL;
+
+-- Generations summed by the hour, so that totals do not read every one.
+CREATE TABLE hours (
+    began_at INTEGER NOT NULL,
+    -- Spreads the writes, so that turns on PostgreSQL do not queue for one row.
+    lane INTEGER NOT NULL,
+    generations INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    cost INTEGER NOT NULL,
+    turns INTEGER NOT NULL,
+    turn_ms INTEGER NOT NULL,
+    PRIMARY KEY (began_at, lane)
+) STRICT;
+
+-- `period` is YYYYMMDD for a person's day. The bot's month is YYYYMM00, spread over a few rows.
+CREATE TABLE spending (
+    period INTEGER NOT NULL,
+    payer TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    cost INTEGER NOT NULL,
+    -- How many of a person's dropped generations the day has not charged to them.
+    forgiven_drops INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (period, payer)
+) STRICT;
+
+CREATE TABLE notes (
+    scope TEXT NOT NULL,
+    name TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    -- NULL once deleted. The row stays, so that a version is never used twice.
+    text TEXT,
+    PRIMARY KEY (scope, name)
+) STRICT;
+
+CREATE TABLE note_versions (
+    scope TEXT NOT NULL,
+    name TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    text TEXT,
+    at INTEGER NOT NULL,
+    author TEXT NOT NULL,
+    how TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    idempotency_key TEXT,
+    request_digest TEXT,
+    PRIMARY KEY (scope, name, version)
+) STRICT;
+CREATE INDEX note_versions_by_key
+    ON note_versions (scope, name, idempotency_key) WHERE idempotency_key IS NOT NULL;
+
+-- Turns that lost a race for a note, in the order in which they get to write it.
+CREATE TABLE note_queue (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id INTEGER NOT NULL UNIQUE,
+    note TEXT NOT NULL,
+    moved_at INTEGER NOT NULL
+) STRICT;
+
+-- A /forget that is too large for one transaction, until its last batch is done.
+CREATE TABLE erasures (
+    person TEXT PRIMARY KEY,
+    -- The last of their messages to erase.
+    through INTEGER NOT NULL,
+    -- Where to confirm it.
+    conversation_id INTEGER NOT NULL,
+    reply_to INTEGER
+) STRICT;
+
+-- What happened in a conversation that no other table shows. Only admins read it.
+CREATE TABLE journal (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    -- May be shown to any admin.
+    detail TEXT NOT NULL,
+    -- Shown only with admin.show_text.
+    text TEXT NOT NULL
+) STRICT;
+CREATE INDEX journal_by_conversation ON journal (conversation_id, at);
+CREATE INDEX journal_by_time ON journal (at);
+
+CREATE TABLE access_rules (subject TEXT PRIMARY KEY, rule TEXT NOT NULL) STRICT;
+
+CREATE TABLE claim_codes (digest TEXT PRIMARY KEY, bot TEXT NOT NULL) STRICT;
+
+CREATE TABLE claim_guesses (person TEXT NOT NULL, at INTEGER NOT NULL) STRICT;
+
+CREATE TABLE alerts (kind TEXT PRIMARY KEY, raised_at INTEGER NOT NULL) STRICT;
+
+-- Spans in which some process could hear a bot's messages. The gaps are downtime.
+CREATE TABLE uptime (
+    id INTEGER PRIMARY KEY,
+    bot TEXT NOT NULL,
+    began_at INTEGER NOT NULL,
+    seen_at INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
