@@ -107,9 +107,8 @@ impl Adapter for Discord {
 
     async fn find_chat(&self, id: &str) -> Result<Cursor, String> {
         let channel = self.channel_or_private_chat(id).await.map_err(|error| error.to_string())?;
-        let (room, after) =
-            (messages::address(&channel.id, channel.guild_id), messages::first_id_at(Time::now()));
-        Ok(Cursor { room, after: MessageId(after), restored: false, waiting: Vec::new() })
+        let room = messages::address(&channel.id, channel.guild_id);
+        Ok(Cursor::new(room, MessageId(messages::first_id_at(Time::now()))))
     }
 
     async fn diagnose(&self) -> Vec<Finding> {

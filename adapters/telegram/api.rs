@@ -20,7 +20,7 @@ use teloxide_core::{
 
 use tokio_util::io::ReaderStream;
 
-use super::{config::Config, updates::Me};
+use super::{config::Config, wire::Me};
 use crate::{
     ids::{ChatId, UserId},
     net,

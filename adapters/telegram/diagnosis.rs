@@ -1,5 +1,7 @@
 //! Checks for `lullbot doctor`. None polls, which would disturb a running bot.
 
+use teloxide_core::{payloads::GetChat, types::ChatId};
+
 use super::{Telegram, api, webhook};
 use crate::platform::Finding::{self, Failure, Fine, Warning};
 
@@ -36,5 +38,13 @@ pub async fn diagnose(telegram: &Telegram) -> Vec<Finding> {
             None => Fine("the webhook is registered".into()),
         },
     };
-    vec![Fine(format!("the token is @{}'s", me.username)), privacy, hook]
+    let mut findings = vec![Fine(format!("the token is @{}'s", me.username)), privacy, hook];
+    if let Some(operators) = telegram.config.operators
+        && let Err(error) = telegram.api.send(&GetChat::new(ChatId(operators))).await
+    {
+        findings.push(Warning(format!(
+            "handoff.to cannot be reached ({error}); add the bot to that group, or have that person send it /start"
+        )));
+    }
+    findings
 }

@@ -6,6 +6,7 @@ mod config;
 mod contents;
 mod diagnosis;
 pub(super) mod html;
+mod messages;
 mod polling;
 mod sending;
 mod updates;
@@ -21,14 +22,14 @@ use teloxide_core::{payloads::SetMyCommands, types::BotCommand};
 use self::{
     api::{Api, ApiError},
     config::{Config, InDoubt},
-    updates::Me,
+    wire::Me,
 };
 use super::Platform;
 use crate::{
-    ids::{ChatId, UserId},
+    ids::{ChatId, MessageId, UserId},
     platform::{
-        Activity, Adapter, Address, Capabilities, DownloadError, Event, Finding, Hearing, Inbox,
-        Outgoing, Pacer, Priority, Rate, Sent,
+        Activity, Adapter, Address, Capabilities, Cursor, DownloadError, Event, Finding, Hearing,
+        Inbox, Outgoing, Pacer, Priority, Rate, Sent,
     },
     time::{SECOND, back_off},
 };
@@ -115,6 +116,11 @@ impl Adapter for Telegram {
 
     async fn private_chat(&self, person: &UserId) -> Option<ChatId> {
         Some(ChatId(person.0.clone()))
+    }
+
+    async fn find_chat(&self, id: &str) -> Result<Cursor, String> {
+        let room = Address { is_group: id.starts_with('-'), ..Address::private(ChatId(id.into())) };
+        Ok(Cursor::new(room, MessageId(0)))
     }
 
     async fn diagnose(&self) -> Vec<Finding> {

@@ -10,8 +10,9 @@ use teloxide_core::{payloads::DeleteWebhook, requests::Payload, types::AllowedUp
 use super::{
     Telegram,
     api::ApiError,
-    updates::{self, ALLOWED_UPDATES, Me, Numbered},
+    updates::{self, ALLOWED_UPDATES},
     webhook,
+    wire::{Me, Numbered},
 };
 use crate::{
     platform::{

@@ -19,7 +19,8 @@ use super::{
     Telegram,
     api::ApiError,
     config::Webhook,
-    updates::{self, ALLOWED_UPDATES, Me},
+    updates::{self, ALLOWED_UPDATES},
+    wire::Me,
 };
 use crate::{
     platform::{Hearing, Inbox},

@@ -4,6 +4,19 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 #[derive(Deserialize)]
+pub struct Me {
+    pub id: i64,
+    pub username: String,
+    #[serde(default)]
+    pub can_read_all_group_messages: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Numbered {
+    pub update_id: i64,
+}
+
+#[derive(Deserialize)]
 pub struct Update {
     #[serde(default)]
     pub update_id: i64,

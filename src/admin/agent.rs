@@ -14,7 +14,6 @@ use crate::{
     files,
     ids::TurnKey,
     notices::later::{self, Refusal},
-    secret::digest,
     turn::effect::commit,
 };
 
@@ -68,10 +67,7 @@ pub async fn send_later(
             "the text is past limits.answer_characters".into(),
         ));
     }
-    let key = headers
-        .get("idempotency-key")
-        .filter(|key| !key.is_empty())
-        .map(|key| digest(&format!("{key:?}")));
+    let key = super::idempotency_key(&headers);
     let sent = admin
         .store
         .write(move |tx| later::send(tx, &settings, &label, &text, key.as_deref()))

@@ -24,7 +24,7 @@ pub async fn require_token(admin: State, request: Request, next: Next) -> Respon
     let is_open_to_a_browser =
         is_reading && (admin.settings.admin.show_text || !request.uri().path().starts_with("/api"));
     let session = session(&admin, request.headers()).filter(|_| is_open_to_a_browser);
-    let agents_token = admin.settings.agent.as_ref().and_then(|agent| agent.token.as_ref());
+    let agents_token = admin.settings.agent_token();
     let is_admitted = match session {
         _ if has_bearer(&admin.token, request.headers()) => true,
         _ if agents_token.is_some_and(|token| has_bearer(token, request.headers())) => {

@@ -13,7 +13,7 @@ use anyhow::Context;
 use axum::{
     Router,
     extract::DefaultBodyLimit,
-    http::{HeaderValue, StatusCode, header},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
     middleware::{from_fn_with_state, map_response},
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -26,7 +26,7 @@ use crate::{
     notes::LARGEST_NOTE,
     platform::HearingMonitor,
     report::View,
-    secret::Secret,
+    secret::{self, Secret},
     settings::Settings,
     store::{Store, StoreError},
     worker::Worker,
@@ -50,13 +50,10 @@ pub async fn start(
     workers: &[Worker],
 ) -> anyhow::Result<()> {
     let Some(address) = settings.admin.listen else { return Ok(()) };
-    let token = match (
-        &settings.admin.token,
-        settings.agent.as_ref().and_then(|agent| agent.token.as_ref()),
-    ) {
+    let token = match (&settings.admin.token, settings.agent_token()) {
         (Some(token), _) => token.clone(),
         // Nobody knows this one, so only the agent's routes are open.
-        (None, Some(_)) => Secret::exactly(crate::secret::random().map_err(anyhow::Error::msg)?),
+        (None, Some(_)) => Secret::exactly(secret::random().map_err(anyhow::Error::msg)?),
         (None, None) => {
             tracing::error!(
                 "admin.listen is set but admin.token is not, so the admin listener stays off; set a long random token"
@@ -135,6 +132,12 @@ async fn harden(mut response: Response) -> Response {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
+}
+
+/// Only its digest is stored, since a key may be made of anything.
+fn idempotency_key(headers: &HeaderMap) -> Option<String> {
+    let key = headers.get("idempotency-key").filter(|key| !key.is_empty())?;
+    Some(secret::digest(&format!("{key:?}")))
 }
 
 /// A refusal, in plain text.

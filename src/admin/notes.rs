@@ -150,10 +150,7 @@ fn author(headers: &HeaderMap) -> Result<Author, Problem> {
             .map_err(|_| Problem::bad_request("Lullbot-Tokens must be a whole number"))?
             .unwrap_or(0)
             .into(),
-        key: headers
-            .get("idempotency-key")
-            .filter(|key| !key.is_empty())
-            .map(|key| crate::secret::digest(&format!("{key:?}"))),
+        key: super::idempotency_key(headers),
     })
 }
 

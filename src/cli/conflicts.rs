@@ -256,9 +256,7 @@ fn print_summary(summary: &Summary, view: &View) -> io::Result<()> {
         output::table(&["kind", "count", "a turn", "wasted tokens", "wasted money"], rows)
     )?;
     seen.iter().try_for_each(|(kind, _)| say!("{kind}: {}", kind.meaning()))?;
-    say!(
-        "~ marks an estimate. A range runs from what was seen to what a provider may bill after a hang-up."
-    )
+    say!("{}", report::ABOUT_ESTIMATES)
 }
 
 #[cfg(test)]

@@ -27,7 +27,7 @@ pub async fn knowledge(
     let (shelf, problems) = knowledge::read(folder).await?;
     problems.iter().for_each(|problem| remark(tame(problem)));
     anyhow::ensure!(shelf.files > 0, "{} has no file that can be read", folder.display());
-    let tokens = knowledge::share_of(settings.model.endpoint().prompt_limit());
+    let tokens = knowledge::share_of(settings.prompt_limit());
     let found = shelf.excerpts(&Query::new(&words.join(" ")), tokens)?;
     match found.count() {
         0 => remark("Nothing matches."),

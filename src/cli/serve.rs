@@ -154,8 +154,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
 
 /// Whether the admin listener is of use by itself, for agents that share notes.
 pub fn has_listener(settings: &Settings) -> bool {
-    let has_token = settings.admin.token.is_some()
-        || settings.agent.as_ref().is_some_and(|agent| agent.token.is_some());
+    let has_token = settings.admin.token.is_some() || settings.agent_token().is_some();
     settings.admin.listen.is_some() && has_token
 }
 

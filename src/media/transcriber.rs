@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     model::{
-        Failure, ModelError,
+        ErrorKind, ModelError,
         health::{Health, Trouble},
         openai::OpenAi,
     },
@@ -48,7 +48,7 @@ impl Transcriber {
         let mut may_retry = true;
         loop {
             match self.server.transcribe(&name, audio.into()).await {
-                Err(error) if error.failure == Failure::Outage => {
+                Err(error) if error.kind == ErrorKind::Outage => {
                     if self.probe(error.retry_after.unwrap_or_default()).await {
                         return None;
                     }

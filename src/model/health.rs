@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{Failure, ModelError};
+use super::{ErrorKind, ModelError};
 use crate::time::HOUR;
 
 /// Between probes while a turn waits for the model, and while none does.
@@ -94,9 +94,9 @@ impl Health {
         let mut probed_at = self.probed_at.lock().await;
         if probed_at.is_none_or(|at| at < asked_at) {
             let error = first_to_answer(ask).await;
-            let trouble = match error.as_ref().map(|error| error.failure) {
-                Some(Failure::Outage) => Some(Trouble::Outage),
-                Some(failure) if failure.needs_owner() => Some(Trouble::Refusing),
+            let trouble = match error.as_ref().map(|error| error.kind) {
+                Some(ErrorKind::Outage) => Some(Trouble::Outage),
+                Some(kind) if kind.needs_owner() => Some(Trouble::Refusing),
                 _ => None,
             };
             self.set(name, trouble, error.and_then(|error| error.retry_after));

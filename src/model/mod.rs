@@ -157,7 +157,7 @@ impl<'a> Request<'a> {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{cause}")]
 pub struct ModelError {
-    pub failure: Failure,
+    pub kind: ErrorKind,
     /// For logs. Holds no key and nobody's text.
     pub cause: String,
     pub retry_after: Option<Duration>,
@@ -166,13 +166,13 @@ pub struct ModelError {
 }
 
 impl ModelError {
-    pub fn new(failure: Failure, cause: impl Into<String>) -> Self {
-        Self { failure, cause: cause.into(), retry_after: None, words: String::new() }
+    pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
+        Self { kind, cause: cause.into(), retry_after: None, words: String::new() }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Failure {
+pub enum ErrorKind {
     /// The server is down, slow or busy.
     Outage,
     /// The server is up, but this answer is of no use.
@@ -188,7 +188,7 @@ pub enum Failure {
     Refused,
 }
 
-impl Failure {
+impl ErrorKind {
     pub fn is_transient(self) -> bool {
         matches!(self, Self::Outage | Self::BadAnswer)
     }

@@ -219,3 +219,9 @@ pub struct Cursor {
     /// Unanswered messages, which may have been edited or deleted meanwhile.
     pub waiting: Vec<MessageId>,
 }
+
+impl Cursor {
+    pub fn new(room: Address, after: MessageId) -> Self {
+        Self { room, after, restored: false, waiting: Vec::new() }
+    }
+}

@@ -66,8 +66,7 @@ pub trait Adapter: Send + Sync {
 
     /// The chat of the person, group or channel with this id, and where to catch up from if it is new.
     async fn find_chat(&self, id: &str) -> Result<Cursor, String> {
-        let room = Address { is_group: id.starts_with('-'), ..Address::private(ChatId(id.into())) };
-        Ok(Cursor { room, after: MessageId(0), restored: false, waiting: Vec::new() })
+        Ok(Cursor::new(Address::private(ChatId(id.into())), MessageId(0)))
     }
 
     /// Checks the set-up without disturbing a bot that is running.

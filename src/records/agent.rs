@@ -65,8 +65,16 @@ pub fn set_verdict(tx: &Tx, turn: &TurnKey, verdict: Verdict) -> Result<()> {
     tx.write(set, params![turn, verdict])
 }
 
-/// Its generation's fate, whether a reply was sent, and whether it ended in silence.
-pub fn ending(tx: &Tx, call: &Call) -> Result<Option<(Fate, bool, bool)>> {
+/// How a call's generation has ended.
+pub struct Ending {
+    pub fate: Fate,
+    pub is_sent: bool,
+    pub is_silent: bool,
+}
+
+from_row!(Ending: fate, is_sent, is_silent);
+
+pub fn ending(tx: &Tx, call: &Call) -> Result<Option<Ending>> {
     tx.optional(
         "SELECT outcome, COALESCE(turn_ms + 1, 0),
              (SELECT COUNT(*) FROM messages WHERE conversation_id = ?2 AND turn = ?3 AND outcome = 'silent')

@@ -14,18 +14,18 @@ use crate::{
     store::{Column, Result, Signal, Tx, Value, from_row, params, text_column},
 };
 
-/// A conversation has a queue of parts for each of these.
+/// A conversation has a queue of parts for each of these. The SQL names them by number.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, FromRepr)]
 #[repr(u32)]
 pub enum Lane {
-    Reply,
+    Reply = 0,
     /// All else that goes to the conversation's room.
     #[default]
-    Notice,
+    Notice = 1,
     /// To the operators' chat.
-    Relay,
+    Relay = 2,
     /// To the owner of the account whose chat this is.
-    AccountOwner,
+    AccountOwner = 3,
 }
 
 impl Column for Lane {

@@ -16,6 +16,8 @@ use crate::{
     time::Time,
 };
 
+pub const ABOUT_ESTIMATES: &str = "~ marks an estimate. A range runs from what was seen to what a provider may bill after a hang-up.";
+
 /// How the owner wants things shown.
 #[derive(Clone)]
 pub struct View {
@@ -90,10 +92,10 @@ impl ConflictKind {
     pub fn meaning(self) -> &'static str {
         match self {
             Self::StaleGeneration => {
-                "A newer message overtook an answer before it was sent, which is normal; if it costs too much, lengthen the window."
+                "A newer message overtook an answer before it was sent, which is normal; if it costs too much, lengthen the window with debounce.patience."
             }
             Self::Sealed => {
-                "An answer went out although newer messages had come, so that a nonstop typist was answered or a note's write was kept; no need to act."
+                "An answer went out although newer messages had come, because an agent had committed, a note was written or the person never paused; no need to act."
             }
             Self::LeaseExpired => {
                 "A process crashed or froze in a turn and the turn was taken over; if you did not cause it, look at that process's log."
@@ -102,16 +104,16 @@ impl ConflictKind {
                 "A process that had frozen woke up and was stopped from answering twice; if it recurs, raise lease.ttl or find what stalls the machine."
             }
             Self::InDoubt => {
-                "The platform never said whether a message arrived, so it was safely repeated or the person was told; if frequent, check the network."
+                "Nobody can say whether a message arrived, or whether a tool or an agent acted; for an action, check what it did, and for frequent messages, the network."
             }
             Self::Undeliverable => {
                 "The platform refused a message for good; act if the detail shows a missing permission rather than a person blocking the bot."
             }
             Self::Stopped => {
-                "A person stopped an answer under way, with /stop, /new or /forget; no need to act."
+                "An answer under way was stopped, by a command such as /stop or by an operator who took over; no need to act."
             }
             Self::Failed => {
-                "A turn ran out of attempts and the person was told; act on the cause in the detail."
+                "A turn ran out of attempts, and the person was told or handed off; act on the cause in the detail."
             }
             Self::Discarded => {
                 "A call was paid for and not used, because it failed or its process was stopping, and the turn went on; if frequent, act on the cause in the detail."

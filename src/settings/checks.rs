@@ -14,9 +14,7 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
     check_models(settings)?;
     check_budget(settings)?;
     settings.tools.iter().try_for_each(|(name, server)| server.check(name))?;
-    if let (Some(agents), Some(admins)) =
-        (settings.agent.as_ref().and_then(|agent| agent.token.as_ref()), &settings.admin.token)
-    {
+    if let (Some(agents), Some(admins)) = (settings.agent_token(), &settings.admin.token) {
         ensure!(
             !admins.matches(agents.expose().as_bytes()),
             "agent.token is the same as admin.token, and so would open everything; give it its own"

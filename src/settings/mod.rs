@@ -75,6 +75,15 @@ impl Settings {
         self.agent.is_some() || !self.tools.is_empty()
     }
 
+    /// The first model's. It also bounds what an agent is sent, and a question in the history.
+    pub fn prompt_limit(&self) -> i64 {
+        self.model.endpoint().prompt_limit()
+    }
+
+    pub fn agent_token(&self) -> Option<&Secret> {
+        self.agent.as_ref()?.token.as_ref()
+    }
+
     pub fn time_zone(&self) -> TimeZone {
         self.timezone.clone().unwrap_or_else(TimeZone::system)
     }

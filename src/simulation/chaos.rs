@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ids::NoteId,
-    model::Failure,
+    model::ErrorKind,
     notes::{
         Change, Write,
         compare_and_set::{self, Author},
@@ -198,8 +198,8 @@ fn script(is_calm: bool) -> Script {
         let line = match (wish, &results[..]) {
             _ if fastrand::f64() < failure_rate => match fastrand::u8(..10) {
                 0 => Line::Panic,
-                1 => Line::Fail(Failure::Key),
-                _ => Line::Fail(Failure::Outage),
+                1 => Line::Fail(ErrorKind::Key),
+                _ => Line::Fail(ErrorKind::Outage),
             },
             (Some("append"), []) => Line::Call("append_note", tag),
             (Some(_), []) => Line::Call("read_note", String::new()),

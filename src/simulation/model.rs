@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use super::world::{Generation, World, pass};
-use crate::model::{Completion, Failure, Message, Meter, Model, ModelError, Request, ToolCall};
+use crate::model::{Completion, ErrorKind, Message, Meter, Model, ModelError, Request, ToolCall};
 
 /// What the script is shown of one call.
 pub struct Cue<'a> {
@@ -22,7 +22,7 @@ pub enum Line {
     Say(String),
     /// A tool, and the text to give it, for the shared note `plan`.
     Call(&'static str, String),
-    Fail(Failure),
+    Fail(ErrorKind),
     /// A rate limit, for so many seconds.
     Limited(u32),
     Panic,
@@ -61,7 +61,7 @@ impl Model for Scripted {
                 request.model,
                 if is_probe { "a probe" } else { "a turn" }
             ));
-            return Err(ModelError::new(Failure::Outage, "down"));
+            return Err(ModelError::new(ErrorKind::Outage, "down"));
         }
         let generation = generations.first().copied().unwrap_or_else(|| {
             let number = world.state().generations.len();
@@ -100,13 +100,13 @@ impl Model for Scripted {
                 };
                 Ok(Completion { calls: vec![call], ..Completion::default() })
             }
-            Line::Fail(failure) => {
-                world.log(format_args!("    generation {generation} fails: {failure:?}"));
-                Err(ModelError::new(failure, format!("{failure:?}")))
+            Line::Fail(kind) => {
+                world.log(format_args!("    generation {generation} fails: {kind:?}"));
+                Err(ModelError::new(kind, format!("{kind:?}")))
             }
             Line::Limited(seconds) => Err(ModelError {
                 retry_after: Some(crate::time::SECOND * seconds),
-                ..ModelError::new(Failure::Outage, "limited")
+                ..ModelError::new(ErrorKind::Outage, "limited")
             }),
             Line::Panic => {
                 world.log(format_args!("    generation {generation} panics"));

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     ids::ChatId,
-    model::{Failure, Message},
+    model::{ErrorKind, Message},
     platform::{Address, Incoming, Sent},
     time::HOUR,
 };
@@ -216,8 +216,8 @@ fn crash_and_pause() {
 #[test]
 fn failing_model() {
     let script = |cue: &Cue| match cue.question {
-        "with a bad key" => (100, Line::Fail(Failure::Key)),
-        "what only a probe survives" => (100, Line::Fail(Failure::Outage)),
+        "with a bad key" => (100, Line::Fail(ErrorKind::Key)),
+        "what only a probe survives" => (100, Line::Fail(ErrorKind::Outage)),
         "Say OK." => (100, Line::Say("OK".into())),
         _ if cue.generation == 11 => (100, Line::Panic),
         _ => echo(cue),
@@ -266,7 +266,7 @@ fn a_long_outage_fails_the_turn_tells_the_owner_and_keeps_the_question() {
 fn a_question_that_breaks_the_model_does_not_break_the_next() {
     let script =
         |cue: &Cue| match cue.messages.iter().any(|message| message.text().contains("poison")) {
-            true => (100, Line::Fail(Failure::Outage)),
+            true => (100, Line::Fail(ErrorKind::Outage)),
             false => (100, Line::Say("fine".into())),
         };
     let sent =
@@ -302,7 +302,7 @@ fn a_long_wait_that_the_server_names_goes_to_the_fallback() {
 fn fallback() {
     let script = |cue: &Cue| {
         if cue.model == "first" && cue.generation < 4 {
-            (100, Line::Fail(Failure::Outage))
+            (100, Line::Fail(ErrorKind::Outage))
         } else {
             echo(cue)
         }
@@ -365,7 +365,7 @@ fn limits() {
 
 #[test]
 fn a_flood_of_commands_does_not_crowd_out_a_failure() {
-    let script = |_: &Cue| (0, Line::Fail(Failure::Refused));
+    let script = |_: &Cue| (0, Line::Fail(ErrorKind::Refused));
     let sent = sent_in("debounce.max_stall = 'never'", script, async |world| {
         world.state().send_faults = vec![(Sent::RefusedForNow("busy".into()), false); 4];
         talk(world, &[(1, "/id", 1); 30]).await;
@@ -390,7 +390,7 @@ fn refusals_are_bounded_and_a_stranger_who_missed_one_is_told_later() {
 
 #[test]
 fn an_alert_that_was_refused_is_sent_again() {
-    let script = |_: &Cue| (0, Line::Fail(Failure::Key));
+    let script = |_: &Cue| (0, Line::Fail(ErrorKind::Key));
     let sent = sent_in("access.owners = ['terminal:2']", script, async |world| {
         world.state().send_faults = vec![(Sent::RefusedForGood("not started".into()), false); 3];
         talk(world, &[(1, "hello", 600_000)]).await;

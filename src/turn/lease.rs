@@ -1,10 +1,11 @@
 //! Holding a lease: renewing it, writing under its fence, and letting go.
 
-use std::{cell::Cell, future::pending, time::Duration};
+use std::{cell::Cell, future::pending};
 
-use tokio::time::{Instant, sleep};
-
-use tokio::sync::watch;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
 
 use super::{Context, ending, gate, unseen::Written};
 use crate::{
@@ -12,7 +13,7 @@ use crate::{
     defences::Defence,
     ids::{ConversationId, Fence, GenerationId, Version},
     model::{Meter, Usage},
-    platform::{Address, MOST_LAG},
+    platform::Address,
     records::{
         conflicts::{self, Conflict, ConflictKind},
         leases, ledger,
@@ -20,10 +21,6 @@ use crate::{
     store::{Lock, Result, TurnWatch, Tx},
     time::SECOND,
 };
-
-const LOOK_AGAIN: Duration = Duration::from_millis(20);
-/// How long a reply waits for a process that hears, but always late.
-const LONGEST_WAIT_FOR_LAG: Duration = Duration::from_secs(5);
 
 /// What a holder knows of its turn.
 #[derive(Clone, Copy)]
@@ -56,8 +53,8 @@ pub struct Turn<'a> {
     pub is_acting: watch::Sender<bool>,
     /// The responder's call cannot be made again, so a stopping process waits a little for it.
     pub is_unrepeatable: Cell<bool>,
+    pub has_sent_a_part: Cell<bool>,
     watch: TurnWatch<'a>,
-    has_sent_a_part: Cell<bool>,
     has_been_deaf_too_long: Cell<bool>,
 }
 
@@ -109,52 +106,6 @@ impl<'a> Turn<'a> {
         Ended
     }
 
-    /// Commits the gate, at a moment when its verdict can be acted on.
-    ///
-    /// The gate sees only what is stored. If its commit was slow, or the process stopped hearing
-    /// meanwhile, a newer message may be waiting that it could not see, or another process may have
-    /// taken the lease. So that verdict is thrown away and the gate runs again, which is safe
-    /// because nothing has been sent yet.
-    ///
-    /// On a disk where every commit is slow no verdict would ever do, so both bounds give way.
-    pub async fn step_while_hearing<T: Send + 'static>(
-        &self,
-        transition: impl Transition<T> + Clone,
-    ) -> Step<T> {
-        let (mut longest_commit, mut waited_for_lag) = (MOST_LAG, Duration::ZERO);
-        loop {
-            self.until_hearing(&mut waited_for_lag).await?;
-            let asked_at = Instant::now();
-            let verdict = self.step(transition.clone()).await?;
-            if self.may_go(waited_for_lag) && asked_at.elapsed() <= longest_commit {
-                if waited_for_lag >= LONGEST_WAIT_FOR_LAG {
-                    tracing::warn!(
-                        "storing messages is always slow, so a reply may miss a late one"
-                    );
-                }
-                return Ok(verdict);
-            }
-            longest_commit =
-                (longest_commit * 2).min(self.context.store.bot.settings.lease.ttl / 2);
-        }
-    }
-
-    /// Waits until all that people have said is stored, so that the next step can see it.
-    pub async fn until_hearing(&self, waited_for_lag: &mut Duration) -> Step<()> {
-        while !self.may_go(*waited_for_lag) {
-            if self.may_speak() {
-                *waited_for_lag += LOOK_AGAIN;
-            }
-            self.watching(sleep(LOOK_AGAIN)).await?;
-        }
-        Ok(())
-    }
-
-    fn may_go(&self, waited_for_lag: Duration) -> bool {
-        self.may_speak()
-            && (!self.context.hearing.is_lagging() || waited_for_lag >= LONGEST_WAIT_FOR_LAG)
-    }
-
     /// Runs `work`, unless the turn is first overtaken, fenced or due to be handed over.
     pub async fn watching<T>(&self, work: impl Future<Output = T>) -> Step<T> {
         let mut work = std::pin::pin!(work);
@@ -189,24 +140,10 @@ impl<'a> Turn<'a> {
         }
     }
 
-    pub fn set_has_sent_a_part(&self, has_sent_a_part: bool) {
-        self.has_sent_a_part.set(has_sent_a_part);
-    }
-
-    /// A stopping process hears nothing, but finishes a reply that it has begun.
-    fn may_speak(&self) -> bool {
-        self.context.hears(&self.room)
-            || (self.context.stopping.is_cancelled() && self.has_sent_a_part())
-    }
-
-    fn has_sent_a_part(&self) -> bool {
-        self.has_sent_a_part.get()
-    }
-
     async fn until_interrupted(&self) -> Step<std::convert::Infallible> {
         let stop = async || {
             self.context.stopping.cancelled().await;
-            if self.has_sent_a_part() {
+            if self.has_sent_a_part.get() {
                 sleep(SECOND * 3).await;
             } else if self.is_unrepeatable.get() {
                 sleep(SECOND * 6).await;

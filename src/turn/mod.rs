@@ -18,6 +18,7 @@ pub mod ending;
 mod gate;
 mod generate;
 pub mod handoff;
+mod hearing;
 mod held;
 mod lease;
 mod obstacle;
@@ -116,7 +117,7 @@ async fn answer(turn: &Turn<'_>, acquired: Acquired, slot: OwnedSemaphorePermit)
             .await?
         {
             Next::Done => break,
-            Next::Part { begun } => turn.set_has_sent_a_part(begun),
+            Next::Part { begun } => turn.has_sent_a_part.set(begun),
         }
         if failed_sends > 0 {
             turn.watching(sleep(back_off(failed_sends, Duration::from_secs(30)))).await?;

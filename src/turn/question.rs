@@ -81,8 +81,7 @@ impl Question {
         conversation: &Conversation,
         messages: Vec<Stored>,
     ) -> Result<Option<String>> {
-        let (messages, limit) =
-            (with_files(tx, messages)?, bot.settings.model.endpoint().prompt_limit());
+        let (messages, limit) = (with_files(tx, messages)?, bot.settings.prompt_limit());
         let text = Self::merge(&messages, conversation.speaker(), limit).text;
         Ok(messages.iter().any(Message::is_readable).then(|| tokens::ends(&text, limit).into()))
     }

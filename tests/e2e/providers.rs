@@ -36,6 +36,17 @@ async fn without_tools_the_prompt_promises_no_notes_and_doctor_quotes_the_server
 }
 
 #[tokio::test]
+async fn doctor_finds_what_would_break_a_hand_off_even_with_notes_off() {
+    let mut stage = Stage::telegram().await;
+    stage.set("notes.enabled = false\nhandoff.to = 'telegram:-404'");
+    stage.model.script(|_, body| {
+        body["tools"].is_array().then(|| refusal(400, "it does not support tools"))
+    });
+    let report = stage.cli("doctor").await;
+    assert!(report.contains("call for a person") && report.contains("chat not found"), "{report}");
+}
+
+#[tokio::test]
 async fn text_beside_a_call_is_delivered_and_its_reasoning_goes_back() {
     let stage = Stage::telegram().await;
     let call = json!({ "function": { "name": "read_note", "arguments": "{}" } });

@@ -8,7 +8,7 @@ use crate::{
     admin::{State, api::LogQuery, health},
     records::reports::totals::Slice,
     report::{
-        View, count, ratio,
+        ABOUT_ESTIMATES, View, count, ratio,
         summary::{Figure, Summary, summarise},
     },
 };
@@ -72,7 +72,7 @@ fn figures(summary: &Summary, since: &str, view: &View) -> Markup {
             }
         }
         @if total.tally.conflicts == 0 { p.muted { "No conflicts in this period." } }
-        p.muted { "~ marks an estimate. A range runs from what was seen to what a provider may bill after a hang-up." }
+        p.muted { (ABOUT_ESTIMATES) }
     }
 }
 

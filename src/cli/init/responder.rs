@@ -7,7 +7,7 @@ use super::{Draft, ask_secret, pass};
 use crate::{
     adapters,
     cli::doctor::{check_agent, check_model},
-    model::openai::OpenAi,
+    model::{ErrorKind, openai::OpenAi},
     platform::Finding,
     secret,
     settings::{Endpoint, OPENAI, Settings, Source},
@@ -81,8 +81,8 @@ impl Draft<'_> {
             Vec::new()
         } else {
             // A key may be allowed to chat, and not to list. The trial below finds a bad one.
-            server.list().await.or_else(|error| match error.failure {
-                crate::model::Failure::Outage => Err(error),
+            server.list().await.or_else(|error| match error.kind {
+                ErrorKind::Outage => Err(error),
                 _ => Ok(Vec::new()),
             })?
         };

@@ -1,7 +1,7 @@
 //! How servers differ, as data: what they may refuse, the words that they do it in, and how they
 //! say that an answer has ended.
 
-use crate::model::{Ability, Ending, Failure};
+use crate::model::{Ability, Ending, ErrorKind};
 
 /// What a request can do without.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -124,33 +124,33 @@ const NO_MODEL: &[&str] = &[
 ];
 
 /// Statuses, words that must be there if any are given, and what that means. The first match counts.
-const MEANINGS: [(&[u16], &[&str], Failure); 13] = [
-    (&[401], &[], Failure::Key),
-    (&[402], &[], Failure::Credit),
-    (&[400, 403, 429], NO_CREDIT, Failure::Credit),
-    (&[403], &["moderation", "flagged", "region", "country"], Failure::Refused),
-    (&[403], NO_MODEL, Failure::UnknownModel),
-    (&[403], &[], Failure::Key),
-    (&[404], &[], Failure::UnknownModel),
-    (&[413], &[], Failure::Overflow),
-    (&[400, 500], &["tool_use_failed", "tool call validation"], Failure::BadAnswer),
-    (&[400, 422, 500], OVERFLOW, Failure::Overflow),
-    (&[400], &["api key not valid", "incorrect api key"], Failure::Key),
-    (&[400], NO_MODEL, Failure::UnknownModel),
-    (&[408, 409, 425, 429, 498], &[], Failure::Outage),
+const MEANINGS: [(&[u16], &[&str], ErrorKind); 13] = [
+    (&[401], &[], ErrorKind::Key),
+    (&[402], &[], ErrorKind::Credit),
+    (&[400, 403, 429], NO_CREDIT, ErrorKind::Credit),
+    (&[403], &["moderation", "flagged", "region", "country"], ErrorKind::Refused),
+    (&[403], NO_MODEL, ErrorKind::UnknownModel),
+    (&[403], &[], ErrorKind::Key),
+    (&[404], &[], ErrorKind::UnknownModel),
+    (&[413], &[], ErrorKind::Overflow),
+    (&[400, 500], &["tool_use_failed", "tool call validation"], ErrorKind::BadAnswer),
+    (&[400, 422, 500], OVERFLOW, ErrorKind::Overflow),
+    (&[400], &["api key not valid", "incorrect api key"], ErrorKind::Key),
+    (&[400], NO_MODEL, ErrorKind::UnknownModel),
+    (&[408, 409, 425, 429, 498], &[], ErrorKind::Outage),
 ];
 
 /// By how a `finish_reason` begins.
-const ENDINGS: [(&[&str], Result<Ending, Failure>); 4] = [
+const ENDINGS: [(&[&str], Result<Ending, ErrorKind>); 4] = [
     (&["stop", "tool", "function_call", "end", "eos", "complete"], Ok(Ending::Whole)),
     (&["length", "max_", "model_length", "model_context"], Ok(Ending::AtLimit)),
     (
         &["content_filter", "safety", "recitation", "prohibited", "blocklist", "sensitive"],
-        Err(Failure::Refused),
+        Err(ErrorKind::Refused),
     ),
     (
         &["error", "abort", "insufficient_system_resource", "network_error", "malformed"],
-        Err(Failure::Outage),
+        Err(ErrorKind::Outage),
     ),
 ];
 
@@ -171,15 +171,15 @@ pub fn says(words: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| words.contains(phrase))
 }
 
-pub fn meaning(status: u16, words: &str) -> Failure {
-    let applies = |(statuses, phrases, _): &&(&[u16], &[&str], Failure)| {
+pub fn meaning(status: u16, words: &str) -> ErrorKind {
+    let applies = |(statuses, phrases, _): &&(&[u16], &[&str], ErrorKind)| {
         statuses.contains(&status) && (phrases.is_empty() || says(words, phrases))
     };
-    let otherwise = if status >= 500 { Failure::Outage } else { Failure::Refused };
-    MEANINGS.iter().find(applies).map_or(otherwise, |(.., failure)| *failure)
+    let otherwise = if status >= 500 { ErrorKind::Outage } else { ErrorKind::Refused };
+    MEANINGS.iter().find(applies).map_or(otherwise, |(.., kind)| *kind)
 }
 
-pub fn ending(reason: &str) -> Result<Ending, Failure> {
+pub fn ending(reason: &str) -> Result<Ending, ErrorKind> {
     let reason = reason.to_lowercase();
     let known =
         ENDINGS.iter().find(|(starts, _)| starts.iter().any(|start| reason.starts_with(start)));
@@ -188,7 +188,7 @@ pub fn ending(reason: &str) -> Result<Ending, Failure> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Failure::*, *};
+    use super::{ErrorKind::*, *};
 
     #[test]
     fn the_status_decides_and_the_words_choose_within_it() {

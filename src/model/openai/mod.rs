@@ -23,7 +23,7 @@ use serde::Deserialize;
 use tokio::time::{Instant, timeout};
 
 use self::{habits::Feature, refusal::Refusal};
-use super::{Completion, Failure, Loss, Meter, Model, ModelError, Request};
+use super::{Completion, ErrorKind, Loss, Meter, Model, ModelError, Request};
 use crate::{
     settings::{Endpoint, Settings},
     time::{HOUR, MINUTE, SECOND},
@@ -149,7 +149,7 @@ impl OpenAi {
 
     fn client(&self) -> Result<&Client<OpenAIConfig>, ModelError> {
         let built = self.client.get_or_init(|| build_client(&self.endpoint));
-        built.as_ref().map_err(|cause| ModelError::new(Failure::Refused, cause))
+        built.as_ref().map_err(|cause| ModelError::new(ErrorKind::Refused, cause))
     }
 
     fn explain(&self, error: OpenAIError) -> ModelError {
@@ -177,7 +177,7 @@ impl Model for OpenAi {
             let refusal = match timeout(self.endpoint.total_timeout, reading).await {
                 Err(_) => {
                     return Err(ModelError::new(
-                        Failure::Outage,
+                        ErrorKind::Outage,
                         "the answer took longer than total_timeout",
                     ));
                 }
@@ -251,5 +251,5 @@ async fn as_stream(response: reqwest::Response) -> reqwest::Response {
 }
 
 fn silence() -> ModelError {
-    ModelError::new(Failure::Outage, "the model server did not answer in time")
+    ModelError::new(ErrorKind::Outage, "the model server did not answer in time")
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::habits::{self, Feature, says};
 use crate::{
-    model::{Failure, ModelError},
+    model::{ErrorKind, ModelError},
     net,
     settings::Endpoint,
     time::{MINUTE, SECOND},
@@ -58,7 +58,7 @@ impl Refusal {
     /// The feature to do without, and whether the server said that it never takes it.
     pub fn blames(&self, used: &BTreeSet<Feature>) -> Option<(Feature, bool)> {
         let Self::Status { status, words, .. } = self else { return None };
-        let is_refused = habits::meaning(*status, words) == Failure::Refused;
+        let is_refused = habits::meaning(*status, words) == ErrorKind::Refused;
         let is_unsupported = says(words, habits::UNSUPPORTED);
         let may_name = match status {
             400 | 415 | 422 => is_refused,
@@ -108,34 +108,34 @@ impl Refusal {
             Self::Unreachable(cause) => {
                 let cause =
                     format!("the model server at {} cannot be reached: {cause}", endpoint.base_url);
-                return ModelError::new(Failure::Outage, cause);
+                return ModelError::new(ErrorKind::Outage, cause);
             }
             Self::Status { status, words, retry_after, .. } => (status, words, retry_after),
         };
-        let failure = habits::meaning(status, &words);
-        let meaning = match failure {
-            Failure::Key => "it rejected the API key; check api_key",
-            Failure::Credit if words.contains("max_tokens") => {
+        let kind = habits::meaning(status, &words);
+        let meaning = match kind {
+            ErrorKind::Key => "it rejected the API key; check api_key",
+            ErrorKind::Credit if words.contains("max_tokens") => {
                 "the account's credit does not cover the longest answer; add credit, or lower max_output_tokens"
             }
-            Failure::BadAnswer => "the model wrote a tool call that the server would not take",
-            Failure::Credit => "the account is out of credit or quota",
-            Failure::UnknownModel => {
+            ErrorKind::BadAnswer => "the model wrote a tool call that the server would not take",
+            ErrorKind::Credit => "the account is out of credit or quota",
+            ErrorKind::UnknownModel => {
                 "it has no such model or route; check name, and that base_url ends in /v1"
             }
-            Failure::Overflow => "the prompt is too long for it; lower context_tokens",
-            Failure::Refused => {
+            ErrorKind::Overflow => "the prompt is too long for it; lower context_tokens",
+            ErrorKind::Refused => {
                 "it will not take this request; `lullbot doctor` or log.level = \"debug\" shows its words"
             }
             _ if status == 429 => "it is limiting our rate",
             _ => "it is failing or overloaded",
         };
-        if failure != Failure::Key {
+        if kind != ErrorKind::Key {
             tracing::debug!(words = own_words, "the model server refused");
         }
         ModelError {
             words: own_words,
-            failure,
+            kind,
             cause: format!("the model server answered {status}: {meaning}"),
             retry_after,
         }
@@ -162,7 +162,7 @@ fn wait_named(header: &str) -> Option<Duration> {
 
 impl From<OpenAIError> for Refusal {
     fn from(error: OpenAIError) -> Self {
-        let broken = |cause: &str| Self::Other(ModelError::new(Failure::Outage, cause));
+        let broken = |cause: &str| Self::Other(ModelError::new(ErrorKind::Outage, cause));
         match error {
             OpenAIError::Boxed(inner) => {
                 inner.downcast().map_or_else(|_| broken("the request failed"), |own| *own)

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use super::{OpenAi, habits, refusal::Refusal};
 use crate::{
-    model::{Completion, Failure, Meter, ModelError, ToolCall, written_calls},
+    model::{Completion, ErrorKind, Meter, ModelError, ToolCall, written_calls},
     time::SECOND,
 };
 
@@ -72,10 +72,10 @@ pub(super) async fn read(
     body: Value,
     meter: &Meter,
 ) -> Result<Completion, Refusal> {
-    let fault = |failure, cause: &str| Refusal::Other(ModelError::new(failure, cause));
+    let fault = |kind, cause: &str| Refusal::Other(ModelError::new(kind, cause));
     let (endpoint, longest) = (&server.endpoint, server.longest_answer);
-    let silent = || fault(Failure::Outage, "the model sent nothing within first_token_timeout");
-    let too_long = || fault(Failure::TooLong, "the answer passed limits.answer_characters");
+    let silent = || fault(ErrorKind::Outage, "the model sent nothing within first_token_timeout");
+    let too_long = || fault(ErrorKind::TooLong, "the answer passed limits.answer_characters");
 
     let chat = server.client().map_err(Refusal::Other)?.chat();
     let opening = timeout(endpoint.first_token_timeout, chat.create_stream_byot::<_, Chunk>(body));
@@ -98,10 +98,10 @@ pub(super) async fn read(
             }
             Ok(Some(Err(error))) => return Err(error.into()),
             Ok(None) => {
-                return Err(fault(Failure::Outage, "the stream ended before the answer did"));
+                return Err(fault(ErrorKind::Outage, "the stream ended before the answer did"));
             }
             Err(_) if has_begun => {
-                return Err(fault(Failure::Outage, "the model fell silent for idle_timeout"));
+                return Err(fault(ErrorKind::Outage, "the model fell silent for idle_timeout"));
             }
             Err(_) => return Err(silent()),
         }
@@ -118,10 +118,10 @@ pub(super) async fn read(
     let ending = match habits::ending(answer.finish_reason.as_deref().unwrap_or_default()) {
         _ if text.chars().count() > longest => return Err(too_long()),
         Ok(ending) => ending,
-        Err(Failure::Refused) => {
-            return Err(fault(Failure::Refused, "the provider's filter stopped the answer"));
+        Err(ErrorKind::Refused) => {
+            return Err(fault(ErrorKind::Refused, "the provider's filter stopped the answer"));
         }
-        Err(failure) => return Err(fault(failure, "the server broke the answer off")),
+        Err(kind) => return Err(fault(kind, "the server broke the answer off")),
     };
     Ok(Completion { text, calls: answer.into_calls(written), ending, ..Completion::default() })
 }

@@ -139,11 +139,8 @@ impl AgentResponder {
 
     fn answer(&self, ask: &Ask<'_>, said: Said) -> Result<Answer, Setback> {
         let settings = &self.store.bot.settings;
-        let Question { text: question, remarks, .. } = Question::merge(
-            &ask.messages,
-            ask.conversation.speaker(),
-            settings.model.endpoint().prompt_limit(),
-        );
+        let Question { text: question, remarks, .. } =
+            Question::merge(&ask.messages, ask.conversation.speaker(), settings.prompt_limit());
         let longest = settings.limits.answer_characters;
         match said {
             Said::Text(text) if text.chars().count() > longest => {

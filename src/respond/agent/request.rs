@@ -87,8 +87,7 @@ impl Request {
         turn: TurnKey,
         dropped: &[Call],
     ) -> Result<Self> {
-        let (conversation, limit) =
-            (&ask.conversation, store.bot.settings.model.endpoint().prompt_limit());
+        let (conversation, limit) = (&ask.conversation, store.bot.settings.prompt_limit());
         let (id, history_id) = (conversation.id, conversation.history);
         let read = store.read(move |tx, _| {
             Ok((past(tx, history_id, limit)?, conversations::label_and_name(tx, id)?.0))

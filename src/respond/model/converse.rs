@@ -9,7 +9,7 @@ use crate::{
     bot::BotStore,
     ids::MediaId,
     media::image::LARGEST_IMAGE,
-    model::{Completion, Ending, Failure, Image, Message, ModelError, Request},
+    model::{Completion, Ending, ErrorKind, Image, Message, ModelError, Request},
     records::media,
     turn::{Answer, Ask, Setback},
 };
@@ -17,7 +17,7 @@ use crate::{
 const TOOL_ROUNDS: usize = 8;
 const SHRINKS: usize = 4;
 
-pub struct Draft {
+pub struct Finished {
     pub completion: Completion,
     pub prompt: Prompt,
     /// What the tools hold for the gate.
@@ -25,22 +25,22 @@ pub struct Draft {
 }
 
 /// The inner error is the model's, and the outer one ends the generation whatever the model does.
-type Drafted = Result<Result<Draft, ModelError>, Setback>;
+type Outcome = Result<Result<Finished, ModelError>, Setback>;
 
 /// Asks the model, with a smaller prompt each time that it overflows.
-pub async fn draft(
+pub async fn run(
     responder: &ModelResponder,
     ask: &Ask<'_>,
     model: &Candidate,
     parts: &PromptParts,
-) -> Drafted {
+) -> Outcome {
     let server = responder.models.server(model.rank);
     let images = load_images(&responder.store, parts.images()).await;
     let history = ask.conversation.history;
     let (mut limit, mut shrinks) = (server.prompt_limit(history), 0);
     loop {
         match converse(responder, ask, model, parts.prompt(limit, &images)).await? {
-            Err(error) if error.failure == Failure::Overflow && shrinks < SHRINKS => {
+            Err(error) if error.kind == ErrorKind::Overflow && shrinks < SHRINKS => {
                 (limit, shrinks) = (parts.estimate(limit) * 3 / 5, shrinks + 1);
             }
             outcome => {
@@ -61,7 +61,7 @@ async fn converse(
     ask: &Ask<'_>,
     model: &Candidate,
     mut prompt: Prompt,
-) -> Drafted {
+) -> Outcome {
     let client = &responder.models.server(model.rank).model;
     let mut toolbox = responder.toolbox(ask, prompt.excerpts.as_ref());
     let (mut said, mut round) = (Vec::<String>::new(), 0);
@@ -85,11 +85,11 @@ async fn converse(
                 return Ok(Err(emptiness(completion.ending)));
             }
             let completion = Completion { text: said.join("\n\n"), ..completion };
-            return Ok(Ok(Draft { completion, prompt, of_tools: toolbox.answer }));
+            return Ok(Ok(Finished { completion, prompt, of_tools: toolbox.answer }));
         }
         let results = toolbox.serve(&completion.calls, prompt.limit / 2).await?;
         if toolbox.answer.hand_off.is_some() {
-            return Ok(Ok(Draft { completion, prompt, of_tools: toolbox.answer }));
+            return Ok(Ok(Finished { completion, prompt, of_tools: toolbox.answer }));
         }
         prompt.messages.push(Message::Assistant { text: completion.text, calls: completion.calls });
         prompt.messages.extend(results);
@@ -101,10 +101,10 @@ async fn converse(
 pub fn emptiness(ending: Ending) -> ModelError {
     match ending {
         Ending::AtLimit => ModelError::new(
-            Failure::NoRoomToAnswer,
+            ErrorKind::NoRoomToAnswer,
             "the model's reasoning used up its limit; raise max_output_tokens, or lower reasoning_effort",
         ),
-        _ => ModelError::new(Failure::BadAnswer, "the model's answer was empty"),
+        _ => ModelError::new(ErrorKind::BadAnswer, "the model's answer was empty"),
     }
 }
 

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout};
 use crate::{
     ids::HistoryId,
     model::{
-        Failure, Message, Meter, Model, Rehearsal, Request,
+        ErrorKind, Message, Meter, Model, Rehearsal, Request,
         health::{Health, Trouble},
         openai::OpenAi,
     },
@@ -100,20 +100,20 @@ impl Models {
         model: &Candidate,
         of_room: Option<&str>,
         attempt: u32,
-        failure: Failure,
+        kind: ErrorKind,
     ) -> u32 {
         let other = self.candidates(of_room).into_iter().find(|other| other != model);
         let is_first = model.rank == Rank::First;
         let keeps_failing =
-            failure == Failure::Outage && is_first && attempt >= ATTEMPTS_BEFORE_FALLBACK;
-        if other.is_some() && (failure.needs_owner() || keeps_failing) {
+            kind == ErrorKind::Outage && is_first && attempt >= ATTEMPTS_BEFORE_FALLBACK;
+        if other.is_some() && (kind.needs_owner() || keeps_failing) {
             self.health(model).set(&model.name, Some(Trouble::Refusing), None);
         }
         let has_other =
             other.is_some_and(|other| self.health(&other).trouble() != Some(Trouble::Refusing));
-        match failure {
-            _ if failure.is_transient() || (has_other && failure.needs_owner()) => attempt,
-            Failure::Overflow | Failure::Refused | Failure::NoRoomToAnswer
+        match kind {
+            _ if kind.is_transient() || (has_other && kind.needs_owner()) => attempt,
+            ErrorKind::Overflow | ErrorKind::Refused | ErrorKind::NoRoomToAnswer
                 if has_other && is_first =>
             {
                 attempt.max(ATTEMPTS_BEFORE_FALLBACK)

@@ -46,7 +46,7 @@ impl Pinned {
     }
 
     pub fn warnings(&self, settings: &Settings) -> Vec<String> {
-        let share = self.share(settings.model.endpoint().prompt_limit());
+        let share = self.share(settings.prompt_limit());
         let missing = self.missing.iter().map(|name| {
             format!("notes.pinned: there is no note {name}; write it with `lullbot notes put`")
         });

@@ -26,7 +26,11 @@ pub async fn run(
         Message::User { text: "Reply with the one word OK.".into(), images, aside: String::new() },
     ];
     let mut request = Request::plain(name, &messages);
-    if settings.notes.enabled {
+    // The notes' tools stand for all that a turn may offer.
+    let has_others = !settings.tools.is_empty()
+        || settings.handoff.to.is_some()
+        || settings.knowledge.folder.is_some();
+    if settings.notes.enabled || has_others {
         (request.tools, request.about_tools) = (TOOLS.as_slice(), ABOUT_NOTES);
     }
     let completion = model.complete(&request, &Meter::default()).await?;

@@ -97,14 +97,14 @@ async fn verdict(store: &BotStore, turn: &TurnKey) -> Option<Verdict> {
 /// What became of a call, as its agent is told.
 pub fn outcome(tx: &Tx, turn: &TurnKey) -> Result<Option<&'static str>> {
     let Some(call) = calls::get(tx, turn)? else { return Ok(None) };
-    Ok(calls::ending(tx, &call)?.map(|ending| match ending {
-        (Fate::Running, ..) => "running",
-        (Fate::Used, true, _) => "delivered",
-        (Fate::Used, _, true) => "silent",
-        (Fate::Used, ..) => "handed_off",
-        (Fate::Stale | Fate::NoteConflict, ..) => "dropped",
-        (Fate::Stopped, ..) => "stopped",
-        (Fate::Undeliverable, ..) => "undeliverable",
-        (Fate::Error | Fate::Crashed | Fate::HandedOver, ..) => "in_doubt",
+    Ok(calls::ending(tx, &call)?.map(|ending| match ending.fate {
+        Fate::Running => "running",
+        Fate::Used if ending.is_sent => "delivered",
+        Fate::Used if ending.is_silent => "silent",
+        Fate::Used => "handed_off",
+        Fate::Stale | Fate::NoteConflict => "dropped",
+        Fate::Stopped => "stopped",
+        Fate::Undeliverable => "undeliverable",
+        Fate::Error | Fate::Crashed | Fate::HandedOver => "in_doubt",
     }))
 }

@@ -186,6 +186,9 @@ async fn call(
         "getUpdates" => return telegram.poll(&request).await,
         "getBusinessConnection" => telegram.state.get().connection.clone(),
         "sendMessage" | "sendPhoto" | "sendDocument" => return telegram.send(request).await,
+        "getChat" if request["chat_id"] == -404 => {
+            return refuse(400, "Bad Request: chat not found");
+        }
         "getMe" => {
             json!({ "id": 700, "is_bot": true, "username": "test_bot", "can_read_all_group_messages": true })
         }

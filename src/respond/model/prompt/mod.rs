@@ -133,26 +133,10 @@ impl PromptParts {
         let about_tools = self.about_tools(limit);
         let mut left = limit - system.tokens() - self.tool_tokens - tokens::PER_MESSAGE;
         left -= tokens::estimate(&about_tools) + tokens::estimate(&passages);
-        let load = |ids: &[MediaId], most: i64| -> Vec<Image> {
-            let find = |id: &MediaId| {
-                loaded.iter().find(|(own, _)| own == id).map(|(_, image)| image.clone())
-            };
-            let newest = ids.len().saturating_sub(most.try_into().unwrap_or(0));
-            ids.iter().skip(newest).filter_map(find).collect()
-        };
-
-        let images = load(&self.question.images, (left * 3 / 4 / tokens::PER_IMAGE).max(1));
+        let images =
+            newest_images(loaded, &self.question.images, (left * 3 / 4 / tokens::PER_IMAGE).max(1));
         left -= images.len() as i64 * tokens::PER_IMAGE;
-        let aside = self.clock.stamp(self.past.first().map(|last| last.at), self.question.at)
-            + &self.clock.delay(self.question.at)
-            + &self
-                .asides
-                .iter()
-                .map(|aside| {
-                    format!("\n{}", tokens::ends(aside, left / 3 / self.asides.len() as i64))
-                })
-                .collect::<String>()
-            + if self.may_stay_silent { super::silence::OFFER } else { "" };
+        let aside = self.aside(left / 3);
         left -= tokens::estimate(&aside);
         let question = tokens::ends(&self.question.text, left.max(limit / 8));
         let is_cut = question != self.question.text || images.len() < self.question.images.len();
@@ -160,20 +144,45 @@ impl PromptParts {
 
         let overheard = self.overheard_within(left / 4);
         left -= tokens::estimate(&overheard);
-        let mut messages =
-            vec![Message::User { text: passages + &overheard + &question, images, aside }];
+        let mut messages = vec![system];
+        messages.extend(self.history_within(left, loaded));
+        messages.push(Message::User { text: passages + &overheard + &question, images, aside });
+        Prompt {
+            limit: limit - self.tool_tokens,
+            past: messages.len() - 2,
+            messages,
+            about_tools,
+            question: question.into(),
+            excerpts,
+            is_cut,
+        }
+    }
+
+    /// What follows the question: the time, the asides in so many tokens, and any leave to say nothing.
+    fn aside(&self, most: i64) -> String {
+        let mut text = self.clock.stamp(self.past.first().map(|last| last.at), self.question.at);
+        text += &self.clock.delay(self.question.at);
+        for aside in &self.asides {
+            let _ = write!(text, "\n{}", tokens::ends(aside, most / self.asides.len() as i64));
+        }
+        text + if self.may_stay_silent { super::silence::OFFER } else { "" }
+    }
+
+    /// The latest exchanges that fit, oldest first.
+    fn history_within(&self, mut left: i64, loaded: &[(MediaId, Image)]) -> Vec<Message> {
+        let mut messages = Vec::new();
         for (age, past) in self.past.iter().enumerate() {
             let aside = self.clock.stamp(self.past.get(age + 1).map(|last| last.at), past.at);
             left -= tokens::estimate(&aside);
             // The latest exchange is what "it" refers to, so it is shortened rather than left out.
             let tokens = past.tokens();
             let is_shortened = tokens > left;
-            if is_shortened && (messages.len() > 1 || left < 100) {
+            if is_shortened && (age > 0 || left < 100) {
                 break;
             }
             let most = if is_shortened { left / 2 - tokens::PER_MESSAGE } else { left };
             left -= tokens;
-            let images = load(&past.images, left / tokens::PER_IMAGE);
+            let images = newest_images(loaded, &past.images, left / tokens::PER_IMAGE);
             left -= images.len() as i64 * tokens::PER_IMAGE;
             let mut text = match &*tokens::ends(&past.question, most) {
                 "" => "[What came before is no longer known]".to_owned(),
@@ -187,17 +196,8 @@ impl PromptParts {
             }
             messages.push(Message::User { text, images, aside });
         }
-        messages.push(system);
         messages.reverse();
-        Prompt {
-            limit: limit - self.tool_tokens,
-            past: messages.len() - 2,
-            messages,
-            about_tools,
-            question: question.into(),
-            excerpts,
-            is_cut,
-        }
+        messages
     }
 
     fn system(&self, limit: i64, documents: &str) -> String {
@@ -237,6 +237,12 @@ impl PromptParts {
         lines.reverse();
         format!("[Said lately in the group, not to you]\n{}\n[Said to you]\n", lines.join("\n"))
     }
+}
+
+fn newest_images(loaded: &[(MediaId, Image)], ids: &[MediaId], most: i64) -> Vec<Image> {
+    let find = |id| loaded.iter().find(|(own, _)| own == id).map(|(_, image)| image.clone());
+    let older = ids.len().saturating_sub(most.try_into().unwrap_or(0));
+    ids.iter().skip(older).filter_map(find).collect()
 }
 
 #[cfg(test)]

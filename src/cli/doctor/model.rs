@@ -1,0 +1,72 @@
+//! Checks of the model servers.
+
+use crate::{
+    model::{Ability, ErrorKind, Loss, ModelError, openai::OpenAi},
+    platform::Finding::{self, Failure, Fine, Warning},
+    respond::model::trial,
+    settings::{Endpoint, Settings},
+    time::MINUTE,
+};
+
+/// Tries a real turn, since a listed model may still be out of reach.
+pub async fn check_model(settings: &Settings, endpoint: Endpoint) -> Vec<Finding> {
+    let server = OpenAi::new(
+        Endpoint { total_timeout: endpoint.total_timeout.min(MINUTE * 2), ..endpoint },
+        settings,
+    );
+    let Endpoint { name, context_tokens, .. } = &server.endpoint;
+    let listed = server.list().await.unwrap_or_default();
+    let outcome = trial::run(&server, name, settings).await;
+    let losses: Vec<_> = outcome.iter().flatten().map(explain_loss).collect();
+    let mut findings = vec![match outcome {
+        Ok(_) => Fine(format!("{name} answers")),
+        Err(error) if error.kind == ErrorKind::UnknownModel && !listed.is_empty() => {
+            let names: Vec<_> = listed.iter().take(20).map(|(name, _)| name.as_str()).collect();
+            Failure(format!(
+                "the server has no model {name}; set name to one of {}",
+                names.join(", ")
+            ))
+        }
+        Err(error) if error.kind == ErrorKind::Outage => Failure(format!(
+            "{error}; check that it is running, and base_url{}",
+            quoted(&error.words)
+        )),
+        Err(ModelError { cause, words, .. }) => Failure(cause + &quoted(&words)),
+    }];
+    findings.extend(losses);
+    if let Some(real) = server.context_size(&listed).await.filter(|real| real < context_tokens) {
+        findings.push(Warning(format!(
+            "the server's context is {real} tokens; set context_tokens = {real}"
+        )));
+    }
+    findings
+}
+
+fn explain_loss(Loss { ability, words, .. }: &Loss) -> Finding {
+    let effect = match ability {
+        Ability::Images => "people are told that it cannot see their photos",
+        Ability::Tools => "it cannot use notes, search documents, call for a person or use [tools]",
+        Ability::Reasoning => "the bot asks for reasoning_effort = \"none\"",
+    };
+    Warning(format!("it would not take {ability}, so {effect}{}", quoted(words)))
+}
+
+fn quoted(words: &str) -> String {
+    if words.is_empty() { String::new() } else { format!(". It said: {words}") }
+}
+
+pub async fn check_listed(server: OpenAi) -> Finding {
+    let name = &server.endpoint.name;
+    match server.list().await {
+        Ok(listed) if listed.iter().any(|(listed, _)| listed == name) => {
+            Fine(format!("the server lists {name}"))
+        }
+        // A key may be allowed to transcribe, and not to list.
+        Err(error) if error.kind == ErrorKind::Outage => {
+            Failure(format!("{error}; check base_url and api_key"))
+        }
+        _ => {
+            Warning(format!("the server does not list {name}; send the bot a voice note to try it"))
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Servers that refuse or fail: what that means for the turn, and what the owners are told.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use tokio::time::sleep;
+
+use super::{ModelResponder, models::Candidate};
+use crate::{
+    bot::Bot,
+    budget,
+    ids::ConversationId,
+    jobs::Jobs,
+    mcp,
+    model::{Ability, ErrorKind, Loss, Meter, ModelError, Usage},
+    notices::alerts::{self, Alert},
+    phrases::Phrase,
+    records::ledger::{Fate, Purpose},
+    store::Tx,
+    time::{HOUR, SECOND},
+    turn::{Ask, Blame, Failure, Setback},
+};
+
+impl ModelResponder {
+    pub(super) async fn report_losses(&self, model: &Candidate, losses: &[Loss]) {
+        for Loss { ability, is_lasting, .. } in losses {
+            let alert = match ability {
+                Ability::Images => Alert::NoImages,
+                Ability::Tools => Alert::NoTools,
+                Ability::Reasoning => Alert::NoReasoning,
+            };
+            let span = if *is_lasting { "for an hour" } else { "for one request" };
+            tracing::warn!(
+                model = model.name,
+                "the server refuses {ability}; going without {span}"
+            );
+            if *is_lasting {
+                let _ = self.store.commit(move |tx, _| alerts::raise(tx, alert)).await;
+            }
+        }
+    }
+
+    /// Decides whether an error is an outage or the turn's own.
+    pub(super) async fn judge(
+        &self,
+        ask: &Ask<'_>,
+        model: &Candidate,
+        error: ModelError,
+    ) -> Result<Setback, Setback> {
+        tracing::warn!(attempt = ask.attempt_number, model = model.name, "{error}");
+        let (models, of_room) = (&self.models, self.store.bot.model(&ask.conversation));
+        let has_other =
+            |spent| models.choose(spent + 1, of_room).is_some_and(|next| next != *model);
+        if error.kind == ErrorKind::Outage {
+            let meter = Meter::default();
+            let is_down =
+                ask.waiting_out(models.is_down(model, of_room, error.retry_after, &meter)).await;
+            self.book_probe(model, meter.usage()).await;
+            if is_down? {
+                return Ok(Setback::Outage { has_other: has_other(ask.attempt_number - 1) });
+            }
+        }
+        let spent = models.spend(model, of_room, ask.attempt_number, error.kind);
+        let longest = self.store.bot.settings.limits.answer_characters;
+        let (blame, words) = match error.kind {
+            ErrorKind::Key => (Blame::Setup(Alert::Key), None),
+            ErrorKind::Credit => (Blame::Setup(Alert::Credit), None),
+            ErrorKind::UnknownModel => (Blame::Setup(Alert::Model), None),
+            ErrorKind::NoRoomToAnswer => (Blame::Setup(Alert::OutputLimit), None),
+            ErrorKind::TooLong => {
+                (Blame::Question, Some(Phrase::AnswerTooLong.with("limit", longest)))
+            }
+            ErrorKind::Overflow | ErrorKind::Refused => (Blame::Question, None),
+            ErrorKind::Outage | ErrorKind::BadAnswer => (Blame::Unknown, None),
+        };
+        let words = words.unwrap_or(Phrase::Failed.into());
+        Ok(Setback::Failure(Failure {
+            cause: error.cause,
+            spent,
+            has_other: has_other(spent),
+            blame,
+            words,
+        }))
+    }
+
+    /// Alerts the owners of a server that one restart has not brought back.
+    pub(super) async fn watch_tool_servers(&self) {
+        let is_down = |server: &Arc<dyn mcp::Server>| {
+            matches!(server.state(), mcp::State::Down { failures: 2.., .. })
+        };
+        while !self.tool_servers.is_empty() {
+            sleep(SECOND).await;
+            if self.tool_servers.iter().any(is_down) {
+                let _ = self.store.commit(|tx, _| alerts::raise(tx, Alert::ToolServer)).await;
+                sleep(HOUR).await;
+            }
+        }
+    }
+
+    /// Finds out when a model is back, so that no person's turn has to.
+    pub(super) async fn probe_models(&self) -> (Infallible, Infallible) {
+        let probes = Jobs::default();
+        let find_due = async {
+            loop {
+                sleep(SECOND).await;
+                self.models.due_for_a_probe().into_iter().for_each(|model| probes.offer(model, ()));
+            }
+        };
+        let probe = async |model: Candidate, ()| {
+            let meter = Meter::default();
+            self.models.probe(&model, Duration::ZERO, &meter).await;
+            self.book_probe(&model, meter.usage()).await;
+        };
+        futures_util::join!(find_due, probes.work(probe))
+    }
+
+    async fn book_probe(&self, model: &Candidate, usage: Usage) {
+        let name = model.name.clone();
+        let book = move |tx: &Tx, bot: &Bot| {
+            budget::book_aside(
+                tx,
+                &bot.settings,
+                (ConversationId(0), Purpose::Probe, &name),
+                &usage,
+                Fate::Used,
+            )
+        };
+        if usage.prompt_tokens > 0 {
+            let _ = self.store.commit(book).await;
+        }
+    }
+}
