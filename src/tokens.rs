@@ -3,8 +3,6 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
-
 /// Stands where [`ends`] has left something out.
 pub const CUT: &str = "\n[… cut …]\n";
 /// What a chat template adds to each message.
@@ -15,21 +13,6 @@ pub const PER_IMAGE: i64 = 800;
 
 pub fn estimate(text: &str) -> i64 {
     from_hundredths(hundredths(text))
-}
-
-/// Of function definitions. Their punctuation is about a token for each key or item.
-pub fn of_tools(definitions: &[Value]) -> i64 {
-    fn of(value: &Value) -> i64 {
-        100 + match value {
-            Value::String(text) => hundredths(text),
-            Value::Array(items) => items.iter().map(of).sum(),
-            Value::Object(fields) => {
-                fields.iter().map(|(key, value)| hundredths(key) + of(value)).sum()
-            }
-            _ => 100,
-        }
-    }
-    from_hundredths(definitions.iter().map(of).sum())
 }
 
 /// For adding up a stream without rounding each piece.

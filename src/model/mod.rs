@@ -1,8 +1,8 @@
 //! Language models, behind one small trait.
 
+mod definition;
 pub mod health;
 mod meter;
-
 pub mod openai;
 mod reasoning;
 mod rehearsal;
@@ -13,6 +13,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 pub use self::{
+    definition::Definition,
     meter::{Meter, Usage},
     rehearsal::Rehearsal,
 };
@@ -36,8 +37,7 @@ pub trait Model: Send + Sync {
 pub struct Request<'a> {
     pub model: &'a str,
     pub messages: &'a [Message],
-    /// Function definitions, as JSON.
-    pub tools: &'a [serde_json::Value],
+    pub tools: &'a [Definition],
     /// Ends the system message, if the server takes the tools.
     pub about_tools: &'a str,
     /// A limit on the answer, in place of the owner's.
@@ -150,7 +150,7 @@ impl<'a> Request<'a> {
     pub fn tokens(&self) -> i64 {
         self.messages.iter().map(Message::tokens).sum::<i64>()
             + tokens::estimate(self.about_tools)
-            + tokens::of_tools(self.tools)
+            + Definition::tokens(self.tools)
     }
 }
 

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use crate::{
     admin,
     mcp::{Server, State},
+    model::Definition,
     platform::Finding::{self, Failure, Fine, Warning},
     respond::{
         agent::{Agent, Fault, Request, Said, client::Http},
@@ -71,7 +72,7 @@ pub async fn check_tools(settings: &Settings, server: &dyn Server) -> Vec<Findin
         );
     }
     let definitions: Vec<_> = tools.iter().map(|tool| define(&tool.name, tool)).collect();
-    let (size, room) = (tokens::of_tools(&definitions), settings.prompt_limit() / 2);
+    let (size, room) = (Definition::tokens(&definitions), settings.prompt_limit() / 2);
     if size > room {
         findings.push(Warning(format!("its tools take about {size} tokens and a prompt has room for {room}, so the last are left out; raise model.context_tokens")));
     }

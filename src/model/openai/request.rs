@@ -3,22 +3,31 @@
 use std::collections::BTreeSet;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::habits::Feature;
 use crate::{
-    model::{Image, Message, Request, ToolCall},
+    model::{Definition, Image, Message, Request, ToolCall},
     settings::Endpoint,
 };
 
 const WITHOUT_TOOLS: &str = "You have no tools now, and can neither save nor read notes. Say so if you are asked to remember something.";
 
+#[derive(Serialize)]
+pub struct Body<'a> {
+    #[serde(flatten)]
+    fields: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<&'a [Definition]>,
+}
+
 /// Returns the body, and the features that it uses.
-pub fn body(
-    request: &Request,
+pub fn body<'a>(
+    request: &Request<'a>,
     endpoint: &Endpoint,
     without: &BTreeSet<Feature>,
-) -> (Value, BTreeSet<Feature>) {
+) -> (Body<'a>, BTreeSet<Feature>) {
     let mut used = BTreeSet::new();
     let mut may_use = |feature| {
         let is_allowed = !without.contains(&feature);
@@ -67,9 +76,6 @@ pub fn body(
     if may_use(Feature::StreamOptions) {
         body["stream_options"] = json!({ "include_usage": true });
     }
-    if has_tools {
-        body["tools"] = request.tools.into();
-    }
     let must_not_reason = has_tools && !may_use(Feature::ReasoningBesideTools);
     let effort = if must_not_reason { Some("none") } else { endpoint.reasoning_effort.as_deref() };
     if let Some(effort) = effort.filter(|_| may_use(Feature::ReasoningEffort)) {
@@ -85,7 +91,7 @@ pub fn body(
     for (key, value) in &endpoint.extra {
         body[key] = value.clone();
     }
-    (body, used)
+    (Body { fields: body, tools: has_tools.then_some(request.tools) }, used)
 }
 
 struct Wire<'a> {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::{OpenAi, habits, refusal::Refusal};
+use super::{OpenAi, habits, refusal::Refusal, request::Body};
 use crate::{
     model::{Completion, ErrorKind, Meter, ModelError, ToolCall, written_calls},
     time::SECOND,
@@ -69,7 +69,7 @@ struct Answer {
 
 pub(super) async fn read(
     server: &OpenAi,
-    body: Value,
+    body: Body<'_>,
     meter: &Meter,
 ) -> Result<Completion, Refusal> {
     let fault = |kind, cause: &str| Refusal::Other(ModelError::new(kind, cause));

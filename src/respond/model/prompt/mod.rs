@@ -14,7 +14,7 @@ use super::{
 use crate::{
     ids::MediaId,
     knowledge::{self, Excerpts, Query},
-    model::{Image, Message},
+    model::{Definition, Image, Message},
     tokens,
     turn::Question,
 };
@@ -89,7 +89,7 @@ impl PromptParts {
         Self {
             question,
             may_stay_silent,
-            tool_tokens: tokens::of_tools(&tools.definitions),
+            tool_tokens: Definition::tokens(&tools.definitions),
             ..self
         }
     }

@@ -3,10 +3,10 @@
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{EXCERPT, Tools, definition};
+use super::{EXCERPT, Tools};
 use crate::{
     knowledge::{self, Excerpts, Library, Query},
-    model::ToolCall,
+    model::{Definition, ToolCall},
     records::journal::{self, Kind},
     turn::{Ask, Setback},
 };
@@ -19,12 +19,12 @@ pub struct Documents<'a> {
 
 #[async_trait(?Send)]
 impl Tools for Documents<'_> {
-    fn definitions(&self) -> Vec<Value> {
+    fn definitions(&self) -> Vec<Definition> {
         let when = "Search the owner's documents, if the passages that you have do not answer the question.";
         let query = json!({ "type": "string", "description": "Words that the passage would hold, in the documents' language" });
         let parameters =
             json!({ "type": "object", "properties": { "query": query }, "required": ["query"] });
-        vec![definition("search_documents", when, parameters)]
+        vec![Definition::new("search_documents", when, parameters)]
     }
 
     async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, Setback> {

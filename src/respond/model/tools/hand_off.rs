@@ -3,9 +3,9 @@
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{Tools, definition};
+use super::Tools;
 use crate::{
-    model::ToolCall,
+    model::{Definition, ToolCall},
     turn::{Answer, Setback},
 };
 
@@ -16,10 +16,10 @@ pub struct HandOff {
 
 #[async_trait(?Send)]
 impl Tools for HandOff {
-    fn definitions(&self) -> Vec<Value> {
+    fn definitions(&self) -> Vec<Definition> {
         let when = "Pass this conversation to a human member of staff: when the person asks for one, or needs something that you cannot do or do not know. The person is told for you.";
         let reason = json!({ "type": "string", "description": "One line for the staff" });
-        vec![definition(
+        vec![Definition::new(
             "hand_off",
             when,
             json!({ "type": "object", "properties": { "reason": reason }, "required": ["reason"] }),

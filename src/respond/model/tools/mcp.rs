@@ -6,10 +6,10 @@ use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, timeout};
 
-use super::{Tools, definition};
+use super::Tools;
 use crate::{
     mcp::{Called, Server, State, Tool},
-    model::ToolCall,
+    model::{Definition, ToolCall},
     records::journal::{self, Kind},
     tokens,
     turn::{Ask, Setback, effect::Outcome},
@@ -29,7 +29,7 @@ pub struct McpTools<'a> {
 struct Offered {
     /// As the model sees it.
     name: String,
-    definition: Value,
+    definition: Definition,
     server: Arc<dyn Server>,
     own_name: String,
     is_read_only: bool,
@@ -58,7 +58,7 @@ impl<'a> McpTools<'a> {
                     offered.iter().any(|other| other.name == name)
                 });
                 let definition = define(&name, tool);
-                let size = tokens::of_tools(std::slice::from_ref(&definition));
+                let size = Definition::tokens(std::slice::from_ref(&definition));
                 if size > most_tokens {
                     left_out += 1;
                     continue;
@@ -131,7 +131,7 @@ impl<'a> McpTools<'a> {
 
 #[async_trait(?Send)]
 impl Tools for McpTools<'_> {
-    fn definitions(&self) -> Vec<Value> {
+    fn definitions(&self) -> Vec<Definition> {
         self.offered.iter().map(|tool| tool.definition.clone()).collect()
     }
 
@@ -158,12 +158,12 @@ impl Tools for McpTools<'_> {
 }
 
 /// Some model servers refuse `$schema`, and an object without `properties`.
-pub fn define(name: &str, tool: &Tool) -> Value {
+pub fn define(name: &str, tool: &Tool) -> Definition {
     let mut parameters = tool.parameters.as_object().cloned().unwrap_or_default();
     parameters.shift_remove("$schema");
     parameters.entry("type").or_insert("object".into());
     parameters.entry("properties").or_insert(json!({}));
-    definition(name, &tool.description, parameters.into())
+    Definition::new(name, &tool.description, parameters.into())
 }
 
 /// Ends with the tool's own name, in the characters and the length that model servers take.

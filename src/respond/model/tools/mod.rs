@@ -7,10 +7,9 @@ pub mod mcp;
 pub mod notes;
 
 use async_trait::async_trait;
-use serde_json::{Value, json};
 
 use crate::{
-    model::{Message, ToolCall},
+    model::{Definition, Message, ToolCall},
     turn::{Answer, Setback},
 };
 
@@ -20,7 +19,7 @@ pub const EXCERPT: &str = "[An excerpt";
 #[async_trait(?Send)]
 pub trait Tools {
     /// The functions that this generation is offered, and the only ones that it may call.
-    fn definitions(&self) -> Vec<Value>;
+    fn definitions(&self) -> Vec<Definition>;
 
     /// What the model should know besides, a line each.
     fn remarks(&self) -> Vec<String> {
@@ -34,14 +33,10 @@ pub trait Tools {
     fn end_round(&mut self, _answer: &mut Answer) {}
 }
 
-pub fn definition(name: &str, description: &str, parameters: Value) -> Value {
-    json!({ "type": "function", "function": { "name": name, "description": description, "parameters": parameters } })
-}
-
 /// All the tools of one generation.
 #[derive(Default)]
 pub struct Toolbox<'a> {
-    pub definitions: Vec<Value>,
+    pub definitions: Vec<Definition>,
     pub remarks: Vec<String>,
     /// Each kind, with the names of its functions.
     kinds: Vec<(Vec<String>, Box<dyn Tools + 'a>)>,
@@ -53,9 +48,7 @@ impl<'a> Toolbox<'a> {
     pub fn add(&mut self, tools: impl Tools + 'a) {
         let definitions = tools.definitions();
         self.remarks.extend(tools.remarks());
-        let names = definitions
-            .iter()
-            .filter_map(|tool| tool["function"]["name"].as_str().map(str::to_owned));
+        let names = definitions.iter().map(|tool| tool.name().to_owned());
         self.kinds.push((names.collect(), Box::new(tools)));
         self.definitions.extend(definitions);
     }

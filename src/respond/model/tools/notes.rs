@@ -11,7 +11,7 @@ use super::Tools;
 use crate::{
     bot::BotStore,
     ids::{ConversationId, NoteId, NoteVersion, Scope},
-    model::ToolCall,
+    model::{Definition, ToolCall},
     notes::{
         Change, Write, appended,
         compare_and_set::{self, Refusal},
@@ -23,8 +23,10 @@ use crate::{
     turn::{Answer, Ask, Setback},
 };
 
-pub static TOOLS: LazyLock<Vec<Value>> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../../../data/note-tools.json")).unwrap_or_default()
+pub static TOOLS: LazyLock<Vec<Definition>> = LazyLock::new(|| {
+    let tools =
+        serde_json::from_str::<Vec<Value>>(include_str!("../../../../data/note-tools.json"));
+    tools.into_iter().flatten().map(Definition::from).collect()
 });
 
 /// The notes that one turn may touch.
@@ -85,7 +87,7 @@ type Told = Result<String, String>;
 
 #[async_trait(?Send)]
 impl Tools for NoteTools<'_> {
-    fn definitions(&self) -> Vec<Value> {
+    fn definitions(&self) -> Vec<Definition> {
         TOOLS.clone()
     }
 
