@@ -20,13 +20,13 @@ pub struct Numbered {
 pub struct Update {
     #[serde(default)]
     pub update_id: i64,
-    pub message: Option<Message>,
-    pub edited_message: Option<Message>,
-    pub channel_post: Option<Message>,
-    pub edited_channel_post: Option<Message>,
+    pub message: Option<Box<Message>>,
+    pub edited_message: Option<Box<Message>>,
+    pub channel_post: Option<Box<Message>>,
+    pub edited_channel_post: Option<Box<Message>>,
     pub business_connection: Option<Connection>,
-    pub business_message: Option<Message>,
-    pub edited_business_message: Option<Message>,
+    pub business_message: Option<Box<Message>>,
+    pub edited_business_message: Option<Box<Message>>,
     pub deleted_business_messages: Option<Deleted>,
 }
 

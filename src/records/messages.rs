@@ -234,10 +234,15 @@ pub fn conclude(
     outcome: Outcome,
 ) -> Result<Option<Time>> {
     let each = if outcome == Outcome::Answered { Outcome::Merged } else { outcome };
+    // `RETURNING` would have SQLite build a temporary table for each turn.
     let concluded: Vec<(MessageId, StoredId, Time)> = tx.all(
+        "SELECT platform_id, id, stored_at FROM messages
+         WHERE conversation_id = ?1 AND turn IS NULL AND version <= ?2",
+        params![id, covers],
+    )?;
+    tx.write(
         "UPDATE messages SET turn = ?2, outcome = ?3
-         WHERE conversation_id = ?1 AND turn IS NULL AND version <= ?2
-         RETURNING platform_id, id, stored_at",
+         WHERE conversation_id = ?1 AND turn IS NULL AND version <= ?2",
         params![id, covers, each],
     )?;
     if let Some((_, last, _)) = concluded.iter().max().filter(|_| each != outcome) {

@@ -179,8 +179,9 @@ pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
                 o.lane, o.author, o.file, o.follows, o.entry_id
          FROM outbox o JOIN conversations c ON c.id = o.conversation_id
          JOIN rooms r ON r.id = c.room_id
-         WHERE o.conversation_id = ?1 AND o.lane = ?2
-         ORDER BY COALESCE(o.first_part, o.id), o.id LIMIT 1",
+         WHERE o.id = (SELECT MIN(id) FROM outbox WHERE conversation_id = ?1 AND lane = ?2
+             AND COALESCE(first_part, id) = (SELECT MIN(COALESCE(first_part, id)) FROM outbox
+                                             WHERE conversation_id = ?1 AND lane = ?2))",
         params![id, lane as u32],
     )
 }

@@ -25,9 +25,9 @@ pub fn get(tx: &Tx, id: ConversationId) -> Result<Versions> {
 pub fn raise(tx: &Tx, id: ConversationId) -> Result<Version> {
     tx.signal(Signal::Overtaken(id));
     let raise = "INSERT INTO versions (conversation_id, current, raised_at) VALUES (?1, 1, ?2)
-                 ON CONFLICT (conversation_id) DO UPDATE SET current = versions.current + 1, attempts = 0, raised_at = ?2
-        RETURNING current";
-    tx.one(raise, params![id, tx.now])
+                 ON CONFLICT (conversation_id) DO UPDATE SET current = versions.current + 1, attempts = 0, raised_at = ?2";
+    tx.write(raise, params![id, tx.now])?;
+    Ok(get(tx, id)?.current)
 }
 
 pub fn set_attempts(tx: &Tx, id: ConversationId, attempts: u32) -> Result<()> {

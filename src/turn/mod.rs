@@ -79,7 +79,9 @@ pub async fn run(context: Context<'_>, conversation: ConversationId, slot: Owned
     let turn = Turn::new(context, acquired.attempt, acquired.conversation.address.clone(), watch);
 
     let span = tracing::info_span!("turn", %conversation, version = %covers, %fence);
-    let answered = turn.renewing_lease(answer(&turn, acquired, slot)).instrument(span).await;
+    // Boxed, or each future that wraps it would hold another copy.
+    let answer = Box::pin(answer(&turn, acquired, slot));
+    let answered = turn.renewing_lease(answer).instrument(span).await;
     if let (Err(Ended), Some(written)) = (answered, turn.written.take()) {
         unseen::keep(context.store, conversation, written).await;
     }
