@@ -120,6 +120,11 @@ pub fn is_pending(tx: &Tx, id: ConversationId) -> Result<bool> {
 
 /// Pending files that nobody is fetching: everybody's first before anybody's second.
 pub fn unfetched(tx: &Tx, bot: &BotId, ttl: Duration) -> Result<Vec<Wanted>> {
+    // There is seldom any, and the order below is costly even then.
+    let any = "SELECT id FROM media WHERE state = 'pending' LIMIT 1";
+    if tx.optional::<MediaId>(any, params![])?.is_none() {
+        return Ok(Vec::new());
+    }
     tx.all(
         "SELECT m.id, m.conversation_id, m.kind, m.reference, m.size, m.attempts
          FROM media m CROSS JOIN conversations c CROSS JOIN rooms r

@@ -4,14 +4,14 @@
 use std::{
     collections::BTreeMap,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
 };
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::{sync::Notify, time::Instant};
 
 use crate::{
     ids::ConversationId,
@@ -46,6 +46,7 @@ pub struct Signals {
     pub metrics: Metrics,
     /// Whether other processes' new messages are announced here.
     pub(super) is_relayed: AtomicBool,
+    first_beat: OnceLock<Instant>,
     turns: Mutex<BTreeMap<ConversationId, Arc<Notify>>>,
 }
 
@@ -54,10 +55,12 @@ impl Signals {
         self.is_relayed.load(Ordering::Relaxed)
     }
 
-    /// How long to wait for a signal before looking anyway. With nothing under way, a database
-    /// server is asked seldom.
+    /// How long to wait for a signal before looking anyway. All who look keep one beat, and so
+    /// share a waking. With nothing under way, a database server is asked seldom.
     pub fn patience(&self, usual: Duration, is_idle: bool) -> Duration {
-        if is_idle && self.is_relayed() { Duration::from_secs(5) } else { usual }
+        let beat = if is_idle && self.is_relayed() { Duration::from_secs(5) } else { usual };
+        let elapsed = self.first_beat.get_or_init(Instant::now).elapsed();
+        beat - Duration::from_nanos_u128(elapsed.as_nanos() % beat.as_nanos())
     }
 
     pub fn publish(&self, signals: impl IntoIterator<Item = Signal>) {
@@ -96,5 +99,20 @@ pub struct TurnWatch<'a> {
 impl Drop for TurnWatch<'_> {
     fn drop(&mut self) {
         self.signals.turns.lock().remove(&self.conversation);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn those_who_begin_to_wait_at_different_times_look_together() {
+        let (signals, ms) = (Signals::default(), Duration::from_millis);
+        assert_eq!(signals.patience(ms(250), false), ms(250));
+        tokio::time::advance(ms(290)).await;
+        assert_eq!([250, 500].map(|usual| signals.patience(ms(usual), true)), [ms(210); 2]);
+        signals.is_relayed.store(true, Ordering::Relaxed);
+        assert_eq!(signals.patience(ms(250), true), ms(4710));
     }
 }

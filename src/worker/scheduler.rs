@@ -199,7 +199,7 @@ fn after(wait: Duration) -> Instant {
 /// Nudges the turns that another process has overtaken.
 async fn sweep_running(context: Context<'_>, turns: &Turns) -> Infallible {
     loop {
-        sleep(SWEEP).await;
+        sleep(context.store.shared.signals.patience(SWEEP, false)).await;
         let mut running: BTreeSet<_> = turns.keys().into_iter().map(|(id, _)| id).collect();
         if running.is_empty() {
             continue;
