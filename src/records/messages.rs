@@ -234,19 +234,17 @@ pub fn conclude(
     outcome: Outcome,
 ) -> Result<Option<Time>> {
     let each = if outcome == Outcome::Answered { Outcome::Merged } else { outcome };
-    // `RETURNING` would have SQLite build a temporary table for each turn.
     let concluded: Vec<(MessageId, StoredId, Time)> = tx.all(
         "SELECT platform_id, id, stored_at FROM messages
          WHERE conversation_id = ?1 AND turn IS NULL AND version <= ?2",
         params![id, covers],
     )?;
-    tx.write(
-        "UPDATE messages SET turn = ?2, outcome = ?3
-         WHERE conversation_id = ?1 AND turn IS NULL AND version <= ?2",
-        params![id, covers, each],
-    )?;
-    if let Some((_, last, _)) = concluded.iter().max().filter(|_| each != outcome) {
-        tx.write("UPDATE messages SET outcome = ?2 WHERE id = ?1", params![last, outcome])?;
+    let last = concluded.iter().max();
+    // Row by row, SQLite needs no temporary table and no copy of each page.
+    for message @ (_, row, _) in &concluded {
+        let outcome = if Some(message) == last { outcome } else { each };
+        let conclude = "UPDATE messages SET turn = ?2, outcome = ?3 WHERE id = ?1";
+        tx.write(conclude, params![row, covers, outcome])?;
     }
     Ok(concluded.iter().map(|(_, _, stored_at)| *stored_at).max())
 }

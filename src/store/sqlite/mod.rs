@@ -183,9 +183,10 @@ pub fn prepare(connection: Connection) -> Result<Connection> {
     // Otherwise SQLite plans many statements anew for each set of parameters.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     migrations::after(format_of(&connection)?)?;
+    // A commit changes a few small rows, and writes a whole page for each. So a new file has small ones.
     connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;
-         PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864;
+        "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+         PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864;
          PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 4000",
     )?;
     Ok(connection)
