@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use tantivy::{
     DocAddress, IndexReader, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, Term,
+    indexer::LogMergePolicy,
     schema::{
         Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value,
     },
@@ -14,6 +15,8 @@ use crate::tokens;
 
 /// The least that tantivy takes.
 const WRITER_BYTES: usize = 15_000_000;
+/// A merge holds its segments twice over, so only small ones are merged.
+const MOST_PASSAGES_MERGED: usize = 1000;
 /// Of a passage's source, only the end is searched.
 const SOURCE_TOKENS: i64 = 60;
 
@@ -151,11 +154,16 @@ impl Index {
     }
 
     fn writer(&mut self) -> anyhow::Result<&mut IndexWriter> {
-        let writer = self
-            .writer
-            .take()
-            .map_or_else(|| self.index.writer_with_num_threads(1, WRITER_BYTES), Ok)?;
+        let writer = self.writer.take().map_or_else(|| self.new_writer(), Ok)?;
         Ok(self.writer.insert(writer))
+    }
+
+    fn new_writer(&self) -> tantivy::Result<IndexWriter> {
+        let writer = self.index.writer_with_num_threads(1, WRITER_BYTES)?;
+        let mut policy = LogMergePolicy::default();
+        policy.set_max_docs_before_merge(MOST_PASSAGES_MERGED);
+        writer.set_merge_policy(Box::new(policy));
+        Ok(writer)
     }
 }
 

@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tantivy::{
     DocAddress, Score, Searcher, Term,
-    collector::{DocSetCollector, TopDocs},
-    query::{AllQuery, Bm25StatisticsProvider, BooleanQuery, BoostQuery, TermQuery},
+    collector::DocSetCollector,
+    query::{AllQuery, Bm25StatisticsProvider, EnableScoring, Query as _, TermQuery},
     schema::{Field, IndexRecordOption},
 };
 
@@ -142,14 +142,41 @@ impl Shelf {
             postings += count;
             postings - count < MOST_POSTINGS
         });
-        let clause = |(_, term, weight)| {
-            let term = TermQuery::new(term, IndexRecordOption::WithFreqs);
-            Box::new(BoostQuery::new(Box::new(term), weight)) as _
-        };
-        let (query, best) =
-            (BooleanQuery::union(affordable.map(clause).collect()), TopDocs::with_limit(MOST_HITS));
+        self.best(affordable.map(|(_, term, weight)| (term, weight)), passages)
+    }
+
+    /// Adds the scores up gram by gram. For so many terms, tantivy's own union is far slower.
+    fn best(
+        &self,
+        grams: impl Iterator<Item = (Term, Score)>,
+        passages: u64,
+    ) -> anyhow::Result<Vec<(Score, DocAddress)>> {
         let among = Among { searcher: &self.searcher, passages };
-        Ok(self.searcher.search_with_statistics_provider(&query, &best.order_by_score(), &among)?)
+        let scoring = EnableScoring::enabled_from_statistics_provider(&among, &self.searcher);
+        let segments = self.searcher.segment_readers();
+        let mut sums: Vec<_> =
+            segments.iter().map(|segment| vec![0.0; segment.max_doc() as usize]).collect();
+        for (term, weight) in grams {
+            let scorer = TermQuery::new(term, IndexRecordOption::WithFreqs).weight(scoring)?;
+            for (segment, sums) in segments.iter().zip(&mut sums) {
+                scorer.for_each(segment, &mut |doc, score| sums[doc as usize] += score * weight)?;
+            }
+        }
+        let mut hits: Vec<(Score, DocAddress)> = Vec::new();
+        for (ordinal, (segment, sums)) in (0..).zip(segments.iter().zip(sums)) {
+            let found =
+                (0..).zip(sums).filter(|(doc, sum)| *sum > 0.0 && !segment.is_deleted(*doc));
+            hits.extend(found.map(|(doc, sum)| (sum, DocAddress::new(ordinal, doc))));
+        }
+        let best_first = |a: &(Score, DocAddress), b: &(Score, DocAddress)| {
+            b.0.total_cmp(&a.0).then(a.1.cmp(&b.1))
+        };
+        if hits.len() > MOST_HITS {
+            hits.select_nth_unstable_by(MOST_HITS, best_first);
+            hits.truncate(MOST_HITS);
+        }
+        hits.sort_by(best_first);
+        Ok(hits)
     }
 }
 
