@@ -1,5 +1,4 @@
-//! A function that the model is offered. Every generation sends the same ones, so each is weighed
-//! once and shared.
+//! A function that the model is offered. It is weighed as it is made, and is cheap to copy.
 
 use std::sync::Arc;
 

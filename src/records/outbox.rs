@@ -171,6 +171,7 @@ pub fn delete(tx: &Tx, id: PartId) -> Result<()> {
 }
 
 pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
+    // For an `ORDER BY`, SQLite would build a temporary table each time.
     tx.optional(
         "SELECT o.id, c.id, CAST(CASE o.state WHEN 'sending' THEN 1 ELSE 0 END AS BIGINT), o.doubts,
                 r.chat, r.topic, r.server, r.is_group, r.via,

@@ -26,6 +26,7 @@ pub fn raise(tx: &Tx, id: ConversationId) -> Result<Version> {
     tx.signal(Signal::Overtaken(id));
     let raise = "INSERT INTO versions (conversation_id, current, raised_at) VALUES (?1, 1, ?2)
                  ON CONFLICT (conversation_id) DO UPDATE SET current = versions.current + 1, attempts = 0, raised_at = ?2";
+    // For a `RETURNING`, SQLite would build a temporary table each time.
     tx.write(raise, params![id, tx.now])?;
     Ok(get(tx, id)?.current)
 }
