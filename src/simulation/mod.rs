@@ -11,8 +11,10 @@ mod model;
 mod operators;
 mod platform;
 mod process;
+mod scene;
 mod store;
 mod transcripts;
+mod troubles;
 mod world;
 
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -6,24 +6,15 @@ use super::{
     model::{Cue, Line},
     play,
     process::Process,
-    world::{PlatformKind, World, pass},
+    scene::{echo, settle, talk, world_with},
+    world::{World, pass},
 };
 use crate::{
     ids::ChatId,
-    model::{ErrorKind, Message},
+    model::ErrorKind,
     platform::{Address, Incoming, Sent},
     time::HOUR,
 };
-
-const SETTINGS: &str =
-    "debounce.window = '1s'\naccess.allow = ['terminal:1', 'terminal:2', 'terminal:9']\n";
-
-/// Takes two seconds, and says how much of the past it was shown.
-fn echo(cue: &Cue) -> (u64, Line) {
-    let past =
-        cue.messages.iter().filter(|message| matches!(message, Message::Assistant { .. })).count();
-    (2000, Line::Say(format!("answer {}, with {past} earlier in view", cue.generation)))
-}
 
 fn check(
     name: &str,
@@ -32,8 +23,7 @@ fn check(
     scene: impl AsyncFn(&Arc<World>, Process),
 ) {
     let transcript = play(1, &[], async {
-        let world =
-            World::new(&format!("{SETTINGS}{settings}"), PlatformKind::Polled, Box::new(script));
+        let world = world_with(settings, script);
         scene(&world, Process::start(&world, 0)).await;
         settle(&world).await;
         let outcomes: Vec<String> = world.query("SELECT outcome FROM messages ORDER BY id");
@@ -49,39 +39,6 @@ fn check(
     insta::with_settings!({ snapshot_path => "../../tests/transcripts", prepend_module_to_snapshot => false, omit_expression => true }, {
         insta::assert_snapshot!(name, transcript);
     });
-}
-
-/// The chat and text of each message that arrived, for scenes too long to read as a transcript.
-fn sent_in(
-    settings: &str,
-    script: impl Fn(&Cue) -> (u64, Line) + Send + Sync + 'static,
-    scene: impl AsyncFn(&Arc<World>),
-) -> Vec<(String, String)> {
-    play(1, &[], async {
-        let world =
-            World::new(&format!("{SETTINGS}{settings}"), PlatformKind::Polled, Box::new(script));
-        let _bot = Process::start(&world, 0);
-        scene(&world).await;
-        settle(&world).await;
-        let sends = &world.state().sends;
-        let arrived = sends.iter().filter(|send| send.has_arrived);
-        arrived.map(|send| (send.chat.0.clone(), send.text.clone())).collect()
-    })
-}
-
-async fn settle(world: &World) {
-    pass(500).await;
-    while !world.is_idle() {
-        pass(500).await;
-    }
-}
-
-/// Says each line, and waits so many milliseconds, or with 0 until all is answered.
-async fn talk(world: &World, lines: &[(u8, &str, u64)]) {
-    for &(person, text, wait) in lines {
-        world.say(person, text);
-        if wait == 0 { settle(world).await } else { pass(wait).await }
-    }
 }
 
 #[test]
@@ -246,59 +203,6 @@ fn outage() {
 }
 
 #[test]
-fn a_long_outage_fails_the_turn_tells_the_owner_and_keeps_the_question() {
-    let script =
-        |cue: &Cue| (100, Line::Say(cue.messages.iter().skip(1).map(Message::text).collect()));
-    let sent = sent_in("access.owners = ['terminal:2']", script, async |world| {
-        world.state().is_model_down = true;
-        talk(world, &[(1, "where is my order", 0)]).await;
-        assert_eq!(world.elapsed().as_secs() / 60, 10);
-        world.state().is_model_down = false;
-        talk(world, &[(1, "hello?", 0)]).await;
-    });
-    let expected =
-        ["can't reach", "/retry", "ten minutes", "where is my order\n[You could not answer"];
-    assert_eq!(sent.len(), expected.len(), "{sent:?}");
-    assert!(sent.iter().zip(expected).all(|((_, text), words)| text.contains(words)), "{sent:?}");
-}
-
-#[test]
-fn a_question_that_breaks_the_model_does_not_break_the_next() {
-    let script =
-        |cue: &Cue| match cue.messages.iter().any(|message| message.text().contains("poison")) {
-            true => (100, Line::Fail(ErrorKind::Outage)),
-            false => (100, Line::Say("fine".into())),
-        };
-    let sent =
-        sent_in("", script, async |world| talk(world, &[(1, "poison", 0), (1, "hi", 0)]).await);
-    assert!(
-        matches!(&sent[..], [(_, first), (_, second)] if first.contains("/retry") && second == "fine"),
-        "{sent:?}"
-    );
-}
-
-#[test]
-fn only_a_few_drops_a_day_are_free() {
-    let sent = sent_in("budget.daily_tokens = 150", echo, async |world| {
-        talk(world, &[(1, "and", 1500); 6]).await;
-        assert_eq!(world.state().generations.len(), 5);
-    });
-    assert!(sent[0].1.contains("today's allowance"), "{sent:?}");
-}
-
-#[test]
-fn a_long_wait_that_the_server_names_goes_to_the_fallback() {
-    let script =
-        |cue: &Cue| if cue.model == "first" { (100, Line::Limited(300)) } else { echo(cue) };
-    let sent =
-        sent_in("model.name = 'first'\nmodel.fallback.name = 'spare'", script, async |world| {
-            talk(world, &[(1, "one", 0), (2, "two", 0)]).await;
-            assert!(world.elapsed().as_secs() < 12 && world.state().generations.len() == 3);
-        });
-    assert_eq!(sent.len(), 2);
-}
-
-#[test]
 fn fallback() {
     let script = |cue: &Cue| {
         if cue.model == "first" && cue.generation < 4 {
@@ -361,44 +265,6 @@ fn limits() {
         )
         .await;
     });
-}
-
-#[test]
-fn a_flood_of_commands_does_not_crowd_out_a_failure() {
-    let script = |_: &Cue| (0, Line::Fail(ErrorKind::Refused));
-    let sent = sent_in("debounce.max_stall = 'never'", script, async |world| {
-        world.state().send_faults = vec![(Sent::RefusedForNow("busy".into()), false); 4];
-        talk(world, &[(1, "/id", 1); 30]).await;
-        talk(world, &[(1, "hello", 0)]).await;
-    });
-    let count = |words| sent.iter().filter(|(_, text)| text.contains(words)).count();
-    assert_eq!([count("Your id"), count("left out some"), count("/retry")], [20, 1, 1]);
-}
-
-#[test]
-fn refusals_are_bounded_and_a_stranger_who_missed_one_is_told_later() {
-    let sent = sent_in("", echo, async |world| {
-        for stranger in 10..250 {
-            world.say(stranger, "buy my coins");
-        }
-        talk(world, &[(1, "hello", 0), (249, "hello?", 0)]).await;
-    });
-    let answer = sent.iter().position(|(chat, _)| chat == "1").unwrap();
-    assert_eq!((sent.len(), &*sent[101].0), (102, "249"));
-    assert!(answer < 20, "the answer came after {answer} refusals");
-}
-
-#[test]
-fn an_alert_that_was_refused_is_sent_again() {
-    let script = |_: &Cue| (0, Line::Fail(ErrorKind::Key));
-    let sent = sent_in("access.owners = ['terminal:2']", script, async |world| {
-        world.state().send_faults = vec![(Sent::RefusedForGood("not started".into()), false); 3];
-        talk(world, &[(1, "hello", 600_000)]).await;
-    });
-    assert!(
-        matches!(&sent[..], [(chat, text)] if chat == "2" && text.contains("API key")),
-        "{sent:?}"
-    );
 }
 
 #[test]
@@ -472,15 +338,4 @@ fn summary() {
             talk(world, &[(1, "/new", 8000), (1, "seven", 0)]).await;
         },
     );
-}
-
-#[test]
-fn a_slow_first_poll_does_not_leave_the_bot_deaf() {
-    let sent = sent_in("", echo, async |world| {
-        world.state().latency_ms = 2400;
-        world.say(1, "hello");
-        pass(4000).await;
-        world.state().latency_ms = 5;
-    });
-    assert_eq!(sent.len(), 1);
 }
