@@ -4,6 +4,7 @@ use super::{
     ModelResponder,
     models::Candidate,
     prompt::{MOST_IMAGES, Prompt, PromptParts},
+    tools::Toolbox,
 };
 use crate::{
     bot::BotStore,
@@ -28,20 +29,25 @@ pub struct Finished {
 type Outcome = Result<Result<Finished, ModelError>, Setback>;
 
 /// Asks the model, with a smaller prompt each time that it overflows.
-pub async fn run(
-    responder: &ModelResponder,
-    ask: &Ask<'_>,
+pub async fn run<'a>(
+    responder: &'a ModelResponder,
+    ask: &'a Ask<'a>,
     model: &Candidate,
     parts: &PromptParts,
+    mut toolbox: Toolbox<'a>,
+    mut limit: i64,
 ) -> Outcome {
     let server = responder.models.server(model.rank);
     let images = load_images(&responder.store, parts.images()).await;
     let history = ask.conversation.history;
-    let (mut limit, mut shrinks) = (server.prompt_limit(history), 0);
+    let (mut prompt, mut shrinks) = (parts.prompt(limit, &images), 0);
     loop {
-        match converse(responder, ask, model, parts.prompt(limit, &images)).await? {
+        match converse(responder, ask, model, prompt, toolbox).await? {
             Err(error) if error.kind == ErrorKind::Overflow && shrinks < SHRINKS => {
                 (limit, shrinks) = (parts.estimate(limit) * 3 / 5, shrinks + 1);
+                prompt = parts.prompt(limit, &images);
+                // What the tools held was for an answer that never came.
+                toolbox = responder.toolbox(ask, prompt.excerpts.as_ref());
             }
             outcome => {
                 // Large images say nothing of the next prompt.
@@ -61,9 +67,9 @@ async fn converse(
     ask: &Ask<'_>,
     model: &Candidate,
     mut prompt: Prompt,
+    mut toolbox: Toolbox<'_>,
 ) -> Outcome {
     let client = &responder.models.server(model.rank).model;
-    let mut toolbox = responder.toolbox(ask, prompt.excerpts.as_ref());
     let (mut said, mut round) = (Vec::<String>::new(), 0);
     loop {
         let tools = if round < TOOL_ROUNDS { toolbox.definitions.as_slice() } else { &[] };

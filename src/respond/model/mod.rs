@@ -62,9 +62,9 @@ impl Responder for ModelResponder {
             .ok_or(Setback::Outage { has_other: false })?;
         let limit = self.models.server(model.rank).prompt_limit(ask.conversation.history);
         self.until_started().await;
-        let parts = self.gather(ask, limit).await?;
+        let (parts, toolbox) = self.gather(ask, limit).await?;
         ask.begin(&model.name, parts.estimate(limit)).await?;
-        match converse::run(self, ask, &model, &parts).await? {
+        match converse::run(self, ask, &model, &parts, toolbox, limit).await? {
             Ok(finished) => {
                 self.models.note_answer(&model);
                 if let Some((documents, excerpts)) =
@@ -134,7 +134,11 @@ impl ModelResponder {
         toolbox
     }
 
-    async fn gather(&self, ask: &Ask<'_>, limit: i64) -> Result<PromptParts, Setback> {
+    async fn gather<'a>(
+        &'a self,
+        ask: &'a Ask<'a>,
+        limit: i64,
+    ) -> Result<(PromptParts, Toolbox<'a>), Setback> {
         let (conversation, notes) = (ask.conversation.clone(), NoteAccess::of(ask));
         let read = self
             .store
@@ -147,7 +151,7 @@ impl ModelResponder {
                 Some(library.search(parts.query(&question), knowledge::share_of(limit)).await);
         }
         let toolbox = self.toolbox(ask, parts.excerpts.as_ref());
-        Ok(parts.asking(question, ask.may_stay_silent(), &toolbox))
+        Ok((parts.asking(question, ask.may_stay_silent(), &toolbox), toolbox))
     }
 
     /// Adds a word on whatever was left out, and asks for a summary if the history has grown long.

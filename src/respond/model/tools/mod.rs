@@ -60,8 +60,7 @@ impl<'a> Toolbox<'a> {
             let text = match self.kinds.iter_mut().find(|(names, _)| names.contains(&call.name)) {
                 Some((_, tools)) => tools.call(call, limit / calls.len() as i64).await?,
                 None => {
-                    let names: Vec<_> =
-                        self.kinds.iter().flat_map(|(names, _)| names.clone()).collect();
+                    let names: Vec<_> = self.definitions.iter().map(Definition::name).collect();
                     format!("Error: there is no such tool. The tools are {}.", names.join(", "))
                 }
             };
