@@ -1,6 +1,6 @@
 //! Reading text files, and writing those that hold secrets or people's messages.
 
-use std::{fs::OpenOptions, path::Path};
+use std::{borrow::Cow, fs::OpenOptions, path::Path};
 
 /// Options for writing a file that, if new, only its owner can read.
 pub fn private() -> OpenOptions {
@@ -20,9 +20,9 @@ pub fn folder_of(file: &Path) -> &Path {
 pub struct NotText;
 
 /// UTF-8, unless a byte-order mark says otherwise.
-pub fn text(bytes: &[u8]) -> Result<String, NotText> {
+pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
     match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        (text, _, false) if !text.contains('\0') => Ok(text),
         _ => Err(NotText),
     }
 }

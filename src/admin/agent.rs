@@ -56,7 +56,7 @@ pub async fn send_later(
         .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
     let fields = serde_json::from_str::<Value>(&text).ok().filter(|_| is_json).unwrap_or_default();
     // In the forms of an answer, too.
-    let text = fields["output"].as_str().or(fields["text"].as_str()).map_or(text, String::from);
+    let text = fields["output"].as_str().or(fields["text"].as_str()).unwrap_or(&text).to_owned();
     if text.trim().is_empty() {
         return Err(Problem::bad_request("the body is empty; send the message's Markdown"));
     }

@@ -31,6 +31,8 @@ pub async fn knowledge(megabytes: usize) -> anyhow::Result<()> {
             file.write_all(line.as_bytes())?;
             bytes += line.len();
         }
+        // Or a turn's commit would wait for this to reach the disk.
+        file.into_inner()?.sync_all()?;
     }
     let rig = Rig::new(home.path(), "debounce.window = '0s'").await?;
     let (before, began, library) =

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs,
+    env, fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::Instant,
@@ -62,7 +62,14 @@ enum Kind {
 impl Folder {
     pub fn new(path: &Path, runtime: Handle) -> anyhow::Result<Self> {
         let (files, unlisted, is_complete) = Default::default();
-        Ok(Self { path: path.into(), runtime, index: Index::new()?, files, unlisted, is_complete })
+        Ok(Self {
+            path: path.into(),
+            runtime,
+            index: Index::new(env::temp_dir())?,
+            files,
+            unlisted,
+            is_complete,
+        })
     }
 
     pub fn shelf(&self) -> Shelf {
@@ -144,13 +151,17 @@ impl Folder {
     /// Returns the parts of the file that are left out.
     fn take_in(&mut self, name: &str, file: &File) -> anyhow::Result<Vec<String>> {
         ensure!(file.size <= LARGEST_FILE, "it is over {} MB; split it", LARGEST_FILE >> 20);
+        let bytes;
         let text = match file.kind {
             Kind::Other => bail!(
                 "only .md, .txt, .csv, .tsv, .xlsx, .docx and .pdf are read; save it as one of those"
             ),
-            Kind::Text | Kind::Table => files::text(&fs::read(&file.path)?)?,
+            Kind::Text | Kind::Table => {
+                bytes = fs::read(&file.path)?;
+                files::text(&bytes)?
+            }
             Kind::Workbook | Kind::Document => {
-                self.runtime.block_on(document::text(fs::read(&file.path)?, MOST_TOKENS))?
+                self.runtime.block_on(document::text(fs::read(&file.path)?, MOST_TOKENS))?.into()
             }
         };
         ensure!(!text.trim().is_empty(), "it is empty");

@@ -1,20 +1,26 @@
-//! The passages in tantivy, in memory.
+//! The passages in tantivy.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use tantivy::{
-    DocAddress, IndexReader, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, Term,
+    DocAddress, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, Searcher, TantivyDocument,
+    Term,
     indexer::LogMergePolicy,
     schema::{
         Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value,
     },
 };
 
-use super::{grams::Grams, passages::Passage};
+use super::{grams::Grams, passages::Passage, scratch::Scratch};
 use crate::tokens;
 
-/// The least that tantivy takes.
-const WRITER_BYTES: usize = 15_000_000;
+/// Tantivy sets half of this aside. With much less it makes many small segments, and each gram of a
+/// question is looked up in all.
+const WRITER_BYTES: usize = 24_000_000;
+/// Tantivy queues 10,000 passages of any size, unless it is made to catch up.
+const MOST_BYTES_QUEUED: usize = 1_500_000;
+/// A search unpacks one block of stored passages for each that it finds.
+const BLOCK_BYTES: usize = 4096;
 /// A merge holds its segments twice over, so only small ones are merged.
 const MOST_PASSAGES_MERGED: usize = 1000;
 /// Of a passage's source, only the end is searched.
@@ -25,6 +31,7 @@ pub struct Index {
     reader: IndexReader,
     /// It has threads and a buffer, so there is one only while files are being read.
     writer: Option<IndexWriter>,
+    bytes_queued: usize,
     fields: Fields,
     files: BTreeMap<String, Size>,
 }
@@ -59,7 +66,7 @@ pub struct Shelf {
 }
 
 impl Index {
-    pub fn new() -> anyhow::Result<Self> {
+    pub fn new(spill_to: PathBuf) -> anyhow::Result<Self> {
         let mut schema = Schema::builder();
         let indexing = TextFieldIndexing::default()
             .set_tokenizer("grams")
@@ -75,14 +82,19 @@ impl Index {
             prose,
             rows,
         };
-        let index = tantivy::Index::create_in_ram(schema.build());
+        let settings = IndexSettings {
+            docstore_blocksize: BLOCK_BYTES,
+            docstore_compress_dedicated_thread: false,
+            ..IndexSettings::default()
+        };
+        let index = tantivy::Index::create(Scratch::new(spill_to), schema.build(), settings)?;
         index.tokenizers().register("grams", Grams);
         let reader = index
             .reader_builder()
             .reload_policy(ReloadPolicy::Manual)
             .doc_store_cache_num_blocks(2)
             .try_into()?;
-        Ok(Self { index, reader, writer: None, fields, files: BTreeMap::new() })
+        Ok(Self { index, reader, writer: None, bytes_queued: 0, fields, files: BTreeMap::new() })
     }
 
     pub fn add(
@@ -107,7 +119,12 @@ impl Index {
         document.add_text(searched, format!("{} {text}", tokens::tail(source, SOURCE_TOKENS)));
         *count += 1;
         size.tokens += tokens::estimate(text);
+        document.shrink_to_fit();
         self.writer()?.add_document(document)?;
+        self.bytes_queued += text.len();
+        if self.bytes_queued > MOST_BYTES_QUEUED {
+            self.catch_up()?;
+        }
         Ok(())
     }
 
@@ -121,7 +138,7 @@ impl Index {
 
     /// Lets later shelves see the changes so far.
     pub fn commit(&mut self) -> anyhow::Result<()> {
-        self.writer.as_mut().map(IndexWriter::commit).transpose()?;
+        self.catch_up()?;
         Ok(self.reader.reload()?)
     }
 
@@ -151,6 +168,13 @@ impl Index {
             files: self.files.len(),
             is_complete,
         }
+    }
+
+    /// Waits until all that was added is indexed. No shelf sees it yet.
+    fn catch_up(&mut self) -> anyhow::Result<()> {
+        self.bytes_queued = 0;
+        self.writer.as_mut().map(IndexWriter::commit).transpose()?;
+        Ok(())
     }
 
     fn writer(&mut self) -> anyhow::Result<&mut IndexWriter> {

@@ -1,10 +1,12 @@
-//! The owner's documents: cut into passages, indexed in memory, and kept up with their folder.
+//! The owner's documents: cut into passages, indexed, and kept up with their folder.
 
 mod excerpts;
 mod folder;
 mod grams;
 mod index;
 mod passages;
+mod ranking;
+mod scratch;
 mod search;
 mod table;
 

@@ -141,6 +141,35 @@ async fn rows_do_not_crowd_out_prose_and_a_follow_up_keeps_its_subject() {
     assert!(found(Query::new("small shop?").after(earlier())).contains("within a month"));
 }
 
+#[test]
+fn a_file_of_several_segments_is_replaced_all_at_once() {
+    let place = tempfile::tempdir().unwrap();
+    let mut index = index::Index::new(place.path().into()).unwrap();
+    let passage = |text: String| Passage { source: "faq.md".into(), header: String::new(), text };
+    let best = |index: &index::Index, question| {
+        let found = index.shelf(false).excerpts(&Query::new(question), 2000).unwrap();
+        found
+            .passages
+            .first()
+            .map(|best| best.text.trim_end_matches(|c: char| !c.is_alphanumeric()).to_owned())
+    };
+    index.add("faq.md", &passage("hat 1 is sold out".into())).unwrap();
+    index.commit().unwrap();
+    index.remove("faq.md").unwrap();
+    // Marks take room in the store, and no time to index.
+    let mut random = fastrand::Rng::with_seed(1);
+    for number in 0..2000 {
+        let marks = String::from_iter((0..1000).map(|_| random.char('!'..='/')));
+        index.add("faq.md", &passage(format!("hat {number} is in stock{marks}"))).unwrap();
+    }
+    assert_eq!(best(&index, "hat 1").unwrap(), "hat 1 is sold out");
+
+    index.finish().unwrap();
+    assert_eq!(index.shelf(true).searcher.segment_readers().len(), 2);
+    assert_eq!(best(&index, "hat 1 sold out").unwrap(), "hat 1 is in stock");
+    assert_eq!(best(&index, "hat 1999").unwrap(), "hat 1999 is in stock");
+}
+
 #[tokio::test]
 async fn changes_are_followed_and_each_problem_is_named_once() {
     let path = tempfile::tempdir().unwrap();

@@ -48,7 +48,7 @@ pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> Option<Content> {
             Err(anyhow::anyhow!("it is not what its type says"))
         }
         _ => match files::text(&bytes) {
-            Ok(text) => Ok(text),
+            Ok(text) => Ok(text.into()),
             Err(_) if sniffed.is_some() => return Some(Content::Nothing(State::Unsupported)),
             Err(_) => return Some(Content::Nothing(State::NotUnicode)),
         },

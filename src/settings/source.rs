@@ -176,7 +176,9 @@ fn read_text(path: &Path) -> anyhow::Result<Option<String>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         read => {
             let bytes = read.with_context(|| format!("cannot read {}", path.display()))?;
-            files::text(&bytes).map(Some).with_context(|| format!("cannot read {}", path.display()))
+            files::text(&bytes)
+                .map(|text| Some(text.into()))
+                .with_context(|| format!("cannot read {}", path.display()))
         }
     }
 }

@@ -99,7 +99,8 @@ impl Http {
         )?;
         let body = crate::files::text(&body)
             .map_err(|_| Fault::Unusable("it is not UTF-8 text".into()))?;
-        let body = self.settings.token.iter().fold(body, |body, token| token.hide_in(&body));
+        let body =
+            self.settings.token.iter().fold(body.into_owned(), |body, token| token.hide_in(&body));
         Ok((answer::read(&body, is_json)?, tokens))
     }
 }
