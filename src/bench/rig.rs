@@ -82,15 +82,14 @@ impl Rig {
         self.platform.sent.load(Ordering::Relaxed)
     }
 
+    pub async fn is_idle(&self) -> bool {
+        let any = "SELECT conversation_id FROM timers LIMIT 1";
+        let timer = self.worker.store.shared.read(|tx| tx.optional::<i64>(any, &[])).await;
+        !matches!(timer, Ok(Some(_)))
+    }
+
     pub async fn until_idle(&self) {
-        while self
-            .worker
-            .store
-            .shared
-            .read(|tx| tx.optional::<i64>("SELECT conversation_id FROM timers LIMIT 1", &[]))
-            .await
-            .is_ok_and(|timer| timer.is_some())
-        {
+        while !self.is_idle().await {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }

@@ -144,7 +144,17 @@ pub async fn postgres_worker() -> anyhow::Result<()> {
         &format!("database = '{}'\nmodel.max_concurrent = 64", std::env::var(SERVER)?),
     )
     .await?;
-    rig.during(rig.until_idle()).await?;
+    // Asking the server all the while would cost three processes three times as much.
+    let until_done = async {
+        loop {
+            let sent = rig.sent();
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            if rig.sent() == sent && rig.is_idle().await {
+                break;
+            }
+        }
+    };
+    rig.during(until_done).await?;
     println!("{}", rig.sent());
     Ok(())
 }

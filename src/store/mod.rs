@@ -58,6 +58,12 @@ pub trait Backend: Send + Sync {
     /// Runs the job in a transaction, and returns its signals once that is durable. Dropping the
     /// future does not take the job back.
     async fn run(&self, access: Access, job: Job) -> Result<Vec<Signal>>;
+
+    /// How many turns may be taking their leases at once. Those that queue for the store hold up
+    /// intake and the gate, unless it commits them all together.
+    fn most_turns_starting(&self) -> usize {
+        tokio::sync::Semaphore::MAX_PERMITS
+    }
 }
 
 /// What to do about a database that does not exist yet.
@@ -122,6 +128,10 @@ impl Store {
             }
             tokio::time::sleep(back_off(failures, SECOND)).await;
         }
+    }
+
+    pub fn most_turns_starting(&self) -> usize {
+        self.backend.most_turns_starting()
     }
 
     /// Whether the latest write could not be stored.

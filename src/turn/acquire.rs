@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio::sync::OwnedSemaphorePermit;
+
 use super::{ATTEMPTS, Attempt, Context, Next, effect, ending, settle};
 use crate::{
     bot::Bot,
@@ -31,11 +33,16 @@ pub struct Acquired {
 }
 
 /// A fault rolls the whole step back, so its attempt is counted in a transaction of its own.
-pub async fn acquire_or_count_fault(context: Context<'_>, id: ConversationId) -> Option<Acquired> {
+pub async fn acquire_or_count_fault(
+    context: Context<'_>,
+    id: ConversationId,
+    start: OwnedSemaphorePermit,
+) -> Option<Acquired> {
     let fault = match context.store.commit(move |tx, bot| acquire(tx, bot, id)).await {
         Ok(acquired) => return acquired,
         Err(fault) => fault.to_string(),
     };
+    drop(start);
     if context.store.commit(move |tx, bot| ending::count_fault(tx, bot, id, &fault)).await.is_err()
     {
         // The timer is still due. The scheduler passes over it for as long as this turn lasts.

@@ -69,18 +69,27 @@ pub struct Context<'a> {
     pub stopping: &'a CancellationToken,
 }
 
+pub struct Permits {
+    /// Held until step 2 has ended.
+    pub start: OwnedSemaphorePermit,
+    /// Held until step 3 has ended.
+    pub slot: OwnedSemaphorePermit,
+}
+
 /// Takes a conversation whose timer is due through steps 2 to 7.
-pub async fn run(context: Context<'_>, conversation: ConversationId, slot: OwnedSemaphorePermit) {
+pub async fn run(context: Context<'_>, conversation: ConversationId, permits: Permits) {
     let watch = context.store.shared.signals.watch(conversation);
 
     // 2. Acquire.
-    let Some(acquired) = acquire_or_count_fault(context, conversation).await else { return };
+    let Some(acquired) = acquire_or_count_fault(context, conversation, permits.start).await else {
+        return;
+    };
     let Attempt { covers, fence, .. } = acquired.attempt;
     let turn = Turn::new(context, acquired.attempt, acquired.conversation.address.clone(), watch);
 
     let span = tracing::info_span!("turn", %conversation, version = %covers, %fence);
     // Boxed, or each future that wraps it would hold another copy.
-    let answer = Box::pin(answer(&turn, acquired, slot));
+    let answer = Box::pin(answer(&turn, acquired, permits.slot));
     let answered = turn.renewing_lease(answer).instrument(span).await;
     if let (Err(Ended), Some(written)) = (answered, turn.written.take()) {
         unseen::keep(context.store, conversation, written).await;

@@ -10,19 +10,16 @@ mod desk;
 mod inbox;
 mod opening;
 mod pruner;
-
 mod scheduler;
 
 use std::{sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
-use tokio::{sync::OwnedSemaphorePermit, time::timeout};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     bot::BotStore,
-    ids::{ConversationId, Subject},
-    jobs::Jobs,
     media::{
         fetcher::{self, Fetcher},
         transcriber::Transcriber,
@@ -47,7 +44,7 @@ pub struct Worker {
     slots: Arc<Slots>,
     transcriber: Option<Transcriber>,
     stopping: CancellationToken,
-    turns: Jobs<(ConversationId, Subject), OwnedSemaphorePermit>,
+    turns: scheduler::Turns,
     notices: courier::Lanes,
 }
 

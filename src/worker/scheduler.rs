@@ -5,12 +5,14 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     convert::Infallible,
     iter,
+    ops::RangeInclusive,
     pin::pin,
+    sync::Arc,
     time::Duration,
 };
 
 use tokio::{
-    sync::OwnedSemaphorePermit,
+    sync::{OwnedSemaphorePermit, Semaphore},
     time::{Instant, sleep, sleep_until, timeout_at},
 };
 
@@ -26,7 +28,7 @@ use crate::{
     },
     store::{Lock, Signal},
     time::Time,
-    turn::{self, Context, Slots},
+    turn::{self, Context, Permits, Slots},
 };
 
 /// A person who has waited this long for a slot is told so.
@@ -38,14 +40,15 @@ const MOMENT: Duration = Duration::from_millis(10);
 const PAGE_LIFE: Duration = Duration::from_millis(100);
 
 /// In a backlog, processes that share a server book turns, so that they do not race for the same.
-const BOOKED_AT_ONCE: usize = 64;
+const BOOKED_AT_ONCE: RangeInclusive<usize> = 8..=64;
 
-type Turns = Jobs<(ConversationId, Subject), OwnedSemaphorePermit>;
+pub type Turns = Jobs<(ConversationId, Subject), Permits>;
 
 struct Scheduler<'a> {
     context: Context<'a>,
     turns: &'a Turns,
     slots: &'a Slots,
+    starts: Arc<Semaphore>,
 }
 
 /// What a round of starting turns leaves to wait for.
@@ -62,8 +65,9 @@ pub async fn run(
     turns: &Turns,
     slots: &Slots,
 ) -> (Infallible, Infallible, Infallible) {
-    let scheduler = Scheduler { context, turns, slots };
-    let running = turns.work(|(id, _), slot| turn::run(context, id, slot));
+    let starts = Arc::new(Semaphore::new(context.store.shared.most_turns_starting()));
+    let scheduler = Scheduler { context, turns, slots, starts };
+    let running = turns.work(|(id, _), permits| turn::run(context, id, permits));
     futures_util::join!(scheduler.schedule(), running, sweep_running(context, turns))
 }
 
@@ -110,18 +114,19 @@ impl Scheduler<'_> {
 
         let (mut due, mut stale_at) = (self.in_fair_order(due, is_full_page), after(PAGE_LIFE));
         let mut later = Vec::new();
-        if due.len() >= BOOKED_AT_ONCE * 2 && context.store.shared.signals.is_relayed() {
-            later = due.split_off(BOOKED_AT_ONCE);
-            (due, stale_at) = (self.book(due).await, after(timers::BOOKING / 2));
+        let share = (due.len() / 2).min(*BOOKED_AT_ONCE.end());
+        if BOOKED_AT_ONCE.contains(&share) && context.store.shared.signals.is_relayed() {
+            later = due.split_off(share);
+            (due, stale_at) = (self.book(due).await, after(timers::BOOKING * 3 / 4));
             round.look_again_at = Instant::now();
         }
         let mut queue = due.into_iter();
         while let Some(due) = queue.next() {
-            let Some(slot) = self.slot_by(stale_at, spare.take()).await else {
+            let Ok(Some(permits)) = timeout_at(stale_at, self.permits(spare.take())).await else {
                 self.tell_of_queue(iter::once(due).chain(queue).chain(later), now).await;
                 return Round { look_again_at: after(SWEEP), needs_slot: true, offset: 0 };
             };
-            self.turns.offer((due.conversation, due.person), slot);
+            self.turns.offer((due.conversation, due.person), permits);
         }
         round
     }
@@ -136,16 +141,16 @@ impl Scheduler<'_> {
         due
     }
 
-    async fn slot_by(
-        &self,
-        deadline: Instant,
-        spare: Option<OwnedSemaphorePermit>,
-    ) -> Option<OwnedSemaphorePermit> {
-        if let Some(slot) = spare.or_else(|| self.slots.free.clone().try_acquire_owned().ok()) {
-            return Some(slot);
-        }
-        self.slots.wanted.notify_waiters();
-        timeout_at(deadline, self.slots.free.clone().acquire_owned()).await.ok()?.ok()
+    async fn permits(&self, spare: Option<OwnedSemaphorePermit>) -> Option<Permits> {
+        let free = self.slots.free.clone();
+        let slot = match spare.or_else(|| free.clone().try_acquire_owned().ok()) {
+            Some(slot) => slot,
+            None => {
+                self.slots.wanted.notify_waiters();
+                free.acquire_owned().await.ok()?
+            }
+        };
+        Some(Permits { slot, start: self.starts.clone().acquire_owned().await.ok()? })
     }
 
     fn in_fair_order(&self, mut due: Vec<Due>, is_backlog: bool) -> Vec<Due> {

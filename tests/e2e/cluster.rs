@@ -136,6 +136,31 @@ async fn three_processes_answer_once_through_a_kill_and_broken_connections() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
+async fn a_backlog_starts_two_turns_at_a_time_and_so_leaves_room_for_intake() {
+    const PEOPLE: usize = 40;
+    let mut stage = Stage::telegram().await.on_postgres().await;
+    stage.set("model.max_concurrent = 100");
+    let _bot = stage.start().await;
+    let slow_leases_with_two_seats = "CREATE SEQUENCE unseated;
+        CREATE FUNCTION seat() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF pg_try_advisory_xact_lock(1) THEN NULL;
+            ELSIF pg_try_advisory_xact_lock(2) THEN NULL;
+            ELSE PERFORM nextval('unseated');
+            END IF;
+            PERFORM pg_sleep(0.02);
+            RETURN NEW;
+        END $$;
+        CREATE TRIGGER seat BEFORE INSERT ON leases FOR EACH ROW EXECUTE FUNCTION seat()";
+    stage.sql(slow_leases_with_two_seats).await;
+    for person in 1..=PEOPLE {
+        stage.platform.post(Post::private(person as i64, "hello"));
+    }
+    stage.platform.chats.until(|chats| chats.sent.len() == PEOPLE).await;
+    stage.sql("DO $$ BEGIN ASSERT NOT (SELECT is_called FROM unseated); END $$").await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn processes_that_start_together_migrate_once() {
     let stage = Stage::discord().await.on_postgres().await;
     let _bots = [(); 4].map(|()| stage.spawn());

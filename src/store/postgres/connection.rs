@@ -22,8 +22,8 @@ pub const SESSION: &str =
     "SET idle_in_transaction_session_timeout = '3s'; SET lock_timeout = '10s';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'";
-const NOW_AND_FORMAT: &str =
-    "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint, MAX(version) FROM format";
+const PREPARE: &str = "PREPARE now_and_format AS
+    SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint, MAX(version) FROM format";
 /// A notification's payload holds 8,000 bytes. Polling finds the rest.
 const MOST_ANNOUNCED: usize = 300;
 
@@ -46,7 +46,7 @@ pub(super) struct Connection {
 impl Connection {
     pub fn open(server: &Server, process: u64) -> Result<Self> {
         let mut pipeline = Pipeline::open(server)?;
-        pipeline.start_over(SESSION)?;
+        pipeline.start_over(&format!("{SESSION}; {PREPARE}"))?;
         let (is_reading_ahead, asked_ahead, answered_ahead, has_begun) = Default::default();
         Ok(Self { pipeline, process, is_reading_ahead, asked_ahead, answered_ahead, has_begun })
     }
@@ -77,7 +77,7 @@ impl Connection {
                  SET LOCAL idle_in_transaction_session_timeout = 0"
             }
         };
-        let began = self.pipeline.start_over(&format!("{begin}; {NOW_AND_FORMAT}"))?;
+        let began = self.pipeline.start_over(&format!("{begin}; EXECUTE now_and_format"))?;
         self.has_begun = true;
         let numbers = began.iter().find_map(|message| match message {
             SimpleQueryMessage::Row(row) => row.get(0)?.parse().ok().zip(row.get(1)?.parse().ok()),

@@ -10,7 +10,7 @@ mod verifier;
 use std::{
     sync::{Arc, Weak, atomic::Ordering},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
@@ -24,8 +24,14 @@ use super::{
 };
 use crate::{ids::ConversationId, secret::Secret, time::SECOND};
 
+/// Connections to a distant or slow server mostly wait. Those to a quick one mostly compute, and more
+/// of them only take the cores from each other, and from other processes.
 const TURN_CONNECTIONS: usize = 8;
+const TURN_CONNECTIONS_IF_QUICK: usize = 3;
+const QUICK_COMMIT: Duration = Duration::from_millis(2);
 const REPORT_CONNECTIONS: usize = 2;
+/// Each start leads to six more transactions, so two at once keep every connection busy.
+const TURNS_STARTING: usize = 2;
 
 type Request = (Access, Job, oneshot::Sender<Result<Vec<Signal>>>);
 
@@ -36,10 +42,15 @@ struct Postgres {
 
 pub(super) async fn open(url: &Secret, if_missing: IfMissing) -> Result<Store> {
     let server = Arc::new(tls::Server::parse(url)?);
-    on_own_connection(server.clone(), move |client| upgrade::upgrade(client, if_missing)).await?;
+    let prepare = move |client: &mut Client| {
+        upgrade::upgrade(client, if_missing)?;
+        Ok(if_missing == IfMissing::Create && commits_quickly(client))
+    };
+    let is_quick = on_own_connection(server.clone(), prepare).await?;
+    let turn_connections = if is_quick { TURN_CONNECTIONS_IF_QUICK } else { TURN_CONNECTIONS };
     let process = fastrand::u64(..);
     let store = Store::new(Arc::new(Postgres {
-        turns: pool(&server, process, TURN_CONNECTIONS),
+        turns: pool(&server, process, turn_connections),
         reports: pool(&server, process, REPORT_CONNECTIONS),
     }));
     if if_missing == IfMissing::Create {
@@ -82,6 +93,15 @@ async fn on_own_connection<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Fault(error.to_string()))?
 }
 
+/// The best of a few tries. Locking a row changes nothing, but its commit must reach the disk.
+fn commits_quickly(client: &mut Client) -> bool {
+    (0..5).any(|_| {
+        let began = Instant::now();
+        client.batch_execute("SELECT FROM format FOR UPDATE").is_ok()
+            && began.elapsed() < QUICK_COMMIT
+    })
+}
+
 /// Behind a pooler in transaction mode, two clients meet the same server process, or one meets two.
 fn require_own_session(client: &mut Client, other: &mut Client) -> Result<()> {
     let process_of = |client: &mut Client| {
@@ -106,6 +126,10 @@ impl Backend for Postgres {
         let (reply, outcome) = oneshot::channel();
         pool.send((access, job, reply)).map_err(|_| ended())?;
         outcome.await.map_err(|_| ended())?
+    }
+
+    fn most_turns_starting(&self) -> usize {
+        TURNS_STARTING
     }
 }
 
