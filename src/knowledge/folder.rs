@@ -85,6 +85,7 @@ impl Folder {
         if files == self.files && self.is_complete {
             return Ok(problems);
         }
+        let had_trouble = self.index.scratch.trouble().is_some();
         for gone in self.files.keys().filter(|name| !files.contains_key(*name)) {
             self.index.remove(gone)?;
         }
@@ -113,6 +114,7 @@ impl Folder {
             );
         }
         self.index.finish()?;
+        problems.extend(self.index.scratch.trouble().filter(|_| !had_trouble).map(String::from));
         (self.files, self.is_complete) = (files, true);
         let shelf = self.shelf();
         tracing::info!("knowledge: {}", shelf.size_in_words());

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use tantivy::{
     DocAddress, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, Searcher, TantivyDocument,
     Term,
-    indexer::LogMergePolicy,
+    indexer::{IndexWriterOptions, LogMergePolicy},
     schema::{
         Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value,
     },
@@ -21,13 +21,15 @@ const WRITER_BYTES: usize = 24_000_000;
 const MOST_BYTES_QUEUED: usize = 1_500_000;
 /// A search unpacks one block of stored passages for each that it finds.
 const BLOCK_BYTES: usize = 4096;
-/// A merge holds its segments twice over, so only small ones are merged.
+/// A merge holds its segments twice over, so only a few small ones are merged.
 const MOST_PASSAGES_MERGED: usize = 1000;
+const SEGMENTS_MERGED: usize = 4;
 /// Of a passage's source, only the end is searched.
 const SOURCE_TOKENS: i64 = 60;
 
 pub struct Index {
     index: tantivy::Index,
+    pub scratch: Scratch,
     reader: IndexReader,
     /// It has threads and a buffer, so there is one only while files are being read.
     writer: Option<IndexWriter>,
@@ -87,14 +89,23 @@ impl Index {
             docstore_compress_dedicated_thread: false,
             ..IndexSettings::default()
         };
-        let index = tantivy::Index::create(Scratch::new(spill_to), schema.build(), settings)?;
+        let scratch = Scratch::new(spill_to);
+        let index = tantivy::Index::create(scratch.clone(), schema.build(), settings)?;
         index.tokenizers().register("grams", Grams);
         let reader = index
             .reader_builder()
             .reload_policy(ReloadPolicy::Manual)
             .doc_store_cache_num_blocks(2)
             .try_into()?;
-        Ok(Self { index, reader, writer: None, bytes_queued: 0, fields, files: BTreeMap::new() })
+        Ok(Self {
+            index,
+            scratch,
+            reader,
+            writer: None,
+            bytes_queued: 0,
+            fields,
+            files: BTreeMap::new(),
+        })
     }
 
     pub fn add(
@@ -183,8 +194,10 @@ impl Index {
     }
 
     fn new_writer(&self) -> tantivy::Result<IndexWriter> {
-        let writer = self.index.writer_with_num_threads(1, WRITER_BYTES)?;
+        let options = IndexWriterOptions::builder().memory_budget_per_thread(WRITER_BYTES);
+        let writer = self.index.writer_with_options(options.num_merge_threads(1).build())?;
         let mut policy = LogMergePolicy::default();
+        policy.set_min_num_segments(SEGMENTS_MERGED);
         policy.set_max_docs_before_merge(MOST_PASSAGES_MERGED);
         writer.set_merge_policy(Box::new(policy));
         Ok(writer)

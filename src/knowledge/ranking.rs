@@ -14,7 +14,7 @@ use tantivy::{
 
 /// Enough short rows to fill the prompt's share.
 const MOST_HITS: usize = 200;
-/// Bounds a search's time. The rarest grams say the most, so it is the commonest that are passed over.
+/// Bounds the time of each `add`. The rarest grams say the most, so the commonest are passed over.
 const MOST_POSTINGS: u64 = 400_000;
 const MOST_GRAMS: usize = 200;
 

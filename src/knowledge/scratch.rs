@@ -9,7 +9,7 @@ use std::{
     ops::Range,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
-    sync::{Arc, Once},
+    sync::{Arc, OnceLock},
 };
 
 use parking_lot::Mutex;
@@ -31,12 +31,17 @@ const FEWEST_BYTES_SPILLED: usize = 500_000;
 pub struct Scratch {
     files: Arc<Mutex<BTreeMap<PathBuf, Arc<dyn FileHandle>>>>,
     spill_to: PathBuf,
-    warning: Arc<Once>,
+    /// Why a file first had to stay in memory.
+    trouble: Arc<OnceLock<String>>,
 }
 
 impl Scratch {
     pub fn new(spill_to: PathBuf) -> Self {
-        Self { files: Arc::default(), spill_to, warning: Arc::new(Once::new()) }
+        Self { files: Arc::default(), spill_to, trouble: Arc::default() }
+    }
+
+    pub fn trouble(&self) -> Option<&str> {
+        self.trouble.get().map(String::as_str)
     }
 
     fn keep(&self, path: &Path, mut bytes: Vec<u8>) {
@@ -54,12 +59,10 @@ impl Scratch {
         match tempfile::tempfile_in(&self.spill_to).and_then(write) {
             Ok(file) => Some(Arc::new(Spilled { file, len: bytes.len() })),
             Err(error) => {
-                self.warning.call_once(|| {
-                    tracing::warn!(
-                        "knowledge: cannot write in {}, so the index stays in memory; set TMPDIR to a folder with room: {error}",
-                        self.spill_to.display()
-                    );
-                });
+                let _ = self.trouble.set(format!(
+                    "the index stays in memory, since it cannot be written in {}; set TMPDIR to a folder with room: {error}",
+                    self.spill_to.display()
+                ));
                 None
             }
         }
@@ -175,7 +178,7 @@ mod tests {
 
             assert_eq!(*file.read_bytes(700..9000).unwrap(), bytes[700..9000]);
             assert_eq!(format!("{file:?}").starts_with("Spilled"), has_room);
-            assert_eq!(scratch.warning.is_completed(), !has_room);
+            assert_eq!(scratch.trouble().is_none(), has_room);
             assert_eq!(folder.path().read_dir().unwrap().count(), 0);
         }
     }
