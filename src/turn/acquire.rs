@@ -1,8 +1,8 @@
 //! Step 2: take the lease of a conversation whose timer is due.
 
-use std::time::Duration;
+use std::{future::pending, time::Duration};
 
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 
 use super::{ATTEMPTS, Attempt, Context, Next, effect, ending, settle};
 use crate::{
@@ -24,6 +24,9 @@ use crate::{
     time::SECOND,
 };
 
+/// A turn that waits longer for a lock lets the others start meanwhile.
+const LONGEST_START: Duration = Duration::from_millis(500);
+
 pub struct Acquired {
     pub attempt: Attempt,
     pub conversation: Conversation,
@@ -38,15 +41,24 @@ pub async fn acquire_or_count_fault(
     id: ConversationId,
     start: OwnedSemaphorePermit,
 ) -> Option<Acquired> {
-    let fault = match context.store.commit(move |tx, bot| acquire(tx, bot, id)).await {
+    let give_way = async move {
+        sleep(LONGEST_START).await;
+        drop(start);
+        pending().await
+    };
+    let outcome = tokio::select! {
+        biased;
+        outcome = context.store.commit(move |tx, bot| acquire(tx, bot, id)) => outcome,
+        never = give_way => never,
+    };
+    let fault = match outcome {
         Ok(acquired) => return acquired,
         Err(fault) => fault.to_string(),
     };
-    drop(start);
     if context.store.commit(move |tx, bot| ending::count_fault(tx, bot, id, &fault)).await.is_err()
     {
         // The timer is still due. The scheduler passes over it for as long as this turn lasts.
-        context.stopping.run_until_cancelled(tokio::time::sleep(SECOND * 5)).await;
+        context.stopping.run_until_cancelled(sleep(SECOND * 5)).await;
     }
     None
 }

@@ -5,7 +5,6 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     convert::Infallible,
     iter,
-    ops::RangeInclusive,
     pin::pin,
     sync::Arc,
     time::Duration,
@@ -40,7 +39,8 @@ const MOMENT: Duration = Duration::from_millis(10);
 const PAGE_LIFE: Duration = Duration::from_millis(100);
 
 /// In a backlog, processes that share a server book turns, so that they do not race for the same.
-const BOOKED_AT_ONCE: RangeInclusive<usize> = 8..=64;
+const FEWEST_BOOKED: usize = 8;
+const MOST_BOOKED: usize = 64;
 
 pub type Turns = Jobs<(ConversationId, Subject), Permits>;
 
@@ -54,7 +54,10 @@ struct Scheduler<'a> {
 /// What a round of starting turns leaves to wait for.
 struct Round {
     look_again_at: Instant,
+    /// Whether it has left turns waiting, which a free slot may let begin.
     needs_slot: bool,
+    /// How many turns a round has lately been able to start.
+    pace: usize,
     /// Where the next page of timers begins. It pages past timers whose room is still catching up,
     /// or they would fill every page.
     offset: u32,
@@ -73,11 +76,11 @@ pub async fn run(
 
 impl Scheduler<'_> {
     async fn schedule(&self) -> Infallible {
-        let (mut spare, mut offset) = (None, 0);
+        let (mut spare, mut offset, mut pace) = (None, 0, 0);
         loop {
             let changed = pin!(self.context.store.shared.signals.timers.notified());
-            let round = self.start_due(spare.take(), offset).await;
-            offset = round.offset;
+            let round = self.start_due(spare.take(), offset, pace).await;
+            (offset, pace) = (round.offset, round.pace);
             tokio::select! {
                 biased;
                 Ok(slot) = self.slots.free.clone().acquire_owned(), if round.needs_slot => spare = Some(slot),
@@ -87,9 +90,14 @@ impl Scheduler<'_> {
         }
     }
 
-    async fn start_due(&self, mut spare: Option<OwnedSemaphorePermit>, offset: u32) -> Round {
+    async fn start_due(
+        &self,
+        mut spare: Option<OwnedSemaphorePermit>,
+        offset: u32,
+        pace: usize,
+    ) -> Round {
         let context = self.context;
-        let mut round = Round { look_again_at: after(SWEEP), needs_slot: false, offset: 0 };
+        let mut round = Round { look_again_at: after(SWEEP), needs_slot: false, offset: 0, pace };
         if !context.hearing.is_caught_up() {
             return round;
         }
@@ -114,21 +122,31 @@ impl Scheduler<'_> {
 
         let (mut due, mut stale_at) = (self.in_fair_order(due, is_full_page), after(PAGE_LIFE));
         let mut later = Vec::new();
-        let share = (due.len() / 2).min(*BOOKED_AT_ONCE.end());
-        if BOOKED_AT_ONCE.contains(&share) && context.store.shared.signals.is_relayed() {
+        // No more than it can soon start, or a busy process would keep the oldest from an idle one.
+        let share = (pace * 2).min(due.len() / 2).min(MOST_BOOKED);
+        if share >= FEWEST_BOOKED && context.store.shared.signals.is_relayed() {
             later = due.split_off(share);
             (due, stale_at) = (self.book(due).await, after(timers::BOOKING * 3 / 4));
             round.look_again_at = Instant::now();
         }
-        let mut queue = due.into_iter();
+        let (mut queue, mut started) = (due.into_iter(), 0);
         while let Some(due) = queue.next() {
             let Ok(Some(permits)) = timeout_at(stale_at, self.permits(spare.take())).await else {
                 self.tell_of_queue(iter::once(due).chain(queue).chain(later), now).await;
-                return Round { look_again_at: after(SWEEP), needs_slot: true, offset: 0 };
+                return Round {
+                    look_again_at: after(SWEEP),
+                    needs_slot: true,
+                    offset: 0,
+                    pace: started,
+                };
             };
+            if context.stopping.is_cancelled() {
+                break;
+            }
             self.turns.offer((due.conversation, due.person), permits);
+            started += 1;
         }
-        round
+        Round { pace: pace.max(started), ..round }
     }
 
     /// Returns those that no other process has booked.

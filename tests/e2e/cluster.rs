@@ -161,6 +161,39 @@ async fn a_backlog_starts_two_turns_at_a_time_and_so_leaves_room_for_intake() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
+async fn two_turns_that_cannot_start_do_not_hold_up_a_third() {
+    let stage = Stage::telegram().await.on_postgres().await;
+    let _bot = stage.start().await;
+    let stuck_leases = "CREATE SEQUENCE starts;
+        CREATE FUNCTION stick() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF nextval('starts') <= 2 THEN PERFORM pg_sleep(600); END IF;
+            RETURN NEW;
+        END $$;
+        CREATE TRIGGER stick BEFORE INSERT ON leases FOR EACH ROW EXECUTE FUNCTION stick()";
+    stage.sql(stuck_leases).await;
+    for person in 1..=3 {
+        stage.platform.post(Post::private(person, "hello"));
+    }
+    stage.platform.chats.until(|chats| !chats.sent.is_empty()).await;
+    assert_eq!(stage.model.calls(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_process_that_is_busy_keeps_no_turns_from_the_others() {
+    let mut stage = Stage::telegram().await.on_postgres().await;
+    stage.set("model.max_concurrent = 1");
+    stage.model.hold();
+    for person in 1..=40 {
+        stage.platform.post(Post::private(person, "hello"));
+    }
+    let _bot = stage.start().await;
+    stage.model.asked("hello").await;
+    stage.sql("DO $$ BEGIN ASSERT (SELECT MAX(booked_at) FROM timers) = 0; END $$").await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn processes_that_start_together_migrate_once() {
     let stage = Stage::discord().await.on_postgres().await;
     let _bots = [(); 4].map(|()| stage.spawn());

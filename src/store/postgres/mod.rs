@@ -30,7 +30,7 @@ const TURN_CONNECTIONS: usize = 8;
 const TURN_CONNECTIONS_IF_QUICK: usize = 3;
 const QUICK_COMMIT: Duration = Duration::from_millis(2);
 const REPORT_CONNECTIONS: usize = 2;
-/// Each start leads to six more transactions, so two at once keep every connection busy.
+/// Each start leads to six more transactions, so in a backlog two at once fill the connections.
 const TURNS_STARTING: usize = 2;
 
 type Request = (Access, Job, oneshot::Sender<Result<Vec<Signal>>>);
@@ -48,6 +48,7 @@ pub(super) async fn open(url: &Secret, if_missing: IfMissing) -> Result<Store> {
     };
     let is_quick = on_own_connection(server.clone(), prepare).await?;
     let turn_connections = if is_quick { TURN_CONNECTIONS_IF_QUICK } else { TURN_CONNECTIONS };
+    tracing::debug!("turns have up to {turn_connections} connections to the database");
     let process = fastrand::u64(..);
     let store = Store::new(Arc::new(Postgres {
         turns: pool(&server, process, turn_connections),
