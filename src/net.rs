@@ -15,7 +15,17 @@ pub fn crypto() -> rustls::crypto::CryptoProvider {
 
 /// For model servers.
 pub fn client(base_url: &str) -> reqwest::Result<reqwest::Client> {
-    builder(base_url).build()
+    builder(base_url).redirect(within_origin()).build()
+}
+
+/// Follows a redirect only to the same scheme, host and port, since the headers may hold a key.
+fn within_origin() -> reqwest::redirect::Policy {
+    reqwest::redirect::Policy::custom(|redirect| match redirect.previous() {
+        [first, later @ ..] if later.len() < 3 && first.origin() == redirect.url().origin() => {
+            redirect.follow()
+        }
+        _ => redirect.stop(),
+    })
 }
 
 /// For tool servers. It neither retries nor follows redirects, and it reuses no connection, since a

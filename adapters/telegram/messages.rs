@@ -94,9 +94,7 @@ impl Message {
             }
         };
         let is_direct = !is_group || self.direct_messages_topic.is_some();
-        let is_for_another_bot = text.starts_with('/')
-            && text.split_whitespace().next().is_some_and(|word| word.contains('@'));
-        if is_group && is_for_another_bot {
+        if is_group && names_another_bot(&text) {
             return None;
         }
         let replies_to_me = quote.as_ref().is_some_and(|quote| quote.author.is_none());
@@ -248,9 +246,20 @@ fn someone() -> Option<(UserId, String)> {
     Some((UserId::default(), "someone".into()))
 }
 
+fn is_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+/// Whether it begins as `/start@other_bot` does. Our own name is already taken out.
+fn names_another_bot(text: &str) -> bool {
+    let first_word = text.strip_prefix('/').and_then(|text| text.split(char::is_whitespace).next());
+    first_word.and_then(|word| word.split_once('@')).is_some_and(|(command, bot)| {
+        [command, bot].iter().all(|name| !name.is_empty() && name.chars().all(is_name))
+    })
+}
+
 /// Splits a text at each `@username` that stands alone or ends a command.
 fn between_mentions<'a>(text: &'a str, username: &str) -> Vec<&'a str> {
-    let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let mention = format!("@{}", username.to_ascii_lowercase());
     let (mut pieces, mut start) = (Vec::new(), 0);
     for (at, _) in text.to_ascii_lowercase().match_indices(&mention) {
@@ -269,6 +278,12 @@ fn between_mentions<'a>(text: &'a str, username: &str) -> Vec<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_is_no_other_bots_command() {
+        let texts = ["/start@other_bot now", "/usr/lib/node_modules/@types", "/getty@tty1.service"];
+        assert_eq!(texts.map(names_another_bot), [true, false, false]);
+    }
 
     #[test]
     fn only_our_own_name_is_a_mention() {

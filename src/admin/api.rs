@@ -16,7 +16,7 @@ use crate::{
         handoffs,
         reports::{
             Filter,
-            log::{self, Entry, Page},
+            log::{Entry, Page},
         },
         timers,
     },
@@ -93,10 +93,10 @@ impl LogQuery {
             }
             None => {}
         }
-        let most = self.limit.unwrap_or(100).clamp(1, 1000);
+        let (most, shows_text) = (self.limit.unwrap_or(100).clamp(1, 1000), admin.view.shows_text);
         let mut conflicts = admin
             .store
-            .report(move |tx| log::page(tx, &filter, Page::Before(before), most + 1))
+            .report(move |tx| report::conflicts::page(tx, &filter, Page::Before(before), most + 1, shows_text))
             .await?;
         let has_more = conflicts.len() > most as usize;
         conflicts.truncate(most as usize);

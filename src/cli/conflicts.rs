@@ -14,7 +14,7 @@ use crate::{
         conflicts::{ConflictKind, Waste},
         reports::{
             Filter,
-            log::{self, Entry, Page, Place},
+            log::{Entry, Page, Place},
         },
     },
     report::{
@@ -105,8 +105,9 @@ struct Reader {
 
 impl Reader {
     async fn page(&self, page: Page, most: u32) -> anyhow::Result<Vec<Entry>> {
-        let filter = self.filter.clone();
-        Ok(self.store.report(move |tx| log::page(tx, &filter, page, most)).await?)
+        let (filter, shows_text) = (self.filter.clone(), self.view.shows_text);
+        let read = self.store.report(move |tx| report::conflicts::page(tx, &filter, page, most, shows_text));
+        Ok(read.await?)
     }
 
     async fn print_latest(&mut self, most: u32, is_following: bool) -> anyhow::Result<()> {

@@ -34,15 +34,9 @@ pub async fn transcript(settings: &Settings, options: Options) -> anyhow::Result
     ensure!(settings.admin.show_text, transcript::NEEDS_SHOW_TEXT);
     let store = Store::open(&settings.database, IfMissing::Fail).await?;
     let known = period::find(&store, settings, &options.who).await?;
-    let mut next =
-        Some(Filter { who: Some(known.who.clone()), ..options.period.filter(settings)? });
-    let mut pages = Vec::new();
-    while let Some(filter) = next.clone() {
-        let page = store.report(move |tx| transcript::read(tx, &filter)).await?;
-        next = next.zip(page.cut_at).map(|(filter, until)| Filter { until: Some(until), ..filter });
-        pages.push(page.lines);
-    }
-    let mut lines = pages.iter().rev().flatten();
+    let filter = Filter { who: Some(known.who.clone()), ..options.period.filter(settings)? };
+    let whole = store.report(move |tx| transcript::read(tx, &filter, u32::MAX)).await?;
+    let mut lines = whole.lines.iter();
     if options.json {
         return lines.try_for_each(|line| Ok(say!("{}", serde_json::to_string(line)?)?));
     }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    env, fs,
+    fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::Instant,
@@ -65,7 +65,7 @@ impl Folder {
         Ok(Self {
             path: path.into(),
             runtime,
-            index: Index::new(env::temp_dir())?,
+            index: Index::new()?,
             files,
             unlisted,
             is_complete,
@@ -85,25 +85,34 @@ impl Folder {
         if files == self.files && self.is_complete {
             return Ok(problems);
         }
-        let had_trouble = self.index.scratch.trouble().is_some();
-        for gone in self.files.keys().filter(|name| !files.contains_key(*name)) {
-            self.index.remove(gone)?;
-        }
         let mut changed: Vec<_> =
             files.iter().filter(|(name, file)| self.files.get(*name) != Some(file)).collect();
         changed.sort_by_key(|(_, file)| (file.kind, file.size));
+        // A file that has only moved stays in use under its old name until it is read under the new.
+        let arrived: BTreeSet<_> = changed.iter().map(|(_, file)| file.identity()).collect();
+        let mut moved = BTreeMap::new();
+        for (name, gone) in self.files.iter().filter(|(name, _)| !files.contains_key(*name)) {
+            if !arrived.contains(&gone.identity()) || moved.contains_key(&gone.identity()) {
+                self.index.remove(name)?;
+            } else {
+                moved.insert(gone.identity(), name.clone());
+            }
+        }
         let (mut published_at, mut last_kind) = (Instant::now(), Kind::Document);
         for (name, file) in changed {
             if published_at.elapsed() > SECOND
                 || (file.kind > last_kind && file.kind >= Kind::Workbook)
             {
                 self.index.commit()?;
-                publish(self.shelf());
+                publish(self.index.shelf(false));
                 published_at = Instant::now();
             }
             last_kind = file.kind;
             // Old prices would be worse than none, so they go even if the new ones cannot be read.
             self.index.remove(name)?;
+            if let Some(old_name) = moved.remove(&file.identity()) {
+                self.index.remove(&old_name)?;
+            }
             let left_out = self
                 .take_in(name, file)
                 .unwrap_or_else(|cause| vec![format!("left out: {cause:#}")]);
@@ -114,7 +123,6 @@ impl Folder {
             );
         }
         self.index.finish()?;
-        problems.extend(self.index.scratch.trouble().filter(|_| !had_trouble).map(String::from));
         (self.files, self.is_complete) = (files, true);
         let shelf = self.shelf();
         tracing::info!("knowledge: {}", shelf.size_in_words());
@@ -197,6 +205,13 @@ impl Folder {
             _ => passages::split(&source, &text, add),
         }
         added.map(|()| left_out)
+    }
+}
+
+impl File {
+    /// What a rename keeps.
+    fn identity(&self) -> (u64, u64) {
+        (self.inode_and_change.0, self.size)
     }
 }
 

@@ -1,17 +1,18 @@
-//! The passages in tantivy.
+//! The passages in tantivy. The index is in memory, so it can fill no disk and leaves no file behind.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::collections::BTreeMap;
 
 use tantivy::{
     DocAddress, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, Searcher, TantivyDocument,
     Term,
+    directory::RamDirectory,
     indexer::{IndexWriterOptions, LogMergePolicy},
     schema::{
         Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value,
     },
 };
 
-use super::{grams::Grams, passages::Passage, scratch::Scratch};
+use super::{grams::Grams, passages::Passage};
 use crate::tokens;
 
 /// Tantivy sets half of this aside. With much less it makes many small segments, and each gram of a
@@ -29,7 +30,6 @@ const SOURCE_TOKENS: i64 = 60;
 
 pub struct Index {
     index: tantivy::Index,
-    pub scratch: Scratch,
     reader: IndexReader,
     /// It has threads and a buffer, so there is one only while files are being read.
     writer: Option<IndexWriter>,
@@ -63,12 +63,12 @@ pub struct Shelf {
     pub(super) fields: Fields,
     pub(super) size: Size,
     pub files: usize,
-    /// Whether the folder's first reading has ended.
+    /// False while files that are in the folder have yet to be read.
     pub is_complete: bool,
 }
 
 impl Index {
-    pub fn new(spill_to: PathBuf) -> anyhow::Result<Self> {
+    pub fn new() -> anyhow::Result<Self> {
         let mut schema = Schema::builder();
         let indexing = TextFieldIndexing::default()
             .set_tokenizer("grams")
@@ -89,8 +89,7 @@ impl Index {
             docstore_compress_dedicated_thread: false,
             ..IndexSettings::default()
         };
-        let scratch = Scratch::new(spill_to);
-        let index = tantivy::Index::create(scratch.clone(), schema.build(), settings)?;
+        let index = tantivy::Index::create(RamDirectory::create(), schema.build(), settings)?;
         index.tokenizers().register("grams", Grams);
         let reader = index
             .reader_builder()
@@ -99,7 +98,6 @@ impl Index {
             .try_into()?;
         Ok(Self {
             index,
-            scratch,
             reader,
             writer: None,
             bytes_queued: 0,

@@ -6,7 +6,6 @@ mod grams;
 mod index;
 mod passages;
 mod ranking;
-mod scratch;
 mod search;
 mod table;
 

@@ -143,8 +143,7 @@ async fn rows_do_not_crowd_out_prose_and_a_follow_up_keeps_its_subject() {
 
 #[test]
 fn a_file_of_several_segments_is_replaced_all_at_once() {
-    let place = tempfile::tempdir().unwrap();
-    let mut index = index::Index::new(place.path().into()).unwrap();
+    let mut index = index::Index::new().unwrap();
     let passage = |text: String| Passage { source: "faq.md".into(), header: String::new(), text };
     let best = |index: &index::Index, question| {
         let found = index.shelf(false).excerpts(&Query::new(question), 2000).unwrap();
@@ -210,4 +209,22 @@ proptest! {
         prop_assert!(grams::of(&text).iter().all(|gram| !gram.is_empty()));
         prop_assert!(table::from_file("any", &text, &mut drop).is_ok());
     }
+}
+
+#[tokio::test]
+async fn a_renamed_folder_keeps_its_documents_while_they_are_read_again() {
+    let path = tempfile::tempdir().unwrap();
+    let [old, new] = ["2026", "2027"].map(|name| path.path().join(name));
+    std::fs::create_dir(&old).unwrap();
+    std::fs::write(old.join("hats.md"), "A panama is 77 baht.").unwrap();
+    std::fs::write(old.join("caps.md"), "A cap is 15 baht.").unwrap();
+    let mut folder = folder::Folder::new(path.path(), Handle::current()).unwrap();
+    folder.catch_up(&|_| {}).unwrap();
+
+    std::fs::rename(&old, &new).unwrap();
+    let published = std::cell::RefCell::new(Vec::new());
+    folder.catch_up(&|shelf| published.borrow_mut().push(shelf)).unwrap();
+    let shown = |shelf: &Shelf| shelf.excerpts(&Query::new("panama"), 2000).unwrap().to_string();
+    assert!(published.borrow().iter().all(|shelf| shown(shelf).matches("77 baht").count() == 1));
+    assert!(shown(&folder.shelf()).contains("2027") && !shown(&folder.shelf()).contains("2026"));
 }

@@ -3,7 +3,7 @@
 use rmcp::ErrorData;
 use serde_json::Value;
 
-use crate::settings::ToolServer;
+
 
 /// A result in words. What is not text is named.
 pub fn text_of(result: &Value) -> String {
@@ -32,40 +32,11 @@ pub fn is_timeout(error: &ErrorData) -> bool {
     error.code.0 == REQUEST_TIMEOUT || signs.iter().any(|sign| message.contains(sign))
 }
 
-/// Servers quote what they were given.
-pub fn without_secrets(server: &ToolServer, text: &str) -> String {
-    let given = server.env.iter().flatten().map(|given| (given, false));
-    let given = given.chain(server.headers.iter().flatten().map(|given| (given, true)));
-    let secrets = given.filter_map(|((name, value), is_header)| {
-        let value = value.expose().split(' ').next_back()?;
-        let looks_random = is_header && value.len() >= 16 && value.contains(char::is_numeric);
-        (looks_random || names_a_secret(name)).then_some(value)
-    });
-    let secrets = secrets.chain(server.url.iter().map(|url| url.0.as_str()));
-    secrets
-        .filter(|secret| secret.len() >= 8)
-        .fold(text.into(), |text: String, secret| text.replace(secret, "[hidden]"))
-}
-
-fn names_a_secret(name: &str) -> bool {
-    let name = name.to_uppercase().replace("AUTHORIZATION", "AUTH").replace("AUTHOR", "");
-    ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "COOKIE"].iter().any(|word| name.contains(word))
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn only_secrets_are_hidden() {
-        let server = "env = { GIT_AUTHOR_NAME = 'The Hatmakers', DB_PASS = 'swordfish' }
-            headers = { Authorization = 'Bearer open-sesame', X-Venue = 'Trattoria', X-Id = 'a1b2c3d4e5f6a7b8' }";
-        let text = "Hatmakers swordfish open-sesame Trattoria a1b2c3d4e5f6a7b8";
-        let shown = without_secrets(&toml::from_str(server).unwrap(), text);
-        assert_eq!(shown, "Hatmakers [hidden] [hidden] Trattoria [hidden]");
-    }
 
     #[test]
     fn data_is_shown_unless_the_text_repeats_it() {

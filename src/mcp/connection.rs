@@ -21,7 +21,7 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
-use super::{Called, Server, State, Tool, answers, process::Process};
+use super::{Called, Server, State, Tool, answers, process::Process, secrets::Secrets};
 use crate::{
     files, net,
     secret::Secret,
@@ -37,6 +37,7 @@ const STEADY: Duration = Duration::from_secs(30);
 pub struct Connection {
     name: String,
     settings: settings::ToolServer,
+    secrets: Secrets,
     folder: PathBuf,
     began: Instant,
     state: watch::Sender<(State, Option<Peer<RoleClient>>)>,
@@ -69,6 +70,7 @@ impl Connection {
             let connection = Arc::new(Self {
                 name: name.clone(),
                 settings: server.clone(),
+                secrets: Secrets::of(server),
                 folder: folder.clone(),
                 began: Instant::now(),
                 state,
@@ -87,12 +89,12 @@ impl Connection {
             let Err(error) = self.run(&mut process).await;
             let was_up = matches!(self.state(), State::Up(_));
             failures = if was_up && began.elapsed() > STEADY { 1 } else { failures + 1 };
-            let mut cause = self.without_secrets(&format!("{error:#}"));
+            let mut cause = self.secrets.hide_in(&format!("{error:#}"));
             if was_up {
                 self.state.send_replace((State::Down { cause: cause.clone(), failures }, None));
             }
             if let Some(process) = process {
-                let last_words = self.without_secrets(&process.end().await);
+                let last_words = self.secrets.hide_in(&process.end().await);
                 // Once it has had calls, its errors may quote people.
                 cause += &if was_up || last_words.is_empty() {
                     String::new()
@@ -126,7 +128,7 @@ impl Connection {
                     has_read_only_hint: tool.annotations.and_then(|hints| hints.read_only_hint)
                         == Some(true),
                     name: tool.name.into(),
-                    description: tool.description.unwrap_or_default().into(),
+                    description: self.secrets.hide_in(&tool.description.unwrap_or_default()),
                     parameters: Value::Object((*tool.input_schema).clone()),
                 });
                 self.state.send_replace((State::Up(tools.collect()), Some(peer.clone())));
@@ -167,10 +169,11 @@ impl Connection {
                 };
                 let headers =
                     self.settings.headers.iter().flatten().map(header).collect::<Result<_, _>>()?;
-                // A new session would have the lost call sent again.
+                // A new session would have the lost call sent again. A limit on requests would make
+                // a call wait after its gate, where no correction can stop it.
                 let config = StreamableHttpClientTransportConfig::with_uri(url.0.as_str())
                     .custom_headers(headers)
-                    .reinit_on_expired_session(false);
+                    .reinit_on_expired_session(false).max_concurrent_requests(usize::MAX);
                 let transport = StreamableHttpClientTransport::with_client(
                     net::client_for_one_try(url.0.as_str())?,
                     config,
@@ -182,9 +185,6 @@ impl Connection {
         service.map_err(|error| anyhow!("it could not be connected to: {error}"))
     }
 
-    fn without_secrets(&self, text: &str) -> String {
-        answers::without_secrets(&self.settings, text)
-    }
 }
 
 #[async_trait]
@@ -220,17 +220,17 @@ impl Server for Connection {
         let unanswered = Recheck(Some(&self.recheck));
         let called = match peer.call_tool_once(request).await {
             Ok(CallToolResponse::Complete(result)) if result.is_error == Some(true) => {
-                Called::Failed(self.without_secrets(&answers::text_of(&json!(result))))
+                Called::Failed(self.secrets.hide_in(&answers::text_of(&json!(result))))
             }
             Ok(CallToolResponse::Complete(result)) => {
-                Called::Done(self.without_secrets(&answers::text_of(&json!(result))))
+                Called::Done(self.secrets.hide_in(&answers::text_of(&json!(result))))
             }
             Ok(_) => Called::Unknown("its server asked for more, which the bot cannot give".into()),
             Err(ServiceError::McpError(error)) if answers::is_timeout(&error) => {
                 Called::Unknown("its server gave up waiting for the result".into())
             }
             Err(ServiceError::McpError(error)) => {
-                Called::Failed(self.without_secrets(&error.message))
+                Called::Failed(self.secrets.hide_in(&error.message))
             }
             Err(ServiceError::TransportSend(failure)) if never_arrived(&*failure.error) => {
                 return Called::Unsent("its server is down".into());

@@ -3,6 +3,7 @@
 mod answers;
 mod connection;
 mod process;
+mod secrets;
 
 use std::{sync::Arc, time::Duration};
 

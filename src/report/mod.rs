@@ -1,5 +1,6 @@
 //! Answers to an admin's questions, for the commands and the admin page alike.
 
+pub mod conflicts;
 pub mod period;
 pub mod story;
 pub mod summary;

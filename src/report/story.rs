@@ -16,7 +16,7 @@ use crate::{
         messages::Outcome,
         reports::{
             Filter,
-            log::{self, Entry, Page},
+            log::{Entry, Page},
             timeline::{self, Generation, Message, Remark},
         },
     },
@@ -76,7 +76,7 @@ pub fn tell(tx: &Tx, filter: &Filter) -> Result<Story> {
             .map(Event::Message)
             .collect(),
         timeline::remarks(tx, filter, MOST)?.into_iter().map(Event::Remark).collect(),
-        log::page(tx, filter, Page::Before(None), MOST)?.into_iter().map(Event::Conflict).collect(),
+        super::conflicts::page(tx, filter, Page::Before(None), MOST, false)?.into_iter().map(Event::Conflict).collect(),
         timeline::generations(tx, filter, MOST)?.into_iter().map(Event::Generation).collect(),
     ];
     let (mut events, cut_at) = super::transcript::interleave(kinds, MOST, Event::at);

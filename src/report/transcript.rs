@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Of each kind of line, so many make a page. It is more than can be stored in one instant.
-const PAGE: u32 = 300;
+pub const PAGE: u32 = 300;
 
 pub const NEEDS_SHOW_TEXT: &str =
     "transcripts hold people's words; set admin.show_text = true to read them";
@@ -48,16 +48,17 @@ pub struct Line {
     id: ConversationId,
 }
 
-/// The latest page within the filter.
-pub fn read(tx: &Tx, filter: &Filter) -> Result<Transcript> {
-    let said = timeline::messages(tx, filter, PAGE)?.into_iter().map(|message| said(tx, message));
+/// The latest `most` lines of each kind. Every call sorts all the person's messages, so a whole
+/// transcript is read in one call and not page by page.
+pub fn read(tx: &Tx, filter: &Filter, most: u32) -> Result<Transcript> {
+    let said = timeline::messages(tx, filter, most)?.into_iter().map(|message| said(tx, message));
     let kinds: [Vec<_>; 4] = [
-        timeline::answers(tx, filter, PAGE)?.into_iter().map(Line::from).collect(),
+        timeline::answers(tx, filter, most)?.into_iter().map(Line::from).collect(),
         said.collect::<Result<_>>()?,
-        timeline::remarks(tx, filter, PAGE)?.into_iter().map(Line::from).collect(),
-        timeline::generations(tx, filter, PAGE)?.into_iter().map(Line::from).collect(),
+        timeline::remarks(tx, filter, most)?.into_iter().map(Line::from).collect(),
+        timeline::generations(tx, filter, most)?.into_iter().map(Line::from).collect(),
     ];
-    let (mut lines, cut_at) = interleave(kinds, PAGE, |line| line.at);
+    let (mut lines, cut_at) = interleave(kinds, most, |line| line.at);
     // A generation that was used is there as its answer.
     lines.retain(|line| !line.role.is_empty());
     let places = who::places(tx, lines.iter().map(|line| line.id))?;
@@ -86,7 +87,7 @@ pub(super) fn interleave<T, const N: usize>(
 }
 
 fn said(tx: &Tx, message: Message) -> Result<Line> {
-    let Message { row, at, conversation: id, outcome, context, text, .. } = message;
+    let Message { row, at, conversation: id, outcome, context, text, has_files, .. } = message;
     if outcome == Outcome::Operator {
         // It is there as the answer that it became.
         return Ok(Line { at, id, ..Line::default() });
@@ -106,7 +107,7 @@ fn said(tx: &Tx, message: Message) -> Result<Line> {
         id,
         role: "person",
         text,
-        files: timeline::files(tx, row)?,
+        files: if has_files { timeline::files(tx, row)? } else { Vec::new() },
         remark,
         ..Line::default()
     })

@@ -67,8 +67,8 @@ pub fn warnings(settings: &Settings) -> Vec<String> {
         ("transcription", settings.transcription.as_ref()),
     ];
     let warn = |(name, table): (_, Option<&ModelSettings>)| {
-        table?.borrows_key_of(&settings.model.endpoint()).then(|| {
-            format!("{name} is on another server, and is sent the API key of [model]; set {name}.api_key, or \"\" for none")
+        table?.lacks_key_beside(&settings.model.endpoint()).then(|| {
+            format!("{name} is on another server, and is sent no API key; set {name}.api_key, or \"\" if it needs none")
         })
     };
     let mut warnings: Vec<_> = tables.into_iter().filter_map(warn).collect();

@@ -91,6 +91,9 @@ impl Settings {
     pub fn from_source(source: Source) -> anyhow::Result<Self> {
         let mut settings: Self = source.core()?;
         settings.model.fill_from(&source)?;
+        if let Some(transcription) = &mut settings.transcription {
+            source.fill(&mut transcription.api_key, "LULLBOT_TRANSCRIPTION_API_KEY")?;
+        }
         source.fill(&mut settings.admin.token, "LULLBOT_ADMIN_TOKEN")?;
         if let (false, Some(database)) =
             (source.has("database"), source.variable("LULLBOT_DATABASE")?)

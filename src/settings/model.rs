@@ -58,6 +58,9 @@ impl ModelSettings {
     pub(super) fn fill_from(&mut self, source: &Source) -> anyhow::Result<()> {
         source.fill(&mut self.base_url, "OPENAI_BASE_URL")?;
         source.fill(&mut self.api_key, "OPENAI_API_KEY")?;
+        if let Some(fallback) = &mut self.fallback {
+            source.fill(&mut fallback.api_key, "LULLBOT_FALLBACK_API_KEY")?;
+        }
         source.fill(&mut self.name, "LULLBOT_MODEL")
     }
 
@@ -86,8 +89,8 @@ impl ModelSettings {
         })
     }
 
-    /// Whether the key of `base` would be sent to another server than its own.
-    pub fn borrows_key_of(&self, base: &Endpoint) -> bool {
+    /// Whether this table names another server and no key for it, though `base` has one.
+    pub fn lacks_key_beside(&self, base: &Endpoint) -> bool {
         self.api_key.is_none() && base.api_key.is_some() && !self.is_on_server_of(base)
     }
 
@@ -95,7 +98,8 @@ impl ModelSettings {
         self.base_url.as_ref().is_none_or(|url| url.as_str() == base.base_url)
     }
 
-    /// Takes from `base` what this table leaves out, except what is particular to another server.
+    /// Takes from `base` what this table leaves out, except what belongs to the server of `base`:
+    /// its key, headers, extra fields and reasoning effort.
     pub fn over(&self, base: &Endpoint) -> Endpoint {
         let same = Some(base).filter(|base| self.is_on_server_of(base));
         Endpoint {
@@ -116,7 +120,10 @@ impl ModelSettings {
                 .cloned()
                 .unwrap_or_default(),
             base_url: self.base_url.as_ref().map_or(&*base.base_url, BaseUrl::as_str).into(),
-            api_key: self.api_key.as_ref().map_or(&base.api_key, |key| &key.0).clone(),
+            api_key: match &self.api_key {
+                Some(Key(own)) => own.clone(),
+                None => same.and_then(|base| base.api_key.clone()),
+            },
             name: self.name.as_ref().unwrap_or(&base.name).trim().into(),
             context_tokens: self.context_tokens.unwrap_or(base.context_tokens),
             max_output_tokens: self.max_output_tokens.or(base.max_output_tokens),

@@ -22,7 +22,7 @@ use crate::{
 /// Also returns the time before which there is more.
 pub async fn show(admin: &Admin, filter: Filter) -> Result<(Markup, Option<Time>), Problem> {
     let Transcript { lines, cut_at } =
-        admin.store.report(move |tx| transcript::read(tx, &filter)).await?;
+        admin.store.report(move |tx| transcript::read(tx, &filter, transcript::PAGE)).await?;
     let chat = html! {
         @if lines.is_empty() { p.muted { "Nothing in this period." } }
         @if lines.len() > 10 { p { a href="#latest" { "Go to the latest" } } }

@@ -74,9 +74,9 @@ fn row(entry: &Entry, place: Option<&Place>, view: &View) -> Markup {
             td.number data-label="Tokens" { (entry.waste.tokens_in_words()) }
             td.number data-label="Money" { (entry.waste.cost_in_words(view)) }
             td.muted {
-                @if let Some(note) = &entry.note { (super::notes::name(note, view.shows_text)) ": " }
+                @if let Some(note) = &entry.note { (super::notes::name(note)) ": " }
                 (entry.detail)
-                @if let (Some(text), true) = (&entry.refused_text, view.shows_text) {
+                @if let Some(text) = &entry.refused_text {
                     details { summary { "The refused text" } pre dir="auto" { (text) } }
                 }
             }

@@ -7,10 +7,9 @@ use similar::{ChangeTag, TextDiff};
 use super::{ROWS, link, log, page_with_form, pager, when};
 use crate::{
     admin::{Admin, Problem, State, api::LogQuery},
-    ids::{NoteId, Scope},
-    notes::compare_and_set::MODEL_AUTHOR,
+    ids::{NoteId, NoteName},
     records::notes,
-    report::{View, count},
+    report::{View, conflicts::{HIDDEN_NAME, origin}, count},
     time::SECOND,
 };
 
@@ -23,29 +22,30 @@ pub async fn notes(admin: State, Query(query): Query<LogQuery>) -> impl IntoResp
 }
 
 async fn all(admin: &Admin, page: usize) -> Result<Markup, Problem> {
-    let notes = admin.store.report(|tx| notes::list(tx, None, u32::MAX)).await?;
-    let mut pages = notes.chunks(ROWS).skip(page);
-    Ok(
-        html! { (list(pages.next().unwrap_or_default(), &admin.view)) (pager("/notes", &[], page, pages.next().is_some())) },
-    )
+    let shows_text = admin.view.shows_text;
+    let read = admin.store.report(move |tx| {
+        let mut rest = notes::list(tx, None, u32::MAX)?.into_iter().skip(page.saturating_mul(ROWS));
+        let mut shown: Vec<_> = rest.by_ref().take(ROWS).collect();
+        for note in shown.iter_mut().filter(|_| !shows_text) {
+            if origin(tx, &note.id)?.is_named_in_a_chat == Some(true) {
+                note.id.name = NoteName(HIDDEN_NAME.into());
+            }
+        }
+        Ok((shown, rest.next().is_some()))
+    });
+    let (notes, has_more) = read.await?;
+    Ok(html! { (list(&notes, &admin.view)) (pager("/notes", &[], page, has_more)) })
 }
 
 async fn versions(admin: &Admin, query: &LogQuery) -> Result<Markup, Problem> {
     let id =
         NoteId::parse(&query.note, admin.settings.platforms()).map_err(Problem::bad_request)?;
-    let (skipped, is_shared) = (
-        query.page.saturating_mul(ROWS).try_into().unwrap_or(u32::MAX),
-        id.scope == Scope::shared(),
-    );
+    let skipped = query.page.saturating_mul(ROWS).try_into().unwrap_or(u32::MAX);
     let read = admin.store.report(move |tx| {
-        Ok((
-            notes::history(tx, &id, skipped, ROWS as u32 + 1)?,
-            notes::has_version_by(tx, &id, MODEL_AUTHOR)?,
-        ))
+        Ok((notes::history(tx, &id, skipped, ROWS as u32 + 1)?, origin(tx, &id)?))
     });
-    let (versions, is_from_a_chat) = read.await?;
-    // What a model writes in a chat is made of what was said there.
-    let shows_text = admin.view.shows_text || (is_shared && !is_from_a_chat);
+    let (versions, origin) = read.await?;
+    let shows_text = admin.view.shows_text || !origin.has_words_of_a_chat;
     Ok(html! {
         @if !shows_text { p.muted { "Text that may come from a chat is hidden. admin.show_text shows it." } }
         @for (at, version) in versions.iter().enumerate().take(ROWS) {
@@ -66,11 +66,10 @@ async fn versions(admin: &Admin, query: &LogQuery) -> Result<Markup, Problem> {
     })
 }
 
-/// The name of a chat's note is somebody's words too.
-pub fn name(note: &str, shows_text: bool) -> Markup {
+pub fn name(note: &str) -> Markup {
     html! {
         @match note.split_once('/') {
-            Some((scope, _)) if !shows_text && scope != Scope::shared().as_str() => { "a note of " (scope) }
+            Some((scope, HIDDEN_NAME)) => { "a note of " (scope) }
             _ => a href=(link("/notes", &[("note", note)])) { (note) },
         }
     }
@@ -84,7 +83,7 @@ fn list(notes: &[notes::Listed], view: &View) -> Markup {
                 tbody {
                     @for note in notes {
                         tr {
-                            td { (name(&note.id.to_string(), view.shows_text)) }
+                            td { (name(&note.id.to_string())) }
                             td.number data-label="Version" { (note.version) }
                             td { (when(note.at, view)) }
                             td { bdi { (note.author) } }

@@ -24,8 +24,9 @@ pub struct Message {
     pub window_reason: Option<Reason>,
     pub context: String,
     pub text: String,
+    pub has_files: bool,
 }
-from_row!(Message: row, at, sent_at, conversation, outcome, window_ms, window_reason, context, text);
+from_row!(Message: row, at, sent_at, conversation, outcome, window_ms, window_reason, context, text, has_files);
 
 pub struct Generation {
     pub at: Time,
@@ -83,7 +84,8 @@ pub fn messages(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Message>> {
     latest(tx, filter, MESSAGES, ("+stored_at >= ?3 AND +stored_at < ?4", "+stored_at"), most)
 }
 
-const MESSAGES: &str = "id, stored_at, sent_at, conversation_id, outcome, window_ms, window_reason, context, text FROM messages";
+const MESSAGES: &str = "id, stored_at, sent_at, conversation_id, outcome, window_ms, window_reason, context, text,
+    (SELECT COUNT(*) FROM media WHERE stored_id = messages.id) FROM messages";
 
 pub fn generations(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Generation>> {
     let source = "started_at, conversation_id, finished_at, closed_at, purpose, outcome, model,

@@ -3,7 +3,7 @@
 //! A call is recorded before it leaves. One that is found on record with no answer may have been
 //! acted on, and is repeated only if the owner has said that this is safe.
 
-mod answer;
+pub mod answer;
 pub mod client;
 mod request;
 
