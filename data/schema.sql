@@ -91,6 +91,12 @@ CREATE TABLE messages (
     context TEXT NOT NULL,
     window_ms INTEGER,
     window_reason TEXT,
+    -- A tool was called for it, or the agent committed to it.
+    is_acted_on INTEGER NOT NULL DEFAULT 0,
+    -- It does not name the bot, but goes on from a message that did.
+    is_follow_up INTEGER NOT NULL DEFAULT 0,
+    -- A command whose response only its sender may see.
+    is_private INTEGER NOT NULL DEFAULT 0,
     UNIQUE (room_id, platform_id)
 ) STRICT;
 CREATE INDEX messages_by_turn ON messages (conversation_id, turn);
@@ -180,13 +186,18 @@ CREATE TABLE replies (
     -- It has passed the gate in spite of a newer message.
     sealed INTEGER NOT NULL DEFAULT 0,
     -- A part in doubt was given up.
-    doubted INTEGER NOT NULL DEFAULT 0
+    doubted INTEGER NOT NULL DEFAULT 0,
+    -- The reason for the hand-off that begins when this reply ends.
+    hand_off TEXT,
+    -- The text of the parts that have left, for the history if the rest never does.
+    seen TEXT NOT NULL DEFAULT ''
 ) STRICT;
 
 CREATE TABLE outbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     conversation_id INTEGER NOT NULL,
     -- 0: a reply. 1: a notice. 2: a relay to the operators. 3: a word to the owner of the chat's account.
+    -- 4: a file for the operators.
     lane INTEGER NOT NULL,
     markup TEXT,
     plain TEXT NOT NULL,
@@ -211,21 +222,27 @@ CREATE TABLE outbox (
     -- For a relay of messages: the version up to which earlier relays had gone.
     follows INTEGER,
     -- For an operator's words: their entry, which is taken back if they cannot be delivered.
-    entry_id INTEGER
+    entry_id INTEGER,
+    -- A takeover or a block came while it was being sent. It is not tried again.
+    is_withdrawn INTEGER NOT NULL DEFAULT 0,
+    -- Only the conversation's person may see it, though the room is a group.
+    is_private INTEGER NOT NULL DEFAULT 0,
+    -- For a later message: what enters the history once this part is delivered.
+    for_history TEXT
 ) STRICT;
 CREATE INDEX outbox_by_conversation ON outbox (conversation_id, lane);
 
 -- A history is a list of entries, in the order of their ids.
 CREATE TABLE entries (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    -- 0 once /retry has taken it out of its history.
+    -- 0 if nobody saw it, or once /retry has taken it out of its history.
     history_id INTEGER NOT NULL,
     conversation_id INTEGER NOT NULL,
     turn INTEGER NOT NULL,
     at INTEGER NOT NULL,
     role TEXT NOT NULL,
     text TEXT NOT NULL,
-    -- The platform refused it for good.
+    -- The platform refused it for good, or it was cut short.
     is_undelivered INTEGER NOT NULL DEFAULT 0,
     -- For the words of an account's owner: their message, which they may edit or delete.
     stored_id INTEGER
@@ -245,7 +262,11 @@ CREATE TABLE handoffs (
     is_answered INTEGER NOT NULL,
     is_reminded INTEGER NOT NULL,
     -- Messages up to this version are on their way to the operators, or with them.
-    relayed INTEGER NOT NULL
+    relayed INTEGER NOT NULL,
+    -- When its first relay left. `resume_after` counts from then.
+    told_at INTEGER,
+    -- When a person was asked for. It outlasts the hand-off, until an operator answers or dismisses it.
+    requested_at INTEGER
 ) STRICT;
 CREATE INDEX handoffs_open ON handoffs (began_at) WHERE is_open = 1;
 

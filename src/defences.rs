@@ -34,8 +34,12 @@ pub enum Defence {
     EffectRunsOn,
     /// An answer whose agent has committed is not dropped.
     CommitSeals,
+    /// A message to which an agent has committed is not put to it again.
+    CommitOnce,
     /// A call that may have reached an agent is not repeated.
     CallOnce,
+    /// One member's tool result is left out of another's prompt.
+    OwnResults,
     NoteCheck,
     NoteMerge,
     NoteQueue,

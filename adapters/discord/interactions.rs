@@ -121,7 +121,8 @@ pub async fn handle(discord: &Discord, inbox: &dyn Inbox, interaction: Interacti
         )
         .await;
 
-    let command = interaction.to_incoming(number);
+    let is_private = flags.contains(MessageFlags::EPHEMERAL);
+    let command = Incoming { is_private, ..interaction.to_incoming(number) };
     discord.gaps.hurry(command.room.chat.clone());
     if inbox.receive(vec![Event::Message(command)]).await == [Receipt::Quiet] {
         let response =

@@ -32,6 +32,24 @@ pub async fn send(discord: &Discord, part: &Outgoing, file: Option<(&str, &[u8])
     if let Some(sent) = super::interactions::respond(discord, part, content).await {
         return sent;
     }
+    let Some(person) = &part.only_for else { return post(discord, part, content, file).await };
+    // The command's token has expired or went with its process, so the private chat is the only way.
+    match discord.open_private_chat(person.id()).await {
+        Ok(channel) => {
+            let room = messages::address(&channel.id, None);
+            post(discord, &Outgoing { room, reply_to: None, ..part.clone() }, content, file).await
+        }
+        Err(error @ RestError::Refused { .. }) => Sent::RefusedForGood(error.to_string()),
+        Err(error) => Sent::RefusedForNow(error.to_string()),
+    }
+}
+
+async fn post(
+    discord: &Discord,
+    part: &Outgoing,
+    content: &str,
+    file: Option<(&str, &[u8])>,
+) -> Sent {
     // Discord remembers a nonce for only a few minutes.
     if let Some(since) = part.doubted_since.filter(|since| Time::now().since(*since) > MINUTE) {
         match has_arrived(discord, part, content, since).await {

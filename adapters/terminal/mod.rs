@@ -22,6 +22,9 @@ use crate::{
 
 pub const NAME: &str = "terminal";
 
+/// The chat that stands in for the operators', so that a rehearsed hand-off calls no real staff.
+pub const STAFF: &str = "terminal:2";
+
 pub struct Terminal {
     bot: BotId,
     /// Writes above the line being typed. `None` when input is piped.
@@ -128,9 +131,10 @@ impl Adapter for Terminal {
     async fn wait_to_send(&self, _: &Address, _: Priority) {}
 
     async fn send(&self, part: &Outgoing) -> Sent {
-        match self
-            .print(&format!("bot> {}", part.markup.as_ref().unwrap_or(&part.plain)), io::stdout())
-        {
+        let is_for_staff = self.bot.subject(&part.room.chat).as_str() == STAFF;
+        let prompt = if is_for_staff { "your staff would see>" } else { "bot>" };
+        let line = format!("{prompt} {}", part.markup.as_ref().unwrap_or(&part.plain));
+        match self.print(&line, io::stdout()) {
             Ok(()) => Sent::Delivered,
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                 Sent::RefusedForNow(error.to_string())

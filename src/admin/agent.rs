@@ -25,6 +25,7 @@ pub async fn commit(
     admin: State,
     Path(turn): Path<TurnKey>,
 ) -> Result<(StatusCode, Json<Value>), Problem> {
+    let _waiting = admin.listener.commits.read().await;
     let is_granted = commit::request(&admin.store, &turn).await?.ok_or_else(no_such_turn)?;
     Ok(verdict(is_granted))
 }

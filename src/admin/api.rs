@@ -96,7 +96,9 @@ impl LogQuery {
         let (most, shows_text) = (self.limit.unwrap_or(100).clamp(1, 1000), admin.view.shows_text);
         let mut conflicts = admin
             .store
-            .report(move |tx| report::conflicts::page(tx, &filter, Page::Before(before), most + 1, shows_text))
+            .report(move |tx| {
+                report::conflicts::page(tx, &filter, Page::Before(before), most + 1, shows_text)
+            })
             .await?;
         let has_more = conflicts.len() > most as usize;
         conflicts.truncate(most as usize);

@@ -19,7 +19,7 @@ use axum::{
     routing::{get, post},
 };
 use futures_util::future::OptionFuture;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::RwLock, time::timeout};
 
 use crate::{
     ids::BotId,
@@ -29,6 +29,7 @@ use crate::{
     secret::{self, Secret},
     settings::Settings,
     store::{Store, StoreError},
+    time::SECOND,
     worker::Worker,
 };
 
@@ -39,17 +40,31 @@ struct Admin {
     token: Secret,
     bots: Vec<(BotId, Arc<HearingMonitor>)>,
     probe: health::Probe,
+    listener: Listener,
 }
 
 type State = axum::extract::State<Arc<Admin>>;
+
+/// What a process that is ending still owes to the listener's callers.
+#[derive(Clone, Default)]
+pub struct Listener {
+    /// Each request to commit holds it for reading, until it has its answer.
+    commits: Arc<RwLock<()>>,
+}
+
+impl Listener {
+    pub async fn answer_waiting_commits(&self) {
+        let _ = timeout(SECOND * 5, self.commits.write()).await;
+    }
+}
 
 /// Starts listening, if the settings ask for that and have a token.
 pub async fn start(
     store: Store,
     settings: Arc<Settings>,
     workers: &[Worker],
-) -> anyhow::Result<()> {
-    let Some(address) = settings.admin.listen else { return Ok(()) };
+) -> anyhow::Result<Listener> {
+    let Some(address) = settings.admin.listen else { return Ok(Listener::default()) };
     let token = match (&settings.admin.token, settings.agent_token()) {
         (Some(token), _) => token.clone(),
         // Nobody knows this one, so only the agent's routes are open.
@@ -58,7 +73,7 @@ pub async fn start(
             tracing::error!(
                 "admin.listen is set but admin.token is not, so the admin listener stays off; set a long random token"
             );
-            return Ok(());
+            return Ok(Listener::default());
         }
     };
     let listener = TcpListener::bind(address)
@@ -76,9 +91,10 @@ pub async fn start(
         token,
         bots,
         probe: health::Probe::default(),
+        listener: Listener::default(),
     });
-    tokio::spawn(crate::http_server::serve(listener, routes(admin)));
-    Ok(())
+    tokio::spawn(crate::http_server::serve(listener, routes(admin.clone())));
+    Ok(admin.listener.clone())
 }
 
 /// Refuses every commit, so that an agent can be tested while no bot runs. If the address is taken,

@@ -106,7 +106,9 @@ struct Reader {
 impl Reader {
     async fn page(&self, page: Page, most: u32) -> anyhow::Result<Vec<Entry>> {
         let (filter, shows_text) = (self.filter.clone(), self.view.shows_text);
-        let read = self.store.report(move |tx| report::conflicts::page(tx, &filter, page, most, shows_text));
+        let read = self
+            .store
+            .report(move |tx| report::conflicts::page(tx, &filter, page, most, shows_text));
         Ok(read.await?)
     }
 

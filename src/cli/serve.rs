@@ -9,9 +9,13 @@ use tracing::Instrument;
 
 use super::{logging, output::remark, signals::stop_on_signal};
 use crate::{
-    adapters::{self, PLATFORMS, terminal::Terminal},
+    adapters::{
+        self, PLATFORMS,
+        terminal::{self, Terminal},
+    },
     admin,
     bot::BotStore,
+    ids::Subject,
     knowledge::Library,
     mcp,
     model::Rehearsal,
@@ -137,7 +141,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     let mut workers: Vec<_> =
         adapters.iter().map(|adapter| shared.worker(adapter.clone())).collect();
     workers.iter_mut().for_each(|worker| worker.neighbours.clone_from(&adapters));
-    admin::start(shared.store.clone(), shared.settings.clone(), &workers).await?;
+    let listener = admin::start(shared.store.clone(), shared.settings.clone(), &workers).await?;
 
     // One platform's end does not stop the others.
     let serve = async |worker: &Worker| {
@@ -145,6 +149,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     };
     let span = |worker: &Worker| tracing::info_span!("bot", id = %worker.store.bot.id());
     let ends = join_all(workers.iter().map(|worker| serve(worker).instrument(span(worker)))).await;
+    listener.answer_waiting_commits().await;
     if !ends.contains(&true) {
         bail!("no platform is left running; the log above says why");
     }
@@ -164,13 +169,15 @@ async fn serve_notes(settings: Settings) -> anyhow::Result<()> {
     tracing::warn!("no platform is set up, so only the admin listener runs");
     let stopping = stop_on_signal()?;
     if let Some(store) = stopping.run_until_cancelled(open_patiently(&settings.database)).await {
-        admin::start(store?, settings.into(), &[]).await?;
+        let listener = admin::start(store?, settings.into(), &[]).await?;
         stopping.cancelled().await;
+        listener.answer_waiting_commits().await;
     }
     Ok(())
 }
 
-pub async fn chat(settings: Settings) -> anyhow::Result<()> {
+pub async fn chat(mut settings: Settings) -> anyhow::Result<()> {
+    settings.handoff.to = settings.handoff.to.map(|_| Subject(terminal::STAFF.into()));
     logging::start_for_chat(&settings.log);
     let (account, models) = if settings.agent.is_some() {
         remark("Chatting with your agent.");

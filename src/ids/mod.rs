@@ -37,6 +37,7 @@ ids! { i64, derive(Copy, Default):
     GenerationId,
     HistoryId,
     HistoryVersion,
+    JournalId,
     MediaId,
     /// The platform's id of a message. It rises in the platform's order within a chat.
     MessageId,
@@ -66,6 +67,11 @@ ids! { String, derive(Default):
 impl BotId {
     pub fn platform(&self) -> &str {
         self.0.split(':').next().unwrap_or_default()
+    }
+
+    /// Whether it is `lullbot chat`, whose conversations are rehearsals.
+    pub fn is_local(&self) -> bool {
+        self.platform() == Subject::LOCAL
     }
 
     pub fn subject(&self, id: impl fmt::Display) -> Subject {
@@ -120,7 +126,7 @@ pub type Platforms<'a> = &'a [&'static str];
 
 impl Subject {
     /// The platform of `lullbot chat`, which nobody means by a bare number.
-    const LOCAL: &str = "terminal";
+    pub const LOCAL: &str = "terminal";
 
     pub fn parse(written: &str, platforms: Platforms) -> Result<Self, String> {
         let subject = Self::as_written(written);

@@ -64,7 +64,9 @@ impl Arrival<'_> {
             }
             Speaker::Operator | Speaker::Person => {}
         }
-        if command.is_none() && !self.is_for_the_bot(tx)? {
+        self.new.is_follow_up = command.is_none() && !self.new.addressed && self.follows_up(tx)?;
+        let is_read_anyway = self.is_offered && !message.is_for_others && !self.was_missed(tx);
+        if command.is_none() && !(self.new.addressed || self.new.is_follow_up || is_read_anyway) {
             return receive::overhear(tx, self.bot, &self.new).map(|()| Receipt::Quiet);
         }
         let is_stop = matches!(command, Some((Command::Stop, _)));
@@ -142,26 +144,26 @@ impl Arrival<'_> {
 
     /// In a group, what follows a mention closely belongs to the same question, even if its answer
     /// has gone. Only a mention starts that time, so it is never extended.
-    fn is_for_the_bot(&self, tx: &Tx) -> Result<bool> {
-        let (New { conversation, message, addressed, .. }, near) =
-            (self.new, self.bot.settings.debounce.max_wait);
-        if addressed || messages::is_near_open_turn(tx, conversation, message.sent_at, near)? {
+    fn follows_up(&self, tx: &Tx) -> Result<bool> {
+        let (New { conversation, message, .. }, settings) = (self.new, &self.bot.settings);
+        if messages::is_near_open_turn(
+            tx,
+            conversation,
+            message.sent_at,
+            settings.debounce.max_wait,
+        )? {
             return Ok(true);
         }
-        let may_be_with_people = self.bot.settings.handoff.to.is_some() && !message.is_for_others;
-        if may_be_with_people && handoffs::open(tx, conversation)?.is_some() {
+        if message.is_for_others {
+            return Ok(false);
+        }
+        if settings.handoff.to.is_some() && handoffs::open(tx, conversation)?.is_some() {
             return Ok(true);
         }
-        let span = self.bot.settings.groups.follow_up;
-        let follows_up = || {
-            Ok(!span.is_zero()
-                && messages::has_just_asked(tx, conversation, message.sent_at, span)?)
-        };
-        match message.is_for_others || self.was_missed(tx) {
-            true => Ok(false),
-            false if self.is_offered => Ok(true),
-            false => follows_up(),
-        }
+        let span = settings.groups.follow_up;
+        Ok(!span.is_zero()
+            && !self.was_missed(tx)
+            && messages::has_just_asked(tx, conversation, message.sent_at, span)?)
     }
 
     /// Whether a group has moved on since a mention that came while the bot was down.

@@ -10,9 +10,13 @@ use crate::{
     access::{self, Standing},
     bot::Bot,
     defences::Defence,
-    ids::{ChatId, ConversationId, RoomId, Subject, UserId},
+    ids::{ChatId, ConversationId, Revision, RoomId, Subject, UserId},
     platform::{Address, Incoming},
-    records::{conversations, messages::New, rooms},
+    records::{
+        conversations,
+        messages::{self, New},
+        rooms,
+    },
     store::{Result, Tx},
 };
 
@@ -31,7 +35,7 @@ pub struct Located<'a> {
 impl Located<'_> {
     pub fn as_new(&self) -> New<'_> {
         let Self { room, conversation, addressed, .. } = *self;
-        New { room, conversation, message: &self.message, addressed }
+        New { room, conversation, message: &self.message, addressed, is_follow_up: false }
     }
 }
 
@@ -48,8 +52,11 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
     let former_chat = if *is_group { rooms::former_chat(tx, bot.id(), chat)? } else { None };
     let places = places(bot, &message, former_chat.as_ref());
     let mut standing = access::standing(tx, bot, &person, &message.room, &places)?;
-    let Some(speaker) = operators::speaker(bot, &message, former_chat.as_ref(), standing) else {
-        return Ok(None);
+    let speaker = match operators::speaker(bot, &message, former_chat.as_ref(), standing) {
+        Some(speaker) => speaker,
+        // An edit may come without the message that it replies to.
+        None if is_edit_of_stored(tx, bot, &message)? => Speaker::Operator,
+        None => return Ok(None),
     };
     if speaker == Speaker::Operator {
         standing = standing.max(Standing::Allowed);
@@ -69,6 +76,13 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
     }
     let (room, conversation) = conversations::open(tx, bot.id(), &message.room, &person)?;
     Ok(Some(Located { message, standing, speaker, addressed, is_offered, room, conversation }))
+}
+
+fn is_edit_of_stored(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<bool> {
+    match rooms::find(tx, bot.id(), &message.room)?.filter(|_| message.revision > Revision(0)) {
+        Some(room) => Ok(messages::find(tx, room, message.id)?.is_some()),
+        None => Ok(false),
+    }
 }
 
 /// Whether a message asks something of the bot, as far as the settings alone can tell.

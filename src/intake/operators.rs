@@ -57,6 +57,7 @@ pub fn speaker(
         Some((command, _)) if command.is_for_operators() => Some(Speaker::Operator),
         Some(_) => Some(Speaker::Person),
         None if relay::label_replied_to(message).is_some() => Some(Speaker::Operator),
+        None if relay::is_in_thread_on_relay(message) => Some(Speaker::Operator),
         None if is_private && standing == Standing::Owner => Some(Speaker::Person),
         None => message.addressed.then_some(Speaker::Operator),
     }
@@ -75,6 +76,10 @@ pub fn pass_on(tx: &Tx, bot: &Bot, new: &New) -> Result<Option<Words>> {
     // A hand-off leaves no row once its person has used `/forget`.
     let id = match replied_to(tx, message)? {
         Some(id) if handoffs::latest(tx, id)?.is_some() => id,
+        // A thread may be the operators' own talk about the customer, so it is not passed on.
+        _ if relay::is_in_thread_on_relay(message) => {
+            return Ok(Some(Phrase::RelayInThread.into()));
+        }
         _ => return Ok(Some(Phrase::RelayUnmatched.into())),
     };
     if words_of(message).is_empty() {

@@ -62,14 +62,7 @@ enum Kind {
 impl Folder {
     pub fn new(path: &Path, runtime: Handle) -> anyhow::Result<Self> {
         let (files, unlisted, is_complete) = Default::default();
-        Ok(Self {
-            path: path.into(),
-            runtime,
-            index: Index::new()?,
-            files,
-            unlisted,
-            is_complete,
-        })
+        Ok(Self { path: path.into(), runtime, index: Index::new()?, files, unlisted, is_complete })
     }
 
     pub fn shelf(&self) -> Shelf {

@@ -96,14 +96,7 @@ impl Index {
             .reload_policy(ReloadPolicy::Manual)
             .doc_store_cache_num_blocks(2)
             .try_into()?;
-        Ok(Self {
-            index,
-            reader,
-            writer: None,
-            bytes_queued: 0,
-            fields,
-            files: BTreeMap::new(),
-        })
+        Ok(Self { index, reader, writer: None, bytes_queued: 0, fields, files: BTreeMap::new() })
     }
 
     pub fn add(

@@ -3,8 +3,6 @@
 use rmcp::ErrorData;
 use serde_json::Value;
 
-
-
 /// A result in words. What is not text is named.
 pub fn text_of(result: &Value) -> String {
     let of_block = |block: &Value| {

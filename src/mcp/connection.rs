@@ -173,7 +173,8 @@ impl Connection {
                 // a call wait after its gate, where no correction can stop it.
                 let config = StreamableHttpClientTransportConfig::with_uri(url.0.as_str())
                     .custom_headers(headers)
-                    .reinit_on_expired_session(false).max_concurrent_requests(usize::MAX);
+                    .reinit_on_expired_session(false)
+                    .max_concurrent_requests(usize::MAX);
                 let transport = StreamableHttpClientTransport::with_client(
                     net::client_for_one_try(url.0.as_str())?,
                     config,
@@ -184,7 +185,6 @@ impl Connection {
         };
         service.map_err(|error| anyhow!("it could not be connected to: {error}"))
     }
-
 }
 
 #[async_trait]

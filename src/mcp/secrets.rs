@@ -28,7 +28,8 @@ impl Secrets {
         let mut option = "";
         for argument in &server.args {
             secrets.add_setting(option, argument);
-            option = if argument.starts_with('-') && !argument.contains('=') { argument } else { "" };
+            option =
+                if argument.starts_with('-') && !argument.contains('=') { argument } else { "" };
         }
         if let Some(url) = &server.url {
             secrets.add("", url.0.as_str(), "");
@@ -56,7 +57,9 @@ impl Secrets {
                 None => self.add("//", user, "@"),
             }
         }
-        for (key, value) in value.split(['?', '&', ';', ' ']).filter_map(|pair| pair.split_once('=')) {
+        for (key, value) in
+            value.split(['?', '&', ';', ' ']).filter_map(|pair| pair.split_once('='))
+        {
             if names_a_secret(key) {
                 self.add(&format!("{key}="), value, "");
             }
@@ -69,7 +72,8 @@ impl Secrets {
             if secret.len() >= SHORTEST_HIDDEN_ANYWHERE {
                 self.0.push((secret.into(), HIDDEN.into()));
             } else if !secret.is_empty() && !before.is_empty() {
-                self.0.push((format!("{before}{secret}{after}"), format!("{before}{HIDDEN}{after}")));
+                self.0
+                    .push((format!("{before}{secret}{after}"), format!("{before}{HIDDEN}{after}")));
             }
         }
     }
@@ -100,12 +104,24 @@ mod tests {
             ("headers.X-Id = 'a1b2c3d4e5f6a7b8'", "a1b2c3d4e5f6a7b8", "[hidden]"),
             ("env.DB = 'pg://shop:sword%40fish@db/a'", "shop, sword@fish", "shop, [hidden]"),
             ("env.DB = 'pg://shop:s/w#r@dfish@db'", "shop:s/w#r@dfish@db", "shop:[hidden]@db"),
-            ("env.DB = 'redis://:hat@db'", "a hat at redis://:hat@db", "a hat at redis://:[hidden]@db"),
+            (
+                "env.DB = 'redis://:hat@db'",
+                "a hat at redis://:hat@db",
+                "a hat at redis://:[hidden]@db",
+            ),
             ("env.DSN = 'https://0123456789@logs/1'", "0123456789", "[hidden]"),
-            ("env.DB = 'Server=db;User=shop;Pwd=hat'", "User=shop;Pwd=hat", "User=shop;Pwd=[hidden]"),
+            (
+                "env.DB = 'Server=db;User=shop;Pwd=hat'",
+                "User=shop;Pwd=hat",
+                "User=shop;Pwd=[hidden]",
+            ),
             ("env.API = 'https://a.test/?page=1&api_key=swordfish'", "swordfish", "[hidden]"),
             ("args = ['pg://shop:swordfish@db']", "swordfish", "[hidden]"),
-            ("args = ['--token', 'swordfish', 'catalogue']", "swordfish catalogue", "[hidden] catalogue"),
+            (
+                "args = ['--token', 'swordfish', 'catalogue']",
+                "swordfish catalogue",
+                "[hidden] catalogue",
+            ),
             ("args = ['--api-key=swordfish']", "swordfish", "[hidden]"),
             ("url = 'https://a.test/mcp?key=swordfish'", "bad key swordfish", "bad key [hidden]"),
         ] {

@@ -1,13 +1,10 @@
-//! What an agent says outside a turn. It leaves as a notice does, but enters the history.
+//! What an agent says outside a turn. It leaves as a notice does, and enters the history once it is delivered.
 
 use super::MOST_NOTICES;
 use crate::{
     access,
-    ids::Version,
     records::{
-        agent, conversations,
-        history::{self, Role},
-        messages,
+        agent, conversations, messages,
         outbox::{self, Author, Notice, Syntax},
     },
     secret::digest,
@@ -62,9 +59,9 @@ pub fn send(
         syntax: Syntax::Markdown,
         reply_to,
         author: Some(Author::Agent),
+        enters_history: true,
         ..Notice::default()
     };
     outbox::push_notice(tx, id, notice)?;
-    history::append(tx, conversation.history, (id, Version(0)), (Role::Bot, tx.now), text)?;
     key.map_or(Ok(()), |key| agent::note_sent(tx, id, key, &digest(text))).map(Ok)
 }

@@ -11,7 +11,7 @@ use crate::{
     phrases::{Phrase, Words},
     records::{
         conversations,
-        messages::{self, New},
+        messages::{self, New, Stored},
         outbox::{self, Lane, Notice},
     },
     store::{Result, Tx},
@@ -35,8 +35,7 @@ pub fn say_all(tx: &Tx, bot: &Bot, id: ConversationId, lines: &[Words]) -> Resul
     let conversation = conversations::get(tx, id)?;
     let mut waiting =
         if conversation.address.is_group { messages::waiting(tx, id)? } else { Vec::new() };
-    // Somebody who has not addressed the bot is owed no excuse.
-    if !waiting.is_empty() && !waiting.iter().any(|message| message.addressed) {
+    if !waiting.is_empty() && !waiting.iter().any(Stored::expects_an_answer) {
         return Ok(());
     }
     let text = bot.phrases.voice(conversation.language.as_deref()).lines(lines).join("\n");

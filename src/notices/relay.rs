@@ -3,14 +3,16 @@
 
 use crate::{
     bot::Bot,
-    ids::{ConversationId, Version},
-    phrases::{Phrase, Words},
+    ids::{ConversationId, StoredId, Version},
+    phrases::{Phrase, Voice, Words},
     platform::{Incoming, MediaKind},
     records::{
-        conversations,
+        conversations::{self, Conversation},
+        effects::{self, Effect},
         handoffs::Cause,
         history::{self, Role},
-        media, messages,
+        media,
+        messages::{self, Outcome, Stored},
         outbox::{self, File, Lane, Notice},
     },
     store::{Result, Tx},
@@ -21,6 +23,8 @@ use crate::{
 const MARK: char = '👤';
 const EARLIER_ENTRIES: u32 = 6;
 const TOKENS_OF_AN_EARLIER_ENTRY: i64 = 80;
+const TOKENS_OF_THE_LAST_TURN: i64 = 1000;
+const TURNS_WITH_FILES: u32 = 3;
 
 /// The label and name of a conversation.
 pub fn title(tx: &Tx, id: ConversationId) -> Result<String> {
@@ -45,78 +49,169 @@ pub fn label_replied_to(message: &Incoming) -> Option<String> {
     Some(label.replace(|c: char| c == '\\' || !c.is_ascii(), "").trim().into())
 }
 
-/// Says why the conversation is handed off, and shows its last messages.
-pub fn opening(
-    tx: &Tx,
-    bot: &Bot,
-    id: ConversationId,
-    (cause, reason): (Cause, &str),
-    through: Version,
-) -> Result<()> {
+/// Whether the message is in a thread that was opened on a relay.
+pub fn is_in_thread_on_relay(message: &Incoming) -> bool {
+    let opening = message.thread.as_ref().and_then(|thread| thread.opening.as_ref());
+    opening.is_some_and(|quote| quote.author.is_none() && quote.first_line.starts_with(MARK))
+}
+
+/// The first relay of a hand-off.
+pub struct Opening<'a> {
+    pub cause: Cause,
+    pub reason: &'a str,
+    /// It shows the waiting messages up to this version.
+    pub through: Version,
+    /// Whether it also shows the last turns, with their files and what tools did.
+    pub shows_past: bool,
+}
+
+pub fn opening(tx: &Tx, bot: &Bot, id: ConversationId, opening: &Opening) -> Result<()> {
     let voice = bot.phrases.voice(None);
-    let why = voice.say(match cause {
+    let why = voice.say(match opening.cause {
         Cause::Asked => Phrase::RelayAsked,
         Cause::Responder => Phrase::RelayResponder,
         Cause::Takeover | Cause::AccountOwner => Phrase::RelayTakeover,
         Cause::Budget => Phrase::RelayBudget,
         Cause::Failure => Phrase::RelayFailure,
     });
-    let mut before = format!("{why} {}", tokens::ends(reason, 200)).trim_end().to_owned() + "\n";
-    for entry in
-        history::latest(tx, conversations::get(tx, id)?.history, id, EARLIER_ENTRIES)?.iter().rev()
-    {
-        let sign = match entry.role {
-            Role::Person => "›",
-            Role::Bot => "🤖",
-            Role::Operator => "💬",
-            Role::Effect => "⚙",
-        };
-        before += &format!("\n{sign} {}", tokens::ends(&entry.text, TOKENS_OF_AN_EARLIER_ENTRY));
+    let mut relay = Relay::new(tx, id, Version(0))?;
+    relay
+        .lines
+        .push(format!("{why} {}", tokens::ends(opening.reason, 200)).trim_end().to_owned() + "\n");
+    if opening.shows_past {
+        relay.add_past(tx, &voice)?;
     }
-    push_messages(
-        tx,
-        id,
-        (Version(0), through),
-        [&before, &format!("\n\n{}", voice.say(Phrase::RelayHow))],
-    )
+    relay.add_waiting(tx, opening.through)?;
+    if opening.shows_past {
+        relay.add_effects(&effects::open(tx, id)?, &voice);
+    }
+    let shown = relay.lines.join("\n");
+    relay.lines = vec![format!("{}\n\n{}", shown.trim_end(), voice.say(Phrase::RelayHow))];
+    relay.push(tx)
 }
 
 /// Relays the messages that came after one version and up to another, as one.
 pub fn burst(tx: &Tx, id: ConversationId, after: Version, through: Version) -> Result<()> {
-    push_messages(tx, id, (after, through), ["", ""])
+    let mut relay = Relay::new(tx, id, after)?;
+    relay.add_waiting(tx, through)?;
+    relay.push(tx)
 }
 
-fn push_messages(
-    tx: &Tx,
-    id: ConversationId,
-    (after, through): (Version, Version),
-    [before, behind]: [&str; 2],
-) -> Result<()> {
-    let (mut said, mut files) = (String::new(), Vec::new());
-    let person = conversations::get(tx, id)?.person;
-    for message in messages::between(tx, id, after, through)? {
-        let mut lines = vec![message.context];
-        for (kind, name, reference) in media::references(tx, message.row)? {
-            lines.push(format!("[{} {name}]", if kind == MediaKind::Image { "🖼" } else { "📎" }));
-            files.push(File { platform: person.platform().into(), reference, name });
+/// One relay while it is put together: a text, and the files that follow it.
+struct Relay {
+    conversation: Conversation,
+    /// The version up to which earlier relays have gone.
+    follows: Version,
+    lines: Vec<String>,
+    files: Vec<File>,
+}
+
+impl Relay {
+    fn new(tx: &Tx, id: ConversationId, follows: Version) -> Result<Self> {
+        let conversation = conversations::get(tx, id)?;
+        Ok(Self { conversation, follows, lines: Vec::new(), files: Vec::new() })
+    }
+
+    /// The last turn is shown at length, since the hand-off may be about it.
+    fn add_past(&mut self, tx: &Tx, voice: &Voice) -> Result<()> {
+        let Conversation { id, history, .. } = self.conversation;
+        let mut entries = history::latest(tx, history, id, EARLIER_ENTRIES)?;
+        let last_turn = entries.iter().map(|entry| entry.turn).max();
+        entries.reverse();
+        for entry in entries {
+            let most = if Some(entry.turn) == last_turn {
+                TOKENS_OF_THE_LAST_TURN
+            } else {
+                TOKENS_OF_AN_EARLIER_ENTRY
+            };
+            let (sign, text) = match entry.role {
+                // The entry itself is worded for the model, and holds the text of files.
+                Role::Person => {
+                    let said = messages::of_turn(tx, id, entry.turn)?
+                        .into_iter()
+                        .map(|message| as_written(tx, message));
+                    ("›", said.collect::<Result<Vec<_>>>()?.join("\n"))
+                }
+                Role::Bot => ("🤖", entry.text),
+                Role::Operator => ("💬", entry.text),
+                Role::Effect => {
+                    let mut effects = effects::of_turn(tx, id, entry.turn)?;
+                    effects.retain(|effect| effect.entry == Some(entry.id));
+                    self.add_effects(&effects, voice);
+                    continue;
+                }
+            };
+            self.lines.push(format!("{sign} {}", tokens::ends(text.trim(), most)));
         }
-        lines.push(message.text);
-        lines.retain(|line| !line.is_empty());
-        said += &format!("\n› {}", lines.join("\n"));
+        let since = history::get(tx, history)?.began_at;
+        for message in messages::of_last_turns(tx, id, TURNS_WITH_FILES, since)? {
+            // Those that an operator answered were passed on then.
+            if message.outcome != Outcome::HandedOff {
+                self.add_files(tx, message.row)?;
+            }
+        }
+        Ok(())
     }
-    let (heading, body) = (heading(tx, id)?, format!("{before}{said}").trim().to_owned() + behind);
-    if body.is_empty() {
-        return Ok(());
+
+    fn add_waiting(&mut self, tx: &Tx, through: Version) -> Result<()> {
+        for message in messages::between(tx, self.conversation.id, self.follows, through)? {
+            self.add_files(tx, message.row)?;
+            self.lines.push(format!("› {}", as_written(tx, message)?));
+        }
+        Ok(())
     }
-    let relay = Notice { lane: Lane::Relay, ..Notice::default() };
-    outbox::push_notice(
-        tx,
-        id,
-        Notice { text: &format!("{heading}\n{body}"), follows: Some(after), ..relay },
-    )?;
-    files.iter().try_for_each(|file| {
-        outbox::push_notice(tx, id, Notice { text: &heading, file: Some(file), ..relay })
-    })
+
+    /// What was called, and how it ended. A result is for the person's own prompts, and is left out.
+    fn add_effects(&mut self, effects: &[Effect], voice: &Voice) {
+        self.lines.extend(effects.iter().map(|effect| match effect.outcome {
+            effects::Outcome::Committed => format!("⚙ {}", voice.say(Phrase::RelayCommitted)),
+            outcome => {
+                let arguments = effect.arguments.as_deref().unwrap_or_default();
+                let (arguments, outcome) =
+                    (tokens::ends(arguments, TOKENS_OF_AN_EARLIER_ENTRY), <&str>::from(outcome));
+                format!("⚙ {} {arguments}: {}", effect.tool, outcome.replace('_', " "))
+            }
+        }));
+    }
+
+    fn add_files(&mut self, tx: &Tx, row: StoredId) -> Result<()> {
+        let platform = self.conversation.person.platform();
+        let file = |(_, name, reference)| File { platform: platform.into(), reference, name };
+        self.files.extend(media::references(tx, row)?.into_iter().map(file));
+        Ok(())
+    }
+
+    fn push(self, tx: &Tx) -> Result<()> {
+        if self.lines.is_empty() {
+            return Ok(());
+        }
+        let (id, follows) = (self.conversation.id, Some(self.follows));
+        let heading = &heading(tx, id)?;
+        let text = &format!("{heading}\n{}", self.lines.join("\n"));
+        outbox::push_notice(
+            tx,
+            id,
+            Notice { text, follows, lane: Lane::Relay, ..Notice::default() },
+        )?;
+        self.files.iter().try_for_each(|file| {
+            let notice = Notice {
+                text: heading,
+                file: Some(file),
+                lane: Lane::RelayedFile,
+                ..Notice::default()
+            };
+            outbox::push_notice(tx, id, notice)
+        })
+    }
+}
+
+/// What a message replies to, the names of its files, and its text.
+fn as_written(tx: &Tx, message: Stored) -> Result<String> {
+    let name =
+        |(kind, name, _)| format!("[{} {name}]", if kind == MediaKind::Image { "🖼" } else { "📎" });
+    let files = media::references(tx, message.row)?.into_iter().map(name);
+    let lines = [message.context].into_iter().chain(files).chain([message.text]);
+    Ok(lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"))
 }
 
 /// Tells the operators something about the conversation.

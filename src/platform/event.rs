@@ -91,6 +91,8 @@ pub struct Incoming {
     pub is_for_others: bool,
     /// Whether it is a command given outside the chat's own sequence of messages.
     pub out_of_band: bool,
+    /// Whether it is a command in a group whose response only its sender may see.
+    pub is_private: bool,
     /// Whether the sender hides behind the group or a channel.
     pub is_anonymous: bool,
     /// Whether the platform has kept its text from the bot.

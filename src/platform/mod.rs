@@ -20,7 +20,7 @@ pub use self::{
 };
 pub use crate::net::DownloadError;
 use crate::{
-    ids::{BotId, ChatId, MessageId, Nonce, UserId},
+    ids::{BotId, ChatId, MessageId, Nonce, Subject, UserId},
     render::Dialect,
     time::Time,
 };
@@ -101,6 +101,8 @@ pub struct Outgoing {
     pub nonce: Nonce,
     /// When the first try was made that may have arrived.
     pub doubted_since: Option<Time>,
+    /// Set for the response to a [private](Incoming::is_private) command. Nobody else may see it.
+    pub only_for: Option<Subject>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

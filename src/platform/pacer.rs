@@ -21,6 +21,21 @@ pub enum Priority {
     Reply,
     /// Only a few of these stand in the queue at once, so a reply never waits behind many.
     Notice,
+    /// Lets the replies and notices that wait for the same chat go first.
+    Relay,
+    /// Lets relays go first too.
+    RelayedFile,
+}
+
+impl Priority {
+    /// How long after a chat's pause it asks again. Whoever asks first gets the chat's next send.
+    fn deference(self) -> Duration {
+        match self {
+            Self::Reply | Self::Notice => Duration::ZERO,
+            Self::Relay => GRAIN * 4,
+            Self::RelayedFile => GRAIN * 8,
+        }
+    }
 }
 
 pub struct Pacer {
@@ -56,11 +71,11 @@ impl Pacer {
     pub async fn wait(&self, chat: &ChatId, chat_gap: Duration, priority: Priority) {
         loop {
             while let Some(until) = self.chat_paused_until(chat) {
-                sleep_until(until).await;
+                sleep_until(until + priority.deference()).await;
             }
             let _place = match priority {
                 Priority::Reply => None,
-                Priority::Notice => Some(self.notices_in_queue.acquire().await),
+                _ => Some(self.notices_in_queue.acquire().await),
             };
             self.wait_overall().await;
             if self.chat_paused_until(chat).is_none() {
@@ -137,6 +152,19 @@ mod tests {
         let pacer = Pacer::new(Rate { sends: 10, per: SECOND });
         let chats = ["notice 1", "notice 2", "notice 3", "notice 4", "notice 5", "reply"];
         assert_eq!(departures(&pacer, &chats).await, [0, 100, 200, 400, 500, 300]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn in_one_chat_a_response_passes_a_relay_and_a_relay_passes_a_file() {
+        let (pacer, began) = (Pacer::new(Rate { sends: 10, per: SECOND }), Instant::now());
+        let chat = ChatId("staff".into());
+        pacer.pause(Some(&chat), SECOND);
+        let depart = async |priority| {
+            pacer.wait(&chat, SECOND, priority).await;
+            began.elapsed().as_secs()
+        };
+        let priorities = [Priority::RelayedFile, Priority::Relay, Priority::Notice];
+        assert_eq!(join_all(priorities.map(depart)).await, [3, 2, 1]);
     }
 
     #[tokio::test(start_paused = true)]

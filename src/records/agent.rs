@@ -54,6 +54,12 @@ pub fn save(
     )
 }
 
+/// Makes the call that committed at one version the unanswered call of another.
+pub fn move_commit(tx: &Tx, id: ConversationId, from: Version, to: Version) -> Result<()> {
+    let set = "UPDATE agent_calls SET covers = ?3 WHERE conversation_id = ?1 AND covers = ?2 AND verdict = 'granted'";
+    tx.write(set, params![id, from, to])
+}
+
 pub fn delete(tx: &Tx, turn: &TurnKey) -> Result<()> {
     tx.write("DELETE FROM agent_calls WHERE turn = ?1", params![turn])
 }

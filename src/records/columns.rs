@@ -14,7 +14,7 @@ macro_rules! newtype_columns {
 }
 
 newtype_columns!(i64: ConflictId, ConversationId, EffectId, EntryId, Fence, GenerationId, HistoryId, HistoryVersion);
-newtype_columns!(i64: MediaId, MessageId, Money, NoteVersion, PartId, Revision, RoomId, StoredId, Time, Version);
+newtype_columns!(i64: JournalId, MediaId, MessageId, Money, NoteVersion, PartId, Revision, RoomId, StoredId, Time, Version);
 newtype_columns!(String: BotId, ChatId, Nonce, NoteName, Scope, Subject, TurnKey, WorkerId);
 
 text_column!(MediaKind);
@@ -22,7 +22,7 @@ text_column!(Reason);
 
 from_row!(Address: chat, topic, server, is_group, via);
 from_row!(NoteId: scope, name);
-from_row!(Outgoing: room, markup, plain, reply_to, nonce, doubted_since);
+from_row!(Outgoing: room, markup, plain, reply_to, nonce, doubted_since, only_for);
 from_row!(Rhythm: last_message_at, last_window, rates, gaps_seen, place_in_burst);
 
 impl crate::store::FromRow for [i64; 3] {

@@ -112,6 +112,12 @@ pub fn in_chat(tx: &Tx, bot: &BotId, chat: &ChatId) -> Result<Vec<ConversationId
     )
 }
 
+pub fn newest_of(tx: &Tx, bot: &BotId) -> Result<Option<ConversationId>> {
+    let newest =
+        "SELECT MAX(c.id) FROM conversations c JOIN rooms r ON r.id = c.room_id WHERE r.bot = ?1";
+    tx.one(newest, params![bot])
+}
+
 pub fn of_person(tx: &Tx, person: &Subject) -> Result<Vec<ConversationId>> {
     tx.all("SELECT id FROM conversations WHERE person = ?1 ORDER BY id", params![person])
 }

@@ -65,6 +65,14 @@ pub fn open(tx: &Tx, id: ConversationId) -> Result<Vec<Effect>> {
     tx.all(select_where!("conversation_id = ?1 AND turn IS NULL"), params![id])
 }
 
+pub fn with_nonce(tx: &Tx, id: ConversationId, nonce: &Nonce) -> Result<Option<Effect>> {
+    tx.optional(select_where!("conversation_id = ?1 AND nonce = ?2"), params![id, nonce])
+}
+
+pub fn of_turn(tx: &Tx, id: ConversationId, turn: Version) -> Result<Vec<Effect>> {
+    tx.all(select_where!("conversation_id = ?1 AND turn = ?2"), params![id, turn])
+}
+
 pub fn under_way(tx: &Tx, id: ConversationId) -> Result<Vec<Effect>> {
     tx.all(select_where!("conversation_id = ?1 AND outcome = 'begun'"), params![id])
 }
@@ -110,6 +118,11 @@ pub fn end(tx: &Tx, id: EffectId, outcome: Outcome, result: &str) -> Result<()> 
     tx.write(end, params![id, outcome, result, tx.now])
 }
 
+/// Records that the question at this version wants the effect too.
+pub fn set_covers(tx: &Tx, id: EffectId, covers: Version) -> Result<()> {
+    tx.write("UPDATE effects SET covers = ?2 WHERE id = ?1", params![id, covers])
+}
+
 pub fn close(tx: &Tx, id: EffectId, turn: Version, entry: EntryId) -> Result<()> {
     tx.write("UPDATE effects SET turn = ?2, entry_id = ?3 WHERE id = ?1", params![id, turn, entry])
 }
@@ -121,7 +134,15 @@ pub fn reopen(tx: &Tx, id: ConversationId, turn: Version) -> Result<()> {
     tx.write(reopen, params![id, turn])
 }
 
-pub fn erase_texts(tx: &Tx, id: ConversationId) -> Result<()> {
-    let erase = "UPDATE effects SET arguments = NULL, result = '' WHERE conversation_id = ?1 AND arguments IS NOT NULL";
-    tx.write(erase, params![id])
+/// Those that still have their arguments, each with the size of its texts.
+pub fn unerased(tx: &Tx, id: ConversationId, most: u32) -> Result<Vec<(EffectId, i64)>> {
+    tx.all(
+        "SELECT id, CAST(LENGTH(arguments) + LENGTH(result) AS BIGINT) FROM effects
+         WHERE conversation_id = ?1 AND arguments IS NOT NULL LIMIT ?2",
+        params![id, most],
+    )
+}
+
+pub fn erase(tx: &Tx, id: EffectId) -> Result<()> {
+    tx.write("UPDATE effects SET arguments = NULL, result = '' WHERE id = ?1", params![id])
 }

@@ -120,9 +120,33 @@ pub fn follow_message(
     if text.is_none() { delete(tx, entry) } else { Ok(()) }
 }
 
-pub fn mark_answer_undelivered(tx: &Tx, id: ConversationId, turn: Version) -> Result<()> {
-    let mark = "UPDATE entries SET is_undelivered = 1 WHERE conversation_id = ?1 AND turn = ?2 AND role = 'bot'";
-    tx.write(mark, params![id, turn])
+/// Keeps words of the bot's that were not delivered, in no history: for the transcript and `/resend`.
+pub fn keep_undelivered(tx: &Tx, id: ConversationId, turn: Version, text: &str) -> Result<()> {
+    tx.write(
+        "INSERT INTO entries (history_id, conversation_id, turn, at, role, text, is_undelivered)
+         VALUES (0, ?1, ?2, ?3, 'bot', ?4, 1)",
+        params![id, turn, tx.now, text],
+    )
+}
+
+/// A turn's question enters the history as the turn ends. This moves the later messages that were
+/// delivered while it waited to the end, behind it.
+pub fn move_behind_question(tx: &Tx, id: ConversationId, turn: Version) -> Result<()> {
+    let early: Vec<(EntryId, HistoryId, Time, String)> = tx.all(
+        "SELECT e.id, e.history_id, e.at, e.text FROM entries q CROSS JOIN entries e
+         WHERE q.conversation_id = ?1 AND q.turn = ?2 AND q.role = 'person' AND q.history_id > 0
+             AND e.conversation_id = ?1 AND e.turn = 0 AND e.role = 'bot' AND e.history_id = q.history_id
+             AND e.id < q.id
+             AND e.at >= (SELECT MIN(at) FROM (
+                 SELECT stored_at AS at FROM messages WHERE conversation_id = ?1 AND turn = ?2
+                 UNION ALL SELECT at FROM agent_calls WHERE conversation_id = ?1 AND covers = ?2) AS asked)
+         ORDER BY e.id",
+        params![id, turn],
+    )?;
+    early.into_iter().try_for_each(|(entry, history, at, text)| {
+        append(tx, history, (id, Version(0)), (Role::Bot, at), &text)?;
+        delete(tx, entry)
+    })
 }
 
 /// Takes an entry out of its history. Returns that and its turn, unless it was out already.
@@ -158,8 +182,10 @@ pub fn latest(tx: &Tx, history: HistoryId, id: ConversationId, most: u32) -> Res
     )
 }
 
-pub fn last_answer(tx: &Tx, id: ConversationId) -> Result<Option<String>> {
-    let last = "SELECT text FROM entries WHERE conversation_id = ?1 AND role = 'bot'
+/// Also returns whether it was never delivered.
+pub fn last_answer(tx: &Tx, id: ConversationId) -> Result<Option<(String, bool)>> {
+    let last =
+        "SELECT text, is_undelivered FROM entries WHERE conversation_id = ?1 AND role = 'bot'
                 ORDER BY turn DESC, id DESC LIMIT 1";
     tx.optional(last, params![id])
 }

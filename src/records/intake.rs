@@ -37,10 +37,14 @@ pub fn uptime(tx: &Tx) -> Result<Vec<(BotId, Time, Time)>> {
     tx.all("SELECT bot, began_at, seen_at FROM uptime ORDER BY began_at", params![])
 }
 
+/// A hand-off whose messages are all relayed waits for people, and is no work of the bot's.
 pub fn has_work(tx: &Tx, bot: &BotId) -> Result<bool> {
     let owed = "SELECT c.id FROM conversations c JOIN rooms r ON r.id = c.room_id
-                WHERE r.bot = ?1 AND c.id IN
-                    (SELECT conversation_id FROM timers UNION SELECT conversation_id FROM outbox)
+                WHERE r.bot = ?1 AND c.id IN (
+                    SELECT conversation_id FROM timers
+                    EXCEPT SELECT conversation_id FROM handoffs JOIN versions USING (conversation_id)
+                        WHERE is_open = 1 AND relayed >= versions.current
+                    UNION SELECT conversation_id FROM outbox)
                 LIMIT 1";
     Ok(tx.optional::<i64>(owed, params![bot])?.is_some())
 }

@@ -3,7 +3,7 @@
 use strum::{EnumString, IntoStaticStr};
 
 use crate::{
-    ids::{ConversationId, Subject},
+    ids::{ConversationId, JournalId, Subject},
     store::{Result, Tx, params, text_column},
     time::Time,
 };
@@ -44,6 +44,15 @@ pub fn count(tx: &Tx, person: &Subject, kind: Kind, since: Time) -> Result<u32> 
     )
 }
 
-pub fn erase_texts(tx: &Tx, id: ConversationId) -> Result<()> {
-    tx.write("UPDATE journal SET text = '' WHERE conversation_id = ?1 AND text <> ''", params![id])
+/// Those that still have their text, each with its size.
+pub fn unerased(tx: &Tx, id: ConversationId, most: u32) -> Result<Vec<(JournalId, i64)>> {
+    tx.all(
+        "SELECT id, CAST(LENGTH(text) AS BIGINT) FROM journal
+         WHERE conversation_id = ?1 AND text <> '' LIMIT ?2",
+        params![id, most],
+    )
+}
+
+pub fn erase(tx: &Tx, id: JournalId) -> Result<()> {
+    tx.write("UPDATE journal SET text = '' WHERE id = ?1", params![id])
 }

@@ -134,6 +134,19 @@ pub fn erase_unseen(tx: &Tx, id: ConversationId, since: Time, until: Time) -> Re
     )
 }
 
+/// Those whose unseen answer is kept, each with its size.
+pub fn with_unseen(tx: &Tx, id: ConversationId, most: u32) -> Result<Vec<(GenerationId, i64)>> {
+    tx.all(
+        "SELECT id, CAST(LENGTH(unseen) AS BIGINT) FROM generations
+         WHERE conversation_id = ?1 AND unseen IS NOT NULL LIMIT ?2",
+        params![id, most],
+    )
+}
+
+pub fn erase_unseen_of(tx: &Tx, id: GenerationId) -> Result<()> {
+    tx.write("UPDATE generations SET unseen = NULL WHERE id = ?1", params![id])
+}
+
 pub fn tokens_of(tx: &Tx, id: GenerationId) -> Result<i64> {
     tx.one("SELECT prompt_tokens + completion_tokens FROM generations WHERE id = ?1", params![id])
 }

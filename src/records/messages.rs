@@ -34,6 +34,8 @@ pub enum Outcome {
     Silent,
     /// An operator answered it.
     HandedOff,
+    /// The agent acted on it, and then called for a person.
+    ActedOn,
     /// An operator wrote it.
     Operator,
     Deleted,
@@ -56,11 +58,20 @@ pub struct Stored {
     pub context: String,
     pub stored_at: Time,
     pub addressed: bool,
+    /// It does not name the bot, but goes on from a message that did.
+    pub is_follow_up: bool,
+    /// A tool was called for it, or the agent committed to it.
+    pub is_acted_on: bool,
 }
 
-from_row!(Stored: row, id, conversation, outcome, turn, revision, text, context, stored_at, addressed);
+from_row!(Stored: row, id, conversation, outcome, turn, revision, text, context, stored_at, addressed, is_follow_up, is_acted_on);
 
 impl Stored {
+    /// False for a room's chatter that the bot only chose to read: its author is told of no failure.
+    pub fn expects_an_answer(&self) -> bool {
+        self.addressed || self.is_follow_up || self.is_acted_on
+    }
+
     pub fn is_erased(&self) -> bool {
         self.revision == Revision::ERASED
     }
@@ -69,7 +80,8 @@ impl Stored {
 macro_rules! select_where {
     ($condition:literal) => {
         concat!(
-            "SELECT id, platform_id, conversation_id, outcome, turn, revision, text, context, stored_at, addressed
+            "SELECT id, platform_id, conversation_id, outcome, turn, revision, text, context, stored_at, addressed,
+                 is_follow_up, is_acted_on
              FROM messages WHERE ",
             $condition
         )
@@ -118,6 +130,16 @@ pub fn of_turn(tx: &Tx, id: ConversationId, turn: Version) -> Result<Vec<Stored>
     tx.all(covered, params![id, turn])
 }
 
+/// The messages of the conversation's last few turns that were stored since then, in order.
+pub fn of_last_turns(tx: &Tx, id: ConversationId, turns: u32, since: Time) -> Result<Vec<Stored>> {
+    let latest = select_where!(
+        "conversation_id = ?1 AND stored_at >= ?3 AND turn IN (
+             SELECT DISTINCT turn FROM messages WHERE conversation_id = ?1 AND turn > 0 ORDER BY turn DESC LIMIT ?2)
+         ORDER BY id"
+    );
+    tx.all(latest, params![id, turns, since])
+}
+
 pub fn is_erased(tx: &Tx, row: StoredId) -> Result<bool> {
     Ok(tx.optional(select_where!("id = ?1"), params![row])?.as_ref().is_none_or(Stored::is_erased))
 }
@@ -132,6 +154,7 @@ pub struct New<'a> {
     pub conversation: ConversationId,
     pub message: &'a Incoming,
     pub addressed: bool,
+    pub is_follow_up: bool,
 }
 
 impl New<'_> {
@@ -157,13 +180,14 @@ impl New<'_> {
         (text, context): (&str, &str),
         waiting: Option<(Version, Choice)>,
     ) -> Result<StoredId> {
-        let Incoming { id, sent_at, revision, .. } = self.message;
+        let Incoming { id, sent_at, revision, is_private, .. } = self.message;
         let (version, window) = waiting.unzip();
         tx.signal(Signal::Measured(Measurement::Message { outcome: outcome.into() }));
         tx.insert(
             "INSERT INTO messages (room_id, platform_id, conversation_id, outcome, version, turn,
-                 sent_at, stored_at, revision, addressed, text, context, window_ms, window_reason)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)",
+                 sent_at, stored_at, revision, addressed, text, context, window_ms, window_reason,
+                 is_follow_up, is_private)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)",
             params![
                 self.room,
                 id,
@@ -178,7 +202,9 @@ impl New<'_> {
                 text,
                 context,
                 window.map(|window| millis(window.length)),
-                window.map(|window| window.reason)
+                window.map(|window| window.reason),
+                self.is_follow_up,
+                is_private
             ],
         )
     }
@@ -186,6 +212,17 @@ impl New<'_> {
 
 pub fn mark_addressed(tx: &Tx, row: StoredId) -> Result<()> {
     tx.write("UPDATE messages SET addressed = 1 WHERE id = ?1", params![row])
+}
+
+pub fn mark_follow_up(tx: &Tx, row: StoredId) -> Result<()> {
+    tx.write("UPDATE messages SET is_follow_up = 1 WHERE id = ?1", params![row])
+}
+
+/// For the waiting messages that this version covers.
+pub fn set_acted_on(tx: &Tx, id: ConversationId, covers: Version, is_acted_on: bool) -> Result<()> {
+    let set = "UPDATE messages SET is_acted_on = ?3
+               WHERE conversation_id = ?1 AND turn IS NULL AND version <= ?2";
+    tx.write(set, params![id, covers, is_acted_on])
 }
 
 pub fn rewrite(tx: &Tx, row: StoredId, text: &str, revision: Revision) -> Result<()> {
@@ -294,8 +331,9 @@ pub fn overheard_near(
 ) -> Result<Vec<StoredId>> {
     let at = new.message.sent_at;
     tx.all(
-        "SELECT id FROM messages m WHERE room_id = ?1 AND outcome IN ('overheard', 'silent') AND +addressed = 0 AND sent_at BETWEEN ?5 AND ?4 AND +conversation_id = ?2 AND (sent_at >= ?3
-                 OR EXISTS (SELECT 1 FROM media WHERE stored_id = m.id AND is_quoted = 0))",
+        "SELECT id FROM messages m WHERE room_id = ?1 AND outcome IN ('overheard', 'silent') AND +addressed = 0
+             AND is_acted_on = 0 AND sent_at BETWEEN ?5 AND ?4 AND +conversation_id = ?2
+             AND (sent_at >= ?3 OR EXISTS (SELECT 1 FROM media WHERE stored_id = m.id AND is_quoted = 0))",
         params![new.room, new.conversation, at - span, at + span, at - span.max(file_span)],
     )
 }

@@ -127,7 +127,8 @@ pub fn history(tx: &Tx, id: &NoteId, skipped: u32, most: u32) -> Result<Vec<Past
 }
 
 pub fn first_author(tx: &Tx, id: &NoteId) -> Result<Option<String>> {
-    let first = "SELECT author FROM note_versions WHERE scope = ?1 AND name = ?2 ORDER BY version LIMIT 1";
+    let first =
+        "SELECT author FROM note_versions WHERE scope = ?1 AND name = ?2 ORDER BY version LIMIT 1";
     tx.optional(first, params![id.scope, id.name])
 }
 

@@ -8,7 +8,7 @@ use strum::{EnumString, FromRepr, IntoStaticStr};
 
 use super::{CLOCK_SLACK, alerts::Alert};
 use crate::{
-    ids::{BotId, ConversationId, EntryId, MessageId, Nonce, PartId, Version, WorkerId},
+    ids::{BotId, ConversationId, EntryId, MessageId, Nonce, PartId, Subject, Version, WorkerId},
     platform::{Address, Outgoing},
     render::Piece,
     store::{Column, Result, Signal, Tx, Value, from_row, params, text_column},
@@ -26,6 +26,8 @@ pub enum Lane {
     Relay = 2,
     /// To the owner of the account whose chat this is.
     AccountOwner = 3,
+    /// To the operators' chat too. Files have a lane of their own, so that no text waits behind them.
+    RelayedFile = 4,
 }
 
 impl Column for Lane {
@@ -34,12 +36,14 @@ impl Column for Lane {
     }
 }
 
-/// Whose words a notice holds, if they are not the bot's own.
+/// Whose words a notice holds, if they are not one of the bot's own phrases.
 #[derive(Clone, Copy, PartialEq, Eq, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Author {
     Operator,
     Agent,
+    /// An answer that `/resend` repeats.
+    Resend,
 }
 text_column!(Author);
 
@@ -74,6 +78,10 @@ pub struct Part {
     pub file: Option<File>,
     pub follows: Option<Version>,
     pub entry: Option<EntryId>,
+    /// A takeover or a block came while it was being sent.
+    pub is_withdrawn: bool,
+    /// What enters the history once it is delivered.
+    pub for_history: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, EnumString, IntoStaticStr)]
@@ -102,8 +110,10 @@ pub struct Notice<'a> {
     pub follows: Option<Version>,
     /// For an operator's words: their entry in the history.
     pub entry: Option<EntryId>,
+    /// Whether it enters the history as the bot's words, once it is delivered.
+    pub enters_history: bool,
 }
-from_row!(Part: id, conversation, is_sending, doubts, outgoing, unrendered, is_refusal, alert, lane, author, file, follows, entry);
+from_row!(Part: id, conversation, is_sending, doubts, outgoing, unrendered, is_refusal, alert, lane, author, file, follows, entry, is_withdrawn, for_history);
 
 /// Every piece is a reply to `reply_to`, for in some rooms nothing else keeps it in the thread.
 pub fn push_reply(
@@ -122,17 +132,32 @@ pub fn push_reply(
     Ok(())
 }
 
+/// A notice that replies to a private command is private too.
 pub fn push_notice(tx: &Tx, id: ConversationId, notice: Notice) -> Result<()> {
-    let Notice { text, syntax, reply_to, is_refusal, alert, lane, author, file, follows, entry } =
-        notice;
+    let Notice {
+        text,
+        syntax,
+        reply_to,
+        is_refusal,
+        alert,
+        lane,
+        author,
+        file,
+        follows,
+        entry,
+        enters_history,
+    } = notice;
     // A caption is short, and may be empty, so it is sent as it is.
     let unrendered = file.is_none().then_some(syntax);
     let file = file.map(|file| serde_json::json!(file).to_string());
     tx.signal(Signal::Notices);
     tx.write(
-        "INSERT INTO outbox (conversation_id, plain, unrendered, reply_to, nonce, is_refusal, alert, lane, author, file, follows, entry_id)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
-        params![id, text, unrendered, reply_to, Nonce::random(), is_refusal, alert, lane as u32, author, file, follows, entry]
+        "INSERT INTO outbox (conversation_id, plain, unrendered, reply_to, nonce, is_refusal, alert, lane, author, file, follows, entry_id,
+             for_history, is_private)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, COALESCE(
+             (SELECT m.is_private FROM conversations c JOIN messages m ON m.room_id = c.room_id
+              WHERE c.id = ?1 AND m.platform_id = ?4), 0))",
+        params![id, text, unrendered, reply_to, Nonce::random(), is_refusal, alert, lane as u32, author, file, follows, entry, enters_history.then_some(text)]
     )
 }
 
@@ -141,13 +166,17 @@ pub fn save_rendered(tx: &Tx, notice: &Part, pieces: &[Piece]) -> Result<()> {
     let Some((Piece { markup, plain }, later)) = pieces.split_first() else {
         return delete(tx, notice.id);
     };
-    let first = "UPDATE outbox SET markup = ?2, plain = ?3, unrendered = NULL WHERE id = ?1";
-    tx.write(first, params![notice.id, markup, plain])?;
+    // Each piece enters the history by itself, since the next may never leave.
+    let own_text = |plain| {
+        notice.for_history.as_ref().map(|whole| if later.is_empty() { whole } else { plain })
+    };
+    let first = "UPDATE outbox SET markup = ?2, plain = ?3, for_history = ?4, unrendered = NULL WHERE id = ?1";
+    tx.write(first, params![notice.id, markup, plain, own_text(plain)])?;
     for Piece { markup, plain } in later {
         tx.write(
-            "INSERT INTO outbox (conversation_id, lane, author, reply_to, first_part, markup, plain, nonce)
-             SELECT conversation_id, lane, author, reply_to, id, ?2, ?3, ?4 FROM outbox WHERE id = ?1",
-            params![notice.id, markup, plain, Nonce::random()],
+            "INSERT INTO outbox (conversation_id, lane, author, reply_to, follows, is_private, first_part, markup, plain, nonce, for_history)
+             SELECT conversation_id, lane, author, reply_to, follows, is_private, id, ?2, ?3, ?4, ?5 FROM outbox WHERE id = ?1",
+            params![notice.id, markup, plain, Nonce::random(), own_text(plain)],
         )?;
     }
     Ok(())
@@ -175,9 +204,9 @@ pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
     tx.optional(
         "SELECT o.id, c.id, CAST(CASE o.state WHEN 'sending' THEN 1 ELSE 0 END AS BIGINT), o.doubts,
                 r.chat, r.topic, r.server, r.is_group, r.via,
-                o.markup, o.plain, o.reply_to, o.nonce, o.doubted_since,
+                o.markup, o.plain, o.reply_to, o.nonce, o.doubted_since, CASE o.is_private WHEN 1 THEN c.person END,
                 o.unrendered, o.is_refusal, o.alert,
-                o.lane, o.author, o.file, o.follows, o.entry_id
+                o.lane, o.author, o.file, o.follows, o.entry_id, o.is_withdrawn, o.for_history
          FROM outbox o JOIN conversations c ON c.id = o.conversation_id
          JOIN rooms r ON r.id = c.room_id
          WHERE o.id = (SELECT MIN(id) FROM outbox WHERE conversation_id = ?1 AND lane = ?2
@@ -206,6 +235,10 @@ pub fn mark_ready(tx: &Tx, id: PartId) -> Result<()> {
 pub fn is_sending(tx: &Tx, id: PartId) -> Result<bool> {
     let sending = "SELECT id FROM outbox WHERE id = ?1 AND state = 'sending'";
     Ok(tx.optional::<PartId>(sending, params![id])?.is_some())
+}
+
+pub fn is_withdrawn(tx: &Tx, id: PartId) -> Result<bool> {
+    tx.one("SELECT COUNT(*) FROM outbox WHERE id = ?1 AND is_withdrawn = 1", params![id])
 }
 
 /// Whether nothing is left of the conversation's reply that could still be held back.
@@ -241,19 +274,30 @@ pub fn mark_doubted(tx: &Tx, id: PartId) -> Result<()> {
     tx.write(doubt, params![id])
 }
 
-/// The lanes in which this bot has something to send, with their conversations' rooms. The relays
-/// of all bots are for the one that is in the operators' chat.
-pub fn with_notices(
-    tx: &Tx,
-    bot: &BotId,
-    takes_relays: bool,
-) -> Result<Vec<(ConversationId, Lane, Address)>> {
+/// The lanes in which this bot has something to send, with their conversations' rooms. Relays are
+/// not among them.
+pub fn with_notices(tx: &Tx, bot: &BotId) -> Result<Vec<(ConversationId, Lane, Address)>> {
     tx.all(
         "SELECT DISTINCT c.id, o.lane, r.chat, r.topic, r.server, r.is_group, r.via
          FROM outbox o CROSS JOIN conversations c CROSS JOIN rooms r
-         WHERE o.lane > 0 AND c.id = o.conversation_id AND r.id = c.room_id
-             AND ((o.lane <> 2 AND r.bot = ?1) OR (o.lane = 2 AND ?2 = 1)) LIMIT 4096",
-        params![bot, takes_relays],
+         WHERE o.lane IN (1, 3) AND c.id = o.conversation_id AND r.id = c.room_id AND r.bot = ?1 LIMIT 4096",
+        params![bot],
+    )
+}
+
+/// The conversation whose relay in this lane goes next: one that an operator is attending, or else the
+/// one that has waited longest. A file waits for the text that was queued before it.
+///
+/// The bot in the operators' chat sends the relays of all platforms, but `lullbot chat` keeps to its own.
+pub fn next_to_relay(tx: &Tx, bot: &BotId, lane: Lane) -> Result<Option<ConversationId>> {
+    tx.optional(
+        "SELECT c.id FROM outbox o JOIN conversations c ON c.id = o.conversation_id
+         LEFT JOIN handoffs h ON h.conversation_id = c.id AND h.is_open = 1
+         WHERE o.lane = ?1 AND (c.person LIKE ?2 || ':%') = (?3 = 1) AND NOT EXISTS (
+             SELECT 1 FROM outbox t WHERE o.lane = 4 AND t.conversation_id = c.id AND t.lane = 2
+                 AND COALESCE(t.first_part, t.id) < o.id)
+         ORDER BY h.attended_at IS NULL, COALESCE(o.first_part, o.id) LIMIT 1",
+        params![lane as u32, Subject::LOCAL, bot.is_local()],
     )
 }
 
@@ -263,20 +307,24 @@ pub fn unrelayed_after(tx: &Tx, id: ConversationId) -> Result<Option<Version>> {
     tx.one(first, params![id])
 }
 
-/// Deletes the parts of a reply that have not left, and returns whether there were any.
-pub fn cut_reply(tx: &Tx, id: ConversationId) -> Result<bool> {
-    let cut = "DELETE FROM outbox WHERE conversation_id = ?1 AND lane = 0 AND state <> 'sending'";
-    Ok(tx.execute(cut, params![id])? > 0)
+/// Has no further part of the conversation's reply tried. Returns whether one is being sent.
+pub fn withdraw_reply(tx: &Tx, id: ConversationId) -> Result<bool> {
+    let withdraw = "UPDATE outbox SET is_withdrawn = 1 WHERE conversation_id = ?1 AND lane = 0";
+    tx.write(withdraw, params![id])?;
+    Ok(first(tx, id, Lane::Reply)?.is_some_and(|part| part.is_sending))
 }
 
-/// Deletes what an agent has sent later, unless it is on its way. Returns whether there was any.
-pub fn delete_agents(tx: &Tx, id: ConversationId) -> Result<bool> {
-    let delete =
-        "DELETE FROM outbox WHERE conversation_id = ?1 AND author = 'agent' AND state <> 'sending'";
-    Ok(tx.execute(delete, params![id])? > 0)
+/// The same for later messages and resent answers. Returns whether there were any.
+pub fn withdraw_answers(tx: &Tx, id: ConversationId) -> Result<bool> {
+    let withdraw = "UPDATE outbox SET is_withdrawn = 1 WHERE conversation_id = ?1 AND author IN ('agent', 'resend')";
+    let count = tx.execute(withdraw, params![id])?;
+    let delete = "DELETE FROM outbox WHERE conversation_id = ?1 AND lane = 1 AND is_withdrawn = 1 AND state <> 'sending'";
+    tx.write(delete, params![id]).map(|()| count > 0)
 }
 
-/// Deletes what was to be passed on between the person and others.
-pub fn delete_relays(tx: &Tx, id: ConversationId) -> Result<()> {
-    tx.write("DELETE FROM outbox WHERE conversation_id = ?1 AND lane > 1", params![id])
+/// Deletes the notices and relays that wait, except alerts, which hold nobody's words. Returns
+/// whether an operator's words were among them.
+pub fn delete_notices(tx: &Tx, id: ConversationId) -> Result<bool> {
+    let delete = "DELETE FROM outbox WHERE conversation_id = ?1 AND lane > 0 AND alert IS NULL RETURNING author";
+    Ok(tx.all::<Option<Author>>(delete, params![id])?.contains(&Some(Author::Operator)))
 }

@@ -15,10 +15,14 @@ pub struct Reply {
     pub last_message: MessageId,
     /// What the generation wants done if it passes the gate, as JSON.
     pub held: Option<String>,
+    /// The reason for the hand-off that begins when this reply ends.
+    pub hand_off: Option<String>,
+    /// The text of the parts that have left.
+    pub seen: String,
     pub progress: Progress,
 }
 
-from_row!(Reply: generation, covers, history, question, answer, last_message, held, progress);
+from_row!(Reply: generation, covers, history, question, answer, last_message, held, hand_off, seen, progress);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Progress {
@@ -36,7 +40,7 @@ from_row!(Progress: begun, held_is_committed, sealed, doubted);
 
 pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Reply>> {
     tx.optional(
-        "SELECT generation_id, covers, history_id, question, answer, last_message, held,
+        "SELECT generation_id, covers, history_id, question, answer, last_message, held, hand_off, seen,
                 begun, held_is_committed, sealed, doubted
          FROM replies WHERE conversation_id = ?1",
         params![id],
@@ -44,11 +48,13 @@ pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Reply>> {
 }
 
 pub fn insert(tx: &Tx, id: ConversationId, reply: &Reply) -> Result<()> {
-    let Reply { generation, covers, history, question, answer, last_message, held, .. } = reply;
+    let Reply {
+        generation, covers, history, question, answer, last_message, held, hand_off, ..
+    } = reply;
     tx.write(
-        "INSERT INTO replies (conversation_id, generation_id, covers, history_id, question, answer, last_message, held)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
-        params![id, generation, covers, history, question, answer, last_message, held],
+        "INSERT INTO replies (conversation_id, generation_id, covers, history_id, question, answer, last_message, held, hand_off)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+        params![id, generation, covers, history, question, answer, last_message, held, hand_off],
     )
 }
 
@@ -57,6 +63,10 @@ pub fn save_progress(tx: &Tx, id: ConversationId, progress: Progress) -> Result<
     let save = "UPDATE replies SET begun = ?2, held_is_committed = ?3, sealed = ?4, doubted = ?5
                 WHERE conversation_id = ?1";
     tx.write(save, params![id, begun, held_is_committed, sealed, doubted])
+}
+
+pub fn save_seen(tx: &Tx, id: ConversationId, seen: &str) -> Result<()> {
+    tx.write("UPDATE replies SET seen = ?2 WHERE conversation_id = ?1", params![id, seen])
 }
 
 /// Deletes the reply and its unsent parts.

@@ -19,7 +19,13 @@ use crate::{
 pub const HIDDEN_NAME: &str = "[hidden]";
 
 /// Without `shows_text`, it leaves out whatever may have come from a chat.
-pub fn page(tx: &Tx, filter: &Filter, page: Page, most: u32, shows_text: bool) -> Result<Vec<Entry>> {
+pub fn page(
+    tx: &Tx,
+    filter: &Filter,
+    page: Page,
+    most: u32,
+    shows_text: bool,
+) -> Result<Vec<Entry>> {
     let (mut entries, mut known) = (log::page(tx, filter, page, most)?, BTreeMap::new());
     for entry in entries.iter_mut().filter(|_| !shows_text) {
         let Some((scope, name)) = entry.note.as_ref().and_then(|note| note.split_once('/')) else {

@@ -76,7 +76,10 @@ pub fn tell(tx: &Tx, filter: &Filter) -> Result<Story> {
             .map(Event::Message)
             .collect(),
         timeline::remarks(tx, filter, MOST)?.into_iter().map(Event::Remark).collect(),
-        super::conflicts::page(tx, filter, Page::Before(None), MOST, false)?.into_iter().map(Event::Conflict).collect(),
+        super::conflicts::page(tx, filter, Page::Before(None), MOST, false)?
+            .into_iter()
+            .map(Event::Conflict)
+            .collect(),
         timeline::generations(tx, filter, MOST)?.into_iter().map(Event::Generation).collect(),
     ];
     let (mut events, cut_at) = super::transcript::interleave(kinds, MOST, Event::at);
@@ -128,6 +131,7 @@ impl Outcome {
             Self::Overheard => "not addressed to the bot",
             Self::Silent => "the bot chose to stay silent",
             Self::HandedOff => "answered by an operator",
+            Self::ActedOn => "acted on by the agent, which then called for a person",
             Self::Operator => "an operator's reply",
             Self::Deleted => "deleted by the person",
             Self::Unreadable => "of a kind that the bot cannot read",

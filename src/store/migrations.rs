@@ -17,6 +17,10 @@ const MIGRATIONS: &[Migration] = &[
         sqlite: include_str!("../../data/migrations/0002_entries.sql"),
         postgres: include_str!("../../data/migrations/0002_entries.postgres.sql"),
     },
+    Migration {
+        sqlite: include_str!("../../data/migrations/0003_identity.sql"),
+        postgres: include_str!("../../data/migrations/0003_identity.postgres.sql"),
+    },
 ];
 
 /// What all of them together make of an empty SQLite database.

@@ -25,9 +25,11 @@ pub enum Delivery {
 
 pub fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<Delivery> {
     // A relay that arrives twice does no harm, and one that is lost leaves somebody waiting.
-    let may_repeat = bot.capabilities.resends_in_doubt
-        || part.lane == Lane::Relay
+    let is_repeatable = bot.capabilities.resends_in_doubt
+        || matches!(part.lane, Lane::Relay | Lane::RelayedFile)
         || !Defence::NoBlindResend.is_up();
+    let may_repeat =
+        matches!(sent, Sent::Unknown(_)) && is_repeatable && !outbox::is_withdrawn(tx, part.id)?;
     let (update, delivery): (fn(&Tx, _) -> _, _) = match sent {
         Sent::Delivered => (outbox::delete, Delivery::Delivered),
         Sent::RefusedForNow(_) => (outbox::mark_ready, Delivery::Ready),

@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use super::{
-    ATTEMPTS, Attempt, Blame, Ended, Failure, Question, Setback, effect,
+    ATTEMPTS, Attempt, Blame, Ended, Extent, Failure, Question, Setback,
+    effect::{self, commit},
     gate::{Freshness, freshness},
-    handoff, held, settle,
+    handoff, held, receive, settle,
 };
 use crate::{
     bot::Bot,
     budget,
     defences::Defence,
-    ids::{ConversationId, Version},
+    ids::{ConversationId, HistoryId, Version},
     model::Usage,
     notices::{self, alerts, outage},
     phrases::{Phrase, Words},
@@ -94,27 +95,6 @@ pub(super) fn stay_silent(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) 
     finish(tx, bot, id, covers, Outcome::Silent)
 }
 
-/// The responder has called for a person. That passes the gate as a reply would, with what it held.
-pub(super) fn hand_off(
-    tx: &Tx,
-    bot: &Bot,
-    attempt: &Attempt,
-    (reason, held): (&str, Option<&str>),
-    usage: &Usage,
-) -> Result<Ended> {
-    if freshness(tx, bot, attempt, Progress::default())? == Freshness::Stale {
-        return drop_stale(tx, bot, attempt, Some(usage));
-    }
-    if let (Some(held), Some(generation)) = (held, attempt.generation) {
-        ledger::measure(tx, generation, usage)?;
-        if let Err(ended) = held::commit(tx, bot, attempt, generation, held)? {
-            return Ok(ended);
-        }
-    }
-    discard(tx, bot, attempt, Some(usage), Fate::Used)?;
-    handoff::from_turn(tx, bot, attempt, Cause::Responder, reason)
-}
-
 /// The responder gave no answer in attempt `number`.
 pub(super) fn set_back(
     tx: &Tx,
@@ -126,7 +106,7 @@ pub(super) fn set_back(
 ) -> Result<Ended> {
     let id = attempt.conversation;
     // Before the ledger's rows, as a settle takes them.
-    tx.lock(Lock::History(conversations::get(tx, id)?.history))?;
+    lock_histories(tx, bot, id, conversations::get(tx, id)?.history)?;
     let waste = discard(tx, bot, attempt, Some(usage), Fate::Error)?;
     if let Setback::Failure(Failure { blame: Blame::Setup(alert), .. }) = setback {
         alerts::raise(tx, *alert)?;
@@ -134,15 +114,13 @@ pub(super) fn set_back(
     let freshness = freshness(tx, bot, attempt, Progress::default())?;
     let is_fresh = freshness == Freshness::Fresh;
     match setback {
-        Setback::Doubt { covers, cause }
-            if freshness != Freshness::Stale || *covers < attempt.covers =>
-        {
-            end_in_doubt(tx, bot, attempt, (*covers, cause), waste)
+        Setback::Doubt { cause } if freshness != Freshness::Stale => {
+            end_in_doubt(tx, bot, attempt, cause, waste)
         }
         Setback::Failure(failure)
-            if failure.spent >= ATTEMPTS && effect::is_committed(tx, bot, attempt)? =>
+            if failure.spent >= ATTEMPTS && commit::is_granted(tx, bot, attempt)? =>
         {
-            end_in_doubt(tx, bot, attempt, (attempt.covers, &failure.cause), waste)
+            end_in_doubt(tx, bot, attempt, &failure.cause, waste)
         }
         Setback::Failure(failure) if is_fresh => fail(tx, bot, attempt, failure, waste),
         Setback::Outage { has_other } if is_fresh => {
@@ -194,21 +172,35 @@ fn fail(tx: &Tx, bot: &Bot, attempt: &Attempt, failure: &Failure, waste: Waste) 
     give_up(tx, bot, attempt, cause, words.clone(), waste)
 }
 
-/// Ends the turn up to `covers`. A person may then have to find out what happened.
-fn end_in_doubt(
-    tx: &Tx,
-    bot: &Bot,
-    attempt: &Attempt,
-    (covers, cause): (Version, &str),
-    waste: Waste,
-) -> Result<Ended> {
-    let id = attempt.conversation;
-    let hands_off = handoff::is_offered(tx, bot, &conversations::get(tx, id)?)?;
+/// For a question with messages to which the agent has committed, in a call whose answer was lost.
+/// Those end in doubt, and the others get a turn of their own.
+pub(super) fn end_committed(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Ended> {
+    let mut others = messages::covered(tx, attempt.conversation, attempt.covers)?;
+    others.retain(|message| !message.is_acted_on);
+    if !others.is_empty() {
+        let version = receive::open_window(tx, bot, attempt.conversation, Duration::ZERO)?;
+        others.iter().try_for_each(|message| messages::requeue(tx, message.row, version))?;
+    }
+    let cause = "the agent had committed, and its answer was lost";
+    end_in_doubt(tx, bot, attempt, cause, Waste::default())
+}
+
+/// The question may have been acted on, so a person may have to find out what happened.
+fn end_in_doubt(tx: &Tx, bot: &Bot, attempt: &Attempt, cause: &str, waste: Waste) -> Result<Ended> {
+    let Attempt { conversation: id, covers, .. } = *attempt;
+    let hands_off = handoff::follows_failure(tx, bot, id)?;
     Conflict::new(ConflictKind::InDoubt, id, cause)
         .of(attempt.generation)
         .wasting(waste)
         .log(tx)?;
-    notices::say(tx, bot, id, Phrase::RequestInDoubt)?;
+    let may_retry = commit::is_safe_to_repeat(bot)
+        || !messages::covered(tx, id, covers)?.iter().any(|message| commit::covers(bot, message));
+    notices::say(
+        tx,
+        bot,
+        id,
+        if may_retry { Phrase::RequestInDoubt } else { Phrase::CommitInDoubt },
+    )?;
     keep_question(tx, bot, id, covers)?;
     finish(tx, bot, id, covers, Outcome::InDoubt)?;
     if hands_off { handoff::from_turn(tx, bot, attempt, Cause::Failure, "") } else { Ok(Ended) }
@@ -216,14 +208,14 @@ fn end_in_doubt(
 
 /// So that "hello?" makes sense after it. One that is about to be handed off is kept with its answer.
 fn keep_failed_question(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<()> {
-    match handoff::is_offered(tx, bot, &conversations::get(tx, attempt.conversation)?)? {
+    match handoff::follows_failure(tx, bot, attempt.conversation)? {
         true => Ok(()),
         false => keep_question(tx, bot, attempt.conversation, attempt.covers),
     }
 }
 
 /// Puts a question that gets no reply in the history.
-fn keep_question(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) -> Result<()> {
+pub(super) fn keep_question(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) -> Result<()> {
     let conversation = conversations::get(tx, id)?;
     let question = Question::for_history(
         tx,
@@ -231,10 +223,23 @@ fn keep_question(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) -> Resul
         &conversation,
         messages::covered(tx, conversation.id, turn)?,
     )?;
+    lock_histories(tx, bot, id, conversation.history)?;
     let entry = (Role::Person, tx.now);
     question.map_or(Ok(()), |text| {
         history::append(tx, conversation.history, (conversation.id, turn), entry, &text)
     })
+}
+
+/// Locks this history, and those in which the turn's effects began. They differ if another member of
+/// a group has used `/new` since, and must then be locked in order.
+pub(super) fn lock_histories(
+    tx: &Tx,
+    bot: &Bot,
+    id: ConversationId,
+    history: HistoryId,
+) -> Result<()> {
+    let of_effects = if bot.settings.has_effects() { effect::locks(tx, id)? } else { Vec::new() };
+    tx.lock_all(of_effects.into_iter().chain([Lock::History(history)]))
 }
 
 /// Acquiring has faulted, and was rolled back with its count of attempts. This spends one.
@@ -269,7 +274,7 @@ pub(super) fn give_up(
 ) -> Result<Ended> {
     let id = attempt.conversation;
     Conflict::new(ConflictKind::Failed, id, cause).of(attempt.generation).wasting(waste).log(tx)?;
-    if handoff::is_offered(tx, bot, &conversations::get(tx, id)?)? {
+    if handoff::follows_failure(tx, bot, id)? {
         return handoff::from_turn(tx, bot, attempt, Cause::Failure, "");
     }
     notices::say(tx, bot, id, words)?;
@@ -291,14 +296,16 @@ pub fn cancel(tx: &Tx, bot: &Bot, id: ConversationId, outcome: Outcome) -> Resul
     if timers::get(tx, id)?.is_none() {
         return Ok(false);
     }
+    if outcome == Outcome::Stopped {
+        handoff::relay_the_rest(tx, bot, id)?;
+    }
     let (lease, reply) = (leases::get(tx, id)?, replies::get(tx, id)?);
     let is_under_way = lease.holder.is_some() || reply.is_some();
     let generation = reply.as_ref().map(|reply| reply.generation).or(lease.generation);
     let waste = match (reply, generation) {
         // The person has seen some of it, so the model must know what it said.
         (Some(reply), _) if reply.progress.begun => {
-            settle::conclude(tx, bot, id, reply.covers, &reply, outcome)
-                .map(|_| Waste::default())?
+            settle::conclude(tx, bot, id, &reply, outcome, Extent::Cut).map(|_| Waste::default())?
         }
         (_, Some(generation)) => budget::book(tx, &bot.settings, generation, Fate::Stopped, None)?,
         (_, None) => Waste::default(),
@@ -332,7 +339,7 @@ pub(super) fn finish(
 
 /// What every turn does last, once its messages have their outcome.
 pub(super) fn close(tx: &Tx, bot: &Bot, id: ConversationId, covers: Version) -> Result<()> {
-    effect::enter_in_history(tx, bot, id, covers)?;
+    follow_question(tx, bot, id, covers)?;
     replies::delete(tx, id)?;
     held::leave_queue(tx, id)?;
     leases::release(tx, id)?;
@@ -340,6 +347,15 @@ pub(super) fn close(tx: &Tx, bot: &Bot, id: ConversationId, covers: Version) -> 
         timers::carry_over(tx, id)
     } else {
         timers::delete(tx, id)
+    }
+}
+
+/// Puts what happened during a turn in the history, behind its question.
+pub(super) fn follow_question(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) -> Result<()> {
+    effect::enter_in_history(tx, bot, id, turn)?;
+    match bot.settings.agent {
+        Some(_) => history::move_behind_question(tx, id, turn),
+        None => Ok(()),
     }
 }
 

@@ -1,13 +1,12 @@
 //! Step 5: decide, at the last moment, whether a reply may still go out.
 
-use super::{Attempt, Step, effect, ending, held};
+use super::{Attempt, Step, cut, effect::commit, ending, held};
 use crate::{
     bot::Bot,
     defences::Defence,
     model::Usage,
     records::{
         conflicts::{Conflict, ConflictKind},
-        handoffs,
         outbox::{self, Lane, Part},
         replies::{self, Progress},
         timers, versions,
@@ -34,6 +33,9 @@ pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
     else {
         return Err(StoreError::Fault("a turn reached the gate without a reply".into()));
     };
+    if part.is_withdrawn {
+        return cut::end_reply(tx, bot, id, &reply).map(Err);
+    }
     let mut progress = reply.progress;
     let freshness = if Defence::Gate.is_up() {
         freshness(tx, bot, attempt, progress)?
@@ -63,7 +65,13 @@ pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
 
 /// The gate's verdict ahead of time, so that a stale generation is not paid for to its end.
 pub fn drop_if_stale(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Result<Step<()>> {
-    let progress = replies::get(tx, attempt.conversation)?.map(|reply| reply.progress);
+    let (id, reply) = (attempt.conversation, replies::get(tx, attempt.conversation)?);
+    if let Some(reply) = &reply
+        && outbox::first(tx, id, Lane::Reply)?.is_some_and(|part| part.is_withdrawn)
+    {
+        return cut::end_reply(tx, bot, id, reply).map(Err);
+    }
+    let progress = reply.map(|reply| reply.progress);
     match freshness(tx, bot, attempt, progress.unwrap_or_default())? {
         Freshness::Stale => ending::drop_stale(tx, bot, attempt, Some(usage)).map(Err),
         _ => Ok(Ok(())),
@@ -75,10 +83,7 @@ pub fn freshness(tx: &Tx, bot: &Bot, attempt: &Attempt, progress: Progress) -> R
     if progress.begun || versions.current == attempt.covers || !Defence::Versions.is_up() {
         return Ok(Freshness::Fresh);
     }
-    if Defence::Takeover.is_up() && handoffs::open(tx, attempt.conversation)?.is_some() {
-        return Ok(Freshness::Stale);
-    }
-    if effect::is_committed(tx, bot, attempt)? {
+    if Defence::CommitSeals.is_up() && commit::is_granted(tx, bot, attempt)? {
         return Ok(Freshness::Sealed("its agent had committed"));
     }
     if progress.held_is_committed {

@@ -51,12 +51,12 @@ pub async fn generate(
         },
     }));
     match outcome {
-        Ok(Ok(Answer { hand_off: Some(reason), held, .. })) => {
+        Ok(Ok(Answer { hand_off: Some(reason), held, text, .. })) if text.is_empty() => {
             let (held, usage) = (held::to_json(&held), turn.meter.usage());
             turn.until_hearing(&mut Duration::default()).await?;
             Err(turn
                 .end(move |tx, bot, attempt| {
-                    ending::hand_off(tx, bot, attempt, (&reason, held.as_deref()), &usage)
+                    handoff::in_place_of_reply(tx, bot, attempt, &reason, held.as_deref(), &usage)
                 })
                 .await)
         }
@@ -101,8 +101,8 @@ async fn read_question<'a>(
         let covered = covered()?;
         let standing = access::standing_in(tx, bot, &own)?;
         let messages = question::with_files(tx, covered)?;
-        let obstacle = obstacle::find(tx, bot, (&own, standing), &messages, spent)?;
-        Ok((obstacle, messages, standing, handoff::is_offered(tx, bot, &own)?))
+        let obstacle = obstacle::find(tx, bot, &attempt, (&own, standing), &messages, spent)?;
+        Ok((obstacle, messages, standing, handoff::is_possible(tx, bot, &own)?))
     });
     let (obstacle, messages, standing, may_hand_off) = match read.await {
         Ok(read) => read,
@@ -191,6 +191,8 @@ fn draft(turn: &Turn<'_>, ask: &Ask<'_>, answer: Answer) -> Step<Draft> {
             answer: answer.text,
             last_message,
             held: held::to_json(&answer.held),
+            hand_off: answer.hand_off,
+            seen: String::new(),
             progress: Progress::default(),
         },
     })

@@ -42,6 +42,24 @@ impl Turn<'_> {
         }
     }
 
+    /// The same for a gate whose verdict cannot be taken back, since others act on it as soon as it
+    /// is stored. It runs only if the store gets to it soon after a moment at which the process heard.
+    pub async fn step_on_fresh_hearing(&self, transition: impl Transition<()> + Clone) -> Step<()> {
+        let (mut longest_wait, mut waited_for_lag) = (MOST_LAG, Duration::ZERO);
+        loop {
+            self.until_hearing(&mut waited_for_lag).await?;
+            let (transition, deadline) = (transition.clone(), Instant::now() + longest_wait);
+            let if_in_time = self.step(move |tx, bot, attempt| match Instant::now() <= deadline {
+                true => Ok(transition(tx, bot, attempt)?.map(|()| true)),
+                false => Ok(Ok(false)),
+            });
+            if if_in_time.await? {
+                return Ok(());
+            }
+            longest_wait *= 2;
+        }
+    }
+
     /// Waits until all that people have said is stored, so that the next step can see it.
     pub async fn until_hearing(&self, waited_for_lag: &mut Duration) -> Step<()> {
         while !self.may_go(*waited_for_lag) {

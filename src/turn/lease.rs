@@ -11,7 +11,7 @@ use super::{Context, ending, gate, unseen::Written};
 use crate::{
     bot::Bot,
     defences::Defence,
-    ids::{ConversationId, Fence, GenerationId, Version},
+    ids::{ConversationId, Fence, GenerationId, Nonce, Version},
     model::{Meter, Usage},
     platform::Address,
     records::{
@@ -49,6 +49,8 @@ pub struct Turn<'a> {
     pub room: Address,
     pub meter: Meter,
     pub written: Cell<Option<Written>>,
+    /// An effect that the gate may have recorded, while its call has yet to start.
+    pub unmade_effect: Cell<Option<Nonce>>,
     /// An effect is under way, and nothing may interrupt it.
     pub is_acting: watch::Sender<bool>,
     /// The responder's call cannot be made again, so a stopping process waits a little for it.
@@ -73,6 +75,7 @@ impl<'a> Turn<'a> {
             room,
             meter: Meter::default(),
             written: Cell::default(),
+            unmade_effect: Cell::default(),
             is_acting,
             is_unrepeatable,
             watch,

@@ -12,6 +12,7 @@
 //! every write after step 2 goes through [`Turn::step`], which requires our fence.
 
 mod acquire;
+mod cut;
 pub mod delivery;
 pub mod effect;
 pub mod ending;
@@ -41,7 +42,7 @@ use self::{
     gate::gate,
     generate::generate,
     lease::{Ended, Step, Turn},
-    settle::{Next, settle},
+    settle::{Extent, Next, settle},
     stage::stage,
 };
 pub use self::{
@@ -91,6 +92,9 @@ pub async fn run(context: Context<'_>, conversation: ConversationId, permits: Pe
     // Boxed, or each future that wraps it would hold another copy.
     let answer = Box::pin(answer(&turn, acquired, permits.slot));
     let answered = turn.renewing_lease(answer).instrument(span).await;
+    if let Some(nonce) = turn.unmade_effect.take() {
+        let _ = context.store.commit(move |tx, _| effect::withdraw(tx, conversation, &nonce)).await;
+    }
     if let (Err(Ended), Some(written)) = (answered, turn.written.take()) {
         unseen::keep(context.store, conversation, written).await;
     }

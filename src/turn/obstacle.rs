@@ -2,7 +2,12 @@
 
 use std::time::Duration;
 
-use super::{ATTEMPTS, Attempt, Ended, Question, effect, ending, handoff, held, question::Message};
+use super::{
+    ATTEMPTS, Attempt, Ended, Question,
+    effect::{self, commit},
+    ending, handoff, held,
+    question::Message,
+};
 use crate::{
     access::Standing,
     bot::Bot,
@@ -10,11 +15,7 @@ use crate::{
     notices,
     phrases::{Phrase, Words},
     records::{
-        conflicts::Waste,
-        conversations::{self, Conversation},
-        handoffs::Cause,
-        messages::Outcome,
-        versions,
+        conflicts::Waste, conversations::Conversation, handoffs::Cause, messages::Outcome, versions,
     },
     store::{Result, Tx},
     time::SECOND,
@@ -32,6 +33,8 @@ pub enum Obstacle {
     Erasure,
     /// An effect's result is still to come, and the next generation must know it.
     Effect,
+    /// The agent has committed to some of these messages before, and would act on them again.
+    Committed,
     /// Another turn must first commit what it holds.
     Queue,
 }
@@ -39,11 +42,14 @@ pub enum Obstacle {
 pub fn find(
     tx: &Tx,
     bot: &Bot,
+    attempt: &Attempt,
     (conversation, standing): (&Conversation, Standing),
     messages: &[Message],
     spent: u32,
 ) -> Result<Option<Obstacle>> {
     let is_owner = standing == Standing::Owner;
+    let is_committed = messages.iter().any(|message| commit::covers(bot, &message.stored))
+        && !(commit::is_safe_to_repeat(bot) && commit::is_granted(tx, bot, attempt)?);
 
     Ok(Some(match budget::exhausted(tx, &bot.settings.budget, &conversation.person, is_owner)? {
         _ if conversation.is_with_people => Obstacle::WithPeople,
@@ -52,6 +58,7 @@ pub fn find(
         _ if handoff::has_words_on_their_way(tx, bot, conversation.id)? => Obstacle::OperatorsWords,
         _ if conversation.is_being_erased => Obstacle::Erasure,
         _ if effect::is_under_way(tx, bot, conversation.id)? => Obstacle::Effect,
+        _ if is_committed => Obstacle::Committed,
         _ if spent >= ATTEMPTS => Obstacle::OutOfAttempts,
         _ if spent > 0 && held::must_wait(tx, conversation.id)? => Obstacle::Queue,
         Some(Exhausted::Allowance) => Obstacle::OverBudget(Phrase::OverAllowance),
@@ -78,7 +85,7 @@ pub fn give_way(tx: &Tx, bot: &Bot, attempt: &Attempt, obstacle: &Obstacle) -> R
             notices::say_all(tx, bot, id, lines)?;
             ending::finish(tx, bot, id, attempt.covers, *outcome)
         }
-        Obstacle::OverBudget(_) if handoff::is_offered(tx, bot, &conversations::get(tx, id)?)? => {
+        Obstacle::OverBudget(_) if handoff::follows_failure(tx, bot, id)? => {
             handoff::from_turn(tx, bot, attempt, Cause::Budget, "")
         }
         Obstacle::OverBudget(phrase) => {
@@ -86,6 +93,7 @@ pub fn give_way(tx: &Tx, bot: &Bot, attempt: &Attempt, obstacle: &Obstacle) -> R
             ending::finish(tx, bot, id, attempt.covers, Outcome::OverBudget)
         }
         Obstacle::WithPeople => handoff::attend(tx, bot, attempt),
+        Obstacle::Committed => ending::end_committed(tx, bot, attempt),
         Obstacle::OutOfAttempts => {
             let cause = "its last attempt ended in a crash";
             ending::give_up(tx, bot, attempt, cause, Phrase::Failed.into(), Waste::default())

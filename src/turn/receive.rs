@@ -33,7 +33,7 @@ pub fn receive(
         Some(thread) if !history::is_under_way(tx, new.room, new.conversation)? => Some(thread),
         _ => None,
     };
-    earlier.iter().try_for_each(|row| requeue(tx, *row, version))?;
+    earlier.iter().try_for_each(|row| ask_again(tx, *row, version))?;
     let row = new.enqueue(tx, &context_of(new.message, thread), version, window)?;
     let opening = thread.and_then(|thread| thread.opening.as_ref());
     attach_files(tx, bot, (row, new), opening, State::Pending)
@@ -79,6 +79,12 @@ pub fn open_window(tx: &Tx, bot: &Bot, id: ConversationId, window: Duration) -> 
 pub fn requeue(tx: &Tx, row: StoredId, version: Version) -> Result<()> {
     messages::requeue(tx, row, version)?;
     records::media::want(tx, row)
+}
+
+/// The same where the person has asked for an answer to it, so that they are told if none comes.
+pub fn ask_again(tx: &Tx, row: StoredId, version: Version) -> Result<()> {
+    messages::mark_follow_up(tx, row)?;
+    requeue(tx, row, version)
 }
 
 pub fn wait_for_typist(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {

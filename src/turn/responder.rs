@@ -65,7 +65,7 @@ pub struct Answer {
     /// What the bot must add about things left out.
     pub remarks: Vec<Words>,
     pub held: Held,
-    /// The reason for calling a person, in place of `text`. [`Ask::may_hand_off`] must allow it.
+    /// The reason for calling a person, once `text` is sent. [`Ask::may_hand_off`] must allow it.
     pub hand_off: Option<String>,
 }
 
@@ -75,9 +75,8 @@ pub enum Setback {
         has_other: bool,
     },
     Failure(Failure),
-    /// The question up to this version may have been acted on, so it is not asked again.
+    /// The question may have been acted on, so it is not asked again.
     Doubt {
-        covers: Version,
         cause: String,
     },
     /// The lease is lost, or the store has faulted. There is nothing to record.

@@ -2,7 +2,9 @@
 //! only correct the history.
 
 use super::{
-    Question, effect,
+    Question,
+    effect::commit,
+    handoff,
     receive::{open_window, requeue},
 };
 
@@ -34,6 +36,7 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
     let adds_mention = matches!(stored.outcome, Outcome::Overheard | Outcome::Silent)
         && new.addressed
         && !stored.addressed
+        && !stored.is_acted_on
         && tx.now.since(message.sent_at) < MINUTE * 10;
     if adds_mention {
         messages::mark_addressed(tx, stored.row)?;
@@ -44,9 +47,23 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
     }
     journal::add(tx, stored.conversation, Kind::Edit, "", "")?;
     match stored.turn {
-        Some(turn) if !adds_mention => correct_history(tx, bot, stored.conversation, turn)?,
+        Some(turn) if !adds_mention => {
+            correct_history(tx, bot, stored.conversation, turn)?;
+            handoff::report_change(
+                tx,
+                bot,
+                stored,
+                Phrase::RelayChanged.with("text", &message.text),
+            )?;
+        }
         // Asked again, the agent would act twice.
-        None if effect::has_committed_to(tx, bot, stored)? => {
+        None if commit::covers(bot, stored) => {
+            handoff::report_change(
+                tx,
+                bot,
+                stored,
+                Phrase::RelayChanged.with("text", &message.text),
+            )?;
             notices::say(tx, bot, stored.conversation, Phrase::EditTooLate)?;
             return Ok(Receipt::Noticed);
         }
@@ -67,6 +84,10 @@ pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: MessageId) -> Result<()
     let stored = messages::find(tx, room, id)?.unwrap_or(unlocked);
     if !stored.is_erased() {
         journal::add(tx, stored.conversation, Kind::Deletion, "", "")?;
+        handoff::report_change(tx, bot, &stored, Phrase::RelayDeleted.into())?;
+        if stored.outcome == Outcome::Operator && address.account().is_none() {
+            notices::say(tx, bot, stored.conversation, Phrase::RelayNotDeleted)?;
+        }
     }
     messages::erase(tx, stored.row)?;
     if stored.outcome == Outcome::Operator {

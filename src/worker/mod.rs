@@ -7,6 +7,7 @@ mod alerter;
 mod chores;
 mod courier;
 mod desk;
+mod dispatch;
 mod inbox;
 mod opening;
 mod pruner;
@@ -45,7 +46,7 @@ pub struct Worker {
     transcriber: Option<Transcriber>,
     stopping: CancellationToken,
     turns: scheduler::Turns,
-    notices: courier::Lanes,
+    notices: courier::Queues,
 }
 
 impl Worker {

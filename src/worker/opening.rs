@@ -5,13 +5,16 @@ use crate::{
     bot::{Bot, BotStore},
     notices,
     phrases::Phrase,
-    records::{backups, handoffs, messages::Outcome, timers},
+    records::{backups, conversations, handoffs, messages::Outcome, timers},
     store::{Lock, Result, Tx},
     turn::ending,
 };
 
 pub async fn prepare(store: &BotStore) {
     let code = claim_code().filter(|_| !store.bot.capabilities.trusts_everyone);
+    if store.bot.capabilities.trusts_everyone {
+        let _ = store.commit(end_rehearsed_hand_off).await;
+    }
     let offered = code.clone();
     let is_unowned = store.commit(move |tx, bot| {
         recover_from_backup(tx, bot)?;
@@ -20,6 +23,15 @@ pub async fn prepare(store: &BotStore) {
     if let (Ok(true), Some(code)) = (is_unowned.await, code) {
         tracing::warn!("this bot has no owner yet. To become its owner, send it: /claim {code}");
     }
+}
+
+/// Nobody answers a hand-off in the terminal, so the next chat there begins with the bot again.
+fn end_rehearsed_hand_off(tx: &Tx, bot: &Bot) -> Result<()> {
+    let Some(id) = conversations::newest_of(tx, bot.id())? else { return Ok(()) };
+    tx.lock(Lock::Conversation(id))?;
+    let was_open = handoffs::open(tx, id)?.is_some();
+    handoffs::delete(tx, id)?;
+    if was_open { ending::cancel(tx, bot, id, Outcome::Stopped).map(drop) } else { Ok(()) }
 }
 
 /// Fifty random bits, in letters and digits that are hard to mistake for each other.
@@ -38,7 +50,7 @@ fn recover_from_backup(tx: &Tx, bot: &Bot) -> Result<()> {
     }
     let mut pending = timers::all(tx)?;
     let with_people = handoffs::all_open(tx)?;
-    pending.retain(|id| with_people.iter().all(|(handed_off, _)| handed_off != id));
+    pending.retain(|id| !with_people.contains(id));
     tx.lock_all(pending.iter().copied().map(Lock::Conversation))?;
     tx.lock_all(ending::locks_to_cancel(tx, &pending)?)?;
     for id in pending {

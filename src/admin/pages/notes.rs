@@ -9,7 +9,11 @@ use crate::{
     admin::{Admin, Problem, State, api::LogQuery},
     ids::{NoteId, NoteName},
     records::notes,
-    report::{View, conflicts::{HIDDEN_NAME, origin}, count},
+    report::{
+        View,
+        conflicts::{HIDDEN_NAME, origin},
+        count,
+    },
     time::SECOND,
 };
 

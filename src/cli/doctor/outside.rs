@@ -28,11 +28,11 @@ pub async fn check_agent(settings: &settings::Agent, listen: Option<SocketAddr>)
         never = stand_in => match never {},
     };
     match answer {
-        Ok((Said::Text(text), _)) if text.is_empty() => Warning(
+        Ok((Said { hand_off: Some(_), .. }, _)) => Fine("it answers with a hand-off".into()),
+        Ok((Said { text, .. }, _)) if text.is_empty() => Warning(
             "it answers the test call with nothing, which people would get as silence".into(),
         ),
-        Ok((Said::Text(text), _)) => Fine(format!("it answers: {}", tokens::head(&text, 30))),
-        Ok((Said::HandOff(_), _)) => Fine("it answers with a hand-off".into()),
+        Ok((Said { text, .. }, _)) => Fine(format!("it answers: {}", tokens::head(&text, 30))),
         Err(fault @ Fault::Unreachable(_)) => {
             Failure(format!("{fault}; check that it is running, and agent.url"))
         }

@@ -11,11 +11,11 @@ use crate::{
         conversations::{self, Conversation},
         effects, history,
         messages::{self, New, Outcome},
-        outbox::{Notice, Syntax},
+        outbox::{Author, Notice, Syntax},
         timers,
     },
     store::{Result, Tx},
-    turn::{ending, receive},
+    turn::{effect::commit, ending, receive},
 };
 
 pub fn stop(tx: &Tx, call: &Call) -> Response {
@@ -60,10 +60,15 @@ pub fn retry(tx: &Tx, call: &Call) -> Response {
     if covered.is_empty() {
         return call.says(Phrase::NothingToRetry);
     }
+    let is_committed = covered.iter().any(|message| commit::covers(call.bot, message));
+    if is_committed && !commit::is_safe_to_repeat(call.bot) {
+        return call.says(Phrase::RetryWouldRepeat);
+    }
     history::withdraw(tx, call.id, turn, current)?;
     effects::reopen(tx, call.id, turn)?;
     let version = receive::open_window(tx, call.bot, call.id, Duration::ZERO)?;
-    covered.iter().try_for_each(|message| receive::requeue(tx, message.row, version))?;
+    covered.iter().try_for_each(|message| receive::ask_again(tx, message.row, version))?;
+    commit::repeat_at(tx, call.id, version)?;
     // In the chat itself, the typing indicator says as much.
     if call.new.message.out_of_band { call.says(Phrase::Retrying) } else { Ok(None) }
 }
@@ -73,11 +78,19 @@ pub fn resend(tx: &Tx, call: &Call) -> Response {
     if is_with_people {
         return call.says(Phrase::AlreadyHandedOff);
     }
-    let Some(answer) = history::last_answer(tx, call.id)?.filter(|_| !is_being_erased) else {
+    let Some((answer, is_unseen)) = history::last_answer(tx, call.id)?.filter(|_| !is_being_erased)
+    else {
         return call.says(Phrase::NothingToResend);
     };
     let message = call.new.message;
     let reply_to = message.to_reply_to().filter(|_| !message.out_of_band);
-    let notice = Notice { text: &answer, syntax: Syntax::Markdown, reply_to, ..Notice::default() };
+    let notice = Notice {
+        text: &answer,
+        syntax: Syntax::Markdown,
+        reply_to,
+        author: Some(Author::Resend),
+        enters_history: is_unseen,
+        ..Notice::default()
+    };
     notices::respond(tx, call.bot, call.new, notice).map(|_| None)
 }

@@ -8,17 +8,16 @@ use super::{Call, Response};
 use crate::{
     bot::Bot,
     ids::{ConversationId, Subject, Version},
-    notices,
+    notices::{self, relay},
     phrases::Phrase,
     records::{
         conversations, effects,
         erasures::{self, Erasure},
         handoffs, history, journal, ledger,
         messages::{self, Outcome},
-        notes, outbox, people, versions,
+        notes, outbox, people, timers, versions,
     },
     store::{Batch, Lock, Result, Signal, Tx},
-    time::Time,
     turn::ending,
 };
 
@@ -34,21 +33,13 @@ pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
     }
     tx.lock_all(locks.into_iter().chain(private_scopes.iter().cloned().map(Lock::Notes)))?;
 
+    people::forget(tx, &call.sender)?;
     for &id in &ids {
-        let was_with_people = handoffs::open(tx, id)?.is_some();
-        handoffs::delete(tx, id)?;
-        outbox::delete_relays(tx, id)?;
-        if was_with_people {
-            journal::add(tx, id, journal::Kind::Resume, "by /forget", "")?;
-        }
         ending::cancel(tx, call.bot, id, Outcome::Stopped)?;
-        ledger::erase_unseen(tx, id, Time(0), Time::END)?;
-        journal::erase_texts(tx, id)?;
-        effects::erase_texts(tx, id)?;
+        end_hand_off(tx, call.bot, id)?;
     }
     void_summaries(tx, &ids)?;
     private_scopes.iter().try_for_each(|scope| notes::erase(tx, scope))?;
-    people::forget(tx, &call.sender)?;
 
     let reply_to = call.new.message.to_reply_to();
     let erasure = Erasure { through: call.row, conversation: call.id, reply_to };
@@ -60,6 +51,20 @@ pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
     tx.signal(Signal::Erasures);
     // A slash command must be answered now, or its response is withdrawn.
     if call.new.message.out_of_band { call.says(Phrase::Forgetting) } else { Ok(None) }
+}
+
+/// Deletes all that waits to be sent between the person and the operators, and tells those.
+fn end_hand_off(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
+    let (open, had_operators_words) = (handoffs::open(tx, id)?, outbox::delete_notices(tx, id)?);
+    handoffs::delete(tx, id)?;
+    if open.is_some() {
+        timers::delete(tx, id)?;
+        journal::add(tx, id, journal::Kind::Resume, "by /forget", "")?;
+    }
+    match had_operators_words || open.is_some_and(|open| open.told_at.is_some()) {
+        true => relay::say(tx, bot, id, Phrase::RelayForgotten),
+        false => Ok(()),
+    }
 }
 
 /// Erases the next batch of a `/forget`. Returns whether there is more.
@@ -82,6 +87,12 @@ pub fn go_on_forgetting(tx: &Tx, bot: &Bot, person: &Subject) -> Result<bool> {
 fn erase_batch(tx: &Tx, ids: &[ConversationId], erasure: &Erasure) -> Result<bool> {
     let mut batch = Batch::default();
     for &id in ids {
+        // Effects first: once its arguments are gone, a call under way leaves no result elsewhere.
+        batch
+            .erase(effects::unerased(tx, id, Batch::ROWS)?, |effect| effects::erase(tx, effect))?;
+        batch.erase(journal::unerased(tx, id, Batch::ROWS)?, |row| journal::erase(tx, row))?;
+        let unseen = ledger::with_unseen(tx, id, Batch::ROWS)?;
+        batch.erase(unseen, |generation| ledger::erase_unseen_of(tx, generation))?;
         batch.erase(history::sizes(tx, id, Batch::ROWS)?, |entry| history::delete(tx, entry))?;
         let unerased = messages::unerased(tx, id, erasure.through, Batch::ROWS)?;
         batch.erase(unerased, |row| messages::erase(tx, row))?;

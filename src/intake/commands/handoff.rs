@@ -10,7 +10,7 @@ use crate::{
     platform::Incoming,
     records::{
         conversations,
-        handoffs::{self, Cause},
+        handoffs::{self, Cause, HandOff, Listed},
     },
     store::{Result, Tx},
     time::MINUTE,
@@ -23,7 +23,9 @@ pub fn human(tx: &Tx, call: &Call) -> Response {
     if call.is_operator {
         return waiting(tx, call);
     }
-    if handoffs::open(tx, call.id)?.is_some() {
+    if let Some(open) = handoffs::open(tx, call.id)? {
+        let requested_at = open.requested_at.or(Some(tx.now));
+        handoffs::save(tx, call.id, &HandOff { requested_at, ..open })?;
         return call.says(Phrase::AlreadyHandedOff);
     }
     if !handoff::is_within_limit(tx, &call.sender)? {
@@ -57,15 +59,31 @@ pub fn take_over(tx: &Tx, call: &Call) -> Response {
     }
 }
 
+/// Gives the conversation back to the bot, and dismisses its request for a person.
 pub fn resume(tx: &Tx, call: &Call) -> Response {
     let Some(id) = named(tx, call.bot, call.new.message, call.argument)? else {
         return unnamed(tx, call);
     };
-    let Some(open) = handoffs::open(tx, id)? else {
-        return call.fills(Phrase::NotHandedOff, "id", relay::title(tx, id)?);
+    let dismissed = |hand_off| HandOff { requested_at: None, ..hand_off };
+    let phrase = match handoffs::latest(tx, id)? {
+        Some(open) if open.is_open => {
+            handoff::resume(
+                tx,
+                call.bot,
+                id,
+                &dismissed(open),
+                "by an operator",
+                Some(Phrase::BotIsBack),
+            )?;
+            Phrase::Resumed
+        }
+        Some(ended) if ended.requested_at.is_some() => {
+            handoffs::save(tx, id, &dismissed(ended))?;
+            Phrase::Dismissed
+        }
+        _ => Phrase::NotHandedOff,
     };
-    handoff::resume(tx, call.bot, id, &open, "by an operator", Some(Phrase::BotIsBack))?;
-    call.fills(Phrase::Resumed, "id", relay::title(tx, id)?)
+    call.fills(phrase, "id", relay::title(tx, id)?)
 }
 
 /// A person's own `/resume` gives up waiting. Once an operator has come, it is theirs to give.
@@ -82,12 +100,13 @@ pub fn resume_own(tx: &Tx, call: &Call) -> Response {
 }
 
 pub fn waiting(tx: &Tx, call: &Call) -> Response {
-    let all = handoffs::all_open(tx)?;
+    let mut all = handoffs::list(tx)?;
+    all.retain(|listed| listed.person.is_local() == call.bot.id().is_local());
     let mut lines = Vec::new();
-    for (id, since) in all.iter().take(MOST_LISTED) {
+    for Listed { conversation: id, is_with_people, since, .. } in all.iter().take(MOST_LISTED) {
         let state = match since {
             Some(since) => call.voice.fill(
-                Phrase::WaitingFor,
+                if *is_with_people { Phrase::WaitingFor } else { Phrase::WaitingWithBot },
                 "minutes",
                 tx.now.since(*since).as_secs() / MINUTE.as_secs(),
             ),
@@ -107,7 +126,7 @@ fn unnamed(tx: &Tx, call: &Call) -> Response {
 
 /// The conversation with this label, or that of the relay which the command replies to. A person's
 /// id alone also names their conversation in a group or an account, if it is their only one or the
-/// one that is handed off.
+/// one that is in `/waiting`.
 pub(super) fn named(
     tx: &Tx,
     bot: &Bot,
@@ -131,10 +150,13 @@ pub(super) fn named(
     }
     let (private, all) =
         (conversations::with_label(tx, person.as_str())?, conversations::of_person(tx, &person)?);
+    let mut requesting = None;
     for &id in private.iter().chain(&all) {
-        if handoffs::open(tx, id)?.is_some() {
-            return Ok(Some(id));
+        match handoffs::latest(tx, id)? {
+            Some(last) if last.is_open => return Ok(Some(id)),
+            Some(last) if last.requested_at.is_some() => requesting = requesting.or(Some(id)),
+            _ => {}
         }
     }
-    Ok(private.or(all.first().copied().filter(|_| all.len() == 1)))
+    Ok(requesting.or(private).or(all.first().copied().filter(|_| all.len() == 1)))
 }

@@ -78,8 +78,12 @@ fn stop_turns_under(tx: &Tx, call: &Call, blocked: &Subject) -> Result<()> {
         // Only a turn that has come since this transaction began can be locked by another. That one
         // finds itself denied as it is acquired.
         let is_locked = tx.try_lock(Lock::Conversation(id))?;
-        if standing == Standing::Denied && is_locked && !outbox::is_sending_last_part(tx, id)? {
-            denied.push(id);
+        if standing != Standing::Denied || !is_locked {
+            continue;
+        }
+        match outbox::is_sending_last_part(tx, id)? {
+            true => drop(outbox::withdraw_reply(tx, id)?),
+            false => denied.push(id),
         }
     }
     tx.lock_all(ending::locks_to_cancel(tx, &denied)?)?;

@@ -84,7 +84,8 @@ pub fn messages(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Message>> {
     latest(tx, filter, MESSAGES, ("+stored_at >= ?3 AND +stored_at < ?4", "+stored_at"), most)
 }
 
-const MESSAGES: &str = "id, stored_at, sent_at, conversation_id, outcome, window_ms, window_reason, context, text,
+const MESSAGES: &str =
+    "id, stored_at, sent_at, conversation_id, outcome, window_ms, window_reason, context, text,
     (SELECT COUNT(*) FROM media WHERE stored_id = messages.id) FROM messages";
 
 pub fn generations(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Generation>> {

@@ -4,12 +4,22 @@ use serde_json::Value;
 
 use super::Fault;
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Said {
-    /// Empty for silence.
-    Text(String),
-    HandOff(String),
+/// With neither, it is silence.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Said {
+    pub text: String,
+    /// The reason for calling a person.
+    pub hand_off: Option<String>,
 }
+
+impl Said {
+    fn text(text: &str) -> Self {
+        Self { text: text.trim().into(), hand_off: None }
+    }
+}
+
+/// n8n answers with an entry for each item of the last node.
+const MOST_ENTRIES: usize = 1000;
 
 /// What n8n answers when its Webhook node does not wait for the workflow.
 const NOT_WAITING: [&str; 2] = ["Workflow was started", "Workflow got started."];
@@ -30,7 +40,7 @@ pub fn read(body: &str, is_json: bool) -> Result<Said, Fault> {
         Err(_) | Ok([_, _, ..]) if is_json && body.starts_with(['{', '[']) => {
             return Err(Fault::Broken("its JSON is cut off or malformed".into()));
         }
-        _ => Said::Text(body.into()),
+        _ => Said::text(body),
     };
     let is_a_page = |text: &str| {
         ["<!doctype html", "<html"]
@@ -38,10 +48,8 @@ pub fn read(body: &str, is_json: bool) -> Result<Said, Fault> {
             .any(|start| text.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)))
     };
     match said {
-        Said::Text(text) if NOT_WAITING.contains(&text.as_str()) => Err(not_waiting()),
-        Said::Text(_) if is_a_page(body) => {
-            Err(Fault::Unusable("it is a web page; check agent.url".into()))
-        }
+        said if NOT_WAITING.contains(&said.text.as_str()) => Err(not_waiting()),
+        _ if is_a_page(body) => Err(Fault::Unusable("it is a web page; check agent.url".into())),
         said => Ok(said),
     }
 }
@@ -58,32 +66,46 @@ fn is_in_our_form(value: &Value) -> bool {
 
 fn of_json(value: &Value) -> Result<Said, Fault> {
     let fields = match value {
-        Value::Null => return Ok(Said::Text(String::new())),
-        Value::String(text) => return Ok(Said::Text(text.trim().into())),
-        Value::Number(_) | Value::Bool(_) => return Ok(Said::Text(value.to_string())),
-        Value::Array(entries) => {
-            let mut texts = Vec::new();
-            for entry in entries {
-                match of_json(entry)? {
-                    Said::Text(text) => texts.extend(Some(text).filter(|text| !text.is_empty())),
-                    hand_off => return Ok(hand_off),
-                }
-            }
-            return Ok(Said::Text(texts.join("\n\n")));
-        }
+        Value::Null => return Ok(Said::default()),
+        Value::String(text) => return Ok(Said::text(text)),
+        Value::Number(_) | Value::Bool(_) => return Ok(Said::text(&value.to_string())),
+        Value::Array(entries) => return of_entries(entries),
         Value::Object(fields) => fields,
     };
     let texts = || ["output", "text"].into_iter().filter_map(|key| fields.get(key));
-    match (&value["hand_off"], texts().find(|text| !text.is_null() && *text != "")) {
-        (Value::String(reason), _) if !reason.is_empty() || texts().next().is_none() => {
-            Ok(Said::HandOff(reason.clone()))
+    let hand_off = match &value["hand_off"] {
+        Value::String(reason) if !reason.is_empty() || texts().next().is_none() => {
+            Some(reason.clone())
         }
-        (Value::Bool(true), _) => Ok(Said::HandOff(String::new())),
-        (_, Some(text)) => of_json(text),
-        _ if fields.is_empty() || texts().next().is_some() => Ok(Said::Text(String::new())),
-        _ if NOT_WAITING.iter().any(|words| value["message"] == *words) => Err(not_waiting()),
-        _ => Err(Fault::Unusable("its JSON has no `output`, `text` or `hand_off`".into())),
+        Value::Bool(true) => Some(String::new()),
+        _ => None,
+    };
+    let said = match texts().find(|text| !text.is_null() && *text != "") {
+        Some(text) => of_json(text)?,
+        None if hand_off.is_some() || fields.is_empty() || texts().next().is_some() => {
+            Said::default()
+        }
+        None if NOT_WAITING.iter().any(|words| value["message"] == *words) => {
+            return Err(not_waiting());
+        }
+        None => {
+            return Err(Fault::Unusable("its JSON has no `output`, `text` or `hand_off`".into()));
+        }
+    };
+    Ok(Said { hand_off: hand_off.or(said.hand_off), ..said })
+}
+
+fn of_entries(entries: &[Value]) -> Result<Said, Fault> {
+    if entries.len() > MOST_ENTRIES {
+        return Err(Fault::Unusable(format!("it has over {MOST_ENTRIES} entries")));
     }
+    let (mut texts, mut hand_off) = (Vec::new(), None);
+    for entry in entries {
+        let said = of_json(entry)?;
+        texts.extend(Some(said.text).filter(|text| !text.is_empty()));
+        hand_off = hand_off.or(said.hand_off);
+    }
+    Ok(Said { text: texts.join("\n\n"), hand_off })
 }
 
 /// n8n's stream: an event a line. Each node that speaks has its own `begin` and `end`.
@@ -138,14 +160,24 @@ mod tests {
             ("[]", true, ""),
             (r#"{"output": null}"#, true, ""),
         ] {
-            assert_eq!(read(body, is_json), Ok(Said::Text(text.into())), "{body}");
+            assert_eq!(read(body, is_json), Ok(Said::text(text)), "{body}");
         }
-        assert_eq!(read(r#"[{"hand_off": "angry"}]"#, true), Ok(Said::HandOff("angry".into())));
+        for (body, text) in [
+            (r#"[{"hand_off": "angry"}]"#, ""),
+            (r#"{"hand_off": "angry", "output": "Sorry"}"#, "Sorry"),
+            (r#"[{"hand_off": "angry"}, {"text": "Sorry"}]"#, "Sorry"),
+        ] {
+            assert_eq!(
+                read(body, true),
+                Ok(Said { hand_off: Some("angry".into()), ..Said::text(text) })
+            );
+        }
         for (body, is_json, words) in [
             (r#"{"message":"Workflow was started"}"#, true, "Webhook node"),
             (r#"{"message":"Workflow was started"}"#, false, "Webhook node"),
             ("Workflow was started", false, "Webhook node"),
             (r#"{"reply": "Hello"}"#, true, "no `output`"),
+            (&format!("[{}0]", "0,".repeat(MOST_ENTRIES)), true, "over 1000 entries"),
             (r#"{"output": "Hel"#, true, "cut off"),
             (&stream(""), true, "cut off"),
             (&stream("{\"ty"), false, "cut off"),

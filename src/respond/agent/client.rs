@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use reqwest012::{Client, header};
+use tokio::task::spawn_blocking;
 
 use super::{Request, Said, answer};
 use crate::{
@@ -101,7 +102,9 @@ impl Http {
             .map_err(|_| Fault::Unusable("it is not UTF-8 text".into()))?;
         let body =
             self.settings.token.iter().fold(body.into_owned(), |body, token| token.hide_in(&body));
-        Ok((answer::read(&body, is_json)?, tokens))
+        // Megabytes of tiny items take a while to parse, and other people's turns share this thread.
+        let said = spawn_blocking(move || answer::read(&body, is_json)).await;
+        Ok((said.map_err(|_| Fault::Unusable("it could not be read".into()))??, tokens))
     }
 }
 

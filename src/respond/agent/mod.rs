@@ -56,20 +56,22 @@ impl Responder for AgentResponder {
             .await
             .map_err(|_| Setback::Ended)?;
         ask.begin(NAME, 0).await?;
-        if !self.settings.interruptible {
-            ask.commit().await?;
+        if self.settings.interruptible {
+            let turn = turn.clone();
+            ask.write(move |tx, attempt| commit::record_call(tx, attempt, &turn)).await?;
+        } else {
+            ask.commit(&turn).await?;
         }
-        self.record(ask, &turn).await?;
         ask.mark_unrepeatable();
         let outcome = tokio::select! {
             biased;
             outcome = self.agent.call(&request) => outcome,
-            setback = commit::decide(&self.store, ask, &turn) => return Err(setback),
+            setback = ask.decide_commit(&turn) => return Err(setback),
         };
         match outcome {
             Ok((said, tokens)) => {
                 ask.meter().add(Usage { completion_tokens: tokens.into(), ..Usage::default() });
-                commit::drop_if_refused(&self.store, ask, &turn).await?;
+                ask.drop_if_refused(&turn).await?;
                 self.answer(ask, said)
             }
             Err(Fault::Unreachable(cause)) => {
@@ -104,61 +106,39 @@ impl AgentResponder {
         let Some(last) = earlier.last().filter(|_| Defence::CallOnce.is_up()) else {
             return Ok(None);
         };
-        match (last.covers == ask.covers(), last.verdict) {
-            // Its key could never commit now.
-            (true, Some(Verdict::Refused)) if self.settings.safe_to_repeat => Ok(None),
-            (true, _) if self.settings.safe_to_repeat => Ok(earlier.pop()),
-            (true, _) | (false, Some(Verdict::Granted)) => {
+        match last.verdict {
+            _ if last.covers != ask.covers() => Ok(None),
+            // It was told to do nothing, and its key could never commit now.
+            Some(Verdict::Refused) => Ok(None),
+            _ if self.settings.safe_to_repeat => Ok(earlier.pop()),
+            // It was still waiting for leave to act, which it will not get.
+            Some(Verdict::Awaited) => Ok(None),
+            _ => {
                 let cause = "a call may have reached the agent, and its answer was lost".into();
-                Err(Setback::Doubt { covers: last.covers, cause })
+                Err(Setback::Doubt { cause })
             }
-            // It was overtaken before it had committed.
-            (false, _) => Ok(None),
         }
-    }
-
-    async fn record(&self, ask: &Ask<'_>, turn: &TurnKey) -> Result<(), Setback> {
-        let (turn, verdict) =
-            (turn.clone(), (!self.settings.interruptible).then_some(Verdict::Granted));
-        ask.write(move |tx, attempt| {
-            let (conversation, generation) =
-                (attempt.conversation, attempt.generation.unwrap_or_default());
-            calls::save(
-                tx,
-                &Call {
-                    turn: turn.clone(),
-                    conversation,
-                    generation,
-                    covers: attempt.covers,
-                    verdict,
-                },
-            )
-        })
-        .await
     }
 
     fn answer(&self, ask: &Ask<'_>, said: Said) -> Result<Answer, Setback> {
-        let settings = &self.store.bot.settings;
-        let Question { text: question, remarks, .. } =
+        let (settings, Said { text, mut hand_off }) = (&self.store.bot.settings, said);
+        let Question { text: question, mut remarks, .. } =
             Question::merge(&ask.messages, ask.conversation.speaker(), settings.prompt_limit());
         let longest = settings.limits.answer_characters;
-        match said {
-            Said::Text(text) if text.chars().count() > longest => {
-                let words = Phrase::AnswerTooLong.with("limit", longest);
-                Err(Setback::Failure(Failure {
-                    words,
-                    ..failure("the agent's answer is past limits.answer_characters", ATTEMPTS)
-                }))
-            }
-            Said::Text(text) => Ok(Answer { question, text, remarks, ..Answer::default() }),
-            Said::HandOff(reason) if ask.may_hand_off => {
-                Ok(Answer { hand_off: Some(reason), ..Answer::default() })
-            }
-            Said::HandOff(_) => {
-                let cause = "the agent asked for a person, but handoff.to is not set, or this person has just been handed off";
-                Err(Setback::Failure(failure(cause, ATTEMPTS)))
-            }
+        if text.chars().count() > longest {
+            let cause = "the agent's answer is past limits.answer_characters";
+            let words = Phrase::AnswerTooLong.with("limit", longest);
+            return Err(Setback::Failure(Failure { words, ..failure(cause, ATTEMPTS) }));
         }
+        if hand_off.take_if(|_| !ask.may_hand_off).is_some() {
+            let cause = "the agent asked for a person, but handoff.to is not set, this is an owner's private chat, or this person has just been handed off";
+            if text.is_empty() {
+                return Err(Setback::Failure(failure(cause, ATTEMPTS)));
+            }
+            tracing::warn!("{cause}");
+            remarks.push(Phrase::NobodyCalled.into());
+        }
+        Ok(Answer { question, text, remarks, hand_off, ..Answer::default() })
     }
 
     async fn judge(&self, ask: &Ask<'_>, fault: Fault) -> Setback {
@@ -171,7 +151,7 @@ impl AgentResponder {
             }
             _ => {
                 let _ = self.store.commit(|tx, _| alerts::raise(tx, Alert::Agent)).await;
-                Setback::Doubt { covers: ask.covers(), cause }
+                Setback::Doubt { cause }
             }
         }
     }

@@ -36,6 +36,8 @@ pub struct Request {
     messages: Vec<Message>,
     history: Vec<Entry>,
     dropped: Vec<TurnKey>,
+    /// This call is a repeat of one that has committed.
+    committed: bool,
     test: bool,
 }
 
@@ -130,6 +132,7 @@ impl Request {
             messages,
             history,
             dropped: dropped.iter().map(|call| call.turn.clone()).collect(),
+            committed: ask.messages.iter().any(|message| message.stored.is_acted_on),
             test: false,
         })
     }
@@ -159,6 +162,7 @@ impl Request {
             messages: vec![message],
             history: Vec::new(),
             dropped: Vec::new(),
+            committed: false,
             test: true,
         }
     }

@@ -95,6 +95,7 @@ async fn converse(
         }
         let results = toolbox.serve(&completion.calls, prompt.limit / 2).await?;
         if toolbox.answer.hand_off.is_some() {
+            let completion = Completion { text: said.join("\n\n"), ..completion };
             return Ok(Ok(Finished { completion, prompt, of_tools: toolbox.answer }));
         }
         prompt.messages.push(Message::Assistant { text: completion.text, calls: completion.calls });

@@ -158,8 +158,9 @@ impl ModelResponder {
     fn answer(&self, ask: &Ask<'_>, parts: PromptParts, finished: Finished, limit: i64) -> Answer {
         let Finished { mut completion, prompt, of_tools } = finished;
         if ask.may_stay_silent() && silence::is_chosen(&completion.text) {
-            // Notes are written only at the gate of a reply.
-            completion.text = if of_tools.held.is_empty() { "" } else { "✓" }.into();
+            // Notes are written only at the gate of a reply or a hand-off.
+            let needs_a_reply = !of_tools.held.is_empty() && of_tools.hand_off.is_none();
+            completion.text = if needs_a_reply { "✓" } else { "" }.into();
         }
         let added = tokens::estimate(&prompt.question) + tokens::estimate(&completion.text);
         if summary::is_needed(parts.history_tokens() + added, limit) {

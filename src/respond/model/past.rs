@@ -1,6 +1,7 @@
 //! Folds a history's entries into the alternating turns that model servers demand.
 
 use crate::{
+    defences::Defence,
     ids::{ConversationId, EntryId, MediaId, Version},
     records::history::{self, Entry, History, Role},
     store::{Result, Tx},
@@ -31,17 +32,25 @@ pub fn tokens_of(question: &str, answer: &str) -> i64 {
 }
 
 /// Newest first. It stops once past `limit` tokens, so a long history costs no more than a short one.
-pub fn read(tx: &Tx, history: &History, limit: i64) -> Result<Vec<Exchange>> {
+///
+/// The chat never showed a tool's result, so only the effects of the `reader`'s conversation are read.
+pub fn read(
+    tx: &Tx,
+    history: &History,
+    reader: Option<ConversationId>,
+    limit: i64,
+) -> Result<Vec<Exchange>> {
     const PAGE: u32 = 64;
-    let (mut entries, mut total) = (Vec::<Entry>::new(), 0);
+    let (mut entries, mut total, mut before) = (Vec::<Entry>::new(), 0, EntryId(i64::MAX));
     loop {
-        let page = history::page(
-            tx,
-            history,
-            entries.last().map_or(EntryId(i64::MAX), |entry| entry.id),
-            PAGE,
-        )?;
+        let mut page = history::page(tx, history, before, PAGE)?;
         let is_last = page.len() < PAGE as usize;
+        before = page.last().map_or(before, |entry| entry.id);
+        page.retain(|entry| {
+            entry.role != Role::Effect
+                || Some(entry.conversation) == reader
+                || !Defence::OwnResults.is_up()
+        });
         total += page
             .iter()
             .map(|entry| tokens::estimate(&entry.text) + tokens::PER_MESSAGE)

@@ -48,7 +48,7 @@ async fn fold(responder: &ModelResponder, id: HistoryId, payer: ConversationId) 
     let (limit, model) = (server.prompt_limit(id), server.endpoint.name.clone());
     let job = store.peek(move |tx, bot| {
         let is_over_cap = budget::percent_of_cap(tx, &bot.settings.budget)? >= Some(100);
-        if is_over_cap { Ok(None) } else { summary::plan(tx, id, limit) }
+        if is_over_cap { Ok(None) } else { summary::plan(tx, id, payer, limit) }
     });
     let Some(job) = job.await? else { return Ok(false) };
 

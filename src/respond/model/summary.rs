@@ -6,9 +6,12 @@ use std::fmt::Write;
 
 use super::past::{self, Exchange, tokens_of};
 use crate::{
-    ids::{EntryId, HistoryId},
+    ids::{ConversationId, EntryId, HistoryId},
     model::Message,
-    records::history::{self, History},
+    records::{
+        conversations,
+        history::{self, History},
+    },
     store::{Result, Tx},
     tokens,
 };
@@ -30,9 +33,12 @@ pub fn is_needed(history_tokens: i64, limit: i64) -> bool {
     history_tokens > limit / 2
 }
 
-pub fn plan(tx: &Tx, id: HistoryId, limit: i64) -> Result<Option<Job>> {
+/// `payer` is one of the history's conversations.
+pub fn plan(tx: &Tx, id: HistoryId, payer: ConversationId, limit: i64) -> Result<Option<Job>> {
     let history = history::get(tx, id)?;
-    let exchanges = past::read(tx, &history, limit * MOST_PROMPTS)?;
+    // A group's summary is in every member's prompt, so it is made of nobody's tool results.
+    let reader = (!conversations::get(tx, payer)?.address.is_group).then_some(payer);
+    let exchanges = past::read(tx, &history, reader, limit * MOST_PROMPTS)?;
     if !is_needed(exchanges.iter().map(Exchange::tokens).sum(), limit) {
         return Ok(None);
     }

@@ -2,23 +2,25 @@
 //!
 //! 1. Wait until the person has been quiet for `debounce.before_effects`.
 //! 2. Under the fence, and while hearing: check that nothing newer has come, and record it as begun.
-//! 3. Make the call. Only its deadline interrupts it.
+//! 3. Make the call. Nothing may wait between steps 2 and 3, and only its deadline interrupts it.
 //! 4. Store the result, with no fence.
 //!
-//! An agent's commit is steps 1 and 2.
+//! An agent's [`commit`] is steps 1 and 2.
 
 pub mod commit;
 mod record;
+mod replay;
 
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-pub(super) use self::record::{
-    doubt_abandoned, enter_in_history, has_committed_to, is_committed, is_under_way, locks,
+pub(super) use self::record::{doubt_abandoned, enter_in_history, is_under_way, locks, withdraw};
+pub use self::{
+    record::{doubt_overdue, in_words},
+    replay::Trail,
 };
-pub use self::record::{doubt_overdue, in_words};
-use super::{Ask, Attempt, Setback, Step, ending, gate};
+use super::{Ask, Attempt, Setback, Step, gate};
 pub use crate::records::effects::Outcome;
 use crate::{
     bot::Bot,
@@ -34,6 +36,9 @@ use crate::{
 };
 
 const REPLAYED: &str = "\n[Not run again: this is the result of your earlier, identical call. If a later call has undone that, ask the person to confirm in a new message.]";
+const OVERTAKEN: &str =
+    "Refused, and not run: the person has written again. Tell them that it is not done yet.";
+const TOOL_IN_DOUBT: &str = "Refused, and not run: this tool's last call may or may not have taken effect. Tell the person so.";
 
 enum Verdict {
     Begun(EffectId),
@@ -46,12 +51,14 @@ enum Verdict {
 }
 
 impl Ask<'_> {
-    /// Runs `call` unless this turn has done so before, and returns what the model is told.
+    /// Runs `call` unless this turn has done so before, and returns what the model is told. `trail`
+    /// has the calls that the model has made so far in this generation.
     pub async fn act(
         &self,
         tool: &str,
         arguments: &str,
         most_time: Duration,
+        trail: &mut Trail,
         call: impl Future<Output = (Outcome, String)>,
     ) -> Result<String, Setback> {
         let action = Action {
@@ -61,23 +68,22 @@ impl Ask<'_> {
             outcome: Outcome::Begun,
             most_time,
         };
-        let id = match self.pass_gate(action).await? {
+        let id = match self.pass_gate(action, trail.clone()).await? {
             Verdict::Begun(id) => id,
-            Verdict::Earlier(effect) => return Ok(record::told(effect.outcome, &effect.result) + REPLAYED),
-            Verdict::Overtaken => return Ok("Refused, and not run: the person has written again. Tell them that it is not done yet.".into()),
-            Verdict::ToolInDoubt => return Ok("Refused, and not run: this tool's last call may or may not have taken effect. Tell the person so.".into()),
+            Verdict::Earlier(effect) => {
+                trail.note_replayed(effect.id);
+                return Ok(record::told(effect.outcome, &effect.result) + REPLAYED);
+            }
+            Verdict::Overtaken => return Ok(OVERTAKEN.into()),
+            Verdict::ToolInDoubt => return Ok(TOOL_IN_DOUBT.into()),
         };
+        trail.note_made(id);
         self.turn.is_acting.send_replace(Defence::EffectRunsOn.is_up());
         self.show_call(tool).await;
         let (outcome, result) =
             timeout(most_time, call).await.unwrap_or((Outcome::InDoubt, "it took too long".into()));
-        let told = record::told(outcome, &result);
-        let _ = self
-            .turn
-            .context
-            .store
-            .commit(move |tx, _| record::end(tx, id, outcome, &result))
-            .await;
+        let (told, store) = (record::told(outcome, &result), self.turn.context.store);
+        let _ = store.commit(move |tx, _| record::end(tx, id, outcome, &result)).await;
         self.turn.is_acting.send_replace(false);
         // Before the model is asked again, since whatever came meanwhile has gone unheeded.
         let usage = self.meter().usage();
@@ -87,43 +93,20 @@ impl Ask<'_> {
         Ok(told)
     }
 
-    /// Seals this generation, if its question still stands. Otherwise it is dropped.
-    pub async fn commit(&self) -> Result<(), Setback> {
-        let (tool, arguments) = ("commit".into(), self.covers().to_string());
-        let action = Action {
-            nonce: Nonce::random(),
-            tool,
-            arguments,
-            outcome: Outcome::Committed,
-            most_time: Duration::ZERO,
-        };
-        match self.pass_gate(action).await? {
-            Verdict::Begun(_) | Verdict::Earlier(_) => Ok(()),
-            Verdict::Overtaken | Verdict::ToolInDoubt => Err(self.drop_generation().await),
-        }
-    }
-
-    /// Takes back a commit whose call is known not to have left.
-    pub async fn undo_commit(&self) -> Result<(), Setback> {
-        self.write(|tx, attempt| {
-            let own = effects::open(tx, attempt.conversation)?
-                .into_iter()
-                .filter(|effect| effect.generation == attempt.generation);
-            own.into_iter().try_for_each(|effect| effects::delete(tx, effect.id))
-        })
-        .await
-    }
-
-    pub async fn drop_generation(&self) -> Setback {
+    async fn pass_gate(&self, action: Action, trail: Trail) -> Step<Verdict> {
+        self.until_lull().await;
         let usage = self.meter().usage();
-        self.turn
-            .end(move |tx, bot, attempt| ending::drop_stale(tx, bot, attempt, Some(&usage)))
-            .await
-            .into()
+        self.turn.unmade_effect.set(Some(action.nonce.clone()));
+        let gate = move |tx: &Tx, bot: &Bot, attempt: &Attempt| {
+            begin(tx, bot, attempt, &action, &trail, &usage)
+        };
+        let verdict = self.turn.step_while_hearing(gate).await?;
+        self.turn.unmade_effect.set(None);
+        Ok(verdict)
     }
 
-    async fn pass_gate(&self, action: Action) -> Step<Verdict> {
-        let (id, usage) = (self.conversation.id, self.meter().usage());
+    async fn until_lull(&self) {
+        let id = self.conversation.id;
         let lull = self.turn.context.store.read(move |tx, bot| {
             let quiet = tx.now.since(versions::get(tx, id)?.raised_at);
             Ok(bot.settings.debounce.before_effects.saturating_sub(quiet))
@@ -131,9 +114,6 @@ impl Ask<'_> {
         if Defence::EffectLull.is_up() {
             sleep(lull.await.unwrap_or_default()).await;
         }
-        self.turn
-            .step_while_hearing(move |tx, bot, attempt| begin(tx, bot, attempt, &action, &usage))
-            .await
     }
 }
 
@@ -142,6 +122,7 @@ fn begin(
     bot: &Bot,
     attempt: &Attempt,
     action: &Action,
+    trail: &Trail,
     usage: &Usage,
 ) -> Result<Step<Verdict>> {
     let id = attempt.conversation;
@@ -149,33 +130,30 @@ fn begin(
     // This step runs again if its verdict came too late to act on. Nothing has been called yet.
     let own = earlier.extract_if(.., |effect| effect.nonce == action.nonce).next();
     own.iter().try_for_each(|own| effects::delete(tx, own.id))?;
-    earlier.retain(|effect| {
-        effect.tool == action.tool
-            && effect.outcome != Outcome::Unsent
-            && Defence::EffectRecord.is_up()
-    });
-    if let Some(same) =
-        earlier.iter().find(|effect| effect.arguments.as_ref() == Some(&action.arguments))
-    {
+    earlier.retain(|effect| effect.outcome != Outcome::Unsent && Defence::EffectRecord.is_up());
+    if let Some(same) = trail.to_replay(&earlier, action) {
+        effects::set_covers(tx, same.id, attempt.covers)?;
         return Ok(Ok(Verdict::Earlier(same.clone())));
     }
-    if versions::get(tx, id)?.current != attempt.covers && Defence::EffectGate.is_up() {
+    if is_overtaken(tx, attempt)? {
         return Ok(gate::drop_if_stale(tx, bot, attempt, usage)?.map(|()| Verdict::Overtaken));
     }
     let last_written = messages::waiting(tx, id)?.iter().map(|message| message.stored_at).max();
-    if earlier
-        .iter()
-        .any(|effect| effect.outcome == Outcome::InDoubt && Some(effect.ends_at) >= last_written)
-    {
+    let is_in_doubt = |effect: &Effect| {
+        effect.tool == action.tool
+            && effect.outcome == Outcome::InDoubt
+            && Some(effect.ends_at) >= last_written
+    };
+    if earlier.iter().any(is_in_doubt) {
         return Ok(Ok(Verdict::ToolInDoubt));
     }
-    match (own, action.outcome) {
-        (Some(_), _) => {}
-        (None, Outcome::Committed) => journal::add(tx, id, Kind::Tool, "the agent committed", "")?,
-        (None, _) => {
-            journal::add(tx, id, Kind::Tool, &format!("{} began", action.tool), &action.arguments)?
-        }
+    if own.is_none() {
+        journal::add(tx, id, Kind::Tool, &format!("{} began", action.tool), &action.arguments)?;
     }
-    effects::insert(tx, id, (attempt.generation, attempt.covers), action)
-        .map(|id| Ok(Verdict::Begun(id)))
+    record::begin(tx, attempt, action).map(|id| Ok(Verdict::Begun(id)))
+}
+
+fn is_overtaken(tx: &Tx, attempt: &Attempt) -> Result<bool> {
+    let current = versions::get(tx, attempt.conversation)?.current;
+    Ok(current != attempt.covers && Defence::EffectGate.is_up())
 }

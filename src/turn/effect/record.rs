@@ -2,20 +2,37 @@
 
 use crate::{
     bot::Bot,
-    defences::Defence,
-    ids::{ConversationId, EffectId, Version},
+    ids::{ConversationId, EffectId, Nonce, Version},
     records::{
         conflicts::{Conflict, ConflictKind},
         conversations,
-        effects::{self, Effect, Outcome},
+        effects::{self, Action, Effect, Outcome},
         history::{self, Role},
         journal::{self, Kind},
-        messages::{self, Stored},
+        messages,
     },
     store::{Lock, Result, Tx},
     time::SECOND,
     turn::{Attempt, Question},
 };
+
+pub fn begin(tx: &Tx, attempt: &Attempt, action: &Action) -> Result<EffectId> {
+    messages::set_acted_on(tx, attempt.conversation, attempt.covers, true)?;
+    effects::insert(tx, attempt.conversation, (attempt.generation, attempt.covers), action)
+}
+
+/// For an effect that the gate may have recorded as its turn was being ended. Its call was never made.
+pub fn withdraw(tx: &Tx, id: ConversationId, nonce: &Nonce) -> Result<()> {
+    tx.lock(Lock::Conversation(id))?;
+    effects::with_nonce(tx, id, nonce)?.map_or(Ok(()), |effect| {
+        end(
+            tx,
+            effect.id,
+            Outcome::Unsent,
+            "its turn was overtaken or stopped just before the call",
+        )
+    })
+}
 
 /// A result that comes after the doubt was logged is still stored.
 pub fn end(tx: &Tx, id: EffectId, outcome: Outcome, result: &str) -> Result<()> {
@@ -64,25 +81,6 @@ pub fn doubt_overdue(tx: &Tx) -> Result<()> {
 
 pub fn is_under_way(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<bool> {
     Ok(bot.settings.has_effects() && !effects::under_way(tx, id)?.is_empty())
-}
-
-/// Whether an agent has been told to act on the question at this version.
-pub fn is_committed(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<bool> {
-    let is_it =
-        |effect: &Effect| effect.outcome == Outcome::Committed && effect.covers == attempt.covers;
-    Ok(bot.settings.agent.is_some()
-        && Defence::CommitSeals.is_up()
-        && effects::open(tx, attempt.conversation)?.iter().any(is_it))
-}
-
-/// The same for a question that holds this waiting message.
-pub fn has_committed_to(tx: &Tx, bot: &Bot, message: &Stored) -> Result<bool> {
-    let id = message.conversation;
-    let open = if bot.settings.agent.is_some() { effects::open(tx, id)? } else { Vec::new() };
-    let Some(commit) = open.iter().rfind(|effect| effect.outcome == Outcome::Committed) else {
-        return Ok(false);
-    };
-    Ok(messages::covered(tx, id, commit.covers)?.iter().any(|covered| covered.row == message.row))
 }
 
 /// What [`enter_in_history`] will lock.

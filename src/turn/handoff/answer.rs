@@ -12,10 +12,10 @@ use crate::{
         history::{self, Role},
         journal::{self, Kind},
         messages::{self, Outcome},
-        outbox, versions,
+        outbox, timers, versions,
     },
     store::{Lock, Result, Tx},
-    turn::{Question, effect, ending, receive},
+    turn::{Question, ending, receive},
 };
 
 /// Puts an operator's words in the history, as the answer to all that they had been shown. If the
@@ -47,7 +47,7 @@ pub fn answer(
         if let Some(question) = question {
             history::append(tx, conversation.history, turn, (Role::Person, asked_at), &question)?;
         }
-        effect::enter_in_history(tx, bot, id, shown)?;
+        ending::follow_question(tx, bot, id, shown)?;
     }
     let entry = history::insert(tx, conversation.history, turn, (Role::Operator, tx.now), words)?;
     if !conversation.is_with_people {
@@ -58,12 +58,21 @@ pub fn answer(
     if !open.is_answered && conversation.is_with_people {
         journal::add(tx, id, Kind::Attended, &note_wait(tx, &open, "answered"), "")?;
     }
-    handoffs::save(tx, id, &HandOff { is_answered: true, ..attended(tx, open, cause) })
-        .map(|()| entry)
+    handoffs::save(
+        tx,
+        id,
+        &HandOff { is_answered: true, requested_at: None, ..attended(tx, open, cause) },
+    )
+    .map(|()| entry)
 }
 
-/// An operator's words could not be delivered, so what they answered waits again.
+/// An operator's words could not be delivered, so what they answered waits again, and the
+/// conversation is back in `/waiting`.
 pub fn take_back(tx: &Tx, bot: &Bot, id: ConversationId, entry: EntryId) -> Result<()> {
+    if let Some(last) = handoffs::latest(tx, id)? {
+        let requested_at = last.requested_at.or(Some(last.began_at));
+        handoffs::save(tx, id, &HandOff { requested_at, ..last })?;
+    }
     let withdrawn = history::withdraw_undelivered(tx, entry)?;
     let Some((history, turn)) = withdrawn.filter(|(_, turn)| *turn > Version(0)) else {
         return Ok(());
@@ -74,6 +83,15 @@ pub fn take_back(tx: &Tx, bot: &Bot, id: ConversationId, entry: EntryId) -> Resu
     let mut answered = messages::of_turn(tx, id, turn)?;
     answered.retain(|message| !message.is_erased());
     answered.iter().try_for_each(|message| messages::requeue(tx, message.row, version))
+}
+
+/// A relay of messages has left, or was refused for good. The first starts the time for `resume_after`.
+pub fn note_told(tx: &Tx, id: ConversationId) -> Result<()> {
+    let Some(open) = handoffs::open(tx, id)?.filter(|open| open.told_at.is_none()) else {
+        return Ok(());
+    };
+    handoffs::save(tx, id, &HandOff { told_at: Some(tx.now), ..open })?;
+    timers::retry_after(tx, id, Duration::ZERO)
 }
 
 /// No operator has seen what came after this version. It goes with the next relay, and until then

@@ -21,6 +21,8 @@ use crate::{
 
 /// If the bot never comes back. Otherwise the reminder is at half of `resume_after`.
 const REMIND_AFTER: Duration = Duration::from_mins(15);
+/// If no relay at all leaves for this long, the operators cannot be reached.
+const LONGEST_STANDSTILL: Duration = Duration::from_mins(5);
 
 pub fn attend(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Ended> {
     let id = attempt.conversation;
@@ -28,14 +30,21 @@ pub fn attend(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Ended> {
         return ending::release(tx, id, Duration::ZERO);
     };
     if !access::standing_in(tx, bot, &conversations::get(tx, id)?)?.is_admitted() {
-        resume(tx, bot, id, &open, "as they are blocked", None)?;
+        resume(tx, bot, id, &HandOff { requested_at: None, ..open }, "as they are blocked", None)?;
         return ending::release(tx, id, Duration::ZERO);
     }
     if bot.settings.handoff.to.is_none() && open.cause != Cause::AccountOwner {
         resume(tx, bot, id, &open, "as handoff.to is no longer set", Some(Phrase::BotIsBack))?;
         return ending::release(tx, id, Duration::ZERO);
     }
-    let (remind_at, resume_at) = deadlines(bot, &open);
+    // If the clock has stepped back, the waits count from now.
+    for time in [Some(&mut open.began_at), open.told_at.as_mut(), open.attended_at.as_mut()]
+        .into_iter()
+        .flatten()
+    {
+        *time = tx.now.min(*time);
+    }
+    let (remind_at, resume_at) = deadlines(tx, bot, &open)?;
     let mut next = resume_at;
     if is_relayed(bot, &open) && attempt.covers > open.relayed {
         // At the rate limit, later bursts gather here and leave as one.
@@ -65,13 +74,24 @@ pub fn attend(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Ended> {
     ending::release(tx, id, next.since(tx.now).min(DAY))
 }
 
-/// When to remind the operators, if that is still to be done, and when the bot takes it back.
-fn deadlines(bot: &Bot, open: &HandOff) -> (Option<Time>, Time) {
+/// When to remind the operators, if that is still to be done, and when the bot takes it back. Both
+/// count from when the operators were told.
+fn deadlines(tx: &Tx, bot: &Bot, open: &HandOff) -> Result<(Option<Time>, Time)> {
     let patience = bot.settings.handoff.resume_after;
-    let remind_at = open.began_at + patience.map_or(REMIND_AFTER, |patience| patience / 2);
     let is_owed = open.attended_at.is_none() && !open.is_reminded && is_relayed(bot, open);
-    let since = open.attended_at.unwrap_or(open.began_at);
-    (is_owed.then_some(remind_at), patience.map_or(Time::END, |patience| since + patience))
+    let remind_after = patience.map_or(REMIND_AFTER, |patience| patience / 2);
+    let remind_at = open.told_at.filter(|_| is_owed).map(|told_at| told_at + remind_after);
+    let resume_at = match (patience, open.attended_at.or(open.told_at)) {
+        (None, _) => Time::END,
+        (Some(patience), Some(since)) => since + patience,
+        // Its relay is still in the queue. It waits there for as long as others leave.
+        (Some(patience), None) => {
+            let last_moved_at =
+                handoffs::last_told_at(tx)?.unwrap_or_default().clamp(open.began_at, tx.now);
+            last_moved_at + patience.max(LONGEST_STANDSTILL)
+        }
+    };
+    Ok((remind_at, resume_at))
 }
 
 /// Somebody whose talk with an operator is over is not woken to hear that the bot is back.

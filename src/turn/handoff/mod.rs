@@ -6,31 +6,36 @@
 
 mod answer;
 mod attend;
+mod offer;
 
 use std::time::Duration;
 
-pub use self::answer::{answer, note_refused_relay, take_back};
-pub(super) use self::attend::attend;
-use super::{Attempt, Ended, held, receive, settle};
+pub use self::answer::{answer, note_refused_relay, note_told, take_back};
+pub(super) use self::{
+    attend::attend,
+    offer::{after_reply, follows_failure, from_turn, in_place_of_reply, is_possible},
+};
+use super::{cut, receive};
 use crate::{
     bot::Bot,
-    budget,
     defences::Defence,
     ids::{ConversationId, Subject, Version},
     metrics::Measurement,
-    notices::{self, relay},
-    phrases::Phrase,
+    notices::{
+        self,
+        relay::{self, Opening},
+    },
+    phrases::{Phrase, Words},
     records::{
         conflicts::{Conflict, ConflictKind},
-        conversations::Conversation,
+        conversations,
         handoffs::{self, Cause, HandOff},
         journal::{self, Kind},
-        leases,
-        ledger::Fate,
-        media,
-        messages::{self, Outcome},
+        leases, media,
+        messages::{self, Stored},
         outbox::{self, Lane},
-        replies, timers,
+        replies::{self, Reply},
+        timers, versions,
     },
     store::{Result, Signal, Tx},
     time::{HOUR, SECOND},
@@ -41,32 +46,6 @@ pub const MOST_AN_HOUR: u32 = 3;
 
 pub fn is_within_limit(tx: &Tx, person: &Subject) -> Result<bool> {
     Ok(journal::count(tx, person, Kind::HandOff, tx.now - HOUR)? < MOST_AN_HOUR)
-}
-
-/// Whether the bot may hand this turn off. It may not if the operators have had all its messages
-/// already, or the two would pass them back and forth.
-pub(super) fn is_offered(tx: &Tx, bot: &Bot, conversation: &Conversation) -> Result<bool> {
-    let Some(operators) = &bot.settings.handoff.to else { return Ok(false) };
-    let relayed = handoffs::latest(tx, conversation.id)?.map_or(Version(0), |last| last.relayed);
-    let news = messages::between(tx, conversation.id, relayed, Version(i64::MAX))?;
-    Ok(*operators != conversation.person
-        && news.iter().any(|message| message.addressed)
-        && is_within_limit(tx, &conversation.person)?)
-}
-
-/// Ends the holder's own turn in a hand-off. Its generation is booked already.
-pub(super) fn from_turn(
-    tx: &Tx,
-    bot: &Bot,
-    attempt: &Attempt,
-    cause: Cause,
-    reason: &str,
-) -> Result<Ended> {
-    let id = attempt.conversation;
-    held::leave_queue(tx, id)?;
-    leases::release(tx, id)?;
-    begin(tx, bot, id, cause, reason)?;
-    notices::say(tx, bot, id, Phrase::HandedOff).map(|()| Ended)
 }
 
 /// Takes the conversation from the bot, whoever has its lease.
@@ -84,37 +63,17 @@ fn attended(tx: &Tx, open: HandOff, by: Cause) -> HandOff {
     HandOff { cause, attended_at: Some(tx.now), ..open }
 }
 
-/// Stops the answer under way, and leaves its messages waiting.
+/// Stops the answer under way, and leaves its messages waiting unless some of it has been seen.
 fn interrupt(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
-    if !Defence::Takeover.is_up() {
+    // A send cannot be called back. Its holder settles it, and finds the rest withdrawn.
+    if !Defence::Takeover.is_up() || outbox::withdraw_reply(tx, id)? {
         return Ok(());
     }
-    let (is_cut, reply) = (outbox::cut_reply(tx, id)?, replies::get(tx, id)?);
-    let is_sending = outbox::is_sending_last_part(tx, id)?;
-    if is_cut && (is_sending || reply.as_ref().is_some_and(|reply| reply.progress.begun)) {
-        journal::add(tx, id, Kind::Cut, "", "")?;
-    }
-    // A send cannot be called back. Its holder settles it, or else finds it stale at the gate.
-    if is_sending {
-        return Ok(());
-    }
-    match (reply, leases::get(tx, id)?.generation) {
-        (Some(reply), _) if reply.progress.begun => {
-            settle::conclude(tx, bot, id, reply.covers, &reply, Outcome::Answered)?;
-            let detail = "a person took over, so the rest of the reply was not sent";
-            Conflict::new(ConflictKind::Stopped, id, detail).of(reply.generation).log(tx)?;
-        }
-        (reply, running) => {
-            if let Some(generation) = reply.map(|reply| reply.generation).or(running) {
-                replies::delete(tx, id)?;
-                held::leave_queue(tx, id)?;
-                let waste = budget::book(tx, &bot.settings, generation, Fate::Stopped, None)?;
-                Conflict::new(ConflictKind::Stopped, id, "a person took over")
-                    .of(generation)
-                    .wasting(waste)
-                    .log(tx)?;
-            }
-        }
+    match (replies::get(tx, id)?, leases::get(tx, id)?.generation) {
+        // This takeover is the hand-off that the reply may have called for.
+        (Some(reply), _) => drop(cut::end_reply(tx, bot, id, &Reply { hand_off: None, ..reply })?),
+        (None, Some(generation)) => cut::drop_generation(tx, bot, id, generation)?,
+        (None, None) => {}
     }
     leases::revoke(tx, id)
 }
@@ -122,31 +81,56 @@ fn interrupt(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
 fn begin(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, reason: &str) -> Result<()> {
     let relayed = receive::open_window(tx, bot, id, Duration::ZERO)?;
     timers::mark_told_of_wait(tx, id)?;
-    if outbox::delete_agents(tx, id)? {
-        Conflict::new(
-            ConflictKind::Stopped,
-            id,
-            "a person took over before an agent's message had left",
-        )
-        .log(tx)?;
+    if outbox::withdraw_answers(tx, id)? {
+        let detail = "a person took over before a later message or a resent answer had left";
+        Conflict::new(ConflictKind::Stopped, id, detail).log(tx)?;
     }
-    let attended_at = matches!(cause, Cause::Takeover | Cause::AccountOwner).then_some(tx.now);
+    let is_by_operator = matches!(cause, Cause::Takeover | Cause::AccountOwner);
+    let open_request = handoffs::latest(tx, id)?.and_then(|last| last.requested_at);
     let hand_off = HandOff {
         is_open: true,
         cause,
         began_at: tx.now,
-        attended_at,
+        attended_at: is_by_operator.then_some(tx.now),
         is_answered: false,
         is_reminded: false,
         relayed,
+        told_at: None,
+        requested_at: open_request.or((!is_by_operator).then_some(tx.now)),
     };
     handoffs::save(tx, id, &hand_off)?;
     journal::add(tx, id, Kind::HandOff, cause.into(), reason)?;
     tx.signal(Signal::Measured(Measurement::HandOff { cause: cause.into() }));
-    if is_relayed(bot, &hand_off) {
-        relay::opening(tx, bot, id, (cause, reason), relayed)?;
+    if !is_relayed(bot, &hand_off) {
+        return Ok(());
     }
-    Ok(())
+    let shows_past = !offer::is_owners_own(tx, bot, &conversations::get(tx, id)?)?;
+    relay::opening(tx, bot, id, &Opening { cause, reason, through: relayed, shows_past })
+}
+
+/// Relays what has come since the last burst, before a command ends those messages' wait.
+pub(super) fn relay_the_rest(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
+    let Some(open) = handoffs::open(tx, id)?.filter(|open| is_relayed(bot, open)) else {
+        return Ok(());
+    };
+    let relayed = versions::get(tx, id)?.current;
+    relay::burst(tx, id, open.relayed, relayed)?;
+    handoffs::save(tx, id, &HandOff { relayed, ..open })
+}
+
+/// Tells the operators of an edit or a deletion, if they may be working from the message as it was.
+pub(super) fn report_change(tx: &Tx, bot: &Bot, changed: &Stored, words: Words) -> Result<()> {
+    let id = changed.conversation;
+    let Some(open) = handoffs::open(tx, id)?.filter(|open| is_relayed(bot, open)) else {
+        return Ok(());
+    };
+    let is_shown = match changed.turn {
+        Some(turn) => {
+            turn > Version(0) && !offer::is_owners_own(tx, bot, &conversations::get(tx, id)?)?
+        }
+        None => messages::covered(tx, id, open.relayed)?.iter().any(|own| own.row == changed.row),
+    };
+    if is_shown { relay::say(tx, bot, id, words) } else { Ok(()) }
 }
 
 fn is_relayed(bot: &Bot, hand_off: &HandOff) -> bool {

@@ -53,7 +53,7 @@ impl PromptParts {
         if bot.settings.has_effects() {
             asides.extend(effects::open(tx, conversation.id)?.iter().map(effect::in_words));
         }
-        let mut past = past::read(tx, &history, limit)?;
+        let mut past = past::read(tx, &history, Some(conversation.id), limit)?;
         let images_of = |past: &Exchange| media::images_of_turn(tx, past.turn.0, past.turn.1);
         tx.read_ahead(|| past.iter().take(EXCHANGES_WITH_IMAGES).map(images_of).for_each(drop))?;
         for past in past.iter_mut().take(EXCHANGES_WITH_IMAGES) {

@@ -12,7 +12,10 @@ use crate::{
     model::{Definition, ToolCall},
     records::journal::{self, Kind},
     tokens,
-    turn::{Ask, Setback, effect::Outcome},
+    turn::{
+        Ask, Setback,
+        effect::{Outcome, Trail},
+    },
 };
 
 /// Model servers take no longer name.
@@ -24,6 +27,7 @@ pub struct McpTools<'a> {
     offered: Vec<Offered>,
     /// What the model is told of tools that it would otherwise have.
     missing: Vec<String>,
+    trail: Trail,
 }
 
 struct Offered {
@@ -85,16 +89,16 @@ impl<'a> McpTools<'a> {
                 ));
             }
         }
-        Self { ask, offered, missing }
+        Self { ask, offered, missing, trail: Trail::default() }
     }
 
     async fn run(
-        &self,
+        ask: &Ask<'_>,
+        trail: &mut Trail,
         tool: &Offered,
         arguments: Map<String, Value>,
         limit: i64,
     ) -> Result<String, Setback> {
-        let Self { ask, .. } = self;
         let (written, most_time) =
             (Value::Object(arguments.clone()).to_string(), tool.server.settings().timeout);
         let meta = json!({ "lullbot/person": ask.conversation.person, "lullbot/turn": format!("{}-{}", ask.conversation.id, ask.covers()) });
@@ -108,7 +112,7 @@ impl<'a> McpTools<'a> {
             }
         };
         if !tool.is_read_only {
-            return ask.act(&tool.name, &written, most_time, call).await;
+            return ask.act(&tool.name, &written, most_time, trail, call).await;
         }
         ask.show_call(&tool.name).await;
         let began = Instant::now();
@@ -150,7 +154,9 @@ impl Tools for McpTools<'_> {
         });
         match (self.offered.iter().find(|tool| tool.name == call.name), arguments) {
             (Some(tool), Ok(Value::Object(arguments))) => {
-                self.ask.without_slot(self.run(tool, arguments, limit)).await
+                self.ask
+                    .without_slot(Self::run(self.ask, &mut self.trail, tool, arguments, limit))
+                    .await
             }
             _ => Ok("Error, and not run: the arguments are not a JSON object.".into()),
         }

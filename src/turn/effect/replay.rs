@@ -1,0 +1,148 @@
+//! Whether a call repeats one that its turn has already made, and so gets that one's result.
+//!
+//! A generation that starts over makes its predecessor's calls again, and none may run twice. But in
+//! "book, cancel, book" the second booking is a new call, though it looks like the first.
+
+use crate::{
+    ids::EffectId,
+    records::effects::{Action, Effect, Outcome},
+};
+
+/// The effects that one generation has called for, in order.
+#[derive(Clone, Default)]
+pub struct Trail(Vec<(EffectId, How)>);
+
+#[derive(Clone, Copy)]
+enum How {
+    Made,
+    Replayed,
+}
+
+impl Trail {
+    pub(super) fn note_made(&mut self, id: EffectId) {
+        self.0.push((id, How::Made));
+    }
+
+    pub(super) fn note_replayed(&mut self, id: EffectId) {
+        self.0.push((id, How::Replayed));
+    }
+
+    /// The effect whose result the action gets, or `None` if it is a new call. `earlier` are the
+    /// turn's effects that reached their server, in order.
+    pub(super) fn to_replay<'a>(
+        &self,
+        earlier: &'a [Effect],
+        action: &Action,
+    ) -> Option<&'a Effect> {
+        let is_same = |effect: &Effect| {
+            effect.tool == action.tool && effect.arguments.as_ref() == Some(&action.arguments)
+        };
+        // A call that failed has undone nothing.
+        let may_have_undone =
+            |effect: &Effect| !is_same(effect) && effect.outcome != Outcome::Failed;
+        let mut same = earlier.iter().filter(|effect| is_same(effect));
+
+        let in_doubt =
+            same.clone().find(|effect| matches!(effect.outcome, Outcome::Begun | Outcome::InDoubt));
+        let just_called = (self.0.iter().rev())
+            .filter_map(|(id, _)| earlier.iter().find(|effect| effect.id == *id))
+            .take_while(|effect| !may_have_undone(effect))
+            .find(|effect| is_same(effect));
+        let still_stands = |effect: &&Effect| {
+            let mut later =
+                earlier.iter().filter(|later| later.id > effect.id && may_have_undone(later));
+            self.how(effect.id).is_none()
+                && !later.any(|later| self.is_change_of_mind(effect, later))
+        };
+        in_doubt.or(just_called).or_else(|| same.find(still_stands))
+    }
+
+    /// Whether `later` may have been meant to undo `effect`, which an earlier generation made.
+    fn is_change_of_mind(&self, effect: &Effect, later: &Effect) -> bool {
+        match self.how(later.id) {
+            // With the same tool it is one more of a list, which the model goes through in another order.
+            Some(How::Made) => later.tool != effect.tool,
+            Some(How::Replayed) => false,
+            // It answered a newer message, for which `effect` was not called again.
+            None => later.covers > effect.covers,
+        }
+    }
+
+    fn how(&self, id: EffectId) -> Option<How> {
+        self.0.iter().find(|(own, _)| *own == id).map(|(_, how)| *how)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ids::{Nonce, Version};
+
+    /// Generations are parted by `|`, each after a newer message. A call is a letter for its tool and
+    /// a digit for its arguments. Tool `f` fails, and tool `d` ends in doubt.
+    fn calls_made(generations: &str) -> String {
+        let mut effects = Vec::<Effect>::new();
+        for (covers, calls) in (1..).map(Version).zip(generations.split('|')) {
+            let mut trail = Trail::default();
+            for (tool, arguments) in calls.split_whitespace().map(|call| call.split_at(1)) {
+                let outcome = match tool {
+                    "f" => Outcome::Failed,
+                    "d" => Outcome::InDoubt,
+                    _ => Outcome::Done,
+                };
+                let (tool, arguments, nonce) = (tool.into(), arguments.into(), Nonce::default());
+                let action =
+                    Action { nonce, tool, arguments, outcome, most_time: Default::default() };
+                if let Some(id) = trail.to_replay(&effects, &action).map(|effect| effect.id) {
+                    trail.note_replayed(id);
+                    effects[id.0 as usize].covers = covers;
+                    continue;
+                }
+                let id = EffectId(effects.len() as i64);
+                trail.note_made(id);
+                let Action { nonce, tool, arguments, .. } = action;
+                let (conversation, history, generation, entry, result, began_at, ends_at) =
+                    Default::default();
+                let arguments = Some(arguments);
+                effects.push(Effect {
+                    id,
+                    conversation,
+                    history,
+                    generation,
+                    nonce,
+                    covers,
+                    entry,
+                    tool,
+                    arguments,
+                    outcome,
+                    result,
+                    began_at,
+                    ends_at,
+                });
+            }
+        }
+        let made = effects.into_iter().map(|effect| effect.tool + &effect.arguments.unwrap());
+        made.collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn a_call_is_new_only_if_another_may_have_undone_it() {
+        for (called, made) in [
+            ("b1 b1", "b1"),
+            ("b1 c1 b1", "b1 c1 b1"),
+            ("s1 s0 s1", "s1 s0 s1"),
+            ("b1 f1 b1", "b1 f1"),
+            ("f1 b1 f1", "f1 b1 f1"),
+            ("d1 c1 d1", "d1 c1"),
+            ("b1 b2 | b1 b2 | b2 b1", "b1 b2"),
+            ("b1 c1 b1 | b1 c1 b1", "b1 c1 b1"),
+            ("b1 | b1 m1 | b1 m1", "b1 m1"),
+            ("b1 | b2 b1", "b1 b2"),
+            ("b1 | c1 b1", "b1 c1 b1"),
+            ("b1 | c1 | b1", "b1 c1 b1"),
+            ("s1 | s0 | s1", "s1 s0 s1"),
+        ] {
+            assert_eq!(calls_made(called), made, "{called}");
+        }
+    }
+}

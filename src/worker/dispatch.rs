@@ -1,0 +1,134 @@
+//! The courier's transitions: which notice goes next, marking it `sending`, and what its outcome means.
+
+use crate::{
+    bot::Bot,
+    ids::{ConversationId, Version},
+    notices::{
+        alerts::{Alert, raise},
+        relay,
+    },
+    phrases::Phrase,
+    platform::Sent,
+    records::{
+        alerts,
+        conflicts::{Conflict, ConflictKind},
+        conversations,
+        history::{self, Role},
+        outbox::{self, Author, Lane, Part},
+    },
+    render::Piece,
+    store::{Lock, Result, Tx},
+    turn::{
+        delivery::{self, Delivery},
+        handoff,
+    },
+};
+
+/// Notices that leave one after the other.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Queue {
+    Of(ConversationId, Lane),
+    /// This lane of all conversations, since they share the operators' chat.
+    ToOperators(Lane),
+}
+
+/// The queue's first notice, unless somebody is sending it. One that was abandoned is in doubt.
+pub fn next_free(tx: &Tx, bot: &Bot, queue: Queue) -> Result<Option<Part>> {
+    let (id, lane) = match queue {
+        Queue::Of(id, lane) => (Some(id), lane),
+        Queue::ToOperators(lane) => (outbox::next_to_relay(tx, bot.id(), lane)?, lane),
+    };
+    let Some(id) = id else { return Ok(None) };
+    tx.lock(Lock::Conversation(id))?;
+    while let Some(part) = outbox::first(tx, id, lane)? {
+        match part {
+            Part { is_sending: false, is_withdrawn: true, .. } => outbox::delete(tx, part.id)?,
+            Part { is_sending: false, .. } => return Ok(Some(part)),
+            _ if outbox::has_live_sender(tx, part.id, bot.settings.lease.ttl)? => break,
+            _ => {
+                let unknown = Sent::Unknown("a process ended while sending a notice".into());
+                record_outcome(tx, bot, &part, &unknown)?;
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Marks the notice `sending`, if it is still the first. `pieces` are its rendering, if it had none.
+pub fn start_sending(tx: &Tx, bot: &Bot, wanted: &Part, pieces: &[Piece]) -> Result<Option<Part>> {
+    tx.lock(Lock::Conversation(wanted.conversation))?;
+    let first = || {
+        Result::<_>::Ok(
+            outbox::first(tx, wanted.conversation, wanted.lane)?
+                .filter(|part| part.id == wanted.id),
+        )
+    };
+    let mut part: Option<Part> = first()?;
+    if let Some(whole) = part.as_ref().filter(|part| part.unrendered.is_some()) {
+        outbox::save_rendered(tx, whole, pieces)?;
+        part = first()?;
+    }
+    let Some(part) = part else { return Ok(None) };
+    if part.is_sending && !outbox::is_being_sent_by(tx, &bot.worker, &part)? {
+        return Ok(None);
+    }
+    match part.is_withdrawn {
+        true => outbox::delete(tx, part.id).map(|()| None),
+        false => outbox::mark_sending(tx, &bot.worker, &part).map(|()| Some(part)),
+    }
+}
+
+pub fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
+    tx.lock(Lock::Conversation(part.conversation))?;
+    if outbox::is_being_sent_by(tx, &bot.worker, part)? {
+        record_outcome(tx, bot, part, sent)
+    } else {
+        Ok(())
+    }
+}
+
+/// A notice that fails is logged. An alert then counts as not told, and operators learn of what
+/// did not pass between them and a person.
+fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
+    let id = part.conversation;
+    if let Sent::Unknown(cause) = sent {
+        Conflict::new(ConflictKind::InDoubt, id, cause).log(tx)?;
+    }
+    let delivery = delivery::record(tx, bot, part, sent)?;
+    if let Delivery::Undeliverable(cause) = &delivery {
+        Conflict::new(ConflictKind::Undeliverable, id, &format!("a notice: {cause}")).log(tx)?;
+        part.entry.map_or(Ok(()), |entry| handoff::take_back(tx, bot, id, entry))?;
+        part.follows.map_or(Ok(()), |follows| handoff::note_refused_relay(tx, id, follows))?;
+    }
+    if !matches!(delivery, Delivery::Ready | Delivery::Doubted) {
+        part.follows.map_or(Ok(()), |_| handoff::note_told(tx, id))?;
+        part.for_history
+            .as_ref()
+            .map_or(Ok(()), |text| enter_in_history(tx, id, text, &delivery))?;
+    }
+    let words = match delivery {
+        Delivery::Undeliverable(cause) => Phrase::RelayUndelivered.with("cause", cause),
+        Delivery::GivenUp => Phrase::RelayInDoubt.into(),
+        Delivery::Delivered | Delivery::Ready | Delivery::Doubted => return Ok(()),
+    };
+    match part {
+        Part { alert: Some(alert), .. } => {
+            alerts::mark_untold(tx, &conversations::get(tx, id)?.person, *alert)
+        }
+        Part { author: Some(Author::Operator), .. } => relay::say(tx, bot, id, words),
+        Part { file: Some(file), .. } => {
+            relay::say(tx, bot, id, Phrase::RelayFileLost.with("name", &file.name))
+        }
+        Part { lane: Lane::Relay, .. } => raise(tx, Alert::Operators),
+        _ => Ok(()),
+    }
+}
+
+/// A later message that may have been seen ends the room's history. One that was not is kept outside it.
+fn enter_in_history(tx: &Tx, id: ConversationId, text: &str, delivery: &Delivery) -> Result<()> {
+    if let Delivery::Undeliverable(_) = delivery {
+        return history::keep_undelivered(tx, id, Version(0), text);
+    }
+    let history = conversations::get(tx, id)?.history;
+    history::append(tx, history, (id, Version(0)), (Role::Bot, tx.now), text)
+}
