@@ -1,9 +1,8 @@
 //! What it costs for n writers to edit one note at once, on the real store and turn code.
 
 use super::{
-    chaos::write_plan,
     model::{Cue, Line, USAGE},
-    play,
+    plan, play,
     process::Process,
     world::{PlatformKind, World, pass},
 };
@@ -42,7 +41,7 @@ async fn contend(writers: u8, collide: bool) -> Outcome {
         (fastrand::u64(900..1100), line)
     };
     let world = World::new(&settings, PlatformKind::Broadcast, Box::new(script));
-    write_plan(
+    plan::write(
         &world,
         Change::Append((1..=writers).map(|step| format!("step {step}:\n")).collect()),
     );

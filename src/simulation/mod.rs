@@ -3,21 +3,31 @@
 //! Everything random comes from one seeded generator, and everything runs on one thread, so a seed
 //! always plays out the same way.
 
-mod acts;
-mod chaos;
+mod agent;
 mod checker;
 mod experiment;
+mod faults;
+mod features;
 mod model;
-mod operators;
+mod people;
+mod plan;
 mod platform;
 mod process;
 mod scene;
+mod script;
+mod shop;
 mod store;
+mod story;
 mod transcripts;
 mod troubles;
 mod world;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use parking_lot::Mutex;
 
 use crate::defences::{Defence, TAKEN_OUT};
 
@@ -41,37 +51,18 @@ fn seeds_from_environment() -> std::ops::Range<u64> {
 /// `SEEDS=100000` runs more, and `SEED=17` runs that one.
 #[test]
 fn the_promises_hold() {
-    hold_in(chaos::run);
-}
-
-#[test]
-fn the_promises_hold_with_operators() {
-    hold_in(operators::run);
-}
-
-#[test]
-fn the_promises_hold_with_an_agent() {
-    hold_in(acts::with_an_agent);
-}
-
-#[test]
-fn the_promises_hold_with_a_tool() {
-    hold_in(acts::with_a_tool);
-}
-
-fn hold_in<F: Future<Output = chaos::Verdict>>(story: fn() -> F) {
     let seeds = seeds_from_environment();
     let next = AtomicU64::new(seeds.start);
+    let broken = Mutex::new(BTreeMap::new());
     let run = || {
         let mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for seed in mine.take_while(|seed| seeds.contains(seed)) {
-            let verdict = play(seed, &[], story());
+            let verdict = play(seed, &[], story::run());
             if seed % 5000 == 4999 {
                 println!("at seed {seed}");
             }
-            if let Some(breach) = verdict.breach {
-                next.store(seeds.end, Ordering::Relaxed);
-                panic!("{}\nSEED={seed}: {breach}", verdict.timeline);
+            if !verdict.breaches.is_empty() {
+                broken.lock().insert(seed, verdict);
             }
         }
     };
@@ -80,13 +71,21 @@ fn hold_in<F: Future<Output = chaos::Verdict>>(story: fn() -> F) {
             scope.spawn(run);
         }
     });
+    let broken = broken.into_inner();
+    if let Some(first) = broken.values().next() {
+        println!("{}", first.timeline);
+        for (seed, verdict) in &broken {
+            verdict.breaches.iter().for_each(|breach| println!("SEED={seed}: {breach}"));
+        }
+        panic!("{} seeds break a promise; the timeline is that of the first", broken.len());
+    }
     println!("{} seeds are clean", seeds.end - seeds.start);
 }
 
 #[test]
 fn a_seed_always_plays_out_the_same_way() {
     for seed in 0..5 {
-        assert_eq!(play(seed, &[], chaos::run()).timeline, play(seed, &[], chaos::run()).timeline);
+        assert_eq!(play(seed, &[], story::run()).timeline, play(seed, &[], story::run()).timeline);
     }
 }
 
@@ -95,18 +94,11 @@ mod without {
     use super::{Defence::*, *};
 
     fn is_caught(defences: &'static [Defence], promise: &str) {
-        is_caught_in(chaos::run, defences, promise);
-    }
-
-    fn is_caught_in<F: Future<Output = chaos::Verdict>>(
-        story: fn() -> F,
-        defences: &'static [Defence],
-        promise: &str,
-    ) {
         let breaks_it = |seed| {
-            play(seed, defences, story()).breach.is_some_and(|breach| breach.starts_with(promise))
+            let breaches = play(seed, defences, story::run()).breaches;
+            breaches.iter().any(|breach| breach.starts_with(promise))
         };
-        assert!((0..3000).any(breaks_it), "nothing broke \"{promise}\" without {defences:?}");
+        assert!((0..5000).any(breaks_it), "nothing broke \"{promise}\" without {defences:?}");
     }
 
     #[test]
@@ -151,39 +143,47 @@ mod without {
 
     #[test]
     fn stopping_at_a_takeover_a_sealed_answer_talks_over_the_operator() {
-        is_caught_in(operators::run, &[Takeover], "hand-off");
+        is_caught(&[Takeover], "hand-off");
     }
 
     #[test]
     fn the_lull_a_request_is_acted_on_before_its_correction() {
-        is_caught_in(acts::with_a_tool, &[EffectLull], "lull");
-        is_caught_in(acts::with_an_agent, &[EffectLull], "lull");
+        is_caught(&[EffectLull], "lull");
     }
 
     #[test]
     fn the_gate_of_effects_an_overtaken_request_is_acted_on() {
-        is_caught_in(acts::with_a_tool, &[EffectGate], "fresh");
-        is_caught_in(acts::with_an_agent, &[EffectGate], "fresh");
+        is_caught(&[EffectGate], "fresh");
     }
 
     #[test]
     fn the_record_of_effects_the_next_generation_books_again() {
-        is_caught_in(acts::with_a_tool, &[EffectRecord], "acts once");
+        is_caught(&[EffectRecord], "acts once");
     }
 
     #[test]
     fn running_on_a_newer_message_cuts_a_booking_short() {
-        is_caught_in(acts::with_a_tool, &[EffectRunsOn], "runs on");
+        is_caught(&[EffectRunsOn], "runs on");
     }
 
     #[test]
     fn sealing_at_a_commit_the_answer_to_a_booking_is_dropped() {
-        is_caught_in(acts::with_an_agent, &[CommitSeals], "sealed");
+        is_caught(&[CommitSeals], "sealed");
     }
 
     #[test]
     fn the_record_of_calls_a_crash_runs_the_agent_again() {
-        is_caught_in(acts::with_an_agent, &[CallOnce], "acts once");
+        is_caught(&[CallOnce], "acts once");
+    }
+
+    #[test]
+    fn the_mark_on_committed_messages_a_retry_or_a_resume_books_again() {
+        is_caught(&[CommitOnce], "acts once");
+    }
+
+    #[test]
+    fn keeping_results_apart_one_member_reads_anothers_receipt() {
+        is_caught(&[OwnResults], "private");
     }
 
     // The three mistakes behind most duplicate replies in other bots.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::world::{Generation, World, pass};
+use super::world::{Choice, Generation, World, pass};
 use crate::model::{Completion, ErrorKind, Message, Meter, Model, ModelError, Request, ToolCall};
 
 /// What the script is shown of one call.
@@ -16,12 +16,17 @@ pub struct Cue<'a> {
     /// What the tools have returned in this generation.
     pub results: Vec<&'a str>,
     pub messages: &'a [Message],
+    pub may_hand_off: bool,
+    pub may_stay_silent: bool,
 }
 
 pub enum Line {
     Say(String),
-    /// A tool, and the text to give it, for the shared note `plan`.
+    /// A tool, and the text to give it. The notes' tools are called for the shared note `plan`.
     Call(&'static str, String),
+    /// Calls for a person, with these words beside the call.
+    HandOff(String),
+    Silence,
     Fail(ErrorKind),
     /// A rate limit, for so many seconds.
     Limited(u32),
@@ -63,42 +68,52 @@ impl Model for Scripted {
             ));
             return Err(ModelError::new(ErrorKind::Outage, "down"));
         }
+        let aside = if let Message::User { aside, .. } = &messages[asked] { aside } else { "" };
         let generation = generations.first().copied().unwrap_or_else(|| {
-            let number = world.state().generations.len();
-            world.state().generations.push(Generation {
-                at: world.elapsed(),
-                question: question.into(),
-                is_probe,
-                writes_note: false,
-            });
-            world.log(format_args!(
-                "    generation {number} by {} on: {}",
-                request.model,
-                question.replace('\n', " / ")
-            ));
-            number
+            let past: Vec<_> = messages[..asked].iter().map(Message::text).chain([aside]).collect();
+            let generation =
+                Generation { past: past.join("\n"), is_probe, ..Generation::new(world, question) };
+            world.begin_generation(request.model, generation)
         });
-        let (millis, line) =
-            (world.script)(&Cue { generation, model: request.model, question, results, messages });
+        world.state().generations[generation].results =
+            results.iter().copied().map(String::from).collect();
+        let (millis, line) = (world.script)(&Cue {
+            generation,
+            model: request.model,
+            question,
+            results,
+            messages,
+            may_hand_off: request.tools.iter().any(|tool| tool.name() == "hand_off"),
+            may_stay_silent: aside.contains("NO_REPLY"),
+        });
 
         meter.begin_call(USAGE.0.into());
         let hang_up = HangUp(world, generation);
         pass(millis).await;
         std::mem::forget(hang_up);
         meter.end_call(Some(USAGE));
+        let call = |tool: &str, text: &str| ToolCall {
+            id: generation.to_string(),
+            name: tool.into(),
+            arguments: json!({ "name": "plan", "scope": "shared", "text": text }).to_string(),
+            ..ToolCall::default()
+        };
+        let end = |choice, text, calls| {
+            world.end_generation(generation, choice);
+            Ok(Completion { text, calls, ..Completion::default() })
+        };
         match line {
-            Line::Say(text) => Ok(Completion { text, ..Completion::default() }),
+            Line::Say(text) => end(Choice::Answer, text, Vec::new()),
+            Line::Silence => end(Choice::Silence, "NO_REPLY".into(), Vec::new()),
+            Line::HandOff(text) => end(
+                Choice::HandOff { has_words: !text.is_empty() },
+                text,
+                vec![call("hand_off", "")],
+            ),
             Line::Call(tool, text) => {
-                world.state().generations[generation].writes_note |= tool != "read_note";
-                let arguments =
-                    json!({ "name": "plan", "scope": "shared", "text": text }).to_string();
-                let call = ToolCall {
-                    id: generation.to_string(),
-                    name: tool.into(),
-                    arguments,
-                    ..ToolCall::default()
-                };
-                Ok(Completion { calls: vec![call], ..Completion::default() })
+                world.state().generations[generation].writes_note |=
+                    ["write_note", "append_note"].contains(&tool);
+                Ok(Completion { calls: vec![call(tool, &text)], ..Completion::default() })
             }
             Line::Fail(kind) => {
                 world.log(format_args!("    generation {generation} fails: {kind:?}"));

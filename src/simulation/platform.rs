@@ -198,16 +198,22 @@ impl Adapter for Simulated {
         outcome
     }
 
+    async fn send_file(&self, part: &Outgoing, name: &str, _: &[u8]) -> Sent {
+        self.send(&Outgoing { plain: format!("{}\n{name}", part.plain), ..part.clone() }).await
+    }
+
     async fn show(&self, _: &Address, _: Activity<'_>) {}
 
     /// A file holds its own reference.
     async fn download(&self, reference: &str, _: usize) -> Result<Vec<u8>, DownloadError> {
+        self.world.state().unfinished_downloads.push(reference.into());
         pass(fastrand::u64(..800)).await;
         if self.world.misbehaves() {
-            Err(DownloadError::Failed("gone".into()))
-        } else {
-            Ok(reference.into())
+            return Err(DownloadError::Failed("gone".into()));
         }
+        let unfinished = &mut self.world.state().unfinished_downloads;
+        unfinished.remove(unfinished.iter().position(|own| own == reference).unwrap());
+        Ok(reference.into())
     }
 
     async fn private_chat(&self, person: &UserId) -> Option<ChatId> {

@@ -15,11 +15,8 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    acts::{Shop, Workflow},
-    model::Scripted,
-    platform::Simulated,
-    store::Flaky,
-    world::World,
+    agent::Workflow, faults::FaultKind, model::Scripted, platform::Simulated, shop::Shop,
+    store::Flaky, world::World,
 };
 use crate::{
     cli::serve::Shared, phrases::Phrases, respond::model::Models, settings::Settings, store::Store,
@@ -69,18 +66,20 @@ impl Process {
 
     pub fn kill(&self) {
         self.world.log(format_args!("bot {} is killed", self.number));
+        self.world.note_fault(FaultKind::Ended { process: self.number }, 0);
         self.task.abort();
     }
 
     pub fn stop(&self) {
         self.world.log(format_args!("bot {} is asked to stop", self.number));
+        // It may take this long to end.
+        self.world.note_fault(FaultKind::Ended { process: self.number }, 8000);
         self.stopping.cancel();
     }
 
     pub fn pause(&self, millis: u64) {
         self.world.log(format_args!("bot {} is paused for {millis} ms", self.number));
-        let until = self.world.elapsed() + Duration::from_millis(millis);
-        self.world.state().pauses.push((self.number, until));
+        self.world.note_fault(FaultKind::Paused { process: self.number }, millis);
         self.paused_until.set(Instant::now() + Duration::from_millis(millis));
     }
 

@@ -1,6 +1,6 @@
 //! SQLite in memory, behind a backend that is slow, goes away, and loses the outcome of commits.
 
-use std::{cell::RefCell, sync::Arc};
+use std::{cell::RefCell, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -9,27 +9,31 @@ use rusqlite::Connection;
 use super::world::{World, pass};
 use crate::{
     store::{Access, Backend, Job, Result, Signal, StoreError, Transition, Tx, sqlite},
-    time::Time,
+    time::{Time, millis},
 };
 
-/// Rows that the bot deletes when it is done with them, kept so that the checker can tell which
-/// generation a conflict is about, and whether a send was a reply or a notice.
+/// Triggers keep what the bot deletes or overwrites, with the world's true time, for the checker.
 const WITNESSES: &str = "
+    CREATE TABLE true_time (id INTEGER PRIMARY KEY, at INTEGER);
     CREATE TABLE staged (generation_id INTEGER, answer TEXT);
     CREATE TRIGGER staging AFTER INSERT ON replies
         BEGIN INSERT INTO staged VALUES (new.generation_id, new.answer); END;
-    CREATE TABLE queued (nonce TEXT, conversation_id INTEGER, is_notice INTEGER);
-    CREATE TRIGGER queueing AFTER INSERT ON outbox
-        BEGIN INSERT INTO queued VALUES (new.nonce, new.conversation_id, new.lane); END;
-    CREATE TABLE witnessed (conversation_id INTEGER, what TEXT);
+    CREATE TABLE queued (nonce TEXT, conversation_id INTEGER, lane INTEGER, text TEXT, times_gated INTEGER, at INTEGER);
+    CREATE TRIGGER queueing AFTER INSERT ON outbox BEGIN
+        INSERT INTO queued SELECT new.nonce, new.conversation_id, new.lane, new.plain, 0, at FROM true_time; END;
+    CREATE TRIGGER gating AFTER UPDATE OF state ON outbox WHEN new.state = 'sending' AND old.state = 'ready'
+        BEGIN UPDATE queued SET times_gated = times_gated + 1 WHERE nonce = new.nonce; END;
+    CREATE TABLE logged (id INTEGER, at INTEGER);
+    CREATE TRIGGER logging AFTER INSERT ON conflicts
+        BEGIN INSERT INTO logged SELECT new.id, at FROM true_time; END;
+    CREATE TABLE begun (id INTEGER, at INTEGER);
+    CREATE TRIGGER beginning AFTER INSERT ON effects
+        BEGIN INSERT INTO begun SELECT new.id, at FROM true_time; END;
+    CREATE TABLE turnovers (conversation_id INTEGER, is_open INTEGER, cause TEXT, at INTEGER);
     CREATE TRIGGER first_hand_off AFTER INSERT ON handoffs
-        BEGIN INSERT INTO witnessed VALUES (new.conversation_id, 'taken over'); END;
+        BEGIN INSERT INTO turnovers SELECT new.conversation_id, 1, new.cause, at FROM true_time; END;
     CREATE TRIGGER later_hand_off AFTER UPDATE ON handoffs WHEN new.is_open <> old.is_open
-        BEGIN INSERT INTO witnessed VALUES (new.conversation_id, IIF(new.is_open, 'taken over', 'given back')); END;
-    CREATE TRIGGER gating AFTER UPDATE OF state ON outbox
-        WHEN new.lane = 0 AND new.state = 'sending' AND old.state = 'ready' AND new.doubts = 0
-            AND NOT (SELECT begun FROM replies WHERE conversation_id = new.conversation_id)
-        BEGIN INSERT INTO witnessed VALUES (new.conversation_id, 'reply begun'); END";
+        BEGIN INSERT INTO turnovers SELECT new.conversation_id, new.is_open, new.cause, at FROM true_time; END";
 
 thread_local! {
     /// Emptying a database is much quicker than making one and preparing its statements again.
@@ -61,6 +65,13 @@ impl Disk {
         output.recv().unwrap()
     }
 
+    fn set_true_time(&self, elapsed: Duration) {
+        let connection = self.0.lock();
+        let set =
+            connection.as_ref().unwrap().prepare_cached("REPLACE INTO true_time VALUES (1, ?1)");
+        set.unwrap().execute([millis(elapsed)]).unwrap();
+    }
+
     fn commit(&self, now: Time, access: Access, job: Job) -> Result<Vec<Signal>> {
         sqlite::commit(self.0.lock().as_ref().unwrap(), &|| now, &[(access, job)])?.remove(0)
     }
@@ -84,6 +95,9 @@ impl Backend for Flaky {
         let commit = async move {
             if world.state().is_store_down {
                 return Err(StoreError::Locked);
+            }
+            if access == Access::Write {
+                world.disk.set_true_time(world.elapsed());
             }
             let outcome = world.disk.commit(world.clock(), access, job);
             if let Err(fault) = &outcome {

@@ -122,6 +122,35 @@ fn an_alert_that_was_refused_is_sent_again() {
     );
 }
 
+/// Each relay is refused six times, which holds it up for longer than `resume_after`.
+#[test]
+fn the_wait_for_an_operator_starts_when_they_are_told() {
+    let settings = "handoff = { to = 'terminal:7', resume_after = '2s' }";
+    let sent = sent_in(settings, echo, async |world| {
+        world.state().send_faults = vec![(Sent::RefusedForNow("busy".into()), false); 12];
+        talk(world, &[(1, "/human", 0)]).await;
+        let sent_at =
+            |words| world.state().sends.iter().rfind(|send| send.text.contains(words)).unwrap().at;
+        assert!(sent_at("asked for a person").as_secs() > 2);
+        assert!((sent_at("nobody could come") - sent_at("asked for a person")).as_secs() >= 2);
+    });
+    assert_eq!(sent.len(), 5, "{sent:?}");
+}
+
+#[test]
+fn a_crowd_is_relayed_in_the_order_in_which_it_asked() {
+    let settings = "access.open = true\nhandoff = { to = 'terminal:7', resume_after = '1m' }";
+    let sent = sent_in(settings, echo, async |world| {
+        for person in (10..40).rev() {
+            talk(world, &[(person, "/human", 5)]).await;
+        }
+    });
+    let openings = sent.iter().filter(|(_, text)| text.contains("asked for a person"));
+    let people = openings
+        .map(|(_, text)| text.lines().next().unwrap().rsplit(' ').next().unwrap().parse().unwrap());
+    assert_eq!(people.collect::<Vec<u8>>(), Vec::from_iter((10..40).rev()));
+}
+
 #[test]
 fn a_slow_first_poll_does_not_leave_the_bot_deaf() {
     let sent = sent_in("", echo, async |world| {

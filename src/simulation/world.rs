@@ -5,7 +5,13 @@ use std::{fmt::Write, path::Path, sync::Arc, time::Duration};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{sync::Notify, time::Instant};
 
-use super::{model::Script, store::Disk};
+use super::{
+    agent::Commit,
+    faults::{Fault, FaultKind},
+    model::Script,
+    shop::Act,
+    store::Disk,
+};
 use crate::{
     ids::{ChatId, MessageId, Nonce, Revision, UserId},
     platform::{Address, Event, Incoming, Sent},
@@ -40,11 +46,13 @@ pub struct State {
     pub events: Vec<Happening>,
     pub generations: Vec<Generation>,
     pub sends: Vec<Send>,
-    pub acts: Vec<super::acts::Act>,
-    /// The question of each call that reached the agent.
-    pub agent_runs: Vec<String>,
-    /// Of a tool.
-    pub unfinished_calls: usize,
+    pub acts: Vec<Act>,
+    pub commits: Vec<Commit>,
+    pub faults: Vec<Fault>,
+    /// The outside writer's lines in the note that were acknowledged.
+    pub outside_writes: Vec<String>,
+    /// A file's reference, once for each download of it that failed or was dropped.
+    pub unfinished_downloads: Vec<String>,
     /// Outcomes forced on the next sends.
     pub send_faults: Vec<(Sent, bool)>,
     /// How often the platform and the store misbehave.
@@ -53,8 +61,7 @@ pub struct State {
     pub latency_ms: u64,
     /// How many events a poll has confirmed.
     pub confirmed: usize,
-    /// Each process that was paused, and until when.
-    pub pauses: Vec<(usize, Duration)>,
+    pub agent_writes_later: bool,
     pub group_has_moved: bool,
     pub clock_step: i64,
     pub is_store_down: bool,
@@ -72,11 +79,34 @@ pub struct Happening {
 }
 
 /// Numbered by its place in the list. Its answer names that number.
+#[derive(Default)]
 pub struct Generation {
     pub at: Duration,
     pub question: String,
+    /// All else that it was shown.
+    pub past: String,
+    /// What its tools have returned.
+    pub results: Vec<String>,
     pub is_probe: bool,
+    pub is_by_agent: bool,
     pub writes_note: bool,
+    /// Both are `None` if it failed, or the bot hung up on it.
+    pub choice: Option<Choice>,
+    pub ended_at: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    Answer,
+    Silence,
+    HandOff { has_words: bool },
+}
+
+impl Generation {
+    pub fn new(world: &World, question: &str) -> Self {
+        let is_by_agent = world.settings.agent.is_some();
+        Self { at: world.elapsed(), question: question.into(), is_by_agent, ..Self::default() }
+    }
 }
 
 pub struct Send {
@@ -132,13 +162,38 @@ impl World {
         writeln!(self.state().timeline, "{:6.2}  {line}", self.elapsed().as_secs_f64()).unwrap();
     }
 
+    /// For a fault that begins now.
+    pub fn note_fault(&self, kind: FaultKind, millis: u64) {
+        let span = self.elapsed()..=self.elapsed() + Duration::from_millis(millis);
+        self.state().faults.push(Fault { kind, span });
+    }
+
+    /// Returns its number.
+    pub fn begin_generation(&self, by: &str, generation: Generation) -> usize {
+        let (number, question) =
+            (self.state().generations.len(), generation.question.replace('\n', " / "));
+        self.log(format_args!("    generation {number} by {by} on: {question}"));
+        self.state().generations.push(generation);
+        number
+    }
+
+    pub fn end_generation(&self, number: usize, choice: Choice) {
+        if choice != Choice::Answer {
+            self.log(format_args!("    generation {number} chooses {choice:?}"));
+        }
+        let generation = &mut self.state().generations[number];
+        (generation.choice, generation.ended_at) = (Some(choice), Some(self.elapsed()));
+    }
+
     pub fn query<T: FromRow + std::marker::Send + 'static>(&self, sql: &'static str) -> Vec<T> {
         self.disk.look(self.clock(), move |tx: &Tx| tx.all(sql, &[]))
     }
 
     pub fn is_idle(&self) -> bool {
-        let owed =
-            self.query::<i64>("SELECT conversation_id FROM timers UNION ALL SELECT id FROM outbox");
+        let owed = self.query::<i64>(
+            "SELECT conversation_id FROM timers UNION ALL SELECT id FROM outbox
+             UNION ALL SELECT id FROM effects WHERE outcome = 'begun'",
+        );
         owed.is_empty() && self.state().events.iter().all(|event| event.stored_at.is_some())
     }
 
@@ -217,4 +272,8 @@ impl World {
 
 pub async fn pass(millis: u64) {
     tokio::time::sleep(Duration::from_millis(millis)).await;
+}
+
+pub fn holds(text: &str, word: &str) -> bool {
+    text.split_whitespace().any(|own| own == word)
 }

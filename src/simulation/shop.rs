@@ -1,0 +1,74 @@
+//! A tool server that books and cancels. Each result holds a receipt, such as `r3`, that the chat is
+//! never shown.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde_json::{Map, Value, json};
+
+use super::world::{World, holds, pass};
+use crate::{
+    mcp::{self, Called},
+    settings::ToolServer,
+};
+
+/// Something done in the outside world, by the shop or by the agent.
+pub struct Act {
+    pub generation: usize,
+    /// The shop's tool, or `commit`.
+    pub tool: String,
+    /// The marks of the messages that it was done for.
+    pub subject: String,
+    /// The gate was passed no earlier than this.
+    pub gated_after: Duration,
+    pub is_finished: bool,
+}
+
+pub struct Shop(pub Arc<World>);
+
+#[async_trait]
+impl mcp::Server for Shop {
+    fn name(&self) -> &str {
+        "shop"
+    }
+
+    fn settings(&self) -> &ToolServer {
+        &self.0.settings.tools["shop"]
+    }
+
+    fn state(&self) -> mcp::State {
+        let tool = |name: &str| mcp::Tool {
+            name: name.into(),
+            description: String::new(),
+            parameters: json!({}),
+            has_read_only_hint: false,
+        };
+        mcp::State::Up(["book", "cancel"].map(tool).into())
+    }
+
+    async fn call(&self, tool: &str, arguments: Map<String, Value>, _: Value) -> Called {
+        let (world, subject) = (&self.0, arguments["text"].as_str().unwrap().to_owned());
+        if world.misbehaves() {
+            return Called::Unsent("down".into());
+        }
+        world.log(format_args!("    the shop: {tool} {subject}"));
+        let number = {
+            let mut state = world.state();
+            let generation = state.generations.iter().rposition(|by| holds(&by.question, &subject));
+            state.acts.push(Act {
+                generation: generation.unwrap(),
+                tool: format!("shop__{tool}"),
+                subject,
+                gated_after: world.elapsed(),
+                is_finished: false,
+            });
+            state.acts.len() - 1
+        };
+        pass(fastrand::u64(..1500)).await;
+        world.state().acts[number].is_finished = true;
+        match world.misbehaves() {
+            true => Called::Unknown("cut off".into()),
+            false => Called::Done(format!("done r{number} ")),
+        }
+    }
+}
