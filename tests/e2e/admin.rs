@@ -146,21 +146,36 @@ async fn all_but_health_needs_the_token_and_a_cookie_only_reads() {
 }
 
 #[tokio::test]
-async fn without_show_text_the_notes_page_has_nothing_from_a_chat() {
+async fn without_show_text_no_page_or_log_has_a_notes_words_from_a_chat() {
     let mut stage = Stage::telegram().await;
     stage.set("access.owners = ['telegram:1']");
     stage.model.script(|number, _| {
         let notes = [
             json!({ "name": "plum", "text": "a" }),
             json!({ "name": "plan", "scope": "shared", "text": "plum" }),
+            json!({ "name": "plum jam", "scope": "shared", "text": "a" }),
         ];
         notes.get(number).map(|note| crate::fakes::model::tool_call("append_note", note.clone()))
     });
     let (_bot, admin) = stage.start_with_admin().await;
     stage.chat("hello").await;
-    for (path, words) in
-        [("/notes", "a note of telegram:1"), ("/notes?note=shared/plan", "Version 1")]
-    {
+    stage
+        .sql(
+            "INSERT INTO conflicts (at, kind, conversation_id, note, refused_text, detail, wasted_tokens,
+                 wasted_tokens_max, wasted_cost, wasted_cost_max, estimated)
+             SELECT at, 'note_conflict', 1, scope || '/' || name, 'plum', '', 0, 0, 0, 0, 0 FROM note_versions",
+        )
+        .await;
+    for command in ["conflicts", "conflicts --json", "conflicts --csv"] {
+        let printed = stage.cli(command).await;
+        assert!(printed.contains("telegram:1/[hidden]") && !printed.contains("plum"), "{printed}");
+    }
+    for (path, words) in [
+        ("/notes", "a note of telegram:1"),
+        ("/notes?note=shared/plan", "Version 1"),
+        ("/conflicts", "a note of shared"),
+        ("/api/conflicts", "shared/[hidden]"),
+    ] {
         let request = http().get(format!("{}{path}", admin.url)).bearer_auth(ADMIN_TOKEN);
         let page = request.send().await.unwrap().text().await.unwrap();
         assert!(page.contains(words) && !page.contains("plum"), "{page}");

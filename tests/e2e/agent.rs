@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     fakes::{
-        Platform, Post,
+        Fault, Platform, Post,
         agent::{Agent, TOKEN},
     },
     stage::{Admin, Bot, Stage, http},
@@ -22,6 +22,10 @@ on_both_stores! {
     a_safe_call_is_repeated_with_its_key,
     it_may_stay_silent_and_write_later,
     no_edit_has_a_committed_message_asked_again,
+    neither_retry_nor_resume_has_a_committed_message_asked_again,
+    a_safe_retry_has_the_same_key_and_says_that_it_has_committed,
+    a_commit_that_waits_at_shutdown_is_refused_and_its_question_asked_again,
+    a_later_message_is_in_the_history_once_it_is_seen_and_behind_its_question,
 }
 
 fn set_up(stage: &mut Stage<impl Platform>, url: &str) {
@@ -161,6 +165,87 @@ async fn no_edit_has_a_committed_message_asked_again(mut stage: Stage<impl Platf
         (&next["chatInput"], &next["history"][0]["committed"]),
         (&json!("thanks"), &json!(true))
     );
+}
+
+async fn neither_retry_nor_resume_has_a_committed_message_asked_again(
+    mut stage: Stage<impl Platform>,
+) {
+    stage.set("handoff.to = 'telegram:-50'");
+    let (agent, _bot, admin) = start(&mut stage).await;
+    stage.say("book Friday");
+    assert_eq!(commit(&admin, &agent.call(0).await).await, 200);
+    agent.answer(0, Json(json!({ "hand_off": "check the deposit" }))).await;
+    assert!(stage.hears("check the deposit").await.text.contains("› book Friday"));
+    stage.platform.post(Post { chat: -50, ..Post::private(8, "/resume 1") });
+    stage.hears("answering you again").await;
+
+    stage.say("book Monday");
+    let call = agent.call(1).await;
+    assert_eq!((&call["chatInput"], commit(&admin, &call).await), (&json!("book Monday"), 200));
+    stage.say("/stop");
+    stage.hears("may still have happened").await;
+    assert_eq!(commit(&admin, &call).await, 409);
+    stage.say("/retry");
+    stage.hears("could do it twice").await;
+    assert_eq!((agent.calls(), stage.conflict_kinds().await), (2, vec!["stopped".into()]));
+}
+
+async fn a_safe_retry_has_the_same_key_and_says_that_it_has_committed(
+    mut stage: Stage<impl Platform>,
+) {
+    stage.set("agent.safe_to_repeat = true");
+    let (agent, bot, admin) = start(&mut stage).await;
+    stage.say("book Friday");
+    assert_eq!(commit(&admin, &agent.call(0).await).await, 200);
+    let first = agent.answer(0, "Booked").await;
+    bot.says("turn settled").await;
+    stage.say("/retry");
+    let again = agent.call(1).await;
+    assert_eq!(
+        [&first["committed"], &again["committed"], &again["turn"]],
+        [&json!(false), &json!(true), &first["turn"]]
+    );
+}
+
+async fn a_commit_that_waits_at_shutdown_is_refused_and_its_question_asked_again(
+    mut stage: Stage<impl Platform>,
+) {
+    let agent = Agent::start().await;
+    set_up(&mut stage, &agent.url);
+    stage.set("debounce.before_effects = '1h'\nlog.level = 'debug'");
+    let (bot, admin) = stage.start_with_admin().await;
+    stage.say("book Friday");
+    let first = agent.call(0).await;
+    let stop = async {
+        bot.says("the agent asks to commit").await;
+        bot.stop().await;
+    };
+    assert_eq!(tokio::join!(commit(&admin, &first), stop).0, 409);
+    let _bot = stage.start().await;
+    assert_eq!(agent.call(1).await["dropped"], json!([first["turn"]]));
+    assert!(stage.conflict_kinds().await.is_empty());
+}
+
+async fn a_later_message_is_in_the_history_once_it_is_seen_and_behind_its_question(
+    mut stage: Stage<impl Platform>,
+) {
+    let (agent, _bot, admin) = start(&mut stage).await;
+    stage.say("make the report");
+    agent.call(0).await;
+    stage.fail_next_send(Fault::Blocked);
+    for text in ["Unseen", "Working on it"] {
+        let later = as_agent(&admin, "POST", "/api/conversations/telegram:1/messages");
+        assert_eq!(status(later.body(text)).await, 202);
+    }
+    stage.hears("Working on it").await;
+    stage.say("/id");
+    stage.hears("Your id").await;
+    agent.answer(0, "Done").await;
+    stage.hears("Done").await;
+    stage.say("thanks");
+    let history = agent.call(1).await["history"].take();
+    let texts: Vec<_> = history.as_array().unwrap().iter().map(|entry| &entry["text"]).collect();
+    assert_eq!(texts, ["make the report", "Working on it", "Done"]);
 }
 
 async fn a_safe_call_is_repeated_with_its_key(mut stage: Stage<impl Platform>) {

@@ -191,3 +191,13 @@ async fn a_long_personal_response_is_private_in_all_its_parts() {
     assert!(chats.get().calls.iter().any(|(_, body)| body["data"]["flags"] == 64));
     assert!(chats.get().sent.is_empty());
 }
+
+#[tokio::test]
+async fn a_private_response_whose_token_is_gone_goes_to_the_private_chat() {
+    let stage = Stage::discord().await;
+    let _bot = stage.start().await;
+    let id = stage.platform.state.change(|server| server.snowflake()).to_string();
+    let command = json!({ "id": id, "application_id": "900", "type": 2, "token": "expired", "channel_id": "50", "guild_id": "4194304", "member": { "user": { "id": "1" } }, "data": { "name": "id" } });
+    stage.platform.dispatch("INTERACTION_CREATE", command);
+    assert_eq!(stage.hears("Your id").await.chat, 1);
+}

@@ -28,21 +28,21 @@ everywhere! {
 const DESK: i64 = -50;
 
 /// Discord has no negative ids.
-fn desk(platform: &impl Platform) -> i64 {
+pub fn desk(platform: &impl Platform) -> i64 {
     if platform.name() == "telegram" { DESK } else { -DESK }
 }
 
-fn with_operators<P: Platform>(mut stage: Stage<P>) -> Stage<P> {
+pub fn with_operators<P: Platform>(mut stage: Stage<P>) -> Stage<P> {
     let (name, desk) = (stage.platform.name(), desk(&stage.platform));
     stage.set(&format!("handoff.to = '{name}:{desk}'\naccess.owners = ['{name}:9']\naccess.open = false\naccess.allow = ['{name}:1']"));
     stage
 }
 
-fn at_desk<'a>(platform: &impl Platform, sender: i64, text: &'a str) -> Post<'a> {
+pub fn at_desk<'a>(platform: &impl Platform, sender: i64, text: &'a str) -> Post<'a> {
     Post { chat: desk(platform), ..Post::private(sender, text) }
 }
 
-fn sent_to(platform: &impl Platform, chat: i64) -> Vec<Sent> {
+pub fn sent_to(platform: &impl Platform, chat: i64) -> Vec<Sent> {
     platform.chats().get().sent.iter().filter(|sent| sent.chat == chat).cloned().collect()
 }
 
@@ -124,7 +124,7 @@ async fn a_hand_off_outlasts_a_crash(stage: Stage<impl Platform>) {
     assert_eq!(stage.model.calls(), 1);
 }
 
-async fn file_in(platform: &impl Platform, chat: i64) -> Sent {
+pub async fn file_in(platform: &impl Platform, chat: i64) -> Sent {
     let is_it = |sent: &Sent| sent.chat == chat && !sent.request["file"].is_null();
     platform.chats().until(|chats| chats.sent.iter().any(is_it)).await;
     sent_to(platform, chat).into_iter().find(is_it).unwrap()

@@ -56,6 +56,7 @@ mod models;
 mod notes;
 mod openapi;
 mod providers;
+mod relays;
 mod stage;
 mod storage;
 mod telegram;

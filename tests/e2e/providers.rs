@@ -97,12 +97,18 @@ async fn reasoning_that_uses_up_the_limit_is_paid_for_once() {
 }
 
 #[tokio::test]
-async fn another_server_inherits_the_key_with_a_warning_and_none_of_the_extras() {
+async fn another_server_gets_neither_the_key_nor_the_extras() {
     let mut stage = Stage::telegram().await;
     let other = crate::fakes::model::Model::start().await;
     stage.set(&format!("model.extra = {{ top_k = 3 }}\nmodel.reasoning_effort = 'low'\nmodel.fallback.base_url = '{}'", other.url));
-    assert!(stage.cli("doctor").await.contains("is sent the API key of [model]"));
+    assert!(stage.cli("doctor").await.contains("is sent no API key"));
     let (first, second) = (stage.model.asked("OK").await, other.asked("OK").await);
     assert_eq!((&first["top_k"], &first["reasoning_effort"]), (&json!(3), &json!("low")));
     assert!(second["top_k"].is_null() && second["reasoning_effort"].is_null());
+    assert_eq!(other.state.get().keys, [None]);
+
+    let mut doctor = stage.command(&["doctor"]);
+    doctor.env("LULLBOT_FALLBACK_API_KEY", "SECRET-own");
+    crate::stage::finish(doctor, "").await.unwrap();
+    assert_eq!(other.state.get().keys[1].as_deref(), Some("Bearer SECRET-own"));
 }

@@ -112,6 +112,16 @@ async fn stop_says_that_a_booking_may_have_happened(stage: Stage<impl Platform>)
 }
 
 #[tokio::test]
+async fn no_call_waits_behind_others_once_it_has_passed_its_gate() {
+    let (stage, shop, _bot) = open(Stage::discord().await).await;
+    shop.hold(true);
+    for person in 1..=20 {
+        stage.platform.post(Post::private(person, "book Friday"));
+    }
+    shop.state.until(|ledger| ledger.calls.len() == 20).await;
+}
+
+#[tokio::test]
 async fn a_call_past_its_deadline_is_in_doubt() {
     let mut stage = Stage::telegram().await;
     stage.set("tools.shop.timeout = '500ms'");

@@ -231,6 +231,7 @@ async fn call(
     let path = uri.path().trim_start_matches("/api/v10").trim_start_matches('/');
     let answer = match (method.as_str(), &path.split('/').collect::<Vec<_>>()[..]) {
         ("POST", ["channels", channel, "messages"]) => return discord.send(channel, request).await,
+        (_, ["webhooks", _, "expired", ..]) => return refuse(404, 10015),
         ("GET", ["files", id]) => return discord.state.get().files[*id].clone().into_response(),
         ("GET", ["channels", _, "messages", _]) => return refuse(404, 10008),
         ("GET", ["channels", channel, "messages"]) => {
