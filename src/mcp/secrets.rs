@@ -28,6 +28,9 @@ impl Secrets {
         let mut option = "";
         for argument in &server.args {
             secrets.add_setting(option, argument);
+            if let Some((header, value)) = argument.split_once(':') {
+                secrets.add_setting(header, value.trim());
+            }
             option =
                 if argument.starts_with('-') && !argument.contains('=') { argument } else { "" };
         }
@@ -47,7 +50,16 @@ impl Secrets {
     /// or as `password=...` in a query or a connection string.
     fn add_setting(&mut self, name: &str, value: &str) {
         if names_a_secret(name) {
+            self.add("", value, "");
             self.add("", last_word(value), "");
+        }
+        // MySQL's `user:password@host` and Oracle's `user/password@host` have no scheme.
+        if let Some((user, _)) = value.rsplit_once('@').filter(|_| !value.contains("://"))
+            && let Some(at) = user.rfind([':', '/'])
+            && !user.starts_with(['@', '/', '.'])
+        {
+            let (mark, password) = user.split_at(at).1.split_at(1);
+            self.add(mark, password, "@");
         }
         for after_scheme in value.split("://").skip(1) {
             // People paste passwords without escaping them, so this cannot go by a URL's grammar.
@@ -122,6 +134,11 @@ mod tests {
                 "swordfish catalogue",
                 "[hidden] catalogue",
             ),
+            ("env.DB_PASS = 'a long pass word'", "is a long pass word", "is [hidden]"),
+            ("args = ['--header', 'Authorization: Bearer swordfish']", "swordfish", "[hidden]"),
+            ("env.DB = 'shop:hat@tcp(db)/a'", "shop:hat@tcp", "shop:[hidden]@tcp"),
+            ("env.DB = 'jdbc:oracle:thin:shop/swordfish@db'", "swordfish", "[hidden]"),
+            ("args = ['@shop/catalogue@1']", "the catalogue", "the catalogue"),
             ("args = ['--api-key=swordfish']", "swordfish", "[hidden]"),
             ("url = 'https://a.test/mcp?key=swordfish'", "bad key swordfish", "bad key [hidden]"),
         ] {

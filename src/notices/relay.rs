@@ -21,7 +21,9 @@ use crate::{
 };
 
 const MARK: char = '👤';
-const EARLIER_ENTRIES: u32 = 6;
+const EARLIER_ENTRIES: usize = 6;
+/// How far back the last question is looked for, behind effects and later messages.
+const ENTRIES_READ: u32 = 100;
 const TOKENS_OF_AN_EARLIER_ENTRY: i64 = 80;
 const TOKENS_OF_THE_LAST_TURN: i64 = 1000;
 const TURNS_WITH_FILES: u32 = 3;
@@ -112,17 +114,17 @@ impl Relay {
         Ok(Self { conversation, follows, lines: Vec::new(), files: Vec::new() })
     }
 
-    /// The last turn is shown at length, since the hand-off may be about it.
+    /// The hand-off may be about the last turn, so its question is shown whole and its answer at length.
     fn add_past(&mut self, tx: &Tx, voice: &Voice) -> Result<()> {
         let Conversation { id, history, .. } = self.conversation;
-        let mut entries = history::latest(tx, history, id, EARLIER_ENTRIES)?;
+        let entries = history::latest(tx, history, id, ENTRIES_READ)?;
         let last_turn = entries.iter().map(|entry| entry.turn).max();
-        entries.reverse();
-        for entry in entries {
-            let most = if Some(entry.turn) == last_turn {
-                TOKENS_OF_THE_LAST_TURN
-            } else {
-                TOKENS_OF_AN_EARLIER_ENTRY
+        for (age, entry) in entries.into_iter().enumerate().rev() {
+            let most = match (Some(entry.turn) == last_turn, entry.role) {
+                (true, Role::Person) => i64::from(i32::MAX),
+                (true, _) => TOKENS_OF_THE_LAST_TURN,
+                (false, _) if age < EARLIER_ENTRIES => TOKENS_OF_AN_EARLIER_ENTRY,
+                (false, _) => continue,
             };
             let (sign, text) = match entry.role {
                 // The entry itself is worded for the model, and holds the text of files.
@@ -145,8 +147,8 @@ impl Relay {
         }
         let since = history::get(tx, history)?.began_at;
         for message in messages::of_last_turns(tx, id, TURNS_WITH_FILES, since)? {
-            // Those that an operator answered were passed on then.
-            if message.outcome != Outcome::HandedOff {
+            // Those that an operator answered were passed on then, and stopped ones were taken back.
+            if !matches!(message.outcome, Outcome::HandedOff | Outcome::Stopped) {
                 self.add_files(tx, message.row)?;
             }
         }

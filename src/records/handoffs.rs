@@ -24,6 +24,13 @@ pub enum Cause {
 }
 text_column!(Cause);
 
+impl Cause {
+    /// Whether a person has come, as against being called for.
+    pub fn is_by_operator(self) -> bool {
+        matches!(self, Self::Takeover | Self::AccountOwner)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct HandOff {
     pub is_open: bool,

@@ -182,11 +182,13 @@ pub fn latest(tx: &Tx, history: HistoryId, id: ConversationId, most: u32) -> Res
     )
 }
 
-/// Also returns whether it was never delivered.
+/// Also returns whether it was never delivered, not even by a `/resend`.
 pub fn last_answer(tx: &Tx, id: ConversationId) -> Result<Option<(String, bool)>> {
     let last =
-        "SELECT text, is_undelivered FROM entries WHERE conversation_id = ?1 AND role = 'bot'
-                ORDER BY turn DESC, id DESC LIMIT 1";
+        "SELECT text, (SELECT MIN(is_undelivered) FROM entries resent
+             WHERE resent.conversation_id = ?1 AND resent.id >= answer.id AND resent.text = answer.text)
+         FROM (SELECT id, text FROM entries WHERE conversation_id = ?1 AND role = 'bot'
+             ORDER BY turn DESC, id DESC LIMIT 1) AS answer";
     tx.optional(last, params![id])
 }
 

@@ -24,7 +24,14 @@ impl Story<'_> {
             }
             let part = self.queued(send);
             let talks_over = |hand_off: HandOff| {
-                let (start, end) = hand_off.span.into_inner();
+                let (mut start, end) = hand_off.span.into_inner();
+                // A later message that was accepted still leaves, until an operator has come.
+                if generation_named(&send.text).is_none() && hand_off.cause != "takeover" {
+                    let replies =
+                        self.operators_replies().filter(|(.., to)| *to == hand_off.person);
+                    let times = replies.filter_map(|(reply, ..)| reply.stored_at);
+                    start = times.filter(|at| *at >= start).min().unwrap_or(send.at);
+                }
                 // A process that is paused between the gate and the send still sends.
                 let was_paused = self.had_fault(start..=start + IN_FLIGHT, |kind| {
                     kind == FaultKind::Paused { process: send.process }

@@ -35,15 +35,17 @@ use crate::{
     store::{Result, Tx},
 };
 
-const REPLAYED: &str = "\n[Not run again: this is the result of your earlier, identical call. If a later call has undone that, ask the person to confirm in a new message.]";
 const OVERTAKEN: &str =
     "Refused, and not run: the person has written again. Tell them that it is not done yet.";
 const TOOL_IN_DOUBT: &str = "Refused, and not run: this tool's last call may or may not have taken effect. Tell the person so.";
 
 enum Verdict {
     Begun(EffectId),
-    /// This turn has made the same call before.
-    Earlier(Effect),
+    /// This turn has made the same call before. `told` is that one's result, marked as such.
+    Earlier {
+        id: EffectId,
+        told: String,
+    },
     /// A newer message has come, though the generation is sealed.
     Overtaken,
     /// Nobody knows what came of this tool's last call, and the person has not written since.
@@ -70,9 +72,9 @@ impl Ask<'_> {
         };
         let id = match self.pass_gate(action, trail.clone()).await? {
             Verdict::Begun(id) => id,
-            Verdict::Earlier(effect) => {
-                trail.note_replayed(effect.id);
-                return Ok(record::told(effect.outcome, &effect.result) + REPLAYED);
+            Verdict::Earlier { id, told } => {
+                trail.note_replayed(id);
+                return Ok(told);
             }
             Verdict::Overtaken => return Ok(OVERTAKEN.into()),
             Verdict::ToolInDoubt => return Ok(TOOL_IN_DOUBT.into()),
@@ -133,7 +135,7 @@ fn begin(
     earlier.retain(|effect| effect.outcome != Outcome::Unsent && Defence::EffectRecord.is_up());
     if let Some(same) = trail.to_replay(&earlier, action) {
         effects::set_covers(tx, same.id, attempt.covers)?;
-        return Ok(Ok(Verdict::Earlier(same.clone())));
+        return Ok(Ok(Verdict::Earlier { id: same.id, told: replay::told(same, &earlier) }));
     }
     if is_overtaken(tx, attempt)? {
         return Ok(gate::drop_if_stale(tx, bot, attempt, usage)?.map(|()| Verdict::Overtaken));

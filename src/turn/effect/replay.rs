@@ -73,6 +73,25 @@ impl Trail {
     }
 }
 
+/// What the model is told in place of a new call. Only it can judge whether the calls since then have
+/// undone this one, so they are named.
+pub(super) fn told(replayed: &Effect, earlier: &[Effect]) -> String {
+    let mut told = super::record::told(replayed.outcome, &replayed.result)
+        + "\n[Not run again: this is the result of your earlier, identical call.";
+    let since =
+        earlier.iter().filter(|later| later.id > replayed.id && later.outcome != Outcome::Failed);
+    let since: Vec<_> = since
+        .map(|later| format!("{} with {}", later.tool, later.arguments.as_deref().unwrap_or("{}")))
+        .collect();
+    if !since.is_empty() {
+        told += &format!(
+            " After it you called {}. If that has undone it, it no longer stands: say so, and ask the person to confirm in a new message.",
+            since.join(", then ")
+        );
+    }
+    told + "]"
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

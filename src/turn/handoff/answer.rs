@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{attended, begin, interrupt, note_wait};
+use super::{attended, begin, interrupt, note_wait, withdraw_queued_answers};
 use crate::{
     bot::Bot,
     ids::{ConversationId, EntryId, Version},
@@ -30,6 +30,7 @@ pub fn answer(
     let conversation = conversations::get(tx, id)?;
     let locks = ending::locks_to_cancel(tx, &[id])?;
     tx.lock_all(locks.into_iter().chain([Lock::History(conversation.history)]))?;
+    withdraw_queued_answers(tx, id)?;
     if !conversation.is_with_people {
         interrupt(tx, bot, id)?;
     }

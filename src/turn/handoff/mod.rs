@@ -50,11 +50,23 @@ pub fn is_within_limit(tx: &Tx, person: &Subject) -> Result<bool> {
 
 /// Takes the conversation from the bot, whoever has its lease.
 pub fn take_over(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, reason: &str) -> Result<()> {
+    if cause.is_by_operator() {
+        withdraw_queued_answers(tx, id)?;
+    }
     if let Some(open) = handoffs::open(tx, id)? {
         return handoffs::save(tx, id, &attended(tx, open, cause));
     }
     interrupt(tx, bot, id)?;
     begin(tx, bot, id, cause, reason)
+}
+
+/// Keeps a later message or a resent answer from arriving after an operator has come.
+fn withdraw_queued_answers(tx: &Tx, id: ConversationId) -> Result<()> {
+    if !outbox::withdraw_answers(tx, id)? {
+        return Ok(());
+    }
+    let detail = "a person took over before a later message or a resent answer had left";
+    Conflict::new(ConflictKind::Stopped, id, detail).log(tx)
 }
 
 /// Once an operator has joined the account's owner, they need relays.
@@ -81,11 +93,7 @@ fn interrupt(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
 fn begin(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, reason: &str) -> Result<()> {
     let relayed = receive::open_window(tx, bot, id, Duration::ZERO)?;
     timers::mark_told_of_wait(tx, id)?;
-    if outbox::withdraw_answers(tx, id)? {
-        let detail = "a person took over before a later message or a resent answer had left";
-        Conflict::new(ConflictKind::Stopped, id, detail).log(tx)?;
-    }
-    let is_by_operator = matches!(cause, Cause::Takeover | Cause::AccountOwner);
+    let is_by_operator = cause.is_by_operator();
     let open_request = handoffs::latest(tx, id)?.and_then(|last| last.requested_at);
     let hand_off = HandOff {
         is_open: true,
