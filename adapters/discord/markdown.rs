@@ -100,7 +100,7 @@ fn escape(text: &str, is_at_line_start: bool) -> String {
             true => {
                 rest.find(|c: char| c.is_whitespace() || "<`".contains(c)).unwrap_or(rest.len())
             }
-            false => c.len_utf8(),
+            false => custom_emoji(rest).map_or(c.len_utf8(), str::len),
         };
         if "\\*_~|`[]".contains(c) {
             escaped.push('\\');
@@ -112,6 +112,15 @@ fn escape(text: &str, is_at_line_start: bool) -> String {
     escaped
 }
 
+/// The `<:name:id>` or `<a:name:id>` that the text begins with. A backslash in it would show as code.
+fn custom_emoji(text: &str) -> Option<&str> {
+    let inside = text.strip_prefix("<:").or(text.strip_prefix("<a:"))?;
+    let (name, id) = inside.split_once('>')?.0.split_once(':')?;
+    let is_emoji =
+        name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && id.parse::<u64>().is_ok();
+    text.split_inclusive('>').next().filter(|_| is_emoji)
+}
+
 /// Keeps backticks in code from forming the fence that would end it.
 fn apart(code: &str, fence: &str) -> String {
     if code.contains(fence) { code.replace('`', &format!("`{SEPARATOR}")) } else { code.into() }
@@ -121,4 +130,15 @@ fn encode(url: &str) -> String {
     url.chars()
         .map(|c| if "()<>`*\\".contains(c) { format!("%{:02X}", c as u32) } else { c.into() })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_custom_emoji_keeps_its_underscores() {
+        assert_eq!(
+            super::escape("a_b <:happy_walrus:17> <:a_b>", false),
+            r"a\_b <:happy_walrus:17> <:a\_b>"
+        );
+    }
 }

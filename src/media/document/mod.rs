@@ -21,7 +21,10 @@ const MOST_MEMORY: u64 = 1 << 30;
 
 /// A crafted file can loop, overflow the stack or fill the memory, so it gets a process of its own.
 pub async fn text(file: Vec<u8>, most_tokens: i64) -> anyhow::Result<String> {
-    let mut child = Command::new(std::env::current_exe()?)
+    // After an upgrade has replaced the binary, this link still leads to the one that is running.
+    let program =
+        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let mut child = Command::new(program)
         .args(["extract-text", &most_tokens.to_string()])
         .env_clear()
         .stdin(Stdio::piped())

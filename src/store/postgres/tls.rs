@@ -18,6 +18,23 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
+const DRIVER_OPTIONS: [&str; 14] = [
+    "user",
+    "password",
+    "dbname",
+    "options",
+    "application_name",
+    "sslnegotiation",
+    "host",
+    "hostaddr",
+    "port",
+    "connect_timeout",
+    "tcp_user_timeout",
+    "target_session_attrs",
+    "channel_binding",
+    "load_balance_hosts",
+];
+
 pub(super) struct Server {
     config: Config,
     tls: MakeRustlsConnect,
@@ -43,13 +60,25 @@ impl Server {
                         _ => SslMode::Require,
                     }
                 }
-                Some(_) => others.push(pair.to_owned()),
+                Some((key, value))
+                    if key == "ssl" && matches!(&*value, "true" | "1" | "require") =>
+                {
+                    mode = SslMode::Require
+                }
+                Some((key, _))
+                    if DRIVER_OPTIONS.contains(&&*key) || key.starts_with("keepalives") =>
+                {
+                    others.push(pair.to_owned())
+                }
+                Some((key, value)) => check_harmless(&key, &value).map_err(unusable)?,
                 None => {}
             }
         }
         url.set_query(Some(others.join("&")).filter(|query| !query.is_empty()).as_deref());
-        let mut config: Config =
-            url.as_str().parse().map_err(|error| unusable(format!("its URL: {error:?}")))?;
+        let mut config: Config = url
+            .as_str()
+            .parse()
+            .map_err(|error| unusable(format!("its URL: {}", crate::net::root_cause(&error))))?;
         config
             .ssl_mode(mode)
             .connect_timeout(PATIENCE)
@@ -93,6 +122,27 @@ impl Server {
     }
 }
 
+/// Hosts and other tools add options of their own, which are passed over. Refused are those that
+/// would put the tables elsewhere, or ask for security that the driver does not give.
+fn check_harmless(key: &str, value: &str) -> Result<(), String> {
+    match (key, value) {
+        ("schema" | "currentSchema" | "search_path", schema) if schema != "public" => Err(format!(
+            "its URL has `{key}`, which is not supported; write options=-csearch_path%3D{schema}"
+        )),
+        ("sslcert" | "sslkey" | "sslcrl" | "service" | "passfile" | "require_auth", _)
+        | ("gssencmode", "require") => Err(format!(
+            "its URL has `{key}`, which is not supported; take it out, and log in with a password"
+        )),
+        _ if key.starts_with("sslm") || key.starts_with("sslr") => {
+            Err(format!("its URL has `{key}`; did you mean sslmode or sslrootcert?"))
+        }
+        _ => {
+            tracing::info!("the database's URL has the option `{key}`, which lullbot does not use");
+            Ok(())
+        }
+    }
+}
+
 fn explain(error: postgres::Error) -> StoreError {
     match StoreError::from(error) {
         StoreError::Unreachable(cause)
@@ -124,5 +174,24 @@ fn is_local(url: &Url) -> bool {
         }
         Some(Host::Ipv4(ip)) => ip.is_loopback(),
         Some(Host::Ipv6(ip)) => ip.is_loopback(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn harmless_options_are_passed_over_and_others_are_named() {
+        let parse =
+            |query| Server::parse(&Secret::exactly(format!("postgres://a@localhost/b?{query}")));
+        for query in ["supa=base-pooler.x", "schema=public&pgbouncer=true", "gssencmode=disable"] {
+            assert!(parse(query).is_ok(), "{query}");
+        }
+        for (query, words) in
+            [("schema=shop", "search_path"), ("sslcert=a.pem", "sslcert"), ("port=x", "`port`")]
+        {
+            assert!(parse(query).is_err_and(|error| error.to_string().contains(words)), "{query}");
+        }
     }
 }
