@@ -303,9 +303,23 @@ CREATE TABLE agent_calls (
     covers INTEGER NOT NULL,
     at INTEGER NOT NULL,
     -- NULL until the agent asks to commit.
-    verdict TEXT
+    verdict TEXT,
+    history_id INTEGER NOT NULL DEFAULT 0,
+    -- The agent has answered a call that listed this one as dropped.
+    is_reported INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX agent_calls_by_conversation ON agent_calls (conversation_id, covers);
+CREATE INDEX agent_calls_by_history ON agent_calls (history_id, id);
+
+-- Each /forget that the agent has yet to confirm.
+CREATE TABLE agent_erasures (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    person TEXT NOT NULL,
+    sessions TEXT NOT NULL,
+    tries INTEGER NOT NULL,
+    began_at INTEGER NOT NULL,
+    due_at INTEGER NOT NULL
+) STRICT;
 
 -- The idempotency keys of messages that an agent sent later, each with a digest of its text.
 CREATE TABLE later_keys (

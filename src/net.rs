@@ -28,11 +28,11 @@ fn within_origin() -> reqwest::redirect::Policy {
     })
 }
 
-/// For tool servers. It neither retries nor follows redirects, and it reuses no connection, since a
-/// request on one that the server was just closing would be in doubt.
+/// For tool servers. It never retries, and it reuses no connection, since a request on one that the
+/// server was just closing would be in doubt.
 pub fn client_for_one_try(url: &str) -> reqwest::Result<reqwest::Client> {
     builder(url)
-        .redirect(reqwest::redirect::Policy::none())
+        .redirect(within_origin())
         .retry(reqwest::retry::never())
         .pool_max_idle_per_host(0)
         .build()

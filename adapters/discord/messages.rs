@@ -9,7 +9,7 @@ use crate::{
     ids::{ChatId, MessageId, Revision, UserId},
     net,
     platform::{
-        Address, Attachment, DownloadError, Incoming, MediaKind, Quote,
+        Address, Attachment, DownloadError, Incoming, MediaKind, Quote, Typed,
         json::{self, Read},
         mention,
     },
@@ -175,6 +175,12 @@ impl Message {
             }
         }
         incoming.text = self.text(&calls);
+        // An embed in a person's message is the preview of a link, which the words already hold.
+        let is_whole = self.contents().all(|content| content.starts_with("[Embed"));
+        let forwarded =
+            self.message_snapshots.iter().map(|snapshot| snapshot.message.words(&[], ""));
+        let typed: Vec<_> = [self.words(&calls, "")].into_iter().chain(forwarded).collect();
+        incoming.typed = Some(Typed { text: typed.join("\n").trim().into(), is_whole });
         discord.add_member(&self.member.clone().unwrap_or_default(), &mut incoming).await;
         let is_blank = incoming.text.is_empty() && incoming.attachments.is_empty();
         if is_blank && incoming.addressed && !self.content.is_empty() {
@@ -197,23 +203,30 @@ impl Message {
         }
     }
 
-    /// All that it says in words, with names for mentions. `calls` are the mentions of the bot.
+    /// All that it holds, in words for the model. `calls` are the mentions of the bot.
     fn text(&self, calls: &[String]) -> String {
+        let forwarded = self.message_snapshots.iter().map(|snapshot| snapshot.message.text(&[]));
+        let lines: Vec<_> = [self.words(calls, " (you)")]
+            .into_iter()
+            .chain(self.contents())
+            .chain(forwarded)
+            .collect();
+        lines.join("\n").trim().into()
+    }
+
+    /// What was typed, with names for mentions. `gloss` follows the bot's name.
+    fn words(&self, calls: &[String], gloss: &str) -> String {
         let mut text = self.content.replace("<@!", "<@");
         if let Some((own, others)) = calls.split_first() {
             text = others.iter().fold(text, |text, call| text.replace(call, own));
             let me = self.mentions.iter().find(|user| *own == format!("<@{}>", user.id));
-            text = mention::resolve(
-                &text.split(own).collect::<Vec<_>>(),
-                me.map_or("bot", |me| me.name(None)),
-            );
+            let name = format!("@{}{gloss}", me.map_or("bot", |me| me.name(None)));
+            text = mention::join(&text.split(own).collect::<Vec<_>>(), &name);
         }
         for user in &self.mentions {
             text = text.replace(&format!("<@{}>", user.id), &format!("@{}", user.name(None)));
         }
-        let forwarded = self.message_snapshots.iter().map(|snapshot| snapshot.message.text(&[]));
-        let lines: Vec<_> = [text].into_iter().chain(self.contents()).chain(forwarded).collect();
-        lines.join("\n").trim().into()
+        text
     }
 
     fn contents(&self) -> impl Iterator<Item = String> {

@@ -17,7 +17,6 @@ mod threads;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-
 use serenity::http::{LightMethod, Route};
 
 use self::{config::Config, directory::Directory, gaps::Gaps, interactions::Tokens, rest::Rest};

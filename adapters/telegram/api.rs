@@ -17,7 +17,6 @@ use teloxide_core::{
     requests::Payload,
     types as wire,
 };
-
 use tokio_util::io::ReaderStream;
 
 use super::{config::Config, wire::Me};

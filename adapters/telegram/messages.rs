@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     ids::{ChatId, MessageId, UserId},
-    platform::{Address, Attachment, Incoming, MediaKind, Quote, Thread, mention},
+    platform::{Address, Attachment, Incoming, MediaKind, Quote, Thread, Typed, mention},
     time::Time,
 };
 
@@ -61,13 +61,28 @@ impl Message {
             .join("\n")
     }
 
+    /// The address behind a link's words follows on a line of its own.
+    fn typed(&self, me: &Me) -> Typed {
+        let own = self.text.as_ref().or(self.caption.as_ref()).map_or("", String::as_str);
+        let own = mention::join(&between_mentions(own, &me.username), &format!("@{}", me.username));
+        let links = self.entities().filter_map(|entity| entity.url.as_ref());
+        Typed {
+            text: links.fold(own, |text, url| format!("{text}\n{url}")),
+            is_whole: contents::describe(&self.rest).is_none(),
+        }
+    }
+
     fn entities(&self) -> impl Iterator<Item = &Entity> {
         self.entities.iter().chain(&self.caption_entities)
     }
 
     pub fn to_incoming(&self, me: &Me) -> Option<Incoming> {
+        // From the account, `is_from_offline` is its automatic greeting. From a customer, a scheduled message.
+        let is_greeting = self.is_from_offline
+            && self.business_connection_id.is_some()
+            && self.author().is_some_and(|author| author.id != self.chat.id);
         let is_automatic =
-            self.is_automatic_forward || self.is_from_offline || self.sender_business_bot.is_some();
+            self.is_automatic_forward || is_greeting || self.sender_business_bot.is_some();
         // An account's chat with the bot itself is none of its customers'.
         let author = self
             .author()
@@ -123,6 +138,7 @@ impl Message {
             thread: self.thread(),
             addressed: is_direct || is_mentioned || replies_to_me || self.entities().any(names_me),
             text,
+            typed: Some(self.typed(me)),
             quote,
             forwarded_from: self.forward_origin.as_ref().map(|origin| {
                 let sender = [&origin.sender_user, &origin.sender_chat, &origin.chat]

@@ -36,3 +36,17 @@ UPDATE histories SET summary = '', summarised_through = 0, version = version + 1
     WHERE room_id IN (SELECT id FROM rooms WHERE is_group = 1) AND EXISTS (
         SELECT 1 FROM entries e
         WHERE e.history_id = histories.id AND e.role = 'effect' AND e.id <= histories.summarised_through);
+
+ALTER TABLE agent_calls ADD COLUMN history_id INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE agent_calls ADD COLUMN is_reported INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX agent_calls_by_history ON agent_calls (history_id, id);
+
+-- Each /forget that the agent has yet to confirm.
+CREATE TABLE agent_erasures (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    person TEXT NOT NULL,
+    sessions TEXT NOT NULL,
+    tries INTEGER NOT NULL,
+    began_at INTEGER NOT NULL,
+    due_at INTEGER NOT NULL
+) STRICT;

@@ -13,6 +13,7 @@ use super::{Problem, State};
 use crate::{
     files,
     ids::TurnKey,
+    model::{reasoning, written_calls},
     notices::later::{self, Refusal},
     turn::effect::commit,
 };
@@ -57,7 +58,13 @@ pub async fn send_later(
         .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
     let fields = serde_json::from_str::<Value>(&text).ok().filter(|_| is_json).unwrap_or_default();
     // In the forms of an answer, too.
-    let text = fields["output"].as_str().or(fields["text"].as_str()).unwrap_or(&text).to_owned();
+    let written = fields["output"].as_str().or(fields["text"].as_str());
+    if written.is_none() && fields.is_object() {
+        return Err(Problem::bad_request("the JSON has no `text`"));
+    }
+    let (text, _) = written_calls::split(&reasoning::strip_throughout(
+        written.or(fields.as_str()).unwrap_or(&text),
+    ));
     if text.trim().is_empty() {
         return Err(Problem::bad_request("the body is empty; send the message's Markdown"));
     }

@@ -32,6 +32,7 @@ ids! { i64, derive(Copy, Default):
     StoredId,
     EffectId,
     EntryId,
+    ErasureId,
     /// Rises with every change of a lease's holder.
     Fence,
     GenerationId,

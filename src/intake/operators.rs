@@ -82,9 +82,12 @@ pub fn pass_on(tx: &Tx, bot: &Bot, new: &New) -> Result<Option<Words>> {
         }
         _ => return Ok(Some(Phrase::RelayUnmatched.into())),
     };
+    let is_whole = message.typed.as_ref().is_none_or(|typed| typed.is_whole);
+    let text = message.typed.as_ref().map_or(&message.text, |typed| &typed.text).clone();
+    let message = &Incoming { text, ..message.clone() };
     if words_of(message).is_empty() {
         return Ok(Some(
-            if message.is_withheld { Phrase::Withheld } else { Phrase::Unreadable }.into(),
+            if message.is_withheld { Phrase::Withheld } else { Phrase::RelayOnlyText }.into(),
         ));
     }
     let is_group = conversations::get(tx, id)?.address.is_group;
@@ -104,7 +107,7 @@ pub fn pass_on(tx: &Tx, bot: &Bot, new: &New) -> Result<Option<Words>> {
     if has_text {
         outbox::push_notice(tx, id, Notice { text: &message.text, entry, ..notice })?;
     }
-    Ok(None)
+    Ok((!is_whole).then_some(Phrase::RelayOnlyText.into()))
 }
 
 /// The customer has the account owner's message already, so it only enters the history.

@@ -1,6 +1,6 @@
 //! Keeps one server running and its list of tools current, and makes calls to it through rmcp.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{anyhow, bail};
 use async_trait::async_trait;
@@ -8,11 +8,11 @@ use rmcp::{
     ClientHandler, Peer, RoleClient, ServiceError,
     model::{CallToolResponse, ClientConfig, Implementation, ProtocolVersion},
     service::{
-        ClientLifecycleMode, NotificationContext, RunningService, serve_client_with_lifecycle,
+        ClientCacheConfig, ClientLifecycleMode, NotificationContext, RunningService,
+        serve_client_with_lifecycle,
     },
     transport::{
-        StreamableHttpClientTransport,
-        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
+        StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
 use serde_json::{Map, Value, json};
@@ -21,10 +21,9 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
-use super::{Called, Server, State, Tool, answers, process::Process, secrets::Secrets};
+use super::{Called, Output, Server, State, Tool, errors, process::Process, secrets::Secrets};
 use crate::{
-    files, net,
-    secret::Secret,
+    net,
     settings::{self, Settings},
     time::{MINUTE, SECOND, back_off},
 };
@@ -38,7 +37,6 @@ pub struct Connection {
     name: String,
     settings: settings::ToolServer,
     secrets: Secrets,
-    folder: PathBuf,
     began: Instant,
     state: watch::Sender<(State, Option<Peer<RoleClient>>)>,
     /// Has the list of tools read again, which also shows whether the server is alive.
@@ -64,14 +62,13 @@ impl ClientHandler for Client {
 impl Connection {
     /// Starts each server in the background.
     pub fn start_all(settings: &Settings) -> Vec<Arc<dyn Server>> {
-        let folder = files::folder_of(&settings.source.resolve("-".as_ref())).to_owned();
         let start = |(name, server): (&String, &settings::ToolServer)| {
             let (state, recheck) = (watch::Sender::new((State::Starting, None)), Arc::default());
             let connection = Arc::new(Self {
                 name: name.clone(),
                 settings: server.clone(),
                 secrets: Secrets::of(server),
-                folder: folder.clone(),
+
                 began: Instant::now(),
                 state,
                 recheck,
@@ -111,18 +108,29 @@ impl Connection {
     }
 
     async fn run(&self, process: &mut Option<Process>) -> anyhow::Result<std::convert::Infallible> {
-        let late = |_| anyhow!("it did not answer in time");
+        if let Some(name) = self.settings.unset_variables.first() {
+            bail!(
+                "its settings name the variable {name}, which is not set; put it in the environment or in .env"
+            );
+        }
+        let late =
+            |_| anyhow!("it did not answer in time; check that it is running and speaks MCP");
         let service =
             timeout(LONGEST_START, self.connect_either_way(process)).await.map_err(late)??;
         let peer = service.peer().clone();
+        // Listing the tools is our check that the server is alive, and a cached list would always pass.
+        peer.set_response_cache_config(ClientCacheConfig::disabled()).await;
         let keep_listing = async {
             loop {
                 // A server that takes one request at a time may first have a slow call to finish.
                 let listed = timeout(self.settings.timeout.max(SECOND * 10), peer.list_all_tools())
                     .await
                     .map_err(late)?;
-                let tools = listed.map_err(|error| {
-                    anyhow!("it does not list its tools: {}", net::root_cause(&error))
+                let tools = listed.map_err(|error| match error {
+                    ServiceError::McpError(error) => {
+                        anyhow!("it does not list its tools: {}", error.message)
+                    }
+                    _ => anyhow!("its connection or session is lost; see its own log"),
                 })?;
                 let tools = tools.into_iter().map(|tool| Tool {
                     has_read_only_hint: tool.annotations.and_then(|hints| hints.read_only_hint)
@@ -157,18 +165,19 @@ impl Connection {
         lifecycle: ClientLifecycleMode,
     ) -> anyhow::Result<Session> {
         let client = Client(self.recheck.clone());
-        let service = match (&self.settings.command, &self.settings.url) {
-            (Some(command), _) => {
-                let (started, pipes) = Process::start(command, &self.settings, &self.folder)?;
+        let service = match &self.settings.url {
+            None => {
+                let (started, pipes) = Process::start(&self.settings)?;
                 *process = Some(started);
                 serve_client_with_lifecycle(client, pipes, lifecycle).await
             }
-            (None, Some(url)) => {
-                let header = |(name, value): (&String, &Secret)| {
-                    anyhow::Ok((name.parse()?, value.expose().parse()?))
-                };
-                let headers =
-                    self.settings.headers.iter().flatten().map(header).collect::<Result<_, _>>()?;
+            Some(url) => {
+                let headers = self
+                    .settings
+                    .header_map()?
+                    .iter()
+                    .map(|(name, value)| (name.clone(), value.clone()))
+                    .collect();
                 // A new session would have the lost call sent again. A limit on requests would make
                 // a call wait after its gate, where no correction can stop it.
                 let config = StreamableHttpClientTransportConfig::with_uri(url.0.as_str())
@@ -181,9 +190,8 @@ impl Connection {
                 );
                 serve_client_with_lifecycle(client, transport, lifecycle).await
             }
-            (None, None) => bail!("it has neither a command nor a url"),
         };
-        service.map_err(|error| anyhow!("it could not be connected to: {error}"))
+        service.map_err(|error| anyhow!(errors::explain(&error)))
     }
 }
 
@@ -219,21 +227,23 @@ impl Server for Connection {
         };
         let unanswered = Recheck(Some(&self.recheck));
         let called = match peer.call_tool_once(request).await {
-            Ok(CallToolResponse::Complete(result)) if result.is_error == Some(true) => {
-                Called::Failed(self.secrets.hide_in(&answers::text_of(&json!(result))))
-            }
             Ok(CallToolResponse::Complete(result)) => {
-                Called::Done(self.secrets.hide_in(&answers::text_of(&json!(result))))
+                let mut output = Output::of(&json!(result));
+                output.text = self.secrets.hide_in(&output.text);
+                match result.is_error {
+                    Some(true) => errors::of_error_result(output.text),
+                    _ => Called::Done(output),
+                }
             }
             Ok(_) => Called::Unknown("its server asked for more, which the bot cannot give".into()),
-            Err(ServiceError::McpError(error)) if answers::is_timeout(&error) => {
-                Called::Unknown("its server gave up waiting for the result".into())
-            }
             Err(ServiceError::McpError(error)) => {
-                Called::Failed(self.secrets.hide_in(&error.message))
+                match errors::of_protocol_error(&error, self.secrets.hide_in(&error.message)) {
+                    unsent @ Called::Unsent(_) => return unsent,
+                    called => called,
+                }
             }
-            Err(ServiceError::TransportSend(failure)) if never_arrived(&*failure.error) => {
-                return Called::Unsent("its server is down".into());
+            Err(ServiceError::TransportSend(failure)) if errors::never_ran(&*failure.error) => {
+                return Called::Unsent("its server is down, or has restarted".into());
             }
             Err(_) => return Called::Unknown("the connection to its server broke".into()),
         };
@@ -254,12 +264,5 @@ impl Recheck<'_> {
 impl Drop for Recheck<'_> {
     fn drop(&mut self) {
         self.0.inspect(|recheck| recheck.notify_one());
-    }
-}
-
-fn never_arrived(error: &(dyn std::error::Error + Send + Sync + 'static)) -> bool {
-    match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
-        Some(StreamableHttpError::Client(error)) => error.is_connect(),
-        other => matches!(other, Some(StreamableHttpError::SessionExpired)),
     }
 }

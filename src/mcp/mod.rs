@@ -2,15 +2,17 @@
 
 mod answers;
 mod connection;
+mod errors;
 mod process;
 mod secrets;
+pub mod tasks;
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
-pub use self::connection::Connection;
+pub use self::{answers::Output, connection::Connection};
 use crate::settings;
 
 #[async_trait]
@@ -48,7 +50,7 @@ pub struct Tool {
 
 /// The text of the last two is ours, and holds nobody's words.
 pub enum Called {
-    Done(String),
+    Done(Output),
     Failed(String),
     /// It did not reach the server.
     Unsent(String),

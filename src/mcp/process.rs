@@ -1,6 +1,6 @@
 //! A server's process. It gets none of our secrets, and ends with us however we end.
 
-use std::{path::Path, process::Stdio, sync::Arc};
+use std::{process::Stdio, sync::Arc};
 
 use anyhow::Context;
 use parking_lot::Mutex;
@@ -27,10 +27,9 @@ pub struct Process {
 
 impl Process {
     pub fn start(
-        command: &str,
         settings: &settings::ToolServer,
-        folder: &Path,
     ) -> anyhow::Result<(Self, (ChildStdout, ChildStdin))> {
+        let (command, folder) = (settings.command.as_deref().unwrap_or_default(), &settings.folder);
         let inherited =
             || INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         let own = settings.env.iter().flatten().map(|(name, value)| (name, value.expose()));

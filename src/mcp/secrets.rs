@@ -25,6 +25,9 @@ impl Secrets {
                 secrets.add("", token, "");
             }
         }
+        for value in &server.variables {
+            secrets.add("", value.expose(), "");
+        }
         let mut option = "";
         for argument in &server.args {
             secrets.add_setting(option, argument);

@@ -40,7 +40,7 @@ pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> Option<Content> {
     let text = match (file.kind, sniffed.map_or("", |kind| kind.extension())) {
         (MediaKind::Audio, extension) => {
             let transcript = fetcher.transcriber?.transcribe(extension, &bytes).await?;
-            return Some(transcript.map_or_else(broken, |text| Content::Text(text.trim().into())));
+            return Some(transcript.map_or_else(broken, |text| speech(text.trim())));
         }
         (_, "png" | "jpg" | "gif" | "webp" | "bmp") => return Some(picture(bytes).await),
         (_, "pdf" | "docx" | "xlsx" | "xls" | "ods" | "zip") => document::text(bytes, most).await,
@@ -54,6 +54,15 @@ pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> Option<Content> {
         },
     };
     Some(text.map_or_else(broken, |text| Content::Text(tokens::ends(&text, most).into())))
+}
+
+/// For silence, transcribers give nothing, punctuation, or a mark such as `[BLANK_AUDIO]`.
+fn speech(transcript: &str) -> Content {
+    let is_mark = transcript.starts_with('[') && transcript.find(']') == Some(transcript.len() - 1);
+    match transcript.contains(char::is_alphanumeric) && !is_mark {
+        true => Content::Text(transcript.into()),
+        false => Content::Nothing(State::Wordless),
+    }
 }
 
 async fn picture(file: Vec<u8>) -> Content {

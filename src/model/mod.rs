@@ -4,9 +4,9 @@ mod definition;
 pub mod health;
 mod meter;
 pub mod openai;
-mod reasoning;
+pub mod reasoning;
 mod rehearsal;
-mod written_calls;
+pub mod written_calls;
 
 use std::{sync::Arc, time::Duration};
 
@@ -34,6 +34,7 @@ pub trait Model: Send + Sync {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub model: &'a str,
     pub messages: &'a [Message],
@@ -60,6 +61,7 @@ pub enum Message {
     Tool {
         call_id: String,
         text: String,
+        images: Vec<Image>,
     },
 }
 
@@ -95,6 +97,8 @@ pub enum Ending {
     AtLimit,
     /// It gave a reason that we do not know.
     Doubtful,
+    /// The model was still calling tools, or fell silent after a call.
+    Unfinished,
 }
 
 #[derive(Debug)]
@@ -106,13 +110,16 @@ pub struct Loss {
     pub words: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Ability {
     Images,
     Tools,
     #[strum(to_string = "reasoning beside tools")]
     Reasoning,
+    /// One tool, whose schema the server refuses.
+    #[strum(to_string = "the tool {0}")]
+    Tool(String),
 }
 
 impl Message {
@@ -136,7 +143,8 @@ impl Message {
             Self::Assistant { calls, .. } => {
                 calls.iter().map(|call| tokens::estimate(&call.arguments)).sum()
             }
-            Self::System(_) | Self::Tool { .. } => 0,
+            Self::Tool { images, .. } => images.len() as i64 * tokens::PER_IMAGE,
+            Self::System(_) => 0,
         };
         tokens::PER_MESSAGE + tokens::estimate(self.text()) + besides_text
     }

@@ -37,6 +37,23 @@ pub fn strip(mut text: &str) -> &str {
     }
 }
 
+/// For an agent's text, which may join several of its model's turns. Tags inside code stay.
+pub fn strip_throughout(text: &str) -> String {
+    let ((open, close), mut rest) = (TAGS[0], strip(text));
+    let mut kept = String::new();
+    while let Some((before, inside)) = rest.split_once(open) {
+        kept += before;
+        match inside.split_once(close) {
+            Some((_, after)) if kept.matches('`').count().is_multiple_of(2) => rest = after,
+            None if kept.ends_with('\n') && kept.matches('`').count().is_multiple_of(2) => {
+                rest = ""
+            }
+            _ => (kept, rest) = (kept + open, inside),
+        }
+    }
+    (kept + rest).trim().into()
+}
+
 /// Some chat templates put the opening tag in the prompt, so that only its end is seen.
 fn after_unopened(text: &str) -> &str {
     let (open, close) = TAGS[0];

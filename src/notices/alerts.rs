@@ -31,6 +31,8 @@ pub fn phrase(alert: Alert) -> Phrase {
         Alert::Outage => Phrase::AlertOutage,
         Alert::Agent => Phrase::AlertAgent,
         Alert::ToolServer => Phrase::AlertToolServer,
+        Alert::ToolSchema => Phrase::AlertToolSchema,
+        Alert::AgentForget => Phrase::AlertAgentForget,
         Alert::NoTools => Phrase::AlertNoTools,
         Alert::NoImages => Phrase::AlertNoImages,
         Alert::NoReasoning => Phrase::AlertNoReasoning,

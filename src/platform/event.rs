@@ -99,6 +99,8 @@ pub struct Incoming {
     pub is_withheld: bool,
     /// Without a mention that only calls the bot. Stickers, places and polls are told in words.
     pub text: String,
+    /// Set if `text` holds more than the sender typed.
+    pub typed: Option<Typed>,
     pub quote: Option<Quote>,
     pub thread: Option<Thread>,
     pub forwarded_from: Option<String>,
@@ -115,6 +117,14 @@ impl Incoming {
     pub fn to_reply_to(&self) -> Option<MessageId> {
         (self.room.is_group || self.out_of_band).then_some(self.id)
     }
+}
+
+/// A message as it may be passed on to a person: with nothing that was worded for the model.
+#[derive(Clone, Debug)]
+pub struct Typed {
+    pub text: String,
+    /// False if the message also has a sticker, a place or the like.
+    pub is_whole: bool,
 }
 
 /// Another message, which this one points at.

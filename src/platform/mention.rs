@@ -1,7 +1,12 @@
 //! A mention of the bot is either a call, which says nothing, or a word of the sentence.
 
-/// Joins the pieces of a text that lie between its mentions of the bot.
+/// Joins the pieces of a text that lie between its mentions of the bot, for the model.
 pub fn resolve(pieces: &[&str], name: &str) -> String {
+    join(pieces, &format!("@{name} (you)"))
+}
+
+/// Leaves out each mention that is a call, and writes the others as `mention`.
+pub fn join(pieces: &[&str], mention: &str) -> String {
     let Some((first, later)) = pieces.split_first() else { return String::new() };
     let mut text = (*first).to_owned();
     for (at, after) in later.iter().enumerate() {
@@ -14,7 +19,7 @@ pub fn resolve(pieces: &[&str], name: &str) -> String {
         } else if is_command || (is_last && before.ends_with(['.', '?', '!', '？', '。', '\n'])) {
             format!("{before}{after}")
         } else {
-            format!("{text}@{name} (you){after}")
+            format!("{text}{mention}{after}")
         };
     }
     if later.is_empty() { text } else { text.trim().into() }

@@ -13,7 +13,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 pub use self::{
-    event::{Address, Attachment, Cursor, Event, Incoming, MediaKind, Quote, Receipt, Thread},
+    event::{
+        Address, Attachment, Cursor, Event, Incoming, MediaKind, Quote, Receipt, Thread, Typed,
+    },
     hearing::{Hearing, HearingMonitor, MOST_LAG},
     inbox::{Inbox, Listing},
     pacer::{Pacer, Priority, Rate},

@@ -4,7 +4,7 @@ use strum::{EnumString, IntoStaticStr};
 
 use super::ledger::Fate;
 use crate::{
-    ids::{ConversationId, GenerationId, TurnKey, Version},
+    ids::{ConversationId, GenerationId, HistoryId, Revision, TurnKey, Version},
     store::{Result, Signal, Tx, from_row, params, text_column},
 };
 
@@ -42,14 +42,36 @@ pub fn unanswered(tx: &Tx, id: ConversationId) -> Result<Vec<Call>> {
     )
 }
 
+/// Calls that the agent may remember and the history does not hold: nobody saw any of their answers, or
+/// their messages were deleted or asked again. Those that committed are left out, since what they did
+/// stands. Only the history's last 200 calls are looked at.
+pub fn unreported(tx: &Tx, history: HistoryId) -> Result<Vec<TurnKey>> {
+    tx.all(
+        "SELECT a.turn FROM (SELECT * FROM agent_calls WHERE history_id = ?1 ORDER BY id DESC LIMIT 200) AS a
+         JOIN generations g ON g.id = a.generation_id
+         WHERE a.is_reported = 0 AND COALESCE(a.verdict, '') <> 'granted' AND g.outcome <> 'running'
+         AND ((g.outcome <> 'used' AND NOT (g.outcome = 'undeliverable' AND EXISTS (SELECT 1 FROM entries e
+             WHERE e.conversation_id = a.conversation_id AND e.turn = a.covers AND e.role = 'bot' AND e.history_id > 0)))
+         OR ?2 = COALESCE(
+             (SELECT MAX(revision) FROM messages m WHERE m.conversation_id = a.conversation_id AND m.turn = a.covers), ?2))
+         ORDER BY a.id",
+        params![history, Revision::ERASED],
+    )
+}
+
+pub fn mark_reported(tx: &Tx, turn: &TurnKey) -> Result<()> {
+    tx.write("UPDATE agent_calls SET is_reported = 1 WHERE turn = ?1", params![turn])
+}
+
 /// A call that is repeated keeps its verdict.
 pub fn save(
     tx: &Tx,
     Call { turn, conversation, generation, covers, verdict }: &Call,
 ) -> Result<()> {
     tx.write(
-        "INSERT INTO agent_calls (turn, conversation_id, generation_id, covers, verdict, at) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-         ON CONFLICT (turn) DO UPDATE SET generation_id = ?3",
+        "INSERT INTO agent_calls (turn, conversation_id, generation_id, covers, verdict, at, history_id) VALUES (?1, ?2, ?3, ?4, ?5, ?6,
+             (SELECT r.history_id FROM conversations c JOIN rooms r ON r.id = c.room_id WHERE c.id = ?2))
+         ON CONFLICT (turn) DO UPDATE SET generation_id = ?3, is_reported = 0",
         params![turn, conversation, generation, covers, verdict, tx.now],
     )
 }

@@ -18,6 +18,9 @@ pub enum Alert {
     Outage,
     Agent,
     ToolServer,
+    ToolSchema,
+    /// The agent has not taken a person's `/forget`.
+    AgentForget,
     NoTools,
     NoImages,
     NoReasoning,

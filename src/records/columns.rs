@@ -13,7 +13,7 @@ macro_rules! newtype_columns {
     ($inner:ty: $($name:ident),*) => { $(newtype_column!($name, $inner);)* };
 }
 
-newtype_columns!(i64: ConflictId, ConversationId, EffectId, EntryId, Fence, GenerationId, HistoryId, HistoryVersion);
+newtype_columns!(i64: ConflictId, ConversationId, EffectId, EntryId, ErasureId, Fence, GenerationId, HistoryId, HistoryVersion);
 newtype_columns!(i64: JournalId, MediaId, MessageId, Money, NoteVersion, PartId, Revision, RoomId, StoredId, Time, Version);
 newtype_columns!(String: BotId, ChatId, Nonce, NoteName, Scope, Subject, TurnKey, WorkerId);
 

@@ -4,6 +4,7 @@ use strum::{EnumString, IntoStaticStr};
 
 use crate::{
     ids::{ConversationId, EntryId, HistoryId, HistoryVersion, RoomId, StoredId, Version},
+    secret::digest,
     store::{Lock, Result, Tx, from_row, params, text_column},
     time::Time,
 };
@@ -20,6 +21,14 @@ pub struct History {
 }
 
 from_row!(History: id, began_at, version, summary, summarised_through, erasures);
+
+impl History {
+    /// Each `sessionId` that an agent has been given for it, the current one last.
+    pub fn sessions(&self) -> impl DoubleEndedIterator<Item = String> {
+        (0..=self.erasures)
+            .map(|erasures| digest(&format!("{} {} {erasures}", self.id, self.began_at)))
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]

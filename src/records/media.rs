@@ -23,6 +23,8 @@ pub enum State {
     Broken,
     Unsupported,
     NotUnicode,
+    /// A recording in which the transcriber heard no words.
+    Wordless,
 }
 
 text_column!(State);

@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod agent;
+pub mod agent_erasures;
 pub mod alerts;
 pub mod backups;
 mod columns;

@@ -20,6 +20,7 @@ use crate::{
             timeline::{self, Generation, Message, Remark},
         },
     },
+    settings::Agent,
     store::{Result, Tx},
     time::{DAY, Time},
 };
@@ -149,6 +150,7 @@ impl Generation {
             (_, Fate::Used) => "saved",
             (_, Fate::Stale) => "dropped as stale",
             (_, Fate::Stopped) => "stopped",
+            (_, Fate::Error) if self.model == Agent::NAME => "the agent failed",
             (_, Fate::Error) => "model error",
             (_, Fate::Crashed) => "lost in a crash",
             (_, Fate::HandedOver) => "handed over",

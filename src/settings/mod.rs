@@ -94,6 +94,7 @@ impl Settings {
         if let Some(transcription) = &mut settings.transcription {
             source.fill(&mut transcription.api_key, "LULLBOT_TRANSCRIPTION_API_KEY")?;
         }
+        settings.tools.values_mut().try_for_each(|server| server.fill_from(&source))?;
         source.fill(&mut settings.admin.token, "LULLBOT_ADMIN_TOKEN")?;
         if let (false, Some(database)) =
             (source.has("database"), source.variable("LULLBOT_DATABASE")?)

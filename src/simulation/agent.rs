@@ -15,7 +15,7 @@ use super::{
 use crate::{
     ids::TurnKey,
     notices::later,
-    respond::agent::{Agent, Fault, Request, Said, answer},
+    respond::agent::{Agent, Fault, Forget, Request, Said, answer},
     store::{Access, Store},
     turn::effect::commit,
 };
@@ -39,7 +39,13 @@ impl Agent for Workflow {
         let history = request["history"].as_array().unwrap().iter();
         let past: Vec<_> = history.map(|entry| entry["text"].as_str().unwrap()).collect();
         let question = request["chatInput"].as_str().unwrap();
-        let generation = Generation { past: past.join("\n"), ..Generation::new(world, question) };
+        let generation = Generation {
+            past: past.join("\n"),
+            turn: request["turn"].as_str().unwrap().into(),
+            session: request["sessionId"].as_str().unwrap().into(),
+            dropped: serde_json::from_value(request["dropped"].clone()).unwrap(),
+            ..Generation::new(world, question)
+        };
         let number = world.begin_generation("the agent", generation);
         // Its routes are served by a process of their own.
         let store = Store::new(Arc::new(Flaky(world.clone())));
@@ -56,6 +62,11 @@ impl Agent for Workflow {
         };
         world.end_generation(number, choice);
         Ok((said, 100))
+    }
+
+    async fn forget(&self, request: &Forget) -> Result<(), Fault> {
+        self.0.log(format_args!("    the agent forgets {}", request.person));
+        Ok(())
     }
 }
 

@@ -53,7 +53,7 @@ impl Model for Scripted {
             messages.iter().rposition(|message| matches!(message, Message::User { .. })).unwrap();
         let question = messages[asked].text();
         let results = messages[asked..].iter().filter_map(|message| match message {
-            Message::Tool { call_id, text } => {
+            Message::Tool { call_id, text, .. } => {
                 Some((call_id.parse::<usize>().unwrap(), text.as_str()))
             }
             _ => None,

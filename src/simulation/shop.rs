@@ -68,7 +68,9 @@ impl mcp::Server for Shop {
         world.state().acts[number].is_finished = true;
         match world.misbehaves() {
             true => Called::Unknown("cut off".into()),
-            false => Called::Done(format!("done r{number} ")),
+            false => {
+                Called::Done(mcp::Output { text: format!("done r{number} "), pictures: Vec::new() })
+            }
         }
     }
 }

@@ -87,6 +87,10 @@ pub struct Generation {
     pub past: String,
     /// What its tools have returned.
     pub results: Vec<String>,
+    /// An agent's call: its key, its session, and the calls that it lists as dropped.
+    pub turn: String,
+    pub session: String,
+    pub dropped: Vec<String>,
     pub is_probe: bool,
     pub is_by_agent: bool,
     pub writes_note: bool,

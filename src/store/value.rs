@@ -101,7 +101,10 @@ macro_rules! text_column {
     };
 }
 
-pub(crate) use {from_row, newtype_column, params, text_column};
+pub(crate) use from_row;
+pub(crate) use newtype_column;
+pub(crate) use params;
+pub(crate) use text_column;
 
 macro_rules! to_values {
     ($($type:ty => $variant:ident, $convert:expr;)*) => {$(

@@ -14,6 +14,7 @@ use super::{
 use crate::{
     access::{self, Standing},
     bot::Bot,
+    model::written_calls,
     platform::Activity,
     records::{
         leases, messages,
@@ -161,7 +162,7 @@ async fn show_work(turn: &Turn<'_>, ask: &Ask<'_>) -> Infallible {
             continue;
         }
         sleep(PREVIEW_INTERVAL).await;
-        let text = turn.meter.text();
+        let (text, _) = written_calls::split(&turn.meter.text());
         if !text.is_empty() && text != shown {
             adapter.show(&turn.room, Activity::Preview(&text)).await;
             shown = text;

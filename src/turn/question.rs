@@ -95,6 +95,10 @@ impl Question {
         };
         let trouble = match state {
             State::Ready => None,
+            State::Wordless => {
+                self.remarks.push(Phrase::FileWordless.into());
+                return format!("[{sent} a recording with no words in it]");
+            }
             State::TooLarge => Some(Phrase::FileTooLarge),
             State::Unsupported => Some(Phrase::FileUnsupported),
             State::NotUnicode => Some(Phrase::FileNotUnicode),

@@ -7,7 +7,6 @@ use super::{
     handoff,
     receive::{open_window, requeue},
 };
-
 use crate::{
     bot::Bot,
     debounce,

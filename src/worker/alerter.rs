@@ -16,8 +16,7 @@ use crate::{
         outbox::Notice,
     },
     store::{Lock, Result, Tx},
-    time::DAY,
-    time::{HOUR, SECOND, Time},
+    time::{DAY, HOUR, SECOND, Time},
 };
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,6 +4,8 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::ensure;
 
+use crate::respond::model::tools::mcp;
+
 mod model;
 mod outside;
 
@@ -98,26 +100,28 @@ async fn examine(settings: &Arc<Settings>, report: &mut Report) -> std::io::Resu
     } else if !has_platform {
         report.add("platforms", [Failure(no_platform())])?;
     }
-    for server in crate::mcp::Connection::start_all(settings) {
+    let servers = crate::mcp::Connection::start_all(settings);
+    for server in &servers {
         report.add(
             &format!("tools.{}", server.name()),
-            outside::check_tools(settings, &*server).await,
+            outside::check_tools(settings, &**server).await,
         )?;
     }
-    let first = settings.model.endpoint();
+    let (first, tools) =
+        (settings.model.endpoint(), mcp::definitions(&servers, settings.prompt_limit() / 2));
     match &settings.agent {
         Some(agent) => report.add("agent", [check_agent(agent, settings.admin.listen).await])?,
         None if let Err(error) = crate::settings::check_model_name(settings) => {
             report.add("model", [Failure(error.to_string())])?
         }
         None if settings.model.is_set() => {
-            report.add("model", check_model(settings, first.clone()).await)?
+            report.add("model", check_model(settings, first.clone(), &tools).await)?
         }
         None if !has_platform && has_listener(settings) => {}
         None => report.add("model", [Failure(NO_MODEL.into())])?,
     }
     if let Some(fallback) = &settings.model.fallback {
-        report.add("model.fallback", check_model(settings, fallback.over(&first)).await)?;
+        report.add("model.fallback", check_model(settings, fallback.over(&first), &tools).await)?;
     }
     if let Some(transcription) = &settings.transcription {
         report.add(

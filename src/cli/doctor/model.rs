@@ -1,7 +1,7 @@
 //! Checks of the model servers.
 
 use crate::{
-    model::{Ability, ErrorKind, Loss, ModelError, openai::OpenAi},
+    model::{Ability, Definition, ErrorKind, Loss, ModelError, openai::OpenAi},
     platform::Finding::{self, Failure, Fine, Warning},
     respond::model::trial,
     settings::{Endpoint, Settings},
@@ -9,14 +9,18 @@ use crate::{
 };
 
 /// Tries a real turn, since a listed model may still be out of reach.
-pub async fn check_model(settings: &Settings, endpoint: Endpoint) -> Vec<Finding> {
+pub async fn check_model(
+    settings: &Settings,
+    endpoint: Endpoint,
+    tools: &[Definition],
+) -> Vec<Finding> {
     let server = OpenAi::new(
         Endpoint { total_timeout: endpoint.total_timeout.min(MINUTE * 2), ..endpoint },
         settings,
     );
     let Endpoint { name, context_tokens, .. } = &server.endpoint;
     let listed = server.list().await.unwrap_or_default();
-    let outcome = trial::run(&server, name, settings).await;
+    let outcome = trial::run(&server, name, settings, tools).await;
     let losses: Vec<_> = outcome.iter().flatten().map(explain_loss).collect();
     let mut findings = vec![match outcome {
         Ok(_) => Fine(format!("{name} answers")),
@@ -46,6 +50,7 @@ fn explain_loss(Loss { ability, words, .. }: &Loss) -> Finding {
     let effect = match ability {
         Ability::Images => "people are told that it cannot see their photos",
         Ability::Tools => "it cannot use notes, search documents, call for a person or use [tools]",
+        Ability::Tool(_) => "it goes without that one until its server mends the schema",
         Ability::Reasoning => "the bot asks for reasoning_effort = \"none\"",
     };
     Warning(format!("it would not take {ability}, so {effect}{}", quoted(words)))

@@ -2,9 +2,11 @@
 
 use std::net::SocketAddr;
 
+use tokio::time::timeout;
+
 use crate::{
     admin,
-    mcp::{Server, State},
+    mcp::{Server, State, tasks},
     model::Definition,
     platform::Finding::{self, Failure, Fine, Warning},
     respond::{
@@ -29,9 +31,9 @@ pub async fn check_agent(settings: &settings::Agent, listen: Option<SocketAddr>)
     };
     match answer {
         Ok((Said { hand_off: Some(_), .. }, _)) => Fine("it answers with a hand-off".into()),
-        Ok((Said { text, .. }, _)) if text.is_empty() => Warning(
-            "it answers the test call with nothing, which people would get as silence".into(),
-        ),
+        Ok((Said { text, .. }, _)) if text.is_empty() => {
+            Warning("it answers the test call with 204, which people would get as silence".into())
+        }
         Ok((Said { text, .. }, _)) => Fine(format!("it answers: {}", tokens::head(&text, 30))),
         Err(fault @ Fault::Unreachable(_)) => {
             Failure(format!("{fault}; check that it is running, and agent.url"))
@@ -46,10 +48,20 @@ pub async fn check_tools(settings: &Settings, server: &dyn Server) -> Vec<Findin
     let (tools, own) = match server.state() {
         State::Up(tools) => (tools, server.settings()),
         State::Down { cause, .. } => return vec![Failure(cause)],
-        State::Starting => return vec![Failure("it has not answered in 30 s".into())],
+        State::Starting => {
+            return vec![Failure(
+                "it has not answered in 30 s; check that `command` or `url` is an MCP server"
+                    .into(),
+            )];
+        }
     };
+    let need_tasks = timeout(SECOND * 15, tasks::tools_that_need_them(own)).await;
+    let need_tasks = need_tasks.ok().and_then(Result::ok).unwrap_or_default();
     let mut findings: Vec<_> = (tools.iter())
         .map(|tool| {
+            if need_tasks.contains(&tool.name) {
+                return Warning(format!("{}: it runs only as an MCP task, so every call by the bot is refused; have its server allow plain calls, or keep it out of `everyone`", tool.name));
+            }
             let who =
                 if tool.is_for_everyone(own) { "everyone" } else { "owners only, in private" };
             Fine(format!(

@@ -96,7 +96,7 @@ impl Draft<'_> {
             // The context is not chosen yet, so none is too small. The trial also loads the model,
             // and only then does Ollama tell its context.
             let endpoint = Endpoint { context_tokens: 0, ..settings.model.endpoint() };
-            pass("model", check_model(&settings, endpoint).await)?;
+            pass("model", check_model(&settings, endpoint, &[]).await)?;
             real = server.context_size(&listed).await;
         }
         self.context_tokens =

@@ -4,14 +4,16 @@
 //! A long past is erased in batches, so that other people's turns go on. The person's own turns
 //! wait until the last batch, which also confirms it.
 
+use std::collections::BTreeSet;
+
 use super::{Call, Response};
 use crate::{
     bot::Bot,
-    ids::{ConversationId, Subject, Version},
+    ids::{ConversationId, HistoryId, Subject, Version},
     notices::{self, relay},
     phrases::Phrase,
     records::{
-        conversations, effects,
+        agent_erasures, conversations, effects,
         erasures::{self, Erasure},
         handoffs, history, journal, ledger,
         messages::{self, Outcome},
@@ -38,6 +40,7 @@ pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
         ending::cancel(tx, call.bot, id, Outcome::Stopped)?;
         end_hand_off(tx, call.bot, id)?;
     }
+    ask_agent_to_forget(tx, call.bot, &call.sender, &ids)?;
     void_summaries(tx, &ids)?;
     private_scopes.iter().try_for_each(|scope| notes::erase(tx, scope))?;
 
@@ -45,7 +48,7 @@ pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
     let erasure = Erasure { through: call.row, conversation: call.id, reply_to };
     if erase_batch(tx, &ids, &erasure)? {
         erasures::delete(tx, &call.sender)?;
-        return call.says(Phrase::Forgotten);
+        return call.says(confirmation(call.bot));
     }
     erasures::save(tx, &call.sender, &erasure)?;
     tx.signal(Signal::Erasures);
@@ -75,11 +78,12 @@ pub fn go_on_forgetting(tx: &Tx, bot: &Bot, person: &Subject) -> Result<bool> {
     if !erase_batch(tx, &ids, &erasure)? {
         return Ok(true);
     }
-    // A group's summary may have been made meanwhile, from what was not yet erased.
+    // A group's summary, or an agent's memory, may have been made meanwhile from what was not yet erased.
+    ask_agent_to_forget(tx, bot, person, &ids)?;
     void_summaries(tx, &ids)?;
     erasures::delete(tx, person)?;
     let language = conversations::get(tx, erasure.conversation)?.language;
-    let words = bot.phrases.voice(language.as_deref()).say(Phrase::Forgotten);
+    let words = bot.phrases.voice(language.as_deref()).say(confirmation(bot));
     notices::tell(tx, bot, erasure.conversation, &words, erasure.reply_to).map(|()| false)
 }
 
@@ -104,14 +108,33 @@ fn erase_batch(tx: &Tx, ids: &[ConversationId], erasure: &Erasure) -> Result<boo
     Ok(true)
 }
 
-/// Someone who never had a turn in a room cannot cost it its summary.
+fn confirmation(bot: &Bot) -> Phrase {
+    if bot.settings.agent.is_some() { Phrase::ForgottenWithAgent } else { Phrase::Forgotten }
+}
+
+/// Queues a request that names their sessions so far. [`void_summaries`] then begins new ones.
+fn ask_agent_to_forget(tx: &Tx, bot: &Bot, person: &Subject, ids: &[ConversationId]) -> Result<()> {
+    let mut sessions = Vec::new();
+    for id in histories(tx, ids)?
+        .into_iter()
+        .filter(|id| bot.settings.agent.is_some() && *id != HistoryId(0))
+    {
+        sessions.extend(history::get(tx, id)?.sessions());
+    }
+    if sessions.is_empty() { Ok(()) } else { agent_erasures::add(tx, person, &sessions) }
+}
+
 fn void_summaries(tx: &Tx, ids: &[ConversationId]) -> Result<()> {
-    let mut histories = Vec::new();
+    histories(tx, ids)?.into_iter().try_for_each(|history| history::void_summary(tx, history))
+}
+
+/// The histories of the rooms in which they have had a turn. A bystander cannot cost a group its summary.
+fn histories(tx: &Tx, ids: &[ConversationId]) -> Result<BTreeSet<HistoryId>> {
+    let mut histories = BTreeSet::new();
     for &id in ids {
         if versions::get(tx, id)?.current > Version(0) {
             histories.extend(history::touched_by(tx, id)?);
         }
     }
-    histories.sort();
-    histories.into_iter().try_for_each(|history| history::void_summary(tx, history))
+    Ok(histories)
 }

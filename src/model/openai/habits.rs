@@ -94,6 +94,26 @@ pub const PARTICULAR: &[&str] = &[
     "unknown function",
 ];
 
+/// These put the fault in a tool's definition.
+pub const SCHEMA: &[&str] = &[
+    "schema",
+    "function_declarations",
+    "function.parameters",
+    "invalid_function_parameters",
+    "grammar",
+];
+
+/// These put it in one call that the model wrote. The server may quote that call, so its other words mean nothing.
+pub const BROKEN_CALL: &[&str] = &[
+    "tool_use_failed",
+    "tool call validation",
+    "parsing tool call",
+    "parse tool call",
+    "invalid tool call",
+    "malformed_function_call",
+    "failed_generation",
+];
+
 const OVERFLOW: &[&str] = &[
     "context length",
     "context_length",
@@ -133,7 +153,7 @@ const MEANINGS: [(&[u16], &[&str], ErrorKind); 13] = [
     (&[403], &[], ErrorKind::Key),
     (&[404], &[], ErrorKind::UnknownModel),
     (&[413], &[], ErrorKind::Overflow),
-    (&[400, 500], &["tool_use_failed", "tool call validation"], ErrorKind::BadAnswer),
+    (&[400, 422, 500], BROKEN_CALL, ErrorKind::BadAnswer),
     (&[400, 422, 500], OVERFLOW, ErrorKind::Overflow),
     (&[400], &["api key not valid", "incorrect api key"], ErrorKind::Key),
     (&[400], NO_MODEL, ErrorKind::UnknownModel),
@@ -148,10 +168,7 @@ const ENDINGS: [(&[&str], Result<Ending, ErrorKind>); 4] = [
         &["content_filter", "safety", "recitation", "prohibited", "blocklist", "sensitive"],
         Err(ErrorKind::Refused),
     ),
-    (
-        &["error", "abort", "insufficient_system_resource", "network_error", "malformed"],
-        Err(ErrorKind::Outage),
-    ),
+    (&["error", "abort", "insufficient_system_resource", "network_error"], Err(ErrorKind::Outage)),
 ];
 
 impl Feature {
@@ -181,6 +198,9 @@ pub fn meaning(status: u16, words: &str) -> ErrorKind {
 
 pub fn ending(reason: &str) -> Result<Ending, ErrorKind> {
     let reason = reason.to_lowercase();
+    if says(&reason, &["malformed", "unexpected_tool_call"]) {
+        return Err(ErrorKind::BadAnswer);
+    }
     let known =
         ENDINGS.iter().find(|(starts, _)| starts.iter().any(|start| reason.starts_with(start)));
     known.map_or(Ok(Ending::Doubtful), |(_, ending)| *ending)

@@ -3,6 +3,7 @@
 mod habits;
 mod refusal;
 mod request;
+mod schemas;
 mod stream;
 
 use std::{
@@ -23,7 +24,7 @@ use serde::Deserialize;
 use tokio::time::{Instant, timeout};
 
 use self::{habits::Feature, refusal::Refusal};
-use super::{Completion, ErrorKind, Loss, Meter, Model, ModelError, Request};
+use super::{Ability, Completion, Definition, ErrorKind, Loss, Meter, Model, ModelError, Request};
 use crate::{
     settings::{Endpoint, Settings},
     time::{HOUR, MINUTE, SECOND},
@@ -39,12 +40,20 @@ pub struct OpenAi {
     client: OnceLock<Result<Client<OpenAIConfig>, String>>,
     /// What each model has refused, and when. It is offered again after an hour.
     refused: Mutex<BTreeMap<(String, Feature), Instant>>,
+    /// The same for single tools, by the model's name and the tool's.
+    refused_tools: Mutex<BTreeMap<(String, String), Instant>>,
 }
 
 impl OpenAi {
     pub fn new(endpoint: Endpoint, settings: &Settings) -> Self {
         let longest_answer = settings.limits.answer_characters;
-        Self { endpoint, longest_answer, client: OnceLock::new(), refused: Mutex::default() }
+        Self {
+            endpoint,
+            longest_answer,
+            client: OnceLock::new(),
+            refused: Mutex::default(),
+            refused_tools: Mutex::default(),
+        }
     }
 
     pub async fn transcribe(&self, file_name: &str, audio: Vec<u8>) -> Result<String, ModelError> {
@@ -132,6 +141,19 @@ impl OpenAi {
         learned.chain(known.map(|(_, feature)| feature)).collect()
     }
 
+    /// The request's tools that this model takes, and its word about tools with the others named.
+    fn accepted_tools(&self, request: &Request) -> (Vec<Definition>, String) {
+        let mut refused = self.refused_tools.lock();
+        refused.retain(|_, at| at.elapsed() < HOUR);
+        let (mut tools, mut about) = (request.tools.to_vec(), request.about_tools.to_owned());
+        for tool in tools.extract_if(.., |tool| {
+            refused.contains_key(&(request.model.into(), tool.name().into()))
+        }) {
+            about += &format!("\nThe tool {} is unavailable just now.", tool.name());
+        }
+        (tools, about)
+    }
+
     fn learn(&self, model: &str, refusals: Vec<(Feature, bool, String)>) -> Vec<Loss> {
         for (feature, ..) in refusals.iter().filter(|(_, is_lasting, _)| *is_lasting) {
             tracing::info!(
@@ -163,14 +185,17 @@ impl Model for OpenAi {
         self.list().await.unwrap_or_default().into_iter().map(|(name, _)| name).collect()
     }
 
-    /// A server that refuses an optional feature is asked again at once without it.
+    /// A server that refuses an optional feature, or one tool, is asked again at once without it.
     async fn complete(
         &self,
         request: &Request<'_>,
         meter: &Meter,
     ) -> Result<Completion, ModelError> {
         let (mut without, mut refusals) = (self.known_refusals(request.model), Vec::new());
+        let mut losses = Vec::new();
         loop {
+            let (tools, about_tools) = self.accepted_tools(request);
+            let request = &Request { tools: &tools, about_tools: &about_tools, ..*request };
             let (body, used) = request::body(request, &self.endpoint, &without);
             meter.begin_call(request.tokens());
             let reading = stream::read(self, body, meter);
@@ -183,8 +208,9 @@ impl Model for OpenAi {
                 }
                 Ok(Err(refusal)) => refusal,
                 Ok(Ok(completion)) => {
+                    losses.extend(self.learn(request.model, refusals));
                     return Ok(Completion {
-                        losses: self.learn(request.model, refusals),
+                        losses,
                         is_blind: without.contains(&Feature::Images),
                         ..completion
                     });
@@ -193,7 +219,27 @@ impl Model for OpenAi {
             if refusal.is_unbilled() {
                 meter.void_call();
             }
-            let Some((feature, is_certain)) = refusal.blames(&used) else {
+            let blamed = refusal.blames(&used);
+            if used.contains(&Feature::Tools) {
+                let search = schemas::Search { server: self, request, without: &without, meter };
+                let refused =
+                    search.refused_tools(&refusal, blamed.map(|(feature, _)| feature)).await;
+                for name in &refused {
+                    self.refused_tools
+                        .lock()
+                        .insert((request.model.into(), name.clone()), Instant::now());
+                    let words = refusal.words(&self.endpoint);
+                    losses.push(Loss {
+                        ability: Ability::Tool(name.clone()),
+                        is_lasting: true,
+                        words,
+                    });
+                }
+                if !refused.is_empty() {
+                    continue;
+                }
+            }
+            let Some((feature, is_certain)) = blamed else {
                 return Err(refusal.explain(&self.endpoint));
             };
             without.insert(feature);

@@ -62,7 +62,7 @@ impl Refusal {
         let is_unsupported = says(words, habits::UNSUPPORTED);
         let may_name = match status {
             400 | 415 | 422 => is_refused,
-            404 | 500 | 501 => is_unsupported,
+            404 | 500 | 501 => is_unsupported && !says(words, habits::BROKEN_CALL),
             _ => false,
         };
         let is_named =

@@ -36,7 +36,16 @@ pub fn body<'a>(
     };
     let has_tools = !request.tools.is_empty() && may_use(Feature::Tools);
     let mut messages: Vec<Wire> = Vec::new();
-    for message in request.messages {
+    // Servers take no picture in a tool's result, so those follow the round's results as a user turn.
+    let mut of_tools = Vec::new();
+    for (at, message) in request.messages.iter().enumerate() {
+        let mut result_text = |text: &str, images: &[Image]| {
+            if !images.is_empty() && without.contains(&Feature::Images) {
+                return format!("{text}\n[You cannot see its pictures]");
+            }
+            of_tools.extend_from_slice(images);
+            text.to_owned()
+        };
         let wire = match message {
             Message::System(text) => {
                 let role = if may_use(Feature::SystemRole) { "system" } else { "user" };
@@ -56,21 +65,25 @@ pub fn body<'a>(
             Message::Assistant { text, calls } if calls.is_empty() || may_use(Feature::Tools) => {
                 Wire { calls, ..Wire::new("assistant", text) }
             }
-            Message::Tool { call_id, text } if may_use(Feature::Tools) => {
-                Wire { call_id: Some(call_id), ..Wire::new("tool", text) }
+            Message::Tool { call_id, text, images } if may_use(Feature::Tools) => {
+                Wire { call_id: Some(call_id), ..Wire::new("tool", &result_text(text, images)) }
             }
             Message::Assistant { .. } => continue,
-            Message::Tool { text, .. } => Wire::new("user", &format!("[A tool returned:]\n{text}")),
-        };
-        match messages.last_mut() {
-            // Many chat templates refuse two user turns in a row.
-            Some(last) if last.role == "user" && wire.role == "user" => {
-                last.text = format!("{}\n\n{}", last.text, wire.text);
-                last.images.extend(wire.images);
+            Message::Tool { text, images, .. } => {
+                Wire::new("user", &format!("[A tool returned:]\n{}", result_text(text, images)))
             }
-            _ => messages.push(wire),
+        };
+        push(&mut messages, wire);
+        let ends_round = !matches!(request.messages.get(at + 1), Some(Message::Tool { .. }));
+        if ends_round && !of_tools.is_empty() && may_use(Feature::Images) {
+            let caption = Wire::new(
+                "user",
+                "[The pictures in the tools' results. The person has not seen them]",
+            );
+            push(&mut messages, Wire { images: std::mem::take(&mut of_tools), ..caption });
         }
     }
+
     let mut body = json!({ "model": request.model, "stream": true });
     body["messages"] = messages.into_iter().map(Wire::into_json).collect();
     if may_use(Feature::StreamOptions) {
@@ -92,6 +105,17 @@ pub fn body<'a>(
         body[key] = value.clone();
     }
     (Body { fields: body, tools: has_tools.then_some(request.tools) }, used)
+}
+
+/// Joins two user turns in a row, which many chat templates refuse.
+fn push<'a>(messages: &mut Vec<Wire<'a>>, next: Wire<'a>) {
+    match messages.last_mut() {
+        Some(last) if last.role == "user" && next.role == "user" => {
+            last.text = format!("{}\n\n{}", last.text, next.text);
+            last.images.extend(next.images);
+        }
+        _ => messages.push(next),
+    }
 }
 
 struct Wire<'a> {

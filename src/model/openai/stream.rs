@@ -1,6 +1,8 @@
 //! Reads a streamed answer. The types are lenient, because compatible servers differ in all but
 //! these few fields.
 
+use std::collections::BTreeMap;
+
 use futures_util::StreamExt;
 use serde::Deserialize;
 use serde_json::Value;
@@ -61,7 +63,8 @@ struct Answer {
     finish_reason: Option<String>,
     usage: Option<(u32, u32)>,
     cached_tokens: u32,
-    reasoning_content: Option<String>,
+    /// The reasoning's text, under the field that the server wrote it in and wants it back in.
+    reasoning: BTreeMap<&'static str, String>,
     reasoning_details: Vec<Value>,
     /// Of text and tool calls, in bytes.
     size: usize,
@@ -77,6 +80,9 @@ pub(super) async fn read(
     let silent = || fault(ErrorKind::Outage, "the model sent nothing within first_token_timeout");
     let too_long = || fault(ErrorKind::TooLong, "the answer passed limits.answer_characters");
 
+    let broken_call = || {
+        fault(ErrorKind::BadAnswer, "the model wrote a tool call that the server could not read")
+    };
     let chat = server.client().map_err(Refusal::Other)?.chat();
     let opening = timeout(endpoint.first_token_timeout, chat.create_stream_byot::<_, Chunk>(body));
     let mut chunks = opening.await.map_err(|_| silent())??;
@@ -121,9 +127,15 @@ pub(super) async fn read(
         Err(ErrorKind::Refused) => {
             return Err(fault(ErrorKind::Refused, "the provider's filter stopped the answer"));
         }
+        Err(ErrorKind::BadAnswer) => return Err(broken_call()),
         Err(kind) => return Err(fault(kind, "the server broke the answer off")),
     };
-    Ok(Completion { text, calls: answer.into_calls(written), ending, ..Completion::default() })
+    let promised_calls = answer.finish_reason.as_deref() == Some("tool_calls");
+    let calls = answer.into_calls(written);
+    if promised_calls && calls.is_empty() {
+        return Err(broken_call());
+    }
+    Ok(Completion { text, calls, ending, ..Completion::default() })
 }
 
 impl Answer {
@@ -135,7 +147,7 @@ impl Answer {
         if let Some(ToolCall { reasoning, .. }) = calls.first_mut() {
             let details = Some(self.reasoning_details).filter(|details| !details.is_empty());
             reasoning.extend(
-                self.reasoning_content.map(|text| ("reasoning_content".into(), text.into())),
+                self.reasoning.into_iter().map(|(field, text)| (field.into(), text.into())),
             );
             reasoning.extend(details.map(|details| ("reasoning_details".into(), details.into())));
         }
@@ -187,9 +199,14 @@ impl Answer {
             self.finish_reason.get_or_insert("stop".into());
         }
         let Some(delta) = choice.delta.or(choice.message) else { return };
-        if let Some(Value::String(more)) = &delta.reasoning_content {
+        let thoughts =
+            [("reasoning_content", &delta.reasoning_content), ("reasoning", &delta.reasoning)];
+        if let Some((field, more)) =
+            thoughts.iter().find_map(|(field, more)| Some((field, more.as_ref()?.as_str()?)))
+        {
             self.size += more.len();
-            self.reasoning_content.get_or_insert_default().push_str(more);
+            self.reasoning.entry(field).or_default().push_str(more);
+            meter.count(more);
         }
         for detail in delta.reasoning_details.iter().filter_map(Value::as_array).flatten() {
             self.absorb_detail(detail);
@@ -203,14 +220,7 @@ impl Answer {
         } + &delta.refusal.unwrap_or_default();
         self.size += text.len();
         meter.add_text(&text);
-        meter.count(
-            delta
-                .reasoning_content
-                .or(delta.reasoning)
-                .unwrap_or_default()
-                .as_str()
-                .unwrap_or_default(),
-        );
+
         for call in delta.tool_calls.into_iter().flatten() {
             self.absorb_call(call, meter);
         }

@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::Fault;
+use crate::model::{reasoning, written_calls};
 
-/// With neither, it is silence.
+/// With neither, it is silence, which only a 204 means.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Said {
     pub text: String,
@@ -14,7 +15,7 @@ pub struct Said {
 
 impl Said {
     fn text(text: &str) -> Self {
-        Self { text: text.trim().into(), hand_off: None }
+        Self { text: reasoning::strip_throughout(text), hand_off: None }
     }
 }
 
@@ -27,16 +28,25 @@ const NOT_WAITING: [&str; 2] = ["Workflow was started", "Workflow got started."]
 /// `is_json` is what its label says. Anything else may still be JSON in one of our forms.
 pub fn read(body: &str, is_json: bool) -> Result<Said, Fault> {
     let body = body.trim();
-    let is_json = is_json || body.starts_with(r#"{"type":"begin""#);
-    let values: Result<Vec<Value>, _> =
-        serde_json::Deserializer::from_str(body).into_iter().collect();
+    let is_json = is_json
+        || [r#"{"type":"begin""#, r#"{"type":"keepalive""#]
+            .iter()
+            .any(|start| body.starts_with(start));
+    let values = serde_json::Deserializer::from_str(body).into_iter::<Value>();
+    // n8n writes a keepalive every 30 s of a streaming workflow.
+    let values: Result<Vec<_>, _> = values
+        .filter(|value| !value.as_ref().is_ok_and(|value| value["type"] == "keepalive"))
+        .collect();
     let said = match values.as_deref() {
         Ok(events @ [first, ..])
             if first["type"] == "begin" || first["type"] == "item" || first["type"] == "error" =>
         {
             stream(events)?
         }
-        Ok([value]) if is_json || is_in_our_form(value) => of_json(value)?,
+        Ok([]) => Said::default(),
+        Ok([value]) if is_json || is_in_our_form(value) || ["null", "{}", "[]"].contains(&body) => {
+            of_json(value)?
+        }
         Err(_) | Ok([_, _, ..]) if is_json && body.starts_with(['{', '[']) => {
             return Err(Fault::Broken("its JSON is cut off or malformed".into()));
         }
@@ -50,6 +60,13 @@ pub fn read(body: &str, is_json: bool) -> Result<Said, Fault> {
     match said {
         said if NOT_WAITING.contains(&said.text.as_str()) => Err(not_waiting()),
         _ if is_a_page(body) => Err(Fault::Unusable("it is a web page; check agent.url".into())),
+        said if said == Said::default() => Err(Fault::Broken(
+            "its answer is empty, as when a workflow has failed; to stay silent it must answer 204"
+                .into(),
+        )),
+        said if !written_calls::split(&said.text).1.is_empty() => Err(Fault::Broken(
+            "its answer holds a tool call that its model wrote and nothing ran".into(),
+        )),
         said => Ok(said),
     }
 }
@@ -75,7 +92,7 @@ fn of_json(value: &Value) -> Result<Said, Fault> {
     let texts = || ["output", "text"].into_iter().filter_map(|key| fields.get(key));
     let hand_off = match &value["hand_off"] {
         Value::String(reason) if !reason.is_empty() || texts().next().is_none() => {
-            Some(reason.clone())
+            Some(reasoning::strip_throughout(reason))
         }
         Value::Bool(true) => Some(String::new()),
         _ => None,
@@ -156,9 +173,13 @@ mod tests {
             (r#"{"output": "", "text": "Hello"}"#, true, "Hello"),
             (r#"[{"output": "One"}, {"text": "Two"}]"#, true, "One\n\nTwo"),
             (&stream(r#"{"type":"end"}"#), true, "Hello"),
-            ("", true, ""),
-            ("[]", true, ""),
-            (r#"{"output": null}"#, true, ""),
+            (
+                &format!("{0}\n{1}\n{0}", r#"{"type":"keepalive"}"#, stream(r#"{"type":"end"}"#)),
+                false,
+                "Hello",
+            ),
+            ("<think>Say no.</think>Wait. <think>Still no.</think>No.", false, "Wait. No."),
+            ("Strip `<think>a</think>`.", false, "Strip `<think>a</think>`."),
         ] {
             assert_eq!(read(body, is_json), Ok(Said::text(text)), "{body}");
         }
@@ -176,6 +197,12 @@ mod tests {
             (r#"{"message":"Workflow was started"}"#, true, "Webhook node"),
             (r#"{"message":"Workflow was started"}"#, false, "Webhook node"),
             ("Workflow was started", false, "Webhook node"),
+            ("", true, "204"),
+            ("null", false, "204"),
+            ("{}", true, "204"),
+            ("[{}]", true, "204"),
+            (r#"{"output": "<think>Hm"}"#, true, "204"),
+            ("One moment. <tool_call>{}</tool_call>", false, "tool call"),
             (r#"{"reply": "Hello"}"#, true, "no `output`"),
             (&format!("[{}0]", "0,".repeat(MOST_ENTRIES)), true, "over 1000 entries"),
             (r#"{"output": "Hel"#, true, "cut off"),

@@ -1,10 +1,11 @@
-//! One POST to the agent. It is never retried here, and follows no redirect.
+//! One request to the agent. It is never retried here, and follows no redirect.
 
 use async_trait::async_trait;
-use reqwest012::{Client, header};
+use reqwest012::{Client, Method, RequestBuilder, StatusCode, header};
+use serde_json::json;
 use tokio::task::spawn_blocking;
 
-use super::{Request, Said, answer};
+use super::{Forget, Request, Said, answer};
 use crate::{
     net::{self, DownloadError},
     settings,
@@ -16,6 +17,9 @@ const LARGEST_ANSWER: usize = 4 << 20;
 pub trait Agent: Send + Sync {
     /// Also returns the tokens that the agent reports. Dropping the future hangs up.
     async fn call(&self, request: &Request) -> Result<(Said, u32), Fault>;
+
+    /// Asks it to erase a person. `Ok` means that it has.
+    async fn forget(&self, request: &Forget) -> Result<(), Fault>;
 }
 
 /// No variant holds the agent's address, its token or anybody's text.
@@ -47,20 +51,21 @@ impl Http {
         Ok(Self { settings: settings.clone(), client })
     }
 
-    async fn post(&self, request: &Request) -> Result<(Said, u32), Fault> {
+    fn request(&self, method: Method) -> RequestBuilder {
         // On a connection that the agent was just closing, nobody could tell whether it had arrived.
-        let mut post =
-            self.client.post(self.settings.url.0.clone()).header(header::CONNECTION, "close");
-        if let Some(token) = &self.settings.token {
-            post = post.bearer_auth(token.expose());
-        }
-        let response =
-            post.header("idempotency-key", &request.turn.0).json(request).send().await.map_err(
-                |error| match error.is_connect() {
-                    true => Fault::Unreachable(net::root_cause(&error)),
-                    false => Fault::Broken(net::root_cause(&error)),
-                },
-            )?;
+        let request = self
+            .client
+            .request(method, self.settings.url.0.clone())
+            .header(header::CONNECTION, "close");
+        self.settings
+            .token
+            .iter()
+            .fold(request, |request, token| request.bearer_auth(token.expose()))
+    }
+
+    async fn post(&self, request: &Request) -> Result<(Said, u32), Fault> {
+        let post = self.request(Method::POST).header("idempotency-key", &request.turn.0);
+        let response = post.json(request).send().await.map_err(of_failed_request)?;
         match response.status().as_u16() {
             200..=299 => {}
             status @ 300..=399 => {
@@ -85,6 +90,9 @@ impl Http {
             header("content-type").contains("json"),
             header("lullbot-tokens").trim().parse().unwrap_or(0),
         );
+        if response.status() == StatusCode::NO_CONTENT {
+            return Ok((Said::default(), tokens));
+        }
         if header("content-type").contains("event-stream") {
             return Err(Fault::Unusable(
                 "it is server-sent events; answer with the whole text".into(),
@@ -113,5 +121,25 @@ impl Agent for Http {
     async fn call(&self, request: &Request) -> Result<(Said, u32), Fault> {
         let late = |_| Fault::Broken("no answer came within agent.timeout".into());
         tokio::time::timeout(self.settings.timeout, self.post(request)).await.map_err(late)?
+    }
+
+    /// It is a DELETE, so that an agent which knows only questions cannot take it for one.
+    async fn forget(&self, request: &Forget) -> Result<(), Fault> {
+        let delete = self
+            .request(Method::DELETE)
+            .json(&json!({ "forget": request }))
+            .timeout(self.settings.timeout);
+        match delete.send().await.map_err(of_failed_request)?.status().as_u16() {
+            200..=299 => Ok(()),
+            status @ (300..=499 | 501) => Err(Fault::TurnedAway(status.to_string())),
+            status => Err(Fault::Broken(format!("it answered {status}"))),
+        }
+    }
+}
+
+fn of_failed_request(error: reqwest012::Error) -> Fault {
+    match error.is_connect() {
+        true => Fault::Unreachable(net::root_cause(&error)),
+        false => Fault::Broken(net::root_cause(&error)),
     }
 }

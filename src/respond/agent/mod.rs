@@ -5,6 +5,7 @@
 
 pub mod answer;
 pub mod client;
+mod forgetting;
 mod request;
 
 use std::{convert::Infallible, sync::Arc};
@@ -14,6 +15,7 @@ use async_trait::async_trait;
 pub use self::{
     answer::Said,
     client::{Agent, Fault},
+    forgetting::Forget,
     request::Request,
 };
 use crate::{
@@ -25,12 +27,8 @@ use crate::{
     phrases::Phrase,
     records::agent::{self as calls, Call, Verdict},
     secret, settings,
-    turn::effect::commit,
-    turn::{ATTEMPTS, Answer, Ask, Blame, Failure, Question, Responder, Setback},
+    turn::{ATTEMPTS, Answer, Ask, Blame, Failure, Question, Responder, Setback, effect::commit},
 };
-
-/// What the ledger and `[prices]` call it.
-const NAME: &str = "agent";
 
 pub struct AgentResponder {
     pub store: BotStore,
@@ -55,7 +53,7 @@ impl Responder for AgentResponder {
         let request = Request::of(&self.store, ask, turn.clone(), &earlier)
             .await
             .map_err(|_| Setback::Ended)?;
-        ask.begin(NAME, 0).await?;
+        ask.begin(settings::Agent::NAME, 0).await?;
         if self.settings.interruptible {
             let turn = turn.clone();
             ask.write(move |tx, attempt| commit::record_call(tx, attempt, &turn)).await?;
@@ -72,6 +70,13 @@ impl Responder for AgentResponder {
             Ok((said, tokens)) => {
                 ask.meter().add(Usage { completion_tokens: tokens.into(), ..Usage::default() });
                 ask.drop_if_refused(&turn).await?;
+                if !request.dropped.is_empty() {
+                    let reported = request.dropped;
+                    ask.write(move |tx, _| {
+                        reported.iter().try_for_each(|turn| calls::mark_reported(tx, turn))
+                    })
+                    .await?;
+                }
                 self.answer(ask, said)
             }
             Err(Fault::Unreachable(cause)) => {
@@ -83,6 +88,8 @@ impl Responder for AgentResponder {
                 Err(Setback::Outage { has_other: false })
             }
             Err(fault) => {
+                // An agent whose commit was refused has done nothing, whatever it answers.
+                ask.drop_if_refused(&turn).await?;
                 if matches!(fault, Fault::TurnedAway(_))
                     && !self.settings.interruptible
                     && repeated.is_none()
@@ -95,7 +102,7 @@ impl Responder for AgentResponder {
     }
 
     async fn chores(&self) -> Infallible {
-        std::future::pending().await
+        forgetting::run(&self.store, &*self.agent).await
     }
 }
 

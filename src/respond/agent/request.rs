@@ -9,12 +9,12 @@ use crate::{
     media::image::LARGEST_IMAGE,
     platform::MediaKind,
     records::{
+        agent as calls,
         agent::Call,
         conversations,
         history::{self, Role},
         media::{self, State},
     },
-    secret::digest,
     store::{Result, Tx},
     time::Time,
     tokens,
@@ -35,7 +35,7 @@ pub struct Request {
     conversation: String,
     messages: Vec<Message>,
     history: Vec<Entry>,
-    dropped: Vec<TurnKey>,
+    pub dropped: Vec<TurnKey>,
     /// This call is a repeat of one that has committed.
     committed: bool,
     test: bool,
@@ -87,14 +87,20 @@ impl Request {
         store: &BotStore,
         ask: &Ask<'_>,
         turn: TurnKey,
-        dropped: &[Call],
+        unanswered: &[Call],
     ) -> Result<Self> {
         let (conversation, limit) = (&ask.conversation, store.bot.settings.prompt_limit());
         let (id, history_id) = (conversation.id, conversation.history);
         let read = store.read(move |tx, _| {
-            Ok((past(tx, history_id, limit)?, conversations::label_and_name(tx, id)?.0))
+            Ok((
+                past(tx, history_id, limit)?,
+                conversations::label_and_name(tx, id)?.0,
+                calls::unreported(tx, history_id)?,
+            ))
         });
-        let ((session, history), label) = read.await?;
+        let ((session, history), label, mut dropped) = read.await?;
+        dropped.retain(|other| *other != turn && unanswered.iter().all(|call| call.turn != *other));
+        dropped.extend(unanswered.iter().map(|call| call.turn.clone()));
         let (mut messages, mut bytes_left) = (Vec::new(), MOST_IMAGE_BYTES);
         for turn::Message { stored, files } in &ask.messages {
             let (text, context) = (stored.text.clone(), stored.context.clone());
@@ -131,7 +137,7 @@ impl Request {
             conversation: label,
             messages,
             history,
-            dropped: dropped.iter().map(|call| call.turn.clone()).collect(),
+            dropped,
             committed: ask.messages.iter().any(|message| message.stored.is_acted_on),
             test: false,
         })
@@ -207,6 +213,6 @@ fn past(tx: &Tx, id: HistoryId, limit: i64) -> Result<(String, Vec<Entry>)> {
         }
     }
     entries.reverse();
-    let session = digest(&format!("{id} {} {}", history.began_at, history.erasures));
+    let session = history.sessions().next_back().unwrap_or_default();
     Ok((session, entries))
 }

@@ -4,18 +4,20 @@ use super::{
     ModelResponder,
     models::Candidate,
     prompt::{MOST_IMAGES, Prompt, PromptParts},
-    tools::Toolbox,
+    silence,
+    tools::{Toolbox, notes},
 };
 use crate::{
     bot::BotStore,
     ids::MediaId,
     media::image::LARGEST_IMAGE,
-    model::{Completion, Ending, ErrorKind, Image, Message, ModelError, Request},
+    model::{Completion, Ending, ErrorKind, Image, Message, ModelError, Request, written_calls},
     records::media,
     turn::{Answer, Ask, Setback},
 };
 
 const TOOL_ROUNDS: usize = 8;
+const LAST_ROUND: &str = "\n[That was your last use of tools. Answer with what you have, and say what you could not find out]";
 const SHRINKS: usize = 4;
 
 pub struct Finished {
@@ -71,16 +73,24 @@ async fn converse(
 ) -> Outcome {
     let client = &responder.models.server(model.rank).model;
     let (mut said, mut round) = (Vec::<String>::new(), 0);
+    // After a call that looks something up or acts, the words before it are no answer by themselves.
+    let mut awaits_result = false;
     loop {
         let tools = if round < TOOL_ROUNDS { toolbox.definitions.as_slice() } else { &[] };
         let about_tools = &prompt.about_tools;
         let request =
             Request { tools, about_tools, ..Request::plain(&model.name, &prompt.messages) };
-        let completion = match client.complete(&request, ask.meter()).await {
+        let mut completion = match client.complete(&request, ask.meter()).await {
             Ok(completion) => completion,
             Err(error) => return Ok(Err(error)),
         };
         responder.report_losses(model, &completion.losses).await;
+        if let Some(call) = written_calls::bare(&completion.text, &toolbox.definitions) {
+            completion.text.clear();
+            if completion.calls.is_empty() {
+                completion.calls.push(call);
+            }
+        }
         let text = completion.text.trim();
         if !text.is_empty() {
             said.retain(|earlier| !text.contains(earlier.trim()));
@@ -90,18 +100,35 @@ async fn converse(
             if said.is_empty() && !(ask.may_stay_silent() && completion.ending == Ending::Whole) {
                 return Ok(Err(emptiness(completion.ending)));
             }
-            let completion = Completion { text: said.join("\n\n"), ..completion };
+            let is_unfinished = round == TOOL_ROUNDS
+                || !completion.calls.is_empty()
+                || (text.is_empty() && awaits_result);
+            let ending = match completion.ending {
+                Ending::Whole if is_unfinished => Ending::Unfinished,
+                ending => ending,
+            };
+            let is_unoffered_silence = ask.conversation.address.is_group
+                && !ask.may_stay_silent()
+                && silence::is_misplaced(text, &prompt.question);
+            if is_unoffered_silence {
+                return Ok(Err(emptiness(Ending::Whole)));
+            }
+            let completion = Completion { text: said.join("\n\n"), ending, ..completion };
             return Ok(Ok(Finished { completion, prompt, of_tools: toolbox.answer }));
         }
-        let results = toolbox.serve(&completion.calls, prompt.limit / 2).await?;
+        awaits_result = completion.calls.iter().any(|call| !notes::only_saves(call));
+        let mut results = toolbox.serve(&completion.calls, prompt.limit / 2).await?;
         if toolbox.answer.hand_off.is_some() {
             let completion = Completion { text: said.join("\n\n"), ..completion };
             return Ok(Ok(Finished { completion, prompt, of_tools: toolbox.answer }));
         }
         prompt.messages.push(Message::Assistant { text: completion.text, calls: completion.calls });
+        round += 1;
+        if let (TOOL_ROUNDS, Some(Message::Tool { text, .. })) = (round, results.last_mut()) {
+            *text += LAST_ROUND;
+        }
         prompt.messages.extend(results);
         prompt.trim();
-        round += 1;
     }
 }
 

@@ -172,6 +172,7 @@ impl ModelResponder {
             (prompt.is_cut, Phrase::BacklogCut),
             (completion.ending == Ending::AtLimit, Phrase::AnswerCut),
             (completion.ending == Ending::Doubtful, Phrase::AnswerDoubtful),
+            (completion.ending == Ending::Unfinished, Phrase::AnswerUnfinished),
         ] {
             remarks.extend(applies.then(|| phrase.into()));
         }

@@ -5,7 +5,7 @@ use super::{
     tools::notes::TOOLS,
 };
 use crate::{
-    model::{Loss, Message, Meter, Model, ModelError, Request},
+    model::{Definition, Loss, Message, Meter, Model, ModelError, Request},
     settings::Settings,
 };
 
@@ -13,6 +13,7 @@ pub async fn run(
     model: &dyn Model,
     name: &str,
     settings: &Settings,
+    of_servers: &[Definition],
 ) -> Result<Vec<Loss>, ModelError> {
     let mut png = std::io::Cursor::new(Vec::new());
     let picture = image::RgbImage::from_pixel(64, 64, [200, 30, 30].into());
@@ -25,13 +26,14 @@ pub async fn run(
         )),
         Message::User { text: "Reply with the one word OK.".into(), images, aside: String::new() },
     ];
+    let tools = [TOOLS.as_slice(), of_servers].concat();
     let mut request = Request::plain(name, &messages);
-    // The notes' tools stand for all that a turn may offer.
+    // The notes' tools stand for all of the bot's own.
     let has_others = !settings.tools.is_empty()
         || settings.handoff.to.is_some()
         || settings.knowledge.folder.is_some();
     if settings.notes.enabled || has_others {
-        (request.tools, request.about_tools) = (TOOLS.as_slice(), ABOUT_NOTES);
+        (request.tools, request.about_tools) = (&tools, ABOUT_NOTES);
     }
     let completion = model.complete(&request, &Meter::default()).await?;
     match completion.text.is_empty() && completion.calls.is_empty() {

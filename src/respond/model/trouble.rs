@@ -27,6 +27,7 @@ impl ModelResponder {
                 Ability::Images => Alert::NoImages,
                 Ability::Tools => Alert::NoTools,
                 Ability::Reasoning => Alert::NoReasoning,
+                Ability::Tool(_) => Alert::ToolSchema,
             };
             let span = if *is_lasting { "for an hour" } else { "for one request" };
             tracing::warn!(

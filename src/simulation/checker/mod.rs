@@ -43,6 +43,7 @@ pub fn check(world: &World, features: Features) -> Vec<String> {
         Story::faithful,
         Story::history_is_what_was_seen,
         Story::progress_follows_its_question,
+        Story::agent_learns_what_was_dropped,
         Story::chats_stay_private,
         Story::results_stay_private,
         Story::acts_once,

@@ -7,8 +7,8 @@ use super::{
 use crate::{
     platform::Incoming,
     simulation::{
-        features::OPERATOR,
-        world::{Happening, holds},
+        features::{OPERATOR, Responder},
+        world::{Choice, Generation, Happening, holds},
     },
 };
 
@@ -64,6 +64,53 @@ impl Story<'_> {
             }
         }
         Ok(())
+    }
+
+    /// By a person's next call in the session, each unseen answer of theirs has been listed as dropped.
+    /// No answer that the history still holds is listed.
+    pub fn agent_learns_what_was_dropped(&self) -> Verdict {
+        let calls: Vec<_> = self.generations().filter(|(_, call)| call.is_by_agent).collect();
+        let is_interruptible =
+            matches!(self.features.responder, Responder::Agent { is_interruptible: true, .. });
+        for (at, (number, call)) in calls.iter().enumerate() {
+            let (name, later) = (format!("g{number}"), &calls[at + 1..]);
+            let lists_it = |other: &Generation| other.dropped.contains(&call.turn);
+            let is_next = |other: &Generation| {
+                other.session == call.session && self.person_of(other) == self.person_of(call)
+            };
+            let is_unseen = is_interruptible
+                && matches!(call.choice, None | Some(Choice::Answer))
+                && !self.may_have_been_seen(|text| holds(text, &name))
+                && !self
+                    .state
+                    .commits
+                    .iter()
+                    .any(|own| own.generation == *number && own.is_granted);
+            if let Some(next) =
+                later.iter().position(|(_, other)| is_next(other)).filter(|_| is_unseen)
+            {
+                require!(
+                    later[..=next]
+                        .iter()
+                        .any(|(_, other)| lists_it(other) || other.turn == call.turn),
+                    "faithful: the agent was not told that {name} was dropped"
+                );
+            }
+            let is_resent = self.commands(self.person_of(call), "/resend").next().is_some();
+            require!(
+                is_resent
+                    || !later.iter().any(|(_, other)| lists_it(other)
+                        && holds(&other.past, &name)
+                        && !self.has_deletion_in(call)),
+                "faithful: {name} is in the history, and listed as dropped"
+            );
+        }
+        Ok(())
+    }
+
+    fn has_deletion_in(&self, generation: &Generation) -> bool {
+        self.messages()
+            .any(|(_, message)| asks(generation, mark(message)) && self.is_deleted(message))
     }
 
     /// What is said in private reaches only that chat and the operators. An owner's reaches the

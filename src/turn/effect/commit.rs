@@ -92,7 +92,7 @@ impl Ask<'_> {
                 }
                 Some(Verdict::Refused) => Err(self.drop_refused().await),
                 Some(Verdict::Granted) => std::future::pending().await,
-                None => Ok(drop(timeout(LOOK_AGAIN, changed).await)),
+                None => timeout(LOOK_AGAIN, changed).await.or(Ok(())),
             };
             if let Err(setback) = decided {
                 return setback;

@@ -83,7 +83,9 @@ fn interrupt(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
     }
     match (replies::get(tx, id)?, leases::get(tx, id)?.generation) {
         // This takeover is the hand-off that the reply may have called for.
-        (Some(reply), _) => drop(cut::end_reply(tx, bot, id, &Reply { hand_off: None, ..reply })?),
+        (Some(reply), _) => {
+            cut::end_reply(tx, bot, id, &Reply { hand_off: None, ..reply })?;
+        }
         (None, Some(generation)) => cut::drop_generation(tx, bot, id, generation)?,
         (None, None) => {}
     }

@@ -8,8 +8,9 @@ use tokio::time::{Instant, timeout};
 
 use super::Tools;
 use crate::{
-    mcp::{Called, Server, State, Tool},
-    model::{Definition, ToolCall},
+    mcp::{Called, Output, Server, State, Tool},
+    media::image,
+    model::{Definition, Image, ToolCall},
     records::journal::{self, Kind},
     tokens,
     turn::{
@@ -28,6 +29,8 @@ pub struct McpTools<'a> {
     /// What the model is told of tools that it would otherwise have.
     missing: Vec<String>,
     trail: Trail,
+    /// Those of the last call's result.
+    images: Vec<Image>,
 }
 
 struct Offered {
@@ -41,60 +44,16 @@ struct Offered {
 
 impl<'a> McpTools<'a> {
     /// Offers what this person may use, as far as the definitions fit in `most_tokens`.
-    pub fn new(servers: &[Arc<dyn Server>], ask: &'a Ask<'a>, mut most_tokens: i64) -> Self {
+    pub fn new(servers: &[Arc<dyn Server>], ask: &'a Ask<'a>, most_tokens: i64) -> Self {
         let may_use_all = ask.is_owner && !ask.conversation.address.is_group;
-        let (mut offered, mut missing) = (Vec::<Offered>::new(), Vec::new());
-        for server in
-            servers.iter().filter(|server| may_use_all || !server.settings().everyone.is_empty())
-        {
-            let State::Up(tools) = server.state() else {
-                missing.push(format!(
-                    "The tool server \"{}\" is down, so its tools are unavailable just now.",
-                    server.name()
-                ));
-                continue;
-            };
-            let mut left_out = 0;
-            for tool in
-                tools.iter().filter(|tool| may_use_all || tool.is_for_everyone(server.settings()))
-            {
-                let name = name_for_model(server.name(), &tool.name, |name| {
-                    offered.iter().any(|other| other.name == name)
-                });
-                let definition = define(&name, tool);
-                let size = Definition::tokens(std::slice::from_ref(&definition));
-                if size > most_tokens {
-                    left_out += 1;
-                    continue;
-                }
-                most_tokens -= size;
-                let (own_name, is_read_only) =
-                    (tool.name.clone(), tool.is_read_only(server.settings()));
-                offered.push(Offered {
-                    name,
-                    definition,
-                    server: server.clone(),
-                    own_name,
-                    is_read_only,
-                });
-            }
-            if left_out > 0 {
-                tracing::warn!(
-                    "{left_out} tools of tools.{} do not fit in half of the prompt; raise model.context_tokens",
-                    server.name()
-                );
-                missing.push(format!(
-                    "{left_out} tools of \"{}\" are left out, for lack of room.",
-                    server.name()
-                ));
-            }
-        }
-        Self { ask, offered, missing, trail: Trail::default() }
+        let (offered, missing) = offer(servers, may_use_all, most_tokens);
+        Self { ask, offered, missing, trail: Trail::default(), images: Vec::new() }
     }
 
     async fn run(
         ask: &Ask<'_>,
         trail: &mut Trail,
+        images: &mut Vec<Image>,
         tool: &Offered,
         arguments: Map<String, Value>,
         limit: i64,
@@ -105,7 +64,16 @@ impl<'a> McpTools<'a> {
         let cut = |text: String| tokens::ends(&text, limit.min(MOST_RESULT_TOKENS)).into_owned();
         let call = async {
             match tool.server.call(&tool.own_name, arguments, meta).await {
-                Called::Done(text) => (Outcome::Done, cut(text)),
+                Called::Done(Output { text, pictures }) => {
+                    let mut text = cut(text);
+                    for picture in pictures {
+                        match image::prepare(picture).await {
+                            Ok(Ok(scaled)) => images.push(scaled.into()),
+                            _ => text += "\n[One of its pictures could not be opened]",
+                        }
+                    }
+                    (Outcome::Done, text)
+                }
                 Called::Failed(text) => (Outcome::Failed, cut(text)),
                 Called::Unsent(cause) => (Outcome::Unsent, cause),
                 Called::Unknown(cause) => (Outcome::InDoubt, cause),
@@ -139,6 +107,10 @@ impl Tools for McpTools<'_> {
         self.offered.iter().map(|tool| tool.definition.clone()).collect()
     }
 
+    fn take_images(&mut self) -> Vec<Image> {
+        std::mem::take(&mut self.images)
+    }
+
     fn remarks(&self) -> Vec<String> {
         self.missing.clone()
     }
@@ -155,7 +127,14 @@ impl Tools for McpTools<'_> {
         match (self.offered.iter().find(|tool| tool.name == call.name), arguments) {
             (Some(tool), Ok(Value::Object(arguments))) => {
                 self.ask
-                    .without_slot(Self::run(self.ask, &mut self.trail, tool, arguments, limit))
+                    .without_slot(Self::run(
+                        self.ask,
+                        &mut self.trail,
+                        &mut self.images,
+                        tool,
+                        arguments,
+                        limit,
+                    ))
                     .await
             }
             _ => Ok("Error, and not run: the arguments are not a JSON object.".into()),
@@ -163,13 +142,91 @@ impl Tools for McpTools<'_> {
     }
 }
 
-/// Some model servers refuse `$schema`, and an object without `properties`.
+/// Also returns what the model is told of tools that are down or do not fit.
+fn offer(
+    servers: &[Arc<dyn Server>],
+    may_use_all: bool,
+    mut most_tokens: i64,
+) -> (Vec<Offered>, Vec<String>) {
+    let (mut offered, mut missing) = (Vec::<Offered>::new(), Vec::new());
+    for server in
+        servers.iter().filter(|server| may_use_all || !server.settings().everyone.is_empty())
+    {
+        let State::Up(tools) = server.state() else {
+            missing.push(format!(
+                "The tool server \"{}\" is down, so its tools are unavailable just now.",
+                server.name()
+            ));
+            continue;
+        };
+        let mut left_out = 0;
+        for tool in
+            tools.iter().filter(|tool| may_use_all || tool.is_for_everyone(server.settings()))
+        {
+            let name = name_for_model(server.name(), &tool.name, |name| {
+                offered.iter().any(|other| other.name == name)
+            });
+            let definition = define(&name, tool);
+            let size = Definition::tokens(std::slice::from_ref(&definition));
+            if size > most_tokens {
+                left_out += 1;
+                continue;
+            }
+            most_tokens -= size;
+            let (own_name, is_read_only) =
+                (tool.name.clone(), tool.is_read_only(server.settings()));
+            offered.push(Offered {
+                name,
+                definition,
+                server: server.clone(),
+                own_name,
+                is_read_only,
+            });
+        }
+        if left_out > 0 {
+            tracing::warn!(
+                "{left_out} tools of tools.{} do not fit in half of the prompt; raise model.context_tokens",
+                server.name()
+            );
+            missing.push(format!(
+                "{left_out} tools of \"{}\" are left out, for lack of room.",
+                server.name()
+            ));
+        }
+    }
+    (offered, missing)
+}
+
+/// The tools that an owner would be offered, for `doctor` to try on the model.
+pub fn definitions(servers: &[Arc<dyn Server>], most_tokens: i64) -> Vec<Definition> {
+    offer(servers, true, most_tokens).0.into_iter().map(|tool| tool.definition).collect()
+}
+
+/// Some model servers refuse `$schema`, an object without `properties`, and an array without `items`.
 pub fn define(name: &str, tool: &Tool) -> Definition {
     let mut parameters = tool.parameters.as_object().cloned().unwrap_or_default();
     parameters.shift_remove("$schema");
     parameters.entry("type").or_insert("object".into());
     parameters.entry("properties").or_insert(json!({}));
-    Definition::new(name, &tool.description, parameters.into())
+    let mut parameters = parameters.into();
+    add_missing_items(&mut parameters);
+    Definition::new(name, &tool.description, parameters)
+}
+
+fn add_missing_items(schema: &mut Value) {
+    match schema {
+        Value::Array(schemas) => schemas.iter_mut().for_each(add_missing_items),
+        Value::Object(fields) => {
+            let is_array = |kind: &Value| {
+                kind == "array" || kind.as_array().is_some_and(|any| any.contains(&"array".into()))
+            };
+            if fields.get("type").is_some_and(is_array) {
+                fields.entry("items").or_insert(json!({}));
+            }
+            fields.values_mut().for_each(add_missing_items);
+        }
+        _ => {}
+    }
 }
 
 /// Ends with the tool's own name, in the characters and the length that model servers take.

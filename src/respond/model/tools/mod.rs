@@ -9,7 +9,7 @@ pub mod notes;
 use async_trait::async_trait;
 
 use crate::{
-    model::{Definition, Message, ToolCall},
+    model::{Definition, Image, Message, ToolCall},
     turn::{Answer, Setback},
 };
 
@@ -28,6 +28,11 @@ pub trait Tools {
 
     /// Returns what the model is told, in about `limit` tokens. That includes its own mistakes.
     async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, Setback>;
+
+    /// The pictures that came with the last call's result.
+    fn take_images(&mut self) -> Vec<Image> {
+        Vec::new()
+    }
 
     /// Follows each round of calls. Adds to the answer what it holds so far.
     fn end_round(&mut self, _answer: &mut Answer) {}
@@ -64,7 +69,8 @@ impl<'a> Toolbox<'a> {
                     format!("Error: there is no such tool. The tools are {}.", names.join(", "))
                 }
             };
-            results.push(Message::Tool { call_id: call.id.clone(), text });
+            let images = self.kinds.iter_mut().flat_map(|(_, tools)| tools.take_images()).collect();
+            results.push(Message::Tool { call_id: call.id.clone(), text, images });
         }
         self.kinds.iter_mut().for_each(|(_, tools)| tools.end_round(&mut self.answer));
         Ok(results)

@@ -2,10 +2,9 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
+use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::Value;
-
-use async_trait::async_trait;
 
 use super::Tools;
 use crate::{
@@ -198,6 +197,11 @@ impl<'a> NoteTools<'a> {
         self.held.insert(write.note, write.change);
         Ok("Saved.".into())
     }
+}
+
+/// Whether the call writes a note, and so has no result that the person waits for.
+pub fn only_saves(call: &ToolCall) -> bool {
+    matches!(call.name.as_str(), "write_note" | "append_note")
 }
 
 fn page(text: &str, offset: usize, limit: i64) -> String {
