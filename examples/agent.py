@@ -29,25 +29,37 @@ def commit(turn: str) -> bool:
         raise
 
 
-def answer(call: dict[str, Any]) -> str:
-    days = DAYS.findall(call["chatInput"])
-    if not days:
-        return f"Hello, {call['person']['name']}. Which day shall I book?"
-    day = days[-1].title()
-    print(f"asking to book {day}", flush=True)
-    if not commit(call["turn"]):
-        return ""
-    print(f"booked {day} for {call['person']['id']}", flush=True)  # The real booking goes here.
-    return f"Booked {day}."
-
-
 class Handler(BaseHTTPRequestHandler):
+    def answer(self, call: dict[str, Any]) -> str:
+        days = DAYS.findall(call["chatInput"])
+        if not days:
+            return f"Hello, {call['person']['name']}. Which day shall I book?"
+        day = days[-1].title()
+        print(f"asking to book {day}", flush=True)
+        if not commit(call["turn"]):
+            return "Not booked."  # Nobody sees this: the call has been dropped.
+        print(f"booked {day} for {call['person']['id']}", flush=True)  # The real booking goes here.
+        return f"Booked {day}."
+
+    def forget(self, person: str, sessions: list[str]) -> None:
+        """This agent keeps nothing, so it has nothing to erase."""
+
     def do_POST(self) -> None:
+        if call := self.read():
+            self.write({"output": self.answer(call)})
+
+    def do_DELETE(self) -> None:
+        if call := self.read():
+            self.forget(call["forget"]["person"], call["forget"]["sessions"])
+            self.write({})
+
+    def read(self) -> Any:
         if not hmac.compare_digest(self.headers.get("Authorization", "").encode(), BEARER.encode()):
-            self.send_error(401)
-            return
-        call = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        body = json.dumps({"output": answer(call)}).encode()
+            return self.send_error(401)
+        return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+
+    def write(self, answer: dict[str, str]) -> None:
+        body = json.dumps(answer).encode()
         try:
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
@@ -58,7 +70,11 @@ class Handler(BaseHTTPRequestHandler):
             pass  # lullbot hangs up on a call that has been overtaken.
 
 
-if __name__ == "__main__":
-    server = ThreadingHTTPServer(("127.0.0.1", int(os.environ.get("PORT", "8791"))), Handler)
+def serve(handler: type[Handler]) -> None:
+    server = ThreadingHTTPServer(("127.0.0.1", int(os.environ.get("PORT", "8791"))), handler)
     print(f"listening on port {server.server_port}", flush=True)
     server.serve_forever()
+
+
+if __name__ == "__main__":
+    serve(Handler)

@@ -28,7 +28,7 @@ on_both_stores! {
     a_later_message_is_in_the_history_once_it_is_seen_and_behind_its_question,
 }
 
-fn set_up(stage: &mut Stage<impl Platform>, url: &str) {
+pub fn set_up(stage: &mut Stage<impl Platform>, url: &str) {
     ["name", "api_key", "base_url"]
         .iter()
         .for_each(|key| drop(stage.unset(&format!("model.{key}"))));
@@ -37,7 +37,7 @@ fn set_up(stage: &mut Stage<impl Platform>, url: &str) {
     ));
 }
 
-async fn start(stage: &mut Stage<impl Platform>) -> (Agent, Bot, Admin) {
+pub async fn start(stage: &mut Stage<impl Platform>) -> (Agent, Bot, Admin) {
     let agent = Agent::start().await;
     set_up(stage, &agent.url);
     let (bot, admin) = stage.start_with_admin().await;
@@ -300,6 +300,8 @@ async fn an_odd_answer_reaches_nobody_and_is_not_asked_for_again() {
         Json(json!({ "reply": "under another name" })).into_response(),
         Redirect::temporary("/").into_response(),
         StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        "".into_response(),
+        Json(json!({})).into_response(),
         "x".repeat(5 << 20).into_response(),
     ];
     for (number, answer) in answers.into_iter().enumerate() {
@@ -316,7 +318,11 @@ async fn an_odd_answer_reaches_nobody_and_is_not_asked_for_again() {
             .iter()
             .all(|sent| sent.text.contains("can't tell whether"))
     );
-    assert_eq!((agent.calls(), stage.conflict_kinds().await), (5, vec!["in_doubt".into(); 5]));
+    assert_eq!((agent.calls(), stage.conflict_kinds().await), (7, vec!["in_doubt".into(); 7]));
+    let why = stage.cli("why 4").await;
+    assert!(
+        why.contains("the agent failed") && why.contains("500") && !why.contains("model error")
+    );
 }
 
 #[tokio::test]
@@ -369,30 +375,4 @@ async fn doctor_refuses_the_commit_itself_while_no_bot_runs() {
         agent.answer(0, "Nothing was booked.").await
     };
     assert!(tokio::join!(stage.cli("doctor"), workflow).0.contains("Nothing was booked."));
-}
-
-#[tokio::test]
-#[ignore = "needs Python"]
-async fn the_example_agent_books_only_what_stands() {
-    let mut stage = Stage::telegram().await;
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    set_up(&mut stage, &format!("http://127.0.0.1:{port}"));
-    stage.set("debounce.before_effects = '3s'");
-    let (_bot, admin) = stage.start_with_admin().await;
-    let mut python = tokio::process::Command::new("python3");
-    python.arg("examples/agent.py").env("NO_PROXY", "*").kill_on_drop(true);
-    python.envs([
-        ("PORT", &*port.to_string()),
-        ("LULLBOT_URL", &admin.url),
-        ("AGENT_TOKEN", TOKEN),
-    ]);
-    python.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::piped());
-    let example = Bot::watch(python);
-    example.says("listening").await;
-    stage.say("book Friday");
-    example.says("asking to book Friday").await;
-    stage.say("sorry, Saturday");
-    stage.hears("Booked Saturday").await;
-    example.says("booked Saturday").await;
-    assert!(!example.log.get().contains("booked Friday"));
 }

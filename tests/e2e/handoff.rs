@@ -344,7 +344,8 @@ async fn a_business_account_is_answered_until_its_owner_writes() {
     let mut stage = with_business_account(9).await;
     stage.set("access.open = false");
     let (_bot, telegram) = (stage.start().await, &stage.platform);
-    write_in_business_chat(telegram, 1, 1, json!({ "text": "/help" }));
+    // From a customer, this flag means only that the message was scheduled.
+    write_in_business_chat(telegram, 1, 1, json!({ "text": "/help", "is_from_offline": true }));
     write_in_business_chat(
         telegram,
         2,

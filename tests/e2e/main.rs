@@ -35,6 +35,7 @@ macro_rules! on_both_stores {
 mod admin;
 
 mod agent;
+mod agent_memory;
 mod browser;
 mod cluster;
 mod commands;
@@ -60,6 +61,7 @@ mod relays;
 mod stage;
 mod storage;
 mod telegram;
+mod tool_failures;
 mod tools;
 mod transcripts;
 mod upgrade;

@@ -107,3 +107,14 @@ async fn a_pdf_is_read_and_files_that_cannot_be_are_named() {
         assert!(reply.contains(remark), "{reply}");
     }
 }
+
+#[tokio::test]
+async fn a_voice_message_without_words_is_named_as_such() {
+    let mut stage = Stage::telegram().await;
+    stage.set("transcription.name = 'whisper-1'");
+    stage.model.state.change(|calls| calls.transcript = Some(" [BLANK_AUDIO]"));
+    let _bot = stage.start().await;
+    send_file(&stage, "voice.ogg", "audio/ogg", b"OggS");
+    stage.hears("no words").await;
+    assert_eq!(stage.model.calls(), 0);
+}

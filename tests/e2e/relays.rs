@@ -124,3 +124,23 @@ async fn a_hand_off_in_the_terminal_stays_there() {
     stage.hears("Nobody is waiting").await;
     assert_eq!(stage.transcript().await.len(), 1);
 }
+
+#[tokio::test]
+async fn an_operators_words_arrive_without_what_was_worded_for_the_model() {
+    let stage = with_operators(Stage::telegram().await);
+    let (_bot, telegram) = (stage.start().await, &stage.platform);
+    stage.say("/human");
+    let relay = telegram.quote(&stage.hears("👤").await);
+    let link =
+        json!([{ "type": "text_link", "offset": 4, "length": 4, "url": "https://a.test/pay" }]);
+    telegram.post_with(
+        at_desk(telegram, 8, "Pay here"),
+        json!({ "reply_to_message": relay, "entities": link }),
+    );
+    assert_eq!(stage.hears("Pay here").await.request["text"], "Pay here\nhttps://a.test/pay");
+    telegram.post_with(
+        at_desk(telegram, 8, ""),
+        json!({ "reply_to_message": relay, "sticker": { "emoji": "👍" } }),
+    );
+    assert_eq!(stage.hears("did not get that sticker").await.chat, desk(telegram));
+}

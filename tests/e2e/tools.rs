@@ -20,7 +20,7 @@ on_both_stores! {
 
 /// The model calls the tool that the question begins with, for the last day that it names, and then
 /// repeats the result.
-fn with_shop<P: Platform>(mut stage: Stage<P>, reach: &str) -> Stage<P> {
+pub fn with_shop<P: Platform>(mut stage: Stage<P>, reach: &str) -> Stage<P> {
     stage.set(reach);
     stage.set("tools.shop.everyone = ['hours', 'book']\ndebounce.before_effects = '300ms'");
     stage.set("access.owners = ['telegram:9']\nadmin.show_text = true");
@@ -37,7 +37,7 @@ fn with_shop<P: Platform>(mut stage: Stage<P>, reach: &str) -> Stage<P> {
     stage
 }
 
-async fn open<P: Platform>(stage: Stage<P>) -> (Stage<P>, Shop, Bot) {
+pub async fn open<P: Platform>(stage: Stage<P>) -> (Stage<P>, Shop, Bot) {
     let shop = Shop::default();
     let stage = with_shop(stage, &shop.over_http().await);
     let bot = stage.start().await;
@@ -45,7 +45,7 @@ async fn open<P: Platform>(stage: Stage<P>) -> (Stage<P>, Shop, Bot) {
     (stage, shop, bot)
 }
 
-fn offered(body: &Value) -> Vec<&str> {
+pub fn offered(body: &Value) -> Vec<&str> {
     let names = body["tools"].as_array().unwrap().iter().map(|tool| &tool["function"]["name"]);
     names.filter_map(|name| name.as_str()?.strip_prefix("shop__")).collect()
 }

@@ -2,9 +2,8 @@
 
 use serde_json::json;
 
-use crate::fakes::Platform;
 use crate::{
-    fakes::{Post, telegram::Telegram},
+    fakes::{Platform, Post, telegram::Telegram},
     stage::Stage,
 };
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::{
     Json, Router,
     extract::{DefaultBodyLimit, State},
-    http::HeaderMap,
+    http::{HeaderMap, StatusCode},
     response::{IntoResponse, Response},
     routing::post,
 };
@@ -25,6 +25,7 @@ pub struct Agent {
 #[derive(Debug, Default)]
 struct Calls {
     bodies: Vec<Value>,
+    forgets: Vec<Value>,
     unanswered: BTreeMap<usize, oneshot::Sender<Response>>,
 }
 
@@ -36,7 +37,7 @@ impl Agent {
 
     pub fn routes(&self) -> Router {
         Router::new()
-            .route("/", post(take))
+            .route("/", post(take).delete(forget))
             .layer(DefaultBodyLimit::disable())
             .with_state(self.clone())
     }
@@ -54,6 +55,12 @@ impl Agent {
         body
     }
 
+    /// Waits for the request to forget of this number. The first is always refused.
+    pub async fn asked_to_forget(&self, number: usize) -> Value {
+        self.state.until(|calls| calls.forgets.len() > number).await;
+        self.state.get().forgets[number]["forget"].clone()
+    }
+
     pub fn calls(&self) -> usize {
         self.state.get().bodies.len()
     }
@@ -68,4 +75,13 @@ async fn take(State(agent): State<Agent>, headers: HeaderMap, Json(body): Json<V
         calls.bodies.push(body);
     });
     answer.await.unwrap_or_default()
+}
+
+async fn forget(State(agent): State<Agent>, Json(body): Json<Value>) -> StatusCode {
+    agent.state.change(|calls| calls.forgets.push(body));
+    if agent.state.get().forgets.len() == 1 {
+        StatusCode::METHOD_NOT_ALLOWED
+    } else {
+        StatusCode::NO_CONTENT
+    }
 }

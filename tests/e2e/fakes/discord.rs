@@ -167,8 +167,9 @@ impl Discord {
             Some(Fault::BadMarkup) => return refuse(400, 50035),
             _ => {}
         }
+        let id = self.state.change(|server| server.snowflake());
         self.state.change(|server| {
-            let own = json!({ "id": server.snowflake().to_string(), "channel_id": channel, "content": request["content"], "author": { "id": "900", "bot": true } });
+            let own = json!({ "id": id.to_string(), "channel_id": channel, "content": request["content"], "author": { "id": "900", "bot": true } });
             server.history.push(own);
         });
         let (text, reply_to) = (
@@ -176,9 +177,9 @@ impl Discord {
             number(&request["message_reference"]["message_id"]),
         );
         self.chats.change(|chats| {
-            chats.sent.push(Sent { chat: channel.parse().unwrap(), text, reply_to, request })
+            chats.sent.push(Sent { id, chat: channel.parse().unwrap(), text, reply_to, request })
         });
-        after_accepting(fault, json!({})).await
+        after_accepting(fault, json!({ "id": id.to_string() })).await
     }
 }
 
@@ -200,8 +201,7 @@ impl Platform for Discord {
     }
 
     fn reply(&self, to: &Sent, post: Post) -> i64 {
-        let target =
-            json!({ "id": "1", "author": { "id": "900", "bot": true }, "content": to.text });
+        let target = json!({ "id": to.id.to_string(), "author": { "id": "900", "bot": true }, "content": to.text });
         self.post_with(post, json!({ "referenced_message": target }))
     }
 

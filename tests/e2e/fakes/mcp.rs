@@ -1,7 +1,13 @@
 //! A shop's MCP server, with the handshake that most servers still use. It has `hours`, which is
 //! read-only, `book` and `close`.
 
-use axum::{Json, Router, extract::State, http::StatusCode, response::IntoResponse, routing::post};
+use axum::{
+    Json, Router,
+    extract::State,
+    http::StatusCode,
+    response::{IntoResponse, Redirect},
+    routing::post,
+};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
@@ -21,6 +27,10 @@ pub struct Ledger {
     pub calls: Vec<Value>,
     /// Keeps results back.
     pub is_held: bool,
+    /// In place of the usual result.
+    pub result: Option<Value>,
+    /// Listed besides the usual tools.
+    pub more_tools: Vec<Value>,
     pub listings: usize,
     pub running: usize,
 }
@@ -33,7 +43,11 @@ impl Shop {
             answer
                 .map_or(StatusCode::ACCEPTED.into_response(), |answer| Json(answer).into_response())
         };
-        let url = serve(Router::new().route("/", post(take)).with_state(self.clone())).await;
+        // As Starlette does, it sends `/mcp` on to `/mcp/`.
+        let routes = Router::new()
+            .route("/mcp/", post(take))
+            .route("/mcp", post(async || Redirect::temporary("/mcp/")));
+        let url = serve(routes.with_state(self.clone())).await + "/mcp";
         format!("tools.shop.url = '{url}'")
     }
 
@@ -75,13 +89,14 @@ impl Shop {
             "tools/list" => {
                 self.state.change(|ledger| ledger.listings += 1);
                 let tool = |name| json!({ "name": name, "inputSchema": { "type": "object" }, "annotations": { "readOnlyHint": name == "hours" } });
-                json!({ "tools": (["hours", "book", "close"].map(tool)) })
+                json!({ "tools": ([&["hours", "book", "close"].map(tool)[..], &self.state.get().more_tools].concat()), "ttlMs": 3_600_000 })
             }
             "tools/call" => {
                 self.state.change(|ledger| ledger.calls.push(params.clone()));
                 self.state.wait(|ledger| !ledger.is_held).await;
                 let times = if params["name"] == "hours" { 100_000 } else { 1 };
-                json!({ "content": [{ "type": "text", "text": "receipt 4417. ".repeat(times) }] })
+                let usual = json!({ "content": [{ "type": "text", "text": "receipt 4417. ".repeat(times) }] });
+                self.state.get().result.clone().unwrap_or(usual)
             }
             _ => {
                 let error = json!({ "code": -32601, "message": "no such method" });

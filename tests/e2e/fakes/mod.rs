@@ -64,6 +64,7 @@ pub struct Chats {
 
 #[derive(Clone, Debug)]
 pub struct Sent {
+    pub id: i64,
     pub chat: i64,
     pub text: String,
     pub reply_to: Option<i64>,

@@ -29,6 +29,7 @@ pub struct Calls {
     pub keys: Vec<Option<String>>,
     pub hang_ups: usize,
     pub transcripts: usize,
+    pub transcript: Option<&'static str>,
     pub transcriber_is_down: bool,
     is_held: bool,
 }
@@ -40,7 +41,10 @@ impl Model {
             model.state.change(|calls| calls.transcripts += 1);
             match model.state.get().transcriber_is_down {
                 true => refusal(503, "Loading model"),
-                false => Json(json!({ "text": "the spoken words" })).into_response(),
+                false => Json(
+                    json!({ "text": model.state.get().transcript.unwrap_or("the spoken words") }),
+                )
+                .into_response(),
             }
         };
         let app = Router::new()

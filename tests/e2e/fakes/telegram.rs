@@ -85,6 +85,11 @@ impl Telegram {
         self.state.until(|server| server.updates.is_empty()).await;
     }
 
+    /// A message of the bot's, as a reply carries it.
+    pub fn quote(&self, sent: &Sent) -> Value {
+        json!({ "message_id": sent.id, "chat": { "id": sent.chat }, "from": { "id": 700, "is_bot": true }, "text": sent.text })
+    }
+
     async fn poll(&self, request: &Value) -> Response {
         self.chats.change(|chats| chats.connections += 1);
         if !self.state.get().webhook.is_null() {
@@ -128,14 +133,16 @@ impl Telegram {
             request["chat_id"].as_i64().unwrap(),
             request["text"].as_str().or(request["caption"].as_str()).unwrap_or_default().into(),
         );
+        let id = 1_000_000 + self.chats.get().sent.len() as i64;
         let sent = Sent {
+            id,
             chat,
             text,
             reply_to: request["reply_parameters"]["message_id"].as_i64(),
             request,
         };
         self.chats.change(|chats| chats.sent.push(sent));
-        after_accepting(fault, json!({ "ok": true, "result": { "message_id": 1 } })).await
+        after_accepting(fault, json!({ "ok": true, "result": { "message_id": id } })).await
     }
 }
 
@@ -157,8 +164,10 @@ impl Platform for Telegram {
     }
 
     fn reply(&self, to: &Sent, post: Post) -> i64 {
-        let target = json!({ "message_id": 1, "chat": { "id": to.chat }, "from": { "id": 700, "is_bot": true }, "text": to.text });
-        self.post_with(post, json!({ "reply_to_message": target, "quote": { "text": "a part" } }))
+        self.post_with(
+            post,
+            json!({ "reply_to_message": self.quote(to), "quote": { "text": "a part" } }),
+        )
     }
 
     fn edit(&self, id: i64, text: &str) {
