@@ -6,7 +6,7 @@ pub mod terminal;
 
 use std::sync::Arc;
 
-use crate::{platform::Adapter, settings::Settings};
+use crate::{ids::IdForm, platform::Adapter, settings::Settings};
 
 pub const PLATFORMS: [Platform; 2] = [telegram::PLATFORM, discord::PLATFORM];
 
@@ -16,15 +16,15 @@ type Configure = fn(&Settings) -> anyhow::Result<Option<Arc<dyn Adapter>>>;
 pub struct Platform {
     /// Of its table in the settings, and in its people's ids.
     pub name: &'static str,
+    pub ids: IdForm,
     pub token_variable: &'static str,
     /// Where an owner gets a token.
     pub token_source: &'static str,
     pub configure: Configure,
 }
 
-/// Everything that an id can start with.
-pub fn names() -> Vec<&'static str> {
-    PLATFORMS.iter().map(|platform| platform.name).chain([terminal::NAME]).collect()
+pub fn id_forms() -> Vec<IdForm> {
+    PLATFORMS.iter().map(|platform| platform.ids).chain([IdForm::numeric(terminal::NAME)]).collect()
 }
 
 pub fn configured(settings: &Settings) -> anyhow::Result<Vec<Arc<dyn Adapter>>> {

@@ -30,14 +30,16 @@ CREATE TABLE rooms (
     parent_chat TEXT,
     persona TEXT,
     model TEXT,
-    -- Every message up to this one is stored. Only for platforms that replay nothing.
+    -- Every message up to this `sequence` is stored. Only for platforms that replay nothing.
     caught_up_to INTEGER,
     restored INTEGER NOT NULL DEFAULT 0,
     away_told_at INTEGER,
     title TEXT NOT NULL DEFAULT '',
     -- What the platform needs in order to write in this room, if its address is not enough.
     via TEXT,
-    UNIQUE (bot, chat, topic)
+    -- The person whose own account the chat belongs to. Empty for the bot's own chats.
+    account TEXT NOT NULL DEFAULT '',
+    UNIQUE (bot, chat, topic, account)
 ) STRICT;
 CREATE INDEX rooms_by_former_chat ON rooms (bot, former_chat) WHERE former_chat IS NOT NULL;
 
@@ -74,9 +76,9 @@ CREATE TABLE conversations (
 CREATE INDEX conversations_by_room ON conversations (room_id);
 
 CREATE TABLE messages (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     room_id INTEGER NOT NULL,
-    platform_id INTEGER NOT NULL,
+    platform_id TEXT NOT NULL,
     conversation_id INTEGER NOT NULL,
     outcome TEXT NOT NULL,
     -- The conversation's version when the message was last stored or edited.
@@ -97,6 +99,9 @@ CREATE TABLE messages (
     is_follow_up INTEGER NOT NULL DEFAULT 0,
     -- A command whose response only its sender may see.
     is_private INTEGER NOT NULL DEFAULT 0,
+    -- A burst is in the order of `sent_at`, then of this count of the platform's, then of `id`.
+    sequence INTEGER NOT NULL DEFAULT 0,
+    input TEXT NOT NULL DEFAULT 'words',
     UNIQUE (room_id, platform_id)
 ) STRICT;
 CREATE INDEX messages_by_turn ON messages (conversation_id, turn);
@@ -144,10 +149,7 @@ CREATE TABLE timers (
     -- The person has been told that they are waiting, for a free slot or for the end of an outage.
     told_of_wait INTEGER NOT NULL DEFAULT 0,
     -- When the turn first found its model down.
-    outage_since INTEGER,
-    -- In a backlog, the process that means to start this turn. The others pass over it for a moment.
-    booked_by TEXT NOT NULL DEFAULT '',
-    booked_at INTEGER NOT NULL DEFAULT 0
+    outage_since INTEGER
 ) STRICT;
 CREATE INDEX timers_by_due ON timers (due_at);
 
@@ -212,25 +214,35 @@ CREATE TABLE outbox (
     unrendered TEXT,
     -- For the later parts of a notice: the id of its first, which gives their place in the order.
     first_part INTEGER,
-    -- Addressed to someone without access.
-    is_refusal INTEGER NOT NULL DEFAULT 0,
-    alert TEXT,
-    -- Set if the words are not the bot's own.
-    author TEXT,
-    -- A file to pass on, as JSON. It is fetched from its platform when it is sent.
+    -- A file to pass on, as JSON. `plain` is then its caption.
     file TEXT,
-    -- For a relay of messages: the version up to which earlier relays had gone.
-    follows INTEGER,
-    -- For an operator's words: their entry, which is taken back if they cannot be delivered.
-    entry_id INTEGER,
-    -- A takeover or a block came while it was being sent. It is not tried again.
+    -- Why it is sent, as JSON.
+    purpose TEXT NOT NULL,
+    -- A takeover or a block came. It gets no further try.
     is_withdrawn INTEGER NOT NULL DEFAULT 0,
     -- Only the conversation's person may see it, though the room is a group.
     is_private INTEGER NOT NULL DEFAULT 0,
-    -- For a later message: what enters the history once this part is delivered.
-    for_history TEXT
+    -- A failure that the platform reported before the send's own answer came.
+    failure TEXT
 ) STRICT;
 CREATE INDEX outbox_by_conversation ON outbox (conversation_id, lane);
+
+-- Each message that a platform has accepted from the bot.
+CREATE TABLE sends (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    bot TEXT NOT NULL,
+    chat TEXT NOT NULL,
+    platform_id TEXT NOT NULL,
+    nonce TEXT NOT NULL,
+    conversation_id INTEGER NOT NULL,
+    purpose TEXT NOT NULL,
+    turn INTEGER,
+    at INTEGER NOT NULL,
+    has_failed INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX sends_by_platform_id ON sends (platform_id);
+CREATE INDEX sends_by_nonce ON sends (nonce);
+CREATE INDEX sends_by_turn ON sends (conversation_id, turn);
 
 -- A history is a list of entries, in the order of their ids.
 CREATE TABLE entries (

@@ -49,7 +49,7 @@ pub fn by_the_rules(
         weigh(access, person, places, |subject| rules::rule(tx, subject))
     };
     let own = of(person, places)?;
-    let Some(account) = room.account() else { return Ok(own) };
+    let Some(account) = &room.account else { return Ok(own) };
     let is_served =
         own != Standing::Denied && of(&person.beside(&account.0), &[])? == Standing::Owner;
     Ok(if is_served { Standing::Allowed } else { Standing::Denied })

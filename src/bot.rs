@@ -6,7 +6,11 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
-    debounce::{self, Choice, Cues, Pace, Rhythm, gaps::Weights},
+    debounce::{
+        Choice, Cues, Pace, Rhythm,
+        gaps::Weights,
+        {self},
+    },
     ids::{BotId, WorkerId},
     phrases::Phrases,
     platform::Capabilities,

@@ -6,11 +6,19 @@ use crate::{
     ids::{ConversationId, GenerationId, Subject},
     metrics::Measurement,
     model::Usage,
-    notices::alerts::{self, Alert},
+    notices::alerts::{
+        Alert, {self},
+    },
     records::{
-        conflicts::{self, Waste},
-        ledger::{self, Closed, Fate, Purpose},
-        spending::{self, Spent},
+        conflicts::{
+            Waste, {self},
+        },
+        ledger::{
+            Closed, Fate, Purpose, {self},
+        },
+        spending::{
+            Spent, {self},
+        },
     },
     settings::{Budget, Money, Price, Settings},
     store::{Result, Signal, Tx},

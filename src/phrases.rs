@@ -205,6 +205,7 @@ pub enum Phrase {
     RelayInDoubt,
     RelayFileLost,
     RelayUnmatched,
+    RelayUnknown,
     RelayEdited,
     RelayOnlyText,
     RelayNotDeleted,

@@ -7,7 +7,9 @@ use super::{
     rest::RestError,
     shards::{Application, Gateway, NO_CONTENT_INTENT},
 };
-use crate::platform::Finding::{self, Failure, Fine, Warning};
+use crate::platform::Finding::{
+    Failure, Fine, Warning, {self},
+};
 
 pub async fn diagnose(discord: &Discord) -> Vec<Finding> {
     let application: Application = match discord.rest.get(Route::Oauth2ApplicationCurrent).await {

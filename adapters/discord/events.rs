@@ -10,7 +10,7 @@ use super::{
     shards::Shards,
 };
 use crate::{
-    ids::{MessageId, UserId},
+    ids::{PlatformId, UserId},
     platform::{Address, Event, json},
 };
 
@@ -71,7 +71,7 @@ async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Addres
             let Notice { channel_id, guild_id, id, ids, .. } = read(dispatch)?;
             let room = address(&channel_id, guild_id);
             let ids = ids.into_iter().chain(id).inspect(|id| discord.openings.forget(id));
-            let ids = ids.filter_map(|id| id.parse().ok().map(MessageId));
+            let ids = ids.map(PlatformId);
             return Some(
                 ids.map(|id| (room.clone(), Event::Deletion { room: room.clone(), id })).collect(),
             );

@@ -203,7 +203,9 @@ async fn fetch_missed(
 ) -> Result<(), RestError> {
     let (room, mut unseen) = (&cursor.room, cursor.waiting.clone());
     // Waiting messages are read again, for they may have been edited.
-    let mut after = unseen.first().map_or(cursor.after.0, |first| cursor.after.0.min(first.0 - 1));
+    let before_waiting =
+        unseen.iter().filter_map(|id| id.0.parse().ok()).map(|number: i64| number - 1);
+    let mut after = before_waiting.fold(cursor.after.0, i64::min);
     if room.is_group {
         after = after.max(first_id_at(Time::now() - DAY));
     }
@@ -226,7 +228,7 @@ async fn fetch_missed(
 
         for mut message in page {
             after = after.max(message.number().0);
-            unseen.retain(|id| *id != message.number());
+            unseen.retain(|id| id.0 != message.id);
             // History does not name the server, and access may rest on it and on the parent.
             if room.server.is_some() && !message.author.bot {
                 discord.parent_of(&room.chat.0).await?;

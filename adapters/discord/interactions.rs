@@ -16,11 +16,11 @@ use super::{
     directory::{Channel, administers},
     messages::{Member, User, address, first_id_at},
     rest::{RestError, id},
-    sending::no_pings,
+    sending::{delivered, no_pings},
 };
 use crate::{
-    ids::{MessageId, Nonce, UserId},
-    platform::{Event, Inbox, Incoming, Listing, Outgoing, Receipt, Sent},
+    ids::{Nonce, PlatformId, Sequence, UserId},
+    platform::{EntryPoint, Envelope, Event, Inbox, Incoming, Listing, Receipt, Sent},
     time::{MINUTE, Time},
 };
 
@@ -29,7 +29,7 @@ const DEFERRED_RESPONSE: u8 = 5;
 
 /// Each command's token. They are secrets, so they are kept in memory only.
 #[derive(Default)]
-pub struct Tokens(Mutex<BTreeMap<MessageId, Token>>);
+pub struct Tokens(Mutex<BTreeMap<Sequence, Token>>);
 
 #[derive(Clone)]
 struct Token {
@@ -89,7 +89,7 @@ pub async fn register(discord: &Discord, application: &str, inbox: &dyn Inbox) {
 }
 
 pub async fn handle(discord: &Discord, inbox: &dyn Inbox, interaction: Interaction) {
-    let Ok(number) = interaction.id.parse().map(MessageId) else { return };
+    let Ok(number) = interaction.id.parse().map(Sequence) else { return };
     if interaction.r#type != SLASH_COMMAND {
         return;
     }
@@ -122,7 +122,10 @@ pub async fn handle(discord: &Discord, inbox: &dyn Inbox, interaction: Interacti
         .await;
 
     let is_private = flags.contains(MessageFlags::EPHEMERAL);
-    let command = Incoming { is_private, ..interaction.to_incoming(number) };
+    let command = Incoming {
+        entry_point: EntryPoint::SlashCommand { is_private },
+        ..interaction.to_incoming(number)
+    };
     discord.gaps.hurry(command.room.chat.clone());
     if inbox.receive(vec![Event::Message(command)]).await == [Receipt::Quiet] {
         let response =
@@ -132,7 +135,7 @@ pub async fn handle(discord: &Discord, inbox: &dyn Inbox, interaction: Interacti
 }
 
 /// Sends a part as the response to a command. Returns nothing if it must go as a plain message.
-pub async fn respond(discord: &Discord, part: &Outgoing, content: &str) -> Option<Sent> {
+pub async fn respond(discord: &Discord, part: &Envelope, content: &str) -> Option<Sent> {
     let Token { application, secret, flags, first_part } = discord.tokens.for_part(part)?;
     let (application_id, token) = (id(&application), secret.as_str());
     let (method, route, flags) = match first_part.as_ref() == Some(&part.nonce) {
@@ -146,8 +149,8 @@ pub async fn respond(discord: &Discord, part: &Outgoing, content: &str) -> Optio
         }
     };
     let body = json!({ "content": content, "allowed_mentions": no_pings(), "flags": flags | MessageFlags::SUPPRESS_EMBEDS });
-    match discord.rest.call::<IgnoredAny>(method, route, Some(body)).await {
-        Ok(_) => Some(Sent::Delivered),
+    match discord.rest.call(method, route, Some(body)).await {
+        Ok(message) => Some(delivered(&message)),
         Err(RestError::Refused { .. } | RestError::BadToken) => None,
         // An edit can be repeated safely, and a later part of a notice at little harm.
         Err(error) => Some(Sent::RefusedForNow(error.to_string())),
@@ -156,22 +159,22 @@ pub async fn respond(discord: &Discord, part: &Outgoing, content: &str) -> Optio
 
 impl Tokens {
     /// Keeps a token, and lets go of those that have expired.
-    fn keep(&self, command: MessageId, token: Token) {
+    fn keep(&self, command: Sequence, token: Token) {
         let mut tokens = self.0.lock();
-        *tokens = tokens.split_off(&MessageId(first_id_at(Time::now() - MINUTE * 15)));
+        *tokens = tokens.split_off(&Sequence(first_id_at(Time::now() - MINUTE * 15)));
         tokens.insert(command, token);
     }
 
-    fn for_part(&self, part: &Outgoing) -> Option<Token> {
+    fn for_part(&self, part: &Envelope) -> Option<Token> {
         let mut tokens = self.0.lock();
-        let token = tokens.get_mut(&part.reply_to?)?;
+        let token = tokens.get_mut(&Sequence(part.reply_to.as_ref()?.0.parse().ok()?))?;
         token.first_part.get_or_insert_with(|| part.nonce.clone());
         Some(token.clone())
     }
 }
 
 impl Interaction {
-    fn to_incoming(&self, id: MessageId) -> Incoming {
+    fn to_incoming(&self, sequence: Sequence) -> Incoming {
         let member = self.member.as_ref();
         let user = member.map_or(&self.user, |member| &member.user);
         let argument =
@@ -181,7 +184,8 @@ impl Interaction {
                 self.channel_id.as_ref().unwrap_or(&self.channel.id),
                 self.guild_id.clone(),
             ),
-            id,
+            id: PlatformId(self.id.clone()),
+            sequence,
             sent_at: Time::now(),
             sender: UserId(user.id.clone()),
             sender_name: user.name(member).into(),
@@ -191,7 +195,6 @@ impl Interaction {
             parent: self.channel.thread_parent(),
             is_admin: member.is_some_and(|member| administers(&member.permissions)),
             addressed: true,
-            out_of_band: true,
             text: format!("/{} {argument}", self.data.name),
             ..Incoming::default()
         }

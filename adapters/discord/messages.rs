@@ -6,11 +6,13 @@ use serenity::http::Route;
 
 use super::{Discord, rest::id, threads};
 use crate::{
-    ids::{ChatId, MessageId, Revision, UserId},
+    ids::{ChatId, PlatformId, Revision, Sequence, UserId},
     net,
     platform::{
         Address, Attachment, DownloadError, Incoming, MediaKind, Quote, Typed,
-        json::{self, Read},
+        json::{
+            Read, {self},
+        },
         mention,
     },
     time::Time,
@@ -99,13 +101,7 @@ impl User {
 }
 
 pub fn address(channel: &str, server: Option<String>) -> Address {
-    Address {
-        chat: ChatId(channel.into()),
-        topic: String::new(),
-        is_group: server.is_some(),
-        via: None,
-        server,
-    }
+    Address { is_group: server.is_some(), server, ..Address::private(ChatId(channel.into())) }
 }
 
 /// Ids begin with their time, so this is where the messages from that time on begin.
@@ -122,8 +118,8 @@ impl Message {
             .then_some(Self { has_unreadable_part: !is_whole, ..message })
     }
 
-    pub fn number(&self) -> MessageId {
-        MessageId(self.id.parse().unwrap_or(0))
+    pub fn number(&self) -> Sequence {
+        Sequence(self.id.parse().unwrap_or(0))
     }
 
     pub async fn translate(self, discord: &Discord) -> Option<Incoming> {
@@ -143,7 +139,8 @@ impl Message {
 
         let mut incoming = Incoming {
             room: address(&self.channel_id, self.guild_id.clone()),
-            id: self.number(),
+            id: PlatformId(self.id.clone()),
+            sequence: self.number(),
             revision: Revision(self.edited_timestamp.map_or(0, |edited| edited.as_microsecond())),
             sent_at: self.timestamp.map_or_else(Time::now, |sent| Time(sent.as_millisecond())),
             sender: UserId(self.author.id.clone()),
@@ -195,9 +192,9 @@ impl Message {
     pub fn as_quote(&self, me: &str) -> Quote {
         let author = (UserId(self.author.id.clone()), self.author.name(None).into());
         Quote {
-            id: Some(self.number()),
+            id: Some(PlatformId(self.id.clone())),
             author: Some(author).filter(|_| self.author.id != me),
-            first_line: self.content.lines().next().unwrap_or_default().into(),
+
             text: self.text(&[]),
             attachments: self.files().map(|file| self.attachment(file)).collect(),
         }

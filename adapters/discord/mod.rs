@@ -22,16 +22,17 @@ use serenity::http::{LightMethod, Route};
 use self::{config::Config, directory::Directory, gaps::Gaps, interactions::Tokens, rest::Rest};
 use super::Platform;
 use crate::{
-    ids::{ChatId, MessageId, UserId},
+    ids::{ChatId, IdForm, Sequence, UserId},
     platform::{
-        Activity, Adapter, Address, Capabilities, Cursor, DownloadError, Finding, Inbox, Outgoing,
-        Priority, Sent,
+        Activity, Adapter, Address, Capabilities, Content, Cursor, DownloadError, Envelope,
+        Finding, Inbox, Priority, Sent,
     },
     time::{SECOND, Time},
 };
 
 pub const PLATFORM: Platform = Platform {
     name: "discord",
+    ids: IdForm::numeric("discord"),
     token_variable: "DISCORD_TOKEN",
     token_source: "make an application at https://discord.com/developers, and open its Bot page",
     configure: |settings| {
@@ -62,6 +63,7 @@ impl Adapter for Discord {
             bot: self.config.bot.clone(),
             dialect: &markdown::Markdown,
             resends_in_doubt: true,
+            fails_late: false,
             needs_cursors: true,
             trusts_everyone: false,
             previews: false,
@@ -81,12 +83,11 @@ impl Adapter for Discord {
         self.rest.wait(LightMethod::Post, sending::route(room), priority).await;
     }
 
-    async fn send(&self, part: &Outgoing) -> Sent {
-        sending::send(self, part, None).await
-    }
-
-    async fn send_file(&self, part: &Outgoing, name: &str, bytes: &[u8]) -> Sent {
-        sending::send(self, part, Some((name, bytes))).await
+    async fn send(&self, to: &Envelope, content: Content<'_>) -> Sent {
+        match interactions::respond(self, to, content.text()).await {
+            Some(sent) => sent,
+            None => sending::send(self, to, content).await,
+        }
     }
 
     async fn show(&self, room: &Address, activity: Activity<'_>) {
@@ -107,7 +108,7 @@ impl Adapter for Discord {
     async fn find_chat(&self, id: &str) -> Result<Cursor, String> {
         let channel = self.channel_or_private_chat(id).await.map_err(|error| error.to_string())?;
         let room = messages::address(&channel.id, channel.guild_id);
-        Ok(Cursor::new(room, MessageId(messages::first_id_at(Time::now()))))
+        Ok(Cursor::new(room, Sequence(messages::first_id_at(Time::now()))))
     }
 
     async fn diagnose(&self) -> Vec<Finding> {

@@ -121,7 +121,8 @@ impl Rest {
         &self,
         route: Route<'_>,
         mut body: Value,
-        (name, bytes): (&str, &[u8]),
+        name: &str,
+        bytes: &[u8],
     ) -> Result<T, RestError> {
         body["attachments"] = serde_json::json!([{ "id": 0, "filename": name }]);
         let upload = MultipartUpload::Attachments(vec![CreateAttachment::bytes(bytes, name)]);

@@ -19,7 +19,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{
     Discord, events, gaps,
-    gateway::{self, Disconnection, Dispatch, Identity, Session},
+    gateway::{
+        Disconnection, Dispatch, Identity, Session, {self},
+    },
     interactions,
     rest::RestError,
 };

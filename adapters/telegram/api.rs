@@ -7,10 +7,7 @@ use reqwest012::{
     RequestBuilder,
     multipart::{Form, Part},
 };
-use serde::{
-    Deserialize, Serialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use teloxide_core::{
     payloads::{GetChatMember, GetFile, GetMe, GetWebhookInfo},
@@ -96,9 +93,8 @@ impl Api {
         Self { token: config.token.clone(), url: config.api_url.clone(), client: OnceLock::new() }
     }
 
-    /// For a call whose answer says nothing that we need.
-    pub async fn send(&self, payload: &(impl Payload + Serialize)) -> Result<(), ApiError> {
-        self.call::<IgnoredAny, _>(payload, TIMEOUT).await.map(drop)
+    pub async fn send(&self, payload: &(impl Payload + Serialize)) -> Result<Value, ApiError> {
+        self.call(payload, TIMEOUT).await
     }
 
     pub async fn call<T: DeserializeOwned, P: Payload + Serialize>(
@@ -115,8 +111,9 @@ impl Api {
         method: &str,
         fields: &Value,
         field: &'static str,
-        (name, bytes): (&str, &[u8]),
-    ) -> Result<(), ApiError> {
+        name: &str,
+        bytes: &[u8],
+    ) -> Result<Value, ApiError> {
         let mut form = Form::new().percent_encode_noop();
         for (key, value) in fields.as_object().into_iter().flatten() {
             form = form
@@ -124,7 +121,7 @@ impl Api {
         }
         let file = Part::bytes(bytes.to_vec()).file_name(name.to_owned());
         let request = self.post(method)?.multipart(form.part(field, file)).timeout(TIMEOUT * 8);
-        Self::finish::<IgnoredAny>(request, &self.token).await.map(drop)
+        Self::finish(request, &self.token).await
     }
 
     fn post(&self, method: &str) -> Result<RequestBuilder, ApiError> {

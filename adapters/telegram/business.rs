@@ -11,7 +11,7 @@ use super::{
     wire::{Connection, Deleted},
 };
 use crate::{
-    ids::{ChatId, MessageId, UserId},
+    ids::{ChatId, PlatformId, UserId},
     platform::{Address, Event},
     time::{SECOND, back_off},
 };
@@ -75,7 +75,7 @@ impl Connection {
 
     pub fn room(&self, chat: ChatId) -> Address {
         Address {
-            topic: Address::topic_of(&self.account()),
+            account: Some(self.account()),
             via: Some(self.id.clone()),
             ..Address::private(chat)
         }
@@ -86,7 +86,7 @@ impl Connection {
         deleted
             .message_ids
             .iter()
-            .map(|id| Event::Deletion { room: room.clone(), id: MessageId(*id) })
+            .map(|id| Event::Deletion { room: room.clone(), id: PlatformId(id.to_string()) })
             .collect()
     }
 

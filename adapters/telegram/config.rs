@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 
-use super::PLATFORM;
+use super::{PLATFORM, webhook::Hook};
 use crate::{
     ids::BotId,
     secret::Secret,
@@ -45,14 +45,7 @@ pub struct Config {
     pub preview: bool,
     /// The operators' chat, if it is on Telegram.
     pub operators: Option<i64>,
-    pub webhook: Option<Webhook>,
-}
-
-pub struct Webhook {
-    pub url: BaseUrl,
-    pub listen: SocketAddr,
-    /// Made from the token, so that every process agrees on it with nothing to set.
-    pub secret: Secret,
+    pub webhook: Option<Hook>,
 }
 
 impl Config {
@@ -80,9 +73,7 @@ impl Config {
                     "telegram.webhook_listen and admin.listen are the same; give each its own port"
                 )
             }
-            (Some(url), Some(listen)) => {
-                Some(Webhook { url, listen, secret: token.derive("webhook") })
-            }
+            (Some(url), Some(listen)) => Some(Hook::new(url, listen, &token)),
             (None, None) => None,
             _ => bail!(
                 "a webhook needs both telegram.webhook_url and telegram.webhook_listen; set both, or neither to poll"

@@ -6,7 +6,7 @@ use super::{
     wire::{Entity, File, Me, Message, Party, Quoted},
 };
 use crate::{
-    ids::{ChatId, MessageId, UserId},
+    ids::{ChatId, PlatformId, Sequence, UserId},
     platform::{Address, Attachment, Incoming, MediaKind, Quote, Thread, Typed, mention},
     time::Time,
 };
@@ -124,8 +124,10 @@ impl Message {
                 server: None,
                 via: self.business_connection_id.clone(),
                 is_group,
+                account: None,
             },
-            id: MessageId(self.message_id),
+            id: PlatformId(self.message_id.to_string()),
+            sequence: Sequence(self.message_id),
             sent_at: Time::from_seconds(self.date),
             sender: UserId(author.id.to_string()),
             sender_name: author.name(),
@@ -187,7 +189,11 @@ impl Message {
                     });
                     let author =
                         author.map(|author| (UserId(author.id.to_string()), author.name()));
-                    Quote { id: Some(MessageId(target.message_id)), author, ..target.as_quote() }
+                    Quote {
+                        id: Some(PlatformId(target.message_id.to_string())),
+                        author,
+                        ..target.as_quote()
+                    }
                 }
                 // It has the fields of a message, but may not say where it is.
                 (None, Some(fields)) => {
@@ -214,7 +220,7 @@ impl Message {
         Quote {
             id: None,
             author: someone(),
-            first_line: self.words().lines().next().unwrap_or_default().into(),
+
             text: self.words(),
             attachments: Vec::from_iter(self.attachment()),
         }

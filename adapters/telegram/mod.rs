@@ -26,16 +26,17 @@ use self::{
 };
 use super::Platform;
 use crate::{
-    ids::{ChatId, MessageId, UserId},
+    ids::{ChatId, IdForm, Sequence, UserId},
     platform::{
-        Activity, Adapter, Address, Capabilities, Cursor, DownloadError, Event, Finding, Hearing,
-        Inbox, Outgoing, Pacer, Priority, Rate, Sent,
+        Activity, Adapter, Address, Capabilities, Content, Cursor, DownloadError, Envelope, Event,
+        Finding, Hearing, Inbox, Pacer, Priority, Rate, Sent, webhooks::Route,
     },
     time::{SECOND, back_off},
 };
 
 pub const PLATFORM: Platform = Platform {
     name: "telegram",
+    ids: IdForm::numeric("telegram"),
     token_variable: "TELEGRAM_BOT_TOKEN",
     token_source: "send /newbot to @BotFather",
     configure: |settings| {
@@ -52,7 +53,8 @@ struct Telegram {
     pacer: Pacer,
     connections: business::Connections,
     /// Moves of chats that a send has revealed, on their way to the inbox.
-    moves: (flume::Sender<Event>, flume::Receiver<Event>),
+    moves: flume::Sender<Event>,
+    moves_to_store: flume::Receiver<Event>,
     new_ids: Mutex<HashMap<ChatId, ChatId>>,
 }
 
@@ -63,6 +65,7 @@ impl Adapter for Telegram {
             bot: self.config.bot.clone(),
             dialect: &html::Html,
             resends_in_doubt: self.config.in_doubt == InDoubt::Resend,
+            fails_late: false,
             needs_cursors: false,
             trusts_everyone: false,
             previews: self.config.preview,
@@ -80,7 +83,7 @@ impl Adapter for Telegram {
         };
         let besides = async {
             self.register_commands(inbox).await;
-            while let Ok(moved) = self.moves.1.recv_async().await {
+            while let Ok(moved) = self.moves_to_store.recv_async().await {
                 inbox.receive(vec![moved]).await;
             }
             std::future::pending().await
@@ -92,18 +95,18 @@ impl Adapter for Telegram {
         }
     }
 
+    fn webhook(&self) -> Option<Route> {
+        self.config.webhook.as_ref().map(|hook| hook.webhook.route.clone())
+    }
+
     async fn wait_to_send(&self, room: &Address, priority: Priority) {
         self.pacer
             .wait(&room.chat, if room.is_group { GROUP_GAP } else { PRIVATE_GAP }, priority)
             .await;
     }
 
-    async fn send(&self, part: &Outgoing) -> Sent {
-        sending::send(self, part, None).await
-    }
-
-    async fn send_file(&self, part: &Outgoing, name: &str, bytes: &[u8]) -> Sent {
-        sending::send(self, part, Some((name, bytes))).await
+    async fn send(&self, to: &Envelope, content: Content<'_>) -> Sent {
+        sending::send(self, to, content).await
     }
 
     async fn show(&self, room: &Address, activity: Activity<'_>) {
@@ -120,7 +123,7 @@ impl Adapter for Telegram {
 
     async fn find_chat(&self, id: &str) -> Result<Cursor, String> {
         let room = Address { is_group: id.starts_with('-'), ..Address::private(ChatId(id.into())) };
-        Ok(Cursor::new(room, MessageId(0)))
+        Ok(Cursor::new(room, Sequence(0)))
     }
 
     async fn diagnose(&self) -> Vec<Finding> {
@@ -130,13 +133,15 @@ impl Adapter for Telegram {
 
 impl Telegram {
     fn new(config: Config) -> Self {
+        let (moves, moves_to_store) = flume::unbounded();
         let pacer = Pacer::new(Rate { sends: config.messages_per_second, per: SECOND });
         Self {
             api: Api::new(&config),
             config,
             pacer,
             connections: Default::default(),
-            moves: flume::unbounded(),
+            moves,
+            moves_to_store,
             new_ids: Mutex::default(),
         }
     }

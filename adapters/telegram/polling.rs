@@ -10,14 +10,18 @@ use teloxide_core::{payloads::DeleteWebhook, requests::Payload, types::AllowedUp
 use super::{
     Telegram,
     api::ApiError,
-    updates::{self, ALLOWED_UPDATES},
+    updates::{
+        ALLOWED_UPDATES, {self},
+    },
     webhook,
     wire::{Me, Numbered},
 };
 use crate::{
     platform::{
         Event, Inbox,
-        polling::{self, Feed},
+        polling::{
+            Feed, {self},
+        },
     },
     time::SECOND,
 };

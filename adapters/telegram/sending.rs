@@ -4,7 +4,9 @@ use serde::Serialize;
 use teloxide_core::{
     payloads::{SendChatAction, SendMessage},
     requests::Payload,
-    types::{self as wire, ChatAction, LinkPreviewOptions, ParseMode, ReplyParameters, ThreadId},
+    types::{
+        ChatAction, LinkPreviewOptions, ParseMode, ReplyParameters, ThreadId, {self as wire},
+    },
 };
 
 use super::{
@@ -13,8 +15,8 @@ use super::{
     html,
 };
 use crate::{
-    ids::ChatId,
-    platform::{Activity, Address, Event, Outgoing, Sent},
+    ids::{ChatId, PlatformId},
+    platform::{Activity, Address, Content, Envelope, Event, Sent},
     render,
     time::SECOND,
 };
@@ -61,42 +63,45 @@ impl Payload for SendMessageDraft<'_> {
     const NAME: &'static str = "SendMessageDraft";
 }
 
-/// `file` is a name and its content.
-pub async fn send(telegram: &Telegram, part: &Outgoing, file: Option<(&str, &[u8])>) -> Sent {
-    let new_id = telegram.new_ids.lock().get(&part.room.chat).cloned();
+pub async fn send(telegram: &Telegram, to: &Envelope, content: Content<'_>) -> Sent {
+    let new_id = telegram.new_ids.lock().get(&to.room.chat).cloned();
     // A message from before a move cannot be replied to.
     let reply_to =
-        part.reply_to.and_then(|id| id.0.try_into().ok()).filter(|id| *id > 0 && new_id.is_none());
+        to.reply_to.as_ref().and_then(|id| id.0.parse().ok()).filter(|_| new_id.is_none());
     let message = SendMessage {
-        message_thread_id: thread(&part.room),
-        business_connection_id: connection(&part.room),
-        parse_mode: part.markup.as_ref().map(|_| ParseMode::Html),
+        message_thread_id: thread(&to.room),
+        business_connection_id: connection(&to.room),
+        parse_mode: content.has_markup().then_some(ParseMode::Html),
         link_preview_options: Some(NO_PREVIEW),
         reply_parameters: reply_to
             .map(|id| ReplyParameters::new(wire::MessageId(id)).allow_sending_without_reply()),
-        ..SendMessage::new(
-            chat(new_id.as_ref().unwrap_or(&part.room.chat)),
-            part.markup.as_ref().unwrap_or(&part.plain),
-        )
+        ..SendMessage::new(chat(new_id.as_ref().unwrap_or(&to.room.chat)), content.text())
     };
     let direct_messages_topic_id =
-        part.room.topic.strip_prefix(DIRECT_TOPIC).and_then(|id| id.parse().ok());
+        to.room.topic.strip_prefix(DIRECT_TOPIC).and_then(|id| id.parse().ok());
     let message = SendToTopic { message, direct_messages_topic_id };
-    let sent = match file {
-        Some(file) => upload(telegram, &message, file).await,
-        None => telegram.api.send(&message).await,
+    let sent = match content {
+        Content::File { name, bytes, .. } => upload(telegram, &message, name, bytes).await,
+        Content::Text(_) => telegram.api.send(&message).await,
     };
-    let Err(error) = sent else { return Sent::Delivered };
+    let error = match sent {
+        Ok(sent) => {
+            return Sent::Delivered(Vec::from_iter(
+                sent.get("message_id").map(|id| PlatformId(id.to_string())),
+            ));
+        }
+        Err(error) => error,
+    };
     let cause = error.to_string();
     match error {
-        ApiError::Flood(wait) => telegram.pacer.pause(Some(&part.room.chat), wait),
-        ApiError::Moved(to) => {
-            telegram.new_ids.lock().insert(part.room.chat.clone(), to.clone());
-            let _ = telegram.moves.0.send(Event::Moved { from: part.room.chat.clone(), to });
+        ApiError::Flood(wait) => telegram.pacer.pause(Some(&to.room.chat), wait),
+        ApiError::Moved(new) => {
+            telegram.new_ids.lock().insert(to.room.chat.clone(), new.clone());
+            let _ = telegram.moves.send(Event::Moved { from: to.room.chat.clone(), to: new });
         }
         ApiError::Unreachable(_) | ApiError::BadToken => {}
         ApiError::Unknown(_) => return Sent::Unknown(cause),
-        ApiError::Refused(words) if part.markup.is_some() && html::is_to_blame(&words) => {
+        ApiError::Refused(words) if content.has_markup() && html::is_to_blame(&words) => {
             return Sent::RefusedMarkup;
         }
         ApiError::Refused(_) => return Sent::RefusedForGood(cause),
@@ -109,21 +114,22 @@ pub async fn send(telegram: &Telegram, part: &Outgoing, file: Option<(&str, &[u8
 async fn upload(
     telegram: &Telegram,
     message: &SendToTopic,
-    file: (&str, &[u8]),
-) -> Result<(), ApiError> {
+    name: &str,
+    bytes: &[u8],
+) -> Result<serde_json::Value, ApiError> {
     let mut fields = serde_json::json!(message);
     if let Some(fields) = fields.as_object_mut() {
         fields.remove("link_preview_options");
         let caption = fields.remove("text").filter(|text| text != "");
         fields.extend(caption.map(|text| ("caption".into(), text)));
     }
-    if infer::image::is_jpeg(file.1) || infer::image::is_png(file.1) {
-        match telegram.api.upload("SendPhoto", &fields, "photo", file).await {
+    if infer::image::is_jpeg(bytes) || infer::image::is_png(bytes) {
+        match telegram.api.upload("SendPhoto", &fields, "photo", name, bytes).await {
             Err(ApiError::Refused(_)) => {}
             outcome => return outcome,
         }
     }
-    telegram.api.upload("SendDocument", &fields, "document", file).await
+    telegram.api.upload("SendDocument", &fields, "document", name, bytes).await
 }
 
 fn connection(room: &Address) -> Option<wire::BusinessConnectionId> {

@@ -10,7 +10,9 @@ use crate::{
     ids::{ChatId, Revision},
     platform::{
         Attachment, Event, Inbox,
-        json::{self, Read},
+        json::{
+            Read, {self},
+        },
     },
 };
 

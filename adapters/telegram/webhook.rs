@@ -1,75 +1,73 @@
 //! Webhooks. Any process may receive any update, and answers 200 only once it is stored.
 
+use std::net::SocketAddr;
+
 use anyhow::Context;
 use axum::{
-    Router,
-    body::{Bytes, to_bytes},
-    extract::{Request, State},
-    http::{Method, StatusCode},
+    body::Bytes,
+    http::{Method, StatusCode, request::Parts},
+    response::IntoResponse,
 };
-use futures_util::StreamExt;
 use teloxide_core::payloads::SetWebhook;
-use tokio::{
-    net::TcpListener,
-    sync::oneshot,
-    time::{Instant, timeout},
-};
 
 use super::{
     Telegram,
     api::ApiError,
-    config::Webhook,
-    updates::{self, ALLOWED_UPDATES},
+    updates::{
+        ALLOWED_UPDATES, {self},
+    },
     wire::Me,
 };
 use crate::{
-    platform::{Hearing, Inbox},
+    platform::{Hearing, Inbox, webhooks::Webhook},
     secret::{Secret, digest},
-    time::SECOND,
+    settings::values::BaseUrl,
 };
 
 pub const LEFT_SET: &str = "Telegram sends this bot's messages to a webhook that another program \
     set, so they cannot be polled. If that program is retired, open \
     https://api.telegram.org/bot<TOKEN>/deleteWebhook once, and start again";
 
-const LARGEST_UPDATE: usize = 1 << 20;
-const AT_ONCE: usize = 256;
 const OWN_HOOK: &str = "webhook";
 
-type Delivery = (Bytes, oneshot::Sender<()>);
+pub struct Hook {
+    pub url: BaseUrl,
+    /// Made from the token, so that every process agrees on it with nothing to set.
+    secret: Secret,
+    pub webhook: Webhook,
+}
+
+impl Hook {
+    pub fn new(url: BaseUrl, listen: SocketAddr, token: &Secret) -> Self {
+        let (secret, expected) = (token.derive("webhook"), token.derive("webhook"));
+        let claims = move |head: &Parts| {
+            let offered = head.headers.get("x-telegram-bot-api-secret-token");
+            head.method == Method::POST
+                && offered.is_some_and(|offered| expected.matches(offered.as_bytes()))
+        };
+        Self { url, secret, webhook: Webhook::new(listen, claims) }
+    }
+}
 
 pub async fn serve(
     telegram: &Telegram,
-    hook: &Webhook,
+    hook: &Hook,
     me: &Me,
     inbox: &dyn Inbox,
 ) -> anyhow::Result<()> {
-    let listener = TcpListener::bind(hook.listen).await;
-    let listener = listener
-        .with_context(|| format!("telegram.webhook_listen: cannot listen on {}", hook.listen))?;
-    let address = listener.local_addr()?;
-    let (deliveries, delivered) = flume::bounded::<Delivery>(AT_ONCE);
-    // A proxy may rewrite the path, so the secret alone decides.
-    let app = Router::new().fallback(accept).with_state((hook.secret.clone(), deliveries));
-
-    let store = delivered.into_stream().for_each_concurrent(AT_ONCE, async |(update, stored)| {
-        let _behind = inbox.behind_since(Instant::now());
-        let events =
-            updates::translate(telegram, me, inbox, &String::from_utf8_lossy(&update)).await;
-        inbox.receive(events).await;
-        let _ = stored.send(());
-    });
-    let register = async {
-        register(telegram, hook, inbox).await?;
-        tracing::info!("the webhook is registered, and listens on {address}");
-        inbox.report(Hearing::CaughtUp);
-        store.await;
-        Ok(())
+    register(telegram, hook, inbox).await?;
+    tracing::info!("the webhook is registered");
+    inbox.report(Hearing::CaughtUp);
+    let store = async |_, update: Bytes| {
+        inbox
+            .receive(
+                updates::translate(telegram, me, inbox, &String::from_utf8_lossy(&update)).await,
+            )
+            .await;
+        StatusCode::OK.into_response()
     };
-    tokio::select! {
-        ended = register => ended,
-        never = crate::http_server::serve(listener, app) => match never {},
-    }
+    hook.webhook.serve(inbox, store).await;
+    Ok(())
 }
 
 /// Whether this bot's own settings once named this hook.
@@ -77,7 +75,7 @@ pub async fn is_ours(inbox: &dyn Inbox, url: &str) -> bool {
     inbox.recall(OWN_HOOK).await == Some(digest(url))
 }
 
-async fn register(telegram: &Telegram, hook: &Webhook, inbox: &dyn Inbox) -> anyhow::Result<()> {
+async fn register(telegram: &Telegram, hook: &Hook, inbox: &dyn Inbox) -> anyhow::Result<()> {
     let url = hook.url.0.as_str();
     inbox.remember(OWN_HOOK, digest(url)).await;
     let request = SetWebhook {
@@ -105,34 +103,4 @@ async fn register(telegram: &Telegram, hook: &Webhook, inbox: &dyn Inbox) -> any
             Err(error) => telegram.ride_out(inbox, error, failures).await?,
         }
     }
-}
-
-async fn accept(
-    State((secret, deliveries)): State<(Secret, flume::Sender<Delivery>)>,
-    request: Request,
-) -> StatusCode {
-    if request.method() != Method::POST {
-        return StatusCode::NOT_FOUND;
-    }
-    let offered = request.headers().get("x-telegram-bot-api-secret-token");
-    if !offered.is_some_and(|offered| secret.matches(offered.as_bytes())) {
-        return StatusCode::UNAUTHORIZED;
-    }
-    let store = async {
-        let update = to_bytes(request.into_body(), LARGEST_UPDATE)
-            .await
-            .map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
-        let (stored, is_stored) = oneshot::channel();
-        deliveries
-            .send_async((update, stored))
-            .await
-            .map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
-        is_stored.await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)
-    };
-    // Telegram repeats whatever does not get a 200, and a repeat is harmless.
-    timeout(SECOND * 10, store)
-        .await
-        .unwrap_or(Err(StatusCode::SERVICE_UNAVAILABLE))
-        .err()
-        .unwrap_or(StatusCode::OK)
 }

@@ -1,8 +1,9 @@
 //! The terminal: one person, who can keep typing while the bot works.
 
 use std::{
-    io::{self, BufRead, IsTerminal, Write},
-    sync::atomic::{AtomicI64, Ordering},
+    io::{
+        BufRead, IsTerminal, Write, {self},
+    },
     time::Duration,
 };
 
@@ -11,12 +12,14 @@ use parking_lot::Mutex;
 use rustyline_async::{Readline, ReadlineEvent, SharedWriter};
 
 use crate::{
-    ids::{BotId, ChatId, MessageId, UserId},
+    ids::{BotId, ChatId, Nonce, PlatformId, UserId},
     platform::{
-        Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Incoming, Outgoing,
-        Priority, Sent,
+        Activity, Adapter, Address, Capabilities, Content, Envelope, Event, Hearing, Inbox,
+        Incoming, Priority, Sent,
     },
-    render::{self, Dialect, Run},
+    render::{
+        Dialect, Run, {self},
+    },
     time::{HOUR, Time},
 };
 
@@ -29,13 +32,12 @@ pub struct Terminal {
     bot: BotId,
     /// Writes above the line being typed. `None` when input is piped.
     screen: Mutex<Option<SharedWriter>>,
-    last_id: AtomicI64,
 }
 
 impl Terminal {
     /// Each `account` has a history of its own.
     pub fn new(account: &str) -> Self {
-        Self { bot: BotId(format!("{NAME}:{account}")), screen: None.into(), last_id: 0.into() }
+        Self { bot: BotId(format!("{NAME}:{account}")), screen: None.into() }
     }
 
     async fn converse(&self, inbox: &dyn Inbox) -> anyhow::Result<()> {
@@ -81,12 +83,10 @@ impl Terminal {
     }
 
     fn message(&self, text: &str) -> Option<Event> {
-        let now = Time::now();
-        self.last_id.fetch_max(now.0 * 1000, Ordering::Relaxed);
         let message = Incoming {
             room: Address::private(ChatId("1".into())),
-            id: MessageId(self.last_id.fetch_add(1, Ordering::Relaxed)),
-            sent_at: now,
+            id: PlatformId(Nonce::random().0),
+            sent_at: Time::now(),
             sender: UserId("1".into()),
             sender_name: "you".into(),
             addressed: true,
@@ -111,6 +111,7 @@ impl Adapter for Terminal {
             bot: self.bot.clone(),
             dialect: &Plain,
             resends_in_doubt: true,
+            fails_late: false,
             needs_cursors: false,
             trusts_everyone: true,
             previews: false,
@@ -130,12 +131,12 @@ impl Adapter for Terminal {
 
     async fn wait_to_send(&self, _: &Address, _: Priority) {}
 
-    async fn send(&self, part: &Outgoing) -> Sent {
-        let is_for_staff = self.bot.subject(&part.room.chat).as_str() == STAFF;
+    async fn send(&self, to: &Envelope, content: Content<'_>) -> Sent {
+        let is_for_staff = self.bot.subject(&to.room.chat).as_str() == STAFF;
         let prompt = if is_for_staff { "your staff would see>" } else { "bot>" };
-        let line = format!("{prompt} {}", part.markup.as_ref().unwrap_or(&part.plain));
+        let line = format!("{prompt} {}", content.text());
         match self.print(&line, io::stdout()) {
-            Ok(()) => Sent::Delivered,
+            Ok(()) => Sent::Delivered(vec![PlatformId(to.nonce.0.clone())]),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                 Sent::RefusedForNow(error.to_string())
             }

@@ -15,7 +15,6 @@ ALTER TABLE replies ADD COLUMN seen TEXT NOT NULL DEFAULT '';
 
 ALTER TABLE outbox ADD COLUMN is_withdrawn INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE outbox ADD COLUMN is_private INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE outbox ADD COLUMN for_history TEXT;
 UPDATE outbox SET lane = 4 WHERE lane = 2 AND file IS NOT NULL;
 -- Nor did it record which commands in a server were private, so any unsent response may be.
 UPDATE outbox SET is_private = 1 WHERE lane = 1 AND EXISTS (
@@ -50,3 +49,156 @@ CREATE TABLE agent_erasures (
     began_at INTEGER NOT NULL,
     due_at INTEGER NOT NULL
 ) STRICT;
+
+-- These held the platform's number of a message, and now hold our id of it.
+UPDATE outbox SET reply_to = (SELECT m.id FROM conversations c JOIN messages m ON m.room_id = c.room_id
+    WHERE c.id = outbox.conversation_id AND m.platform_id = outbox.reply_to);
+UPDATE replies SET last_message = COALESCE((SELECT m.id FROM conversations c JOIN messages m ON m.room_id = c.room_id
+    WHERE c.id = replies.conversation_id AND m.platform_id = replies.last_message), 0);
+UPDATE erasures SET reply_to = (SELECT m.id FROM conversations c JOIN messages m ON m.room_id = c.room_id
+    WHERE c.id = erasures.conversation_id AND m.platform_id = erasures.reply_to);
+
+ALTER TABLE outbox ADD COLUMN purpose TEXT NOT NULL DEFAULT '';
+UPDATE outbox SET purpose = CASE
+    WHEN lane = 0 THEN '"reply"'
+    WHEN lane = 3 THEN '"account_report"'
+    WHEN lane > 1 THEN '{"relay":{"follows":' || COALESCE(CAST(follows AS TEXT), 'null') || '}}'
+    WHEN alert IS NOT NULL THEN '{"alert":"' || alert || '"}'
+    WHEN author = 'operator' THEN '{"operator":{"entry":' || COALESCE(CAST(entry_id AS TEXT), 'null') || '}}'
+    WHEN author IS NOT NULL THEN '{"answer":{"for_history":null}}'
+    WHEN is_refusal = 1 THEN '"refusal"'
+    ELSE '"notice"' END;
+
+-- Format 1 kept one mark for all of a bot's owners. An alert that it marked is not sent again.
+DELETE FROM alerts WHERE EXISTS (
+    SELECT 1 FROM facts f JOIN rooms r ON f.name = r.bot || ' told of ' || alerts.kind
+    WHERE NOT EXISTS (SELECT 1 FROM facts o WHERE o.name LIKE '% told of ' || alerts.kind AND o.value > f.value));
+
+-- Each message that a platform has accepted from the bot.
+CREATE TABLE sends (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    bot TEXT NOT NULL,
+    chat TEXT NOT NULL,
+    platform_id TEXT NOT NULL,
+    nonce TEXT NOT NULL,
+    conversation_id INTEGER NOT NULL,
+    purpose TEXT NOT NULL,
+    turn INTEGER,
+    at INTEGER NOT NULL,
+    has_failed INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX sends_by_platform_id ON sends (platform_id);
+CREATE INDEX sends_by_nonce ON sends (nonce);
+CREATE INDEX sends_by_turn ON sends (conversation_id, turn);
+
+-- SQLite changes a column's type or a table's key only by making the table anew.
+CREATE TABLE new_rooms (
+    id INTEGER PRIMARY KEY,
+    bot TEXT NOT NULL,
+    chat TEXT NOT NULL,
+    topic TEXT NOT NULL,
+    server TEXT,
+    is_group INTEGER NOT NULL,
+    history_id INTEGER NOT NULL,
+    former_chat TEXT,
+    parent_chat TEXT,
+    persona TEXT,
+    model TEXT,
+    caught_up_to INTEGER,
+    restored INTEGER NOT NULL DEFAULT 0,
+    away_told_at INTEGER,
+    title TEXT NOT NULL DEFAULT '',
+    via TEXT,
+    account TEXT NOT NULL DEFAULT '',
+    UNIQUE (bot, chat, topic, account)
+) STRICT;
+INSERT INTO new_rooms (id, bot, chat, topic, server, is_group, history_id, former_chat, parent_chat, persona, model,
+        caught_up_to, restored, away_told_at, title, via, account)
+    SELECT id, bot, chat, CASE WHEN topic LIKE 'business:%' THEN '' ELSE topic END, server, is_group, history_id,
+        former_chat, parent_chat, persona, model, caught_up_to, restored, away_told_at, title, via, CASE WHEN topic
+        LIKE 'business:%' THEN substr(topic, 10) ELSE '' END FROM rooms;
+DROP TABLE rooms;
+ALTER TABLE new_rooms RENAME TO rooms;
+CREATE INDEX rooms_by_former_chat ON rooms (bot, former_chat) WHERE former_chat IS NOT NULL;
+
+-- The ids of a chat that had moved were kept 2^40 below their own.
+CREATE TABLE new_messages (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    room_id INTEGER NOT NULL,
+    platform_id TEXT NOT NULL,
+    conversation_id INTEGER NOT NULL,
+    outcome TEXT NOT NULL,
+    version INTEGER NOT NULL DEFAULT 0,
+    turn INTEGER,
+    sent_at INTEGER NOT NULL,
+    stored_at INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    addressed INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    context TEXT NOT NULL,
+    window_ms INTEGER,
+    window_reason TEXT,
+    is_acted_on INTEGER NOT NULL DEFAULT 0,
+    is_follow_up INTEGER NOT NULL DEFAULT 0,
+    is_private INTEGER NOT NULL DEFAULT 0,
+    sequence INTEGER NOT NULL DEFAULT 0,
+    input TEXT NOT NULL DEFAULT 'words',
+    UNIQUE (room_id, platform_id)
+) STRICT;
+INSERT INTO new_messages (id, room_id, platform_id, conversation_id, outcome, version, turn, sent_at, stored_at,
+        revision, addressed, text, context, window_ms, window_reason, is_acted_on, is_follow_up, is_private,
+        sequence, input)
+    SELECT id, room_id, CASE WHEN platform_id < 0 THEN 'moved ' || CAST(platform_id + 1099511627776 AS TEXT) ELSE
+        CAST(platform_id AS TEXT) END, conversation_id, outcome, version, turn, sent_at, stored_at, revision,
+        addressed, text, context, window_ms, window_reason, is_acted_on, is_follow_up, is_private, platform_id, CASE
+        WHEN outcome IN ('command', 'operator') THEN outcome ELSE 'words' END FROM messages;
+DROP TABLE messages;
+ALTER TABLE new_messages RENAME TO messages;
+CREATE INDEX messages_by_turn ON messages (conversation_id, turn);
+CREATE INDEX messages_by_time ON messages (stored_at);
+CREATE INDEX messages_overheard ON messages (room_id, sent_at) WHERE outcome = 'overheard';
+CREATE INDEX messages_unanswered ON messages (room_id, sent_at) WHERE outcome IN ('overheard', 'silent');
+
+CREATE TABLE new_outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id INTEGER NOT NULL,
+    lane INTEGER NOT NULL,
+    markup TEXT,
+    plain TEXT NOT NULL,
+    reply_to INTEGER,
+    nonce TEXT NOT NULL,
+    state TEXT NOT NULL DEFAULT 'ready',
+    doubts INTEGER NOT NULL DEFAULT 0,
+    doubted_since INTEGER,
+    sender TEXT,
+    sender_seen_at INTEGER,
+    unrendered TEXT,
+    first_part INTEGER,
+    file TEXT,
+    purpose TEXT NOT NULL,
+    is_withdrawn INTEGER NOT NULL DEFAULT 0,
+    is_private INTEGER NOT NULL DEFAULT 0,
+    failure TEXT
+) STRICT;
+INSERT INTO new_outbox (id, conversation_id, lane, markup, plain, reply_to, nonce, state, doubts, doubted_since,
+        sender, sender_seen_at, unrendered, first_part, file, purpose, is_withdrawn, is_private)
+    SELECT id, conversation_id, lane, markup, plain, reply_to, nonce, state, doubts, doubted_since, sender,
+        sender_seen_at, unrendered, first_part, file, purpose, is_withdrawn, is_private FROM outbox;
+DROP TABLE outbox;
+ALTER TABLE new_outbox RENAME TO outbox;
+CREATE INDEX outbox_by_conversation ON outbox (conversation_id, lane);
+
+CREATE TABLE new_timers (
+    conversation_id INTEGER PRIMARY KEY,
+    due_at INTEGER NOT NULL,
+    set_at INTEGER NOT NULL,
+    burst_start INTEGER,
+    waiting_since INTEGER NOT NULL,
+    told_of_wait INTEGER NOT NULL DEFAULT 0,
+    outage_since INTEGER
+) STRICT;
+INSERT INTO new_timers (conversation_id, due_at, set_at, burst_start, waiting_since, told_of_wait, outage_since)
+    SELECT conversation_id, due_at, set_at, burst_start, waiting_since, told_of_wait, outage_since FROM timers;
+DROP TABLE timers;
+ALTER TABLE new_timers RENAME TO timers;
+CREATE INDEX timers_by_due ON timers (due_at);

@@ -14,7 +14,9 @@ use crate::{
     files,
     ids::TurnKey,
     model::{reasoning, written_calls},
-    notices::later::{self, Refusal},
+    notices::later::{
+        Refusal, {self},
+    },
     turn::effect::commit,
 };
 

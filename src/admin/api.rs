@@ -21,8 +21,11 @@ use crate::{
         timers,
     },
     report::{
-        self, period,
-        who::{self, Found},
+        period,
+        who::{
+            Found, {self},
+        },
+        {self},
     },
     time::SECOND,
 };

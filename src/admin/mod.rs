@@ -26,7 +26,9 @@ use crate::{
     notes::LARGEST_NOTE,
     platform::HearingMonitor,
     report::View,
-    secret::{self, Secret},
+    secret::{
+        Secret, {self},
+    },
     settings::Settings,
     store::{Store, StoreError},
     time::SECOND,

@@ -15,9 +15,13 @@ use crate::{
     ids::{NoteId, NoteVersion, Scope},
     notes::{
         Change, NOTES_IN_A_SCOPE, Write,
-        compare_and_set::{self, Author, Refusal},
+        compare_and_set::{
+            Author, Refusal, {self},
+        },
     },
-    records::notes::{self, Note},
+    records::notes::{
+        Note, {self},
+    },
     text::one_line,
     time::MINUTE,
 };

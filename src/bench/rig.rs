@@ -13,14 +13,17 @@ use anyhow::Context;
 use async_trait::async_trait;
 
 use crate::{
-    adapters::{self, terminal::Terminal},
+    adapters::{
+        terminal::Terminal,
+        {self},
+    },
     cli::serve::Shared,
-    ids::{ChatId, MessageId, UserId},
+    ids::{ChatId, PlatformId, UserId},
     model::{Completion, Meter, Model, ModelError, Request},
     phrases::Phrases,
     platform::{
-        Activity, Adapter, Address, Capabilities, Event, Hearing, Inbox, Incoming, Outgoing,
-        Priority, Sent,
+        Activity, Adapter, Address, Capabilities, Content, Envelope, Event, Hearing, Inbox,
+        Incoming, Priority, Sent,
     },
     respond::model::Models,
     settings::{Settings, Source},
@@ -39,7 +42,7 @@ impl Rig {
         let settings = Settings::from_source(Source::new(
             &folder.join("lullbot.toml"),
             &format!("access.open = true\n{settings}"),
-            adapters::names(),
+            adapters::id_forms(),
         ))?;
         let platform = Arc::new(Null::default());
         let store = Store::open(&settings.database, IfMissing::Create).await?;
@@ -62,7 +65,7 @@ impl Rig {
         let mut events = people.map(|person| {
             Event::Message(Incoming {
                 room: Address::private(ChatId(person.to_string())),
-                id: MessageId(id),
+                id: PlatformId(id.to_string()),
                 sent_at: Time::now(),
                 sender: UserId(person.to_string()),
                 addressed: true,
@@ -113,9 +116,9 @@ impl Adapter for Null {
 
     async fn wait_to_send(&self, _: &Address, _: Priority) {}
 
-    async fn send(&self, _: &Outgoing) -> Sent {
+    async fn send(&self, to: &Envelope, _: Content<'_>) -> Sent {
         self.sent.fetch_add(1, Ordering::Relaxed);
-        Sent::Delivered
+        Sent::Delivered(vec![PlatformId(to.nonce.0.clone())])
     }
 
     async fn show(&self, _: &Address, _: Activity<'_>) {}

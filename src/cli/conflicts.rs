@@ -2,12 +2,18 @@
 
 use std::{
     collections::BTreeSet,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
 };
 
 use super::{
-    output::{self, remark, say},
-    period::{self, Period},
+    output::{
+        remark, say, {self},
+    },
+    period::{
+        Period, {self},
+    },
 };
 use crate::{
     records::{
@@ -18,8 +24,11 @@ use crate::{
         },
     },
     report::{
-        self, View, count, ratio,
-        summary::{self, Figure, Summary},
+        View, count, ratio,
+        summary::{
+            Figure, Summary, {self},
+        },
+        {self},
     },
     settings::Settings,
     store::{IfMissing, Store},

@@ -4,12 +4,16 @@ use std::path::Path;
 
 use anyhow::{bail, ensure};
 
-use super::output::{self, say};
+use super::output::{
+    say, {self},
+};
 use crate::{
     records::{backups, intake},
     report::count,
     settings::{Database, Settings},
-    store::{self, IfMissing, Store, StoreError, Tx},
+    store::{
+        IfMissing, Store, StoreError, Tx, {self},
+    },
 };
 
 pub fn backup(settings: &Settings, to: &Path) -> anyhow::Result<()> {

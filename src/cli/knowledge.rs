@@ -4,7 +4,9 @@ use anyhow::Context;
 
 use super::output::{remark, say, tame};
 use crate::{
-    knowledge::{self, Query},
+    knowledge::{
+        Query, {self},
+    },
     settings::Settings,
 };
 

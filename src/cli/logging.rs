@@ -1,6 +1,8 @@
 //! The log. Only our own events reach it, because libraries log addresses that hold tokens.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{
+    IsTerminal, Write, {self},
+};
 
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};

@@ -75,8 +75,7 @@ enum Command {
     },
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
-    /// A bot of the last release that is still running calls it by the other name.
-    #[command(hide = true, alias = "extract-pdf")]
+    #[command(hide = true)]
     ExtractText {
         #[arg(default_value_t = 1_000_000)]
         most_tokens: i64,
@@ -107,7 +106,7 @@ pub fn main() -> ExitCode {
 }
 
 async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
-    let settings = || Settings::from_source(Source::read(config.as_deref(), adapters::names())?);
+    let settings = || Settings::from_source(Source::read(config.as_deref(), adapters::id_forms())?);
     match command {
         None => serve::run_or_chat(settings()?).await,
         Some(Command::Run) => serve::run(settings()?).await,

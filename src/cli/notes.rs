@@ -2,22 +2,30 @@
 
 use std::{
     fs,
-    io::{self, Read, Write as _},
+    io::{
+        Read, Write as _, {self},
+    },
     path::{Path, PathBuf},
     process::Command,
 };
 
 use anyhow::{Context, bail, ensure};
 
-use super::output::{self, remark, say};
+use super::output::{
+    remark, say, {self},
+};
 use crate::{
     adapters, files,
     ids::{NoteId, NoteVersion, Scope},
     notes::{
         Change, LARGEST_NOTE, Write,
-        compare_and_set::{self, Author, Refusal},
+        compare_and_set::{
+            Author, Refusal, {self},
+        },
     },
-    records::notes::{self, Note},
+    records::notes::{
+        Note, {self},
+    },
     report::View,
     settings::Settings,
     store::{IfMissing, Store},
@@ -79,11 +87,11 @@ pub enum Action {
 }
 
 fn scope(written: &str) -> Result<Scope, String> {
-    Scope::parse(written, &adapters::names())
+    Scope::parse(written, &adapters::id_forms())
 }
 
 fn note(written: &str) -> Result<NoteId, String> {
-    NoteId::parse(written, &adapters::names())
+    NoteId::parse(written, &adapters::id_forms())
 }
 
 pub async fn notes(settings: &Settings, action: Action) -> anyhow::Result<()> {

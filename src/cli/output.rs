@@ -1,6 +1,8 @@
 //! Printing. Results go to standard output, and everything else to standard error.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use comfy_table::{Table, presets::NOTHING};
 use indicatif::{ProgressBar, ProgressStyle};

@@ -8,7 +8,9 @@ use crate::{
     records::reports::{Filter, directory::Known},
     report::{
         period,
-        who::{self, Found},
+        who::{
+            Found, {self},
+        },
     },
     settings::Settings,
     store::Store,

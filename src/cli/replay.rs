@@ -2,7 +2,9 @@
 
 use std::{
     fs,
-    io::{self, Read, Write},
+    io::{
+        Read, Write, {self},
+    },
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -11,12 +13,16 @@ use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::output::{self, say};
+use super::output::{
+    say, {self},
+};
 use crate::{
     debounce::{
-        self,
         gaps::Weights,
-        replay::{self, Said, Score},
+        replay::{
+            Said, Score, {self},
+        },
+        {self},
     },
     files,
     records::messages,

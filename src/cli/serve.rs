@@ -10,8 +10,11 @@ use tracing::Instrument;
 use super::{logging, output::remark, signals::stop_on_signal};
 use crate::{
     adapters::{
-        self, PLATFORMS,
-        terminal::{self, Terminal},
+        PLATFORMS,
+        terminal::{
+            Terminal, {self},
+        },
+        {self},
     },
     admin,
     bot::BotStore,
@@ -20,7 +23,7 @@ use crate::{
     mcp,
     model::Rehearsal,
     phrases::Phrases,
-    platform::Adapter,
+    platform::{Adapter, webhooks},
     respond::{
         agent::{Agent, AgentResponder, client::Http},
         model::{ModelResponder, Models, Pinned},
@@ -141,6 +144,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     let mut workers: Vec<_> =
         adapters.iter().map(|adapter| shared.worker(adapter.clone())).collect();
     workers.iter_mut().for_each(|worker| worker.neighbours.clone_from(&adapters));
+    webhooks::listen(adapters.iter().filter_map(|adapter| adapter.webhook())).await?;
     let listener = admin::start(shared.store.clone(), shared.settings.clone(), &workers).await?;
 
     // One platform's end does not stop the others.

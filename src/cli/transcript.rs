@@ -6,13 +6,17 @@ use anyhow::ensure;
 
 use super::{
     output::{say, tame},
-    period::{self, Period},
+    period::{
+        Period, {self},
+    },
 };
 use crate::{
     records::reports::Filter,
     report::{
         View,
-        transcript::{self, Line},
+        transcript::{
+            Line, {self},
+        },
     },
     settings::Settings,
     store::{IfMissing, Store},

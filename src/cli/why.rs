@@ -2,7 +2,9 @@
 
 use super::{
     output::{remark, say, tame},
-    period::{self, Period},
+    period::{
+        Period, {self},
+    },
 };
 use crate::{
     records::{
@@ -11,7 +13,9 @@ use crate::{
     },
     report::{
         View,
-        story::{self, Event},
+        story::{
+            Event, {self},
+        },
     },
     settings::Settings,
     store::{IfMissing, Store},

@@ -4,8 +4,12 @@ use std::collections::HashMap;
 
 use super::{
     Rhythm,
-    gaps::{self, FEATURES, Features, HORIZONS, Weights},
-    replay::{self, Said},
+    gaps::{
+        FEATURES, Features, HORIZONS, Weights, {self},
+    },
+    replay::{
+        Said, {self},
+    },
 };
 
 const ROUNDS: usize = 8;

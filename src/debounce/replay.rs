@@ -3,7 +3,11 @@
 use std::{collections::HashMap, time::Duration};
 
 use crate::{
-    debounce::{self, Cues, FOLLOW_UP, Pace, Rhythm, gaps::Weights},
+    debounce::{
+        Cues, FOLLOW_UP, Pace, Rhythm,
+        gaps::Weights,
+        {self},
+    },
     settings::{Debounce, Patience, Window},
     time::Time,
     tokens,

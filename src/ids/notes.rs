@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Platforms, Subject};
+use super::{Label, Place, Platforms, Subject};
 
 const LONGEST_NAME: usize = 64;
 
@@ -27,16 +27,16 @@ impl Scope {
     }
 
     pub fn parse(written: &str, platforms: Platforms) -> Result<Self, String> {
-        match written {
-            "shared" => Ok(Self::shared()),
-            chat if let Some((customer, account)) = chat.split_once("@business:")
-                && account.parse::<u64>().is_ok() =>
-            {
-                Ok(Self(format!("{}@business:{account}", Subject::parse(customer, platforms)?)))
+        let Label { person, place } = Label::as_written(written);
+        match (Subject::parse(person.as_str(), platforms), &place) {
+            _ if written == "shared" => Ok(Self::shared()),
+            (Ok(person), Place::Private | Place::Account(_)) => {
+                Ok(Self(Label { person, place }.to_string()))
             }
-            chat => Subject::parse(chat, platforms).map(Self::from).map_err(|_| {
-                "a scope is `shared`, or a chat written as its platform, a colon and its id".into()
-            }),
+            _ => {
+                Err("a scope is `shared`, or a chat written as its platform, a colon and its id"
+                    .into())
+            }
         }
     }
 

@@ -3,20 +3,29 @@
 use std::time::Duration;
 
 use super::{
-    commands::{self, Command},
+    commands::{
+        Command, {self},
+    },
     limits,
-    operators::{self, Speaker},
+    operators::{
+        Speaker, {self},
+    },
 };
 use crate::{
-    access::{self, Standing},
+    access::{
+        Standing, {self},
+    },
     bot::Bot,
+    ids::ConversationId,
     notices,
     phrases::{Phrase, Words},
     platform::{Incoming, Receipt},
     records::{
         conversations, handoffs,
-        messages::{self, New, Outcome},
-        outbox::{Notice, Syntax},
+        messages::{
+            New, Outcome, {self},
+        },
+        outbox::{Body, Purpose, Syntax},
         people::Person,
         rooms,
     },
@@ -33,6 +42,7 @@ pub struct Arrival<'a> {
     pub new: New<'a>,
     pub standing: Standing,
     pub speaker: Speaker,
+    pub relay: Option<ConversationId>,
     pub is_offered: bool,
     pub person: Person,
 }
@@ -41,7 +51,7 @@ impl Arrival<'_> {
     /// Decides what the message is, and stores it as that.
     pub fn sort(&mut self, tx: &Tx) -> Result<Receipt> {
         let (message, limits) = (self.new.message, &self.bot.settings.limits);
-        let command = commands::parse(message);
+        let command = commands::parse_in_context(message, self.relay.is_some());
         let is_public = command.is_some_and(|(command, _)| command.is_for_anyone());
         if message.is_anonymous && command.is_some_and(|(command, _)| command.needs_identity()) {
             if let Some((Command::Claim, code)) = command {
@@ -60,7 +70,7 @@ impl Arrival<'_> {
                     .map(|()| Receipt::Quiet);
             }
             Speaker::Operator if command.is_none() => {
-                return self.say(tx, operators::pass_on(tx, self.bot, &self.new)?);
+                return self.say(tx, operators::pass_on(tx, self.bot, &self.new, self.relay)?);
             }
             Speaker::Operator | Speaker::Person => {}
         }
@@ -88,14 +98,8 @@ impl Arrival<'_> {
                 self.ask_afresh(tx, question)
             }
             Some((command, argument)) => {
-                let response = commands::run(
-                    tx,
-                    self.bot,
-                    &self.new,
-                    (self.standing, self.speaker),
-                    command,
-                    argument,
-                )?;
+                let response =
+                    commands::run(tx, self.bot, &self.new, self.sender(), command, argument)?;
                 let syntax = command.syntax_of_response(&self.bot.settings);
                 response.map_or(Ok(Receipt::Quiet), |text| self.respond(tx, &text, syntax))
             }
@@ -103,10 +107,18 @@ impl Arrival<'_> {
         }
     }
 
+    fn sender(&self) -> commands::Sender {
+        commands::Sender {
+            standing: self.standing,
+            is_operator: self.speaker == Speaker::Operator,
+            relay: self.relay,
+        }
+    }
+
     fn brings_a_question(&self, text: &str) -> bool {
         let message = self.new.message;
         (!text.is_empty() || !message.attachments.is_empty())
-            && !message.out_of_band
+            && !message.is_slash_command()
             && commands::governs_room(message, self.standing)
     }
 
@@ -114,11 +126,11 @@ impl Arrival<'_> {
     fn ask_afresh(&mut self, tx: &Tx, question: &str) -> Result<Receipt> {
         commands::begin_history(tx, self.bot, &self.new)?;
         let voice = self.bot.phrases.voice(self.new.message.language.as_deref());
-        let receipt = self.respond(tx, &voice.say(Phrase::NewHistory), Syntax::default())?;
         let message = &Incoming { text: question.into(), ..self.new.message.clone() };
         let new = New { message, addressed: true, ..self.new };
         receive::receive(tx, self.bot, &new, &[], &mut self.person.rhythm)?;
-        self.note_roles(tx).map(|()| receipt)
+        self.note_roles(tx)?;
+        self.respond(tx, &voice.say(Phrase::NewHistory), Syntax::default())
     }
 
     /// Takes a question, unless it is too old, blank, or one too many.
@@ -235,17 +247,10 @@ impl Arrival<'_> {
         // `/claim` may just have made a stranger the owner.
         let sender = self.bot.id().subject(&self.new.message.sender);
         let is_refusal = !self.standing.is_admitted() && !access::is_owner(tx, self.bot, &sender)?;
-        let notice = Notice {
-            text,
-            syntax,
-            reply_to: self.new.message.to_reply_to(),
-            is_refusal,
-            ..Notice::default()
-        };
-        Ok(if notices::respond(tx, self.bot, &self.new, notice)? {
-            Receipt::Noticed
-        } else {
-            Receipt::Quiet
-        })
+        let purpose = if is_refusal { Purpose::Refusal } else { Purpose::Notice };
+        let body = Body::Unrendered { text: text.into(), syntax };
+        let has_responded =
+            notices::respond(tx, self.bot, &self.new, &purpose, &body, self.new.to_reply_to(tx)?)?;
+        Ok(if has_responded { Receipt::Noticed } else { Receipt::Quiet })
     }
 }

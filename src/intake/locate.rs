@@ -3,18 +3,26 @@
 use std::borrow::Cow;
 
 use super::{
-    commands::{self, Command},
-    operators::{self, Speaker},
+    commands::{
+        Command, {self},
+    },
+    operators::{
+        Speaker, {self},
+    },
 };
 use crate::{
-    access::{self, Standing},
+    access::{
+        Standing, {self},
+    },
     bot::Bot,
     defences::Defence,
     ids::{ChatId, ConversationId, Revision, RoomId, Subject, UserId},
     platform::{Address, Incoming},
     records::{
         conversations,
-        messages::{self, New},
+        messages::{
+            New, {self},
+        },
         rooms,
     },
     store::{Result, Tx},
@@ -25,6 +33,8 @@ pub struct Located<'a> {
     pub message: Cow<'a, Incoming>,
     pub standing: Standing,
     pub speaker: Speaker,
+    /// The conversation of the relay that it replies to.
+    pub relay: Option<ConversationId>,
     addressed: bool,
     /// Whether its room has the model hear everything, and speak when that is of use.
     pub is_offered: bool,
@@ -52,12 +62,14 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
     let former_chat = if *is_group { rooms::former_chat(tx, bot.id(), chat)? } else { None };
     let places = places(bot, &message, former_chat.as_ref());
     let mut standing = access::standing(tx, bot, &person, &message.room, &places)?;
-    let speaker = match operators::speaker(bot, &message, former_chat.as_ref(), standing) {
-        Some(speaker) => speaker,
-        // An edit may come without the message that it replies to.
-        None if is_edit_of_stored(tx, bot, &message)? => Speaker::Operator,
-        None => return Ok(None),
-    };
+    let relay = operators::relay_replied_to(tx, bot, &message)?;
+    let speaker =
+        match operators::speaker(bot, &message, former_chat.as_ref(), standing, relay.is_some()) {
+            Some(speaker) => speaker,
+            // An edit may come without the message that it replies to.
+            None if is_edit_of_stored(tx, bot, &message)? => Speaker::Operator,
+            None => return Ok(None),
+        };
     if speaker == Speaker::Operator {
         standing = standing.max(Standing::Allowed);
     }
@@ -71,16 +83,25 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
         None => false,
     };
     let addressed = message.addressed || is_setting_up || (is_always_on && standing.is_admitted());
-    if !standing.is_admitted() && (!addressed || message.room.account().is_some()) {
+    if !standing.is_admitted() && (!addressed || message.room.account.is_some()) {
         return Ok(None);
     }
     let (room, conversation) = conversations::open(tx, bot.id(), &message.room, &person)?;
-    Ok(Some(Located { message, standing, speaker, addressed, is_offered, room, conversation }))
+    Ok(Some(Located {
+        message,
+        standing,
+        speaker,
+        relay,
+        addressed,
+        is_offered,
+        room,
+        conversation,
+    }))
 }
 
 fn is_edit_of_stored(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<bool> {
     match rooms::find(tx, bot.id(), &message.room)?.filter(|_| message.revision > Revision(0)) {
-        Some(room) => Ok(messages::find(tx, room, message.id)?.is_some()),
+        Some(room) => Ok(messages::find(tx, room, &message.id)?.is_some()),
         None => Ok(false),
     }
 }

@@ -7,52 +7,60 @@ mod limits;
 mod locate;
 mod operators;
 
-pub use self::locate::is_call;
 use self::{
     arrival::Arrival,
     commands::Command,
     locate::{Located, locate, moved, typist},
 };
+pub use self::{
+    locate::is_call,
+    operators::{awaits_relay_id, may_reply_to_relay},
+};
 use crate::{
     access,
     bot::Bot,
     notices::{
-        self,
-        alerts::{self, Alert},
-        relay,
+        alerts::{
+            Alert, {self},
+        },
+        {self},
     },
     phrases::Phrase,
-    platform::{Address, Event, Receipt},
+    platform::{Event, Receipt},
     records::{
         conflicts::{Conflict, ConflictKind},
         conversations,
-        messages::{self, New, Outcome},
+        messages::{
+            Input, New, Outcome, {self},
+        },
         notes,
-        people::{self, Names},
+        people::{
+            Names, {self},
+        },
         rooms, timers,
     },
     store::{Lock, Result, Tx},
     text::one_line,
     time::MINUTE,
-    turn::{receive, revise},
+    turn::{lost, receive, revise},
 };
 
 /// Whether an event may be stored in one transaction with others. One that locks a history or notes
 /// may not: the next event's conversation would be locked out of order.
 pub fn may_share_transaction(event: &Event) -> bool {
     match event {
-        Event::Message(message)
-            if message.is_from_account_owner() || relay::label_replied_to(message).is_some() =>
-        {
+        Event::Message(message) if message.is_from_account_owner() || message.quote.is_some() => {
             false
         }
         Event::Message(message) => {
             commands::parse(message).is_none_or(|(command, _)| command.is_self_contained())
         }
         Event::Typing { .. } | Event::Garbled => true,
-        Event::Edit(_) | Event::Deletion { .. } | Event::Moved { .. } | Event::Connected { .. } => {
-            false
-        }
+        Event::Edit(_)
+        | Event::Deletion { .. }
+        | Event::Moved { .. }
+        | Event::Connected { .. }
+        | Event::SendFailed { .. } => false,
     }
 }
 
@@ -65,13 +73,9 @@ pub fn take_in(tx: &Tx, bot: &Bot, events: &[Event]) -> Result<Vec<Receipt>> {
             _ => None,
         };
         conversations.extend(match (event, &located) {
-            (_, Some(located @ Located { message, conversation, .. })) => {
+            (_, Some(located @ Located { relay, conversation, .. })) => {
                 let others = commands::other_conversations(tx, bot, located)?;
-                others
-                    .into_iter()
-                    .chain(operators::replied_to(tx, message)?)
-                    .chain([*conversation])
-                    .collect()
+                others.into_iter().chain(*relay).chain([*conversation]).collect()
             }
             (Event::Typing { room, person }, _) => Vec::from_iter(typist(tx, bot, room, person)?),
             (Event::Moved { from, .. }, _) => conversations::in_chat(tx, bot.id(), from)?,
@@ -95,7 +99,7 @@ pub fn record_fault(tx: &Tx, bot: &Bot, event: &Event, fault: &str) -> Result<Re
     Conflict::new(ConflictKind::Failed, conversation, &detail).log(tx)?;
     let Some(located) = located else { return Ok(Receipt::Quiet) };
     let (new, message) = (located.as_new(), &located.message);
-    match messages::find(tx, new.room, message.id)? {
+    match messages::find(tx, new.room, &message.id)? {
         None => drop(new.record(tx, Outcome::Failed, "")?),
         Some(stored) if stored.revision >= message.revision => return Ok(Receipt::Duplicate),
         Some(_) => {}
@@ -104,7 +108,7 @@ pub fn record_fault(tx: &Tx, bot: &Bot, event: &Event, fault: &str) -> Result<Re
         return Ok(Receipt::Quiet);
     }
     let words = bot.phrases.voice(message.language.as_deref()).say(Phrase::NotStored);
-    notices::tell(tx, bot, new.conversation, &words, message.to_reply_to())
+    notices::tell(tx, bot, new.conversation, &words, new.to_reply_to(tx)?)
         .map(|()| Receipt::Noticed)
 }
 
@@ -114,13 +118,13 @@ fn apply(tx: &Tx, bot: &Bot, event: &Event, located: Option<Located>) -> Result<
         // It is not stored, but neither must it be fetched again after a restart.
         (Event::Message(message), None) if bot.capabilities.needs_cursors => {
             if let Some(room) = rooms::find(tx, bot.id(), &message.room)? {
-                rooms::advance_cursor(tx, room, message.id, !message.out_of_band)?;
+                rooms::advance_cursor(tx, room, message.sequence, !message.is_slash_command())?;
             }
         }
         (Event::Message(_) | Event::Edit(_), None) => {}
         (Event::Deletion { room, id }, _) => match moved(tx, bot, room)? {
-            Some(room) => revise::delete(tx, bot, &room, id.after_move())?,
-            None => revise::delete(tx, bot, room, *id)?,
+            Some(room) => revise::delete(tx, bot, &room, &id.after_move())?,
+            None => revise::delete(tx, bot, room, id)?,
         },
         (Event::Typing { room, person }, _) => {
             if let Some(id) = typist(tx, bot, room, person)? {
@@ -134,12 +138,13 @@ fn apply(tx: &Tx, bot: &Bot, event: &Event, located: Option<Located>) -> Result<
         }
         (Event::Connected { account, via, may_reply }, _) => {
             if access::is_owner(tx, bot, &bot.id().subject(account))? {
-                rooms::set_via_of_topic(tx, bot.id(), &Address::topic_of(account), via)?;
+                rooms::set_via_of_account(tx, bot.id(), account, via)?;
                 if !may_reply {
                     alerts::raise(tx, Alert::Account)?;
                 }
             }
         }
+        (Event::SendFailed { nonce, cause }, _) => lost::late_failure(tx, bot, nonce, cause)?,
         (Event::Garbled, _) => {
             let detail = "the platform sent an event in which no sender could be made out";
             Conflict::new(ConflictKind::Failed, None, detail).log(tx)?;
@@ -154,23 +159,23 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
     let sender = bot.id().subject(&message.sender);
     message.parent.as_ref().map_or(Ok(()), |parent| rooms::set_parent(tx, room, parent))?;
     if bot.capabilities.needs_cursors {
-        let is_in_sequence = !is_edit && !message.out_of_band;
-        rooms::advance_cursor(tx, room, message.id, is_in_sequence)?;
+        let is_in_sequence = !is_edit && !message.is_slash_command();
+        rooms::advance_cursor(tx, room, message.sequence, is_in_sequence)?;
     }
 
     tx.read_ahead(|| {
         let id = new.conversation;
         (
-            messages::find(tx, room, message.id),
+            messages::find(tx, room, &message.id),
             people::get(tx, &sender),
             messages::count_waiting(tx, id),
             timers::get(tx, id),
         )
     })?;
-    match messages::find(tx, room, message.id)? {
+    match messages::find(tx, room, &message.id)? {
         Some(stored) if message.revision > stored.revision && standing.is_admitted() => {
-            return match stored.outcome {
-                Outcome::Operator => operators::note_edit(tx, bot, &new, &stored),
+            return match stored.input {
+                Input::Operator => operators::note_edit(tx, bot, &new, &stored),
                 _ => revise::edit(tx, bot, &new, &stored),
             };
         }
@@ -185,13 +190,15 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
     message.room.via.as_ref().map_or(Ok(()), |via| rooms::set_via(tx, room, via))?;
     let mut arrival = Arrival {
         speaker: located.speaker,
+        relay: located.relay,
         bot,
         new,
         standing,
         is_offered: located.is_offered,
         person: people::get(tx, &sender)?,
     };
-    let command = commands::parse(message).map(|(command, _)| command);
+    let command =
+        commands::parse_in_context(message, located.relay.is_some()).map(|(command, _)| command);
     let is_forgotten = command == Some(Command::Forget);
     let names = Names {
         short: if standing.is_admitted() { one_line(&message.sender_name) } else { String::new() },

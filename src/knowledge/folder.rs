@@ -14,12 +14,16 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{
     index::{Index, Shelf},
-    passages::{self, Passage},
+    passages::{
+        Passage, {self},
+    },
     table,
 };
 use crate::{
     files,
-    media::document::{self, spreadsheet},
+    media::document::{
+        spreadsheet, {self},
+    },
     text::one_line,
     time::SECOND,
     tokens,

@@ -2,7 +2,9 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::table::{self, Row};
+use super::table::{
+    Row, {self},
+};
 use crate::tokens;
 
 /// A new paragraph or question begins a new passage only after so many tokens.

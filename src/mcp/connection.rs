@@ -24,7 +24,9 @@ use tokio::{
 use super::{Called, Output, Server, State, Tool, errors, process::Process, secrets::Secrets};
 use crate::{
     net,
-    settings::{self, Settings},
+    settings::{
+        Settings, {self},
+    },
     time::{MINUTE, SECOND, back_off},
 };
 

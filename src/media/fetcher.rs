@@ -15,9 +15,13 @@ use crate::{
     notices::outage,
     platform::{Adapter, HearingMonitor, MediaKind},
     records::{
-        conversations::{self, Conversation},
+        conversations::{
+            Conversation, {self},
+        },
         ledger::{Fate, Purpose},
-        media::{self, Content, State, Wanted},
+        media::{
+            Content, State, Wanted, {self},
+        },
     },
     store::{Lock, Result, Signal, Tx},
     time::SECOND,

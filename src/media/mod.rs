@@ -12,7 +12,9 @@ use crate::{
     ids::StoredId,
     platform::{Attachment, MediaKind, Quote},
     records::{
-        media::{self, State},
+        media::{
+            State, {self},
+        },
         messages::New,
     },
     settings::Settings,

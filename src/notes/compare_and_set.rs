@@ -6,7 +6,9 @@ use crate::{
     ids::{ConversationId, NoteId, NoteVersion},
     records::{
         conflicts::{Conflict, ConflictKind, Waste},
-        notes::{self, NewVersion, Note},
+        notes::{
+            NewVersion, Note, {self},
+        },
     },
     secret::digest,
     store::{Lock, Result, Tx},

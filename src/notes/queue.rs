@@ -8,7 +8,9 @@ use crate::{
     defences::Defence,
     ids::{ConversationId, NoteId, Scope},
     records::{
-        note_queue::{self, note_of},
+        note_queue::{
+            note_of, {self},
+        },
         timers,
     },
     store::{Lock, Result, Tx},

@@ -3,9 +3,12 @@
 use super::MOST_NOTICES;
 use crate::{
     access,
+    ids::Label,
     records::{
         agent, conversations, messages,
-        outbox::{self, Author, Notice, Syntax},
+        outbox::{
+            Body, Purpose, Syntax, {self},
+        },
     },
     secret::digest,
     settings::Settings,
@@ -34,7 +37,9 @@ pub fn send(
     text: &str,
     key: Option<&str>,
 ) -> Result<Result<(), Refusal>> {
-    let Some(id) = conversations::with_label(tx, label)? else { return Ok(Err(Refusal::Unknown)) };
+    let Some(id) = conversations::with_label(tx, &Label::as_written(label))? else {
+        return Ok(Err(Refusal::Unknown));
+    };
     tx.lock(Lock::Conversation(id))?;
     if let Some(earlier) = key.map(|key| agent::sent_with(tx, id, key)).transpose()?.flatten() {
         return Ok(if earlier == digest(text) { Ok(()) } else { Err(Refusal::KeyReused) });
@@ -54,14 +59,7 @@ pub fn send(
         return Ok(Err(Refusal::TooMany));
     }
     let reply_to = if room.is_group { messages::last_question(tx, id)? } else { None };
-    let notice = Notice {
-        text,
-        syntax: Syntax::Markdown,
-        reply_to,
-        author: Some(Author::Agent),
-        enters_history: true,
-        ..Notice::default()
-    };
-    outbox::push_notice(tx, id, notice)?;
+    let body = Body::Unrendered { text: text.into(), syntax: Syntax::Markdown };
+    outbox::push(tx, id, &Purpose::Answer { for_history: Some(text.into()) }, &body, reply_to)?;
     key.map_or(Ok(()), |key| agent::note_sent(tx, id, key, &digest(text))).map(Ok)
 }

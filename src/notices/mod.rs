@@ -7,12 +7,16 @@ pub mod relay;
 
 use crate::{
     bot::Bot,
-    ids::{ConversationId, MessageId},
+    ids::{ConversationId, StoredId},
     phrases::{Phrase, Words},
     records::{
         conversations,
-        messages::{self, New, Stored},
-        outbox::{self, Lane, Notice},
+        messages::{
+            New, Stored, {self},
+        },
+        outbox::{
+            Body, Purpose, {self},
+        },
     },
     store::{Result, Tx},
 };
@@ -39,7 +43,7 @@ pub fn say_all(tx: &Tx, bot: &Bot, id: ConversationId, lines: &[Words]) -> Resul
         return Ok(());
     }
     let text = bot.phrases.voice(conversation.language.as_deref()).lines(lines).join("\n");
-    tell(tx, bot, id, &text, waiting.pop().map(|message| message.id))
+    tell(tx, bot, id, &text, waiting.pop().map(|message| message.row))
 }
 
 pub fn tell(
@@ -47,37 +51,52 @@ pub fn tell(
     bot: &Bot,
     id: ConversationId,
     text: &str,
-    reply_to: Option<MessageId>,
+    reply_to: Option<StoredId>,
 ) -> Result<()> {
-    push(tx, bot, id, Notice { text, reply_to, ..Notice::default() })
+    push(tx, bot, id, &Purpose::Notice, &Body::plain(text), reply_to)
 }
 
 /// Never drops a notice, but a long queue needs only one of each text. In the chat of somebody's
 /// account the bot does not speak for itself, so the notice goes to the account's owner.
-pub fn push(tx: &Tx, bot: &Bot, id: ConversationId, notice: Notice) -> Result<()> {
-    let reported;
-    let notice = match conversations::get(tx, id)?.address.account() {
-        None => notice,
+pub fn push(
+    tx: &Tx,
+    bot: &Bot,
+    id: ConversationId,
+    purpose: &Purpose,
+    body: &Body,
+    reply_to: Option<StoredId>,
+) -> Result<()> {
+    let report;
+    let (purpose, body, reply_to) = match conversations::get(tx, id)?.address.account {
+        None => (purpose, body, reply_to),
         Some(_) => {
             let not_said = bot.phrases.voice(None).say(Phrase::NotSaid);
-            reported = format!("{}\n{not_said}\n{}", relay::heading(tx, id)?, notice.text);
-            Notice { text: &reported, lane: Lane::AccountOwner, ..Notice::default() }
+            report =
+                Body::plain(&format!("{}\n{not_said}\n{}", relay::heading(tx, id)?, body.text()));
+            (&Purpose::AccountReport, &report, None)
         }
     };
-    match outbox::waiting_notices(tx, id, notice.text)? {
+    match outbox::waiting_notices(tx, id, body.text())? {
         (MOST_NOTICES.., true) => Ok(()),
-        _ => outbox::push_notice(tx, id, notice),
+        _ => outbox::push(tx, id, purpose, body, reply_to),
     }
 }
 
 /// Responds to a message at once, within the limits on floods. Returns whether it has.
-pub fn respond(tx: &Tx, bot: &Bot, new: &New, notice: Notice) -> Result<bool> {
-    if notice.is_refusal && outbox::waiting_refusals(tx)? >= MOST_REFUSALS {
+pub fn respond(
+    tx: &Tx,
+    bot: &Bot,
+    new: &New,
+    purpose: &Purpose,
+    body: &Body,
+    reply_to: Option<StoredId>,
+) -> Result<bool> {
+    if *purpose == Purpose::Refusal && outbox::waiting_refusals(tx)? >= MOST_REFUSALS {
         return Ok(false);
     }
     if outbox::waiting_notices(tx, new.conversation, "")?.0 < MOST_NOTICES {
-        return push(tx, bot, new.conversation, notice).map(|()| true);
+        return push(tx, bot, new.conversation, purpose, body, reply_to).map(|()| true);
     }
-    let text = &bot.phrases.voice(new.message.language.as_deref()).say(Phrase::ResponsesLeftOut);
-    push(tx, bot, new.conversation, Notice { text, reply_to: None, ..notice }).map(|()| false)
+    let text = bot.phrases.voice(new.message.language.as_deref()).say(Phrase::ResponsesLeftOut);
+    tell(tx, bot, new.conversation, &text, None).map(|()| false)
 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::alerts::{self, Alert};
+use super::alerts::{
+    Alert, {self},
+};
 use crate::{
     bot::Bot,
     ids::ConversationId,

@@ -1,19 +1,29 @@
 //! What the operators are shown of a conversation. Every message of a relay begins with a line that
-//! names the conversation, so a reply to it needs no other record to find its way.
+//! names the conversation.
 
 use crate::{
     bot::Bot,
     ids::{ConversationId, StoredId, Version},
     phrases::{Phrase, Voice, Words},
-    platform::{Incoming, MediaKind},
+    platform::{MediaKind, Quote},
     records::{
-        conversations::{self, Conversation},
-        effects::{self, Effect},
+        conversations::{
+            Conversation, {self},
+        },
+        effects::{
+            Effect, {self},
+        },
         handoffs::Cause,
-        history::{self, Role},
+        history::{
+            Role, {self},
+        },
         media,
-        messages::{self, Outcome, Stored},
-        outbox::{self, File, Lane, Notice},
+        messages::{
+            Outcome, Stored, {self},
+        },
+        outbox::{
+            Body, File, Purpose, {self},
+        },
     },
     store::{Result, Tx},
     text::one_line,
@@ -38,23 +48,9 @@ pub fn heading(tx: &Tx, id: ConversationId) -> Result<String> {
     Ok(format!("{MARK} {}", title(tx, id)?))
 }
 
-/// The label in the heading of the relay that this message replies to. The label stands before the
-/// name, so a name cannot pass for one. In a channel, the bot's messages are signed by the channel.
-pub fn label_replied_to(message: &Incoming) -> Option<String> {
-    let quote = message.quote.as_ref()?;
-    let is_ours = quote
-        .author
-        .as_ref()
-        .is_none_or(|(author, _)| message.room.is_group && author.0 == message.room.chat.0);
-    let label = quote.first_line.strip_prefix(MARK).filter(|_| is_ours)?.split('·').next()?;
-    // Without whatever the platform's markup has put between its letters.
-    Some(label.replace(|c: char| c == '\\' || !c.is_ascii(), "").trim().into())
-}
-
-/// Whether the message is in a thread that was opened on a relay.
-pub fn is_in_thread_on_relay(message: &Incoming) -> bool {
-    let opening = message.thread.as_ref().and_then(|thread| thread.opening.as_ref());
-    opening.is_some_and(|quote| quote.author.is_none() && quote.first_line.starts_with(MARK))
+/// Only for telling an operator that their words went nowhere. Replies are routed by the send's id.
+pub fn looks_like_one(quote: &Quote) -> bool {
+    quote.author.is_none() && quote.text.starts_with(MARK)
 }
 
 /// The first relay of a hand-off.
@@ -190,19 +186,15 @@ impl Relay {
         let (id, follows) = (self.conversation.id, Some(self.follows));
         let heading = &heading(tx, id)?;
         let text = &format!("{heading}\n{}", self.lines.join("\n"));
-        outbox::push_notice(
-            tx,
-            id,
-            Notice { text, follows, lane: Lane::Relay, ..Notice::default() },
-        )?;
-        self.files.iter().try_for_each(|file| {
-            let notice = Notice {
-                text: heading,
-                file: Some(file),
-                lane: Lane::RelayedFile,
-                ..Notice::default()
-            };
-            outbox::push_notice(tx, id, notice)
+        outbox::push(tx, id, &Purpose::Relay { follows }, &Body::plain(text), None)?;
+        self.files.into_iter().try_for_each(|file| {
+            outbox::push(
+                tx,
+                id,
+                &Purpose::Relay { follows: None },
+                &Body::File { file, caption: heading.clone() },
+                None,
+            )
         })
     }
 }
@@ -220,24 +212,5 @@ fn as_written(tx: &Tx, message: Stored) -> Result<String> {
 pub fn say(tx: &Tx, bot: &Bot, id: ConversationId, words: impl Into<Words>) -> Result<()> {
     let text =
         &format!("{}\n{}", heading(tx, id)?, words.into().in_voice(&bot.phrases.voice(None)));
-    outbox::push_notice(tx, id, Notice { text, lane: Lane::Relay, ..Notice::default() })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{ids::UserId, platform::Quote};
-
-    #[test]
-    fn only_the_first_line_of_the_bots_own_message_names_a_conversation() {
-        let label = |first_line: &str, author: Option<&str>| {
-            let author = author.map(|id| (UserId(id.into()), String::new()));
-            let quote = Quote { first_line: first_line.into(), author, ..Quote::default() };
-            label_replied_to(&Incoming { quote: Some(quote), ..Incoming::default() })
-        };
-        assert_eq!(label("👤 chat:1@\\-5/7 · 👤 chat:2 · A", None).unwrap(), "chat:1@-5/7");
-        assert_eq!(label("👤 chat:1", None).unwrap(), "chat:1");
-        assert_eq!(label("👤 chat:1", Some("3")), None);
-        assert_eq!(label("see 👤 chat:1", None), None);
-    }
+    outbox::push(tx, id, &Purpose::Relay { follows: None }, &Body::plain(text), None)
 }

@@ -4,7 +4,7 @@ use strum::{EnumString, IntoStaticStr};
 
 use crate::{
     debounce::Cues,
-    ids::{ChatId, MessageId, Revision, UserId},
+    ids::{ChatId, Nonce, PlatformId, Revision, Sequence, UserId},
     time::Time,
 };
 
@@ -18,21 +18,12 @@ pub struct Address {
     pub is_group: bool,
     /// What else the adapter needs in order to write there. It may change, and is no secret.
     pub via: Option<String>,
+    /// The person whose own account this chat belongs to, if it is not the bot's. `chat` is then the
+    /// customer's id.
+    pub account: Option<UserId>,
 }
 
 impl Address {
-    const ACCOUNT: &str = "business:";
-
-    /// The topic of every chat of a person's account, in which the bot answers for them.
-    pub fn topic_of(account: &UserId) -> String {
-        format!("{}{account}", Self::ACCOUNT)
-    }
-
-    /// Whose account this chat belongs to, if it is not the bot's own. `chat` is then the customer's id.
-    pub fn account(&self) -> Option<UserId> {
-        self.topic.strip_prefix(Self::ACCOUNT).map(|id| UserId(id.into()))
-    }
-
     pub fn private(chat: ChatId) -> Self {
         Self { chat, ..Self::default() }
     }
@@ -45,7 +36,7 @@ pub enum Event {
     Edit(Incoming),
     Deletion {
         room: Address,
-        id: MessageId,
+        id: PlatformId,
     },
     Typing {
         room: Address,
@@ -62,6 +53,13 @@ pub enum Event {
         via: String,
         may_reply: bool,
     },
+    /// The platform accepted a send, and now says that it did not arrive. This may come before the
+    /// send's own answer, to any process, and more than once.
+    #[cfg_attr(not(test), expect(dead_code, reason = "no adapter's platform reports late yet"))]
+    SendFailed {
+        nonce: Nonce,
+        cause: String,
+    },
     /// It may have been a message, but not even its sender can be read.
     Garbled,
 }
@@ -69,7 +67,10 @@ pub enum Event {
 #[derive(Clone, Debug, Default)]
 pub struct Incoming {
     pub room: Address,
-    pub id: MessageId,
+    pub id: PlatformId,
+    /// Zero if the platform has no such count.
+    pub sequence: Sequence,
+    pub entry_point: EntryPoint,
     pub revision: Revision,
     pub sent_at: Time,
     pub sender: UserId,
@@ -89,10 +90,6 @@ pub struct Incoming {
     pub addressed: bool,
     /// Whether it mentions or replies to another person.
     pub is_for_others: bool,
-    /// Whether it is a command given outside the chat's own sequence of messages.
-    pub out_of_band: bool,
-    /// Whether it is a command in a group whose response only its sender may see.
-    pub is_private: bool,
     /// Whether the sender hides behind the group or a channel.
     pub is_anonymous: bool,
     /// Whether the platform has kept its text from the bot.
@@ -110,13 +107,22 @@ pub struct Incoming {
 impl Incoming {
     /// Whether it is written in an account's chat, by the person whose account that is.
     pub fn is_from_account_owner(&self) -> bool {
-        self.room.account().is_some_and(|account| account == self.sender)
+        self.room.account.as_ref() == Some(&self.sender)
     }
 
-    /// What a notice about this message replies to. In a private chat that is plain enough.
-    pub fn to_reply_to(&self) -> Option<MessageId> {
-        (self.room.is_group || self.out_of_band).then_some(self.id)
+    pub fn is_slash_command(&self) -> bool {
+        matches!(self.entry_point, EntryPoint::SlashCommand { .. })
     }
+}
+
+/// How a person gave an input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum EntryPoint {
+    #[default]
+    Chat,
+    /// It is no message of the chat, and the platform waits for a response. Only its sender may see
+    /// the response to a private one.
+    SlashCommand { is_private: bool },
 }
 
 /// A message as it may be passed on to a person: with nothing that was worded for the model.
@@ -131,11 +137,9 @@ pub struct Typed {
 #[derive(Clone, Debug, Default)]
 pub struct Quote {
     /// If it is in the same room.
-    pub id: Option<MessageId>,
+    pub id: Option<PlatformId>,
     /// `None` for the bot itself.
     pub author: Option<(UserId, String)>,
-    /// Of the whole message, though `text` may be only the part that was picked out.
-    pub first_line: String,
     pub text: String,
     pub attachments: Vec<Attachment>,
 }
@@ -225,15 +229,15 @@ impl<'a> From<&'a Incoming> for Cues<'a> {
 #[derive(Clone, Debug)]
 pub struct Cursor {
     pub room: Address,
-    pub after: MessageId,
+    pub after: Sequence,
     /// The database is from a backup, so messages past the cursor may have been answered.
     pub restored: bool,
     /// Unanswered messages, which may have been edited or deleted meanwhile.
-    pub waiting: Vec<MessageId>,
+    pub waiting: Vec<PlatformId>,
 }
 
 impl Cursor {
-    pub fn new(room: Address, after: MessageId) -> Self {
+    pub fn new(room: Address, after: Sequence) -> Self {
         Self { room, after, restored: false, waiting: Vec::new() }
     }
 }

@@ -7,6 +7,7 @@ pub mod json;
 pub mod mention;
 mod pacer;
 pub mod polling;
+pub mod webhooks;
 
 use std::time::Duration;
 
@@ -14,7 +15,8 @@ use async_trait::async_trait;
 
 pub use self::{
     event::{
-        Address, Attachment, Cursor, Event, Incoming, MediaKind, Quote, Receipt, Thread, Typed,
+        Address, Attachment, Cursor, EntryPoint, Event, Incoming, MediaKind, Quote, Receipt,
+        Thread, Typed,
     },
     hearing::{Hearing, HearingMonitor, MOST_LAG},
     inbox::{Inbox, Listing},
@@ -22,8 +24,8 @@ pub use self::{
 };
 pub use crate::net::DownloadError;
 use crate::{
-    ids::{BotId, ChatId, MessageId, Nonce, Subject, UserId},
-    render::Dialect,
+    ids::{BotId, ChatId, Nonce, PlatformId, Sequence, Subject, UserId},
+    render::{Dialect, Piece},
     time::Time,
 };
 
@@ -36,6 +38,11 @@ pub trait Adapter: Send + Sync {
     /// to mend it; `Ok` means that no more input will come.
     async fn listen(&self, inbox: &dyn Inbox) -> anyhow::Result<()>;
 
+    /// The webhook that the process must listen for, if the platform pushes its events.
+    fn webhook(&self) -> Option<webhooks::Route> {
+        None
+    }
+
     /// Whether everything said in this room has reached the inbox. Asked only while the inbox is
     /// hearing. Must not block.
     fn has_caught_up(&self, _room: &Address) -> bool {
@@ -46,12 +53,7 @@ pub trait Adapter: Send + Sync {
     async fn wait_to_send(&self, room: &Address, priority: Priority);
 
     /// Makes one try, with a timeout, and never a second: each try must pass the gate.
-    async fn send(&self, part: &Outgoing) -> Sent;
-
-    /// The same for a file, with the part's plain text as its caption.
-    async fn send_file(&self, _part: &Outgoing, _name: &str, _bytes: &[u8]) -> Sent {
-        Sent::RefusedForGood("this platform takes no files".into())
-    }
+    async fn send(&self, to: &Envelope, content: Content<'_>) -> Sent;
 
     /// Shows what the bot is doing. Best effort; the caller may drop it at any time.
     async fn show(&self, room: &Address, activity: Activity<'_>);
@@ -68,7 +70,7 @@ pub trait Adapter: Send + Sync {
 
     /// The chat of the person, group or channel with this id, and where to catch up from if it is new.
     async fn find_chat(&self, id: &str) -> Result<Cursor, String> {
-        Ok(Cursor::new(Address::private(ChatId(id.into())), MessageId(0)))
+        Ok(Cursor::new(Address::private(ChatId(id.into())), Sequence(0)))
     }
 
     /// Checks the set-up without disturbing a bot that is running.
@@ -77,12 +79,15 @@ pub trait Adapter: Send + Sync {
     }
 }
 
+/// What a platform can do. The core asks this, and never which platform it is.
 #[derive(Clone)]
 pub struct Capabilities {
     pub bot: BotId,
     pub dialect: &'static dyn Dialect,
     /// Whether a part in doubt is sent again, rather than given up with a notice.
     pub resends_in_doubt: bool,
+    /// Whether a send that was accepted may still end in [`Event::SendFailed`].
+    pub fails_late: bool,
     /// Whether missed messages must be fetched room by room, from a cursor that the core keeps.
     pub needs_cursors: bool,
     /// Whether everyone who can reach this adapter is an owner.
@@ -93,23 +98,42 @@ pub struct Capabilities {
     pub typing_interval: Duration,
 }
 
+/// Where one part goes.
 #[derive(Clone, Debug)]
-pub struct Outgoing {
+pub struct Envelope {
     pub room: Address,
-    /// In the adapter's dialect. `None` once the platform has refused it.
-    pub markup: Option<String>,
-    pub plain: String,
-    pub reply_to: Option<MessageId>,
+    pub reply_to: Option<PlatformId>,
     pub nonce: Nonce,
     /// When the first try was made that may have arrived.
     pub doubted_since: Option<Time>,
-    /// Set for the response to a [private](Incoming::is_private) command. Nobody else may see it.
+    /// Set for the response to a private slash command. Nobody else may see it.
     pub only_for: Option<Subject>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Content<'a> {
+    Text(&'a Piece),
+    File { name: &'a str, bytes: &'a [u8], caption: &'a str },
+}
+
+impl Content<'_> {
+    /// The text or caption as it is sent: in the adapter's markup, unless that has been refused.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Text(piece) => piece.markup.as_ref().unwrap_or(&piece.plain),
+            Self::File { caption, .. } => caption,
+        }
+    }
+
+    pub fn has_markup(&self) -> bool {
+        matches!(self, Self::Text(Piece { markup: Some(_), .. }))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Sent {
-    Delivered,
+    /// With the platform's id for each message that it made of the part.
+    Delivered(Vec<PlatformId>),
     /// It did not arrive. Any wait that the platform named is the next `wait_to_send`'s to keep.
     RefusedForNow(String),
     RefusedMarkup,

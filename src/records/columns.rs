@@ -3,7 +3,7 @@
 use crate::{
     debounce::{Reason, Rhythm, replay::Said},
     ids::*,
-    platform::{Address, MediaKind, Outgoing},
+    platform::{Address, Envelope, MediaKind},
     settings::Money,
     store::{from_row, newtype_column, text_column},
     time::Time,
@@ -14,15 +14,15 @@ macro_rules! newtype_columns {
 }
 
 newtype_columns!(i64: ConflictId, ConversationId, EffectId, EntryId, ErasureId, Fence, GenerationId, HistoryId, HistoryVersion);
-newtype_columns!(i64: JournalId, MediaId, MessageId, Money, NoteVersion, PartId, Revision, RoomId, StoredId, Time, Version);
-newtype_columns!(String: BotId, ChatId, Nonce, NoteName, Scope, Subject, TurnKey, WorkerId);
+newtype_columns!(i64: JournalId, MediaId, Money, NoteVersion, PartId, Revision, RoomId, Sequence, StoredId, Time, Version);
+newtype_columns!(String: BotId, ChatId, Nonce, NoteName, PlatformId, Scope, Subject, TurnKey, UserId, WorkerId);
 
 text_column!(MediaKind);
 text_column!(Reason);
 
-from_row!(Address: chat, topic, server, is_group, via);
+from_row!(Address: chat, topic, server, is_group, via, account);
 from_row!(NoteId: scope, name);
-from_row!(Outgoing: room, markup, plain, reply_to, nonce, doubted_since, only_for);
+from_row!(Envelope: room, reply_to, nonce, doubted_since, only_for);
 from_row!(Rhythm: last_message_at, last_window, rates, gaps_seen, place_in_burst);
 
 impl crate::store::FromRow for [i64; 3] {

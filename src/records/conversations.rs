@@ -2,7 +2,7 @@
 
 use super::rooms;
 use crate::{
-    ids::{BotId, ChatId, ConversationId, HistoryId, RoomId, Scope, Subject},
+    ids::{BotId, ChatId, ConversationId, HistoryId, Label, Place, RoomId, Scope, Subject},
     platform::Address,
     store::{Result, Tx, from_row, params},
 };
@@ -37,8 +37,8 @@ impl Conversation {
 
     /// Where the chat's own notes are.
     pub fn scope(&self) -> Scope {
-        match self.address.account() {
-            Some(_) => Scope(label(&self.person, &self.address)),
+        match &self.address.account {
+            Some(_) => Scope(label(&self.person, &self.address).to_string()),
             None => self.person.beside(&self.address.chat.0).into(),
         }
     }
@@ -56,7 +56,7 @@ impl Conversation {
 pub fn get(tx: &Tx, id: ConversationId) -> Result<Conversation> {
     tx.one(
         "SELECT c.id, c.person, COALESCE(p.name, ''), p.language, r.id, r.chat, r.topic, r.server,
-                r.is_group, r.via, r.former_chat, r.parent_chat, r.history_id,
+                r.is_group, r.via, NULLIF(r.account, ''), r.former_chat, r.parent_chat, r.history_id,
                 COALESCE(r.persona, up.persona), COALESCE(r.model, up.model), c.roles,
                 (SELECT COUNT(*) FROM erasures e WHERE e.person = c.person),
                 (SELECT COUNT(*) FROM handoffs h WHERE h.conversation_id = c.id AND h.is_open = 1)
@@ -83,7 +83,7 @@ pub fn open(
     let create = "INSERT INTO conversations (room_id, person, label) VALUES (?1, ?2, ?3)";
     let id = match find(tx, room, person)? {
         Some(id) => id,
-        None => tx.insert(create, params![room, person, label(person, address)])?,
+        None => tx.insert(create, params![room, person, label(person, address).to_string()])?,
     };
     Ok((room, id))
 }
@@ -133,20 +133,19 @@ pub fn label_and_name(tx: &Tx, id: ConversationId) -> Result<(String, String)> {
 
 /// Two bots on one platform may each have a conversation with this label. The one that is handed off
 /// is taken, or else the newer.
-pub fn with_label(tx: &Tx, label: &str) -> Result<Option<ConversationId>> {
+pub fn with_label(tx: &Tx, label: &Label) -> Result<Option<ConversationId>> {
     tx.optional(
         "SELECT c.id FROM conversations c LEFT JOIN handoffs h ON h.conversation_id = c.id
          WHERE c.person = ?1 AND c.label = ?2 ORDER BY COALESCE(h.is_open, 0) DESC, c.id DESC LIMIT 1",
-        params![label.split('@').next(), label],
+        params![label.person, label.to_string()],
     )
 }
 
-/// The name by which admins know it.
-fn label(person: &Subject, address: &Address) -> String {
-    match (address.is_group, address.topic.as_str()) {
-        (false, "") => person.to_string(),
-        (_, topic) if address.account().is_some() => format!("{person}@{topic}"),
-        (true, "") => format!("{person}@{}", address.chat),
-        (_, topic) => format!("{person}@{}/{topic}", address.chat),
-    }
+fn label(person: &Subject, address: &Address) -> Label {
+    let place = match &address.account {
+        Some(account) => Place::Account(account.clone()),
+        None if !address.is_group && address.topic.is_empty() => Place::Private,
+        None => Place::Chat { chat: address.chat.0.clone(), topic: address.topic.clone() },
+    };
+    Label { person: person.clone(), place }
 }

@@ -1,7 +1,7 @@
 //! Each `/forget` that is still under way.
 
 use crate::{
-    ids::{ConversationId, MessageId, StoredId, Subject},
+    ids::{ConversationId, StoredId, Subject},
     store::{Result, Tx, from_row, params},
 };
 
@@ -10,7 +10,7 @@ pub struct Erasure {
     pub through: StoredId,
     /// Where to confirm it.
     pub conversation: ConversationId,
-    pub reply_to: Option<MessageId>,
+    pub reply_to: Option<StoredId>,
 }
 
 from_row!(Erasure: through, conversation, reply_to);

@@ -291,3 +291,9 @@ pub fn sizes(tx: &Tx, id: ConversationId, most: u32) -> Result<Vec<(EntryId, i64
 pub fn delete(tx: &Tx, id: EntryId) -> Result<()> {
     tx.write("DELETE FROM entries WHERE id = ?1", params![id])
 }
+
+/// The bot's answer to a turn, while it is in a history.
+pub fn answer_to(tx: &Tx, id: ConversationId, turn: Version) -> Result<Option<EntryId>> {
+    let find = "SELECT id FROM entries WHERE conversation_id = ?1 AND turn = ?2 AND role = 'bot' AND history_id > 0";
+    tx.optional(find, params![id, turn])
+}

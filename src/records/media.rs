@@ -175,7 +175,7 @@ pub fn images_of_turn(tx: &Tx, id: ConversationId, turn: Version) -> Result<Vec<
     tx.all(
         "SELECT f.id FROM messages m JOIN media f ON f.stored_id = m.id
          WHERE m.conversation_id = ?1 AND m.turn = ?2 AND f.kind = 'image' AND f.state = 'ready'
-         ORDER BY m.platform_id, f.is_quoted DESC, f.id",
+         ORDER BY m.sent_at, m.sequence, m.id, f.is_quoted DESC, f.id",
         params![id, turn],
     )
 }

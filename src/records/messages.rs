@@ -6,9 +6,9 @@ use strum::{EnumString, IntoStaticStr};
 
 use crate::{
     debounce::{Choice, replay::Said},
-    ids::{ConversationId, MessageId, Revision, RoomId, StoredId, Version},
+    ids::{ConversationId, PlatformId, Revision, RoomId, StoredId, Version},
     metrics::Measurement,
-    platform::Incoming,
+    platform::{EntryPoint, Incoming},
     store::{Result, Signal, Tx, from_row, params, text_column},
     time::{Time, millis},
 };
@@ -45,10 +45,22 @@ pub enum Outcome {
 
 text_column!(Outcome);
 
+/// What kind of input a message is. Unlike its outcome, this never changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Input {
+    Words,
+    Command,
+    /// Words of an operator, or of an account's owner. They are kept in the customer's history, not here.
+    Operator,
+}
+text_column!(Input);
+
 pub struct Stored {
     pub row: StoredId,
-    pub id: MessageId,
+    pub platform_id: PlatformId,
     pub conversation: ConversationId,
+    pub input: Input,
     pub outcome: Outcome,
     /// The version that its turn covered: `None` while it waits, and zero if it had no turn.
     pub turn: Option<Version>,
@@ -64,7 +76,7 @@ pub struct Stored {
     pub is_acted_on: bool,
 }
 
-from_row!(Stored: row, id, conversation, outcome, turn, revision, text, context, stored_at, addressed, is_follow_up, is_acted_on);
+from_row!(Stored: row, platform_id, conversation, input, outcome, turn, revision, text, context, stored_at, addressed, is_follow_up, is_acted_on);
 
 impl Stored {
     /// False for a room's chatter that the bot only chose to read: its author is told of no failure.
@@ -80,7 +92,7 @@ impl Stored {
 macro_rules! select_where {
     ($condition:literal) => {
         concat!(
-            "SELECT id, platform_id, conversation_id, outcome, turn, revision, text, context, stored_at, addressed,
+            "SELECT id, platform_id, conversation_id, input, outcome, turn, revision, text, context, stored_at, addressed,
                  is_follow_up, is_acted_on
              FROM messages WHERE ",
             $condition
@@ -88,20 +100,21 @@ macro_rules! select_where {
     };
 }
 
-pub fn find(tx: &Tx, room: RoomId, id: MessageId) -> Result<Option<Stored>> {
+pub fn find(tx: &Tx, room: RoomId, id: &PlatformId) -> Result<Option<Stored>> {
     tx.optional(select_where!("room_id = ?1 AND platform_id = ?2"), params![room, id])
 }
 
-/// In the platform's order.
+/// In the order in which they were sent.
 pub fn waiting(tx: &Tx, id: ConversationId) -> Result<Vec<Stored>> {
-    let waiting = select_where!("conversation_id = ?1 AND turn IS NULL ORDER BY platform_id");
+    let waiting =
+        select_where!("conversation_id = ?1 AND turn IS NULL ORDER BY sent_at, sequence, id");
     tx.all(waiting, params![id])
 }
 
 /// Those of the waiting messages that a reply at this version covers.
 pub fn covered(tx: &Tx, id: ConversationId, covers: Version) -> Result<Vec<Stored>> {
     let covered = select_where!(
-        "conversation_id = ?1 AND turn IS NULL AND version <= ?2 ORDER BY platform_id"
+        "conversation_id = ?1 AND turn IS NULL AND version <= ?2 ORDER BY sent_at, sequence, id"
     );
     tx.all(covered, params![id, covers])
 }
@@ -114,19 +127,20 @@ pub fn between(
     through: Version,
 ) -> Result<Vec<Stored>> {
     let between = select_where!(
-        "conversation_id = ?1 AND turn IS NULL AND version > ?2 AND version <= ?3 ORDER BY platform_id"
+        "conversation_id = ?1 AND turn IS NULL AND version > ?2 AND version <= ?3 ORDER BY sent_at, sequence, id"
     );
     tx.all(between, params![id, after, through])
 }
 
 /// The person's last question, answered or not.
-pub fn last_question(tx: &Tx, id: ConversationId) -> Result<Option<MessageId>> {
-    let last = "SELECT MAX(platform_id) FROM messages WHERE conversation_id = ?1 AND version > 0";
+pub fn last_question(tx: &Tx, id: ConversationId) -> Result<Option<StoredId>> {
+    let last = "SELECT MAX(id) FROM messages WHERE conversation_id = ?1 AND version > 0";
     tx.one(last, params![id])
 }
 
 pub fn of_turn(tx: &Tx, id: ConversationId, turn: Version) -> Result<Vec<Stored>> {
-    let covered = select_where!("conversation_id = ?1 AND turn = ?2 ORDER BY platform_id");
+    let covered =
+        select_where!("conversation_id = ?1 AND turn = ?2 ORDER BY sent_at, sequence, id");
     tx.all(covered, params![id, turn])
 }
 
@@ -158,9 +172,17 @@ pub struct New<'a> {
 }
 
 impl New<'_> {
+    /// What a notice about this message replies to, once it is stored. In a private chat, nothing.
+    pub fn to_reply_to(self, tx: &Tx) -> Result<Option<StoredId>> {
+        if !self.message.room.is_group && !self.message.is_slash_command() {
+            return Ok(None);
+        }
+        Ok(find(tx, self.room, &self.message.id)?.map(|stored| stored.row))
+    }
+
     /// Stores a message that has no turn to wait for.
     pub fn record(&self, tx: &Tx, outcome: Outcome, text: &str) -> Result<StoredId> {
-        self.insert(tx, outcome, (text, ""), None)
+        self.insert(tx, outcome, text, "", None)
     }
 
     pub fn enqueue(
@@ -170,24 +192,31 @@ impl New<'_> {
         version: Version,
         window: Choice,
     ) -> Result<StoredId> {
-        self.insert(tx, Outcome::Waiting, (&self.message.text, context), Some((version, window)))
+        self.insert(tx, Outcome::Waiting, &self.message.text, context, Some((version, window)))
     }
 
     pub fn insert(
         &self,
         tx: &Tx,
         outcome: Outcome,
-        (text, context): (&str, &str),
+        text: &str,
+        context: &str,
         waiting: Option<(Version, Choice)>,
     ) -> Result<StoredId> {
-        let Incoming { id, sent_at, revision, is_private, .. } = self.message;
+        let Incoming { id, sequence, sent_at, revision, entry_point, .. } = self.message;
+        let is_private = *entry_point == EntryPoint::SlashCommand { is_private: true };
+        let input = match outcome {
+            Outcome::Command => Input::Command,
+            Outcome::Operator => Input::Operator,
+            _ => Input::Words,
+        };
         let (version, window) = waiting.unzip();
         tx.signal(Signal::Measured(Measurement::Message { outcome: outcome.into() }));
         tx.insert(
             "INSERT INTO messages (room_id, platform_id, conversation_id, outcome, version, turn,
                  sent_at, stored_at, revision, addressed, text, context, window_ms, window_reason,
-                 is_follow_up, is_private)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)",
+                 is_follow_up, is_private, sequence, input)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18)",
             params![
                 self.room,
                 id,
@@ -203,8 +232,7 @@ impl New<'_> {
                 context,
                 window.map(|window| millis(window.length)),
                 window.map(|window| window.reason),
-                self.is_follow_up,
-                is_private
+                self.is_follow_up, is_private, sequence, input
             ],
         )
     }
@@ -271,19 +299,20 @@ pub fn conclude(
     outcome: Outcome,
 ) -> Result<Option<Time>> {
     let each = if outcome == Outcome::Answered { Outcome::Merged } else { outcome };
-    let concluded: Vec<(MessageId, StoredId, Time)> = tx.all(
-        "SELECT platform_id, id, stored_at FROM messages
-         WHERE conversation_id = ?1 AND turn IS NULL AND version <= ?2",
+    let concluded: Vec<(StoredId, Time)> = tx.all(
+        "SELECT id, stored_at FROM messages WHERE conversation_id = ?1 AND turn IS NULL AND version <= ?2
+         ORDER BY sent_at, sequence, id",
         params![id, covers],
     )?;
-    let last = concluded.iter().max();
     // Row by row, SQLite needs no temporary table and no copy of each page.
-    for message @ (_, row, _) in &concluded {
-        let outcome = if Some(message) == last { outcome } else { each };
-        let conclude = "UPDATE messages SET turn = ?2, outcome = ?3 WHERE id = ?1";
-        tx.write(conclude, params![row, covers, outcome])?;
+    for (at, (row, _)) in concluded.iter().enumerate() {
+        let outcome = if at + 1 == concluded.len() { outcome } else { each };
+        tx.write(
+            "UPDATE messages SET turn = ?2, outcome = ?3 WHERE id = ?1",
+            params![row, covers, outcome],
+        )?;
     }
-    Ok(concluded.iter().map(|(_, _, stored_at)| *stored_at).max())
+    Ok(concluded.iter().map(|(_, stored_at)| *stored_at).max())
 }
 
 /// Whether a message of the turn under way may have been deleted since it was read.
@@ -352,7 +381,7 @@ pub fn overheard(
          JOIN conversations c ON c.id = m.conversation_id JOIN people p ON p.id = c.person
          WHERE m.room_id = ?1 AND m.outcome IN ('overheard', 'silent') AND m.sent_at >= ?4
              AND +m.stored_at >= ?2 AND m.text <> ''
-         ORDER BY m.sent_at DESC, m.platform_id DESC LIMIT ?3",
+         ORDER BY m.sent_at DESC, m.sequence DESC, m.id DESC LIMIT ?3",
         params![room, stored_since, most, sent_since],
     )
 }
@@ -369,4 +398,11 @@ pub fn traffic(tx: &Tx) -> Result<Vec<Said>> {
     )?;
     said.reverse();
     Ok(said)
+}
+
+/// Changes the outcome of a turn whose reply turned out not to have arrived.
+pub fn mark_undeliverable(tx: &Tx, id: ConversationId, turn: Version) -> Result<()> {
+    let mark =
+        "UPDATE messages SET outcome = 'undeliverable' WHERE conversation_id = ?1 AND turn = ?2";
+    tx.write(mark, params![id, turn])
 }

@@ -27,6 +27,7 @@ pub mod replies;
 pub mod reports;
 pub mod retention;
 pub mod rooms;
+pub mod sends;
 pub mod spending;
 pub mod timers;
 pub mod versions;

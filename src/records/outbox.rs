@@ -8,19 +8,20 @@ use strum::{EnumString, FromRepr, IntoStaticStr};
 
 use super::{CLOCK_SLACK, alerts::Alert};
 use crate::{
-    ids::{BotId, ConversationId, EntryId, MessageId, Nonce, PartId, Subject, Version, WorkerId},
-    platform::{Address, Outgoing},
+    ids::{BotId, ConversationId, EntryId, Nonce, PartId, StoredId, Subject, Version, WorkerId},
+    platform::{Address, Envelope},
     render::Piece,
-    store::{Column, Result, Signal, Tx, Value, from_row, params, text_column},
+    store::{
+        Column, FromRow, Result, Row, Signal, Tx, Value, from_row, json_column, params, text_column,
+    },
 };
 
 /// A conversation has a queue of parts for each of these. The SQL names them by number.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, FromRepr)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, FromRepr)]
 #[repr(u32)]
 pub enum Lane {
     Reply = 0,
     /// All else that goes to the conversation's room.
-    #[default]
     Notice = 1,
     /// To the operators' chat.
     Relay = 2,
@@ -36,16 +37,34 @@ impl Column for Lane {
     }
 }
 
-/// Whose words a notice holds, if they are not one of the bot's own phrases.
-#[derive(Clone, Copy, PartialEq, Eq, EnumString, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Author {
-    Operator,
-    Agent,
-    /// An answer that `/resend` repeats.
-    Resend,
+/// Why a part is sent, with what its outcome must update.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// A part of a turn's reply.
+    Reply,
+    /// The bot's own words.
+    Notice,
+    /// The bot's own words to somebody without access. These are sent at a low rate.
+    Refusal,
+    Alert(Alert),
+    /// An agent's later message, or an answer that `/resend` repeats. `for_history` enters the
+    /// history once the part is delivered.
+    Answer {
+        for_history: Option<String>,
+    },
+    /// An operator's words. Their history `entry` is taken back if they cannot be delivered.
+    Operator {
+        entry: Option<EntryId>,
+    },
+    /// For the operators. If it shows messages, they are those after the version `follows`.
+    Relay {
+        follows: Option<Version>,
+    },
+    /// For an account's owner: a notice that the bot kept out of their customer's chat.
+    AccountReport,
 }
-text_column!(Author);
+json_column!(Purpose);
 
 /// A file that somebody sent, to be passed on.
 #[derive(Clone, Serialize, Deserialize)]
@@ -55,9 +74,30 @@ pub struct File {
     pub name: String,
 }
 
-impl Column for File {
-    fn from_value(value: Value<'static>) -> Option<Self> {
-        serde_json::from_str(&String::from_value(value)?).ok()
+json_column!(File);
+
+#[derive(Clone)]
+pub enum Body {
+    /// A whole notice. Whoever sends it cuts it into pieces first, outside any transaction.
+    Unrendered {
+        text: String,
+        syntax: Syntax,
+    },
+    Text(Piece),
+    /// It is fetched from its platform when it is sent.
+    File {
+        file: File,
+        caption: String,
+    },
+}
+
+impl FromRow for Body {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(match FromRow::from_row(row)? {
+            (_, caption, _, Some(file)) => Self::File { file, caption },
+            (_, text, Some(syntax), None) => Self::Unrendered { text, syntax },
+            (markup, plain, None, None) => Self::Text(Piece { markup, plain }),
+        })
     }
 }
 
@@ -65,24 +105,17 @@ impl Column for File {
 pub struct Part {
     pub id: PartId,
     pub conversation: ConversationId,
+    pub lane: Lane,
+    pub purpose: Purpose,
+    pub body: Body,
+    pub envelope: Envelope,
     pub is_sending: bool,
     /// How often it has been sent again after a doubt.
     pub doubts: u32,
-    pub outgoing: Outgoing,
-    /// Set while `outgoing.plain` is a whole notice, in this syntax.
-    pub unrendered: Option<Syntax>,
-    pub is_refusal: bool,
-    pub alert: Option<Alert>,
-    pub lane: Lane,
-    pub author: Option<Author>,
-    pub file: Option<File>,
-    pub follows: Option<Version>,
-    pub entry: Option<EntryId>,
-    /// A takeover or a block came while it was being sent.
+    /// A takeover or a block came, so it gets no further try.
     pub is_withdrawn: bool,
-    /// What enters the history once it is delivered.
-    pub for_history: Option<String>,
 }
+from_row!(Part: id, conversation, lane, purpose, body, envelope, is_sending, doubts, is_withdrawn);
 
 #[derive(Clone, Copy, Default, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -94,92 +127,93 @@ pub enum Syntax {
 
 text_column!(Syntax);
 
-/// It is stored whole, and rendered by whoever sends it, outside any transaction.
-#[derive(Clone, Copy, Default)]
-pub struct Notice<'a> {
-    pub text: &'a str,
-    pub syntax: Syntax,
-    pub reply_to: Option<MessageId>,
-    pub is_refusal: bool,
-    pub alert: Option<Alert>,
-    pub lane: Lane,
-    pub author: Option<Author>,
-    /// `text` is then its caption.
-    pub file: Option<&'a File>,
-    /// For a relay of messages: the version up to which earlier relays had gone.
-    pub follows: Option<Version>,
-    /// For an operator's words: their entry in the history.
-    pub entry: Option<EntryId>,
-    /// Whether it enters the history as the bot's words, once it is delivered.
-    pub enters_history: bool,
-}
-from_row!(Part: id, conversation, is_sending, doubts, outgoing, unrendered, is_refusal, alert, lane, author, file, follows, entry, is_withdrawn, for_history);
-
-/// Every piece is a reply to `reply_to`, for in some rooms nothing else keeps it in the thread.
+/// Every piece is a reply to `reply_to`, since in some rooms nothing else keeps it in the thread.
 pub fn push_reply(
     tx: &Tx,
     id: ConversationId,
     pieces: &[Piece],
-    reply_to: Option<MessageId>,
+    reply_to: Option<StoredId>,
 ) -> Result<()> {
-    for Piece { markup, plain } in pieces {
-        tx.write(
-            "INSERT INTO outbox (conversation_id, lane, markup, plain, reply_to, nonce)
-             VALUES (?1, 0, ?2, ?3, ?4, ?5)",
-            params![id, markup, plain, reply_to, Nonce::random()],
-        )?;
-    }
-    Ok(())
+    pieces
+        .iter()
+        .try_for_each(|piece| insert(tx, id, &Purpose::Reply, &Body::Text(piece.clone()), reply_to))
 }
 
-/// A notice that replies to a private command is private too.
-pub fn push_notice(tx: &Tx, id: ConversationId, notice: Notice) -> Result<()> {
-    let Notice {
-        text,
-        syntax,
-        reply_to,
-        is_refusal,
-        alert,
-        lane,
-        author,
-        file,
-        follows,
-        entry,
-        enters_history,
-    } = notice;
-    // A caption is short, and may be empty, so it is sent as it is.
-    let unrendered = file.is_none().then_some(syntax);
-    let file = file.map(|file| serde_json::json!(file).to_string());
+/// Queues anything but a reply. A response to a private command is private too.
+pub fn push(
+    tx: &Tx,
+    id: ConversationId,
+    purpose: &Purpose,
+    body: &Body,
+    reply_to: Option<StoredId>,
+) -> Result<()> {
     tx.signal(Signal::Notices);
+    insert(tx, id, purpose, body, reply_to)
+}
+
+impl Body {
+    pub fn plain(text: &str) -> Self {
+        Self::Unrendered { text: text.into(), syntax: Syntax::Plain }
+    }
+
+    /// Without markup.
+    pub fn text(&self) -> &str {
+        let (Self::Unrendered { text, .. }
+        | Self::Text(Piece { plain: text, .. })
+        | Self::File { caption: text, .. }) = self;
+        text
+    }
+}
+
+fn insert(
+    tx: &Tx,
+    id: ConversationId,
+    purpose: &Purpose,
+    body: &Body,
+    reply_to: Option<StoredId>,
+) -> Result<()> {
+    let (markup, syntax, file) = match body {
+        Body::Unrendered { syntax, .. } => (None, Some(syntax), None),
+        Body::Text(piece) => (piece.markup.as_ref(), None, None),
+        Body::File { file, .. } => (None, None, Some(file)),
+    };
+    let lane = match purpose {
+        Purpose::Reply => Lane::Reply,
+        Purpose::Relay { .. } if file.is_some() => Lane::RelayedFile,
+        Purpose::Relay { .. } => Lane::Relay,
+        Purpose::AccountReport => Lane::AccountOwner,
+        _ => Lane::Notice,
+    };
     tx.write(
-        "INSERT INTO outbox (conversation_id, plain, unrendered, reply_to, nonce, is_refusal, alert, lane, author, file, follows, entry_id,
-             for_history, is_private)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, COALESCE(
-             (SELECT m.is_private FROM conversations c JOIN messages m ON m.room_id = c.room_id
-              WHERE c.id = ?1 AND m.platform_id = ?4), 0))",
-        params![id, text, unrendered, reply_to, Nonce::random(), is_refusal, alert, lane as u32, author, file, follows, entry, enters_history.then_some(text)]
+        "INSERT INTO outbox (conversation_id, lane, purpose, markup, plain, unrendered, file, reply_to, nonce, is_private)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, COALESCE((SELECT is_private FROM messages WHERE id = ?8), 0))",
+        params![id, lane as u32, purpose, markup, body.text(), syntax, file, reply_to, Nonce::random()],
     )
 }
 
 /// Puts a notice's pieces in its place.
 pub fn save_rendered(tx: &Tx, notice: &Part, pieces: &[Piece]) -> Result<()> {
-    let Some((Piece { markup, plain }, later)) = pieces.split_first() else {
-        return delete(tx, notice.id);
-    };
+    let Some((first, later)) = pieces.split_first() else { return delete(tx, notice.id) };
     // Each piece enters the history by itself, since the next may never leave.
-    let own_text = |plain| {
-        notice.for_history.as_ref().map(|whole| if later.is_empty() { whole } else { plain })
+    let purpose_of = |piece: &Piece| match &notice.purpose {
+        Purpose::Answer { for_history: Some(_) } if !later.is_empty() => {
+            Purpose::Answer { for_history: Some(piece.plain.clone()) }
+        }
+        Purpose::Operator { .. } if !std::ptr::eq(piece, first) => {
+            Purpose::Operator { entry: None }
+        }
+        other => other.clone(),
     };
-    let first = "UPDATE outbox SET markup = ?2, plain = ?3, for_history = ?4, unrendered = NULL WHERE id = ?1";
-    tx.write(first, params![notice.id, markup, plain, own_text(plain)])?;
-    for Piece { markup, plain } in later {
+    let update =
+        "UPDATE outbox SET markup = ?2, plain = ?3, purpose = ?4, unrendered = NULL WHERE id = ?1";
+    tx.write(update, params![notice.id, first.markup, first.plain, purpose_of(first)])?;
+    later.iter().try_for_each(|piece| {
         tx.write(
-            "INSERT INTO outbox (conversation_id, lane, author, reply_to, follows, is_private, first_part, markup, plain, nonce, for_history)
-             SELECT conversation_id, lane, author, reply_to, follows, is_private, id, ?2, ?3, ?4, ?5 FROM outbox WHERE id = ?1",
-            params![notice.id, markup, plain, Nonce::random(), own_text(plain)],
-        )?;
-    }
-    Ok(())
+            "INSERT INTO outbox (conversation_id, lane, reply_to, is_private, first_part, markup, plain, purpose, nonce)
+             SELECT conversation_id, lane, reply_to, is_private, id, ?2, ?3, ?4, ?5 FROM outbox WHERE id = ?1",
+            params![notice.id, piece.markup, piece.plain, purpose_of(piece), Nonce::random()],
+        )
+    })
 }
 
 /// How many notices wait in a conversation, and whether one of them has this text. Relays do not count.
@@ -192,7 +226,7 @@ pub fn waiting_notices(tx: &Tx, id: ConversationId, text: &str) -> Result<(u32, 
 }
 
 pub fn waiting_refusals(tx: &Tx) -> Result<u32> {
-    tx.one("SELECT COUNT(*) FROM outbox WHERE is_refusal = 1", params![])
+    tx.one("SELECT COUNT(*) FROM outbox WHERE purpose = ?1", params![Purpose::Refusal])
 }
 
 pub fn delete(tx: &Tx, id: PartId) -> Result<()> {
@@ -202,13 +236,12 @@ pub fn delete(tx: &Tx, id: PartId) -> Result<()> {
 pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
     // For an `ORDER BY`, SQLite would build a temporary table each time.
     tx.optional(
-        "SELECT o.id, c.id, CAST(CASE o.state WHEN 'sending' THEN 1 ELSE 0 END AS BIGINT), o.doubts,
-                r.chat, r.topic, r.server, r.is_group, r.via,
-                o.markup, o.plain, o.reply_to, o.nonce, o.doubted_since, CASE o.is_private WHEN 1 THEN c.person END,
-                o.unrendered, o.is_refusal, o.alert,
-                o.lane, o.author, o.file, o.follows, o.entry_id, o.is_withdrawn, o.for_history
-         FROM outbox o JOIN conversations c ON c.id = o.conversation_id
-         JOIN rooms r ON r.id = c.room_id
+        "SELECT o.id, c.id, o.lane, o.purpose, o.markup, o.plain, o.unrendered, o.file,
+             r.chat, r.topic, r.server, r.is_group, r.via, NULLIF(r.account, ''),
+             (SELECT platform_id FROM messages WHERE id = o.reply_to), o.nonce, o.doubted_since,
+             CASE o.is_private WHEN 1 THEN c.person END,
+             CAST(CASE o.state WHEN 'sending' THEN 1 ELSE 0 END AS BIGINT), o.doubts, o.is_withdrawn
+         FROM outbox o JOIN conversations c ON c.id = o.conversation_id JOIN rooms r ON r.id = c.room_id
          WHERE o.id = (SELECT MIN(id) FROM outbox WHERE conversation_id = ?1 AND lane = ?2
              AND COALESCE(first_part, id) = (SELECT MIN(COALESCE(first_part, id)) FROM outbox
                                              WHERE conversation_id = ?1 AND lane = ?2))",
@@ -223,8 +256,9 @@ pub fn mark_sending(tx: &Tx, worker: &WorkerId, part: &Part) -> Result<()> {
 }
 
 /// Makes a reply's first part a reply to a message.
-pub fn aim_at(tx: &Tx, part: &mut Part, message: MessageId) -> Result<()> {
-    part.outgoing.reply_to = Some(message);
+pub fn aim_at(tx: &Tx, part: &mut Part, message: StoredId) -> Result<()> {
+    part.envelope.reply_to =
+        tx.optional("SELECT platform_id FROM messages WHERE id = ?1", params![message])?;
     tx.write("UPDATE outbox SET reply_to = ?2 WHERE id = ?1", params![part.id, message])
 }
 
@@ -235,6 +269,19 @@ pub fn mark_ready(tx: &Tx, id: PartId) -> Result<()> {
 pub fn is_sending(tx: &Tx, id: PartId) -> Result<bool> {
     let sending = "SELECT id FROM outbox WHERE id = ?1 AND state = 'sending'";
     Ok(tx.optional::<PartId>(sending, params![id])?.is_some())
+}
+
+/// Records a failure that was reported before the send's own answer came.
+pub fn note_failure(tx: &Tx, nonce: &Nonce, cause: &str) -> Result<()> {
+    tx.write("UPDATE outbox SET failure = ?2 WHERE nonce = ?1", params![nonce, cause])
+}
+
+pub fn failure(tx: &Tx, id: PartId) -> Result<Option<String>> {
+    tx.optional("SELECT failure FROM outbox WHERE id = ?1 AND failure IS NOT NULL", params![id])
+}
+
+pub fn is_any_relay_sending(tx: &Tx) -> Result<bool> {
+    tx.one("SELECT COUNT(*) FROM outbox WHERE lane > 1 AND state = 'sending'", params![])
 }
 
 pub fn is_withdrawn(tx: &Tx, id: PartId) -> Result<bool> {
@@ -278,7 +325,7 @@ pub fn mark_doubted(tx: &Tx, id: PartId) -> Result<()> {
 /// not among them.
 pub fn with_notices(tx: &Tx, bot: &BotId) -> Result<Vec<(ConversationId, Lane, Address)>> {
     tx.all(
-        "SELECT DISTINCT c.id, o.lane, r.chat, r.topic, r.server, r.is_group, r.via
+        "SELECT DISTINCT c.id, o.lane, r.chat, r.topic, r.server, r.is_group, r.via, NULLIF(r.account, '')
          FROM outbox o CROSS JOIN conversations c CROSS JOIN rooms r
          WHERE o.lane IN (1, 3) AND c.id = o.conversation_id AND r.id = c.room_id AND r.bot = ?1 LIMIT 4096",
         params![bot],
@@ -303,8 +350,9 @@ pub fn next_to_relay(tx: &Tx, bot: &BotId, lane: Lane) -> Result<Option<Conversa
 
 /// The version after which no relay has left yet, if one of messages is waiting.
 pub fn unrelayed_after(tx: &Tx, id: ConversationId) -> Result<Option<Version>> {
-    let first = "SELECT MIN(follows) FROM outbox WHERE conversation_id = ?1 AND state = 'ready' AND doubts = 0";
-    tx.one(first, params![id])
+    let unsent = "SELECT purpose FROM outbox WHERE conversation_id = ?1 AND lane = 2 AND state = 'ready' AND doubts = 0";
+    let follows = |purpose| if let Purpose::Relay { follows } = purpose { follows } else { None };
+    Ok(tx.all(unsent, params![id])?.into_iter().filter_map(follows).min())
 }
 
 /// Has no further part of the conversation's reply tried. Returns whether one is being sent.
@@ -316,15 +364,24 @@ pub fn withdraw_reply(tx: &Tx, id: ConversationId) -> Result<bool> {
 
 /// The same for later messages and resent answers. Returns whether there were any.
 pub fn withdraw_answers(tx: &Tx, id: ConversationId) -> Result<bool> {
-    let withdraw = "UPDATE outbox SET is_withdrawn = 1 WHERE conversation_id = ?1 AND author IN ('agent', 'resend')";
-    let count = tx.execute(withdraw, params![id])?;
-    let delete = "DELETE FROM outbox WHERE conversation_id = ?1 AND lane = 1 AND is_withdrawn = 1 AND state <> 'sending'";
-    tx.write(delete, params![id]).map(|()| count > 0)
+    let mut answers = purposes(tx, id)?;
+    answers.retain(|(_, purpose)| matches!(purpose, Purpose::Answer { .. }));
+    for (part, _) in &answers {
+        tx.write("UPDATE outbox SET is_withdrawn = 1 WHERE id = ?1", params![part])?;
+        tx.write("DELETE FROM outbox WHERE id = ?1 AND state <> 'sending'", params![part])?;
+    }
+    Ok(!answers.is_empty())
 }
 
 /// Deletes the notices and relays that wait, except alerts, which hold nobody's words. Returns
 /// whether an operator's words were among them.
 pub fn delete_notices(tx: &Tx, id: ConversationId) -> Result<bool> {
-    let delete = "DELETE FROM outbox WHERE conversation_id = ?1 AND lane > 0 AND alert IS NULL RETURNING author";
-    Ok(tx.all::<Option<Author>>(delete, params![id])?.contains(&Some(Author::Operator)))
+    let mut notices = purposes(tx, id)?;
+    notices.retain(|(_, purpose)| !matches!(purpose, Purpose::Reply | Purpose::Alert(_)));
+    notices.iter().try_for_each(|(part, _)| delete(tx, *part))?;
+    Ok(notices.iter().any(|(_, purpose)| matches!(purpose, Purpose::Operator { .. })))
+}
+
+fn purposes(tx: &Tx, id: ConversationId) -> Result<Vec<(PartId, Purpose)>> {
+    tx.all("SELECT id, purpose FROM outbox WHERE conversation_id = ?1", params![id])
 }

@@ -1,7 +1,7 @@
 //! A staged reply: all that the steps after it need, so that a crash does not pay twice.
 
 use crate::{
-    ids::{ConversationId, GenerationId, HistoryId, MessageId, Version},
+    ids::{ConversationId, GenerationId, HistoryId, StoredId, Version},
     store::{Result, Tx, from_row, params},
 };
 
@@ -12,7 +12,7 @@ pub struct Reply {
     pub history: HistoryId,
     pub question: String,
     pub answer: String,
-    pub last_message: MessageId,
+    pub last_message: StoredId,
     /// What the generation wants done if it passes the gate, as JSON.
     pub held: Option<String>,
     /// The reason for the hand-off that begins when this reply ends.

@@ -2,15 +2,15 @@
 
 use super::history;
 use crate::{
-    ids::{BotId, ChatId, MessageId, RoomId},
+    ids::{BotId, ChatId, PlatformId, RoomId, Sequence, UserId},
     platform::{Address, Cursor},
     store::{Result, Tx, params},
     time::Time,
 };
 
 pub fn find(tx: &Tx, bot: &BotId, address: &Address) -> Result<Option<RoomId>> {
-    let find = "SELECT id FROM rooms WHERE bot = ?1 AND chat = ?2 AND topic = ?3";
-    tx.optional(find, params![bot, address.chat, address.topic])
+    let find = "SELECT id FROM rooms WHERE bot = ?1 AND chat = ?2 AND topic = ?3 AND account = COALESCE(?4, '')";
+    tx.optional(find, params![bot, address.chat, address.topic, address.account])
 }
 
 pub fn open(tx: &Tx, bot: &BotId, address: &Address) -> Result<RoomId> {
@@ -18,8 +18,8 @@ pub fn open(tx: &Tx, bot: &BotId, address: &Address) -> Result<RoomId> {
         return Ok(room);
     }
     let room = tx.insert(
-        "INSERT INTO rooms (bot, chat, topic, server, is_group, history_id) VALUES (?1, ?2, ?3, ?4, ?5, 0)",
-        params![bot, address.chat, address.topic, address.server, address.is_group],
+        "INSERT INTO rooms (bot, chat, topic, server, is_group, account, history_id) VALUES (?1, ?2, ?3, ?4, ?5, COALESCE(?6, ''), 0)",
+        params![bot, address.chat, address.topic, address.server, address.is_group, address.account],
     )?;
     history::begin(tx, room).map(|()| room)
 }
@@ -30,26 +30,27 @@ pub fn set_parent(tx: &Tx, room: RoomId, parent: &ChatId) -> Result<()> {
 }
 
 /// An event out of the room's sequence may lie past a gap, so it can only give a first cursor.
-pub fn advance_cursor(tx: &Tx, room: RoomId, to: MessageId, is_in_sequence: bool) -> Result<()> {
+pub fn advance_cursor(tx: &Tx, room: RoomId, to: Sequence, is_in_sequence: bool) -> Result<()> {
     let advance = "UPDATE rooms SET caught_up_to = ?2, restored = 0
                    WHERE id = ?1 AND (caught_up_to IS NULL OR (caught_up_to < ?2 AND ?3 = 1))";
     tx.write(advance, params![room, to, is_in_sequence])
 }
 
 pub fn cursors(tx: &Tx, bot: &BotId) -> Result<Vec<Cursor>> {
-    let rooms: Vec<(RoomId, Address, MessageId, bool)> = tx.all(
-        "SELECT id, chat, topic, server, is_group, via, caught_up_to, restored FROM rooms
+    let rooms: Vec<(RoomId, Address, Sequence, bool)> = tx.all(
+        "SELECT id, chat, topic, server, is_group, via, NULLIF(account, ''), caught_up_to, restored FROM rooms
          WHERE bot = ?1 AND caught_up_to IS NOT NULL ORDER BY caught_up_to DESC",
         params![bot],
     )?;
-    let waiting: Vec<(RoomId, MessageId)> = tx.all(
+    let waiting: Vec<(RoomId, PlatformId)> = tx.all(
         "SELECT m.room_id, m.platform_id FROM timers t
          JOIN messages m ON m.conversation_id = t.conversation_id AND m.turn IS NULL
-         ORDER BY m.platform_id",
+        ",
         params![],
     )?;
     let cursor = |(id, room, after, restored)| {
-        let waiting = waiting.iter().filter(|(of, _)| *of == id).map(|(_, id)| *id).collect();
+        let waiting =
+            waiting.iter().filter(|(of, _)| *of == id).map(|(_, id)| id.clone()).collect();
         Cursor { room, after, restored, waiting }
     };
     Ok(rooms.into_iter().map(cursor).collect())
@@ -72,7 +73,7 @@ pub fn moved_to(tx: &Tx, bot: &BotId, chat: &ChatId) -> Result<Option<ChatId>> {
 }
 
 /// Gives a chat's rooms their new id. The new chat numbers its messages afresh, so the old ones
-/// are moved below zero, in their order.
+/// are marked as moved.
 pub fn move_chat(tx: &Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()> {
     let rooms: Vec<(RoomId, String)> =
         tx.all("SELECT id, topic FROM rooms WHERE bot = ?1 AND chat = ?2", params![bot, from])?;
@@ -100,17 +101,9 @@ pub fn move_chat(tx: &Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()>
             "UPDATE rooms SET former_chat = chat, chat = ?2 WHERE id = ?1",
             params![room, to],
         )?;
-        let renumber = "UPDATE messages SET platform_id = platform_id - ?2 WHERE room_id = ?1";
-        tx.write(renumber, params![room, MessageId::MOVE_OFFSET])?;
         tx.write(
-            "UPDATE replies SET last_message = last_message - ?2
-             WHERE conversation_id IN (SELECT id FROM conversations WHERE room_id = ?1)",
-            params![room, MessageId::MOVE_OFFSET],
-        )?;
-        tx.write(
-            "UPDATE outbox SET reply_to = NULL
-             WHERE conversation_id IN (SELECT id FROM conversations WHERE room_id = ?1)",
-            params![room],
+            "UPDATE messages SET platform_id = ?2 || platform_id WHERE room_id = ?1",
+            params![room, PlatformId::MOVED],
         )?;
     }
     Ok(())
@@ -140,8 +133,8 @@ pub fn set_via(tx: &Tx, room: RoomId, via: &str) -> Result<()> {
     tx.write(set, params![room, via])
 }
 
-/// The same for every room with this topic.
-pub fn set_via_of_topic(tx: &Tx, bot: &BotId, topic: &str, via: &str) -> Result<()> {
-    let set = "UPDATE rooms SET via = ?3 WHERE bot = ?1 AND topic = ?2 AND COALESCE(via, '') <> ?3";
-    tx.write(set, params![bot, topic, via])
+pub fn set_via_of_account(tx: &Tx, bot: &BotId, account: &UserId, via: &str) -> Result<()> {
+    let set =
+        "UPDATE rooms SET via = ?3 WHERE bot = ?1 AND account = ?2 AND COALESCE(via, '') <> ?3";
+    tx.write(set, params![bot, account, via])
 }

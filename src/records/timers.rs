@@ -1,11 +1,11 @@
 //! When each unanswered conversation is next to be looked at. A row stays until its turn has ended,
 //! so that a crash at any point leaves something to find.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use super::CLOCK_SLACK;
 use crate::{
-    ids::{BotId, ConversationId, Subject, WorkerId},
+    ids::{BotId, ConversationId, Subject},
     platform::Address,
     store::{Result, Signal, Tx, from_row, params},
     time::{MINUTE, Time, millis},
@@ -106,34 +106,13 @@ pub fn note_outage(tx: &Tx, id: ConversationId) -> Result<Option<Time>> {
 }
 
 pub const PAGE: u32 = 512;
-pub const BOOKING: Duration = Duration::from_secs(2);
-
-/// Has other processes pass over these for a moment, and returns all that this one has booked.
-/// It only saves work: the lease decides whose a turn is.
-pub fn book(
-    tx: &Tx,
-    worker: &WorkerId,
-    ids: &BTreeSet<ConversationId>,
-) -> Result<Vec<ConversationId>> {
-    let book = "UPDATE timers SET booked_by = ?2, booked_at = ?3
-                WHERE conversation_id = ?1 AND (booked_by = ?2 OR booked_at NOT BETWEEN ?4 AND ?5)";
-    for id in ids {
-        tx.write(book, params![id, worker, tx.now, tx.now - BOOKING, tx.now + CLOCK_SLACK])?;
-    }
-    tx.all("SELECT conversation_id FROM timers WHERE booked_by = ?1", params![worker])
-}
 
 /// A page of the conversations whose turn could begin now.
-pub fn due(
-    tx: &Tx,
-    (bot, worker): (&BotId, &WorkerId),
-    max_wait: Duration,
-    offset: u32,
-) -> Result<Vec<Due>> {
+pub fn due(tx: &Tx, bot: &BotId, max_wait: Duration, offset: u32) -> Result<Vec<Due>> {
     macro_rules! startable {
         ($when:literal) => {
             concat!(
-                "SELECT c.id, c.person, r.chat, r.topic, r.server, r.is_group, r.via, t.waiting_since,
+                "SELECT c.id, c.person, r.chat, r.topic, r.server, r.is_group, r.via, NULLIF(r.account, ''), t.waiting_since,
                         t.told_of_wait
                  FROM timers t CROSS JOIN conversations c CROSS JOIN rooms r
                  WHERE c.id = t.conversation_id AND r.id = c.room_id AND r.bot = ?1 AND ",
@@ -147,9 +126,8 @@ pub fn due(
         };
     }
     let (now, ahead) = (tx.now, tx.now + CLOCK_SLACK);
-    let free =
-        startable!("t.due_at <= ?2 AND (t.booked_by = ?6 OR t.booked_at NOT BETWEEN ?7 AND ?3)");
-    let mut due = tx.all(free, params![bot, now, ahead, PAGE, offset, worker, now - BOOKING])?;
+    let free = startable!("t.due_at <= ?2");
+    let mut due = tx.all(free, params![bot, now, ahead, PAGE, offset])?;
     let stepped = startable!("t.due_at > ?6 AND t.set_at > ?3");
     due.extend(tx.all(stepped, params![bot, now, ahead, PAGE, 0_u32, now + max_wait])?);
     Ok(due)

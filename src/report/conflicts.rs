@@ -9,7 +9,9 @@ use crate::{
         notes,
         reports::{
             Filter,
-            log::{self, Entry, Page},
+            log::{
+                Entry, Page, {self},
+            },
         },
     },
     store::{Result, Tx},

@@ -4,20 +4,26 @@ use std::time::Duration;
 
 use super::{
     View,
-    who::{self, Places},
+    who::{
+        Places, {self},
+    },
 };
 use crate::{
     ids::ConversationId,
     records::{
         handoffs::Cause,
-        intake::{self, HEARTBEAT},
+        intake::{
+            HEARTBEAT, {self},
+        },
         journal::Kind,
         ledger::{Fate, Purpose},
         messages::Outcome,
         reports::{
             Filter,
             log::{Entry, Page},
-            timeline::{self, Generation, Message, Remark},
+            timeline::{
+                Generation, Message, Remark, {self},
+            },
         },
     },
     settings::Agent,

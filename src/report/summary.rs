@@ -11,7 +11,9 @@ use crate::{
         conflicts::ConflictKind,
         reports::{
             Filter,
-            totals::{self, Slice, Tally, tally, work},
+            totals::{
+                Slice, Tally, tally, work, {self},
+            },
         },
     },
     store::{Result, Tx},

@@ -10,7 +10,9 @@ use crate::{
         messages::Outcome,
         reports::{
             Filter,
-            timeline::{self, Answer, File, Generation, Message, Remark},
+            timeline::{
+                Answer, File, Generation, Message, Remark, {self},
+            },
         },
     },
     store::{Result, Tx},
@@ -65,7 +67,7 @@ pub fn read(tx: &Tx, filter: &Filter, most: u32) -> Result<Transcript> {
     for line in &mut lines {
         let Some(place) = places.get(&line.id) else { continue };
         (line.conversation, line.room) = (place.label.clone(), place.room());
-        line.name = if line.role == "person" { place.person() } else { line.role }.into();
+        line.name = if line.role == "person" { place.person() } else { line.role.into() };
     }
     Ok(Transcript { lines, cut_at })
 }

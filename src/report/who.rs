@@ -3,10 +3,14 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use crate::{
-    ids::{ConversationId, Platforms, Subject},
+    ids::{
+        ConversationId, Label, Platforms, Subject, {self},
+    },
     records::reports::{
         Who,
-        directory::{self, Known, Place},
+        directory::{
+            Known, Place, {self},
+        },
     },
     store::{Result, Tx},
     time::Time,
@@ -31,22 +35,21 @@ pub fn all(tx: &Tx) -> Result<Vec<Known>> {
 
 pub fn find(tx: &Tx, platforms: Platforms, written: &str) -> Result<Found> {
     let written = written.trim();
-    let (id, room) = written.split_once('@').map_or((written, None), |(id, room)| (id, Some(room)));
-    let whole = Subject::parse(id, platforms).ok();
-    let ids = match id.parse::<i64>() {
-        Ok(bare) => {
-            platforms.iter().map(|platform| Subject(format!("{platform}:{bare}"))).collect()
-        }
-        Err(_) => Vec::from_iter(whole.clone()),
-    };
-    let mut found = with_ids(tx, &ids, room)?;
+    let Label { person, place } = Label::as_written(written);
+    let whole = Subject::parse(person.as_str(), platforms).ok();
+    let fitting = platforms.iter().filter(|form| (form.is_id)(person.as_str()));
+    let ids: Vec<_> = fitting
+        .map(|form| Subject::as_written(&format!("{}:{person}", form.platform)))
+        .chain(whole.clone())
+        .collect();
+    let mut found = with_ids(tx, &ids, &place)?;
     if found.is_empty() && whole.is_none() {
         found = named(all(tx)?, written);
     }
     Ok(match (found.len(), whole) {
-        (0, Some(id)) => Found::Unseen(match room {
-            Some(room) => Who::Conversation(format!("{id}@{room}")),
-            None => Who::Person(id),
+        (0, Some(id)) => Found::Unseen(match place {
+            ids::Place::Private => Who::Person(id),
+            place => Who::Conversation(Label { person: id, place }),
         }),
         (0, None) => Found::Nobody,
         (1, _) => Found::One(found.remove(0)),
@@ -54,24 +57,25 @@ pub fn find(tx: &Tx, platforms: Platforms, written: &str) -> Result<Found> {
     })
 }
 
-fn with_ids(tx: &Tx, ids: &[Subject], room: Option<&str>) -> Result<Vec<Known>> {
+fn with_ids(tx: &Tx, ids: &[Subject], place: &ids::Place) -> Result<Vec<Known>> {
     let (mut found, groups) =
         (Vec::new(), if ids.is_empty() { Vec::new() } else { directory::groups(tx)? });
     for id in ids {
-        match (room, groups.iter().find(|group| group.who == Who::Group(id.clone()))) {
-            (Some(room), _) => {
+        match (place, groups.iter().find(|group| group.who == Who::Group(id.clone()))) {
+            (ids::Place::Chat { .. } | ids::Place::Account(_), _) => {
+                let label = Label { person: id.clone(), place: place.clone() };
                 let mut places = directory::places_of(tx, id.as_str())?.into_iter();
-                found.extend(places.find(|place| place.label == format!("{id}@{room}")).map(
-                    |place| Known {
+                found.extend(places.find(|place| place.label == label.to_string()).map(|place| {
+                    Known {
                         name: format!("{} {}", place.name, place.room()),
-                        who: Who::Conversation(place.label),
+                        who: Who::Conversation(label.clone()),
                         seen_at: Time::default(),
-                    },
-                ));
+                    }
+                }));
             }
             // Its anonymous admins are a person of the same id.
-            (None, Some(group)) => found.push(group.clone()),
-            (None, None) => found.extend(directory::people(tx, Some(id))?),
+            (_, Some(group)) => found.push(group.clone()),
+            (_, None) => found.extend(directory::people(tx, Some(id))?),
         }
     }
     Ok(found)
@@ -128,19 +132,20 @@ pub fn places(tx: &Tx, ids: impl Iterator<Item = ConversationId>) -> Result<Plac
 
 impl Place {
     pub fn room(&self) -> String {
-        match (self.label.split_once('@'), self.title.as_str()) {
-            (None, _) => "in private".into(),
-            (Some((_, room)), "") => format!("in {room}"),
-            (Some((_, room)), title) => format!("in {title} ({room})"),
+        let place = Label::as_written(&self.label).place;
+        match self.title.as_str() {
+            _ if place == ids::Place::Private => "in private".into(),
+            "" => format!("in {place}"),
+            title => format!("in {title} ({place})"),
         }
     }
 
     /// Their name, or their id if that is all there is.
-    pub fn person(&self) -> &str {
+    pub fn person(&self) -> String {
         if self.name.is_empty() {
-            self.label.split('@').next().unwrap_or_default()
+            Label::as_written(&self.label).person.0
         } else {
-            &self.name
+            self.name.clone()
         }
     }
 }

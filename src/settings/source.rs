@@ -11,10 +11,16 @@ use serde::de::{DeserializeOwned, value::StrDeserializer};
 use toml::de::{DeTable, DeValue, Deserializer, ValueDeserializer};
 
 use super::{
-    dotenv::{self, Variables},
+    dotenv::{
+        Variables, {self},
+    },
     misplaced,
 };
-use crate::{files, ids::Subject, secret::unquoted};
+use crate::{
+    files,
+    ids::{IdForm, Subject},
+    secret::unquoted,
+};
 
 #[derive(Default)]
 pub struct Source {
@@ -22,14 +28,14 @@ pub struct Source {
     text: String,
     variables: Variables,
     /// Each may have a table of its own, which only its adapter reads.
-    pub(super) platforms: Vec<&'static str>,
+    pub(super) platforms: Vec<IdForm>,
 }
 
 impl Source {
     pub const DEFAULT_FILE: &str = "lullbot.toml";
 
     /// Only the default file may be missing.
-    pub fn read(chosen: Option<&Path>, platforms: Vec<&'static str>) -> anyhow::Result<Self> {
+    pub fn read(chosen: Option<&Path>, platforms: Vec<IdForm>) -> anyhow::Result<Self> {
         let file = chosen.unwrap_or(Path::new(Self::DEFAULT_FILE));
         let text = match read_text(file)? {
             None if file != Path::new(Self::DEFAULT_FILE) => {
@@ -40,7 +46,7 @@ impl Source {
         Self::new(file, &text, platforms).with_environment()
     }
 
-    pub fn new(file: &Path, text: &str, platforms: Vec<&'static str>) -> Self {
+    pub fn new(file: &Path, text: &str, platforms: Vec<IdForm>) -> Self {
         Self { file: file.into(), text: text.into(), variables: Variables::new(), platforms }
     }
 
@@ -90,8 +96,8 @@ impl Source {
     /// Everything but the adapters' tables.
     pub(super) fn core<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
         let mut table = self.parse()?;
-        for platform in &self.platforms {
-            table.get_mut().remove(*platform);
+        for form in &self.platforms {
+            table.get_mut().remove(form.platform);
         }
         serde_path_to_error::deserialize(Deserializer::from(table))
             .map_err(|error| self.misread("", &error))

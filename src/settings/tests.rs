@@ -10,7 +10,7 @@ fn load(text: &str) -> anyhow::Result<Settings> {
     let settings = Settings::from_source(Source::new(
         Path::new("conf/lullbot.toml"),
         text,
-        adapters::names(),
+        adapters::id_forms(),
     ))?;
     adapters::configured(&settings).map(|_| settings)
 }
@@ -114,7 +114,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
     .unwrap();
     std::fs::write(folder.path().join(".env"), "\u{feff}LULLBOT_ADMIN_TOKEN=\"abc\"\r\n").unwrap();
     let settings =
-        Settings::from_source(Source::read(Some(&file), adapters::names()).unwrap()).unwrap();
+        Settings::from_source(Source::read(Some(&file), adapters::id_forms()).unwrap()).unwrap();
     assert_eq!(settings.model.endpoint().base_url, "http://localhost:1/v1");
     assert_eq!(settings.admin.token.unwrap().expose(), "abc");
     assert!(

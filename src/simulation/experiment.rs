@@ -7,7 +7,9 @@ use super::{
     world::{PlatformKind, World, pass},
 };
 use crate::{
-    defences::Defence::{self, NoteCheck, NoteMerge, NoteQueue},
+    defences::Defence::{
+        NoteCheck, NoteMerge, NoteQueue, {self},
+    },
     notes::Change,
 };
 

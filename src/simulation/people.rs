@@ -83,15 +83,18 @@ pub async fn operator(world: &World, features: Features, customers: &[u8]) {
     for _ in 0..if features.has_operators { fastrand::u8(..7) } else { 0 } {
         pass(fastrand::u64(..3500)).await;
         let customer = fastrand::choice(customers).unwrap();
-        let heading = (world.state().sends.iter())
+        let relay = (world.state().sends.iter())
             .rfind(|send| send.has_arrived && send.text.starts_with('👤'))
-            .map(|relay| relay.text.lines().next().unwrap().to_owned());
-        match (fastrand::u8(..5), heading) {
+            .map(|relay| Quote {
+                id: Some(relay.id.clone()),
+                text: relay.text.clone(),
+                ..Quote::default()
+            });
+        match (fastrand::u8(..5), relay) {
             (0, _) => drop(world.say(OPERATOR, &format!("/resume {customer}"))),
             (1, _) => drop(world.say(OPERATOR, &format!("/takeover {customer}"))),
             (_, None) => {}
-            (_, Some(first_line)) => {
-                let quote = Some(Quote { first_line, ..Quote::default() });
+            (_, quote) => {
                 let mark = format!("o{}", world.state().events.len());
                 world.post(OPERATOR, Incoming { quote, ..world.draft(OPERATOR, &mark) });
             }

@@ -8,7 +8,9 @@ use crate::{
     ids::NoteId,
     notes::{
         Change, Write,
-        compare_and_set::{self, Author},
+        compare_and_set::{
+            Author, {self},
+        },
     },
     records::notes,
 };

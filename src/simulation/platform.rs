@@ -4,15 +4,19 @@ use std::{cell::RefCell, pin::pin, sync::Arc};
 
 use async_trait::async_trait;
 
-use super::world::{PlatformKind, Send, World, pass};
+use super::world::{PlatformKind, Send, World, opaque_id, pass};
 use crate::{
-    ids::{BotId, ChatId, UserId},
+    ids::{BotId, ChatId, PlatformId, UserId},
     platform::{
-        Activity, Adapter, Address, Capabilities, DownloadError, Event, Hearing, Inbox, Outgoing,
-        Priority, Sent,
-        polling::{self, Feed},
+        Activity, Adapter, Address, Capabilities, Content, DownloadError, Envelope, Event, Hearing,
+        Inbox, Priority, Sent,
+        polling::{
+            Feed, {self},
+        },
     },
-    render::{self, Dialect, Run},
+    render::{
+        Dialect, Run, {self},
+    },
     time::{HOUR, SECOND},
 };
 
@@ -124,7 +128,7 @@ impl Simulated {
             return forced;
         }
         match fastrand::u8(..10) {
-            _ if !self.world.misbehaves() => (Sent::Delivered, true),
+            _ if !self.world.misbehaves() => (Sent::Delivered(Vec::new()), true),
             0..4 => (Sent::RefusedForNow("busy".into()), false),
             4..6 => (Sent::Unknown("cut off".into()), true),
             6..8 => (Sent::Unknown("lost".into()), false),
@@ -141,6 +145,7 @@ impl Adapter for Simulated {
             bot: BotId("terminal:simulated".into()),
             dialect: &Short,
             resends_in_doubt: self.world.kind == PlatformKind::Broadcast,
+            fails_late: true,
             needs_cursors: false,
             trusts_everyone: false,
             previews: false,
@@ -164,15 +169,28 @@ impl Adapter for Simulated {
         }
     }
 
-    async fn send(&self, part: &Outgoing) -> Sent {
+    async fn send(&self, part: &Envelope, content: Content<'_>) -> Sent {
         let world = &self.world;
-        let (outcome, mut has_arrived) = self.fate();
+        let text = match content {
+            Content::Text(piece) => piece.plain.clone(),
+            Content::File { name, caption, .. } => format!("{caption}\n{name}"),
+        };
+        let (mut outcome, mut has_arrived) = self.fate();
+        let id = match world.kind {
+            PlatformKind::Broadcast => PlatformId(part.nonce.0.clone()),
+            PlatformKind::Polled => opaque_id(1000 + world.state().sends.len()),
+        };
+        if let Sent::Delivered(ids) = &mut outcome {
+            ids.push(id.clone());
+        }
         let is_known =
             world.state().sends.iter().any(|send| send.has_arrived && send.nonce == part.nonce);
         has_arrived &= !(is_known && world.kind == PlatformKind::Broadcast);
-        let aside = match (&outcome, part.reply_to) {
-            (Sent::Delivered, Some(message)) => format!("  (a reply to message {message})"),
-            (Sent::Delivered, None) if has_arrived => String::new(),
+        let aside = match (&outcome, &part.reply_to) {
+            (Sent::Delivered(_), Some(message)) => {
+                format!("  (a reply to message {})", message.0.rsplit('-').next().unwrap())
+            }
+            (Sent::Delivered(_), None) if has_arrived => String::new(),
             _ => format!(
                 "  ({outcome:?}, and it {})",
                 if has_arrived { "arrives" } else { "does not arrive" }
@@ -182,24 +200,21 @@ impl Adapter for Simulated {
             "bot {} to {}: {}{aside}",
             self.process,
             part.room.chat,
-            part.plain.replace('\n', " / ")
+            text.replace('\n', " / ")
         ));
-        let (chat, text, nonce) = (part.room.chat.clone(), part.plain.clone(), part.nonce.clone());
+        let (chat, nonce) = (part.room.chat.clone(), part.nonce.clone());
         world.state().sends.push(Send {
             at: world.elapsed(),
             process: self.process,
             chat,
             text,
             nonce,
+            id,
             has_arrived,
             outcome: outcome.clone(),
         });
         pass(if world.misbehaves() { fastrand::u64(..1000) } else { 50 }).await;
         outcome
-    }
-
-    async fn send_file(&self, part: &Outgoing, name: &str, _: &[u8]) -> Sent {
-        self.send(&Outgoing { plain: format!("{}\n{name}", part.plain), ..part.clone() }).await
     }
 
     async fn show(&self, _: &Address, _: Activity<'_>) {}

@@ -8,7 +8,9 @@ use serde_json::{Map, Value, json};
 
 use super::world::{World, holds, pass};
 use crate::{
-    mcp::{self, Called},
+    mcp::{
+        Called, {self},
+    },
     settings::ToolServer,
 };
 

@@ -7,7 +7,9 @@ use super::{
     features::{Features, OPERATOR, Responder},
     people, plan,
     process::Process,
-    script::{self, SLOWEST_MODEL_MS},
+    script::{
+        SLOWEST_MODEL_MS, {self},
+    },
     world::{World, pass},
 };
 use crate::notes::Change;

@@ -156,6 +156,20 @@ fn unknown_send() {
     });
 }
 
+/// The second report comes while its send is still under way.
+#[test]
+fn late_failures() {
+    check("late_failures", "", echo, async |world, _| {
+        talk(world, &[(1, "one", 0)]).await;
+        world.fail_last_send();
+        world.fail_last_send();
+        talk(world, &[(1, "two", 3020)]).await;
+        world.fail_last_send();
+        settle(world).await;
+        talk(world, &[(1, "three", 0)]).await;
+    });
+}
+
 #[test]
 fn crash_and_pause() {
     check("crash_and_pause", "lease.ttl = '3s'", echo, async |world, first| {

@@ -13,7 +13,7 @@ use super::{
     store::Disk,
 };
 use crate::{
-    ids::{ChatId, MessageId, Nonce, Revision, UserId},
+    ids::{ChatId, IdForm, Nonce, PlatformId, Revision, Sequence, UserId},
     platform::{Address, Event, Incoming, Sent},
     settings::{Settings, Source},
     store::{FromRow, Tx},
@@ -119,6 +119,7 @@ pub struct Send {
     pub chat: ChatId,
     pub text: String,
     pub nonce: Nonce,
+    pub id: PlatformId,
     pub has_arrived: bool,
     pub outcome: Sent,
 }
@@ -128,7 +129,7 @@ impl World {
         let settings = Settings::from_source(Source::new(
             Path::new("simulated.toml"),
             settings,
-            vec!["terminal"],
+            vec![IdForm::numeric("terminal")],
         ))
         .unwrap()
         .into();
@@ -203,10 +204,11 @@ impl World {
 
     /// A person's next message in their private chat.
     pub fn draft(&self, person: u8, text: &str) -> Incoming {
-        let id = MessageId(self.state().events.len() as i64 + 1);
+        let number = self.state().events.len() + 1;
         Incoming {
             room: Address::private(ChatId(person.to_string())),
-            id,
+            id: opaque_id(number),
+            sequence: Sequence(number as i64),
             sent_at: self.clock(),
             sender: UserId(person.to_string()),
             sender_name: format!("person {person}"),
@@ -252,13 +254,20 @@ impl World {
 
     pub fn delete(&self, person: u8, message: &Incoming) {
         self.log(format_args!("person {person} deletes \"{}\"", message.text));
-        self.push(person, Event::Deletion { room: message.room.clone(), id: message.id });
+        self.push(person, Event::Deletion { room: message.room.clone(), id: message.id.clone() });
     }
 
     pub fn start_typing(&self, person: u8) {
         self.log(format_args!("person {person} is typing"));
         let Incoming { room, sender, .. } = self.draft(person, "");
         self.push(person, Event::Typing { room, person: sender });
+    }
+
+    /// The platform reports that its latest send has failed after all.
+    pub fn fail_last_send(&self) {
+        self.log("the last send fails after all");
+        let nonce = self.state().sends.last().unwrap().nonce.clone();
+        self.push(0, Event::SendFailed { nonce, cause: "expired".into() });
     }
 
     fn push(&self, person: u8, event: Event) {
@@ -272,6 +281,11 @@ impl World {
         });
         self.has_news.notify_waiters();
     }
+}
+
+/// Neither a number nor in order, as many platforms' ids are not.
+pub fn opaque_id(number: usize) -> PlatformId {
+    PlatformId(format!("{:x}-{number}", (number * 40_503) % 65_536))
 }
 
 pub async fn pass(millis: u64) {

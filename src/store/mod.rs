@@ -25,7 +25,7 @@ use std::sync::{
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-pub(crate) use self::value::{from_row, newtype_column, params, text_column};
+pub(crate) use self::value::{from_row, json_column, newtype_column, params, text_column};
 pub use self::{
     batch::Batch,
     error::{Result, StoreError},

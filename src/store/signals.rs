@@ -51,14 +51,14 @@ pub struct Signals {
 }
 
 impl Signals {
-    pub fn is_relayed(&self) -> bool {
-        self.is_relayed.load(Ordering::Relaxed)
-    }
-
     /// How long to wait for a signal before looking anyway. All who look keep one beat, and so
     /// share a waking. With nothing under way, a database server is asked seldom.
     pub fn patience(&self, usual: Duration, is_idle: bool) -> Duration {
-        let beat = if is_idle && self.is_relayed() { Duration::from_secs(5) } else { usual };
+        let beat = if is_idle && self.is_relayed.load(Ordering::Relaxed) {
+            Duration::from_secs(5)
+        } else {
+            usual
+        };
         let elapsed = self.first_beat.get_or_init(Instant::now).elapsed();
         beat - Duration::from_nanos_u128(elapsed.as_nanos() % beat.as_nanos())
     }

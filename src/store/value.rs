@@ -101,7 +101,25 @@ macro_rules! text_column {
     };
 }
 
+macro_rules! json_column {
+    ($name:ident) => {
+        impl $crate::store::ToValue for $name {
+            const NULL: $crate::store::Value<'static> = $crate::store::Value::Text(None);
+            fn to_value(&self) -> $crate::store::Value<'_> {
+                $crate::store::Value::Text(Some(serde_json::json!(self).to_string().into()))
+            }
+        }
+
+        impl $crate::store::Column for $name {
+            fn from_value(value: $crate::store::Value<'static>) -> Option<Self> {
+                serde_json::from_str(&<String as $crate::store::Column>::from_value(value)?).ok()
+            }
+        }
+    };
+}
+
 pub(crate) use from_row;
+pub(crate) use json_column;
 pub(crate) use newtype_column;
 pub(crate) use params;
 pub(crate) use text_column;

@@ -13,11 +13,17 @@ use crate::{
     platform::Sent,
     records::{
         conflicts::{Conflict, ConflictKind, Waste},
-        conversations::{self, Conversation},
-        leases::{self, Lease},
+        conversations::{
+            Conversation, {self},
+        },
+        leases::{
+            Lease, {self},
+        },
         ledger::Fate,
         media,
-        outbox::{self, Lane},
+        outbox::{
+            Lane, {self},
+        },
         replies, timers, versions,
     },
     store::{Lock, Result, Tx},

@@ -11,8 +11,12 @@ use crate::{
         conflicts::{Conflict, ConflictKind},
         ledger::Fate,
         messages::Outcome,
-        outbox::{self, Lane},
-        replies::{self, Reply},
+        outbox::{
+            Lane, {self},
+        },
+        replies::{
+            Reply, {self},
+        },
     },
     store::{Result, Tx},
     time::SECOND,

@@ -4,7 +4,13 @@ use crate::{
     bot::Bot,
     defences::Defence,
     platform::Sent,
-    records::outbox::{self, Lane, Part},
+    records::{
+        outbox::{
+            Body, Part, Purpose, {self},
+        },
+        sends,
+    },
+    render::Piece,
     store::{Result, Tx},
 };
 
@@ -26,21 +32,31 @@ pub enum Delivery {
 pub fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<Delivery> {
     // A relay that arrives twice does no harm, and one that is lost leaves somebody waiting.
     let is_repeatable = bot.capabilities.resends_in_doubt
-        || matches!(part.lane, Lane::Relay | Lane::RelayedFile)
+        || matches!(part.purpose, Purpose::Relay { .. })
         || !Defence::NoBlindResend.is_up();
-    let may_repeat =
-        matches!(sent, Sent::Unknown(_)) && is_repeatable && !outbox::is_withdrawn(tx, part.id)?;
-    let (update, delivery): (fn(&Tx, _) -> _, _) = match sent {
-        Sent::Delivered => (outbox::delete, Delivery::Delivered),
+    let reported = if bot.capabilities.fails_late {
+        outbox::failure(tx, part.id)?.map(Sent::RefusedForGood)
+    } else {
+        None
+    };
+    let (update, delivery): (fn(&Tx, _) -> _, _) = match reported.as_ref().unwrap_or(sent) {
+        Sent::Delivered(ids) => {
+            ids.iter().try_for_each(|id| sends::add(tx, bot.id(), part, id))?;
+            (outbox::delete, Delivery::Delivered)
+        }
         Sent::RefusedForNow(_) => (outbox::mark_ready, Delivery::Ready),
-        Sent::RefusedMarkup if part.outgoing.markup.is_some() => {
+        Sent::RefusedMarkup if matches!(part.body, Body::Text(Piece { markup: Some(_), .. })) => {
             (outbox::drop_markup, Delivery::Ready)
         }
         Sent::RefusedMarkup => {
             (outbox::delete, Delivery::Undeliverable("refused as plain text too".into()))
         }
         Sent::RefusedForGood(cause) => (outbox::delete, Delivery::Undeliverable(cause.clone())),
-        Sent::Unknown(_) if may_repeat && part.doubts < MOST_DOUBTS => {
+        Sent::Unknown(_)
+            if is_repeatable
+                && part.doubts < MOST_DOUBTS
+                && !outbox::is_withdrawn(tx, part.id)? =>
+        {
             (outbox::mark_doubted, Delivery::Doubted)
         }
         Sent::Unknown(_) => (outbox::delete, Delivery::GivenUp),

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::{
     ATTEMPTS, Attempt, Blame, Ended, Extent, Failure, Question, Setback,
-    effect::{self, commit},
+    effect::{
+        commit, {self},
+    },
     gate::{Freshness, freshness},
     handoff, held, receive, settle,
 };
@@ -14,19 +16,31 @@ use crate::{
     defences::Defence,
     ids::{ConversationId, HistoryId, Version},
     model::Usage,
-    notices::{self, alerts, outage},
+    notices::{
+        alerts, outage, {self},
+    },
     phrases::{Phrase, Words},
     records::{
         conflicts::{Conflict, ConflictKind, Waste, log_discarded},
         conversations,
         handoffs::Cause,
-        history::{self, Role},
+        history::{
+            Role, {self},
+        },
         leases,
-        ledger::{self, Fate},
+        ledger::{
+            Fate, {self},
+        },
         media,
-        messages::{self, Outcome},
-        outbox::{self, Lane},
-        replies::{self, Progress},
+        messages::{
+            Outcome, {self},
+        },
+        outbox::{
+            Lane, {self},
+        },
+        replies::{
+            Progress, {self},
+        },
         timers, versions,
     },
     store::{Lock, Result, Tx},

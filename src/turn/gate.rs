@@ -7,8 +7,12 @@ use crate::{
     model::Usage,
     records::{
         conflicts::{Conflict, ConflictKind},
-        outbox::{self, Lane, Part},
-        replies::{self, Progress},
+        outbox::{
+            Lane, Part, {self},
+        },
+        replies::{
+            Progress, {self},
+        },
         timers, versions,
     },
     store::{Result, StoreError, Tx},

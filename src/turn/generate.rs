@@ -12,7 +12,9 @@ use super::{
     question, stage::Draft, unseen::Written,
 };
 use crate::{
-    access::{self, Standing},
+    access::{
+        Standing, {self},
+    },
     bot::Bot,
     model::written_calls,
     platform::Activity,
@@ -157,7 +159,7 @@ async fn show_work(turn: &Turn<'_>, ask: &Ask<'_>) -> Infallible {
             next_typing = Instant::now() + capabilities.typing_interval;
             adapter.show(&turn.room, Activity::Typing).await;
         }
-        if !capabilities.previews || turn.room.is_group || turn.room.account().is_some() {
+        if !capabilities.previews || turn.room.is_group || turn.room.account.is_some() {
             sleep_until(next_typing).await;
             continue;
         }
@@ -172,13 +174,13 @@ async fn show_work(turn: &Turn<'_>, ask: &Ask<'_>) -> Infallible {
 
 fn draft(turn: &Turn<'_>, ask: &Ask<'_>, answer: Answer) -> Step<Draft> {
     let (bot, conversation) = (&turn.context.store.bot, &ask.conversation);
-    let (remarks, asides) = match conversation.address.account() {
+    let (remarks, asides) = match &conversation.address.account {
         None => {
             (bot.phrases.voice(conversation.language.as_deref()).lines(&answer.remarks), Vec::new())
         }
         Some(_) => (Vec::new(), answer.remarks),
     };
-    let last_message = ask.messages.last().ok_or(Ended)?.stored.id;
+    let last_message = ask.messages.last().ok_or(Ended)?.stored.row;
     Ok(Draft {
         pieces: render::answer(bot.capabilities.dialect, &answer.text, &remarks),
         reply_to: turn.room.is_group.then_some(last_message),

@@ -8,14 +8,18 @@ use crate::{
     ids::GenerationId,
     notes::{
         Write,
-        compare_and_set::{self, Author},
+        compare_and_set::{
+            Author, {self},
+        },
         queue,
     },
     phrases::Phrase,
     records::{
         conflicts::Waste,
         conversations,
-        ledger::{self, Fate},
+        ledger::{
+            Fate, {self},
+        },
         versions,
     },
     store::{Lock, Result, StoreError, Tx},

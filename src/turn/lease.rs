@@ -15,7 +15,9 @@ use crate::{
     model::{Meter, Usage},
     platform::Address,
     records::{
-        conflicts::{self, Conflict, ConflictKind},
+        conflicts::{
+            Conflict, ConflictKind, {self},
+        },
         leases, ledger,
     },
     store::{Lock, Result, TurnWatch, Tx},

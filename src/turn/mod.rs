@@ -22,6 +22,7 @@ pub mod handoff;
 mod hearing;
 mod held;
 mod lease;
+pub mod lost;
 mod obstacle;
 mod question;
 pub mod receive;
@@ -53,7 +54,8 @@ pub use self::{
 use crate::{
     bot::BotStore,
     ids::ConversationId,
-    platform::{Adapter, Address, HearingMonitor, Priority, Sent},
+    platform::{Adapter, Address, Content, HearingMonitor, Priority, Sent},
+    records::outbox::Body,
     time::back_off,
 };
 
@@ -117,9 +119,10 @@ async fn answer(turn: &Turn<'_>, acquired: Acquired, slot: OwnedSemaphorePermit)
         let part = turn.step_while_hearing(gate).await?;
 
         // 6. Send. Nothing interrupts this, for its outcome would then be unknown.
-        let sent = adapter.send(&part.outgoing).await;
+        let Body::Text(piece) = &part.body else { return Err(Ended) };
+        let sent = adapter.send(&part.envelope, Content::Text(piece)).await;
         failed_sends = match &sent {
-            Sent::Delivered | Sent::RefusedMarkup => 0,
+            Sent::Delivered(_) | Sent::RefusedMarkup => 0,
             Sent::RefusedForNow(cause) | Sent::RefusedForGood(cause) | Sent::Unknown(cause) => {
                 tracing::warn!(cause, "a part of the reply was not confirmed");
                 failed_sends + 1

@@ -4,14 +4,18 @@ use std::time::Duration;
 
 use super::{
     ATTEMPTS, Attempt, Ended, Question,
-    effect::{self, commit},
+    effect::{
+        commit, {self},
+    },
     ending, handoff, held,
     question::Message,
 };
 use crate::{
     access::Standing,
     bot::Bot,
-    budget::{self, Exhausted},
+    budget::{
+        Exhausted, {self},
+    },
     notices,
     phrases::{Phrase, Words},
     records::{

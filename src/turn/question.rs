@@ -7,7 +7,9 @@ use crate::{
     platform::{Incoming, MediaKind, Quote, Thread},
     records::{
         conversations::Conversation,
-        media::{self, File, State},
+        media::{
+            File, State, {self},
+        },
         messages::Stored,
     },
     store::{Result, Tx},

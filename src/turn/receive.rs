@@ -5,15 +5,19 @@ use std::time::Duration;
 use super::question::context_of;
 use crate::{
     bot::Bot,
-    debounce::{self, Rhythm},
+    debounce::{
+        Rhythm, {self},
+    },
     ids::{ConversationId, StoredId, Version},
     media,
     platform::Quote,
     records::{
-        self, history,
+        history,
         media::State,
-        messages::{self, New, Outcome},
-        timers, versions,
+        messages::{
+            New, Outcome, {self},
+        },
+        timers, versions, {self},
     },
     store::{Result, Tx},
 };
@@ -41,8 +45,13 @@ pub fn receive(
 
 /// Stores chatter, with all that it would need if it joined a turn later.
 pub fn overhear(tx: &Tx, bot: &Bot, new: &New) -> Result<()> {
-    let words = (&*new.message.text, &*context_of(new.message, None));
-    let row = new.insert(tx, Outcome::Overheard, words, None)?;
+    let row = new.insert(
+        tx,
+        Outcome::Overheard,
+        &new.message.text,
+        &context_of(new.message, None),
+        None,
+    )?;
     attach_files(tx, bot, (row, new), None, State::Unwanted)
 }
 
@@ -56,7 +65,8 @@ fn attach_files(
     for quote in
         opening.into_iter().chain(&new.message.quote).filter(|quote| !quote.attachments.is_empty())
     {
-        let stored = quote.id.map(|id| messages::find(tx, new.room, id)).transpose()?.flatten();
+        let stored =
+            quote.id.as_ref().map(|id| messages::find(tx, new.room, id)).transpose()?.flatten();
         let is_in_this_turn = stored
             .is_some_and(|stored| stored.conversation == new.conversation && stored.turn.is_none());
         if !is_in_this_turn {

@@ -18,10 +18,14 @@ use crate::{
     records::{
         conversations::Conversation,
         leases,
-        ledger::{self, Purpose},
+        ledger::{
+            Purpose, {self},
+        },
         versions,
     },
-    store::{self, Tx},
+    store::{
+        Tx, {self},
+    },
 };
 
 #[async_trait(?Send)]

@@ -10,15 +10,19 @@ use super::{
 use crate::{
     bot::Bot,
     debounce,
-    ids::{ConversationId, MessageId, Version},
+    ids::{ConversationId, PlatformId, Version},
     media, notices,
     phrases::Phrase,
     platform::{Address, Receipt},
     records::{
         conversations, history,
-        journal::{self, Kind},
+        journal::{
+            Kind, {self},
+        },
         ledger,
-        messages::{self, New, Outcome, Stored},
+        messages::{
+            Input, New, Outcome, Stored, {self},
+        },
         people, rooms,
     },
     store::{Lock, Result, Tx},
@@ -76,7 +80,7 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
     Ok(Receipt::Quiet)
 }
 
-pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: MessageId) -> Result<()> {
+pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: &PlatformId) -> Result<()> {
     let Some(room) = rooms::find(tx, bot.id(), address)? else { return Ok(()) };
     let Some(unlocked) = messages::find(tx, room, id)? else { return Ok(()) };
     tx.lock(Lock::Conversation(unlocked.conversation))?;
@@ -84,12 +88,12 @@ pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: MessageId) -> Result<()
     if !stored.is_erased() {
         journal::add(tx, stored.conversation, Kind::Deletion, "", "")?;
         handoff::report_change(tx, bot, &stored, Phrase::RelayDeleted.into())?;
-        if stored.outcome == Outcome::Operator && address.account().is_none() {
+        if stored.input == Input::Operator && address.account.is_none() {
             notices::say(tx, bot, stored.conversation, Phrase::RelayNotDeleted)?;
         }
     }
     messages::erase(tx, stored.row)?;
-    if stored.outcome == Outcome::Operator {
+    if stored.input == Input::Operator {
         return history::follow_message(tx, stored.conversation, stored.row, None);
     }
     let answered_at = stored.turn.map(|turn| history::answered_at(tx, stored.conversation, turn));

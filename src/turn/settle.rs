@@ -2,7 +2,9 @@
 
 use super::{
     Attempt, Ended, cut,
-    delivery::{self, Delivery},
+    delivery::{
+        Delivery, {self},
+    },
     ending, handoff, revise,
 };
 use crate::{
@@ -11,19 +13,29 @@ use crate::{
     ids::ConversationId,
     metrics::Measurement,
     notices::{
-        self,
-        alerts::{self, Alert},
+        alerts::{
+            Alert, {self},
+        },
+        {self},
     },
     phrases::Phrase,
     platform::Sent,
     records::{
         conflicts::{Conflict, ConflictKind, Waste},
-        history::{self, Role},
+        history::{
+            Role, {self},
+        },
         journal,
         ledger::Fate,
-        messages::{self, Outcome},
-        outbox::{self, Lane, Part},
-        replies::{self, Reply},
+        messages::{
+            Outcome, {self},
+        },
+        outbox::{
+            Lane, Part, {self},
+        },
+        replies::{
+            Reply, {self},
+        },
     },
     store::{Result, Signal, Tx},
 };
@@ -55,7 +67,7 @@ pub fn settle(tx: &Tx, bot: &Bot, attempt: &Attempt, part: &Part, sent: &Sent) -
     reply.progress.doubted |= delivery == Delivery::GivenUp;
     if let Some(next) = outbox::first(tx, id, Lane::Reply)? {
         if next.id != part.id {
-            reply.seen = format!("{}\n\n{}", reply.seen, part.outgoing.plain).trim_start().into();
+            reply.seen = format!("{}\n\n{}", reply.seen, part.body.text()).trim_start().into();
             replies::save_seen(tx, id, &reply.seen)?;
         }
         if next.is_withdrawn {

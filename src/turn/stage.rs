@@ -3,13 +3,15 @@
 use super::Attempt;
 use crate::{
     bot::Bot,
-    ids::MessageId,
+    ids::StoredId,
     model::Usage,
     notices,
     phrases::Words,
     records::{
         ledger, outbox,
-        replies::{self, Reply},
+        replies::{
+            Reply, {self},
+        },
     },
     render::Piece,
     store::{Result, Tx},
@@ -18,7 +20,7 @@ use crate::{
 pub struct Draft {
     pub reply: Reply,
     pub pieces: Vec<Piece>,
-    pub reply_to: Option<MessageId>,
+    pub reply_to: Option<StoredId>,
     pub usage: Usage,
     /// The bot's own remarks, where they may not stand below the answer.
     pub asides: Vec<Words>,

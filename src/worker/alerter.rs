@@ -11,9 +11,11 @@ use crate::{
     notices,
     platform::{Adapter, Address, HearingMonitor},
     records::{
-        alerts::{self, Alert},
+        alerts::{
+            Alert, {self},
+        },
         conversations,
-        outbox::Notice,
+        outbox::{Body, Purpose},
     },
     store::{Lock, Result, Tx},
     time::{DAY, HOUR, SECOND, Time},
@@ -48,10 +50,6 @@ pub async fn run(store: &BotStore, adapter: &dyn Adapter, hearing: &HearingMonit
 fn untold(tx: &Tx, bot: &Bot) -> Result<Vec<Untold>> {
     let mut untold = Vec::new();
     for (alert, raised_at) in alerts::raised_since(tx, tx.now - DAY)? {
-        // Format 1 kept one mark for all of a bot's owners.
-        if alerts::is_told(tx, &Subject(bot.id().to_string()), alert, raised_at)? {
-            continue;
-        }
         for owner in access::owners(tx, bot)? {
             if owner.platform() == bot.id().platform()
                 && !alerts::is_told(tx, &owner, alert, raised_at)?
@@ -76,7 +74,7 @@ async fn send(store: &BotStore, adapter: &dyn Adapter, Untold { raised_at, alert
         }
         let language = conversations::get(tx, id)?.language;
         let text = &bot.phrases.voice(language.as_deref()).say(notices::alerts::phrase(alert));
-        notices::push(tx, bot, id, Notice { text, alert: Some(alert), ..Notice::default() })
+        notices::push(tx, bot, id, &Purpose::Alert(alert), &Body::plain(text), None)
     });
     let _ = tell.await;
 }

@@ -6,7 +6,9 @@ use tokio::time::sleep;
 
 use crate::{
     bot::BotStore,
-    notices::alerts::{self, Alert},
+    notices::alerts::{
+        Alert, {self},
+    },
     platform::HearingMonitor,
     records::{
         conflicts::ConflictKind,

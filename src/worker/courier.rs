@@ -3,7 +3,6 @@
 
 use std::{cell::OnceCell, convert::Infallible, pin::pin, sync::Arc};
 
-use futures_util::future::OptionFuture;
 use tokio::{
     sync::Semaphore,
     time::{Instant, sleep, timeout},
@@ -11,16 +10,22 @@ use tokio::{
 
 use super::{
     SWEEP, desk,
-    dispatch::{self, Queue},
+    dispatch::{
+        Queue, {self},
+    },
 };
 use crate::{
     bot::Bot,
     ids::{ChatId, PartId},
     jobs::Jobs,
     notices::MOST_REFUSALS,
-    platform::{Adapter, Address, Pacer, Priority, Rate, Sent},
-    records::outbox::{self, Author, File, Lane, Part, Syntax},
-    render::{self, Piece},
+    platform::{Adapter, Address, Content, Pacer, Priority, Rate, Sent},
+    records::outbox::{
+        Body, File, Lane, Part, Purpose, Syntax, {self},
+    },
+    render::{
+        Piece, {self},
+    },
     store::{Result, Tx},
     time::{MINUTE, SECOND, back_off},
     turn::Context,
@@ -56,8 +61,9 @@ pub async fn run(
         refusals: Pacer::new(REFUSALS),
         files: Semaphore::new(FILES_AT_ONCE),
     };
-    let find_operators =
-        async { drop(desk::find(context).await.map(|room| courier.operators.set(room))) };
+    let find_operators = async {
+        desk::find(context).await.map(|room| courier.operators.get_or_init(|| room));
+    };
     let deliver = async |queue, room| drop(courier.deliver(queue, room).await);
     futures_util::join!(find_operators, courier.find_notices(sending), sending.work(deliver))
 }
@@ -103,11 +109,15 @@ impl Courier<'_> {
                 if failures > 0 {
                     sleep(back_off(failures, SECOND * 30)).await;
                 }
-                if next.is_refusal {
+                if next.purpose == Purpose::Refusal {
                     self.refusals.wait_overall().await;
                 }
-                let download = async |file| (self.files.acquire().await, self.fetch(file).await);
-                let file = OptionFuture::from(next.file.as_ref().map(download)).await;
+                let file = match &next.body {
+                    Body::File { file, .. } => {
+                        Some((self.files.acquire().await, self.fetch(file).await))
+                    }
+                    _ => None,
+                };
                 adapter.wait_to_send(&room, self.priority(&next, &room)).await;
                 file
             };
@@ -116,15 +126,17 @@ impl Courier<'_> {
             let start =
                 store.commit(move |tx, bot| dispatch::start_sending(tx, bot, &next, &pieces));
             let Some(mut part) = start.await? else { continue };
-            part.outgoing.room = room.clone();
+            part.envelope.room = room.clone();
             let send = async {
-                match (&part.file, &file) {
-                    (Some(File { name, .. }), Some((_, Ok(bytes)))) => {
-                        adapter.send_file(&part.outgoing, name, bytes).await
+                let content = match (&part.body, &file) {
+                    (Body::Text(piece), _) => Content::Text(piece),
+                    (Body::File { file, caption }, Some((_, Ok(bytes)))) => {
+                        Content::File { name: &file.name, bytes, caption }
                     }
-                    (_, Some((_, Err(cause)))) => Sent::RefusedForGood(cause.clone()),
-                    _ => adapter.send(&part.outgoing).await,
-                }
+                    (_, Some((_, Err(cause)))) => return Sent::RefusedForGood(cause.clone()),
+                    _ => return Sent::RefusedForNow("it is not rendered yet".into()),
+                };
+                adapter.send(&part.envelope, content).await
             };
             let sent = tokio::select! {
                 biased;
@@ -144,19 +156,25 @@ impl Courier<'_> {
         match part.lane {
             Lane::Relay => Priority::Relay,
             Lane::RelayedFile => Priority::RelayedFile,
-            _ if is_to_operators || part.author == Some(Author::Operator) => Priority::Reply,
+            _ if is_to_operators || matches!(part.purpose, Purpose::Operator { .. }) => {
+                Priority::Reply
+            }
             _ => Priority::Notice,
         }
     }
 
     /// Returns nothing for a part that is rendered already.
     fn render(&self, part: &Part) -> Vec<Piece> {
-        let (dialect, text) = (self.context.store.bot.capabilities.dialect, &part.outgoing.plain);
-        match part.unrendered {
-            Some(_) if part.lane != Lane::Notice => render::headed(dialect, text),
-            Some(Syntax::Plain) => render::plain(dialect, text),
-            Some(Syntax::Markdown) => render::answer(dialect, text, &[]),
-            None => Vec::new(),
+        let dialect = self.context.store.bot.capabilities.dialect;
+        match &part.body {
+            Body::Unrendered { text, .. } if part.lane != Lane::Notice => {
+                render::headed(dialect, text)
+            }
+            Body::Unrendered { text, syntax: Syntax::Plain } => render::plain(dialect, text),
+            Body::Unrendered { text, syntax: Syntax::Markdown } => {
+                render::answer(dialect, text, &[])
+            }
+            Body::Text(_) | Body::File { .. } => Vec::new(),
         }
     }
 
@@ -191,7 +209,7 @@ fn waiting_queues(
 ) -> Result<Vec<(Queue, Address)>> {
     let mut queues = Vec::new();
     for (id, lane, room) in outbox::with_notices(tx, bot.id())? {
-        let owner = room.account().filter(|_| lane == Lane::AccountOwner);
+        let owner = room.account.clone().filter(|_| lane == Lane::AccountOwner);
         queues.push((
             Queue::Of(id, lane),
             owner.map_or(room, |owner| Address::private(ChatId(owner.0))),

@@ -3,7 +3,9 @@
 use tokio::time::sleep;
 
 use crate::{
-    notices::alerts::{self, Alert},
+    notices::alerts::{
+        Alert, {self},
+    },
     platform::{Address, Cursor},
     records::rooms,
     time::{MINUTE, back_off},

@@ -13,14 +13,20 @@ use crate::{
         alerts,
         conflicts::{Conflict, ConflictKind},
         conversations,
-        history::{self, Role},
-        outbox::{self, Author, Lane, Part},
+        history::{
+            Role, {self},
+        },
+        outbox::{
+            Body, Lane, Part, Purpose, {self},
+        },
     },
     render::Piece,
     store::{Lock, Result, Tx},
     turn::{
-        delivery::{self, Delivery},
-        handoff,
+        delivery::{
+            Delivery, {self},
+        },
+        handoff, lost,
     },
 };
 
@@ -64,7 +70,7 @@ pub fn start_sending(tx: &Tx, bot: &Bot, wanted: &Part, pieces: &[Piece]) -> Res
         )
     };
     let mut part: Option<Part> = first()?;
-    if let Some(whole) = part.as_ref().filter(|part| part.unrendered.is_some()) {
+    if let Some(whole) = part.as_ref().filter(|part| matches!(part.body, Body::Unrendered { .. })) {
         outbox::save_rendered(tx, whole, pieces)?;
         part = first()?;
     }
@@ -95,40 +101,38 @@ fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
         Conflict::new(ConflictKind::InDoubt, id, cause).log(tx)?;
     }
     let delivery = delivery::record(tx, bot, part, sent)?;
+    if matches!(delivery, Delivery::Ready | Delivery::Doubted) {
+        return Ok(());
+    }
     if let Delivery::Undeliverable(cause) = &delivery {
-        Conflict::new(ConflictKind::Undeliverable, id, &format!("a notice: {cause}")).log(tx)?;
-        part.entry.map_or(Ok(()), |entry| handoff::take_back(tx, bot, id, entry))?;
-        part.follows.map_or(Ok(()), |follows| handoff::note_refused_relay(tx, id, follows))?;
+        lost::undeliverable(tx, bot, id, &part.purpose, cause)?;
     }
-    if !matches!(delivery, Delivery::Ready | Delivery::Doubted) {
-        part.follows.map_or(Ok(()), |_| handoff::note_told(tx, id))?;
-        part.for_history
-            .as_ref()
-            .map_or(Ok(()), |text| enter_in_history(tx, id, text, &delivery))?;
+    if matches!(part.purpose, Purpose::Relay { follows: Some(_) }) {
+        handoff::note_told(tx, id)?;
     }
-    let words = match delivery {
-        Delivery::Undeliverable(cause) => Phrase::RelayUndelivered.with("cause", cause),
-        Delivery::GivenUp => Phrase::RelayInDoubt.into(),
-        Delivery::Delivered | Delivery::Ready | Delivery::Doubted => return Ok(()),
-    };
-    match part {
-        Part { alert: Some(alert), .. } => {
+    match (&part.purpose, &part.body, delivery) {
+        (
+            Purpose::Answer { for_history: Some(text) },
+            _,
+            Delivery::Delivered | Delivery::GivenUp,
+        ) => history::append(
+            tx,
+            conversations::get(tx, id)?.history,
+            (id, Version(0)),
+            (Role::Bot, tx.now),
+            text,
+        ),
+        (.., Delivery::Delivered) => Ok(()),
+        (Purpose::Alert(alert), _, Delivery::GivenUp) => {
             alerts::mark_untold(tx, &conversations::get(tx, id)?.person, *alert)
         }
-        Part { author: Some(Author::Operator), .. } => relay::say(tx, bot, id, words),
-        Part { file: Some(file), .. } => {
+        (Purpose::Operator { .. }, _, Delivery::GivenUp) => {
+            relay::say(tx, bot, id, Phrase::RelayInDoubt)
+        }
+        (Purpose::Relay { .. }, Body::File { file, .. }, _) => {
             relay::say(tx, bot, id, Phrase::RelayFileLost.with("name", &file.name))
         }
-        Part { lane: Lane::Relay, .. } => raise(tx, Alert::Operators),
+        (Purpose::Relay { .. }, ..) => raise(tx, Alert::Operators),
         _ => Ok(()),
     }
-}
-
-/// A later message that may have been seen ends the room's history. One that was not is kept outside it.
-fn enter_in_history(tx: &Tx, id: ConversationId, text: &str, delivery: &Delivery) -> Result<()> {
-    if let Delivery::Undeliverable(_) = delivery {
-        return history::keep_undelivered(tx, id, Version(0), text);
-    }
-    let history = conversations::get(tx, id)?.history;
-    history::append(tx, history, (id, Version(0)), (Role::Bot, tx.now), text)
 }

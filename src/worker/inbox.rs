@@ -8,9 +8,13 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Worker;
 use crate::{
     bot::{Bot, BotStore},
-    intake::{self, commands},
+    intake::{
+        commands, {self},
+    },
     platform::{Cursor, Event, HearingMonitor, Inbox, Incoming, Listing, Receipt},
-    records::{self, facts, rooms},
+    records::{
+        facts, rooms, {self},
+    },
     store::{Signal, Tx},
     time::{SECOND, back_off},
 };
@@ -25,6 +29,7 @@ impl Inbox for Worker {
         if events.iter().any(commands::names_a_model) {
             self.list_models().await;
         }
+        self.wait_for_relay_ids(&events).await;
         let (mut receipts, mut events) = (Vec::new(), events.into_iter().peekable());
         while let Some(first) = events.next() {
             let is_shared = intake::may_share_transaction(&first);
@@ -90,6 +95,25 @@ impl Inbox for Worker {
 }
 
 impl Worker {
+    /// An operator can reply to a relay before its sender has stored the relay's id. Such a reply
+    /// waits up to two seconds for that.
+    async fn wait_for_relay_ids(&self, events: &[Event]) {
+        for event in events {
+            let Event::Message(message) = event else { continue };
+            if !intake::may_reply_to_relay(&self.store.bot, message) {
+                continue;
+            }
+            let message = Arc::new(message.clone());
+            let is_early = move |tx: &Tx, bot: &Bot| intake::awaits_relay_id(tx, bot, &message);
+            let wait = async {
+                while let Ok(true) = self.store.peek(is_early.clone()).await {
+                    sleep(SECOND / 50).await;
+                }
+            };
+            let _ = timeout(SECOND * 2, wait).await;
+        }
+    }
+
     /// A transaction cannot ask the network. Other events wait for this, so it is brief and seldom.
     async fn list_models(&self) {
         let known = &self.store.bot.model_names;

@@ -22,12 +22,16 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     bot::BotStore,
     media::{
-        fetcher::{self, Fetcher},
+        fetcher::{
+            Fetcher, {self},
+        },
         transcriber::Transcriber,
     },
     platform::{Adapter, Hearing, HearingMonitor},
     records::intake,
-    turn::{self, Responder, Slots},
+    turn::{
+        Responder, Slots, {self},
+    },
 };
 
 /// How often a worker looks for what other processes have written.

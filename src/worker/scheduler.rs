@@ -23,11 +23,15 @@ use crate::{
     phrases::Phrase,
     records::{
         leases,
-        timers::{self, Due},
+        timers::{
+            Due, {self},
+        },
     },
     store::{Lock, Signal},
     time::Time,
-    turn::{self, Context, Permits, Slots},
+    turn::{
+        Context, Permits, Slots, {self},
+    },
 };
 
 /// A person who has waited this long for a slot is told so.
@@ -37,10 +41,6 @@ const MOMENT: Duration = Duration::from_millis(10);
 /// How long a page of due timers serves. Under a backlog, reading one for each slot that comes free
 /// would cost more than the turns.
 const PAGE_LIFE: Duration = Duration::from_millis(100);
-
-/// In a backlog, processes that share a server book turns, so that they do not race for the same.
-const FEWEST_BOOKED: usize = 8;
-const MOST_BOOKED: usize = 64;
 
 pub type Turns = Jobs<(ConversationId, Subject), Permits>;
 
@@ -56,8 +56,6 @@ struct Round {
     look_again_at: Instant,
     /// Whether it has left turns waiting, which a free slot may let begin.
     needs_slot: bool,
-    /// How many turns a round has lately been able to start.
-    pace: usize,
     /// Where the next page of timers begins. It pages past timers whose room is still catching up,
     /// or they would fill every page.
     offset: u32,
@@ -76,11 +74,11 @@ pub async fn run(
 
 impl Scheduler<'_> {
     async fn schedule(&self) -> Infallible {
-        let (mut spare, mut offset, mut pace) = (None, 0, 0);
+        let (mut spare, mut offset) = (None, 0);
         loop {
             let changed = pin!(self.context.store.shared.signals.timers.notified());
-            let round = self.start_due(spare.take(), offset, pace).await;
-            (offset, pace) = (round.offset, round.pace);
+            let round = self.start_due(spare.take(), offset).await;
+            offset = round.offset;
             tokio::select! {
                 biased;
                 Ok(slot) = self.slots.free.clone().acquire_owned(), if round.needs_slot => spare = Some(slot),
@@ -90,20 +88,14 @@ impl Scheduler<'_> {
         }
     }
 
-    async fn start_due(
-        &self,
-        mut spare: Option<OwnedSemaphorePermit>,
-        offset: u32,
-        pace: usize,
-    ) -> Round {
+    async fn start_due(&self, mut spare: Option<OwnedSemaphorePermit>, offset: u32) -> Round {
         let context = self.context;
-        let mut round = Round { look_again_at: after(SWEEP), needs_slot: false, offset: 0, pace };
+        let mut round = Round { look_again_at: after(SWEEP), needs_slot: false, offset: 0 };
         if !context.hearing.is_caught_up() {
             return round;
         }
         let page = context.store.peek(move |tx, bot| {
-            let due =
-                || timers::due(tx, (bot.id(), &bot.worker), bot.settings.debounce.max_wait, offset);
+            let due = || timers::due(tx, bot.id(), bot.settings.debounce.max_wait, offset);
             tx.read_ahead(|| (due(), timers::until_next(tx)))?;
             Ok((due()?, timers::until_next(tx)?, tx.now))
         });
@@ -120,43 +112,19 @@ impl Scheduler<'_> {
             round.offset = offset + timers::PAGE;
         }
 
-        let (mut due, mut stale_at) = (self.in_fair_order(due, is_full_page), after(PAGE_LIFE));
-        let mut later = Vec::new();
-        // No more than it can soon start, or a busy process would keep the oldest from an idle one.
-        let share = (pace * 2).min(due.len() / 2).min(MOST_BOOKED);
-        if share >= FEWEST_BOOKED && context.store.shared.signals.is_relayed() {
-            later = due.split_off(share);
-            (due, stale_at) = (self.book(due).await, after(timers::BOOKING * 3 / 4));
-            round.look_again_at = Instant::now();
-        }
-        let (mut queue, mut started) = (due.into_iter(), 0);
+        let (mut queue, stale_at) =
+            (self.in_fair_order(due, is_full_page).into_iter(), after(PAGE_LIFE));
         while let Some(due) = queue.next() {
             let Ok(Some(permits)) = timeout_at(stale_at, self.permits(spare.take())).await else {
-                self.tell_of_queue(iter::once(due).chain(queue).chain(later), now).await;
-                return Round {
-                    look_again_at: after(SWEEP),
-                    needs_slot: true,
-                    offset: 0,
-                    pace: started,
-                };
+                self.tell_of_queue(iter::once(due).chain(queue), now).await;
+                return Round { look_again_at: after(SWEEP), needs_slot: true, offset: 0 };
             };
             if context.stopping.is_cancelled() {
                 break;
             }
             self.turns.offer((due.conversation, due.person), permits);
-            started += 1;
         }
-        Round { pace: pace.max(started), ..round }
-    }
-
-    /// Returns those that no other process has booked.
-    async fn book(&self, mut due: Vec<Due>) -> Vec<Due> {
-        let ids: BTreeSet<_> = due.iter().map(|due| due.conversation).collect();
-        let booked = self.context.store.commit(move |tx, bot| timers::book(tx, &bot.worker, &ids));
-        if let Ok(booked) = booked.await {
-            due.retain(|due| booked.contains(&due.conversation));
-        }
-        due
+        round
     }
 
     async fn permits(&self, spare: Option<OwnedSemaphorePermit>) -> Option<Permits> {

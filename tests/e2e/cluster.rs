@@ -11,7 +11,8 @@ use crate::{
 async fn start_hooked(stage: &mut Stage<Telegram>) -> (Bot, String) {
     stage.set("telegram.webhook_url = 'https://example.org/hook'\ntelegram.webhook_listen = '127.0.0.1:0'");
     let bot = stage.spawn();
-    let address = bot.says("the webhook is registered, and listens on ").await;
+    bot.says("the webhook is registered").await;
+    let address = bot.says("listening for webhooks on ").await;
     (bot, format!("http://{address}/hook"))
 }
 

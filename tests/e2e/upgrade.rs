@@ -71,7 +71,12 @@ async fn a_database_of_the_second_format_opens_whole(mut stage: Stage<Telegram>)
     telegram.post(at_desk("/waiting"));
     let mut relay = stage.hears("telegram:1003 · User1003: waiting").await;
     relay.text = "👤 telegram:1003 · User1003\n› it came broken".into();
-    telegram.reply(&relay, at_desk("We will replace it"));
+    // That format kept no relay's id, so a reply to one cannot be routed.
+    telegram
+        .post_with(at_desk("Lost words"), json!({ "reply_to_message": telegram.quote(&relay) }));
+    stage.hears("Send /takeover").await;
+    telegram.post(at_desk("/takeover 1003"));
+    telegram.reply(&stage.hears("Reply to this message").await, at_desk("We will replace it"));
     assert_eq!(stage.hears("We will replace it").await.chat, 1003);
     assert_eq!(stage.model.calls(), 2);
 }

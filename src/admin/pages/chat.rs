@@ -14,7 +14,9 @@ use crate::{
     records::{media, reports::Filter},
     report::{
         View,
-        transcript::{self, Line, Transcript},
+        transcript::{
+            Line, Transcript, {self},
+        },
     },
     time::Time,
 };

@@ -8,9 +8,13 @@ use crate::{
     admin::{Admin, Problem, State, api::LogQuery},
     records::reports::{
         Filter, Who,
-        directory::{self, Known},
+        directory::{
+            Known, {self},
+        },
     },
-    report::who::{self, Found},
+    report::who::{
+        Found, {self},
+    },
 };
 
 pub async fn conversation(admin: State, Query(query): Query<LogQuery>) -> impl IntoResponse {

@@ -18,7 +18,9 @@ use crate::{
     },
     report::{
         View, ratio, seconds,
-        story::{self, Event, Story},
+        story::{
+            Event, Story, {self},
+        },
     },
     time::{MINUTE, Time},
 };

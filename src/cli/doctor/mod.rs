@@ -15,13 +15,19 @@ use super::{
     serve::{NO_MODEL, has_listener, no_platform, pinned_warnings, warn_of_absent_operators},
 };
 use crate::{
-    adapters::{self, PLATFORMS},
+    adapters::{
+        PLATFORMS, {self},
+    },
     knowledge,
     model::openai::OpenAi,
     phrases::Phrases,
-    platform::Finding::{self, Failure, Fine, Warning},
+    platform::Finding::{
+        Failure, Fine, Warning, {self},
+    },
     settings::{Database, Settings},
-    store::{self, IfMissing, Store},
+    store::{
+        IfMissing, Store, {self},
+    },
 };
 
 #[derive(Default)]

@@ -2,7 +2,9 @@
 
 use crate::{
     model::{Ability, Definition, ErrorKind, Loss, ModelError, openai::OpenAi},
-    platform::Finding::{self, Failure, Fine, Warning},
+    platform::Finding::{
+        Failure, Fine, Warning, {self},
+    },
     respond::model::trial,
     settings::{Endpoint, Settings},
     time::MINUTE,

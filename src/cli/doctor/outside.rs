@@ -8,12 +8,16 @@ use crate::{
     admin,
     mcp::{Server, State, tasks},
     model::Definition,
-    platform::Finding::{self, Failure, Fine, Warning},
+    platform::Finding::{
+        Failure, Fine, Warning, {self},
+    },
     respond::{
         agent::{Agent, Fault, Request, Said, client::Http},
         model::tools::mcp::define,
     },
-    settings::{self, Settings},
+    settings::{
+        Settings, {self},
+    },
     time::SECOND,
     tokens,
 };

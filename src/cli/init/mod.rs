@@ -5,7 +5,9 @@ mod purpose;
 mod responder;
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{
+        IsTerminal, Write, {self},
+    },
     path::Path,
 };
 
@@ -17,7 +19,9 @@ use super::{
     output::{remark, say},
 };
 use crate::{
-    adapters::{self, PLATFORMS, Platform},
+    adapters::{
+        PLATFORMS, Platform, {self},
+    },
     files,
     ids::Subject,
     secret,
@@ -80,7 +84,7 @@ pub struct Options {
 }
 
 fn subject(id: &str) -> Result<Subject, String> {
-    Subject::parse(id, &adapters::names())
+    Subject::parse(id, &adapters::id_forms())
 }
 
 struct Draft<'a> {
@@ -181,7 +185,9 @@ impl Draft<'_> {
     }
 
     fn read(&self, text: &str) -> anyhow::Result<Settings> {
-        Settings::from_source(Source::new(self.file, text, adapters::names()).with_environment()?)
+        Settings::from_source(
+            Source::new(self.file, text, adapters::id_forms()).with_environment()?,
+        )
     }
 
     fn try_again(&self, error: anyhow::Error) -> anyhow::Result<()> {

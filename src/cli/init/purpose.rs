@@ -57,5 +57,5 @@ impl Draft<'_> {
 fn ids(typed: &str, platform: &str) -> Result<Vec<Subject>, String> {
     let in_full = |id: &str| if id.contains(':') { id.into() } else { format!("{platform}:{id}") };
     let typed = typed.split([',', ' ']).filter(|id| !id.is_empty());
-    typed.map(|id| Subject::parse(&in_full(id), &adapters::names())).collect()
+    typed.map(|id| Subject::parse(&in_full(id), &adapters::id_forms())).collect()
 }

@@ -111,7 +111,7 @@ impl Draft<'_> {
     ) -> anyhow::Result<String> {
         let mut names: Vec<_> = listed.iter().map(|(name, _)| name.clone()).collect();
         names.sort();
-        let named = self.answers.model.clone().or(Source::new(self.file, "", adapters::names())
+        let named = self.answers.model.clone().or(Source::new(self.file, "", adapters::id_forms())
             .with_environment()?
             .variable("LULLBOT_MODEL")?);
         let usual =

@@ -8,10 +8,14 @@ use crate::{
     notices,
     phrases::Phrase,
     records::{
-        conversations::{self, Conversation},
+        conversations::{
+            Conversation, {self},
+        },
         effects, history,
-        messages::{self, New, Outcome},
-        outbox::{Author, Notice, Syntax},
+        messages::{
+            New, Outcome, {self},
+        },
+        outbox::{Body, Purpose, Syntax},
         timers,
     },
     store::{Result, Tx},
@@ -70,7 +74,7 @@ pub fn retry(tx: &Tx, call: &Call) -> Response {
     covered.iter().try_for_each(|message| receive::ask_again(tx, message.row, version))?;
     commit::repeat_at(tx, call.id, version)?;
     // In the chat itself, the typing indicator says as much.
-    if call.new.message.out_of_band { call.says(Phrase::Retrying) } else { Ok(None) }
+    if call.new.message.is_slash_command() { call.says(Phrase::Retrying) } else { Ok(None) }
 }
 
 pub fn resend(tx: &Tx, call: &Call) -> Response {
@@ -82,15 +86,8 @@ pub fn resend(tx: &Tx, call: &Call) -> Response {
     else {
         return call.says(Phrase::NothingToResend);
     };
-    let message = call.new.message;
-    let reply_to = message.to_reply_to().filter(|_| !message.out_of_band);
-    let notice = Notice {
-        text: &answer,
-        syntax: Syntax::Markdown,
-        reply_to,
-        author: Some(Author::Resend),
-        enters_history: is_unseen,
-        ..Notice::default()
-    };
-    notices::respond(tx, call.bot, call.new, notice).map(|_| None)
+    let reply_to = call.new.to_reply_to(tx)?.filter(|_| !call.new.message.is_slash_command());
+    let purpose = Purpose::Answer { for_history: is_unseen.then(|| answer.clone()) };
+    let body = Body::Unrendered { text: answer, syntax: Syntax::Markdown };
+    notices::respond(tx, call.bot, call.new, &purpose, &body, reply_to).map(|_| None)
 }

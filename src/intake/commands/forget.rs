@@ -10,13 +10,19 @@ use super::{Call, Response};
 use crate::{
     bot::Bot,
     ids::{ConversationId, HistoryId, Subject, Version},
-    notices::{self, relay},
+    notices::{
+        relay, {self},
+    },
     phrases::Phrase,
     records::{
         agent_erasures, conversations, effects,
-        erasures::{self, Erasure},
+        erasures::{
+            Erasure, {self},
+        },
         handoffs, history, journal, ledger,
-        messages::{self, Outcome},
+        messages::{
+            Outcome, {self},
+        },
         notes, outbox, people, timers, versions,
     },
     store::{Batch, Lock, Result, Signal, Tx},
@@ -44,7 +50,7 @@ pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
     void_summaries(tx, &ids)?;
     private_scopes.iter().try_for_each(|scope| notes::erase(tx, scope))?;
 
-    let reply_to = call.new.message.to_reply_to();
+    let reply_to = call.new.to_reply_to(tx)?;
     let erasure = Erasure { through: call.row, conversation: call.id, reply_to };
     if erase_batch(tx, &ids, &erasure)? {
         erasures::delete(tx, &call.sender)?;
@@ -53,7 +59,7 @@ pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
     erasures::save(tx, &call.sender, &erasure)?;
     tx.signal(Signal::Erasures);
     // A slash command must be answered now, or its response is withdrawn.
-    if call.new.message.out_of_band { call.says(Phrase::Forgetting) } else { Ok(None) }
+    if call.new.message.is_slash_command() { call.says(Phrase::Forgetting) } else { Ok(None) }
 }
 
 /// Deletes all that waits to be sent between the person and the operators, and tells those.

@@ -3,14 +3,16 @@
 use super::{Call, Response};
 use crate::{
     bot::Bot,
-    ids::{ConversationId, Subject},
-    intake::operators,
-    notices::{self, relay},
+    ids::{ConversationId, Label, Place},
+    notices::{
+        relay, {self},
+    },
     phrases::Phrase,
-    platform::Incoming,
     records::{
         conversations,
-        handoffs::{self, Cause, HandOff, Listed},
+        handoffs::{
+            Cause, HandOff, Listed, {self},
+        },
     },
     store::{Result, Tx},
     time::MINUTE,
@@ -36,11 +38,11 @@ pub fn human(tx: &Tx, call: &Call) -> Response {
 }
 
 pub fn take_over(tx: &Tx, call: &Call) -> Response {
-    let Some(id) = named(tx, call.bot, call.new.message, call.argument)? else {
+    let Some(id) = named(tx, call.bot, call.relay, call.argument)? else {
         return unnamed(tx, call);
     };
     let conversation = conversations::get(tx, id)?;
-    let is_account = conversation.address.account().is_some();
+    let is_account = conversation.address.account.is_some();
     let cause = match (conversation.is_with_people, &call.bot.settings.handoff.to) {
         (false, _) if !call.is_owner => return call.says(Phrase::OnlyOwners),
         (_, None) if is_account => Cause::AccountOwner,
@@ -52,8 +54,11 @@ pub fn take_over(tx: &Tx, call: &Call) -> Response {
     if !conversation.is_with_people && !is_account {
         notices::say(tx, call.bot, id, Phrase::HandedOff)?;
     }
+    if conversation.is_with_people && call.is_operator {
+        relay::say(tx, call.bot, id, Phrase::RelayHow)?;
+    }
     // In the operators' chat, the relay that has just been queued says as much.
-    match call.is_operator && !conversation.is_with_people && !call.new.message.out_of_band {
+    match call.is_operator && !call.new.message.is_slash_command() {
         true => Ok(None),
         false => call.fills(Phrase::TakenOver, "id", relay::title(tx, id)?),
     }
@@ -61,7 +66,7 @@ pub fn take_over(tx: &Tx, call: &Call) -> Response {
 
 /// Gives the conversation back to the bot, and dismisses its request for a person.
 pub fn resume(tx: &Tx, call: &Call) -> Response {
-    let Some(id) = named(tx, call.bot, call.new.message, call.argument)? else {
+    let Some(id) = named(tx, call.bot, call.relay, call.argument)? else {
         return unnamed(tx, call);
     };
     let dismissed = |hand_off| HandOff { requested_at: None, ..hand_off };
@@ -130,7 +135,7 @@ fn unnamed(tx: &Tx, call: &Call) -> Response {
 pub(super) fn named(
     tx: &Tx,
     bot: &Bot,
-    message: &Incoming,
+    relay: Option<ConversationId>,
     argument: &str,
 ) -> Result<Option<ConversationId>> {
     let written = argument
@@ -139,17 +144,18 @@ pub(super) fn named(
         .unwrap_or_default()
         .trim_matches(|c: char| !c.is_ascii_alphanumeric());
     if argument.is_empty() {
-        return operators::replied_to(tx, message);
+        return Ok(relay);
     }
-    let (person, place) =
-        written.split_once('@').map_or((written, None), |(person, place)| (person, Some(place)));
-    let person =
-        if person.contains(':') { Subject::as_written(person) } else { bot.id().subject(person) };
-    if let Some(place) = place {
-        return conversations::with_label(tx, &format!("{person}@{place}"));
+    let Label { mut person, place } = Label::as_written(written);
+    if person.platform().is_empty() {
+        person = bot.id().subject(person);
     }
-    let (private, all) =
-        (conversations::with_label(tx, person.as_str())?, conversations::of_person(tx, &person)?);
+    let label = Label { person, place };
+    let exact = conversations::with_label(tx, &label)?;
+    if label.place != Place::Private {
+        return Ok(exact);
+    }
+    let (private, all) = (exact, conversations::of_person(tx, &label.person)?);
     let mut requesting = None;
     for &id in private.iter().chain(&all) {
         match handoffs::latest(tx, id)? {

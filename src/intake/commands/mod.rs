@@ -14,7 +14,6 @@ use crate::{
     access::Standing,
     bot::Bot,
     ids::{ConversationId, StoredId, Subject},
-    notices::relay,
     phrases::{Phrase, Voice},
     platform::{Event, Incoming, Listing},
     records::{
@@ -163,7 +162,7 @@ pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
         .text
         .trim()
         .strip_prefix('/')
-        .filter(|_| message.forwarded_from.is_none() && message.room.account().is_none())?;
+        .filter(|_| message.forwarded_from.is_none() && message.room.account.is_none())?;
     let (name, argument) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
     let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -171,10 +170,16 @@ pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
         && argument.split_whitespace().count() < 2 && !argument.contains('?');
     let command = name.parse().ok().filter(|command| *command != Command::Unknown);
     let command = command.or((is_word && message.addressed).then_some(Command::Unknown))?;
-    // An operator may begin a sentence to a customer with the command that it explains.
-    let is_a_sentence = argument.split_whitespace().count() > 1 && !command.is_for_operators();
-    (!is_a_sentence || relay::label_replied_to(message).is_none())
-        .then_some((command, argument.trim()))
+    Some((command, argument.trim()))
+}
+
+/// In reply to a relay, a sentence that begins with a command is an operator explaining that command.
+pub fn parse_in_context(message: &Incoming, replies_to_relay: bool) -> Option<(Command, &str)> {
+    let is_a_sentence = |command: Command, argument: &str| {
+        argument.split_whitespace().count() > 1 && !command.is_for_operators()
+    };
+    parse(message)
+        .filter(|&(command, argument)| !(replies_to_relay && is_a_sentence(command, argument)))
 }
 
 /// In a group, what belongs to all is for its admins to change.
@@ -201,7 +206,7 @@ pub(super) fn other_conversations(
         Some((Command::Takeover | Command::Resume, argument))
             if standing == Standing::Owner || located.speaker == Speaker::Operator =>
         {
-            Ok(Vec::from_iter(handoff::named(tx, bot, message, argument)?))
+            Ok(Vec::from_iter(handoff::named(tx, bot, located.relay, argument)?))
         }
         Some((Command::Forget, _)) => {
             conversations::of_person(tx, &bot.id().subject(&message.sender))
@@ -214,6 +219,14 @@ pub(super) fn other_conversations(
     }
 }
 
+/// Who gave a command.
+pub(super) struct Sender {
+    pub standing: Standing,
+    pub is_operator: bool,
+    /// The conversation of the relay that they replied to.
+    pub relay: Option<ConversationId>,
+}
+
 /// One command, as it was given.
 struct Call<'a> {
     bot: &'a Bot,
@@ -224,6 +237,7 @@ struct Call<'a> {
     is_owner: bool,
     /// Whether it was given in the operators' chat.
     is_operator: bool,
+    relay: Option<ConversationId>,
     governs_room: bool,
     argument: &'a str,
     voice: Voice<'a>,
@@ -250,7 +264,7 @@ pub(super) fn run(
     tx: &Tx,
     bot: &Bot,
     new: &New,
-    (standing, speaker): (Standing, Speaker),
+    Sender { standing, is_operator, relay }: Sender,
     command: Command,
     argument: &str,
 ) -> Response {
@@ -261,7 +275,8 @@ pub(super) fn run(
         id: new.conversation,
         sender: bot.id().subject(&new.message.sender),
         is_owner: standing == Standing::Owner,
-        is_operator: speaker == Speaker::Operator,
+        is_operator,
+        relay,
         governs_room: governs_room(new.message, standing),
         argument,
         voice: bot.phrases.voice(new.message.language.as_deref()),

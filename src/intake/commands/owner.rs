@@ -2,12 +2,20 @@
 
 use super::{Call, Response};
 use crate::{
-    access::{self, Claim, Standing},
+    access::{
+        Claim, Standing, {self},
+    },
     bot::Bot,
     ids::Subject,
     phrases::Phrase,
     platform::Incoming,
-    records::{self, conversations, messages::Outcome, outbox, reports::directory, rooms},
+    records::{
+        conversations,
+        messages::Outcome,
+        outbox,
+        reports::directory,
+        rooms, {self},
+    },
     store::{Lock, Result, Tx},
     text::one_line,
     turn::ending,
@@ -100,7 +108,7 @@ pub(super) fn named(bot: &Bot, message: &Incoming, argument: &str) -> Option<Sub
         "" => parse(bot.subject(&message.quote.as_ref()?.author.as_ref()?.0).as_str()),
         "here" if message.room.is_group => Some(bot.subject(&message.room.chat)),
         id if id.contains(':') => parse(id),
-        id => Some(bot.subject(id.parse::<i64>().ok()?)),
+        id => parse(bot.subject(id).as_str()),
     }
 }
 

@@ -6,7 +6,9 @@ use crate::{
     ids::{NoteId, Scope},
     notes::{
         Change, Write,
-        compare_and_set::{self, Author},
+        compare_and_set::{
+            Author, {self},
+        },
     },
     phrases::Phrase,
     records::{notes, spending},

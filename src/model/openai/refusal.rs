@@ -5,7 +5,9 @@ use std::{collections::BTreeSet, time::Duration};
 use async_openai::error::OpenAIError;
 use serde_json::Value;
 
-use super::habits::{self, Feature, says};
+use super::habits::{
+    Feature, says, {self},
+};
 use crate::{
     model::{ErrorKind, ModelError},
     net,

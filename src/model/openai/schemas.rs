@@ -7,7 +7,9 @@ use tokio::time::timeout;
 
 use super::{
     OpenAi,
-    habits::{self, Feature, says},
+    habits::{
+        Feature, says, {self},
+    },
     refusal::Refusal,
     request, stream,
 };

@@ -55,8 +55,7 @@ pub fn people(tx: &Tx, id: Option<&Subject>) -> Result<Vec<Known>> {
 
 pub fn groups(tx: &Tx) -> Result<Vec<Known>> {
     let groups = tx.all(
-        "SELECT MAX(bot), chat, MAX(title), COALESCE(MAX((SELECT stored_at FROM messages
-            WHERE room_id = r.id ORDER BY platform_id DESC LIMIT 1)), 0)
+        "SELECT MAX(bot), chat, MAX(title), MAX(COALESCE((SELECT at FROM entries WHERE history_id = r.history_id ORDER BY id DESC LIMIT 1), (SELECT began_at FROM histories WHERE id = r.history_id)))
          FROM rooms r WHERE is_group = 1 GROUP BY chat",
         params![],
     )?;

@@ -8,7 +8,10 @@ pub mod totals;
 use std::fmt;
 
 use super::conflicts::ConflictKind;
-use crate::{ids::Subject, time::Time};
+use crate::{
+    ids::{Label, Subject},
+    time::Time,
+};
 
 #[derive(Clone, Default)]
 pub struct Filter {
@@ -24,8 +27,7 @@ pub struct Filter {
 pub enum Who {
     /// In all their rooms.
     Person(Subject),
-    /// By its label.
-    Conversation(String),
+    Conversation(Label),
     /// Everybody in it.
     Group(Subject),
 }
@@ -41,15 +43,17 @@ impl fmt::Display for Who {
 
 impl Filter {
     /// A condition on `conversation_id`, and its parameters `?1` and `?2`.
-    fn about(&self) -> (&'static str, Option<&str>, Option<&str>) {
+    fn about(&self) -> (&'static str, Option<&str>, Option<String>) {
         const OF_PERSON: &str = "conversation_id IN (SELECT id FROM conversations WHERE person = ?1 AND ?2 IN (person, label))";
         const OF_GROUP: &str = "conversation_id IN (SELECT id FROM conversations WHERE room_id IN
             (SELECT id FROM rooms WHERE bot LIKE ?1 || ':%' AND ?2 IN (chat, former_chat) AND is_group = 1))";
         match &self.who {
             None => ("?1 IS NULL AND ?2 IS NULL", None, None),
-            Some(Who::Person(id)) => (OF_PERSON, Some(id.as_str()), Some(id.as_str())),
-            Some(Who::Conversation(label)) => (OF_PERSON, label.split('@').next(), Some(label)),
-            Some(Who::Group(id)) => (OF_GROUP, Some(id.platform()), Some(id.id())),
+            Some(Who::Person(id)) => (OF_PERSON, Some(id.as_str()), Some(id.to_string())),
+            Some(Who::Conversation(label)) => {
+                (OF_PERSON, Some(label.person.as_str()), Some(label.to_string()))
+            }
+            Some(Who::Group(id)) => (OF_GROUP, Some(id.platform()), Some(id.id().into())),
         }
     }
 

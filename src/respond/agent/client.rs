@@ -7,7 +7,9 @@ use tokio::task::spawn_blocking;
 
 use super::{Forget, Request, Said, answer};
 use crate::{
-    net::{self, DownloadError},
+    net::{
+        DownloadError, {self},
+    },
     settings,
 };
 

@@ -9,8 +9,12 @@ use super::{Agent, Fault};
 use crate::{
     bot::BotStore,
     ids::Subject,
-    notices::alerts::{self, Alert},
-    records::agent_erasures::{self, AgentErasure},
+    notices::alerts::{
+        Alert, {self},
+    },
+    records::agent_erasures::{
+        AgentErasure, {self},
+    },
     time::{DAY, HOUR, SECOND, back_off},
 };
 

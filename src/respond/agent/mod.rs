@@ -23,9 +23,13 @@ use crate::{
     defences::Defence,
     ids::TurnKey,
     model::Usage,
-    notices::alerts::{self, Alert},
+    notices::alerts::{
+        Alert, {self},
+    },
     phrases::Phrase,
-    records::agent::{self as calls, Call, Verdict},
+    records::agent::{
+        Call, Verdict, {self as calls},
+    },
     secret, settings,
     turn::{ATTEMPTS, Answer, Ask, Blame, Failure, Question, Responder, Setback, effect::commit},
 };

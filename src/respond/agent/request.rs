@@ -12,13 +12,19 @@ use crate::{
         agent as calls,
         agent::Call,
         conversations,
-        history::{self, Role},
-        media::{self, State},
+        history::{
+            Role, {self},
+        },
+        media::{
+            State, {self},
+        },
     },
     store::{Result, Tx},
     time::Time,
     tokens,
-    turn::{self, Ask, Question},
+    turn::{
+        Ask, Question, {self},
+    },
 };
 
 const MOST_ENTRIES: u32 = 100;
@@ -105,7 +111,7 @@ impl Request {
         for turn::Message { stored, files } in &ask.messages {
             let (text, context) = (stored.text.clone(), stored.context.clone());
             let mut message = Message {
-                id: stored.id.to_string(),
+                id: stored.platform_id.to_string(),
                 at: stored.stored_at,
                 text,
                 context,

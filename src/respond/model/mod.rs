@@ -33,7 +33,9 @@ use crate::{
     bot::BotStore,
     ids::{ConversationId, HistoryId},
     jobs::Jobs,
-    knowledge::{self, Excerpts, Library},
+    knowledge::{
+        Excerpts, Library, {self},
+    },
     mcp,
     model::Ending,
     phrases::Phrase,

@@ -3,7 +3,9 @@
 use crate::{
     defences::Defence,
     ids::{ConversationId, EntryId, MediaId, Version},
-    records::history::{self, Entry, History, Role},
+    records::history::{
+        Entry, History, Role, {self},
+    },
     store::{Result, Tx},
     time::Time,
     tokens,

@@ -4,13 +4,17 @@
 
 use std::fmt::Write;
 
-use super::past::{self, Exchange, tokens_of};
+use super::past::{
+    Exchange, tokens_of, {self},
+};
 use crate::{
     ids::{ConversationId, EntryId, HistoryId},
     model::Message,
     records::{
         conversations,
-        history::{self, History},
+        history::{
+            History, {self},
+        },
     },
     store::{Result, Tx},
     tokens,

@@ -12,7 +12,9 @@ use crate::{
     jobs::Jobs,
     mcp,
     model::{Ability, ErrorKind, Loss, Meter, ModelError, Usage},
-    notices::alerts::{self, Alert},
+    notices::alerts::{
+        Alert, {self},
+    },
     phrases::Phrase,
     records::ledger::{Fate, Purpose},
     store::Tx,

@@ -25,7 +25,7 @@ impl Story<'_> {
     pub fn acts_once(&self) -> Verdict {
         for (_, message) in self.messages().filter(|(_, own)| own.revision.0 == 0) {
             let is_for_it = |act: &&Act| {
-                self.wordings(message.id).any(|(_, wording)| holds(&act.subject, mark(wording)))
+                self.wordings(&message.id).any(|(_, wording)| holds(&act.subject, mark(wording)))
             };
             let acts = self.state.acts.iter().filter(is_for_it);
             let done: Vec<_> = acts.map(|act| act.tool.as_str()).collect();

@@ -7,7 +7,7 @@ use super::{
     index::{HandOff, Story, generation_named, mark, may_be_seen, numbered},
 };
 use crate::{
-    platform::{Event, Incoming},
+    platform::{Event, Incoming, Sent},
     simulation::{
         faults::FaultKind,
         features::OPERATOR,
@@ -56,8 +56,20 @@ impl Story<'_> {
             let Event::Message(Incoming { text, quote: Some(quote), .. }) = &happening.event else {
                 return None;
             };
-            let person = quote.first_line.split_once("terminal:")?.1.get(..1)?.parse().ok()?;
+            let person = quote.text.split_once("terminal:")?.1.get(..1)?.parse().ok()?;
             Some((happening, text.as_str(), person))
+        })
+    }
+
+    /// Whether the relay's id may never have reached the store: its send was in doubt, or not settled.
+    fn replies_to_unconfirmed(&self, reply: &Happening) -> bool {
+        let Event::Message(Incoming { quote: Some(quote), .. }) = &reply.event else {
+            return false;
+        };
+        let mut tries = self.state.sends.iter().filter(|send| Some(&send.id) == quote.id.as_ref());
+        tries.any(|send| {
+            matches!(send.outcome, Sent::Unknown(_))
+                || self.was_disrupted(send.at..=send.at + Duration::from_millis(1100))
         })
     }
 
@@ -66,7 +78,9 @@ impl Story<'_> {
             let sends = self.state.sends.iter();
             let copies: Vec<_> =
                 sends.filter(|send| send.has_arrived && send.text == words).collect();
-            let is_told = self.was_told(person, "Your message", happening.posted_at);
+            let is_told = self.was_told(person, "Your message", happening.posted_at)
+                || (self.replies_to_unconfirmed(happening)
+                    && self.was_told(OPERATOR, "no record of", happening.posted_at));
             require!(
                 copies.len() == 1 || (copies.is_empty() && is_told),
                 "hand-off: {words} arrived {} times",
@@ -136,7 +150,7 @@ impl Story<'_> {
             require!(
                 !is_for_them
                     || self.outcome_of(message) != "stopped"
-                    || self.wordings(message.id).any(|(_, own)| self.was_relayed(mark(own)))
+                    || self.wordings(&message.id).any(|(_, own)| self.was_relayed(mark(own)))
                     || self.is_stopped_only_later(happening),
                 "nothing lost: no operator was shown {}",
                 mark(message)

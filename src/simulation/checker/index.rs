@@ -5,7 +5,7 @@ use std::{ops::RangeInclusive, time::Duration};
 
 use super::records::{Logged, Queued, Records};
 use crate::{
-    ids::MessageId,
+    ids::PlatformId,
     platform::{Event, Incoming, Sent},
     simulation::{
         faults::FaultKind,
@@ -39,8 +39,8 @@ impl Story<'_> {
     }
 
     /// The original and the edits of one message.
-    pub fn wordings(&self, id: MessageId) -> impl Iterator<Item = (&Happening, &Incoming)> {
-        self.messages().filter(move |(_, message)| message.id == id)
+    pub fn wordings(&self, id: &PlatformId) -> impl Iterator<Item = (&Happening, &Incoming)> {
+        self.messages().filter(move |(_, message)| message.id == *id)
     }
 
     pub fn commands<'a>(
@@ -56,7 +56,7 @@ impl Story<'_> {
 
     pub fn is_deleted(&self, message: &Incoming) -> bool {
         let mut events = self.state.events.iter();
-        events.any(|event| matches!(event.event, Event::Deletion { id, .. } if id == message.id))
+        events.any(|event| matches!(&event.event, Event::Deletion { id, .. } if *id == message.id))
     }
 
     /// With their numbers, and without probes.
@@ -65,7 +65,7 @@ impl Story<'_> {
     }
 
     /// In any of its wordings.
-    pub fn is_in_question(&self, id: MessageId, generation: &Generation) -> bool {
+    pub fn is_in_question(&self, id: &PlatformId, generation: &Generation) -> bool {
         self.wordings(id).any(|(_, message)| asks(generation, mark(message)))
     }
 
@@ -75,15 +75,13 @@ impl Story<'_> {
 
     /// Whether the event came after the generation began, and changed its question.
     pub fn changes(&self, event: &Happening, generation: &Generation) -> bool {
-        let is_in_question = |id| self.is_in_question(id, generation);
+        let is_in_question = |id: &PlatformId| self.is_in_question(id, generation);
         event.offered_at > Some(generation.at)
             && event.person == self.person_of(generation)
             && match &event.event {
                 Event::Message(message) if message.text.starts_with('/') => message.text == "/stop",
-                Event::Message(message) => message.addressed && !is_in_question(message.id),
-                Event::Edit(Incoming { id, .. }) | Event::Deletion { id, .. } => {
-                    is_in_question(*id)
-                }
+                Event::Message(message) => message.addressed && !is_in_question(&message.id),
+                Event::Edit(Incoming { id, .. }) | Event::Deletion { id, .. } => is_in_question(id),
                 _ => false,
             }
     }
@@ -182,7 +180,7 @@ fn overlap(a: &RangeInclusive<Duration>, b: &RangeInclusive<Duration>) -> bool {
 }
 
 pub fn may_be_seen(send: &Send) -> bool {
-    matches!(send.outcome, Sent::Delivered | Sent::Unknown(_))
+    matches!(send.outcome, Sent::Delivered(_) | Sent::Unknown(_))
 }
 
 pub fn mark(message: &Incoming) -> &str {

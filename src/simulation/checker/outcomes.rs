@@ -40,11 +40,12 @@ impl Story<'_> {
     }
 
     fn bears_out(&self, outcome: &str, happening: &Happening, message: &Incoming) -> bool {
-        let (person, wordings) = (happening.person, || self.wordings(message.id));
+        let (person, wordings) = (happening.person, || self.wordings(&message.id));
         let first_offered_at =
             wordings().filter_map(|(wording, _)| wording.offered_at).min().unwrap_or_default();
         let asked_in = || {
-            self.generations().filter(|(_, generation)| self.is_in_question(message.id, generation))
+            self.generations()
+                .filter(|(_, generation)| self.is_in_question(&message.id, generation))
         };
         let told = |words| self.was_told(person, words, first_offered_at);
         match outcome {
@@ -83,12 +84,12 @@ impl Story<'_> {
 
     /// Whether the bot cannot have had the agent's answer to this message, or could not use it.
     fn is_call_lost(&self, person: u8, message: &Incoming) -> bool {
-        let calls = self.generations().filter(|(_, call)| self.is_in_question(message.id, call));
+        let calls = self.generations().filter(|(_, call)| self.is_in_question(&message.id, call));
         let last = calls.last();
         let since = match last {
             Some((_, call)) if call.choice.is_none() => return true,
             Some((_, call)) => call.at,
-            None => self.wordings(message.id).map(|(own, _)| own.posted_at).min().unwrap(),
+            None => self.wordings(&message.id).map(|(own, _)| own.posted_at).min().unwrap(),
         };
         let doubts = self.conflicts("in_doubt").filter(|own| own.person.0 == person);
         let until = doubts.map(|doubt| doubt.at.0).max().unwrap_or_default();

@@ -4,14 +4,14 @@ use std::{collections::BTreeMap, time::Duration};
 
 use super::index::generation_named;
 use crate::{
-    ids::MessageId,
+    ids::PlatformId,
     simulation::world::World,
     store::{Column, Value, from_row},
 };
 
 pub struct Records {
     /// By the message's id, as it was before any move.
-    pub outcomes: BTreeMap<i64, String>,
+    pub outcomes: BTreeMap<String, String>,
     pub conflicts: Vec<Logged>,
     /// Every part that was ever in the outbox, by its nonce.
     pub queued: BTreeMap<String, Queued>,
@@ -91,9 +91,9 @@ from_row!(Effect: tool, arguments, outcome, at);
 impl Records {
     pub fn read(world: &World) -> Self {
         let number = |sql| world.query::<i64>(sql)[0];
-        let outcomes: Vec<(i64, String)> = world.query("SELECT platform_id, outcome FROM messages");
-        let before_move =
-            |(id, outcome): (i64, _)| (id.rem_euclid(MessageId::MOVE_OFFSET), outcome);
+        let outcomes: Vec<(String, String)> =
+            world.query("SELECT platform_id, outcome FROM messages");
+        let before_move = |(id, outcome): (String, _)| (id.replace(PlatformId::MOVED, ""), outcome);
         Self {
             outcomes: outcomes.into_iter().map(before_move).collect(),
             conflicts: world.query(

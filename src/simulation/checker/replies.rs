@@ -70,7 +70,7 @@ impl Story<'_> {
         let is_lasting = |later: usize, other: &Generation| {
             // A deletion takes the answer out of the history again.
             let has_deletion = (self.messages())
-                .any(|(_, own)| self.is_in_question(own.id, other) && self.is_deleted(own));
+                .any(|(_, own)| self.is_in_question(&own.id, other) && self.is_deleted(own));
             self.sends_of(later).any(|send| send.has_arrived)
                 && !self.befell("stopped", later)
                 && !has_deletion
@@ -148,7 +148,7 @@ impl Story<'_> {
             earlier.filter(|(at, _)| self.sends_of(*at).any(|send| send.has_arrived)).last();
         let is_of_turn = |event: &&Happening| match &event.event {
             Event::Message(message) | Event::Edit(message)
-                if self.is_in_question(message.id, generation) =>
+                if self.is_in_question(&message.id, generation) =>
             {
                 true
             }

@@ -10,7 +10,7 @@ mod verifier;
 use std::{
     sync::{Arc, Weak, atomic::Ordering},
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -24,11 +24,8 @@ use super::{
 };
 use crate::{ids::ConversationId, secret::Secret, time::SECOND};
 
-/// Connections to a distant or slow server mostly wait. Those to a quick one mostly compute, and more
-/// of them only take the cores from each other, and from other processes.
+/// A connection mostly waits for the server, so turns have several.
 const TURN_CONNECTIONS: usize = 8;
-const TURN_CONNECTIONS_IF_QUICK: usize = 3;
-const QUICK_COMMIT: Duration = Duration::from_millis(2);
 const REPORT_CONNECTIONS: usize = 2;
 /// Each start leads to six more transactions, so in a backlog two at once fill the connections.
 const TURNS_STARTING: usize = 2;
@@ -42,16 +39,10 @@ struct Postgres {
 
 pub(super) async fn open(url: &Secret, if_missing: IfMissing) -> Result<Store> {
     let server = Arc::new(tls::Server::parse(url)?);
-    let prepare = move |client: &mut Client| {
-        upgrade::upgrade(client, if_missing)?;
-        Ok(if_missing == IfMissing::Create && commits_quickly(client))
-    };
-    let is_quick = on_own_connection(server.clone(), prepare).await?;
-    let turn_connections = if is_quick { TURN_CONNECTIONS_IF_QUICK } else { TURN_CONNECTIONS };
-    tracing::debug!("turns have up to {turn_connections} connections to the database");
+    on_own_connection(server.clone(), move |client| upgrade::upgrade(client, if_missing)).await?;
     let process = fastrand::u64(..);
     let store = Store::new(Arc::new(Postgres {
-        turns: pool(&server, process, turn_connections),
+        turns: pool(&server, process, TURN_CONNECTIONS),
         reports: pool(&server, process, REPORT_CONNECTIONS),
     }));
     if if_missing == IfMissing::Create {
@@ -92,15 +83,6 @@ async fn on_own_connection<T: Send + 'static>(
         work(&mut client)
     };
     tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Fault(error.to_string()))?
-}
-
-/// The best of a few tries. Locking a row changes nothing, but its commit must reach the disk.
-fn commits_quickly(client: &mut Client) -> bool {
-    (0..5).any(|_| {
-        let began = Instant::now();
-        client.batch_execute("SELECT FROM format FOR UPDATE").is_ok()
-            && began.elapsed() < QUICK_COMMIT
-    })
 }
 
 /// Behind a pooler in transaction mode, two clients meet the same server process, or one meets two.

@@ -14,12 +14,20 @@ use crate::{
     ids::{ConversationId, Nonce, TurnKey, Version},
     model::Usage,
     records::{
-        agent::{self as calls, Call, Verdict},
-        effects::{self, Action, Effect, Outcome},
-        journal::{self, Kind},
+        agent::{
+            Call, Verdict, {self as calls},
+        },
+        effects::{
+            Action, Effect, Outcome, {self},
+        },
+        journal::{
+            Kind, {self},
+        },
         leases,
         ledger::Fate,
-        messages::{self, Stored},
+        messages::{
+            Stored, {self},
+        },
         replies,
     },
     store::{Lock, Result, Store, Tx},

@@ -28,8 +28,12 @@ use crate::{
     ids::{EffectId, Nonce},
     model::Usage,
     records::{
-        effects::{self, Action, Effect},
-        journal::{self, Kind},
+        effects::{
+            Action, Effect, {self},
+        },
+        journal::{
+            Kind, {self},
+        },
         messages, versions,
     },
     store::{Result, Tx},

@@ -6,9 +6,15 @@ use crate::{
     records::{
         conflicts::{Conflict, ConflictKind},
         conversations,
-        effects::{self, Action, Effect, Outcome},
-        history::{self, Role},
-        journal::{self, Kind},
+        effects::{
+            Action, Effect, Outcome, {self},
+        },
+        history::{
+            Role, {self},
+        },
+        journal::{
+            Kind, {self},
+        },
         messages,
     },
     store::{Lock, Result, Tx},

@@ -8,10 +8,18 @@ use crate::{
     ids::{ConversationId, EntryId, Version},
     records::{
         conversations, effects,
-        handoffs::{self, Cause, HandOff},
-        history::{self, Role},
-        journal::{self, Kind},
-        messages::{self, Outcome},
+        handoffs::{
+            Cause, HandOff, {self},
+        },
+        history::{
+            Role, {self},
+        },
+        journal::{
+            Kind, {self},
+        },
+        messages::{
+            Outcome, {self},
+        },
         outbox, timers, versions,
     },
     store::{Lock, Result, Tx},

@@ -10,8 +10,12 @@ use crate::{
     phrases::Phrase,
     records::{
         conversations,
-        handoffs::{self, Cause, HandOff},
-        journal::{self, Kind},
+        handoffs::{
+            Cause, HandOff, {self},
+        },
+        journal::{
+            Kind, {self},
+        },
         leases, messages, timers,
     },
     store::{Result, Tx},

@@ -22,19 +22,31 @@ use crate::{
     ids::{ConversationId, Subject, Version},
     metrics::Measurement,
     notices::{
-        self,
-        relay::{self, Opening},
+        relay::{
+            Opening, {self},
+        },
+        {self},
     },
     phrases::{Phrase, Words},
     records::{
         conflicts::{Conflict, ConflictKind},
         conversations,
-        handoffs::{self, Cause, HandOff},
-        journal::{self, Kind},
+        handoffs::{
+            Cause, HandOff, {self},
+        },
+        journal::{
+            Kind, {self},
+        },
         leases, media,
-        messages::{self, Stored},
-        outbox::{self, Lane},
-        replies::{self, Reply},
+        messages::{
+            Stored, {self},
+        },
+        outbox::{
+            Lane, {self},
+        },
+        replies::{
+            Reply, {self},
+        },
         timers, versions,
     },
     store::{Result, Signal, Tx},

@@ -2,19 +2,31 @@
 
 use super::{begin, is_within_limit};
 use crate::{
-    access::{self, Standing},
+    access::{
+        Standing, {self},
+    },
     bot::Bot,
     ids::{ConversationId, Version},
     model::Usage,
     notices,
     phrases::Phrase,
     records::{
-        conversations::{self, Conversation},
-        handoffs::{self, Cause},
+        conversations::{
+            Conversation, {self},
+        },
+        handoffs::{
+            Cause, {self},
+        },
         leases,
-        ledger::{self, Fate},
-        messages::{self, Outcome, Stored},
-        outbox::{self, Notice},
+        ledger::{
+            Fate, {self},
+        },
+        messages::{
+            Outcome, Stored, {self},
+        },
+        outbox::{
+            Body, Purpose, {self},
+        },
         replies::Progress,
     },
     store::{Result, Tx},
@@ -98,7 +110,7 @@ pub fn after_reply(tx: &Tx, bot: &Bot, id: ConversationId, reason: &str) -> Resu
         return Ok(());
     }
     begin(tx, bot, id, Cause::Responder, reason)?;
-    match conversations::get(tx, id)?.address.account() {
+    match &conversations::get(tx, id)?.address.account {
         Some(_) => Ok(()),
         None => notices::say(tx, bot, id, Phrase::HandedOff),
     }
@@ -117,10 +129,10 @@ pub fn from_turn(
     leases::release(tx, id)?;
     begin(tx, bot, id, cause, reason)?;
     let conversation = conversations::get(tx, id)?;
-    if conversation.address.account().is_none() {
+    if conversation.address.account.is_none() {
         return notices::say(tx, bot, id, Phrase::HandedOff).map(|()| Ended);
     }
     // The one notice that a customer of somebody's account gets, since they would hear nothing else.
     let text = &bot.phrases.voice(conversation.language.as_deref()).say(Phrase::HandedOff);
-    outbox::push_notice(tx, id, Notice { text, ..Notice::default() }).map(|()| Ended)
+    outbox::push(tx, id, &Purpose::Notice, &Body::plain(text), None).map(|()| Ended)
 }

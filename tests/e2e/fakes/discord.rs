@@ -12,7 +12,11 @@ use axum::{
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
-use tokio_tungstenite::tungstenite::{self, Message, protocol::CloseFrame};
+use tokio_tungstenite::tungstenite::{
+    Message,
+    protocol::CloseFrame,
+    {self},
+};
 
 use super::{Chats, Fault, Platform, Post, Sent, Watched, after_accepting, serve};
 

@@ -13,7 +13,9 @@ use super::{
 };
 use crate::{
     ids::MediaId,
-    knowledge::{self, Excerpts, Query},
+    knowledge::{
+        Excerpts, Query, {self},
+    },
     model::{Definition, Image, Message},
     tokens,
     turn::Question,

@@ -7,7 +7,9 @@ use crate::{
     records::{conversations::Conversation, effects, history, media, messages},
     respond::model::{
         clock::Clock,
-        past::{self, Exchange},
+        past::{
+            Exchange, {self},
+        },
         pinned::Pinned,
         tools::notes::NoteAccess,
     },

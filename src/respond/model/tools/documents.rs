@@ -5,9 +5,13 @@ use serde_json::{Value, json};
 
 use super::{EXCERPT, Tools};
 use crate::{
-    knowledge::{self, Excerpts, Library, Query},
+    knowledge::{
+        Excerpts, Library, Query, {self},
+    },
     model::{Definition, ToolCall},
-    records::journal::{self, Kind},
+    records::journal::{
+        Kind, {self},
+    },
     turn::{Ask, Setback},
 };
 

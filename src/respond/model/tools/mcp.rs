@@ -11,7 +11,9 @@ use crate::{
     mcp::{Called, Output, Server, State, Tool},
     media::image,
     model::{Definition, Image, ToolCall},
-    records::journal::{self, Kind},
+    records::journal::{
+        Kind, {self},
+    },
     tokens,
     turn::{
         Ask, Setback,

@@ -13,11 +13,15 @@ use crate::{
     model::{Definition, ToolCall},
     notes::{
         Change, Write, appended,
-        compare_and_set::{self, Refusal},
+        compare_and_set::{
+            Refusal, {self},
+        },
     },
     records::{conflicts::Waste, notes},
     settings,
-    store::{self, Tx},
+    store::{
+        Tx, {self},
+    },
     tokens,
     turn::{Answer, Ask, Setback},
 };
