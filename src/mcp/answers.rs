@@ -49,6 +49,14 @@ impl Output {
                 self.pictures.push(file);
                 format!("[{kind}: {about}]")
             }
+            Some(Ok(ref file))
+                if let Ok(text) = crate::files::text(file)
+                    && field("mimeType").is_some_and(|mime| {
+                        mime.starts_with("text/") || mime.ends_with("json")
+                    }) =>
+            {
+                format!("[{kind}: {about}]\n{text}")
+            }
             Some(_) => format!("[{kind}, which you cannot open: {about}]"),
             None => format!("[{kind}: {about}]\n{text}").trim_end().into(),
         }
@@ -73,7 +81,12 @@ fn without_binary(data: &Value) -> Value {
         Value::Object(fields) => {
             let is_file = fields.keys().any(|key| key.to_lowercase().starts_with("mime"));
             let clean = |(key, value): (&String, &Value)| match key.as_str() {
-                "data" | "blob" | "base64" if is_file && value.is_string() => {
+                "data" | "blob" | "base64"
+                    if is_file
+                        && value
+                            .as_str()
+                            .is_some_and(|text| BASE64_STANDARD.decode(text).is_ok()) =>
+                {
                     (key.clone(), LEFT_OUT.into())
                 }
                 _ => (key.clone(), without_binary(value)),
@@ -86,15 +99,28 @@ fn without_binary(data: &Value) -> Value {
 
 /// Replaces the payload of each `data:` address, and each long run of base64 outside a web address.
 fn without_base64(text: &str) -> String {
-    let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
-    let (mut kept, mut is_in_address) = (String::new(), false);
-    for piece in text.split_inclusive(|c| !is_base64(c)) {
-        let (run, end) = piece.split_at(piece.trim_end_matches(|c| !is_base64(c)).len());
+    let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=-_".contains(c);
+    let is_mixed = |run: &str| {
+        [char::is_uppercase, char::is_lowercase, char::is_numeric]
+            .iter()
+            .all(|kind| run.contains(kind))
+    };
+    let (mut kept, mut run, mut is_in_address) = (String::new(), String::new(), false);
+    for piece in text.split_inclusive(|c| !is_base64(c)).chain([""]) {
+        let (line, end) = piece.split_at(piece.trim_end_matches(|c| !is_base64(c)).len());
+        // Mail wraps base64 in lines of 64 or 76 characters.
+        let is_wrapped = matches!(end, "\r" | "\n")
+            && (line.len() >= 60 || (line.is_empty() && run.ends_with('\r')));
+        if is_wrapped {
+            run += piece;
+            continue;
+        }
+        run += line;
         is_in_address |= run.starts_with("//") && kept.ends_with(':');
-        let is_long =
-            run.len() >= SHORTEST_BASE64 && run.contains(char::is_uppercase) && !is_in_address;
-        kept += if is_long || kept.ends_with(";base64,") { LEFT_OUT } else { run };
+        let is_long = run.len() >= SHORTEST_BASE64 && is_mixed(&run) && !is_in_address;
+        kept += if is_long || kept.ends_with(";base64,") { LEFT_OUT } else { &run };
         kept += end;
+        run.clear();
         is_in_address &= !end.contains(|c: char| c.is_whitespace() || c == '"');
     }
     kept
@@ -109,7 +135,7 @@ mod tests {
     #[test]
     fn a_result_arrives_whole_and_without_base64() {
         let (noise, text) =
-            ("QUJD".repeat(200), |text: &str| json!([{ "type": "text", "text": text }]));
+            ("Qu-7".repeat(200), |text: &str| json!([{ "type": "text", "text": text }]));
         let signed = format!("https://a.test/f?signature={noise}");
         let picture = json!({ "type": "image", "data": "QUJD", "mimeType": "image/png" });
         let link = json!({ "type": "resource_link", "name": "Menu", "uri": "https://a.test/menu" });
@@ -124,6 +150,11 @@ mod tests {
                 text("![](data:image/png;base64,QUJD)"),
                 Value::Null,
                 "![](data:image/png;base64,[binary data, left out])",
+            ),
+            (
+                text(&format!("{}\r\n", "Qu-7".repeat(19)).repeat(9)),
+                Value::Null,
+                "[binary data, left out]",
             ),
             (text(&signed), Value::Null, &signed),
             (

@@ -11,8 +11,8 @@ use crate::net;
 
 type HttpError = StreamableHttpError<reqwest::Error>;
 
-/// The tool, or a gateway, stopped waiting for something that may have gone on.
-const CUT_OFF: [&str; 20] = [
+/// The tool, or a gateway, broke off at a point where the action may have gone through.
+const CUT_OFF: [&str; 23] = [
     "timeout",
     "timed out",
     "timedout",
@@ -32,10 +32,14 @@ const CUT_OFF: [&str; 20] = [
     "status code 50",
     "status 50",
     "http 50",
-    "error 50",
+    "server error '50",
+    "service unavailable",
+    "fetch failed",
+    "output validation",
 ];
 /// The arguments were refused before the tool ran. One of them may be named "timeout".
-const INVALID_ARGUMENTS: [&str; 3] = ["validation", "invalid argument", "invalid param"];
+const INVALID_ARGUMENTS: [&str; 4] =
+    ["input validation", "validation error for", "invalid argument", "invalid param"];
 const LOST_SESSION: [&str; 5] = [
     "no valid session",
     "missing session id",
@@ -47,7 +51,7 @@ const LOST_SESSION: [&str; 5] = [
 /// Sorts a result that has `isError`.
 pub fn of_error_result(text: String) -> Called {
     let words = text.trim().to_lowercase();
-    if says(&words, &INVALID_ARGUMENTS) {
+    if says(&words, &INVALID_ARGUMENTS) && !words.contains("output") {
         Called::Failed(text)
     } else if says(&words, &CUT_OFF) {
         Called::Unknown("its server reported a timeout or a broken connection".into())
@@ -62,8 +66,13 @@ pub fn of_error_result(text: String) -> Called {
 pub fn of_protocol_error(error: &ErrorData, message: String) -> Called {
     const REQUEST_TIMEOUT: i32 = -32001;
     const INVALID_PARAMS: i32 = -32602;
+    const INTERNAL_ERROR: i32 = -32603;
+    let words = message.to_lowercase();
     match error.code.0 {
-        _ if says(&message.to_lowercase(), &LOST_SESSION) => {
+        _ if says(&words, &LOST_SESSION)
+            && !says(&words, &CUT_OFF)
+            && error.code.0 != INTERNAL_ERROR =>
+        {
             Called::Unsent("its server has restarted".into())
         }
         REQUEST_TIMEOUT => Called::Unknown("its server gave up waiting for the result".into()),
@@ -156,7 +165,10 @@ mod tests {
             ("Error calling tool 'book'", true),
             ("Error executing tool book: no table is free", false),
             ("Input validation error: 'timeout' is required", false),
-            ("Table 504 is taken", false),
+            ("Error 5012: table 504 is taken", false),
+            ("Timed out waiting for payment validation", true),
+            ("Output validation error: no receipt", true),
+            ("Server error '503 Service Unavailable' for url", true),
         ] {
             assert_eq!(
                 matches!(of_error_result(text.into()), Called::Unknown(_)),
@@ -164,7 +176,7 @@ mod tests {
                 "{text}"
             );
         }
-        let lost = ErrorData::internal_error("Bad Request: No valid session ID provided", None);
+        let lost = ErrorData::invalid_request("Bad Request: No valid session ID provided", None);
         assert!(matches!(of_protocol_error(&lost, lost.message.to_string()), Called::Unsent(_)));
     }
 }

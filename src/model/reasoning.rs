@@ -39,16 +39,22 @@ pub fn strip(mut text: &str) -> &str {
 
 /// For an agent's text, which may join several of its model's turns. Tags inside code stay.
 pub fn strip_throughout(text: &str) -> String {
-    let ((open, close), mut rest) = (TAGS[0], strip(text));
-    let mut kept = String::new();
-    while let Some((before, inside)) = rest.split_once(open) {
-        kept += before;
+    let (mut kept, mut rest) = (String::new(), strip(text));
+    let first_tag =
+        |text: &str| TAGS[..5].iter().filter_map(|tag| Some((text.find(tag.0)?, tag))).min();
+    while let Some((at, (open, close))) = first_tag(rest) {
+        kept += rest.split_at(at).0;
+        let inside = rest.split_at(at + open.len()).1;
         match inside.split_once(close) {
-            Some((_, after)) if kept.matches('`').count().is_multiple_of(2) => rest = after,
-            None if kept.ends_with('\n') && kept.matches('`').count().is_multiple_of(2) => {
-                rest = ""
+            _ if super::written_calls::is_in_code(&kept, inside) => {
+                (kept, rest) = (kept + open, inside)
             }
-            _ => (kept, rest) = (kept + open, inside),
+            Some((_, after)) => rest = after,
+            // As in "the <think> tag".
+            None if inside.starts_with([' ', '.', ',', '"']) => {
+                (kept, rest) = (kept + open, inside)
+            }
+            None => rest = "",
         }
     }
     (kept + rest).trim().into()

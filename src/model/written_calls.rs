@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Definition, ToolCall};
+use super::ToolCall;
 
 /// How each family of models opens and closes its calls. One that is never closed runs to the end.
 const MARKUPS: [(&str, &str); 16] = [
@@ -32,29 +32,52 @@ pub fn split(mut text: &str) -> (String, Vec<ToolCall>) {
     while let Some((at, (open, close))) = first_markup(text) {
         said += text.split_at(at).0;
         let inside = text.split_at(at + open.len()).1;
-        // As in "write a <tool_call> tag".
-        let is_prose = inside.starts_with(' ') && !inside.trim_start().starts_with(['{', '[', '<'])
-            || inside.starts_with(['.', ',']);
-        if said.matches('`').count() % 2 == 1 || is_prose {
+        // As in "write a <tool_call> tag". A call goes on with JSON, a tag, or a name and its arguments.
+        let after_name = inside
+            .trim_start()
+            .trim_start_matches(|c: char| c.is_alphanumeric() || "_-".contains(c));
+        let is_prose =
+            after_name.starts_with([' ', '.', ',', '"', '\'', '”']) && !open.ends_with('=');
+        if is_in_code(&said, inside) || is_prose {
             (said, text) = (said + open, inside);
             continue;
         }
         let (written, after) = inside.split_once(close).unwrap_or((inside, ""));
-        let written = match serde_json::from_str(written).unwrap_or_default() {
-            Value::Array(several) => several,
-            one => vec![one],
-        };
-        calls.extend(written.iter().map(read));
+        calls.extend(one_or_several(written).iter().map(read));
         text = after;
     }
     ((said + text).trim_end().into(), calls)
 }
 
-/// The call, if the whole text is the JSON of one for a tool in `tools`.
-pub fn bare(text: &str, tools: &[Definition]) -> Option<ToolCall> {
-    let json = text.trim().trim_start_matches("```json").trim_matches('`');
-    let call = read(&serde_json::from_str(json).ok()?);
-    tools.iter().any(|tool| tool.name() == call.name).then_some(call)
+/// Whether what stands between these two texts is inside backticks.
+pub fn is_in_code(before: &str, after: &str) -> bool {
+    before.matches('`').count() % 2 == 1 && after.contains('`')
+}
+
+/// Takes off the bare JSON of calls that ends a text. `is_a_tool` tells a call from other JSON.
+pub fn split_bare(text: &str, is_a_tool: impl Fn(&str) -> bool) -> Option<(String, Vec<ToolCall>)> {
+    let unfenced =
+        text.trim().strip_prefix("```json").map_or(text, |inside| inside.trim_end_matches('`'));
+    let starts = [0].into_iter().chain(unfenced.match_indices('\n').map(|(at, _)| at));
+    starts.take(20).find_map(|at| {
+        let (said, json) = unfenced.split_at(at);
+        let written = one_or_several(json);
+        let is_a_call = |call: &Value| {
+            ["arguments", "parameters", "function"].iter().any(|key| call.get(key).is_some())
+        };
+        let calls: Vec<_> = written.iter().map(read).collect();
+        let are_calls = !calls.is_empty()
+            && written.iter().all(is_a_call)
+            && calls.iter().all(|call| is_a_tool(&call.name));
+        are_calls.then(|| (said.trim().into(), calls))
+    })
+}
+
+fn one_or_several(json: &str) -> Vec<Value> {
+    match serde_json::from_str(json).unwrap_or_default() {
+        Value::Array(several) => several,
+        one => vec![one],
+    }
 }
 
 /// A call that cannot be read gets a name that no tool has, so the model is told to try again.
@@ -83,6 +106,8 @@ mod tests {
             ("<tool_call>\n<function=f>", "", "unreadable"),
             (r#"Wait.[TOOL_CALLS][{"name":"f"},{"name":"g"}]"#, "Wait.", "fg"),
             (r#"<|python_tag|>{"name":"f","parameters":{}}"#, "", "f"),
+            ("[TOOL_CALLS] f[ARGS]{}", "", "unreadable"),
+            (r#"It writes "<tool_call>" first."#, r#"It writes "<tool_call>" first."#, ""),
             ("One moment. <function=f>{}</function>", "One moment.", "unreadable"),
             (
                 "Write `<tool_call>{}` or a <tool_call> tag",
@@ -96,5 +121,12 @@ mod tests {
                 (said, names)
             );
         }
+    }
+
+    #[test]
+    fn bare_json_is_a_call_only_for_a_tool() {
+        let said = |text| super::split_bare(text, |name| name == "f").map(|(said, _)| said);
+        assert_eq!(said("Wait.\n[{\"name\":\"f\",\"arguments\":{}}]").as_deref(), Some("Wait."));
+        assert_eq!(said("{\"name\":\"g\",\"arguments\":{}}"), None);
     }
 }

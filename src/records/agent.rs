@@ -42,19 +42,21 @@ pub fn unanswered(tx: &Tx, id: ConversationId) -> Result<Vec<Call>> {
     )
 }
 
-/// Calls that the agent may remember and the history does not hold: nobody saw any of their answers, or
-/// their messages were deleted or asked again. Those that committed are left out, since what they did
-/// stands. Only the history's last 200 calls are looked at.
+/// Calls that the agent may remember and the history does not hold: nobody saw any of the answer, or
+/// a message was deleted or asked again. One that committed is listed only after a deletion, since
+/// what it did stands. Only the history's last 200 calls are looked at.
 pub fn unreported(tx: &Tx, history: HistoryId) -> Result<Vec<TurnKey>> {
     tx.all(
-        "SELECT a.turn FROM (SELECT * FROM agent_calls WHERE history_id = ?1 ORDER BY id DESC LIMIT 200) AS a
-         JOIN generations g ON g.id = a.generation_id
-         WHERE a.is_reported = 0 AND COALESCE(a.verdict, '') <> 'granted' AND g.outcome <> 'running'
-         AND ((g.outcome <> 'used' AND NOT (g.outcome = 'undeliverable' AND EXISTS (SELECT 1 FROM entries e
-             WHERE e.conversation_id = a.conversation_id AND e.turn = a.covers AND e.role = 'bot' AND e.history_id > 0)))
-         OR ?2 = COALESCE(
-             (SELECT MAX(revision) FROM messages m WHERE m.conversation_id = a.conversation_id AND m.turn = a.covers), ?2))
-         ORDER BY a.id",
+        "SELECT turn FROM (
+             SELECT a.id, a.turn, a.verdict, g.outcome,
+                 (SELECT MAX(revision) FROM messages m WHERE m.conversation_id = a.conversation_id AND m.turn = a.covers) AS revision,
+                 EXISTS (SELECT 1 FROM entries e WHERE e.conversation_id = a.conversation_id AND e.turn = a.covers
+                     AND e.role = 'bot' AND e.history_id > 0) AS is_seen
+             FROM (SELECT * FROM agent_calls WHERE history_id = ?1 ORDER BY id DESC LIMIT 200) AS a
+             JOIN generations g ON g.id = a.generation_id WHERE a.is_reported = 0 AND g.outcome <> 'running') AS ended
+         WHERE revision = ?2 OR (COALESCE(verdict, '') <> 'granted'
+             AND (revision IS NULL OR NOT (outcome = 'used' OR (outcome = 'undeliverable' AND is_seen))))
+         ORDER BY id",
         params![history, Revision::ERASED],
     )
 }

@@ -44,7 +44,9 @@ pub fn read(body: &str, is_json: bool) -> Result<Said, Fault> {
             stream(events)?
         }
         Ok([]) => Said::default(),
-        Ok([value]) if is_json || is_in_our_form(value) || ["null", "{}", "[]"].contains(&body) => {
+        Ok([value])
+            if is_json || is_in_our_form(value) || ["null", "{}", "[]", "[{}]"].contains(&body) =>
+        {
             of_json(value)?
         }
         Err(_) | Ok([_, _, ..]) if is_json && body.starts_with(['{', '[']) => {
@@ -64,9 +66,20 @@ pub fn read(body: &str, is_json: bool) -> Result<Said, Fault> {
             "its answer is empty, as when a workflow has failed; to stay silent it must answer 204"
                 .into(),
         )),
-        said if !written_calls::split(&said.text).1.is_empty() => Err(Fault::Broken(
-            "its answer holds a tool call that its model wrote and nothing ran".into(),
-        )),
+        Said { text, .. } if text.starts_with("NO_REPLY") => {
+            Err(Fault::Broken("it wrote NO_REPLY; to stay silent it must answer 204".into()))
+        }
+        Said { text, .. } if text.starts_with("Agent stopped due to") => {
+            Err(Fault::Broken("it ran out of steps or time".into()))
+        }
+        Said { text, .. }
+            if !written_calls::split(&text).1.is_empty()
+                || written_calls::split_bare(&text, |_| true).is_some() =>
+        {
+            Err(Fault::Broken(
+                "its answer holds a tool call that its model wrote and nothing ran".into(),
+            ))
+        }
         said => Ok(said),
     }
 }
@@ -77,7 +90,7 @@ fn not_waiting() -> Fault {
 
 fn is_in_our_form(value: &Value) -> bool {
     let first = value.get(0).unwrap_or(value);
-    ["output", "text", "hand_off"].iter().any(|key| first.get(key).is_some())
+    ["output", "text", "hand_off", "error"].iter().any(|key| first.get(key).is_some())
         || NOT_WAITING.iter().any(|words| first["message"] == *words)
 }
 
@@ -99,6 +112,9 @@ fn of_json(value: &Value) -> Result<Said, Fault> {
     };
     let said = match texts().find(|text| !text.is_null() && *text != "") {
         Some(text) => of_json(text)?,
+        None if !value["error"].is_null() && hand_off.is_none() => {
+            return Err(Fault::Broken("its JSON reports an error".into()));
+        }
         None if hand_off.is_some() || fields.is_empty() || texts().next().is_some() => {
             Said::default()
         }
@@ -179,6 +195,7 @@ mod tests {
                 "Hello",
             ),
             ("<think>Say no.</think>Wait. <think>Still no.</think>No.", false, "Wait. No."),
+            ("Wait.\n<thinking>Hm</thinking>No. <think>Cut", false, "Wait.\nNo."),
             ("Strip `<think>a</think>`.", false, "Strip `<think>a</think>`."),
         ] {
             assert_eq!(read(body, is_json), Ok(Said::text(text)), "{body}");
@@ -198,6 +215,14 @@ mod tests {
             (r#"{"message":"Workflow was started"}"#, false, "Webhook node"),
             ("Workflow was started", false, "Webhook node"),
             ("", true, "204"),
+            (
+                r#"[{"output": "Let me check."}, {"output": null, "error": "boom"}]"#,
+                true,
+                "an error",
+            ),
+            (r#"{"error": "Traceback"}"#, false, "an error"),
+            ("Agent stopped due to max iterations.", false, "out of steps"),
+            (r#"{"name": "book", "arguments": {}}"#, false, "tool call"),
             ("null", false, "204"),
             ("{}", true, "204"),
             ("[{}]", true, "204"),

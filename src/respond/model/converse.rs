@@ -85,10 +85,11 @@ async fn converse(
             Err(error) => return Ok(Err(error)),
         };
         responder.report_losses(model, &completion.losses).await;
-        if let Some(call) = written_calls::bare(&completion.text, &toolbox.definitions) {
-            completion.text.clear();
+        let is_a_tool = |name: &str| toolbox.definitions.iter().any(|tool| tool.name() == name);
+        if let Some((text, calls)) = written_calls::split_bare(&completion.text, is_a_tool) {
+            completion.text = text;
             if completion.calls.is_empty() {
-                completion.calls.push(call);
+                completion.calls = calls;
             }
         }
         let text = completion.text.trim();
@@ -107,10 +108,7 @@ async fn converse(
                 Ending::Whole if is_unfinished => Ending::Unfinished,
                 ending => ending,
             };
-            let is_unoffered_silence = ask.conversation.address.is_group
-                && !ask.may_stay_silent()
-                && silence::is_misplaced(text, &prompt.question);
-            if is_unoffered_silence {
+            if !ask.may_stay_silent() && silence::is_misplaced(text, &prompt.question) {
                 return Ok(Err(emptiness(Ending::Whole)));
             }
             let completion = Completion { text: said.join("\n\n"), ending, ..completion };

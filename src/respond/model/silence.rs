@@ -23,7 +23,7 @@ pub fn is_chosen(answer: &str) -> bool {
         || answer.match_indices(WORD).any(stands_alone)
 }
 
-/// Whether the model chose silence though it was addressed, as it may after earlier offers in a group.
+/// Whether the model chose silence though it was addressed.
 pub fn is_misplaced(answer: &str, question: &str) -> bool {
     answer.contains(WORD) && is_chosen(answer) && !question.contains(WORD)
 }

@@ -61,15 +61,15 @@ impl Server {
                     }
                 }
                 Some((key, value))
-                    if key == "ssl" && matches!(&*value, "true" | "1" | "require") =>
+                    if matches!(&*key, "ssl" | "requiressl")
+                        && matches!(&*value, "true" | "1" | "require") =>
                 {
                     mode = SslMode::Require
                 }
-                Some((key, _))
-                    if DRIVER_OPTIONS.contains(&&*key) || key.starts_with("keepalives") =>
-                {
-                    others.push(pair.to_owned())
+                Some((key, value)) if key == "target_session_attrs" && value == "primary" => {
+                    others.push(format!("{key}=read-write"))
                 }
+                Some((key, _)) if DRIVER_OPTIONS.contains(&&*key) => others.push(pair.to_owned()),
                 Some((key, value)) => check_harmless(&key, &value).map_err(unusable)?,
                 None => {}
             }
@@ -133,7 +133,10 @@ fn check_harmless(key: &str, value: &str) -> Result<(), String> {
         | ("gssencmode", "require") => Err(format!(
             "its URL has `{key}`, which is not supported; take it out, and log in with a password"
         )),
-        _ if key.starts_with("sslm") || key.starts_with("sslr") => {
+        _ if ["sslm", "sslr"]
+            .iter()
+            .any(|start| key.to_lowercase().replace(['_', '-'], "").starts_with(start)) =>
+        {
             Err(format!("its URL has `{key}`; did you mean sslmode or sslrootcert?"))
         }
         _ => {
@@ -185,12 +188,19 @@ mod tests {
     fn harmless_options_are_passed_over_and_others_are_named() {
         let parse =
             |query| Server::parse(&Secret::exactly(format!("postgres://a@localhost/b?{query}")));
-        for query in ["supa=base-pooler.x", "schema=public&pgbouncer=true", "gssencmode=disable"] {
+        for query in [
+            "supa=base-pooler.x",
+            "schema=public&pgbouncer=true",
+            "keepalives_count=5&target_session_attrs=primary",
+        ] {
             assert!(parse(query).is_ok(), "{query}");
         }
-        for (query, words) in
-            [("schema=shop", "search_path"), ("sslcert=a.pem", "sslcert"), ("port=x", "`port`")]
-        {
+        for (query, words) in [
+            ("schema=shop", "search_path"),
+            ("sslcert=a.pem", "sslcert"),
+            ("sslMode=require", "sslmode"),
+            ("port=x", "`port`"),
+        ] {
             assert!(parse(query).is_err_and(|error| error.to_string().contains(words)), "{query}");
         }
     }
