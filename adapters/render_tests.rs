@@ -4,8 +4,9 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{discord::markdown::Markdown, telegram::html::Html};
-use crate::render::{
-    Dialect, utf16_len, {self},
+use crate::{
+    render,
+    render::{Dialect, utf16_len},
 };
 
 fn markup(dialect: &dyn Dialect, source: &str) -> Vec<String> {

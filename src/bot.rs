@@ -6,11 +6,8 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
-    debounce::{
-        Choice, Cues, Pace, Rhythm,
-        gaps::Weights,
-        {self},
-    },
+    debounce,
+    debounce::{Choice, Cues, Pace, Rhythm, gaps::Weights},
     ids::{BotId, WorkerId},
     phrases::Phrases,
     platform::Capabilities,

@@ -6,19 +6,14 @@ use crate::{
     ids::{ConversationId, GenerationId, Subject},
     metrics::Measurement,
     model::Usage,
-    notices::alerts::{
-        Alert, {self},
-    },
+    notices::{alerts, alerts::Alert},
     records::{
-        conflicts::{
-            Waste, {self},
-        },
-        ledger::{
-            Closed, Fate, Purpose, {self},
-        },
-        spending::{
-            Spent, {self},
-        },
+        conflicts,
+        conflicts::Waste,
+        ledger,
+        ledger::{Closed, Fate, Purpose},
+        spending,
+        spending::Spent,
     },
     settings::{Budget, Money, Price, Settings},
     store::{Result, Signal, Tx},
@@ -106,7 +101,9 @@ pub fn book(
 pub fn book_aside(
     tx: &Tx,
     settings: &Settings,
-    (conversation, purpose, model): (ConversationId, Purpose, &str),
+    conversation: ConversationId,
+    purpose: Purpose,
+    model: &str,
     usage: &Usage,
     fate: Fate,
 ) -> Result<()> {

@@ -38,6 +38,13 @@ pub enum Measurement {
     },
 }
 
+/// Conversations that are owed a reply, and those that are handed off.
+#[derive(Default)]
+pub struct Backlog {
+    pub waiting: i64,
+    pub with_people: i64,
+}
+
 type ByLabel<M> = Family<[(&'static str, &'static str); 1], M>;
 
 pub struct Metrics {
@@ -99,7 +106,7 @@ impl Metrics {
     pub fn encode(
         &self,
         conflict_kinds: &[&'static str],
-        (waiting, with_people): (i64, i64),
+        Backlog { waiting, with_people }: Backlog,
         healthy: bool,
     ) -> Result<String, std::fmt::Error> {
         // A series that starts at zero lets `rate()` see its first event.

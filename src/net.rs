@@ -1,12 +1,12 @@
-//! HTTP clients for the libraries' two versions of reqwest. Both follow the proxy variables.
+//! HTTP clients. All follow the proxy variables.
 
 use std::{error::Error, time::Duration};
 
 use futures_util::{Stream, StreamExt};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than servers keep an idle connection, so that a send is seldom lost to their closing it.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+pub const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[expect(deprecated, reason = "the other provider needs more than a C compiler on some targets")]
 pub fn crypto() -> rustls::crypto::CryptoProvider {
@@ -44,20 +44,17 @@ fn builder(base_url: &str) -> reqwest::ClientBuilder {
     if is_plain(base_url) { builder.tls_certs_only([]) } else { builder }
 }
 
-/// For platforms and agents. It neither retries nor follows redirects.
-pub fn platform_client(base_url: &str) -> reqwest012::Result<reqwest012::Client> {
-    reqwest012::Client::builder()
-        .connect_timeout(CONNECT_TIMEOUT)
-        .pool_idle_timeout(IDLE_TIMEOUT)
-        .tls_built_in_native_certs(!is_plain(base_url))
-        .redirect(reqwest012::redirect::Policy::none())
-        .retry(reqwest012::retry::never())
+/// For platforms and agents. It never retries, since each try must pass the gate.
+pub fn client_without_redirects(base_url: &str) -> reqwest::Result<reqwest::Client> {
+    builder(base_url)
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
         .http1_only()
         .build()
 }
 
 /// Plain HTTP needs none of the system's certificates, which are slow to load.
-fn is_plain(base_url: &str) -> bool {
+pub fn is_plain(base_url: &str) -> bool {
     base_url.starts_with("http://")
 }
 
@@ -82,7 +79,7 @@ pub enum DownloadError {
 
 /// Fetches a platform's file of at most `limit` bytes.
 pub async fn download(
-    request: reqwest012::RequestBuilder,
+    request: reqwest::RequestBuilder,
     limit: usize,
 ) -> Result<Vec<u8>, DownloadError> {
     match request.send().await {

@@ -7,8 +7,9 @@ use super::{
     rest::RestError,
     shards::{Application, Gateway, NO_CONTENT_INTENT},
 };
-use crate::platform::Finding::{
-    Failure, Fine, Warning, {self},
+use crate::platform::{
+    Finding,
+    Finding::{Failure, Fine, Warning},
 };
 
 pub async fn diagnose(discord: &Discord) -> Vec<Finding> {

@@ -9,10 +9,7 @@ use crate::{
     ids::{ChatId, PlatformId, Revision, Sequence, UserId},
     net,
     platform::{
-        Address, Attachment, DownloadError, Incoming, MediaKind, Quote, Typed,
-        json::{
-            Read, {self},
-        },
+        Address, Attachment, DownloadError, Incoming, MediaKind, Quote, Typed, json, json::Read,
         mention,
     },
     time::Time,
@@ -297,13 +294,17 @@ async fn fetch(discord: &Discord, url: &str, limit: usize) -> Result<Vec<u8>, Do
             url.scheme() == "https" && url.host_str().is_some_and(|host| CDN.contains(&host));
         is_cdn || url.origin() == discord.config.api_url.0.origin()
     };
-    let url = url
+    let url: url::Url = url
         .parse()
         .ok()
         .filter(is_discords)
         .ok_or(DownloadError::Failed("the file is not on Discord".into()))?;
-    let client = discord.rest.client().map_err(|error| DownloadError::Failed(error.to_string()))?;
-    net::download(client.get(url), limit).await
+    let client = discord.files.get_or_init(|| net::client_without_redirects(url.as_str()).ok());
+    net::download(
+        client.as_ref().ok_or(DownloadError::Failed("no HTTP client".into()))?.get(url),
+        limit,
+    )
+    .await
 }
 
 #[cfg(test)]

@@ -47,12 +47,14 @@ struct Discord {
     gaps: Gaps,
     tokens: Tokens,
     openings: threads::Openings,
+    /// The client for downloads, built on first use.
+    files: std::sync::OnceLock<Option<reqwest::Client>>,
 }
 
 impl Discord {
     fn new(config: Config) -> Self {
-        let (directory, gaps, tokens, openings) = Default::default();
-        Self { rest: Rest::new(&config), config, directory, gaps, tokens, openings }
+        let (directory, gaps, tokens, openings, files) = Default::default();
+        Self { rest: Rest::new(&config), config, directory, gaps, tokens, openings, files }
     }
 }
 

@@ -70,8 +70,7 @@ impl Rest {
     }
 
     pub fn client(&self) -> Result<&reqwest012::Client, RestError> {
-        let build =
-            || net::platform_client(self.url.as_str()).map_err(|error| net::root_cause(&error));
+        let build = || serenity_client(self.url.as_str()).map_err(|error| net::root_cause(&error));
         self.client
             .get_or_init(build)
             .as_ref()
@@ -198,4 +197,16 @@ fn bucket(method: LightMethod, route: Route) -> ChatId {
         | Route::WebhookFollowupMessages { token, .. } => ChatId(token.into()),
         _ => ChatId(format!("{method:?} {:?}", route.ratelimiting_bucket())),
     }
+}
+
+/// serenity builds its requests for reqwest 0.12. This client neither retries nor follows redirects.
+fn serenity_client(base_url: &str) -> reqwest012::Result<reqwest012::Client> {
+    reqwest012::Client::builder()
+        .connect_timeout(net::CONNECT_TIMEOUT)
+        .pool_idle_timeout(net::IDLE_TIMEOUT)
+        .tls_built_in_native_certs(!net::is_plain(base_url))
+        .redirect(reqwest012::redirect::Policy::none())
+        .retry(reqwest012::retry::never())
+        .http1_only()
+        .build()
 }

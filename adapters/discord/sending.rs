@@ -8,10 +8,8 @@ use serenity::{
 };
 
 use super::{
-    Discord,
-    messages::{
-        Message, {self},
-    },
+    Discord, messages,
+    messages::Message,
     rest::{RestError, id},
 };
 use crate::{

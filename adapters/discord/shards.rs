@@ -18,10 +18,8 @@ use serenity::{
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{
-    Discord, events, gaps,
-    gateway::{
-        Disconnection, Dispatch, Identity, Session, {self},
-    },
+    Discord, events, gaps, gateway,
+    gateway::{Disconnection, Dispatch, Identity, Session},
     interactions,
     rest::RestError,
 };

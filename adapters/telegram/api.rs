@@ -3,7 +3,7 @@
 
 use std::{path::Path, sync::OnceLock, time::Duration};
 
-use reqwest012::{
+use reqwest::{
     RequestBuilder,
     multipart::{Form, Part},
 };
@@ -80,7 +80,7 @@ pub enum ApiError {
 pub struct Api {
     token: Secret,
     url: BaseUrl,
-    client: OnceLock<Result<reqwest012::Client, String>>,
+    client: OnceLock<Result<reqwest::Client, String>>,
 }
 
 /// An id that is no number names no chat.
@@ -209,9 +209,11 @@ impl Api {
         tokio::fs::File::open(Some(path).filter(|_| is_trusted)?).await.ok()
     }
 
-    fn client(&self) -> Result<&reqwest012::Client, ApiError> {
-        let build =
-            || net::platform_client(self.url.as_str()).map_err(|error| net::root_cause(&error));
+    fn client(&self) -> Result<&reqwest::Client, ApiError> {
+        let build = || {
+            net::client_without_redirects(self.url.as_str())
+                .map_err(|error| net::root_cause(&error))
+        };
         self.client
             .get_or_init(build)
             .as_ref()

@@ -3,8 +3,9 @@
 use teloxide_core::{payloads::GetChat, types::ChatId};
 
 use super::{Telegram, api, webhook};
-use crate::platform::Finding::{
-    Failure, Fine, Warning, {self},
+use crate::platform::{
+    Finding,
+    Finding::{Failure, Fine, Warning},
 };
 
 pub const PRIVACY_MODE: &str = "privacy mode is on, so in groups the bot hears only commands and \

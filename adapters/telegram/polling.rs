@@ -10,19 +10,13 @@ use teloxide_core::{payloads::DeleteWebhook, requests::Payload, types::AllowedUp
 use super::{
     Telegram,
     api::ApiError,
-    updates::{
-        ALLOWED_UPDATES, {self},
-    },
+    updates,
+    updates::ALLOWED_UPDATES,
     webhook,
     wire::{Me, Numbered},
 };
 use crate::{
-    platform::{
-        Event, Inbox,
-        polling::{
-            Feed, {self},
-        },
-    },
+    platform::{Event, Inbox, polling, polling::Feed},
     time::SECOND,
 };
 

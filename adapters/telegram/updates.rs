@@ -8,12 +8,7 @@ use super::{
 };
 use crate::{
     ids::{ChatId, Revision},
-    platform::{
-        Attachment, Event, Inbox,
-        json::{
-            Read, {self},
-        },
-    },
+    platform::{Attachment, Event, Inbox, json, json::Read},
 };
 
 pub const ALLOWED_UPDATES: [AllowedUpdate; 8] = [

@@ -10,14 +10,7 @@ use axum::{
 };
 use teloxide_core::payloads::SetWebhook;
 
-use super::{
-    Telegram,
-    api::ApiError,
-    updates::{
-        ALLOWED_UPDATES, {self},
-    },
-    wire::Me,
-};
+use super::{Telegram, api::ApiError, updates, updates::ALLOWED_UPDATES, wire::Me};
 use crate::{
     platform::{Hearing, Inbox, webhooks::Webhook},
     secret::{Secret, digest},

@@ -1,9 +1,8 @@
 //! The terminal: one person, who can keep typing while the bot works.
 
 use std::{
-    io::{
-        BufRead, IsTerminal, Write, {self},
-    },
+    io,
+    io::{BufRead, IsTerminal, Write},
     time::Duration,
 };
 
@@ -17,9 +16,8 @@ use crate::{
         Activity, Adapter, Address, Capabilities, Content, Envelope, Event, Hearing, Inbox,
         Incoming, Priority, Sent,
     },
-    render::{
-        Dialect, Run, {self},
-    },
+    render,
+    render::{Dialect, Run},
     time::{HOUR, Time},
 };
 

@@ -14,9 +14,7 @@ use crate::{
     files,
     ids::TurnKey,
     model::{reasoning, written_calls},
-    notices::later::{
-        Refusal, {self},
-    },
+    notices::{later, later::Refusal},
     turn::effect::commit,
 };
 

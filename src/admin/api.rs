@@ -11,6 +11,7 @@ use strum::VariantNames;
 
 use super::{Admin, Problem, State, health};
 use crate::{
+    metrics::Backlog,
     records::{
         conflicts::ConflictKind,
         handoffs,
@@ -20,13 +21,8 @@ use crate::{
         },
         timers,
     },
-    report::{
-        period,
-        who::{
-            Found, {self},
-        },
-        {self},
-    },
+    report,
+    report::{period, who, who::Found},
     time::SECOND,
 };
 
@@ -131,7 +127,7 @@ pub async fn metrics(admin: State) -> Result<impl IntoResponse, Problem> {
     let is_healthy = health::checks(&admin).await.iter().all(|check| check.is_well);
     let count = admin.store.report(|tx| {
         let with_people = handoffs::all_open(tx)?.len() as i64;
-        Ok((timers::count(tx)? - with_people, with_people))
+        Ok(Backlog { waiting: timers::count(tx)? - with_people, with_people })
     });
     let waiting = tokio::time::timeout(SECOND, count).await;
     let text = admin.store.signals.metrics.encode(

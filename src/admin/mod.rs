@@ -26,9 +26,8 @@ use crate::{
     notes::LARGEST_NOTE,
     platform::HearingMonitor,
     report::View,
-    secret::{
-        Secret, {self},
-    },
+    secret,
+    secret::Secret,
     settings::Settings,
     store::{Store, StoreError},
     time::SECOND,

@@ -14,14 +14,10 @@ use super::{Admin, Problem, State};
 use crate::{
     ids::{NoteId, NoteVersion, Scope},
     notes::{
-        Change, NOTES_IN_A_SCOPE, Write,
-        compare_and_set::{
-            Author, Refusal, {self},
-        },
+        Change, NOTES_IN_A_SCOPE, Write, compare_and_set,
+        compare_and_set::{Author, Refusal},
     },
-    records::notes::{
-        Note, {self},
-    },
+    records::{notes, notes::Note},
     text::one_line,
     time::MINUTE,
 };

@@ -13,10 +13,8 @@ use anyhow::Context;
 use async_trait::async_trait;
 
 use crate::{
-    adapters::{
-        terminal::Terminal,
-        {self},
-    },
+    adapters,
+    adapters::terminal::Terminal,
     cli::serve::Shared,
     ids::{ChatId, PlatformId, UserId},
     model::{Completion, Meter, Model, ModelError, Request},

@@ -1,19 +1,12 @@
 //! `lullbot conflicts`.
 
-use std::{
-    collections::BTreeSet,
-    io::{
-        Write, {self},
-    },
-};
+use std::{collections::BTreeSet, io, io::Write};
 
 use super::{
-    output::{
-        remark, say, {self},
-    },
-    period::{
-        Period, {self},
-    },
+    output,
+    output::{remark, say},
+    period,
+    period::Period,
 };
 use crate::{
     records::{
@@ -23,12 +16,10 @@ use crate::{
             log::{Entry, Page, Place},
         },
     },
+    report,
     report::{
-        View, count, ratio,
-        summary::{
-            Figure, Summary, {self},
-        },
-        {self},
+        View, count, ratio, summary,
+        summary::{Figure, Summary},
     },
     settings::Settings,
     store::{IfMissing, Store},

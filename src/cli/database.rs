@@ -4,16 +4,13 @@ use std::path::Path;
 
 use anyhow::{bail, ensure};
 
-use super::output::{
-    say, {self},
-};
+use super::{output, output::say};
 use crate::{
     records::{backups, intake},
     report::count,
     settings::{Database, Settings},
-    store::{
-        IfMissing, Store, StoreError, Tx, {self},
-    },
+    store,
+    store::{IfMissing, Store, StoreError, Tx},
 };
 
 pub fn backup(settings: &Settings, to: &Path) -> anyhow::Result<()> {

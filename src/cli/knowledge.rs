@@ -3,12 +3,7 @@
 use anyhow::Context;
 
 use super::output::{remark, say, tame};
-use crate::{
-    knowledge::{
-        Query, {self},
-    },
-    settings::Settings,
-};
+use crate::{knowledge, knowledge::Query, settings::Settings};
 
 #[derive(clap::Subcommand)]
 pub enum Action {

@@ -1,7 +1,8 @@
 //! The log. Only our own events reach it, because libraries log addresses that hold tokens.
 
-use std::io::{
-    IsTerminal, Write, {self},
+use std::{
+    io,
+    io::{IsTerminal, Write},
 };
 
 use tracing::Level;

@@ -1,31 +1,26 @@
 //! `lullbot notes`. Every change is a compare-and-set, like the model's and the agents'.
 
 use std::{
-    fs,
-    io::{
-        Read, Write as _, {self},
-    },
+    fs, io,
+    io::{Read, Write as _},
     path::{Path, PathBuf},
     process::Command,
 };
 
 use anyhow::{Context, bail, ensure};
 
-use super::output::{
-    remark, say, {self},
+use super::{
+    output,
+    output::{remark, say},
 };
 use crate::{
     adapters, files,
     ids::{NoteId, NoteVersion, Scope},
     notes::{
-        Change, LARGEST_NOTE, Write,
-        compare_and_set::{
-            Author, Refusal, {self},
-        },
+        Change, LARGEST_NOTE, Write, compare_and_set,
+        compare_and_set::{Author, Refusal},
     },
-    records::notes::{
-        Note, {self},
-    },
+    records::{notes, notes::Note},
     report::View,
     settings::Settings,
     store::{IfMissing, Store},

@@ -1,8 +1,6 @@
 //! Printing. Results go to standard output, and everything else to standard error.
 
-use std::io::{
-    Write, {self},
-};
+use std::{io, io::Write};
 
 use comfy_table::{Table, presets::NOTHING};
 use indicatif::{ProgressBar, ProgressStyle};

@@ -6,12 +6,7 @@ use jiff::tz::TimeZone;
 use super::output::{remark, tame};
 use crate::{
     records::reports::{Filter, directory::Known},
-    report::{
-        period,
-        who::{
-            Found, {self},
-        },
-    },
+    report::{period, who, who::Found},
     settings::Settings,
     store::Store,
 };

@@ -1,10 +1,8 @@
 //! `lullbot replay` and `lullbot fit`.
 
 use std::{
-    fs,
-    io::{
-        Read, Write, {self},
-    },
+    fs, io,
+    io::{Read, Write},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -13,16 +11,13 @@ use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::output::{
-    say, {self},
-};
+use super::{output, output::say};
 use crate::{
+    debounce,
     debounce::{
         gaps::Weights,
-        replay::{
-            Said, Score, {self},
-        },
-        {self},
+        replay,
+        replay::{Said, Score},
     },
     files,
     records::messages,

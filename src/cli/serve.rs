@@ -9,13 +9,8 @@ use tracing::Instrument;
 
 use super::{logging, output::remark, signals::stop_on_signal};
 use crate::{
-    adapters::{
-        PLATFORMS,
-        terminal::{
-            Terminal, {self},
-        },
-        {self},
-    },
+    adapters,
+    adapters::{PLATFORMS, terminal, terminal::Terminal},
     admin,
     bot::BotStore,
     ids::Subject,
@@ -223,7 +218,7 @@ async fn share(settings: Settings, models: Models) -> anyhow::Result<Option<Shar
     let (store, tool_servers) = (store?, mcp::Connection::start_all(&settings));
     let agent =
         settings.agent.as_ref().map(Http::new).transpose()?.map(|agent| Arc::new(agent) as _);
-    let folder = settings.knowledge.folder.as_deref().filter(|_| agent.is_none());
+    let folder = settings.knowledge.folder.as_deref().filter(|_| settings.tool_kinds().documents);
     let (library, settings) = (folder.map(Library::open).transpose()?, Arc::new(settings));
     if !settings.notes.pinned.is_empty() {
         let warnings = pinned_warnings(&store, settings.clone()).await;

@@ -6,18 +6,12 @@ use anyhow::ensure;
 
 use super::{
     output::{say, tame},
-    period::{
-        Period, {self},
-    },
+    period,
+    period::Period,
 };
 use crate::{
     records::reports::Filter,
-    report::{
-        View,
-        transcript::{
-            Line, {self},
-        },
-    },
+    report::{View, transcript, transcript::Line},
     settings::Settings,
     store::{IfMissing, Store},
 };

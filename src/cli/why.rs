@@ -2,21 +2,15 @@
 
 use super::{
     output::{remark, say, tame},
-    period::{
-        Period, {self},
-    },
+    period,
+    period::Period,
 };
 use crate::{
     records::{
         messages::Outcome,
         reports::{Filter, Who, timeline::Message},
     },
-    report::{
-        View,
-        story::{
-            Event, {self},
-        },
-    },
+    report::{View, story, story::Event},
     settings::Settings,
     store::{IfMissing, Store},
     time::MINUTE,

@@ -3,13 +3,10 @@
 use std::collections::HashMap;
 
 use super::{
-    Rhythm,
-    gaps::{
-        FEATURES, Features, HORIZONS, Weights, {self},
-    },
-    replay::{
-        Said, {self},
-    },
+    Rhythm, gaps,
+    gaps::{FEATURES, Features, HORIZONS, Weights},
+    replay,
+    replay::Said,
 };
 
 const ROUNDS: usize = 8;

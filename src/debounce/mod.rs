@@ -125,7 +125,7 @@ pub fn choose(
     let gap = rhythm.observe(cues.at);
     let choice = match settings.window {
         Window::Fixed(length) => Choice { length, reason: Reason::Fixed },
-        Window::Auto => weigh(settings, weights, cues, (rhythm, gap), pace),
+        Window::Auto => weigh(settings, weights, cues, rhythm, gap, pace),
     };
     rhythm.last_window = millis(choice.length);
     choice
@@ -135,7 +135,8 @@ fn weigh(
     settings: Debounce,
     weights: &Weights,
     cues: &Cues,
-    (rhythm, gap): (&Rhythm, f64),
+    rhythm: &Rhythm,
+    gap: f64,
     pace: &mut Pace,
 ) -> Choice {
     /// The catch to aim for, against the fixed window's, since the model is fitted to other people.

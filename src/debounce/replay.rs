@@ -3,11 +3,8 @@
 use std::{collections::HashMap, time::Duration};
 
 use crate::{
-    debounce::{
-        Cues, FOLLOW_UP, Pace, Rhythm,
-        gaps::Weights,
-        {self},
-    },
+    debounce,
+    debounce::{Cues, FOLLOW_UP, Pace, Rhythm, gaps::Weights},
     settings::{Debounce, Patience, Window},
     time::Time,
     tokens,

@@ -73,6 +73,19 @@ ids! { String, derive(Default):
     WorkerId,
 }
 
+/// A turn is named by the version that it covered. Words outside any turn have version 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TurnId {
+    pub conversation: ConversationId,
+    pub version: Version,
+}
+
+impl ConversationId {
+    pub fn turn(self, version: Version) -> TurnId {
+        TurnId { conversation: self, version }
+    }
+}
+
 impl BotId {
     pub fn platform(&self) -> &str {
         self.0.split(':').next().unwrap_or_default()

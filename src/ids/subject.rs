@@ -42,12 +42,14 @@ impl Subject {
         if own.is_none() && !fitting.is_empty() {
             return Err(format!("`{written}` names no platform; write {}", fitting.join(" or ")));
         }
-        let examples: Vec<_> = real
-            .filter(|form| own.is_none_or(|own| own.platform == form.platform))
-            .map(|form| quoted(form, form.example))
-            .collect();
+        let kind = if own.is_none_or(|own| own.example.parse::<i64>().is_ok()) {
+            "a numeric"
+        } else {
+            "an"
+        };
+        let examples: Vec<_> = real.map(|form| quoted(form, form.example)).collect();
         Err(format!(
-            "`{written}` needs an id, not a name, as in {}; send the bot /id to see one",
+            "`{written}` needs {kind} id, not a name, as in {}; send the bot /id to see one",
             examples.join(" or ")
         ))
     }

@@ -2,29 +2,18 @@
 
 use std::time::Duration;
 
-use super::{
-    commands::{
-        Command, {self},
-    },
-    limits,
-    operators::{
-        Speaker, {self},
-    },
-};
+use super::{commands, commands::Command, limits, operators, operators::Speaker};
 use crate::{
-    access::{
-        Standing, {self},
-    },
+    access,
+    access::Standing,
     bot::Bot,
     ids::ConversationId,
     notices,
     phrases::{Phrase, Words},
     platform::{Incoming, Receipt},
     records::{
-        conversations, handoffs,
-        messages::{
-            New, Outcome, {self},
-        },
+        conversations, handoffs, messages,
+        messages::{New, Outcome},
         outbox::{Body, Purpose, Syntax},
         people::Person,
         rooms,

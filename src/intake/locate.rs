@@ -2,29 +2,15 @@
 
 use std::borrow::Cow;
 
-use super::{
-    commands::{
-        Command, {self},
-    },
-    operators::{
-        Speaker, {self},
-    },
-};
+use super::{commands, commands::Command, operators, operators::Speaker};
 use crate::{
-    access::{
-        Standing, {self},
-    },
+    access,
+    access::Standing,
     bot::Bot,
     defences::Defence,
     ids::{ChatId, ConversationId, Revision, RoomId, Subject, UserId},
     platform::{Address, Incoming},
-    records::{
-        conversations,
-        messages::{
-            New, {self},
-        },
-        rooms,
-    },
+    records::{conversations, messages, messages::New, rooms},
     store::{Result, Tx},
 };
 

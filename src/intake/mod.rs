@@ -19,24 +19,16 @@ pub use self::{
 use crate::{
     access,
     bot::Bot,
-    notices::{
-        alerts::{
-            Alert, {self},
-        },
-        {self},
-    },
+    notices,
+    notices::{alerts, alerts::Alert},
     phrases::Phrase,
     platform::{Event, Receipt},
     records::{
         conflicts::{Conflict, ConflictKind},
-        conversations,
-        messages::{
-            Input, New, Outcome, {self},
-        },
-        notes,
-        people::{
-            Names, {self},
-        },
+        conversations, messages,
+        messages::{Input, New, Outcome},
+        notes, people,
+        people::Names,
         rooms, timers,
     },
     store::{Lock, Result, Tx},

@@ -1,34 +1,26 @@
 //! What operators write: in their own chat, or in a chat of their account.
 
-use super::commands::{
-    Command, {self},
-};
+use super::{commands, commands::Command};
 use crate::{
     access::Standing,
     bot::Bot,
     ids::{ChatId, ConversationId, Subject},
-    notices::{
-        relay, {self},
-    },
+    notices,
+    notices::relay,
     phrases::{Phrase, Words},
     platform::{Incoming, Quote, Receipt},
     records::{
-        conversations,
-        handoffs::{
-            Cause, {self},
-        },
-        history,
-        messages::{
-            New, Outcome, Stored, {self},
-        },
-        outbox::{
-            Body, File, Purpose, {self},
-        },
+        conversations, handoffs,
+        handoffs::Cause,
+        history, messages,
+        messages::{New, Outcome, Stored},
+        outbox,
+        outbox::{Body, File, Purpose},
         rooms, sends,
     },
     store::{Result, Tx},
     text::one_line,
-    turn::handoff,
+    turn::takeover,
 };
 
 /// In what capacity somebody writes.
@@ -149,7 +141,7 @@ pub fn pass_on(
     }
     let is_group = conversations::get(tx, id)?.address.is_group;
     let reply_to = if is_group { messages::last_question(tx, id)? } else { None };
-    let entry = Some(handoff::answer(tx, bot, id, Cause::Takeover, &words_of(message))?);
+    let entry = Some(takeover::answer(tx, bot, id, Cause::Takeover, &words_of(message))?);
     let has_text = !message.text.trim().is_empty();
     for attachment in &message.attachments {
         let (reference, name) = (attachment.reference.clone(), one_line(&attachment.name));
@@ -166,7 +158,7 @@ pub fn pass_on(
 /// The customer has the account owner's message already, so it only enters the history.
 pub fn note_account_owner(tx: &Tx, bot: &Bot, new: &New) -> Result<()> {
     let (row, words) = (new.record(tx, Outcome::Operator, "")?, words_of(new.message));
-    let entry = handoff::answer(tx, bot, new.conversation, Cause::AccountOwner, &words)?;
+    let entry = takeover::answer(tx, bot, new.conversation, Cause::AccountOwner, &words)?;
     history::link_to_message(tx, entry, row)
 }
 

@@ -14,16 +14,13 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{
     index::{Index, Shelf},
-    passages::{
-        Passage, {self},
-    },
+    passages,
+    passages::Passage,
     table,
 };
 use crate::{
     files,
-    media::document::{
-        spreadsheet, {self},
-    },
+    media::{document, document::spreadsheet},
     text::one_line,
     time::SECOND,
     tokens,

@@ -2,9 +2,7 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::table::{
-    Row, {self},
-};
+use super::{table, table::Row};
 use crate::tokens;
 
 /// A new paragraph or question begins a new passage only after so many tokens.

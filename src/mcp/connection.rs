@@ -23,10 +23,8 @@ use tokio::{
 
 use super::{Called, Output, Server, State, Tool, errors, process::Process, secrets::Secrets};
 use crate::{
-    net,
-    settings::{
-        Settings, {self},
-    },
+    net, settings,
+    settings::Settings,
     time::{MINUTE, SECOND, back_off},
 };
 
@@ -78,7 +76,7 @@ impl Connection {
             tokio::spawn(connection.clone().keep_running());
             connection as Arc<dyn Server>
         };
-        settings.tools.iter().filter(|_| settings.agent.is_none()).map(start).collect()
+        settings.tools.iter().filter(|_| settings.tool_kinds().servers).map(start).collect()
     }
 
     async fn keep_running(self: Arc<Self>) {

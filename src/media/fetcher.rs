@@ -15,13 +15,11 @@ use crate::{
     notices::outage,
     platform::{Adapter, HearingMonitor, MediaKind},
     records::{
-        conversations::{
-            Conversation, {self},
-        },
+        conversations,
+        conversations::Conversation,
         ledger::{Fate, Purpose},
-        media::{
-            Content, State, Wanted, {self},
-        },
+        media,
+        media::{Content, State, Wanted},
     },
     store::{Lock, Result, Signal, Tx},
     time::SECOND,
@@ -137,7 +135,9 @@ fn save(
             budget::book_aside(
                 tx,
                 &bot.settings,
-                (file.conversation, Purpose::Transcript, model),
+                file.conversation,
+                Purpose::Transcript,
+                model,
                 &usage,
                 Fate::Used,
             )

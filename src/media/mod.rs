@@ -11,39 +11,35 @@ pub use self::read::download;
 use crate::{
     ids::StoredId,
     platform::{Attachment, MediaKind, Quote},
-    records::{
-        media::{
-            State, {self},
-        },
-        messages::New,
-    },
+    records::{media, media::State, messages::New},
     settings::Settings,
     store::{Result, Tx},
-    text::one_line,
 };
 
 /// `state` is for the files that can be read.
 pub fn attach(tx: &Tx, settings: &Settings, row: StoredId, new: &New, state: State) -> Result<()> {
-    attach_all(tx, settings, (row, new), &new.message.attachments, state)
+    attach_all(tx, settings, row, new, &new.message.attachments, state)
 }
 
 /// The same for the files of the messages that this one points at.
 pub fn attach_quoted(
     tx: &Tx,
     settings: &Settings,
-    (row, new): (StoredId, &New),
+    row: StoredId,
+    new: &New,
     quote: &Quote,
     state: State,
 ) -> Result<()> {
     let quoted = |file: &Attachment| Attachment { is_quoted: true, ..file.clone() };
     let files: Vec<_> = quote.attachments.iter().map(quoted).collect();
-    attach_all(tx, settings, (row, new), &files, state)
+    attach_all(tx, settings, row, new, &files, state)
 }
 
 fn attach_all(
     tx: &Tx,
     settings: &Settings,
-    (row, new): (StoredId, &New),
+    row: StoredId,
+    new: &New,
     files: &[Attachment],
     state: State,
 ) -> Result<()> {
@@ -56,21 +52,16 @@ fn attach_all(
             }
             _ => state,
         };
-        media::insert(tx, (row, new.conversation), file, identity(file), state)?;
+        media::insert(tx, row, new.conversation, file, state)?;
     }
     Ok(())
 }
 
 /// Follows an edit that has changed a message's files, and returns whether it has.
 pub fn replace(tx: &Tx, settings: &Settings, row: StoredId, new: &New) -> Result<bool> {
-    if new.message.attachments.iter().map(identity).eq(media::names_and_sizes(tx, row)?) {
+    if new.message.attachments.iter().map(media::Identity::from).eq(media::identities(tx, row)?) {
         return Ok(false);
     }
     media::delete(tx, row)?;
     attach(tx, settings, row, new, State::Unwanted).map(|()| true)
-}
-
-/// A reference may change from one delivery to the next, so it cannot tell files apart.
-fn identity(file: &Attachment) -> (String, Option<i64>) {
-    (one_line(&file.name), file.size.and_then(|size| size.try_into().ok()))
 }

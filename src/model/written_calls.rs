@@ -36,8 +36,9 @@ pub fn split(mut text: &str) -> (String, Vec<ToolCall>) {
         let after_name = inside
             .trim_start()
             .trim_start_matches(|c: char| c.is_alphanumeric() || "_-".contains(c));
-        let is_prose =
-            after_name.starts_with([' ', '.', ',', '"', '\'', '”']) && !open.ends_with('=');
+        let ends_as_prose = after_name.starts_with([' ', '.', ',', '"', '\'', '”'])
+            || (after_name.is_empty() && !inside.trim().is_empty());
+        let is_prose = ends_as_prose && !open.ends_with('=');
         if is_in_code(&said, inside) || is_prose {
             (said, text) = (said + open, inside);
             continue;

@@ -6,9 +6,8 @@ use crate::{
     ids::{ConversationId, NoteId, NoteVersion},
     records::{
         conflicts::{Conflict, ConflictKind, Waste},
-        notes::{
-            NewVersion, Note, {self},
-        },
+        notes,
+        notes::{NewVersion, Note},
     },
     secret::digest,
     store::{Lock, Result, Tx},

@@ -7,12 +7,7 @@ use super::{Change, Write};
 use crate::{
     defences::Defence,
     ids::{ConversationId, NoteId, Scope},
-    records::{
-        note_queue::{
-            note_of, {self},
-        },
-        timers,
-    },
+    records::{note_queue, note_queue::note_of, timers},
     store::{Lock, Result, Tx},
     time::MINUTE,
 };

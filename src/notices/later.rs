@@ -5,10 +5,8 @@ use crate::{
     access,
     ids::Label,
     records::{
-        agent, conversations, messages,
-        outbox::{
-            Body, Purpose, Syntax, {self},
-        },
+        agent, conversations, messages, outbox,
+        outbox::{Body, Purpose, Syntax},
     },
     secret::digest,
     settings::Settings,

@@ -10,13 +10,10 @@ use crate::{
     ids::{ConversationId, StoredId},
     phrases::{Phrase, Words},
     records::{
-        conversations,
-        messages::{
-            New, Stored, {self},
-        },
-        outbox::{
-            Body, Purpose, {self},
-        },
+        conversations, messages,
+        messages::{New, Stored},
+        outbox,
+        outbox::{Body, Purpose},
     },
     store::{Result, Tx},
 };

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use super::alerts::{
-    Alert, {self},
-};
+use super::{alerts, alerts::Alert};
 use crate::{
     bot::Bot,
     ids::ConversationId,

@@ -7,23 +7,17 @@ use crate::{
     phrases::{Phrase, Voice, Words},
     platform::{MediaKind, Quote},
     records::{
-        conversations::{
-            Conversation, {self},
-        },
-        effects::{
-            Effect, {self},
-        },
+        conversations,
+        conversations::Conversation,
+        effects,
+        effects::Effect,
         handoffs::Cause,
-        history::{
-            Role, {self},
-        },
-        media,
-        messages::{
-            Outcome, Stored, {self},
-        },
-        outbox::{
-            Body, File, Purpose, {self},
-        },
+        history,
+        history::Role,
+        media, messages,
+        messages::{Outcome, Stored},
+        outbox,
+        outbox::{Body, File, Purpose},
     },
     store::{Result, Tx},
     text::one_line,

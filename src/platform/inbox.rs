@@ -59,6 +59,12 @@ pub struct Listing {
     pub is_private: bool,
 }
 
+#[derive(Clone, Copy)]
+struct IntakeLease {
+    trusted_until: Instant,
+    ttl: Duration,
+}
+
 impl dyn Inbox + '_ {
     pub fn report(&self, hearing: Hearing) {
         if self.hearing().report(hearing) {
@@ -87,17 +93,17 @@ impl dyn Inbox + '_ {
         }
     }
 
-    async fn renew_until_lost(&self, (mut trusted_until, ttl): (Instant, Duration)) {
+    async fn renew_until_lost(&self, mut lease: IntakeLease) {
         loop {
             let renewal = async {
-                sleep(ttl / 3).await;
+                sleep(lease.ttl / 3).await;
                 self.lease().await
             };
             tokio::select! {
                 biased;
-                () = sleep_until(trusted_until) => return,
+                () = sleep_until(lease.trusted_until) => return,
                 renewed = renewal => match renewed {
-                    Some((until, _)) => trusted_until = until,
+                    Some(renewed) => lease = renewed,
                     None => return,
                 }
             }
@@ -106,7 +112,7 @@ impl dyn Inbox + '_ {
 
     /// We trust the lease from before we asked and for a little less than its time, so that we have
     /// let go before anyone else can take it.
-    async fn lease(&self) -> Option<(Instant, Duration)> {
+    async fn lease(&self) -> Option<IntakeLease> {
         let asked_at = Instant::now();
         let Some(ttl) = self.take_intake_lease().await else {
             if self.hearing().report(Hearing::StandingBy) {
@@ -116,6 +122,6 @@ impl dyn Inbox + '_ {
         };
         let until = asked_at + ttl.mul_f64(0.9);
         self.hearing().lease_until(until);
-        Some((until, ttl))
+        Some(IntakeLease { trusted_until: until, ttl })
     }
 }

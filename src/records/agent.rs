@@ -55,7 +55,7 @@ pub fn unreported(tx: &Tx, history: HistoryId) -> Result<Vec<TurnKey>> {
              FROM (SELECT * FROM agent_calls WHERE history_id = ?1 ORDER BY id DESC LIMIT 200) AS a
              JOIN generations g ON g.id = a.generation_id WHERE a.is_reported = 0 AND g.outcome <> 'running') AS ended
          WHERE revision = ?2 OR (COALESCE(verdict, '') <> 'granted'
-             AND (revision IS NULL OR NOT (outcome = 'used' OR (outcome = 'undeliverable' AND is_seen))))
+             AND (outcome NOT IN ('used', 'undeliverable') OR (NOT is_seen AND (revision IS NULL OR outcome <> 'used'))))
          ORDER BY id",
         params![history, Revision::ERASED],
     )

@@ -97,7 +97,8 @@ pub struct Action {
 pub fn insert(
     tx: &Tx,
     id: ConversationId,
-    (generation, covers): (Option<GenerationId>, Version),
+    generation: Option<GenerationId>,
+    covers: Version,
     action: &Action,
 ) -> Result<EffectId> {
     let Action { nonce, tool, arguments, outcome, most_time } = action;

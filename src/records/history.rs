@@ -3,7 +3,7 @@
 use strum::{EnumString, IntoStaticStr};
 
 use crate::{
-    ids::{ConversationId, EntryId, HistoryId, HistoryVersion, RoomId, StoredId, Version},
+    ids::{ConversationId, EntryId, HistoryId, HistoryVersion, RoomId, StoredId, TurnId, Version},
     secret::digest,
     store::{Lock, Result, Tx, from_row, params, text_column},
     time::Time,
@@ -92,24 +92,26 @@ pub fn is_under_way(tx: &Tx, room: RoomId, id: ConversationId) -> Result<bool> {
 pub fn append(
     tx: &Tx,
     id: HistoryId,
-    (conversation, turn): (ConversationId, Version),
-    (role, at): (Role, Time),
+    turn: TurnId,
+    role: Role,
+    at: Time,
     text: &str,
 ) -> Result<()> {
     tx.lock(Lock::History(id))?;
-    tx.write(APPEND, params![id, conversation, turn, at, role, text])
+    tx.write(APPEND, params![id, turn.conversation, turn.version, at, role, text])
 }
 
 /// The same for an entry that may be changed later. Unlike [`append`], it waits for the server.
 pub fn insert(
     tx: &Tx,
     id: HistoryId,
-    (conversation, turn): (ConversationId, Version),
-    (role, at): (Role, Time),
+    turn: TurnId,
+    role: Role,
+    at: Time,
     text: &str,
 ) -> Result<EntryId> {
     tx.lock(Lock::History(id))?;
-    tx.insert(APPEND, params![id, conversation, turn, at, role, text])
+    tx.insert(APPEND, params![id, turn.conversation, turn.version, at, role, text])
 }
 
 pub fn link_to_message(tx: &Tx, entry: EntryId, row: StoredId) -> Result<()> {
@@ -153,7 +155,7 @@ pub fn move_behind_question(tx: &Tx, id: ConversationId, turn: Version) -> Resul
         params![id, turn],
     )?;
     early.into_iter().try_for_each(|(entry, history, at, text)| {
-        append(tx, history, (id, Version(0)), (Role::Bot, at), &text)?;
+        append(tx, history, id.turn(Version(0)), Role::Bot, at, &text)?;
         delete(tx, entry)
     })
 }

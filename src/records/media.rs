@@ -9,6 +9,7 @@ use crate::{
     ids::{BotId, ConversationId, MediaId, StoredId, Version},
     platform::{Attachment, MediaKind},
     store::{Result, Signal, Tx, from_row, params, text_column},
+    text::one_line,
     time::Time,
 };
 
@@ -59,13 +60,28 @@ pub enum Content {
     Nothing(State),
 }
 
+/// What tells files apart. A reference cannot, since it may change from one delivery to the next.
+#[derive(PartialEq, Eq)]
+pub struct Identity {
+    name: String,
+    size: Option<i64>,
+}
+from_row!(Identity: name, size);
+
+impl From<&Attachment> for Identity {
+    fn from(file: &Attachment) -> Self {
+        Self { name: one_line(&file.name), size: file.size.and_then(|size| size.try_into().ok()) }
+    }
+}
+
 pub fn insert(
     tx: &Tx,
-    (row, conversation): (StoredId, ConversationId),
+    row: StoredId,
+    conversation: ConversationId,
     file: &Attachment,
-    (name, size): (String, Option<i64>),
     state: State,
 ) -> Result<()> {
+    let Identity { name, size } = file.into();
     tx.signal(Signal::Media);
     tx.write(
         "INSERT INTO media (stored_id, conversation_id, kind, name, size, reference, state, is_quoted)
@@ -75,7 +91,7 @@ pub fn insert(
 }
 
 /// Of the message's own files.
-pub fn names_and_sizes(tx: &Tx, row: StoredId) -> Result<Vec<(String, Option<i64>)>> {
+pub fn identities(tx: &Tx, row: StoredId) -> Result<Vec<Identity>> {
     tx.all(
         "SELECT name, size FROM media WHERE stored_id = ?1 AND is_quoted = 0 ORDER BY id",
         params![row],

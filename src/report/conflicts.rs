@@ -8,10 +8,8 @@ use crate::{
     records::{
         notes,
         reports::{
-            Filter,
-            log::{
-                Entry, Page, {self},
-            },
+            Filter, log,
+            log::{Entry, Page},
         },
     },
     store::{Result, Tx},

@@ -2,28 +2,21 @@
 
 use std::time::Duration;
 
-use super::{
-    View,
-    who::{
-        Places, {self},
-    },
-};
+use super::{View, who, who::Places};
 use crate::{
     ids::ConversationId,
     records::{
         handoffs::Cause,
-        intake::{
-            HEARTBEAT, {self},
-        },
+        intake,
+        intake::HEARTBEAT,
         journal::Kind,
         ledger::{Fate, Purpose},
         messages::Outcome,
         reports::{
             Filter,
             log::{Entry, Page},
-            timeline::{
-                Generation, Message, Remark, {self},
-            },
+            timeline,
+            timeline::{Generation, Message, Remark},
         },
     },
     settings::Agent,

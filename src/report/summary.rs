@@ -10,10 +10,8 @@ use crate::{
     records::{
         conflicts::ConflictKind,
         reports::{
-            Filter,
-            totals::{
-                Slice, Tally, tally, work, {self},
-            },
+            Filter, totals,
+            totals::{Slice, Tally, tally, work},
         },
     },
     store::{Result, Tx},

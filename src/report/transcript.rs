@@ -9,10 +9,8 @@ use crate::{
         ledger::{Fate, Purpose},
         messages::Outcome,
         reports::{
-            Filter,
-            timeline::{
-                Answer, File, Generation, Message, Remark, {self},
-            },
+            Filter, timeline,
+            timeline::{Answer, File, Generation, Message, Remark},
         },
     },
     store::{Result, Tx},

@@ -3,14 +3,11 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use crate::{
-    ids::{
-        ConversationId, Label, Platforms, Subject, {self},
-    },
+    ids,
+    ids::{ConversationId, Label, Platforms, Subject},
     records::reports::{
-        Who,
-        directory::{
-            Known, Place, {self},
-        },
+        Who, directory,
+        directory::{Known, Place},
     },
     store::{Result, Tx},
     time::Time,

@@ -72,7 +72,18 @@ impl Settings {
 
     /// Whether a turn may act in the outside world. If not, nothing about effects is ever read.
     pub fn has_effects(&self) -> bool {
-        self.agent.is_some() || !self.tools.is_empty()
+        self.agent.is_some() || self.tool_kinds().servers
+    }
+
+    /// Which tools a model may be offered. An agent gets none.
+    pub fn tool_kinds(&self) -> ToolKinds {
+        let has_model = self.agent.is_none();
+        ToolKinds {
+            notes: has_model && self.notes.enabled,
+            documents: has_model && self.knowledge.folder.is_some(),
+            hand_off: has_model && self.handoff.to.is_some(),
+            servers: has_model && !self.tools.is_empty(),
+        }
     }
 
     /// The first model's. It also bounds what an agent is sent, and a question in the history.
@@ -114,6 +125,14 @@ impl Settings {
         checks::check(&settings)?;
         Ok(settings)
     }
+}
+
+#[derive(Default, PartialEq, Eq)]
+pub struct ToolKinds {
+    pub notes: bool,
+    pub documents: bool,
+    pub hand_off: bool,
+    pub servers: bool,
 }
 
 impl Default for Settings {

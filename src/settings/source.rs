@@ -10,12 +10,7 @@ use anyhow::{Context, anyhow, bail};
 use serde::de::{DeserializeOwned, value::StrDeserializer};
 use toml::de::{DeTable, DeValue, Deserializer, ValueDeserializer};
 
-use super::{
-    dotenv::{
-        Variables, {self},
-    },
-    misplaced,
-};
+use super::{dotenv, dotenv::Variables, misplaced};
 use crate::{
     files,
     ids::{IdForm, Subject},

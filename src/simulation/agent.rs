@@ -31,7 +31,7 @@ pub struct Workflow(pub Arc<World>);
 
 #[async_trait]
 impl Agent for Workflow {
-    async fn call(&self, request: &Request) -> Result<(Said, u32), Fault> {
+    async fn call(&self, request: &Request) -> Result<Said, Fault> {
         let (world, request) = (&self.0, json!(request));
         if world.misbehaves() || world.state().is_model_down {
             return Err(Fault::Unreachable("refused".into()));
@@ -61,7 +61,7 @@ impl Agent for Workflow {
             answer => (Choice::HandOff { has_words: answer["output"] != "" }, read(&answer)),
         };
         world.end_generation(number, choice);
-        Ok((said, 100))
+        Ok(Said { tokens: 100, ..said })
     }
 
     async fn forget(&self, request: &Forget) -> Result<(), Fault> {

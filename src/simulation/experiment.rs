@@ -7,8 +7,9 @@ use super::{
     world::{PlatformKind, World, pass},
 };
 use crate::{
-    defences::Defence::{
-        NoteCheck, NoteMerge, NoteQueue, {self},
+    defences::{
+        Defence,
+        Defence::{NoteCheck, NoteMerge, NoteQueue},
     },
     notes::Change,
 };

@@ -6,12 +6,7 @@ use super::{
 };
 use crate::{
     ids::NoteId,
-    notes::{
-        Change, Write,
-        compare_and_set::{
-            Author, {self},
-        },
-    },
+    notes::{Change, Write, compare_and_set, compare_and_set::Author},
     records::notes,
 };
 

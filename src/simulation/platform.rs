@@ -9,14 +9,10 @@ use crate::{
     ids::{BotId, ChatId, PlatformId, UserId},
     platform::{
         Activity, Adapter, Address, Capabilities, Content, DownloadError, Envelope, Event, Hearing,
-        Inbox, Priority, Sent,
-        polling::{
-            Feed, {self},
-        },
+        Inbox, Priority, Sent, polling, polling::Feed,
     },
-    render::{
-        Dialect, Run, {self},
-    },
+    render,
+    render::{Dialect, Run},
     time::{HOUR, SECOND},
 };
 

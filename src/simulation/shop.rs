@@ -7,12 +7,7 @@ use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
 use super::world::{World, holds, pass};
-use crate::{
-    mcp::{
-        Called, {self},
-    },
-    settings::ToolServer,
-};
+use crate::{mcp, mcp::Called, settings::ToolServer};
 
 /// Something done in the outside world, by the shop or by the agent.
 pub struct Act {

@@ -7,9 +7,8 @@ use super::{
     features::{Features, OPERATOR, Responder},
     people, plan,
     process::Process,
-    script::{
-        SLOWEST_MODEL_MS, {self},
-    },
+    script,
+    script::SLOWEST_MODEL_MS,
     world::{World, pass},
 };
 use crate::notes::Change;

@@ -4,7 +4,12 @@ use std::{future::pending, time::Duration};
 
 use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 
-use super::{ATTEMPTS, Attempt, Context, Next, effect, ending, settle};
+use super::{
+    attempt::{ATTEMPTS, Attempt},
+    context::Context,
+    effect, ending, failure,
+    settle::{Next, settle},
+};
 use crate::{
     bot::Bot,
     defences::Defence,
@@ -13,17 +18,13 @@ use crate::{
     platform::Sent,
     records::{
         conflicts::{Conflict, ConflictKind, Waste},
-        conversations::{
-            Conversation, {self},
-        },
-        leases::{
-            Lease, {self},
-        },
+        conversations,
+        conversations::Conversation,
+        leases,
+        leases::Lease,
         ledger::Fate,
-        media,
-        outbox::{
-            Lane, {self},
-        },
+        media, outbox,
+        outbox::Lane,
         replies, timers, versions,
     },
     store::{Lock, Result, Tx},
@@ -61,7 +62,7 @@ pub async fn acquire_or_count_fault(
         Ok(acquired) => return acquired,
         Err(fault) => fault.to_string(),
     };
-    if context.store.commit(move |tx, bot| ending::count_fault(tx, bot, id, &fault)).await.is_err()
+    if context.store.commit(move |tx, bot| failure::count_fault(tx, bot, id, &fault)).await.is_err()
     {
         // The timer is still due. The scheduler passes over it for as long as this turn lasts.
         context.stopping.run_until_cancelled(sleep(SECOND * 5)).await;
@@ -158,7 +159,7 @@ fn resume(tx: &Tx, bot: &Bot, attempt: &Attempt, spent: u32) -> Result<bool> {
     // Each takeover spends an attempt, which stops a reply that kills every process that sends it.
     if spent > ATTEMPTS * 2 {
         let waste = ending::discard(tx, bot, attempt, None, Fate::Crashed)?;
-        ending::give_up(
+        failure::give_up(
             tx,
             bot,
             attempt,

@@ -1,6 +1,6 @@
 //! Ends a reply whose remaining parts were withdrawn, by a takeover or a block.
 
-use super::{Ended, Extent, ending, held, settle};
+use super::{attempt::Ended, conclude, conclude::Extent, ending, held};
 use crate::{
     bot::Bot,
     budget,
@@ -11,12 +11,10 @@ use crate::{
         conflicts::{Conflict, ConflictKind},
         ledger::Fate,
         messages::Outcome,
-        outbox::{
-            Lane, {self},
-        },
-        replies::{
-            Reply, {self},
-        },
+        outbox,
+        outbox::Lane,
+        replies,
+        replies::Reply,
     },
     store::{Result, Tx},
     time::SECOND,
@@ -34,7 +32,7 @@ pub fn end_reply(tx: &Tx, bot: &Bot, id: ConversationId, reply: &Reply) -> Resul
         notices::say(tx, bot, id, Phrase::InDoubt)?;
     }
     let outcome = if is_in_doubt { Outcome::InDoubt } else { Outcome::Answered };
-    settle::conclude(tx, bot, id, reply, outcome, Extent::Cut)?;
+    conclude::conclude(tx, bot, id, reply, outcome, Extent::Cut)?;
     let detail = "a takeover or a block came, so the rest of the reply was not sent";
     Conflict::new(ConflictKind::Stopped, id, detail).of(reply.generation).log(tx).map(|()| Ended)
 }

@@ -5,9 +5,8 @@ use crate::{
     defences::Defence,
     platform::Sent,
     records::{
-        outbox::{
-            Body, Part, Purpose, {self},
-        },
+        outbox,
+        outbox::{Body, Part, Purpose},
         sends,
     },
     render::Piece,

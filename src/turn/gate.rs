@@ -1,30 +1,23 @@
 //! Step 5: decide, at the last moment, whether a reply may still go out.
 
-use super::{Attempt, Step, cut, effect::commit, ending, held};
+use super::{
+    attempt::{Attempt, Step},
+    cut, ending,
+    freshness::{Freshness, freshness},
+    note_gate,
+};
 use crate::{
     bot::Bot,
     defences::Defence,
     model::Usage,
     records::{
         conflicts::{Conflict, ConflictKind},
-        outbox::{
-            Lane, Part, {self},
-        },
-        replies::{
-            Progress, {self},
-        },
-        timers, versions,
+        outbox,
+        outbox::{Lane, Part},
+        replies, versions,
     },
     store::{Result, StoreError, Tx},
 };
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Freshness {
-    Fresh,
-    Stale,
-    /// Overtaken, but not to be dropped, for this reason.
-    Sealed(&'static str),
-}
 
 /// Returns the next part, marked as `sending`.
 pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
@@ -50,7 +43,7 @@ pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
         return ending::drop_stale(tx, bot, attempt, None).map(Err);
     }
     if let Some(held) = reply.held.filter(|_| !progress.held_is_committed) {
-        if let Err(ended) = held::commit(tx, bot, attempt, reply.generation, &held)? {
+        if let Err(ended) = note_gate::commit(tx, bot, attempt, reply.generation, &held)? {
             return Ok(Err(ended));
         }
         progress.held_is_committed = true;
@@ -80,27 +73,4 @@ pub fn drop_if_stale(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Re
         Freshness::Stale => ending::drop_stale(tx, bot, attempt, Some(usage)).map(Err),
         _ => Ok(Ok(())),
     }
-}
-
-pub fn freshness(tx: &Tx, bot: &Bot, attempt: &Attempt, progress: Progress) -> Result<Freshness> {
-    let versions = versions::get(tx, attempt.conversation)?;
-    if progress.begun || versions.current == attempt.covers || !Defence::Versions.is_up() {
-        return Ok(Freshness::Fresh);
-    }
-    if Defence::CommitSeals.is_up() && commit::is_granted(tx, bot, attempt)? {
-        return Ok(Freshness::Sealed("its agent had committed"));
-    }
-    if progress.held_is_committed {
-        return Ok(Freshness::Sealed("its note writes were already committed"));
-    }
-    let oldest = timers::get(tx, attempt.conversation)?.map_or(tx.now, |timer| timer.waiting_since);
-    // If the clock has stepped back, the wait is taken to be as long as the step.
-    let waited = tx.now.since(oldest).max(oldest.since(tx.now));
-    let has_stalled =
-        versions.drops > 0 && bot.settings.debounce.max_stall.is_some_and(|most| waited > most);
-    Ok(if has_stalled {
-        Freshness::Sealed("the person had waited longer than max_stall")
-    } else {
-        Freshness::Stale
-    })
 }

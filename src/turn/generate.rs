@@ -8,13 +8,22 @@ use tokio::{
 };
 
 use super::{
-    Acquired, Answer, Ask, Attempt, Ended, Setback, Step, Turn, ending, handoff, held, obstacle,
-    question, stage::Draft, unseen::Written,
+    acquire::Acquired,
+    attempt::{Attempt, Ended, Step},
+    error::Setback,
+    failure,
+    generation::Generation,
+    handoff, held,
+    lease::Turn,
+    no_reply, question,
+    responder::{Answer, Ask, ReplyText, Responder},
+    skip,
+    stage::Draft,
+    unseen::Written,
 };
 use crate::{
-    access::{
-        Standing, {self},
-    },
+    access,
+    access::Standing,
     bot::Bot,
     model::written_calls,
     platform::Activity,
@@ -30,72 +39,68 @@ const PREVIEW_INTERVAL: Duration = Duration::from_secs(1);
 
 pub async fn generate(
     turn: &Turn<'_>,
+    responder: &dyn Responder,
     acquired: Acquired,
     slot: OwnedSemaphorePermit,
 ) -> Step<Draft> {
-    let ask = read_question(turn, acquired, slot).await?;
+    let attempt_number = acquired.spent + 1;
+    let ask = read_question(turn, acquired).await?;
+    let (id, is_working) = Default::default();
+    let (slot, shows_typing) = (Some(slot).into(), !ask.may_stay_silent());
+    let generation = Generation { attempt_number, turn, slot, id, shows_typing, is_working };
     let working = async {
         tokio::select! {
             biased;
-            outcome = turn.context.responder.respond(&ask) => outcome,
-            never = show_activity(turn, &ask) => match never {},
+            outcome = responder.respond(&ask, &generation) => outcome,
+            never = show_activity(&generation, &ask) => match never {},
         }
     };
     let began = Instant::now();
-    let outcome = turn.watching(working).await;
-    ask.slot.take();
+    let outcome = turn.watching(working).await.unwrap_or(Err(Setback::Ended));
+    generation.slot.take();
     turn.is_unrepeatable.set(false);
-    turn.written.set(ask.generation.get().map(|generation| Written {
+    turn.written.set(generation.id.get().map(|generation| Written {
         generation,
         question: ask.messages.iter().map(|message| message.stored.row).collect(),
         text: match &outcome {
-            Ok(Ok(answer)) => answer.text.clone(),
+            Ok(Answer::Reply(reply)) => reply.text.clone(),
             _ => turn.meter.text(),
         },
     }));
-    match outcome {
-        Ok(Ok(Answer { hand_off: Some(reason), held, text, .. })) if text.is_empty() => {
-            let (held, usage) = (held::to_json(&held), turn.meter.usage());
-            turn.until_hearing(&mut Duration::default()).await?;
-            Err(turn
-                .end(move |tx, bot, attempt| {
-                    handoff::in_place_of_reply(tx, bot, attempt, &reason, held.as_deref(), &usage)
-                })
-                .await)
-        }
-        Ok(Ok(answer)) if answer.text.is_empty() => {
-            let usage = turn.meter.usage();
-            Err(turn
-                .end(move |tx, bot, attempt| ending::stay_silent(tx, bot, attempt, &usage))
-                .await)
-        }
-        Ok(Ok(answer)) => {
+    let usage = turn.meter.usage();
+    Err(match outcome {
+        Ok(Answer::Reply(reply)) => {
             turn.context.store.bot.pace.lock().note_answer(began.elapsed());
-            draft(turn, &ask, answer)
+            return draft(&generation, &ask, reply);
         }
-        Ok(Err(Setback::Ended)) | Err(Ended) => {
+        Ok(Answer::HandOff { reason, held }) => {
+            let held = held::to_json(&held);
+            turn.until_hearing(&mut Duration::default()).await?;
+            turn.end(move |tx, bot, attempt| {
+                no_reply::hand_off(tx, bot, attempt, &reason, held.as_deref(), &usage)
+            })
+            .await
+        }
+        Ok(Answer::Silence) => {
+            turn.end(move |tx, bot, attempt| no_reply::stay_silent(tx, bot, attempt, &usage)).await
+        }
+        Err(Setback::Ended) => {
             tracing::info!("generation dropped");
-            turn.context.adapter.show(&turn.room, Activity::Dropped).await;
-            Err(Ended)
+            turn.show(Activity::Dropped).await;
+            Ended
         }
-        Ok(Err(setback)) => {
-            let (usage, number) = (turn.meter.usage(), ask.attempt_number);
-            Err(turn
-                .end(move |tx, bot, attempt| {
-                    ending::set_back(tx, bot, attempt, number, &setback, &usage)
-                })
-                .await)
+        Err(error) => {
+            turn.end(move |tx, bot, attempt| {
+                failure::record_error(tx, bot, attempt, attempt_number, &error, &usage)
+            })
+            .await
         }
-    }
+    })
 }
 
 /// Reads outside the lease's transaction, so a newer message may have come. That is left for the
 /// next turn, and the gate deals with this one.
-async fn read_question<'a>(
-    turn: &'a Turn<'a>,
-    acquired: Acquired,
-    slot: OwnedSemaphorePermit,
-) -> Step<Ask<'a>> {
+async fn read_question(turn: &Turn<'_>, acquired: Acquired) -> Step<Ask> {
     let Acquired { attempt, conversation, spent, .. } = acquired;
     let own = conversation.clone();
     let read = turn.context.store.read(move |tx, bot| {
@@ -104,7 +109,7 @@ async fn read_question<'a>(
         let covered = covered()?;
         let standing = access::standing_in(tx, bot, &own)?;
         let messages = question::with_files(tx, covered)?;
-        let obstacle = obstacle::find(tx, bot, &attempt, (&own, standing), &messages, spent)?;
+        let obstacle = skip::find(tx, bot, &attempt, &own, standing, &messages, spent)?;
         Ok((obstacle, messages, standing, handoff::is_possible(tx, bot, &own)?))
     });
     let (obstacle, messages, standing, may_hand_off) = match read.await {
@@ -113,51 +118,39 @@ async fn read_question<'a>(
             let fault = fault.to_string();
             let spend = move |tx: &Tx, bot: &Bot, attempt: &Attempt| {
                 leases::release(tx, attempt.conversation)?;
-                ending::spend_on_fault(tx, bot, attempt.conversation, &fault).map(|()| Ended)
+                failure::spend_on_fault(tx, bot, attempt.conversation, &fault).map(|()| Ended)
             };
             return Err(turn.end(spend).await);
         }
     };
     if let Some(obstacle) = obstacle {
         return Err(turn
-            .end(move |tx, bot, attempt| obstacle::give_way(tx, bot, attempt, &obstacle))
+            .end(move |tx, bot, attempt| skip::apply(tx, bot, attempt, &obstacle))
             .await);
     }
-    let (generation, is_working) = Default::default();
-    let (is_owner, slot) = (standing == Standing::Owner, Some(slot).into());
-    Ok(Ask {
-        conversation,
-        is_owner,
-        may_hand_off,
-        messages,
-        attempt_number: spent + 1,
-        turn,
-        slot,
-        generation,
-        is_working,
-    })
+    Ok(Ask { conversation, is_owner: standing == Standing::Owner, may_hand_off, messages })
 }
 
-async fn show_activity(turn: &Turn<'_>, ask: &Ask<'_>) -> Infallible {
-    let mut is_working = ask.is_working.subscribe();
+async fn show_activity(generation: &Generation<'_>, ask: &Ask) -> Infallible {
+    let mut is_working = generation.is_working.subscribe();
     loop {
         let _ = is_working.wait_for(|is_working| *is_working).await;
         tokio::select! {
             biased;
             _ = is_working.changed() => {}
-            never = show_work(turn, ask) => return never,
+            never = show_work(generation.turn, ask) => return never,
         }
     }
 }
 
-async fn show_work(turn: &Turn<'_>, ask: &Ask<'_>) -> Infallible {
-    let (adapter, capabilities) = (turn.context.adapter, &turn.context.store.bot.capabilities);
-    adapter.show(&turn.room, Activity::Answering(ask.messages.len())).await;
+async fn show_work(turn: &Turn<'_>, ask: &Ask) -> Infallible {
+    let capabilities = &turn.context.store.bot.capabilities;
+    turn.show(Activity::Answering(ask.messages.len())).await;
     let (mut shown, mut next_typing) = (String::new(), Instant::now());
     loop {
         if next_typing <= Instant::now() {
             next_typing = Instant::now() + capabilities.typing_interval;
-            adapter.show(&turn.room, Activity::Typing).await;
+            turn.show(Activity::Typing).await;
         }
         if !capabilities.previews || turn.room.is_group || turn.room.account.is_some() {
             sleep_until(next_typing).await;
@@ -166,13 +159,14 @@ async fn show_work(turn: &Turn<'_>, ask: &Ask<'_>) -> Infallible {
         sleep(PREVIEW_INTERVAL).await;
         let (text, _) = written_calls::split(&turn.meter.text());
         if !text.is_empty() && text != shown {
-            adapter.show(&turn.room, Activity::Preview(&text)).await;
+            turn.show(Activity::Preview(&text)).await;
             shown = text;
         }
     }
 }
 
-fn draft(turn: &Turn<'_>, ask: &Ask<'_>, answer: Answer) -> Step<Draft> {
+fn draft(generation: &Generation<'_>, ask: &Ask, answer: ReplyText) -> Step<Draft> {
+    let turn = generation.turn;
     let (bot, conversation) = (&turn.context.store.bot, &ask.conversation);
     let (remarks, asides) = match &conversation.address.account {
         None => {
@@ -187,14 +181,14 @@ fn draft(turn: &Turn<'_>, ask: &Ask<'_>, answer: Answer) -> Step<Draft> {
         usage: turn.meter.usage(),
         asides,
         reply: Reply {
-            generation: ask.generation.get().ok_or(Ended)?,
+            generation: generation.id.get().ok_or(Ended)?,
             covers: turn.attempt.covers,
             history: conversation.history,
             question: answer.question,
             answer: answer.text,
             last_message,
             held: held::to_json(&answer.held),
-            hand_off: answer.hand_off,
+            hand_off: answer.then_hand_off,
             seen: String::new(),
             progress: Progress::default(),
         },

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::lease::{Step, Transition, Turn};
+use super::{
+    attempt::Step,
+    lease::{Transition, Turn},
+};
 use crate::platform::MOST_LAG;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(20);

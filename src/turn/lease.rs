@@ -7,37 +7,28 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{Context, ending, gate, unseen::Written};
+use super::{
+    attempt::{Attempt, Ended, Step},
+    context::Context,
+    ending,
+    error::Setback,
+    gate,
+    unseen::Written,
+};
 use crate::{
     bot::Bot,
     defences::Defence,
-    ids::{ConversationId, Fence, GenerationId, Nonce, Version},
+    ids::Nonce,
     model::{Meter, Usage},
-    platform::Address,
+    platform::{Activity, Address},
     records::{
-        conflicts::{
-            Conflict, ConflictKind, {self},
-        },
+        conflicts,
+        conflicts::{Conflict, ConflictKind},
         leases, ledger,
     },
     store::{Lock, Result, TurnWatch, Tx},
     time::SECOND,
 };
-
-/// What a holder knows of its turn.
-#[derive(Clone, Copy)]
-pub struct Attempt {
-    pub conversation: ConversationId,
-    pub fence: Fence,
-    /// Set once the responder has begun, or when a staged reply is resumed.
-    pub generation: Option<GenerationId>,
-    pub covers: Version,
-}
-
-/// The turn is no longer ours. All that had to be recorded is, and there is nothing left to do.
-pub struct Ended;
-
-pub type Step<T> = Result<T, Ended>;
 
 pub trait Transition<T>:
     Fn(&Tx, &Bot, &Attempt) -> Result<Step<T>> + Send + Sync + 'static
@@ -111,6 +102,18 @@ impl<'a> Turn<'a> {
         Ended
     }
 
+    /// Commits a responder's own record, if the fence is still ours.
+    pub async fn write(
+        &self,
+        write: impl Fn(&Tx, &Attempt) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<(), Setback> {
+        Ok(self.step(move |tx, _, attempt| write(tx, attempt).map(Ok)).await?)
+    }
+
+    pub async fn show(&self, activity: Activity<'_>) {
+        self.context.adapter.show(&self.room, activity).await;
+    }
+
     /// Runs `work`, unless the turn is first overtaken, fenced or due to be handed over.
     pub async fn watching<T>(&self, work: impl Future<Output = T>) -> Step<T> {
         let mut work = std::pin::pin!(work);
@@ -165,7 +168,7 @@ impl<'a> Turn<'a> {
             if must_hand_over {
                 tracing::info!("handing the turn over");
                 return Err(self
-                    .end(move |tx, bot, attempt| ending::hand_over(tx, bot, attempt, &usage))
+                    .end(move |tx, bot, attempt| ending::postpone(tx, bot, attempt, &usage))
                     .await);
             }
             self.step(move |tx, bot, attempt| gate::drop_if_stale(tx, bot, attempt, &usage))

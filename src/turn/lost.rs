@@ -1,24 +1,18 @@
 //! What follows when a part did not arrive: as its send is refused, or when the platform reports a
 //! failure later.
 
-use super::handoff;
+use super::{handoff, takeover};
 use crate::{
     bot::Bot,
     ids::{ConversationId, Nonce},
-    notices::{
-        alerts::{
-            Alert, {self},
-        },
-        relay,
-    },
+    notices::{alerts, alerts::Alert, relay},
     phrases::Phrase,
+    records,
     records::{
         conflicts::{Conflict, ConflictKind},
-        conversations, history, messages,
-        outbox::{
-            Purpose, {self},
-        },
-        sends, {self},
+        conversations, history, messages, outbox,
+        outbox::Purpose,
+        sends,
     },
     store::{Lock, Result, Tx},
 };
@@ -40,7 +34,7 @@ pub fn undeliverable(
             records::alerts::mark_untold(tx, &conversations::get(tx, id)?.person, *alert)
         }
         Purpose::Operator { entry } => {
-            entry.map_or(Ok(()), |entry| handoff::take_back(tx, bot, id, entry))?;
+            entry.map_or(Ok(()), |entry| takeover::take_back(tx, bot, id, entry))?;
             relay::say(tx, bot, id, Phrase::RelayUndelivered.with("cause", cause))
         }
         Purpose::Relay { follows: Some(follows) } => handoff::note_refused_relay(tx, id, *follows),

@@ -12,65 +12,67 @@
 //! every write after step 2 goes through [`Turn::step`], which requires our fence.
 
 mod acquire;
+pub mod acting;
+mod attempt;
+pub mod cancel;
+mod conclude;
+mod context;
 mod cut;
 pub mod delivery;
 pub mod effect;
-pub mod ending;
+mod ending;
+mod entries;
+mod error;
+mod failure;
+mod freshness;
 mod gate;
 mod generate;
+mod generation;
 pub mod handoff;
 mod hearing;
-mod held;
+pub mod held;
 mod lease;
 pub mod lost;
-mod obstacle;
+mod no_reply;
+mod note_gate;
 mod question;
 pub mod receive;
 mod responder;
 pub mod revise;
 mod settle;
+mod skip;
 mod stage;
+pub mod takeover;
 mod unseen;
 
 use std::time::Duration;
 
 use tokio::{sync::OwnedSemaphorePermit, time::sleep};
-use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use self::{
     acquire::{Acquired, acquire_or_count_fault},
+    attempt::{Ended, Step},
     gate::gate,
     generate::generate,
-    lease::{Ended, Step, Turn},
-    settle::{Extent, Next, settle},
+    lease::Turn,
+    settle::{Next, settle},
     stage::stage,
 };
 pub use self::{
-    lease::Attempt,
+    attempt::{ATTEMPTS, Attempt},
+    context::Context,
+    error::{Blame, Failure, Setback},
+    generation::Generation,
     question::{Message, Question},
-    responder::{Answer, Ask, Blame, Failure, Responder, Setback, Slots},
+    responder::{Answer, Ask, ReplyText, Responder, Slots},
 };
 use crate::{
-    bot::BotStore,
     ids::ConversationId,
-    platform::{Adapter, Address, Content, HearingMonitor, Priority, Sent},
+    platform::{Content, Priority, Sent},
     records::outbox::Body,
     time::back_off,
 };
-
-/// A turn fails after so many generations of its own have failed or crashed.
-pub const ATTEMPTS: u32 = 5;
-
-/// What a turn needs of its process.
-#[derive(Clone, Copy)]
-pub struct Context<'a> {
-    pub store: &'a BotStore,
-    pub adapter: &'a dyn Adapter,
-    pub hearing: &'a HearingMonitor,
-    pub responder: &'a dyn Responder,
-    pub stopping: &'a CancellationToken,
-}
 
 pub struct Permits {
     /// Held until step 2 has ended.
@@ -80,7 +82,12 @@ pub struct Permits {
 }
 
 /// Takes a conversation whose timer is due through steps 2 to 7.
-pub async fn run(context: Context<'_>, conversation: ConversationId, permits: Permits) {
+pub async fn run(
+    context: Context<'_>,
+    responder: &dyn Responder,
+    conversation: ConversationId,
+    permits: Permits,
+) {
     let watch = context.store.shared.signals.watch(conversation);
 
     // 2. Acquire.
@@ -92,7 +99,7 @@ pub async fn run(context: Context<'_>, conversation: ConversationId, permits: Pe
 
     let span = tracing::info_span!("turn", %conversation, version = %covers, %fence);
     // Boxed, or each future that wraps it would hold another copy.
-    let answer = Box::pin(answer(&turn, acquired, permits.slot));
+    let answer = Box::pin(answer(&turn, responder, acquired, permits.slot));
     let answered = turn.renewing_lease(answer).instrument(span).await;
     if let Some(nonce) = turn.unmade_effect.take() {
         let _ = context.store.commit(move |tx, _| effect::withdraw(tx, conversation, &nonce)).await;
@@ -102,13 +109,18 @@ pub async fn run(context: Context<'_>, conversation: ConversationId, permits: Pe
     }
 }
 
-async fn answer(turn: &Turn<'_>, acquired: Acquired, slot: OwnedSemaphorePermit) -> Step<()> {
+async fn answer(
+    turn: &Turn<'_>,
+    responder: &dyn Responder,
+    acquired: Acquired,
+    slot: OwnedSemaphorePermit,
+) -> Step<()> {
     if acquired.has_staged_reply {
         // The last holder has paid for a reply, and left it in the outbox.
         drop(slot);
     } else {
         // 3. Generate.
-        let draft = generate(turn, acquired, slot).await?;
+        let draft = generate(turn, responder, acquired, slot).await?;
         // 4. Stage.
         turn.step(move |tx, bot, attempt| stage(tx, bot, attempt, &draft).map(Ok)).await?;
     }
@@ -143,13 +155,4 @@ async fn answer(turn: &Turn<'_>, acquired: Acquired, slot: OwnedSemaphorePermit)
     }
     tracing::info!("turn settled");
     Ok(())
-}
-
-impl Context<'_> {
-    /// Whether everything said in the room so far is in the store, and more can be.
-    pub fn hears(&self, room: &Address) -> bool {
-        self.hearing.is_caught_up()
-            && !self.store.shared.is_failing()
-            && self.adapter.has_caught_up(room)
-    }
 }

@@ -7,9 +7,8 @@ use crate::{
     platform::{Incoming, MediaKind, Quote, Thread},
     records::{
         conversations::Conversation,
-        media::{
-            File, State, {self},
-        },
+        media,
+        media::{File, State},
         messages::Stored,
     },
     store::{Result, Tx},

@@ -5,19 +5,18 @@ use std::time::Duration;
 use super::question::context_of;
 use crate::{
     bot::Bot,
-    debounce::{
-        Rhythm, {self},
-    },
+    debounce,
+    debounce::Rhythm,
     ids::{ConversationId, StoredId, Version},
     media,
     platform::Quote,
+    records,
     records::{
         history,
         media::State,
-        messages::{
-            New, Outcome, {self},
-        },
-        timers, versions, {self},
+        messages,
+        messages::{New, Outcome},
+        timers, versions,
     },
     store::{Result, Tx},
 };
@@ -40,7 +39,7 @@ pub fn receive(
     earlier.iter().try_for_each(|row| ask_again(tx, *row, version))?;
     let row = new.enqueue(tx, &context_of(new.message, thread), version, window)?;
     let opening = thread.and_then(|thread| thread.opening.as_ref());
-    attach_files(tx, bot, (row, new), opening, State::Pending)
+    attach_files(tx, bot, row, new, opening, State::Pending)
 }
 
 /// Stores chatter, with all that it would need if it joined a turn later.
@@ -52,13 +51,14 @@ pub fn overhear(tx: &Tx, bot: &Bot, new: &New) -> Result<()> {
         &context_of(new.message, None),
         None,
     )?;
-    attach_files(tx, bot, (row, new), None, State::Unwanted)
+    attach_files(tx, bot, row, new, None, State::Unwanted)
 }
 
 fn attach_files(
     tx: &Tx,
     bot: &Bot,
-    (row, new): (StoredId, &New),
+    row: StoredId,
+    new: &New,
     opening: Option<&Quote>,
     state: State,
 ) -> Result<()> {
@@ -70,7 +70,7 @@ fn attach_files(
         let is_in_this_turn = stored
             .is_some_and(|stored| stored.conversation == new.conversation && stored.turn.is_none());
         if !is_in_this_turn {
-            media::attach_quoted(tx, &bot.settings, (row, new), quote, state)?;
+            media::attach_quoted(tx, &bot.settings, row, new, quote, state)?;
         }
     }
     media::attach(tx, &bot.settings, row, new, state)

@@ -2,27 +2,22 @@
 //! only correct the history.
 
 use super::{
-    Question,
     effect::commit,
-    handoff,
+    entries, handoff,
     receive::{open_window, requeue},
 };
 use crate::{
     bot::Bot,
     debounce,
-    ids::{ConversationId, PlatformId, Version},
+    ids::{PlatformId, Version},
     media, notices,
     phrases::Phrase,
     platform::{Address, Receipt},
     records::{
-        conversations, history,
-        journal::{
-            Kind, {self},
-        },
-        ledger,
-        messages::{
-            Input, New, Outcome, Stored, {self},
-        },
+        history, journal,
+        journal::Kind,
+        ledger, messages,
+        messages::{Input, New, Outcome, Stored},
         people, rooms,
     },
     store::{Lock, Result, Tx},
@@ -51,7 +46,7 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
     journal::add(tx, stored.conversation, Kind::Edit, "", "")?;
     match stored.turn {
         Some(turn) if !adds_mention => {
-            correct_history(tx, bot, stored.conversation, turn)?;
+            entries::correct_history(tx, bot, stored.conversation, turn)?;
             handoff::report_change(
                 tx,
                 bot,
@@ -100,7 +95,7 @@ pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: &PlatformId) -> Result<
     let until = answered_at.transpose()?.flatten().unwrap_or(Time::END);
     ledger::erase_unseen(tx, stored.conversation, stored.stored_at, until)?;
     match stored.turn {
-        Some(turn) => correct_history(tx, bot, stored.conversation, turn),
+        Some(turn) => entries::correct_history(tx, bot, stored.conversation, turn),
         None => open_window(
             tx,
             bot,
@@ -109,17 +104,4 @@ pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: &PlatformId) -> Result<
         )
         .map(drop),
     }
-}
-
-pub fn correct_history(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) -> Result<()> {
-    if turn == Version(0) {
-        return Ok(());
-    }
-    let (conversation, covered) = (conversations::get(tx, id)?, messages::of_turn(tx, id, turn)?);
-    history::correct(
-        tx,
-        id,
-        turn,
-        Question::for_history(tx, bot, &conversation, covered)?.as_deref(),
-    )
 }

@@ -1,18 +1,13 @@
 //! Step 4: put the reply in the outbox. Later steps use only what is stored here.
 
-use super::Attempt;
+use super::attempt::Attempt;
 use crate::{
     bot::Bot,
     ids::StoredId,
     model::Usage,
     notices,
     phrases::Words,
-    records::{
-        ledger, outbox,
-        replies::{
-            Reply, {self},
-        },
-    },
+    records::{ledger, outbox, replies, replies::Reply},
     render::Piece,
     store::{Result, Tx},
 };

@@ -11,9 +11,8 @@ use crate::{
     notices,
     platform::{Adapter, Address, HearingMonitor},
     records::{
-        alerts::{
-            Alert, {self},
-        },
+        alerts,
+        alerts::Alert,
         conversations,
         outbox::{Body, Purpose},
     },

@@ -6,9 +6,7 @@ use tokio::time::sleep;
 
 use crate::{
     bot::BotStore,
-    notices::alerts::{
-        Alert, {self},
-    },
+    notices::{alerts, alerts::Alert},
     platform::HearingMonitor,
     records::{
         conflicts::ConflictKind,

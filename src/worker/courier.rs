@@ -8,24 +8,19 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{
-    SWEEP, desk,
-    dispatch::{
-        Queue, {self},
-    },
-};
+use super::{SWEEP, desk, dispatch, dispatch::Queue};
 use crate::{
     bot::Bot,
     ids::{ChatId, PartId},
     jobs::Jobs,
     notices::MOST_REFUSALS,
     platform::{Adapter, Address, Content, Pacer, Priority, Rate, Sent},
-    records::outbox::{
-        Body, File, Lane, Part, Purpose, Syntax, {self},
+    records::{
+        outbox,
+        outbox::{Body, File, Lane, Part, Purpose, Syntax},
     },
-    render::{
-        Piece, {self},
-    },
+    render,
+    render::Piece,
     store::{Result, Tx},
     time::{MINUTE, SECOND, back_off},
     turn::Context,

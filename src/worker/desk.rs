@@ -3,9 +3,7 @@
 use tokio::time::sleep;
 
 use crate::{
-    notices::alerts::{
-        Alert, {self},
-    },
+    notices::{alerts, alerts::Alert},
     platform::{Address, Cursor},
     records::rooms,
     time::{MINUTE, back_off},

@@ -12,22 +12,14 @@ use crate::{
     records::{
         alerts,
         conflicts::{Conflict, ConflictKind},
-        conversations,
-        history::{
-            Role, {self},
-        },
-        outbox::{
-            Body, Lane, Part, Purpose, {self},
-        },
+        conversations, history,
+        history::Role,
+        outbox,
+        outbox::{Body, Lane, Part, Purpose},
     },
     render::Piece,
     store::{Lock, Result, Tx},
-    turn::{
-        delivery::{
-            Delivery, {self},
-        },
-        handoff, lost,
-    },
+    turn::{delivery, delivery::Delivery, handoff, lost},
 };
 
 /// Notices that leave one after the other.
@@ -118,8 +110,9 @@ fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
         ) => history::append(
             tx,
             conversations::get(tx, id)?.history,
-            (id, Version(0)),
-            (Role::Bot, tx.now),
+            id.turn(Version(0)),
+            Role::Bot,
+            tx.now,
             text,
         ),
         (.., Delivery::Delivered) => Ok(()),

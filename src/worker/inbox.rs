@@ -8,13 +8,11 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Worker;
 use crate::{
     bot::{Bot, BotStore},
-    intake::{
-        commands, {self},
-    },
+    intake,
+    intake::commands,
     platform::{Cursor, Event, HearingMonitor, Inbox, Incoming, Listing, Receipt},
-    records::{
-        facts, rooms, {self},
-    },
+    records,
+    records::{facts, rooms},
     store::{Signal, Tx},
     time::{SECOND, back_off},
 };

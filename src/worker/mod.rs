@@ -21,17 +21,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     bot::BotStore,
-    media::{
-        fetcher::{
-            Fetcher, {self},
-        },
-        transcriber::Transcriber,
-    },
+    media::{fetcher, fetcher::Fetcher, transcriber::Transcriber},
     platform::{Adapter, Hearing, HearingMonitor},
     records::intake,
-    turn::{
-        Responder, Slots, {self},
-    },
+    turn,
+    turn::{Responder, Slots},
 };
 
 /// How often a worker looks for what other processes have written.
@@ -88,7 +82,9 @@ impl Worker {
         };
         // Polled only when woken, unlike the parts of a `join!`.
         let mut work = FuturesUnordered::from_iter([
-            scheduler::run(self.context(), &self.turns, &self.slots).map(drop).boxed_local(),
+            scheduler::run(self.context(), &*self.responder, &self.turns, &self.slots)
+                .map(drop)
+                .boxed_local(),
             courier::run(self.context(), &self.notices, &self.neighbours).map(drop).boxed_local(),
             fetcher::run(&fetcher).map(drop).boxed_local(),
             self.responder.chores().map(drop).boxed_local(),
@@ -125,12 +121,6 @@ impl Worker {
 
     fn context(&self) -> turn::Context<'_> {
         let Self { store, hearing, stopping, .. } = self;
-        turn::Context {
-            store,
-            adapter: &*self.adapter,
-            hearing,
-            responder: &*self.responder,
-            stopping,
-        }
+        turn::Context { store, adapter: &*self.adapter, hearing, stopping }
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     phrases::Phrase,
     records::{backups, conversations, handoffs, messages::Outcome, timers},
     store::{Lock, Result, Tx},
-    turn::ending,
+    turn::cancel,
 };
 
 pub async fn prepare(store: &BotStore) {
@@ -31,7 +31,7 @@ fn end_rehearsed_hand_off(tx: &Tx, bot: &Bot) -> Result<()> {
     tx.lock(Lock::Conversation(id))?;
     let was_open = handoffs::open(tx, id)?.is_some();
     handoffs::delete(tx, id)?;
-    if was_open { ending::cancel(tx, bot, id, Outcome::Stopped).map(drop) } else { Ok(()) }
+    if was_open { cancel::cancel(tx, bot, id, Outcome::Stopped).map(drop) } else { Ok(()) }
 }
 
 /// Fifty random bits, in letters and digits that are hard to mistake for each other.
@@ -52,10 +52,10 @@ fn recover_from_backup(tx: &Tx, bot: &Bot) -> Result<()> {
     let with_people = handoffs::all_open(tx)?;
     pending.retain(|id| !with_people.contains(id));
     tx.lock_all(pending.iter().copied().map(Lock::Conversation))?;
-    tx.lock_all(ending::locks_to_cancel(tx, &pending)?)?;
+    tx.lock_all(cancel::locks(tx, &pending)?)?;
     for id in pending {
         notices::say(tx, bot, id, Phrase::Restored)?;
-        ending::cancel(tx, bot, id, Outcome::InDoubt)?;
+        cancel::cancel(tx, bot, id, Outcome::InDoubt)?;
     }
     Ok(())
 }

@@ -21,17 +21,12 @@ use crate::{
     jobs::Jobs,
     notices,
     phrases::Phrase,
-    records::{
-        leases,
-        timers::{
-            Due, {self},
-        },
-    },
+    records::{leases, timers, timers::Due},
     store::{Lock, Signal},
     time::Time,
-    turn::{
-        Context, Permits, Slots, {self},
-    },
+    turn,
+    turn::{Context, Permits, Slots},
+    worker::Responder,
 };
 
 /// A person who has waited this long for a slot is told so.
@@ -63,12 +58,13 @@ struct Round {
 
 pub async fn run(
     context: Context<'_>,
+    responder: &dyn Responder,
     turns: &Turns,
     slots: &Slots,
 ) -> (Infallible, Infallible, Infallible) {
     let starts = Arc::new(Semaphore::new(context.store.shared.most_turns_starting()));
     let scheduler = Scheduler { context, turns, slots, starts };
-    let running = turns.work(|(id, _), permits| turn::run(context, id, permits));
+    let running = turns.work(|(id, _), permits| turn::run(context, responder, id, permits));
     futures_util::join!(scheduler.schedule(), running, sweep_running(context, turns))
 }
 

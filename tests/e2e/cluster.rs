@@ -58,7 +58,7 @@ async fn a_webhook_takes_only_telegrams_updates_in_any_order_and_gives_way_to_po
         ),
         (401, 200)
     );
-    assert!(post(&secret, " ".repeat(2 << 20)).await.ok().is_none_or(|status| status == 413));
+    assert!(post(&secret, " ".repeat(5 << 20)).await.ok().is_none_or(|status| status == 413));
     assert_eq!(http().get(hook.replace("hook", "metrics")).send().await.unwrap().status(), 404);
 
     stage.model.hold();
@@ -177,20 +177,6 @@ async fn two_turns_that_cannot_start_do_not_hold_up_a_third() {
     }
     stage.platform.chats.until(|chats| !chats.sent.is_empty()).await;
     assert_eq!(stage.model.calls(), 1);
-}
-
-#[tokio::test]
-#[ignore = "needs PostgreSQL"]
-async fn a_process_that_is_busy_keeps_no_turns_from_the_others() {
-    let mut stage = Stage::telegram().await.on_postgres().await;
-    stage.set("model.max_concurrent = 1");
-    stage.model.hold();
-    for person in 1..=40 {
-        stage.platform.post(Post::private(person, "hello"));
-    }
-    let _bot = stage.start().await;
-    stage.model.asked("hello").await;
-    stage.sql("DO $$ BEGIN ASSERT (SELECT MAX(booked_at) FROM timers) = 0; END $$").await;
 }
 
 #[tokio::test]

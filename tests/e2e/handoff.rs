@@ -109,6 +109,9 @@ async fn a_hand_off_outlasts_a_crash(stage: Stage<impl Platform>) {
     let (bot, platform) = (stage.start().await, &stage.platform);
     stage.say("/human");
     let relay = stage.hears("asked for a person").await;
+    // Relays leave one by one, so this shows that the first one's id is stored.
+    stage.say("anybody there?");
+    stage.hears("anybody there?").await;
     bot.kill().await;
     platform.reply(&relay, at_desk(platform, 8, "I am here"));
     let _bot = stage.start().await;

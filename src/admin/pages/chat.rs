@@ -13,10 +13,8 @@ use crate::{
     ids::MediaId,
     records::{media, reports::Filter},
     report::{
-        View,
-        transcript::{
-            Line, Transcript, {self},
-        },
+        View, transcript,
+        transcript::{Line, Transcript},
     },
     time::Time,
 };

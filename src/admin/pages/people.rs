@@ -6,15 +6,8 @@ use maud::{Markup, html};
 use super::{ROWS, chat, field, link, page_with_form, pager, timeline, when};
 use crate::{
     admin::{Admin, Problem, State, api::LogQuery},
-    records::reports::{
-        Filter, Who,
-        directory::{
-            Known, {self},
-        },
-    },
-    report::who::{
-        Found, {self},
-    },
+    records::reports::{Filter, Who, directory, directory::Known},
+    report::{who, who::Found},
 };
 
 pub async fn conversation(admin: State, Query(query): Query<LogQuery>) -> impl IntoResponse {

@@ -17,10 +17,8 @@ use crate::{
         },
     },
     report::{
-        View, ratio, seconds,
-        story::{
-            Event, Story, {self},
-        },
+        View, ratio, seconds, story,
+        story::{Event, Story},
     },
     time::{MINUTE, Time},
 };
@@ -125,7 +123,7 @@ impl Scale {
         percent(ratio(at.0 - self.start.0, self.length))
     }
 
-    fn bar(&self, class: &str, since: Time, until: Time, (y, height): (u8, u8)) -> Markup {
+    fn bar(&self, class: &str, since: Time, until: Time, y: u8, height: u8) -> Markup {
         let width = percent(ratio(until.0 - since.0, self.length).max(0.003));
         html! { rect class=(class) x=(self.x(since)) width=(width) y=(y) height=(height) rx="2" {} }
     }
@@ -185,7 +183,7 @@ fn message_row(scale: &Scale, message: &Message, window_end: Time, shows_text: b
         }
     };
     let marks = html! {
-        (scale.bar("window", message.at, window_end, (6, 8)))
+        (scale.bar("window", message.at, window_end, 6, 8))
         circle.message cx=(scale.x(message.at)) cy="10" r="5" {}
     };
     scale.row(message.at, words, marks)
@@ -196,8 +194,8 @@ fn generation_row(scale: &Scale, generation: &Generation, released_at: Time) -> 
         if matches!(generation.fate, Fate::Used | Fate::Running) { "used" } else { "dropped" };
     let is_reply = generation.purpose == Purpose::Reply;
     let marks = html! {
-        @if is_reply { (scale.bar("lease", generation.at, released_at, (16, 3))) }
-        (scale.bar(class, generation.at, generation.finished_at.unwrap_or(released_at), (3, 11)))
+        @if is_reply { (scale.bar("lease", generation.at, released_at, 16, 3)) }
+        (scale.bar(class, generation.at, generation.finished_at.unwrap_or(released_at), 3, 11))
         @if is_reply && generation.fate == Fate::Used { circle.reply cx=(scale.x(released_at)) cy="9" r="6" {} }
     };
     scale.row(generation.at, html! { b { "Generation" } " " (generation.in_words()) }, marks)

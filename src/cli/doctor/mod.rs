@@ -15,19 +15,18 @@ use super::{
     serve::{NO_MODEL, has_listener, no_platform, pinned_warnings, warn_of_absent_operators},
 };
 use crate::{
-    adapters::{
-        PLATFORMS, {self},
-    },
+    adapters,
+    adapters::PLATFORMS,
     knowledge,
     model::openai::OpenAi,
     phrases::Phrases,
-    platform::Finding::{
-        Failure, Fine, Warning, {self},
+    platform::{
+        Finding,
+        Finding::{Failure, Fine, Warning},
     },
     settings::{Database, Settings},
-    store::{
-        IfMissing, Store, {self},
-    },
+    store,
+    store::{IfMissing, Store},
 };
 
 #[derive(Default)]

@@ -2,8 +2,9 @@
 
 use crate::{
     model::{Ability, Definition, ErrorKind, Loss, ModelError, openai::OpenAi},
-    platform::Finding::{
-        Failure, Fine, Warning, {self},
+    platform::{
+        Finding,
+        Finding::{Failure, Fine, Warning},
     },
     respond::model::trial,
     settings::{Endpoint, Settings},

@@ -8,16 +8,16 @@ use crate::{
     admin,
     mcp::{Server, State, tasks},
     model::Definition,
-    platform::Finding::{
-        Failure, Fine, Warning, {self},
+    platform::{
+        Finding,
+        Finding::{Failure, Fine, Warning},
     },
     respond::{
         agent::{Agent, Fault, Request, Said, client::Http},
         model::tools::mcp::define,
     },
-    settings::{
-        Settings, {self},
-    },
+    settings,
+    settings::Settings,
     time::SECOND,
     tokens,
 };
@@ -34,11 +34,11 @@ pub async fn check_agent(settings: &settings::Agent, listen: Option<SocketAddr>)
         never = stand_in => match never {},
     };
     match answer {
-        Ok((Said { hand_off: Some(_), .. }, _)) => Fine("it answers with a hand-off".into()),
-        Ok((Said { text, .. }, _)) if text.is_empty() => {
+        Ok(Said { hand_off: Some(_), .. }) => Fine("it answers with a hand-off".into()),
+        Ok(Said { text, .. }) if text.is_empty() => {
             Warning("it answers the test call with 204, which people would get as silence".into())
         }
-        Ok((Said { text, .. }, _)) => Fine(format!("it answers: {}", tokens::head(&text, 30))),
+        Ok(Said { text, .. }) => Fine(format!("it answers: {}", tokens::head(&text, 30))),
         Err(fault @ Fault::Unreachable(_)) => {
             Failure(format!("{fault}; check that it is running, and agent.url"))
         }

@@ -5,9 +5,8 @@ mod purpose;
 mod responder;
 
 use std::{
-    io::{
-        IsTerminal, Write, {self},
-    },
+    io,
+    io::{IsTerminal, Write},
     path::Path,
 };
 
@@ -19,9 +18,8 @@ use super::{
     output::{remark, say},
 };
 use crate::{
-    adapters::{
-        PLATFORMS, Platform, {self},
-    },
+    adapters,
+    adapters::{PLATFORMS, Platform},
     files,
     ids::Subject,
     secret,

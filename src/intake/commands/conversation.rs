@@ -8,24 +8,21 @@ use crate::{
     notices,
     phrases::Phrase,
     records::{
-        conversations::{
-            Conversation, {self},
-        },
-        effects, history,
-        messages::{
-            New, Outcome, {self},
-        },
+        conversations,
+        conversations::Conversation,
+        effects, history, messages,
+        messages::{New, Outcome},
         outbox::{Body, Purpose, Syntax},
         timers,
     },
     store::{Result, Tx},
-    turn::{effect::commit, ending, receive},
+    turn::{cancel, effect::commit, receive},
 };
 
 pub fn stop(tx: &Tx, call: &Call) -> Response {
     let has_acted =
         !effects::open(tx, call.id)?.is_empty() || !effects::under_way(tx, call.id)?.is_empty();
-    call.says(match ending::cancel(tx, call.bot, call.id, Outcome::Stopped)? {
+    call.says(match cancel::cancel(tx, call.bot, call.id, Outcome::Stopped)? {
         _ if has_acted => Phrase::StoppedMidway,
         true => Phrase::Stopped,
         false => Phrase::NothingToStop,
@@ -41,7 +38,7 @@ pub fn start_afresh(tx: &Tx, call: &Call) -> Response {
 }
 
 pub fn begin_history(tx: &Tx, bot: &Bot, new: &New) -> Result<()> {
-    ending::cancel(tx, bot, new.conversation, Outcome::Stopped)?;
+    cancel::cancel(tx, bot, new.conversation, Outcome::Stopped)?;
     history::begin(tx, new.room)
 }
 

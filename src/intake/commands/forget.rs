@@ -10,28 +10,20 @@ use super::{Call, Response};
 use crate::{
     bot::Bot,
     ids::{ConversationId, HistoryId, Subject, Version},
-    notices::{
-        relay, {self},
-    },
+    notices,
+    notices::relay,
     phrases::Phrase,
     records::{
-        agent_erasures, conversations, effects,
-        erasures::{
-            Erasure, {self},
-        },
-        handoffs, history, journal, ledger,
-        messages::{
-            Outcome, {self},
-        },
-        notes, outbox, people, timers, versions,
+        agent_erasures, conversations, effects, erasures, erasures::Erasure, handoffs, history,
+        journal, ledger, messages, messages::Outcome, notes, outbox, people, timers, versions,
     },
     store::{Batch, Lock, Result, Signal, Tx},
-    turn::ending,
+    turn::cancel,
 };
 
 pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
     let ids = conversations::of_person(tx, &call.sender)?;
-    let (mut locks, mut private_scopes) = (ending::locks_to_cancel(tx, &ids)?, Vec::new());
+    let (mut locks, mut private_scopes) = (cancel::locks(tx, &ids)?, Vec::new());
     for &id in &ids {
         locks.extend(history::touched_by(tx, id)?.into_iter().map(Lock::History));
         let conversation = conversations::get(tx, id)?;
@@ -43,7 +35,7 @@ pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
 
     people::forget(tx, &call.sender)?;
     for &id in &ids {
-        ending::cancel(tx, call.bot, id, Outcome::Stopped)?;
+        cancel::cancel(tx, call.bot, id, Outcome::Stopped)?;
         end_hand_off(tx, call.bot, id)?;
     }
     ask_agent_to_forget(tx, call.bot, &call.sender, &ids)?;

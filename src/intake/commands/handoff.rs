@@ -4,19 +4,16 @@ use super::{Call, Response};
 use crate::{
     bot::Bot,
     ids::{ConversationId, Label, Place},
-    notices::{
-        relay, {self},
-    },
+    notices,
+    notices::relay,
     phrases::Phrase,
     records::{
-        conversations,
-        handoffs::{
-            Cause, HandOff, Listed, {self},
-        },
+        conversations, handoffs,
+        handoffs::{Cause, HandOff, Listed},
     },
     store::{Result, Tx},
     time::MINUTE,
-    turn::{ending, handoff},
+    turn::{cancel, handoff, takeover},
 };
 
 const MOST_LISTED: usize = 50;
@@ -33,7 +30,7 @@ pub fn human(tx: &Tx, call: &Call) -> Response {
     if !handoff::is_within_limit(tx, &call.sender)? {
         return call.fills(Phrase::HumanLimit, "limit", handoff::MOST_AN_HOUR);
     }
-    handoff::take_over(tx, call.bot, call.id, Cause::Asked, call.argument)?;
+    takeover::take_over(tx, call.bot, call.id, Cause::Asked, call.argument)?;
     call.says(Phrase::HandedOff)
 }
 
@@ -49,8 +46,8 @@ pub fn take_over(tx: &Tx, call: &Call) -> Response {
         (_, None) => return call.says(Phrase::NoOperators),
         (_, Some(_)) => Cause::Takeover,
     };
-    tx.lock_all(ending::locks_to_cancel(tx, &[id])?)?;
-    handoff::take_over(tx, call.bot, id, cause, "")?;
+    tx.lock_all(cancel::locks(tx, &[id])?)?;
+    takeover::take_over(tx, call.bot, id, cause, "")?;
     if !conversation.is_with_people && !is_account {
         notices::say(tx, call.bot, id, Phrase::HandedOff)?;
     }

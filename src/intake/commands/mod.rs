@@ -94,7 +94,7 @@ impl Command {
             Self::Human | Self::Takeover | Self::Resume | Self::Waiting => {
                 settings.handoff.to.is_some()
             }
-            Self::Notes => settings.notes.enabled && settings.agent.is_none(),
+            Self::Notes => settings.tool_kinds().notes,
             Self::Persona | Self::Model => settings.agent.is_none(),
             Self::Usage => budget.daily_tokens.is_some() || budget.daily_money.is_some(),
             _ => true,

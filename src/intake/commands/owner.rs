@@ -2,23 +2,17 @@
 
 use super::{Call, Response};
 use crate::{
-    access::{
-        Claim, Standing, {self},
-    },
+    access,
+    access::{Claim, Standing},
     bot::Bot,
     ids::Subject,
     phrases::Phrase,
     platform::Incoming,
-    records::{
-        conversations,
-        messages::Outcome,
-        outbox,
-        reports::directory,
-        rooms, {self},
-    },
+    records,
+    records::{conversations, messages::Outcome, outbox, reports::directory, rooms},
     store::{Lock, Result, Tx},
     text::one_line,
-    turn::ending,
+    turn::cancel,
 };
 
 pub fn claim(tx: &Tx, call: &Call) -> Response {
@@ -94,10 +88,10 @@ fn stop_turns_under(tx: &Tx, call: &Call, blocked: &Subject) -> Result<()> {
             false => denied.push(id),
         }
     }
-    tx.lock_all(ending::locks_to_cancel(tx, &denied)?)?;
+    tx.lock_all(cancel::locks(tx, &denied)?)?;
     denied
         .into_iter()
-        .try_for_each(|id| ending::cancel(tx, call.bot, id, Outcome::Denied).map(drop))
+        .try_for_each(|id| cancel::cancel(tx, call.bot, id, Outcome::Denied).map(drop))
 }
 
 /// The id in the argument, or else the author of the message that the command replies to.

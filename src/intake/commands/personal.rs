@@ -4,12 +4,7 @@ use super::{Call, Response};
 use crate::{
     budget,
     ids::{NoteId, Scope},
-    notes::{
-        Change, Write,
-        compare_and_set::{
-            Author, {self},
-        },
-    },
+    notes::{Change, Write, compare_and_set, compare_and_set::Author},
     phrases::Phrase,
     records::{notes, spending},
     store::{Lock, Tx},

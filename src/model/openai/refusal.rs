@@ -5,8 +5,9 @@ use std::{collections::BTreeSet, time::Duration};
 use async_openai::error::OpenAIError;
 use serde_json::Value;
 
-use super::habits::{
-    Feature, says, {self},
+use super::{
+    habits,
+    habits::{Feature, says},
 };
 use crate::{
     model::{ErrorKind, ModelError},

@@ -6,10 +6,8 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::{
-    OpenAi,
-    habits::{
-        Feature, says, {self},
-    },
+    OpenAi, habits,
+    habits::{Feature, says},
     refusal::Refusal,
     request, stream,
 };

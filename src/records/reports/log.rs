@@ -67,7 +67,8 @@ pub enum Page {
 }
 
 pub fn page(tx: &Tx, filter: &Filter, page: Page, most: u32) -> Result<Vec<Entry>> {
-    let ((mut since, mut until), (about, first, second)) = (filter.span(), filter.about());
+    let std::ops::Range { start: mut since, end: mut until } = filter.span();
+    let (about, first, second) = filter.about();
     let (place, is_past, order) = match page {
         Page::Before(place) => {
             until = until.min(place.map_or(until, |place| Time(place.0.0.saturating_add(1))));

@@ -57,7 +57,7 @@ impl Filter {
         }
     }
 
-    fn span(&self) -> (Time, Time) {
-        (self.since.unwrap_or(Time(i64::MIN)), self.until.unwrap_or(Time::END))
+    fn span(&self) -> std::ops::Range<Time> {
+        self.since.unwrap_or(Time(i64::MIN))..self.until.unwrap_or(Time::END)
     }
 }

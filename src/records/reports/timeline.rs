@@ -77,11 +77,11 @@ from_row!(File: id, name, spoken, has_image);
 /// A message counts where it was sent too, since it may have been stored after a long downtime.
 pub fn messages_sent_or_stored(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Message>> {
     let within = "((+stored_at >= ?3 AND +stored_at < ?4) OR (sent_at >= ?3 AND sent_at < ?4))";
-    latest(tx, filter, MESSAGES, (within, "+stored_at"), most)
+    latest(tx, filter, MESSAGES, within, "+stored_at", most)
 }
 
 pub fn messages(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Message>> {
-    latest(tx, filter, MESSAGES, ("+stored_at >= ?3 AND +stored_at < ?4", "+stored_at"), most)
+    latest(tx, filter, MESSAGES, "+stored_at >= ?3 AND +stored_at < ?4", "+stored_at", most)
 }
 
 const MESSAGES: &str =
@@ -91,7 +91,7 @@ const MESSAGES: &str =
 pub fn generations(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Generation>> {
     let source = "started_at, conversation_id, finished_at, closed_at, purpose, outcome, model,
         prompt_tokens + completion_tokens, estimated, unseen, COALESCE(turn_ms + 1, 0) FROM generations";
-    latest(tx, filter, source, ("started_at >= ?3 AND started_at < ?4", "started_at"), most)
+    latest(tx, filter, source, "started_at >= ?3 AND started_at < ?4", "started_at", most)
 }
 
 /// What the bot and the operators have said.
@@ -101,14 +101,15 @@ pub fn answers(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Answer>> {
         tx,
         filter,
         "at, conversation_id, role, text, is_undelivered FROM entries",
-        (within, "+at"),
+        within,
+        "+at",
         most,
     )
 }
 
 pub fn remarks(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Remark>> {
     let source = "at, conversation_id, kind, detail, text FROM journal";
-    latest(tx, filter, source, ("at >= ?3 AND at < ?4", "at"), most)
+    latest(tx, filter, source, "at >= ?3 AND at < ?4", "at", most)
 }
 
 pub fn files(tx: &Tx, row: StoredId) -> Result<Vec<File>> {
@@ -123,10 +124,12 @@ fn latest<T: FromRow>(
     tx: &Tx,
     filter: &Filter,
     source: &str,
-    (within, time): (&str, &str),
+    within: &str,
+    time: &str,
     most: u32,
 ) -> Result<Vec<T>> {
-    let ((since, until), (about, first, second)) = (filter.span(), filter.about());
+    let std::ops::Range { start: since, end: until } = filter.span();
+    let (about, first, second) = filter.about();
     let select = format!(
         "SELECT {source} WHERE {about} AND {within} ORDER BY {time} DESC, id DESC LIMIT ?5"
     );

@@ -1,5 +1,7 @@
 //! Sums of work and of conflicts over a span of time.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 use super::Filter;
@@ -48,13 +50,14 @@ pub fn work(tx: &Tx, filter: &Filter, since: Time, until: Time) -> Result<Slice>
         format!("SELECT {sums} FROM {source} WHERE {about} AND began_at >= ?3 AND began_at < ?4");
     let (turns, turn_ms, tokens, cost) = tx.one(&select, params![first, second, since, until])?;
     let failed_turns =
-        tally_where(tx, filter, IN_A_CHAT, ConflictKind::Failed, (since, until))?.conflicts;
+        tally_where(tx, filter, IN_A_CHAT, ConflictKind::Failed, since..until)?.conflicts;
     Ok(Slice { since, turns, failed_turns, turn_ms, tokens, cost, tally: Tally::default() })
 }
 
 /// How long the latest `most` turns took, in milliseconds.
 pub fn reply_times(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<i64>> {
-    let ((since, until), (about, first, second)) = (filter.span(), filter.about());
+    let std::ops::Range { start: since, end: until } = filter.span();
+    let (about, first, second) = filter.about();
     let select = format!(
         "SELECT turn_ms FROM generations WHERE {about} AND started_at >= ?3 AND started_at < ?4
             AND turn_ms IS NOT NULL ORDER BY started_at DESC LIMIT ?5"
@@ -64,7 +67,8 @@ pub fn reply_times(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<i64>> {
 
 /// Messages that shared their answer with a later one.
 pub fn merged(tx: &Tx, filter: &Filter) -> Result<i64> {
-    let ((since, until), (about, first, second)) = (filter.span(), filter.about());
+    let std::ops::Range { start: since, end: until } = filter.span();
+    let (about, first, second) = filter.about();
     let select = format!(
         "SELECT COUNT(*) FROM messages WHERE {about} AND stored_at >= ?3 AND stored_at < ?4 AND outcome = 'merged'"
     );
@@ -93,7 +97,7 @@ pub fn tally(
 ) -> Result<Tally> {
     // Without the condition, an index alone has the answer.
     let condition = if kind == ConflictKind::NoteConflict { IN_A_CHAT } else { "" };
-    tally_where(tx, filter, condition, kind, (since, until))
+    tally_where(tx, filter, condition, kind, since..until)
 }
 
 fn tally_where(
@@ -101,7 +105,7 @@ fn tally_where(
     filter: &Filter,
     condition: &str,
     kind: ConflictKind,
-    (since, until): (Time, Time),
+    Range { start: since, end: until }: Range<Time>,
 ) -> Result<Tally> {
     let (about, first, second) = filter.about();
     let sums = sums(&[

@@ -11,11 +11,13 @@ pub struct Said {
     pub text: String,
     /// The reason for calling a person.
     pub hand_off: Option<String>,
+    /// As the agent reports them.
+    pub tokens: u32,
 }
 
 impl Said {
     fn text(text: &str) -> Self {
-        Self { text: reasoning::strip_throughout(text), hand_off: None }
+        Self { text: reasoning::strip_throughout(text), ..Self::default() }
     }
 }
 
@@ -138,7 +140,7 @@ fn of_entries(entries: &[Value]) -> Result<Said, Fault> {
         texts.extend(Some(said.text).filter(|text| !text.is_empty()));
         hand_off = hand_off.or(said.hand_off);
     }
-    Ok(Said { text: texts.join("\n\n"), hand_off })
+    Ok(Said { text: texts.join("\n\n"), hand_off, tokens: 0 })
 }
 
 /// n8n's stream: an event a line. Each node that speaks has its own `begin` and `end`.

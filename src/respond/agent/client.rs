@@ -1,24 +1,19 @@
 //! One request to the agent. It is never retried here, and follows no redirect.
 
 use async_trait::async_trait;
-use reqwest012::{Client, Method, RequestBuilder, StatusCode, header};
+use reqwest::{Client, Method, RequestBuilder, StatusCode, header};
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
 use super::{Forget, Request, Said, answer};
-use crate::{
-    net::{
-        DownloadError, {self},
-    },
-    settings,
-};
+use crate::{net, net::DownloadError, settings};
 
 const LARGEST_ANSWER: usize = 4 << 20;
 
 #[async_trait]
 pub trait Agent: Send + Sync {
-    /// Also returns the tokens that the agent reports. Dropping the future hangs up.
-    async fn call(&self, request: &Request) -> Result<(Said, u32), Fault>;
+    /// Dropping the future hangs up.
+    async fn call(&self, request: &Request) -> Result<Said, Fault>;
 
     /// Asks it to erase a person. `Ok` means that it has.
     async fn forget(&self, request: &Forget) -> Result<(), Fault>;
@@ -48,7 +43,7 @@ pub struct Http {
 
 impl Http {
     pub fn new(settings: &settings::Agent) -> anyhow::Result<Self> {
-        let client = net::platform_client(settings.url.0.as_str())
+        let client = net::client_without_redirects(settings.url.0.as_str())
             .map_err(|error| anyhow::anyhow!(net::root_cause(&error)))?;
         Ok(Self { settings: settings.clone(), client })
     }
@@ -65,7 +60,7 @@ impl Http {
             .fold(request, |request, token| request.bearer_auth(token.expose()))
     }
 
-    async fn post(&self, request: &Request) -> Result<(Said, u32), Fault> {
+    async fn post(&self, request: &Request) -> Result<Said, Fault> {
         let post = self.request(Method::POST).header("idempotency-key", &request.turn.0);
         let response = post.json(request).send().await.map_err(of_failed_request)?;
         match response.status().as_u16() {
@@ -93,7 +88,7 @@ impl Http {
             header("lullbot-tokens").trim().parse().unwrap_or(0),
         );
         if response.status() == StatusCode::NO_CONTENT {
-            return Ok((Said::default(), tokens));
+            return Ok(Said { tokens, ..Said::default() });
         }
         if header("content-type").contains("event-stream") {
             return Err(Fault::Unusable(
@@ -114,13 +109,13 @@ impl Http {
             self.settings.token.iter().fold(body.into_owned(), |body, token| token.hide_in(&body));
         // Megabytes of tiny items take a while to parse, and other people's turns share this thread.
         let said = spawn_blocking(move || answer::read(&body, is_json)).await;
-        Ok((said.map_err(|_| Fault::Unusable("it could not be read".into()))??, tokens))
+        Ok(Said { tokens, ..said.map_err(|_| Fault::Unusable("it could not be read".into()))?? })
     }
 }
 
 #[async_trait]
 impl Agent for Http {
-    async fn call(&self, request: &Request) -> Result<(Said, u32), Fault> {
+    async fn call(&self, request: &Request) -> Result<Said, Fault> {
         let late = |_| Fault::Broken("no answer came within agent.timeout".into());
         tokio::time::timeout(self.settings.timeout, self.post(request)).await.map_err(late)?
     }
@@ -139,7 +134,7 @@ impl Agent for Http {
     }
 }
 
-fn of_failed_request(error: reqwest012::Error) -> Fault {
+fn of_failed_request(error: reqwest::Error) -> Fault {
     match error.is_connect() {
         true => Fault::Unreachable(net::root_cause(&error)),
         false => Fault::Broken(net::root_cause(&error)),

@@ -9,12 +9,8 @@ use super::{Agent, Fault};
 use crate::{
     bot::BotStore,
     ids::Subject,
-    notices::alerts::{
-        Alert, {self},
-    },
-    records::agent_erasures::{
-        AgentErasure, {self},
-    },
+    notices::{alerts, alerts::Alert},
+    records::{agent_erasures, agent_erasures::AgentErasure},
     time::{DAY, HOUR, SECOND, back_off},
 };
 

@@ -23,15 +23,16 @@ use crate::{
     defences::Defence,
     ids::TurnKey,
     model::Usage,
-    notices::alerts::{
-        Alert, {self},
-    },
+    notices::{alerts, alerts::Alert},
     phrases::Phrase,
     records::agent::{
         Call, Verdict, {self as calls},
     },
     secret, settings,
-    turn::{ATTEMPTS, Answer, Ask, Blame, Failure, Question, Responder, Setback, effect::commit},
+    turn::{
+        ATTEMPTS, Answer, Ask, Blame, Failure, Generation, Question, ReplyText, Responder, Setback,
+        acting::CommitGate, effect::commit,
+    },
 };
 
 pub struct AgentResponder {
@@ -42,14 +43,14 @@ pub struct AgentResponder {
 
 #[async_trait(?Send)]
 impl Responder for AgentResponder {
-    async fn respond(&self, ask: &Ask<'_>) -> Result<Answer, Setback> {
-        let id = ask.conversation.id;
+    async fn respond(&self, ask: &Ask, generation: &Generation<'_>) -> Result<Answer, Setback> {
+        let (id, gate) = (ask.conversation.id, CommitGate::of(generation));
         let mut earlier = self
             .store
             .read(move |tx, _| calls::unanswered(tx, id))
             .await
             .map_err(|_| Setback::Ended)?;
-        let repeated = self.to_repeat(ask, &mut earlier)?;
+        let repeated = self.to_repeat(generation, &mut earlier)?;
         let turn = match &repeated {
             Some(call) => call.turn.clone(),
             None => TurnKey(secret::random().map_err(|_| Setback::Ended)?),
@@ -57,50 +58,53 @@ impl Responder for AgentResponder {
         let request = Request::of(&self.store, ask, turn.clone(), &earlier)
             .await
             .map_err(|_| Setback::Ended)?;
-        ask.begin(settings::Agent::NAME, 0).await?;
+        generation.begin(settings::Agent::NAME, 0).await?;
         if self.settings.interruptible {
             let turn = turn.clone();
-            ask.write(move |tx, attempt| commit::record_call(tx, attempt, &turn)).await?;
+            generation.write(move |tx, attempt| commit::record_call(tx, attempt, &turn)).await?;
         } else {
-            ask.commit(&turn).await?;
+            gate.commit(&turn).await?;
         }
-        ask.mark_unrepeatable();
+        generation.mark_unrepeatable();
         let outcome = tokio::select! {
             biased;
             outcome = self.agent.call(&request) => outcome,
-            setback = ask.decide_commit(&turn) => return Err(setback),
+            setback = gate.decide_commit(&turn) => return Err(setback),
         };
         match outcome {
-            Ok((said, tokens)) => {
-                ask.meter().add(Usage { completion_tokens: tokens.into(), ..Usage::default() });
-                ask.drop_if_refused(&turn).await?;
+            Ok(said) => {
+                generation
+                    .meter()
+                    .add(Usage { completion_tokens: said.tokens.into(), ..Usage::default() });
+                gate.drop_if_refused(&turn).await?;
                 if !request.dropped.is_empty() {
                     let reported = request.dropped;
-                    ask.write(move |tx, _| {
-                        reported.iter().try_for_each(|turn| calls::mark_reported(tx, turn))
-                    })
-                    .await?;
+                    generation
+                        .write(move |tx, _| {
+                            reported.iter().try_for_each(|turn| calls::mark_reported(tx, turn))
+                        })
+                        .await?;
                 }
                 self.answer(ask, said)
             }
             Err(Fault::Unreachable(cause)) => {
                 tracing::warn!("the agent cannot be reached: {cause}");
                 if repeated.is_none() {
-                    ask.write(move |tx, _| calls::delete(tx, &turn)).await?;
-                    ask.undo_commit().await?;
+                    generation.write(move |tx, _| calls::delete(tx, &turn)).await?;
+                    gate.undo_commit().await?;
                 }
                 Err(Setback::Outage { has_other: false })
             }
             Err(fault) => {
                 // An agent whose commit was refused has done nothing, whatever it answers.
-                ask.drop_if_refused(&turn).await?;
+                gate.drop_if_refused(&turn).await?;
                 if matches!(fault, Fault::TurnedAway(_))
                     && !self.settings.interruptible
                     && repeated.is_none()
                 {
-                    ask.undo_commit().await?;
+                    gate.undo_commit().await?;
                 }
-                Err(self.judge(ask, fault).await)
+                Err(self.judge(generation, fault).await)
             }
         }
     }
@@ -113,12 +117,16 @@ impl Responder for AgentResponder {
 impl AgentResponder {
     /// Looks at the turn's last call, whose answer nobody has seen. If it is to be made again, it is
     /// taken off the list and returned.
-    fn to_repeat(&self, ask: &Ask<'_>, earlier: &mut Vec<Call>) -> Result<Option<Call>, Setback> {
+    fn to_repeat(
+        &self,
+        generation: &Generation<'_>,
+        earlier: &mut Vec<Call>,
+    ) -> Result<Option<Call>, Setback> {
         let Some(last) = earlier.last().filter(|_| Defence::CallOnce.is_up()) else {
             return Ok(None);
         };
         match last.verdict {
-            _ if last.covers != ask.covers() => Ok(None),
+            _ if last.covers != generation.covers() => Ok(None),
             // It was told to do nothing, and its key could never commit now.
             Some(Verdict::Refused) => Ok(None),
             _ if self.settings.safe_to_repeat => Ok(earlier.pop()),
@@ -131,8 +139,8 @@ impl AgentResponder {
         }
     }
 
-    fn answer(&self, ask: &Ask<'_>, said: Said) -> Result<Answer, Setback> {
-        let (settings, Said { text, mut hand_off }) = (&self.store.bot.settings, said);
+    fn answer(&self, ask: &Ask, said: Said) -> Result<Answer, Setback> {
+        let (settings, Said { text, mut hand_off, .. }) = (&self.store.bot.settings, said);
         let Question { text: question, mut remarks, .. } =
             Question::merge(&ask.messages, ask.conversation.speaker(), settings.prompt_limit());
         let longest = settings.limits.answer_characters;
@@ -149,16 +157,16 @@ impl AgentResponder {
             tracing::warn!("{cause}");
             remarks.push(Phrase::NobodyCalled.into());
         }
-        Ok(Answer { question, text, remarks, hand_off, ..Answer::default() })
+        Ok(ReplyText { question, text, remarks, held: Vec::new(), then_hand_off: hand_off }.into())
     }
 
-    async fn judge(&self, ask: &Ask<'_>, fault: Fault) -> Setback {
-        tracing::warn!(attempt = ask.attempt_number, "{fault}");
+    async fn judge(&self, generation: &Generation<'_>, fault: Fault) -> Setback {
+        tracing::warn!(attempt = generation.attempt_number, "{fault}");
         let cause = fault.to_string();
         match fault {
             Fault::TurnedAway(_) => Setback::Failure(failure(&cause, ATTEMPTS)),
             Fault::Broken(_) if self.settings.safe_to_repeat => {
-                Setback::Failure(failure(&cause, ask.attempt_number))
+                Setback::Failure(failure(&cause, generation.attempt_number))
             }
             _ => {
                 let _ = self.store.commit(|tx, _| alerts::raise(tx, Alert::Agent)).await;

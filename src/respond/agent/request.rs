@@ -9,22 +9,12 @@ use crate::{
     media::image::LARGEST_IMAGE,
     platform::MediaKind,
     records::{
-        agent as calls,
-        agent::Call,
-        conversations,
-        history::{
-            Role, {self},
-        },
-        media::{
-            State, {self},
-        },
+        agent as calls, agent::Call, conversations, history, history::Role, media, media::State,
     },
     store::{Result, Tx},
     time::Time,
-    tokens,
-    turn::{
-        Ask, Question, {self},
-    },
+    tokens, turn,
+    turn::{Ask, Question},
 };
 
 const MOST_ENTRIES: u32 = 100;
@@ -91,7 +81,7 @@ struct Entry {
 impl Request {
     pub async fn of(
         store: &BotStore,
-        ask: &Ask<'_>,
+        ask: &Ask,
         turn: TurnKey,
         unanswered: &[Call],
     ) -> Result<Self> {

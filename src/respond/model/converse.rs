@@ -13,18 +13,19 @@ use crate::{
     media::image::LARGEST_IMAGE,
     model::{Completion, Ending, ErrorKind, Image, Message, ModelError, Request, written_calls},
     records::media,
-    turn::{Answer, Ask, Setback},
+    respond::model::tools::ForTheGate,
+    turn::{Ask, Generation, Setback},
 };
 
 const TOOL_ROUNDS: usize = 8;
-const LAST_ROUND: &str = "\n[That was your last use of tools. Answer with what you have, and say what you could not find out]";
+const LAST_ROUND: &str = "\n[That was your last use of tools. ForTheGate with what you have, and say what you could not find out]";
 const SHRINKS: usize = 4;
 
 pub struct Finished {
     pub completion: Completion,
     pub prompt: Prompt,
     /// What the tools hold for the gate.
-    pub of_tools: Answer,
+    pub of_tools: ForTheGate,
 }
 
 /// The inner error is the model's, and the outer one ends the generation whatever the model does.
@@ -33,7 +34,8 @@ type Outcome = Result<Result<Finished, ModelError>, Setback>;
 /// Asks the model, with a smaller prompt each time that it overflows.
 pub async fn run<'a>(
     responder: &'a ModelResponder,
-    ask: &'a Ask<'a>,
+    ask: &'a Ask,
+    generation: &'a Generation<'a>,
     model: &Candidate,
     parts: &PromptParts,
     mut toolbox: Toolbox<'a>,
@@ -44,12 +46,12 @@ pub async fn run<'a>(
     let history = ask.conversation.history;
     let (mut prompt, mut shrinks) = (parts.prompt(limit, &images), 0);
     loop {
-        match converse(responder, ask, model, prompt, toolbox).await? {
+        match converse(responder, ask, generation, model, prompt, toolbox).await? {
             Err(error) if error.kind == ErrorKind::Overflow && shrinks < SHRINKS => {
                 (limit, shrinks) = (parts.estimate(limit) * 3 / 5, shrinks + 1);
                 prompt = parts.prompt(limit, &images);
                 // What the tools held was for an answer that never came.
-                toolbox = responder.toolbox(ask, prompt.excerpts.as_ref());
+                toolbox = responder.toolbox(ask, generation, prompt.excerpts.as_ref());
             }
             outcome => {
                 // Large images say nothing of the next prompt.
@@ -66,7 +68,8 @@ pub async fn run<'a>(
 /// beside a call is a part of its answer.
 async fn converse(
     responder: &ModelResponder,
-    ask: &Ask<'_>,
+    ask: &Ask,
+    generation: &Generation<'_>,
     model: &Candidate,
     mut prompt: Prompt,
     mut toolbox: Toolbox<'_>,
@@ -80,7 +83,7 @@ async fn converse(
         let about_tools = &prompt.about_tools;
         let request =
             Request { tools, about_tools, ..Request::plain(&model.name, &prompt.messages) };
-        let mut completion = match client.complete(&request, ask.meter()).await {
+        let mut completion = match client.complete(&request, generation.meter()).await {
             Ok(completion) => completion,
             Err(error) => return Ok(Err(error)),
         };
@@ -112,13 +115,13 @@ async fn converse(
                 return Ok(Err(emptiness(Ending::Whole)));
             }
             let completion = Completion { text: said.join("\n\n"), ending, ..completion };
-            return Ok(Ok(Finished { completion, prompt, of_tools: toolbox.answer }));
+            return Ok(Ok(Finished { completion, prompt, of_tools: toolbox.for_the_gate }));
         }
         awaits_result = completion.calls.iter().any(|call| !notes::only_saves(call));
         let mut results = toolbox.serve(&completion.calls, prompt.limit / 2).await?;
-        if toolbox.answer.hand_off.is_some() {
+        if toolbox.for_the_gate.hand_off.is_some() {
             let completion = Completion { text: said.join("\n\n"), ..completion };
-            return Ok(Ok(Finished { completion, prompt, of_tools: toolbox.answer }));
+            return Ok(Ok(Finished { completion, prompt, of_tools: toolbox.for_the_gate }));
         }
         prompt.messages.push(Message::Assistant { text: completion.text, calls: completion.calls });
         round += 1;

@@ -21,7 +21,7 @@ use self::{
     converse::Finished,
     prompt::PromptParts,
     tools::{
-        Toolbox,
+        ForTheGate, Toolbox,
         documents::Documents,
         hand_off::HandOff,
         mcp::McpTools,
@@ -33,15 +33,14 @@ use crate::{
     bot::BotStore,
     ids::{ConversationId, HistoryId},
     jobs::Jobs,
-    knowledge::{
-        Excerpts, Library, {self},
-    },
+    knowledge,
+    knowledge::{Excerpts, Library},
     mcp,
     model::Ending,
     phrases::Phrase,
     time::SECOND,
     tokens,
-    turn::{Answer, Ask, Question, Responder, Setback, Slots},
+    turn::{Answer, Ask, Generation, Question, ReplyText, Responder, Setback, Slots},
 };
 
 pub struct ModelResponder {
@@ -56,27 +55,27 @@ pub struct ModelResponder {
 
 #[async_trait(?Send)]
 impl Responder for ModelResponder {
-    async fn respond(&self, ask: &Ask<'_>) -> Result<Answer, Setback> {
+    async fn respond(&self, ask: &Ask, generation: &Generation<'_>) -> Result<Answer, Setback> {
         let of_room = self.store.bot.model(&ask.conversation);
         let model = self
             .models
-            .choose(ask.attempt_number, of_room)
+            .choose(generation.attempt_number, of_room)
             .ok_or(Setback::Outage { has_other: false })?;
         let limit = self.models.server(model.rank).prompt_limit(ask.conversation.history);
         self.until_started().await;
-        let (parts, toolbox) = self.gather(ask, limit).await?;
-        ask.begin(&model.name, parts.estimate(limit)).await?;
-        match converse::run(self, ask, &model, &parts, toolbox, limit).await? {
+        let (parts, toolbox) = self.gather(ask, generation, limit).await?;
+        generation.begin(&model.name, parts.estimate(limit)).await?;
+        match converse::run(self, ask, generation, &model, &parts, toolbox, limit).await? {
             Ok(finished) => {
                 self.models.note_answer(&model);
                 if let Some((documents, excerpts)) =
-                    self.documents(ask).zip(finished.prompt.excerpts.as_ref())
+                    self.documents(generation).zip(finished.prompt.excerpts.as_ref())
                 {
                     documents.record("from the documents", excerpts).await?;
                 }
                 Ok(self.answer(ask, parts, finished, limit))
             }
-            Err(error) => Err(self.judge(ask, &model, error).await?),
+            Err(error) => Err(self.judge(ask, generation, &model, error).await?),
         }
     }
 
@@ -111,19 +110,24 @@ impl ModelResponder {
         }
     }
 
-    fn documents<'a>(&'a self, ask: &'a Ask<'a>) -> Option<Documents<'a>> {
+    fn documents<'a>(&'a self, generation: &'a Generation<'a>) -> Option<Documents<'a>> {
         let shows_text = self.store.bot.settings.admin.show_text;
-        self.library.as_ref().map(|library| Documents { library, ask, shows_text })
+        self.library.as_ref().map(|library| Documents { library, generation, shows_text })
     }
 
-    fn toolbox<'a>(&'a self, ask: &'a Ask<'a>, excerpts: Option<&Excerpts>) -> Toolbox<'a> {
+    fn toolbox<'a>(
+        &'a self,
+        ask: &'a Ask,
+        generation: &'a Generation<'a>,
+        excerpts: Option<&Excerpts>,
+    ) -> Toolbox<'a> {
         let mut toolbox = Toolbox::default();
         if let Some(documents) =
-            self.documents(ask).filter(|_| excerpts.is_some_and(|some| !some.is_whole))
+            self.documents(generation).filter(|_| excerpts.is_some_and(|some| !some.is_whole))
         {
             toolbox.add(documents);
         }
-        if self.store.bot.settings.notes.enabled {
+        if self.store.bot.settings.tool_kinds().notes {
             toolbox.add(NoteTools::new(&self.store, ask.conversation.id, NoteAccess::of(ask)));
         }
         if ask.may_hand_off {
@@ -131,14 +135,15 @@ impl ModelResponder {
         }
         if !self.tool_servers.is_empty() {
             let limit = self.store.bot.settings.prompt_limit();
-            toolbox.add(McpTools::new(&self.tool_servers, ask, limit / 2));
+            toolbox.add(McpTools::new(&self.tool_servers, ask, generation, limit / 2));
         }
         toolbox
     }
 
     async fn gather<'a>(
         &'a self,
-        ask: &'a Ask<'a>,
+        ask: &'a Ask,
+        generation: &'a Generation<'a>,
         limit: i64,
     ) -> Result<(PromptParts, Toolbox<'a>), Setback> {
         let (conversation, notes) = (ask.conversation.clone(), NoteAccess::of(ask));
@@ -152,12 +157,12 @@ impl ModelResponder {
             parts.excerpts =
                 Some(library.search(parts.query(&question), knowledge::share_of(limit)).await);
         }
-        let toolbox = self.toolbox(ask, parts.excerpts.as_ref());
+        let toolbox = self.toolbox(ask, generation, parts.excerpts.as_ref());
         Ok((parts.asking(question, ask.may_stay_silent(), &toolbox), toolbox))
     }
 
     /// Adds a word on whatever was left out, and asks for a summary if the history has grown long.
-    fn answer(&self, ask: &Ask<'_>, parts: PromptParts, finished: Finished, limit: i64) -> Answer {
+    fn answer(&self, ask: &Ask, parts: PromptParts, finished: Finished, limit: i64) -> Answer {
         let Finished { mut completion, prompt, of_tools } = finished;
         if ask.may_stay_silent() && silence::is_chosen(&completion.text) {
             // Notes are written only at the gate of a reply or a hand-off.
@@ -178,6 +183,14 @@ impl ModelResponder {
         ] {
             remarks.extend(applies.then(|| phrase.into()));
         }
-        Answer { question: prompt.question, text: completion.text, remarks, ..of_tools }
+        let ForTheGate { held, hand_off } = of_tools;
+        ReplyText {
+            question: prompt.question,
+            text: completion.text,
+            remarks,
+            held,
+            then_hand_off: hand_off,
+        }
+        .into()
     }
 }

@@ -2,9 +2,10 @@
 
 use crate::{
     defences::Defence,
-    ids::{ConversationId, EntryId, MediaId, Version},
-    records::history::{
-        Entry, History, Role, {self},
+    ids::{ConversationId, EntryId, MediaId, TurnId, Version},
+    records::{
+        history,
+        history::{Entry, History, Role},
     },
     store::{Result, Tx},
     time::Time,
@@ -15,7 +16,7 @@ use crate::{
 /// remove a question before its answer.
 #[derive(Clone, Debug, Default)]
 pub struct Exchange {
-    pub turn: (ConversationId, Version),
+    pub turn: TurnId,
     pub last_entry: EntryId,
     pub at: Time,
     pub question: String,
@@ -71,7 +72,7 @@ fn fold(oldest_first: impl Iterator<Item = Entry>) -> Vec<Exchange> {
     let mut exchanges = Vec::<Exchange>::new();
     for Entry { id, conversation, turn, at, role, text } in oldest_first {
         let new =
-            Exchange { turn: (conversation, turn), last_entry: id, at, ..Exchange::default() };
+            Exchange { turn: conversation.turn(turn), last_entry: id, at, ..Exchange::default() };
         let text = match role {
             Role::Operator => format!("[A member of staff wrote this, not you]\n{text}"),
             Role::Person | Role::Bot | Role::Effect => text,

@@ -76,7 +76,7 @@ async fn fold(responder: &ModelResponder, id: HistoryId, payer: ConversationId) 
             Ok(_) => Fate::Stale,
             Err(fate) => *fate,
         };
-        budget::book_aside(tx, &bot.settings, (payer, Purpose::Summary, &model), &usage, fate)?;
+        budget::book_aside(tx, &bot.settings, payer, Purpose::Summary, &model, &usage, fate)?;
         Ok(fate == Fate::Used && job.has_more)
     });
     save.await

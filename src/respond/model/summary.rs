@@ -4,18 +4,14 @@
 
 use std::fmt::Write;
 
-use super::past::{
-    Exchange, tokens_of, {self},
+use super::{
+    past,
+    past::{Exchange, tokens_of},
 };
 use crate::{
     ids::{ConversationId, EntryId, HistoryId},
     model::Message,
-    records::{
-        conversations,
-        history::{
-            History, {self},
-        },
-    },
+    records::{conversations, history, history::History},
     store::{Result, Tx},
     tokens,
 };

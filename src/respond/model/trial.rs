@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     model::{Definition, Loss, Message, Meter, Model, ModelError, Request},
-    settings::Settings,
+    settings::{Settings, ToolKinds},
 };
 
 pub async fn run(
@@ -29,10 +29,7 @@ pub async fn run(
     let tools = [TOOLS.as_slice(), of_servers].concat();
     let mut request = Request::plain(name, &messages);
     // The notes' tools stand for all of the bot's own.
-    let has_others = !settings.tools.is_empty()
-        || settings.handoff.to.is_some()
-        || settings.knowledge.folder.is_some();
-    if settings.notes.enabled || has_others {
+    if settings.tool_kinds() != ToolKinds::default() {
         (request.tools, request.about_tools) = (&tools, ABOUT_NOTES);
     }
     let completion = model.complete(&request, &Meter::default()).await?;

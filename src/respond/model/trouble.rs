@@ -12,14 +12,12 @@ use crate::{
     jobs::Jobs,
     mcp,
     model::{Ability, ErrorKind, Loss, Meter, ModelError, Usage},
-    notices::alerts::{
-        Alert, {self},
-    },
+    notices::{alerts, alerts::Alert},
     phrases::Phrase,
     records::ledger::{Fate, Purpose},
     store::Tx,
     time::{HOUR, SECOND},
-    turn::{Ask, Blame, Failure, Setback},
+    turn::{Ask, Blame, Failure, Generation, Setback},
 };
 
 impl ModelResponder {
@@ -45,24 +43,26 @@ impl ModelResponder {
     /// Decides whether an error is an outage or the turn's own.
     pub(super) async fn judge(
         &self,
-        ask: &Ask<'_>,
+        ask: &Ask,
+        generation: &Generation<'_>,
         model: &Candidate,
         error: ModelError,
     ) -> Result<Setback, Setback> {
-        tracing::warn!(attempt = ask.attempt_number, model = model.name, "{error}");
+        tracing::warn!(attempt = generation.attempt_number, model = model.name, "{error}");
         let (models, of_room) = (&self.models, self.store.bot.model(&ask.conversation));
         let has_other =
             |spent| models.choose(spent + 1, of_room).is_some_and(|next| next != *model);
         if error.kind == ErrorKind::Outage {
             let meter = Meter::default();
-            let is_down =
-                ask.waiting_out(models.is_down(model, of_room, error.retry_after, &meter)).await;
+            let is_down = generation
+                .waiting_out(models.is_down(model, of_room, error.retry_after, &meter))
+                .await;
             self.book_probe(model, meter.usage()).await;
             if is_down? {
-                return Ok(Setback::Outage { has_other: has_other(ask.attempt_number - 1) });
+                return Ok(Setback::Outage { has_other: has_other(generation.attempt_number - 1) });
             }
         }
-        let spent = models.spend(model, of_room, ask.attempt_number, error.kind);
+        let spent = models.spend(model, of_room, generation.attempt_number, error.kind);
         let longest = self.store.bot.settings.limits.answer_characters;
         let (blame, words) = match error.kind {
             ErrorKind::Key => (Blame::Setup(Alert::Key), None),
@@ -122,7 +122,9 @@ impl ModelResponder {
             budget::book_aside(
                 tx,
                 &bot.settings,
-                (ConversationId(0), Purpose::Probe, &name),
+                ConversationId(0),
+                Purpose::Probe,
+                &name,
                 &usage,
                 Fate::Used,
             )

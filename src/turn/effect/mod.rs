@@ -1,165 +1,147 @@
-//! An action in the outside world cannot be held back until the reply's gate, so it goes like a send:
-//!
-//! 1. Wait until the person has been quiet for `debounce.before_effects`.
-//! 2. Under the fence, and while hearing: check that nothing newer has come, and record it as begun.
-//! 3. Make the call. Nothing may wait between steps 2 and 3, and only its deadline interrupts it.
-//! 4. Store the result, with no fence.
-//!
-//! An agent's [`commit`] is steps 1 and 2.
+//! What becomes of an effect once it has begun: its result, or the doubt, and its place in the history.
 
 pub mod commit;
-mod record;
-mod replay;
 
-use std::time::Duration;
-
-use tokio::time::{sleep, timeout};
-
-pub(super) use self::record::{doubt_abandoned, enter_in_history, is_under_way, locks, withdraw};
-pub use self::{
-    record::{doubt_overdue, in_words},
-    replay::Trail,
-};
-use super::{Ask, Attempt, Setback, Step, gate};
 pub use crate::records::effects::Outcome;
 use crate::{
     bot::Bot,
-    defences::Defence,
-    ids::{EffectId, Nonce},
-    model::Usage,
+    ids::{ConversationId, EffectId, Nonce, Version},
     records::{
-        effects::{
-            Action, Effect, {self},
-        },
-        journal::{
-            Kind, {self},
-        },
-        messages, versions,
+        conflicts::{Conflict, ConflictKind},
+        conversations, effects,
+        effects::{Action, Effect},
+        history,
+        history::Role,
+        journal,
+        journal::Kind,
+        messages,
     },
-    store::{Result, Tx},
+    store::{Lock, Result, Tx},
+    time::SECOND,
+    turn::{attempt::Attempt, question::Question},
 };
 
-const OVERTAKEN: &str =
-    "Refused, and not run: the person has written again. Tell them that it is not done yet.";
-const TOOL_IN_DOUBT: &str = "Refused, and not run: this tool's last call may or may not have taken effect. Tell the person so.";
-
-enum Verdict {
-    Begun(EffectId),
-    /// This turn has made the same call before. `told` is that one's result, marked as such.
-    Earlier {
-        id: EffectId,
-        told: String,
-    },
-    /// A newer message has come, though the generation is sealed.
-    Overtaken,
-    /// Nobody knows what came of this tool's last call, and the person has not written since.
-    ToolInDoubt,
+pub fn begin(tx: &Tx, attempt: &Attempt, action: &Action) -> Result<EffectId> {
+    messages::set_acted_on(tx, attempt.conversation, attempt.covers, true)?;
+    effects::insert(tx, attempt.conversation, attempt.generation, attempt.covers, action)
 }
 
-impl Ask<'_> {
-    /// Runs `call` unless this turn has done so before, and returns what the model is told. `trail`
-    /// has the calls that the model has made so far in this generation.
-    pub async fn act(
-        &self,
-        tool: &str,
-        arguments: &str,
-        most_time: Duration,
-        trail: &mut Trail,
-        call: impl Future<Output = (Outcome, String)>,
-    ) -> Result<String, Setback> {
-        let action = Action {
-            nonce: Nonce::random(),
-            tool: tool.into(),
-            arguments: arguments.into(),
-            outcome: Outcome::Begun,
-            most_time,
-        };
-        let id = match self.pass_gate(action, trail.clone()).await? {
-            Verdict::Begun(id) => id,
-            Verdict::Earlier { id, told } => {
-                trail.note_replayed(id);
-                return Ok(told);
-            }
-            Verdict::Overtaken => return Ok(OVERTAKEN.into()),
-            Verdict::ToolInDoubt => return Ok(TOOL_IN_DOUBT.into()),
-        };
-        trail.note_made(id);
-        self.turn.is_acting.send_replace(Defence::EffectRunsOn.is_up());
-        self.show_call(tool).await;
-        let (outcome, result) =
-            timeout(most_time, call).await.unwrap_or((Outcome::InDoubt, "it took too long".into()));
-        let (told, store) = (record::told(outcome, &result), self.turn.context.store);
-        let _ = store.commit(move |tx, _| record::end(tx, id, outcome, &result)).await;
-        self.turn.is_acting.send_replace(false);
-        // Before the model is asked again, since whatever came meanwhile has gone unheeded.
-        let usage = self.meter().usage();
-        self.turn
-            .step(move |tx, bot, attempt| gate::drop_if_stale(tx, bot, attempt, &usage))
-            .await?;
-        Ok(told)
-    }
+/// For an effect that the gate may have recorded as its turn was being ended. Its call was never made.
+pub fn withdraw(tx: &Tx, id: ConversationId, nonce: &Nonce) -> Result<()> {
+    tx.lock(Lock::Conversation(id))?;
+    effects::with_nonce(tx, id, nonce)?.map_or(Ok(()), |effect| {
+        end(
+            tx,
+            effect.id,
+            Outcome::Unsent,
+            "its turn was overtaken or stopped just before the call",
+        )
+    })
+}
 
-    async fn pass_gate(&self, action: Action, trail: Trail) -> Step<Verdict> {
-        self.until_lull().await;
-        let usage = self.meter().usage();
-        self.turn.unmade_effect.set(Some(action.nonce.clone()));
-        let gate = move |tx: &Tx, bot: &Bot, attempt: &Attempt| {
-            begin(tx, bot, attempt, &action, &trail, &usage)
-        };
-        let verdict = self.turn.step_while_hearing(gate).await?;
-        self.turn.unmade_effect.set(None);
-        Ok(verdict)
+/// A result that comes after the doubt was logged is still stored.
+pub fn end(tx: &Tx, id: EffectId, outcome: Outcome, result: &str) -> Result<()> {
+    let Some(unlocked) = effects::get(tx, id)? else { return Ok(()) };
+    tx.lock(Lock::Conversation(unlocked.conversation))?;
+    let is_news = |effect: &Effect| {
+        effect.outcome == Outcome::Begun
+            || (effect.outcome == Outcome::InDoubt && outcome != Outcome::InDoubt)
+    };
+    let Some(effect) = effects::get(tx, id)?.filter(is_news) else { return Ok(()) };
+    if outcome == Outcome::InDoubt {
+        let detail = format!("{} may or may not have taken effect: {result}", effect.tool);
+        Conflict::new(ConflictKind::InDoubt, effect.conversation, &detail)
+            .of(effect.generation)
+            .log(tx)?;
     }
+    let result = if effect.arguments.is_some() { result } else { "" };
+    effects::end(tx, id, outcome, result)?;
+    let took = tx.now.since(effect.began_at).as_secs_f64();
+    let detail =
+        format!("{}: {} after {took:.1} s", effect.tool, <&str>::from(outcome).replace('_', " "));
+    journal::add(tx, effect.conversation, Kind::Tool, &detail, result)?;
+    let effect = Effect { outcome, result: result.into(), ..effect };
+    effect
+        .entry
+        .map_or(Ok(()), |entry| history::rewrite(tx, effect.history, entry, &in_words(&effect)))
+}
 
-    async fn until_lull(&self) {
-        let id = self.conversation.id;
-        let lull = self.turn.context.store.read(move |tx, bot| {
-            let quiet = tx.now.since(versions::get(tx, id)?.raised_at);
-            Ok(bot.settings.debounce.before_effects.saturating_sub(quiet))
-        });
-        if Defence::EffectLull.is_up() {
-            sleep(lull.await.unwrap_or_default()).await;
+/// For a turn whose holder has stopped renewing its lease.
+pub fn doubt_abandoned(tx: &Tx, id: ConversationId) -> Result<()> {
+    let abandoned =
+        effects::open(tx, id)?.into_iter().filter(|effect| effect.outcome == Outcome::Begun);
+    abandoned
+        .into_iter()
+        .try_for_each(|effect| end(tx, effect.id, Outcome::InDoubt, "its process ended or froze"))
+}
+
+/// For an effect that has no lease to show that its process is gone, as after `/stop`. It takes one
+/// in a transaction, for the order of locks.
+pub fn doubt_overdue(tx: &Tx) -> Result<()> {
+    let first = effects::overdue(tx, SECOND * 2)?.into_iter().next();
+    first.map_or(Ok(()), |effect| {
+        end(tx, effect.id, Outcome::InDoubt, "no result came by its deadline")
+    })
+}
+
+pub fn is_under_way(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<bool> {
+    Ok(bot.settings.has_effects() && !effects::under_way(tx, id)?.is_empty())
+}
+
+/// What [`enter_in_history`] will lock.
+pub fn locks(tx: &Tx, id: ConversationId) -> Result<Vec<Lock>> {
+    Ok(effects::open(tx, id)?.iter().map(|effect| Lock::History(effect.history)).collect())
+}
+
+/// As a turn ends, however it does, its effects go after its question, in the history where they began.
+pub fn enter_in_history(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) -> Result<()> {
+    let open = if bot.settings.has_effects() { effects::open(tx, id)? } else { Vec::new() };
+    let Some(first) = open.first() else { return Ok(()) };
+    if !history::has_question(tx, id, turn)? {
+        let question = Question::for_history(
+            tx,
+            bot,
+            &conversations::get(tx, id)?,
+            messages::of_turn(tx, id, turn)?,
+        )?;
+        question.map_or(Ok(()), |text| {
+            history::append(tx, first.history, id.turn(turn), Role::Person, first.began_at, &text)
+        })?;
+    }
+    open.iter().try_for_each(|effect| {
+        let entry = history::insert(
+            tx,
+            effect.history,
+            id.turn(turn),
+            Role::Effect,
+            effect.began_at,
+            &in_words(effect),
+        )?;
+        effects::close(tx, effect.id, turn, entry)
+    })
+}
+
+/// For a later prompt.
+pub fn in_words(effect: &Effect) -> String {
+    match (effect.outcome, &effect.arguments) {
+        (Outcome::Committed, _) => "[The agent committed to acting on this]".into(),
+        (outcome, arguments) => format!(
+            "[For this you have already called {} with {}. The tool, not the person, answered:\n{}]",
+            effect.tool,
+            arguments.as_deref().unwrap_or("{}"),
+            told(outcome, &effect.result)
+        ),
+    }
+}
+
+/// As the result of the model's call.
+pub fn told(outcome: Outcome, result: &str) -> String {
+    match outcome {
+        Outcome::Done | Outcome::Committed => result.into(),
+        Outcome::Failed => format!("Error: {result}"),
+        Outcome::Unsent => format!("Error, and not run: {result}"),
+        Outcome::Begun | Outcome::InDoubt => {
+            "The outcome is unknown: it may or may not have taken effect. Do not try again; tell the person so.".into()
         }
     }
-}
-
-fn begin(
-    tx: &Tx,
-    bot: &Bot,
-    attempt: &Attempt,
-    action: &Action,
-    trail: &Trail,
-    usage: &Usage,
-) -> Result<Step<Verdict>> {
-    let id = attempt.conversation;
-    let mut earlier = effects::open(tx, id)?;
-    // This step runs again if its verdict came too late to act on. Nothing has been called yet.
-    let own = earlier.extract_if(.., |effect| effect.nonce == action.nonce).next();
-    own.iter().try_for_each(|own| effects::delete(tx, own.id))?;
-    earlier.retain(|effect| effect.outcome != Outcome::Unsent && Defence::EffectRecord.is_up());
-    if let Some(same) = trail.to_replay(&earlier, action) {
-        effects::set_covers(tx, same.id, attempt.covers)?;
-        return Ok(Ok(Verdict::Earlier { id: same.id, told: replay::told(same, &earlier) }));
-    }
-    if is_overtaken(tx, attempt)? {
-        return Ok(gate::drop_if_stale(tx, bot, attempt, usage)?.map(|()| Verdict::Overtaken));
-    }
-    let last_written = messages::waiting(tx, id)?.iter().map(|message| message.stored_at).max();
-    let is_in_doubt = |effect: &Effect| {
-        effect.tool == action.tool
-            && effect.outcome == Outcome::InDoubt
-            && Some(effect.ends_at) >= last_written
-    };
-    if earlier.iter().any(is_in_doubt) {
-        return Ok(Ok(Verdict::ToolInDoubt));
-    }
-    if own.is_none() {
-        journal::add(tx, id, Kind::Tool, &format!("{} began", action.tool), &action.arguments)?;
-    }
-    record::begin(tx, attempt, action).map(|id| Ok(Verdict::Begun(id)))
-}
-
-fn is_overtaken(tx: &Tx, attempt: &Attempt) -> Result<bool> {
-    let current = versions::get(tx, attempt.conversation)?.current;
-    Ok(current != attempt.covers && Defence::EffectGate.is_up())
 }

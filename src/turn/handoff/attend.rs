@@ -9,18 +9,18 @@ use crate::{
     notices::relay,
     phrases::Phrase,
     records::{
-        conversations,
-        handoffs::{
-            Cause, HandOff, {self},
-        },
-        journal::{
-            Kind, {self},
-        },
+        conversations, handoffs,
+        handoffs::{Cause, HandOff},
+        journal,
+        journal::Kind,
         leases, messages, timers,
     },
     store::{Result, Tx},
     time::{DAY, MINUTE, SECOND, Time},
-    turn::{Attempt, Ended, ending},
+    turn::{
+        attempt::{Attempt, Ended},
+        ending,
+    },
 };
 
 /// If the bot never comes back. Otherwise the reminder is at half of `resume_after`.

@@ -4,53 +4,36 @@
 //! stops before step 3 and calls [`attend`], which relays the burst and sets the timer for the next
 //! reminder or for the bot's return. So a hand-off needs no clock or lock of its own.
 
-mod answer;
 mod attend;
 mod offer;
 
 use std::time::Duration;
 
-pub use self::answer::{answer, note_refused_relay, note_told, take_back};
-pub(super) use self::{
+pub use self::{
     attend::attend,
-    offer::{after_reply, follows_failure, from_turn, in_place_of_reply, is_possible},
+    offer::{after_reply, follows_failure, from_turn, is_possible},
 };
-use super::{cut, receive};
 use crate::{
     bot::Bot,
-    defences::Defence,
     ids::{ConversationId, Subject, Version},
     metrics::Measurement,
-    notices::{
-        relay::{
-            Opening, {self},
-        },
-        {self},
-    },
+    notices,
+    notices::{relay, relay::Opening},
     phrases::{Phrase, Words},
     records::{
-        conflicts::{Conflict, ConflictKind},
-        conversations,
-        handoffs::{
-            Cause, HandOff, {self},
-        },
-        journal::{
-            Kind, {self},
-        },
-        leases, media,
-        messages::{
-            Stored, {self},
-        },
-        outbox::{
-            Lane, {self},
-        },
-        replies::{
-            Reply, {self},
-        },
+        conversations, handoffs,
+        handoffs::{Cause, HandOff},
+        journal,
+        journal::Kind,
+        media, messages,
+        messages::Stored,
+        outbox,
+        outbox::Lane,
         timers, versions,
     },
     store::{Result, Signal, Tx},
     time::{HOUR, SECOND},
+    turn::receive,
 };
 
 /// How often one person can be handed off, unless an operator takes them.
@@ -60,51 +43,13 @@ pub fn is_within_limit(tx: &Tx, person: &Subject) -> Result<bool> {
     Ok(journal::count(tx, person, Kind::HandOff, tx.now - HOUR)? < MOST_AN_HOUR)
 }
 
-/// Takes the conversation from the bot, whoever has its lease.
-pub fn take_over(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, reason: &str) -> Result<()> {
-    if cause.is_by_operator() {
-        withdraw_queued_answers(tx, id)?;
-    }
-    if let Some(open) = handoffs::open(tx, id)? {
-        return handoffs::save(tx, id, &attended(tx, open, cause));
-    }
-    interrupt(tx, bot, id)?;
-    begin(tx, bot, id, cause, reason)
-}
-
-/// Keeps a later message or a resent answer from arriving after an operator has come.
-fn withdraw_queued_answers(tx: &Tx, id: ConversationId) -> Result<()> {
-    if !outbox::withdraw_answers(tx, id)? {
-        return Ok(());
-    }
-    let detail = "a person took over before a later message or a resent answer had left";
-    Conflict::new(ConflictKind::Stopped, id, detail).log(tx)
-}
-
-/// Once an operator has joined the account's owner, they need relays.
-fn attended(tx: &Tx, open: HandOff, by: Cause) -> HandOff {
-    let cause = if open.cause == Cause::AccountOwner { by } else { open.cause };
-    HandOff { cause, attended_at: Some(tx.now), ..open }
-}
-
-/// Stops the answer under way, and leaves its messages waiting unless some of it has been seen.
-fn interrupt(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
-    // A send cannot be called back. Its holder settles it, and finds the rest withdrawn.
-    if !Defence::Takeover.is_up() || outbox::withdraw_reply(tx, id)? {
-        return Ok(());
-    }
-    match (replies::get(tx, id)?, leases::get(tx, id)?.generation) {
-        // This takeover is the hand-off that the reply may have called for.
-        (Some(reply), _) => {
-            cut::end_reply(tx, bot, id, &Reply { hand_off: None, ..reply })?;
-        }
-        (None, Some(generation)) => cut::drop_generation(tx, bot, id, generation)?,
-        (None, None) => {}
-    }
-    leases::revoke(tx, id)
-}
-
-fn begin(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, reason: &str) -> Result<()> {
+pub(super) fn begin(
+    tx: &Tx,
+    bot: &Bot,
+    id: ConversationId,
+    cause: Cause,
+    reason: &str,
+) -> Result<()> {
     let relayed = receive::open_window(tx, bot, id, Duration::ZERO)?;
     timers::mark_told_of_wait(tx, id)?;
     let is_by_operator = cause.is_by_operator();
@@ -131,7 +76,7 @@ fn begin(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, reason: &str) -> 
 }
 
 /// Relays what has come since the last burst, before a command ends those messages' wait.
-pub(super) fn relay_the_rest(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
+pub fn relay_the_rest(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
     let Some(open) = handoffs::open(tx, id)?.filter(|open| is_relayed(bot, open)) else {
         return Ok(());
     };
@@ -141,7 +86,7 @@ pub(super) fn relay_the_rest(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<(
 }
 
 /// Tells the operators of an edit or a deletion, if they may be working from the message as it was.
-pub(super) fn report_change(tx: &Tx, bot: &Bot, changed: &Stored, words: Words) -> Result<()> {
+pub fn report_change(tx: &Tx, bot: &Bot, changed: &Stored, words: Words) -> Result<()> {
     let id = changed.conversation;
     let Some(open) = handoffs::open(tx, id)?.filter(|open| is_relayed(bot, open)) else {
         return Ok(());
@@ -184,21 +129,21 @@ pub fn resume(
 }
 
 /// Adds the wait to the metrics, and returns it in words.
-fn note_wait(tx: &Tx, hand_off: &HandOff, outcome: &'static str) -> String {
+pub(super) fn note_wait(tx: &Tx, hand_off: &HandOff, outcome: &'static str) -> String {
     let wait = tx.now.since(hand_off.began_at);
     tx.signal(Signal::Measured(Measurement::Waited { outcome, wait }));
     humantime::format_duration(Duration::from_secs(wait.as_secs())).to_string()
 }
 
 /// Follows the cancelling of a turn, which has deleted the timer that a hand-off runs on.
-pub(super) fn outlast_cancel(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
+pub fn outlast_cancel(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
     if handoffs::open(tx, id)?.is_some() {
         receive::open_window(tx, bot, id, Duration::ZERO)?;
     }
     Ok(())
 }
 
-pub(super) fn has_words_on_their_way(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<bool> {
+pub fn has_words_on_their_way(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<bool> {
     Ok(bot.settings.handoff.to.is_some()
         && outbox::first(tx, id, Lane::Notice)?.is_some()
         && handoffs::latest(tx, id)?.is_some())
@@ -207,4 +152,20 @@ pub(super) fn has_words_on_their_way(tx: &Tx, bot: &Bot, id: ConversationId) -> 
 /// Whether a relay of the conversation has yet to leave.
 fn has_unsent_relay(tx: &Tx, id: ConversationId) -> Result<bool> {
     Ok(outbox::first(tx, id, Lane::Relay)?.is_some())
+}
+
+/// A relay of messages has left, or was refused for good. The first starts the time for `resume_after`.
+pub fn note_told(tx: &Tx, id: ConversationId) -> Result<()> {
+    let Some(open) = handoffs::open(tx, id)?.filter(|open| open.told_at.is_none()) else {
+        return Ok(());
+    };
+    handoffs::save(tx, id, &HandOff { told_at: Some(tx.now), ..open })?;
+    timers::retry_after(tx, id, Duration::ZERO)
+}
+
+/// No operator has seen what came after this version. It goes with the next relay, and until then
+/// no reply answers it.
+pub fn note_refused_relay(tx: &Tx, id: ConversationId, follows: Version) -> Result<()> {
+    let Some(open) = handoffs::open(tx, id)? else { return Ok(()) };
+    handoffs::save(tx, id, &HandOff { relayed: open.relayed.min(follows), ..open })
 }

@@ -2,39 +2,25 @@
 
 use super::{begin, is_within_limit};
 use crate::{
-    access::{
-        Standing, {self},
-    },
+    access,
+    access::Standing,
     bot::Bot,
     ids::{ConversationId, Version},
-    model::Usage,
     notices,
     phrases::Phrase,
     records::{
-        conversations::{
-            Conversation, {self},
-        },
-        handoffs::{
-            Cause, {self},
-        },
-        leases,
-        ledger::{
-            Fate, {self},
-        },
-        messages::{
-            Outcome, Stored, {self},
-        },
-        outbox::{
-            Body, Purpose, {self},
-        },
-        replies::Progress,
+        conversations,
+        conversations::Conversation,
+        handoffs,
+        handoffs::Cause,
+        leases, messages,
+        messages::Stored,
+        outbox,
+        outbox::{Body, Purpose},
     },
     store::{Result, Tx},
     turn::{
-        Attempt, Ended,
-        effect::commit,
-        ending,
-        gate::{Freshness, freshness},
+        attempt::{Attempt, Ended},
         held,
     },
 };
@@ -71,37 +57,6 @@ pub fn is_owners_own(tx: &Tx, bot: &Bot, conversation: &Conversation) -> Result<
     Ok(!conversation.address.is_group
         && !bot.capabilities.trusts_everyone
         && access::standing_in(tx, bot, conversation)? == Standing::Owner)
-}
-
-/// The responder has called for a person, with no words of its own. That passes the gate as a reply
-/// would, with the notes' writes that it held.
-pub fn in_place_of_reply(
-    tx: &Tx,
-    bot: &Bot,
-    attempt: &Attempt,
-    reason: &str,
-    held: Option<&str>,
-    usage: &Usage,
-) -> Result<Ended> {
-    if freshness(tx, bot, attempt, Progress::default())? == Freshness::Stale {
-        return ending::drop_stale(tx, bot, attempt, Some(usage));
-    }
-    if let (Some(held), Some(generation)) = (held, attempt.generation) {
-        ledger::measure(tx, generation, usage)?;
-        if let Err(ended) = held::commit(tx, bot, attempt, generation, held)? {
-            return Ok(ended);
-        }
-    }
-    // Otherwise the messages wait, and the bot answers them if no operator does.
-    let has_acted = commit::is_granted(tx, bot, attempt)?;
-    if has_acted {
-        ending::keep_question(tx, bot, attempt.conversation, attempt.covers)?;
-    }
-    ending::discard(tx, bot, attempt, Some(usage), Fate::Used)?;
-    if has_acted {
-        ending::finish(tx, bot, attempt.conversation, attempt.covers, Outcome::ActedOn)?;
-    }
-    from_turn(tx, bot, attempt, Cause::Responder, reason)
 }
 
 /// Begins the hand-off that a reply called for, now that the reply has ended.

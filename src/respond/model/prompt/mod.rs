@@ -13,9 +13,8 @@ use super::{
 };
 use crate::{
     ids::MediaId,
-    knowledge::{
-        Excerpts, Query, {self},
-    },
+    knowledge,
+    knowledge::{Excerpts, Query},
     model::{Definition, Image, Message},
     tokens,
     turn::Question,

@@ -6,12 +6,7 @@ use crate::{
     ids::NoteId,
     records::{conversations::Conversation, effects, history, media, messages},
     respond::model::{
-        clock::Clock,
-        past::{
-            Exchange, {self},
-        },
-        pinned::Pinned,
-        tools::notes::NoteAccess,
+        clock::Clock, past, past::Exchange, pinned::Pinned, tools::notes::NoteAccess,
     },
     store::{Result, Tx},
     time::HOUR,
@@ -56,7 +51,8 @@ impl PromptParts {
             asides.extend(effects::open(tx, conversation.id)?.iter().map(effect::in_words));
         }
         let mut past = past::read(tx, &history, Some(conversation.id), limit)?;
-        let images_of = |past: &Exchange| media::images_of_turn(tx, past.turn.0, past.turn.1);
+        let images_of =
+            |past: &Exchange| media::images_of_turn(tx, past.turn.conversation, past.turn.version);
         tx.read_ahead(|| past.iter().take(EXCHANGES_WITH_IMAGES).map(images_of).for_each(drop))?;
         for past in past.iter_mut().take(EXCHANGES_WITH_IMAGES) {
             past.images = images_of(past)?;
@@ -79,7 +75,7 @@ impl PromptParts {
 }
 
 fn note_list(tx: &Tx, bot: &Bot, access: &NoteAccess) -> Result<String> {
-    if !bot.settings.notes.enabled {
+    if !bot.settings.tool_kinds().notes {
         return Ok(String::new());
     }
     let describe = |note: NoteId| match note.scope == access.own {

@@ -5,19 +5,16 @@ use serde_json::{Value, json};
 
 use super::{EXCERPT, Tools};
 use crate::{
-    knowledge::{
-        Excerpts, Library, Query, {self},
-    },
+    knowledge,
+    knowledge::{Excerpts, Library, Query},
     model::{Definition, ToolCall},
-    records::journal::{
-        Kind, {self},
-    },
-    turn::{Ask, Setback},
+    records::{journal, journal::Kind},
+    turn::{Generation, Setback},
 };
 
 pub struct Documents<'a> {
     pub library: &'a Library,
-    pub ask: &'a Ask<'a>,
+    pub generation: &'a Generation<'a>,
     pub shows_text: bool,
 }
 
@@ -56,7 +53,7 @@ impl Documents<'_> {
                 if self.shows_text { excerpts.list() } else { String::new() },
             ),
         };
-        self.ask
+        self.generation
             .write(move |tx, attempt| {
                 journal::add(tx, attempt.conversation, Kind::Passages, &detail, &text)
             })

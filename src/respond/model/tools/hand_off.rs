@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::Tools;
 use crate::{
     model::{Definition, ToolCall},
-    turn::{Answer, Setback},
+    respond::model::tools::ForTheGate,
+    turn::Setback,
 };
 
 #[derive(Default)]
@@ -33,7 +34,7 @@ impl Tools for HandOff {
         Ok("Done.".into())
     }
 
-    fn end_round(&mut self, answer: &mut Answer) {
-        answer.hand_off = self.reason.take();
+    fn end_round(&mut self, for_the_gate: &mut ForTheGate) {
+        for_the_gate.hand_off = self.reason.take();
     }
 }

@@ -11,14 +11,9 @@ use crate::{
     mcp::{Called, Output, Server, State, Tool},
     media::image,
     model::{Definition, Image, ToolCall},
-    records::journal::{
-        Kind, {self},
-    },
+    records::{journal, journal::Kind},
     tokens,
-    turn::{
-        Ask, Setback,
-        effect::{Outcome, Trail},
-    },
+    turn::{Ask, Generation, Setback, acting::ToolGate, effect::Outcome},
 };
 
 /// Model servers take no longer name.
@@ -26,11 +21,13 @@ const LONGEST_NAME: usize = 64;
 const MOST_RESULT_TOKENS: i64 = 4000;
 
 pub struct McpTools<'a> {
-    ask: &'a Ask<'a>,
-    offered: Vec<Offered>,
+    generation: &'a Generation<'a>,
+    /// Who asks, in which turn. The model cannot set this.
+    meta: Value,
+    offered: Vec<Arc<Offered>>,
     /// What the model is told of tools that it would otherwise have.
     missing: Vec<String>,
-    trail: Trail,
+    gate: ToolGate<'a>,
     /// Those of the last call's result.
     images: Vec<Image>,
 }
@@ -46,26 +43,39 @@ struct Offered {
 
 impl<'a> McpTools<'a> {
     /// Offers what this person may use, as far as the definitions fit in `most_tokens`.
-    pub fn new(servers: &[Arc<dyn Server>], ask: &'a Ask<'a>, most_tokens: i64) -> Self {
+    pub fn new(
+        servers: &[Arc<dyn Server>],
+        ask: &Ask,
+        generation: &'a Generation<'a>,
+        most_tokens: i64,
+    ) -> Self {
         let may_use_all = ask.is_owner && !ask.conversation.address.is_group;
         let (offered, missing) = offer(servers, may_use_all, most_tokens);
-        Self { ask, offered, missing, trail: Trail::default(), images: Vec::new() }
+        let turn = format!("{}-{}", ask.conversation.id, generation.covers());
+        let meta = json!({ "lullbot/person": ask.conversation.person, "lullbot/turn": turn });
+        let offered = offered.into_iter().map(Arc::new).collect();
+        Self {
+            generation,
+            meta,
+            offered,
+            missing,
+            gate: ToolGate::of(generation),
+            images: Vec::new(),
+        }
     }
 
     async fn run(
-        ask: &Ask<'_>,
-        trail: &mut Trail,
-        images: &mut Vec<Image>,
+        &mut self,
         tool: &Offered,
         arguments: Map<String, Value>,
         limit: i64,
     ) -> Result<String, Setback> {
         let (written, most_time) =
             (Value::Object(arguments.clone()).to_string(), tool.server.settings().timeout);
-        let meta = json!({ "lullbot/person": ask.conversation.person, "lullbot/turn": format!("{}-{}", ask.conversation.id, ask.covers()) });
+        let Self { generation, meta, gate, images, .. } = self;
         let cut = |text: String| tokens::ends(&text, limit.min(MOST_RESULT_TOKENS)).into_owned();
         let call = async {
-            match tool.server.call(&tool.own_name, arguments, meta).await {
+            match tool.server.call(&tool.own_name, arguments, meta.clone()).await {
                 Called::Done(Output { text, pictures }) => {
                     let mut text = cut(text);
                     for picture in pictures {
@@ -82,9 +92,9 @@ impl<'a> McpTools<'a> {
             }
         };
         if !tool.is_read_only {
-            return ask.act(&tool.name, &written, most_time, trail, call).await;
+            return gate.act(&tool.name, &written, most_time, call).await;
         }
-        ask.show_call(&tool.name).await;
+        generation.show_call(&tool.name).await;
         let began = Instant::now();
         let (ending, told) = match timeout(most_time, call).await {
             Ok((Outcome::Done, result)) => ("read", result),
@@ -95,11 +105,12 @@ impl<'a> McpTools<'a> {
             format!("{}: {ending} after {:.1} s", tool.name, began.elapsed().as_secs_f64()),
             format!("{written}\n{told}"),
         );
-        ask.write(move |tx, attempt| {
-            journal::add(tx, attempt.conversation, Kind::Tool, &detail, &text)
-        })
-        .await
-        .map(|()| told)
+        generation
+            .write(move |tx, attempt| {
+                journal::add(tx, attempt.conversation, Kind::Tool, &detail, &text)
+            })
+            .await
+            .map(|()| told)
     }
 }
 
@@ -126,18 +137,9 @@ impl Tools for McpTools<'_> {
             arguments.sort_all_objects();
             arguments
         });
-        match (self.offered.iter().find(|tool| tool.name == call.name), arguments) {
+        match (self.offered.iter().find(|tool| tool.name == call.name).cloned(), arguments) {
             (Some(tool), Ok(Value::Object(arguments))) => {
-                self.ask
-                    .without_slot(Self::run(
-                        self.ask,
-                        &mut self.trail,
-                        &mut self.images,
-                        tool,
-                        arguments,
-                        limit,
-                    ))
-                    .await
+                self.generation.without_slot(self.run(&tool, arguments, limit)).await
             }
             _ => Ok("Error, and not run: the arguments are not a JSON object.".into()),
         }

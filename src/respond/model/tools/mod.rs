@@ -10,7 +10,7 @@ use async_trait::async_trait;
 
 use crate::{
     model::{Definition, Image, Message, ToolCall},
-    turn::{Answer, Setback},
+    turn::{Setback, held::Held},
 };
 
 /// Begins a result that can be asked for again, and so may make room for a later one.
@@ -34,8 +34,16 @@ pub trait Tools {
         Vec::new()
     }
 
-    /// Follows each round of calls. Adds to the answer what it holds so far.
-    fn end_round(&mut self, _answer: &mut Answer) {}
+    /// Follows each round of calls. Adds what it holds so far.
+    fn end_round(&mut self, _for_the_gate: &mut ForTheGate) {}
+}
+
+/// What the tools were asked for, and hold back until the answer passes the gate.
+#[derive(Default)]
+pub struct ForTheGate {
+    pub held: Held,
+    /// The reason for calling a person.
+    pub hand_off: Option<String>,
 }
 
 /// All the tools of one generation.
@@ -45,8 +53,7 @@ pub struct Toolbox<'a> {
     pub remarks: Vec<String>,
     /// Each kind, with the names of its functions.
     kinds: Vec<(Vec<String>, Box<dyn Tools + 'a>)>,
-    /// What the tools hold for the gate.
-    pub answer: Answer,
+    pub for_the_gate: ForTheGate,
 }
 
 impl<'a> Toolbox<'a> {
@@ -72,7 +79,7 @@ impl<'a> Toolbox<'a> {
             let images = self.kinds.iter_mut().flat_map(|(_, tools)| tools.take_images()).collect();
             results.push(Message::Tool { call_id: call.id.clone(), text, images });
         }
-        self.kinds.iter_mut().for_each(|(_, tools)| tools.end_round(&mut self.answer));
+        self.kinds.iter_mut().for_each(|(_, tools)| tools.end_round(&mut self.for_the_gate));
         Ok(results)
     }
 }

@@ -11,19 +11,13 @@ use crate::{
     bot::BotStore,
     ids::{ConversationId, NoteId, NoteVersion, Scope},
     model::{Definition, ToolCall},
-    notes::{
-        Change, Write, appended,
-        compare_and_set::{
-            Refusal, {self},
-        },
-    },
+    notes::{Change, Write, appended, compare_and_set, compare_and_set::Refusal},
     records::{conflicts::Waste, notes},
-    settings,
-    store::{
-        Tx, {self},
-    },
+    respond::model::tools::ForTheGate,
+    settings, store,
+    store::Tx,
     tokens,
-    turn::{Answer, Ask, Setback},
+    turn::{Ask, Setback},
 };
 
 pub static TOOLS: LazyLock<Vec<Definition>> = LazyLock::new(|| {
@@ -98,10 +92,10 @@ impl Tools for NoteTools<'_> {
         Ok(self.dispatch(call, limit).await.unwrap_or_else(|mistake| format!("Error: {mistake}.")))
     }
 
-    fn end_round(&mut self, answer: &mut Answer) {
+    fn end_round(&mut self, for_the_gate: &mut ForTheGate) {
         self.seen.append(&mut self.reading);
         // In the order in which their scopes are locked.
-        answer.held =
+        for_the_gate.held =
             self.held.clone().into_iter().map(|(note, change)| Write { note, change }).collect();
     }
 }

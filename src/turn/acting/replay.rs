@@ -6,6 +6,7 @@
 use crate::{
     ids::EffectId,
     records::effects::{Action, Effect, Outcome},
+    turn::effect,
 };
 
 /// The effects that one generation has called for, in order.
@@ -19,21 +20,17 @@ enum How {
 }
 
 impl Trail {
-    pub(super) fn note_made(&mut self, id: EffectId) {
+    pub fn note_made(&mut self, id: EffectId) {
         self.0.push((id, How::Made));
     }
 
-    pub(super) fn note_replayed(&mut self, id: EffectId) {
+    pub fn note_replayed(&mut self, id: EffectId) {
         self.0.push((id, How::Replayed));
     }
 
     /// The effect whose result the action gets, or `None` if it is a new call. `earlier` are the
     /// turn's effects that reached their server, in order.
-    pub(super) fn to_replay<'a>(
-        &self,
-        earlier: &'a [Effect],
-        action: &Action,
-    ) -> Option<&'a Effect> {
+    pub fn to_replay<'a>(&self, earlier: &'a [Effect], action: &Action) -> Option<&'a Effect> {
         let is_same = |effect: &Effect| {
             effect.tool == action.tool && effect.arguments.as_ref() == Some(&action.arguments)
         };
@@ -75,8 +72,8 @@ impl Trail {
 
 /// What the model is told in place of a new call. Only it can judge whether the calls since then have
 /// undone this one, so they are named.
-pub(super) fn told(replayed: &Effect, earlier: &[Effect]) -> String {
-    let mut told = super::record::told(replayed.outcome, &replayed.result)
+pub fn told(replayed: &Effect, earlier: &[Effect]) -> String {
+    let mut told = effect::told(replayed.outcome, &replayed.result)
         + "\n[Not run again: this is the result of your earlier, identical call.";
     let since =
         earlier.iter().filter(|later| later.id > replayed.id && later.outcome != Outcome::Failed);

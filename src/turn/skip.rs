@@ -3,19 +3,17 @@
 use std::time::Duration;
 
 use super::{
-    ATTEMPTS, Attempt, Ended, Question,
-    effect::{
-        commit, {self},
-    },
-    ending, handoff, held,
-    question::Message,
+    attempt::{ATTEMPTS, Attempt, Ended},
+    effect,
+    effect::commit,
+    ending, failure, handoff, held,
+    question::{Message, Question},
 };
 use crate::{
     access::Standing,
     bot::Bot,
-    budget::{
-        Exhausted, {self},
-    },
+    budget,
+    budget::Exhausted,
     notices,
     phrases::{Phrase, Words},
     records::{
@@ -47,7 +45,8 @@ pub fn find(
     tx: &Tx,
     bot: &Bot,
     attempt: &Attempt,
-    (conversation, standing): (&Conversation, Standing),
+    conversation: &Conversation,
+    standing: Standing,
     messages: &[Message],
     spent: u32,
 ) -> Result<Option<Obstacle>> {
@@ -76,7 +75,7 @@ pub fn find(
     }))
 }
 
-pub fn give_way(tx: &Tx, bot: &Bot, attempt: &Attempt, obstacle: &Obstacle) -> Result<Ended> {
+pub fn apply(tx: &Tx, bot: &Bot, attempt: &Attempt, obstacle: &Obstacle) -> Result<Ended> {
     let id = attempt.conversation;
     match obstacle {
         // An edit has taken its message to a later version.
@@ -97,10 +96,10 @@ pub fn give_way(tx: &Tx, bot: &Bot, attempt: &Attempt, obstacle: &Obstacle) -> R
             ending::finish(tx, bot, id, attempt.covers, Outcome::OverBudget)
         }
         Obstacle::WithPeople => handoff::attend(tx, bot, attempt),
-        Obstacle::Committed => ending::end_committed(tx, bot, attempt),
+        Obstacle::Committed => failure::end_committed(tx, bot, attempt),
         Obstacle::OutOfAttempts => {
             let cause = "its last attempt ended in a crash";
-            ending::give_up(tx, bot, attempt, cause, Phrase::Failed.into(), Waste::default())
+            failure::give_up(tx, bot, attempt, cause, Phrase::Failed.into(), Waste::default())
         }
         Obstacle::OperatorsWords | Obstacle::Erasure | Obstacle::Effect => {
             ending::release(tx, id, SECOND)

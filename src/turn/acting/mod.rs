@@ -1,0 +1,175 @@
+//! An action in the outside world cannot be held back until the reply's gate, so it goes like a send:
+//!
+//! 1. Wait until the person has been quiet for `debounce.before_effects`.
+//! 2. Under the fence, and while hearing: check that nothing newer has come, and record it as begun.
+//! 3. Make the call. Nothing may wait between steps 2 and 3, and only its deadline interrupts it.
+//! 4. Store the result, with no fence.
+//!
+//! An agent's [commit](CommitGate) is steps 1 and 2.
+
+mod commit;
+mod replay;
+
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+pub use self::commit::CommitGate;
+use self::replay::Trail;
+use crate::{
+    bot::Bot,
+    defences::Defence,
+    ids::{EffectId, Nonce},
+    model::Usage,
+    platform::Activity,
+    records::{
+        effects,
+        effects::{Action, Effect, Outcome},
+        journal,
+        journal::Kind,
+        messages, versions,
+    },
+    store::{Result, Tx},
+    turn::{
+        attempt::{Attempt, Step},
+        effect,
+        error::Setback,
+        gate,
+        generation::Generation,
+        lease::Turn,
+    },
+};
+
+const OVERTAKEN: &str =
+    "Refused, and not run: the person has written again. Tell them that it is not done yet.";
+const TOOL_IN_DOUBT: &str = "Refused, and not run: this tool's last call may or may not have taken effect. Tell the person so.";
+
+enum Verdict {
+    Begun(EffectId),
+    /// This turn has made the same call before. `told` is that one's result, marked as such.
+    Earlier {
+        id: EffectId,
+        told: String,
+    },
+    /// A newer message has come, though the generation is sealed.
+    Overtaken,
+    /// Nobody knows what came of this tool's last call, and the person has not written since.
+    ToolInDoubt,
+}
+
+/// The gate for one generation's calls of tools that act.
+pub struct ToolGate<'a> {
+    turn: &'a Turn<'a>,
+    trail: Trail,
+}
+
+impl<'a> ToolGate<'a> {
+    pub fn of(generation: &Generation<'a>) -> Self {
+        Self { turn: generation.turn, trail: Trail::default() }
+    }
+
+    /// Runs `call` unless this turn has made the same call before. Returns what the model is told.
+    pub async fn act(
+        &mut self,
+        tool: &str,
+        arguments: &str,
+        most_time: Duration,
+        call: impl Future<Output = (Outcome, String)>,
+    ) -> Result<String, Setback> {
+        let action = Action {
+            nonce: Nonce::random(),
+            tool: tool.into(),
+            arguments: arguments.into(),
+            outcome: Outcome::Begun,
+            most_time,
+        };
+        let id = match self.pass_gate(action, self.trail.clone()).await? {
+            Verdict::Begun(id) => id,
+            Verdict::Earlier { id, told } => {
+                self.trail.note_replayed(id);
+                return Ok(told);
+            }
+            Verdict::Overtaken => return Ok(OVERTAKEN.into()),
+            Verdict::ToolInDoubt => return Ok(TOOL_IN_DOUBT.into()),
+        };
+        self.trail.note_made(id);
+        self.turn.is_acting.send_replace(Defence::EffectRunsOn.is_up());
+        self.turn.show(Activity::Calling(tool)).await;
+        let (outcome, result) =
+            timeout(most_time, call).await.unwrap_or((Outcome::InDoubt, "it took too long".into()));
+        let (told, store) = (effect::told(outcome, &result), self.turn.context.store);
+        let _ = store.commit(move |tx, _| effect::end(tx, id, outcome, &result)).await;
+        self.turn.is_acting.send_replace(false);
+        // Before the model is asked again, since whatever came meanwhile has gone unheeded.
+        let usage = self.turn.meter.usage();
+        self.turn
+            .step(move |tx, bot, attempt| gate::drop_if_stale(tx, bot, attempt, &usage))
+            .await?;
+        Ok(told)
+    }
+
+    async fn pass_gate(&self, action: Action, trail: Trail) -> Step<Verdict> {
+        until_lull(self.turn).await;
+        let usage = self.turn.meter.usage();
+        self.turn.unmade_effect.set(Some(action.nonce.clone()));
+        let gate = move |tx: &Tx, bot: &Bot, attempt: &Attempt| {
+            begin(tx, bot, attempt, &action, &trail, &usage)
+        };
+        let verdict = self.turn.step_while_hearing(gate).await?;
+        self.turn.unmade_effect.set(None);
+        Ok(verdict)
+    }
+}
+
+/// Waits until the person has been quiet for `debounce.before_effects`.
+async fn until_lull(turn: &Turn<'_>) {
+    let id = turn.attempt.conversation;
+    let lull = turn.context.store.read(move |tx, bot| {
+        let quiet = tx.now.since(versions::get(tx, id)?.raised_at);
+        Ok(bot.settings.debounce.before_effects.saturating_sub(quiet))
+    });
+    if Defence::EffectLull.is_up() {
+        sleep(lull.await.unwrap_or_default()).await;
+    }
+}
+
+fn begin(
+    tx: &Tx,
+    bot: &Bot,
+    attempt: &Attempt,
+    action: &Action,
+    trail: &Trail,
+    usage: &Usage,
+) -> Result<Step<Verdict>> {
+    let id = attempt.conversation;
+    let mut earlier = effects::open(tx, id)?;
+    // This step runs again if its verdict came too late to act on. Nothing has been called yet.
+    let own = earlier.extract_if(.., |effect| effect.nonce == action.nonce).next();
+    own.iter().try_for_each(|own| effects::delete(tx, own.id))?;
+    earlier.retain(|effect| effect.outcome != Outcome::Unsent && Defence::EffectRecord.is_up());
+    if let Some(same) = trail.to_replay(&earlier, action) {
+        effects::set_covers(tx, same.id, attempt.covers)?;
+        return Ok(Ok(Verdict::Earlier { id: same.id, told: replay::told(same, &earlier) }));
+    }
+    if is_overtaken(tx, attempt)? {
+        return Ok(gate::drop_if_stale(tx, bot, attempt, usage)?.map(|()| Verdict::Overtaken));
+    }
+    let last_written = messages::waiting(tx, id)?.iter().map(|message| message.stored_at).max();
+    let is_in_doubt = |effect: &Effect| {
+        effect.tool == action.tool
+            && effect.outcome == Outcome::InDoubt
+            && Some(effect.ends_at) >= last_written
+    };
+    if earlier.iter().any(is_in_doubt) {
+        return Ok(Ok(Verdict::ToolInDoubt));
+    }
+    if own.is_none() {
+        journal::add(tx, id, Kind::Tool, &format!("{} began", action.tool), &action.arguments)?;
+    }
+    effect::begin(tx, attempt, action).map(|id| Ok(Verdict::Begun(id)))
+}
+
+fn is_overtaken(tx: &Tx, attempt: &Attempt) -> Result<bool> {
+    let current = versions::get(tx, attempt.conversation)?.current;
+    Ok(current != attempt.covers && Defence::EffectGate.is_up())
+}

@@ -1,0 +1,62 @@
+//! Ends a turn that has a staged reply, whether all, some or none of that was sent.
+
+use super::{ending, entries, handoff};
+use crate::{
+    bot::Bot,
+    budget,
+    ids::ConversationId,
+    metrics::Measurement,
+    records::{
+        conflicts::Waste, history, history::Role, journal, ledger::Fate, messages,
+        messages::Outcome, replies::Reply,
+    },
+    store::{Result, Signal, Tx},
+};
+
+/// How much of a reply has left.
+#[derive(Clone, Copy)]
+pub enum Extent {
+    Whole,
+    /// Only what is in [`Reply::seen`], which may be nothing.
+    Cut,
+}
+
+/// Ends the turn of a staged reply. The question enters the history, with as much of the answer as
+/// the person may have seen. Returns what the reply cost.
+pub fn conclude(
+    tx: &Tx,
+    bot: &Bot,
+    id: ConversationId,
+    reply: &Reply,
+    outcome: Outcome,
+    extent: Extent,
+) -> Result<Waste> {
+    let (turn, covers) = (id.turn(reply.covers), reply.covers);
+    let has_deletion = messages::has_deletion_within(tx, id, covers)?;
+    entries::lock_histories(tx, bot, id, reply.history)?;
+    let asked_at = messages::conclude(tx, id, covers, outcome)?.unwrap_or(tx.now);
+    history::append(tx, reply.history, turn, Role::Person, asked_at, &reply.question)?;
+    ending::close(tx, bot, id, covers)?;
+    match extent {
+        Extent::Whole => {
+            history::append(tx, reply.history, turn, Role::Bot, tx.now, &reply.answer)?
+        }
+        Extent::Cut => {
+            if !reply.seen.is_empty() {
+                history::append(tx, reply.history, turn, Role::Bot, tx.now, &reply.seen)?;
+                journal::add(tx, id, journal::Kind::Cut, "", "")?;
+            }
+            history::keep_undelivered(tx, id, covers, &reply.answer)?;
+        }
+    }
+    if has_deletion {
+        entries::correct_history(tx, bot, id, covers)?;
+    }
+    if let Some(reason) = reply.hand_off.as_ref().filter(|_| outcome != Outcome::Denied) {
+        handoff::after_reply(tx, bot, id, reason)?;
+    }
+    let after = tx.now.since(asked_at);
+    tx.signal(Signal::Measured(Measurement::Reply { after }));
+    let fate = if outcome == Outcome::Undeliverable { Fate::Undeliverable } else { Fate::Used };
+    budget::book(tx, &bot.settings, reply.generation, fate, Some(after))
+}

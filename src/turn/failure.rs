@@ -1,0 +1,192 @@
+//! What follows a failed attempt: another attempt, a hand-off, or a notice that ends the turn.
+
+use std::time::Duration;
+
+use super::{
+    attempt::{ATTEMPTS, Attempt, Ended},
+    cancel,
+    effect::commit,
+    ending, entries,
+    error::{Blame, Failure, Setback},
+    freshness::{Freshness, freshness},
+    handoff, receive,
+};
+use crate::{
+    bot::Bot,
+    ids::ConversationId,
+    model::Usage,
+    notices,
+    notices::{alerts, outage},
+    phrases::{Phrase, Words},
+    records::{
+        conflicts::{Conflict, ConflictKind, Waste, log_discarded},
+        conversations,
+        handoffs::Cause,
+        history, leases,
+        ledger::Fate,
+        messages,
+        messages::Outcome,
+        replies::Progress,
+        timers, versions,
+    },
+    store::{Lock, Result, Tx},
+    time::{SECOND, back_off},
+};
+
+/// The responder gave no answer in attempt `number`.
+pub fn record_error(
+    tx: &Tx,
+    bot: &Bot,
+    attempt: &Attempt,
+    number: u32,
+    setback: &Setback,
+    usage: &Usage,
+) -> Result<Ended> {
+    let id = attempt.conversation;
+    // Before the ledger's rows, as a settle takes them.
+    entries::lock_histories(tx, bot, id, conversations::get(tx, id)?.history)?;
+    let waste = ending::discard(tx, bot, attempt, Some(usage), Fate::Error)?;
+    if let Setback::Failure(Failure { blame: Blame::Setup(alert), .. }) = setback {
+        alerts::raise(tx, *alert)?;
+    }
+    let freshness = freshness(tx, bot, attempt, Progress::default())?;
+    let is_fresh = freshness == Freshness::Fresh;
+    match setback {
+        Setback::Doubt { cause } if freshness != Freshness::Stale => {
+            end_in_doubt(tx, bot, attempt, cause, waste)
+        }
+        Setback::Failure(failure)
+            if failure.spent >= ATTEMPTS && commit::is_granted(tx, bot, attempt)? =>
+        {
+            end_in_doubt(tx, bot, attempt, &failure.cause, waste)
+        }
+        Setback::Failure(failure) if is_fresh => fail(tx, bot, attempt, failure, waste),
+        Setback::Outage { has_other } if is_fresh => {
+            versions::set_attempts(tx, id, number - 1)?;
+            if outage::note(tx, bot, id)? {
+                let wait = if *has_other { Duration::ZERO } else { outage::LOOK_AGAIN };
+                return try_again(tx, attempt, "the model went down", waste, wait);
+            }
+            keep_failed_question(tx, bot, attempt)?;
+            give_up(
+                tx,
+                bot,
+                attempt,
+                "the model was down for ten minutes",
+                Phrase::Failed.into(),
+                waste,
+            )
+        }
+        // A newer message has reset the count of attempts.
+        _ => try_again(tx, attempt, "it failed as a newer message came", waste, Duration::ZERO),
+    }
+}
+
+fn try_again(
+    tx: &Tx,
+    attempt: &Attempt,
+    cause: &str,
+    waste: Waste,
+    wait: Duration,
+) -> Result<Ended> {
+    log_discarded(tx, attempt.conversation, attempt.generation, cause, waste)?;
+    ending::release(tx, attempt.conversation, wait)
+}
+
+fn fail(tx: &Tx, bot: &Bot, attempt: &Attempt, failure: &Failure, waste: Waste) -> Result<Ended> {
+    let (id, Failure { cause, spent, has_other, blame, words }) = (attempt.conversation, failure);
+    if !matches!(blame, Blame::Setup(_)) && *spent > 1 {
+        // A question that failed before may be what fails again, and would fail every later turn.
+        history::drop_unanswered(tx, id)?;
+    }
+    if *spent < ATTEMPTS {
+        versions::set_attempts(tx, id, *spent)?;
+        let wait = if *has_other { Duration::ZERO } else { back_off(*spent, SECOND * 30) };
+        return try_again(tx, attempt, cause, waste, wait);
+    }
+    if *blame != Blame::Question {
+        keep_failed_question(tx, bot, attempt)?;
+    }
+    give_up(tx, bot, attempt, cause, words.clone(), waste)
+}
+
+/// For a question with messages to which the agent has committed, in a call whose answer was lost.
+/// Those end in doubt, and the others get a turn of their own.
+pub fn end_committed(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Ended> {
+    let mut others = messages::covered(tx, attempt.conversation, attempt.covers)?;
+    others.retain(|message| !message.is_acted_on);
+    if !others.is_empty() {
+        let version = receive::open_window(tx, bot, attempt.conversation, Duration::ZERO)?;
+        others.iter().try_for_each(|message| messages::requeue(tx, message.row, version))?;
+    }
+    let cause = "the agent had committed, and its answer was lost";
+    end_in_doubt(tx, bot, attempt, cause, Waste::default())
+}
+
+/// The question may have been acted on, so a person may have to find out what happened.
+fn end_in_doubt(tx: &Tx, bot: &Bot, attempt: &Attempt, cause: &str, waste: Waste) -> Result<Ended> {
+    let Attempt { conversation: id, covers, .. } = *attempt;
+    let hands_off = handoff::follows_failure(tx, bot, id)?;
+    Conflict::new(ConflictKind::InDoubt, id, cause)
+        .of(attempt.generation)
+        .wasting(waste)
+        .log(tx)?;
+    let may_retry = commit::is_safe_to_repeat(bot)
+        || !messages::covered(tx, id, covers)?.iter().any(|message| commit::covers(bot, message));
+    notices::say(
+        tx,
+        bot,
+        id,
+        if may_retry { Phrase::RequestInDoubt } else { Phrase::CommitInDoubt },
+    )?;
+    entries::keep_question(tx, bot, id, covers)?;
+    ending::finish(tx, bot, id, covers, Outcome::InDoubt)?;
+    if hands_off { handoff::from_turn(tx, bot, attempt, Cause::Failure, "") } else { Ok(Ended) }
+}
+
+/// So that "hello?" makes sense after it. One that is about to be handed off is kept with its answer.
+fn keep_failed_question(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<()> {
+    match handoff::follows_failure(tx, bot, attempt.conversation)? {
+        true => Ok(()),
+        false => entries::keep_question(tx, bot, attempt.conversation, attempt.covers),
+    }
+}
+
+/// Acquiring has faulted, and was rolled back with its count of attempts. This spends one.
+pub fn count_fault(tx: &Tx, bot: &Bot, id: ConversationId, fault: &str) -> Result<()> {
+    tx.lock(Lock::Conversation(id))?;
+    if timers::get(tx, id)?.is_none() || leases::get(tx, id)?.is_live(tx.now) {
+        return Ok(());
+    }
+    spend_on_fault(tx, bot, id, fault)
+}
+
+/// The same for a fault that is met while the lease is ours.
+pub fn spend_on_fault(tx: &Tx, bot: &Bot, id: ConversationId, fault: &str) -> Result<()> {
+    let spent = versions::get(tx, id)?.attempts + 1;
+    if spent < ATTEMPTS {
+        versions::set_attempts(tx, id, spent)?;
+        return timers::close_burst(tx, id, tx.now + back_off(spent, SECOND * 30));
+    }
+    Conflict::new(ConflictKind::Failed, id, fault).log(tx)?;
+    notices::say(tx, bot, id, Phrase::Failed)?;
+    cancel::cancel(tx, bot, id, Outcome::Failed).map(drop)
+}
+
+/// Ends a turn that is out of attempts, in a hand-off or else in one notice.
+pub fn give_up(
+    tx: &Tx,
+    bot: &Bot,
+    attempt: &Attempt,
+    cause: &str,
+    words: Words,
+    waste: Waste,
+) -> Result<Ended> {
+    let id = attempt.conversation;
+    Conflict::new(ConflictKind::Failed, id, cause).of(attempt.generation).wasting(waste).log(tx)?;
+    if handoff::follows_failure(tx, bot, id)? {
+        return handoff::from_turn(tx, bot, attempt, Cause::Failure, "");
+    }
+    notices::say(tx, bot, id, words)?;
+    ending::finish(tx, bot, id, attempt.covers, Outcome::Failed)
+}

@@ -1,0 +1,62 @@
+//! Turns whose responder chose silence, or a hand-off with no words. Both pass the gate as a reply does.
+
+use super::{
+    attempt::{Attempt, Ended},
+    effect::commit,
+    ending, entries,
+    freshness::{Freshness, freshness},
+    handoff, note_gate,
+};
+use crate::{
+    bot::Bot,
+    model::Usage,
+    records::{
+        handoffs::Cause, ledger, ledger::Fate, messages, messages::Outcome, replies::Progress,
+    },
+    store::{Result, Tx},
+};
+
+/// Silence is an answer too, and so is given only to a question that still stands.
+pub fn stay_silent(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Result<Ended> {
+    if freshness(tx, bot, attempt, Progress::default())? == Freshness::Stale {
+        return ending::drop_stale(tx, bot, attempt, Some(usage));
+    }
+    let Attempt { conversation: id, covers, .. } = *attempt;
+    // What was not addressed to the bot stays the room's chatter.
+    if messages::covered(tx, id, covers)?.iter().any(|message| message.addressed) {
+        entries::keep_question(tx, bot, id, covers)?;
+    }
+    ending::discard(tx, bot, attempt, Some(usage), Fate::Used)?;
+    ending::finish(tx, bot, id, covers, Outcome::Silent)
+}
+
+/// The responder has called for a person, with no words of its own. That passes the gate as a reply
+/// would, with the notes' writes that it held.
+pub fn hand_off(
+    tx: &Tx,
+    bot: &Bot,
+    attempt: &Attempt,
+    reason: &str,
+    held: Option<&str>,
+    usage: &Usage,
+) -> Result<Ended> {
+    if freshness(tx, bot, attempt, Progress::default())? == Freshness::Stale {
+        return ending::drop_stale(tx, bot, attempt, Some(usage));
+    }
+    if let (Some(held), Some(generation)) = (held, attempt.generation) {
+        ledger::measure(tx, generation, usage)?;
+        if let Err(ended) = note_gate::commit(tx, bot, attempt, generation, held)? {
+            return Ok(ended);
+        }
+    }
+    // Otherwise the messages wait, and the bot answers them if no operator does.
+    let has_acted = commit::is_granted(tx, bot, attempt)?;
+    if has_acted {
+        entries::keep_question(tx, bot, attempt.conversation, attempt.covers)?;
+    }
+    ending::discard(tx, bot, attempt, Some(usage), Fate::Used)?;
+    if has_acted {
+        ending::finish(tx, bot, attempt.conversation, attempt.covers, Outcome::ActedOn)?;
+    }
+    handoff::from_turn(tx, bot, attempt, Cause::Responder, reason)
+}

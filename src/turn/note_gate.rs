@@ -1,0 +1,60 @@
+//! Commits a generation's held writes to notes, as its answer passes the gate.
+
+use super::{
+    attempt::{ATTEMPTS, Attempt, Ended, Step},
+    effect, ending, failure,
+    held::{Held, PATIENCE, leave_queue, lock_to_leave},
+};
+use crate::{
+    bot::Bot,
+    ids::GenerationId,
+    notes::{Write, compare_and_set, compare_and_set::Author, queue},
+    phrases::Phrase,
+    records::{conflicts::Waste, conversations, ledger, ledger::Fate, versions},
+    store::{Lock, Result, StoreError, Tx},
+    time::{SECOND, back_off},
+};
+
+/// Commits all or none. A write that is refused discards the generation, whose answer rests on it.
+pub fn commit(
+    tx: &Tx,
+    bot: &Bot,
+    attempt: &Attempt,
+    generation: GenerationId,
+    held: &str,
+) -> Result<Step<()>> {
+    let id = attempt.conversation;
+    let writes: Held = serde_json::from_str(held)
+        .map_err(|_| StoreError::Fault("held note writes are unreadable".into()))?;
+    let scopes = writes.iter().map(|write| Lock::Notes(write.note.scope.clone()));
+    tx.lock_all(scopes.chain(lock_to_leave(tx, id)?).chain(effect::locks(tx, id)?))?;
+    if let Some(write) = queue::write_out_of_turn(tx, id, &writes)? {
+        return lose_race(tx, bot, attempt, write, "another turn was first in line").map(Err);
+    }
+    let name = format!("{}{}", compare_and_set::MODEL_AUTHOR, conversations::get(tx, id)?.person);
+    let author = Author { name, tokens: ledger::tokens_of(tx, generation)?, key: None };
+    match compare_and_set::write_all(tx, &writes, &author)? {
+        Some((write, refusal)) => lose_race(tx, bot, attempt, write, &refusal.to_string()).map(Err),
+        None => leave_queue(tx, id).map(Ok),
+    }
+}
+
+fn lose_race(tx: &Tx, bot: &Bot, attempt: &Attempt, write: &Write, detail: &str) -> Result<Ended> {
+    let id = attempt.conversation;
+    let waste = ending::discard(tx, bot, attempt, None, Fate::NoteConflict)?;
+    compare_and_set::log_refusal(tx, Some(id), write, detail, waste)?;
+    let attempts = versions::get(tx, id)?.attempts;
+    if attempts >= ATTEMPTS {
+        let words = Phrase::NoteContested.with("name", write.note.name.as_str());
+        return failure::give_up(
+            tx,
+            bot,
+            attempt,
+            "its note kept changing",
+            words,
+            Waste::default(),
+        );
+    }
+    let is_next = queue::join(tx, id, &write.note)?;
+    ending::release(tx, id, if is_next { back_off(attempts, SECOND * 30) } else { PATIENCE })
+}

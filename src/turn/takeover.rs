@@ -1,0 +1,137 @@
+//! An operator takes a conversation from the bot, by a command or by answering in it.
+
+use std::time::Duration;
+
+use super::{cancel, cut, entries, handoff, question::Question, receive};
+use crate::{
+    bot::Bot,
+    defences::Defence,
+    ids::{ConversationId, EntryId, Version},
+    records::{
+        conflicts::{Conflict, ConflictKind},
+        conversations, effects, handoffs,
+        handoffs::{Cause, HandOff},
+        history,
+        history::Role,
+        journal,
+        journal::Kind,
+        leases, messages,
+        messages::Outcome,
+        outbox, replies,
+        replies::Reply,
+        versions,
+    },
+    store::{Lock, Result, Tx},
+};
+
+/// Takes the conversation from the bot, whoever has its lease.
+pub fn take_over(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, reason: &str) -> Result<()> {
+    if cause.is_by_operator() {
+        withdraw_queued_answers(tx, id)?;
+    }
+    if let Some(open) = handoffs::open(tx, id)? {
+        return handoffs::save(tx, id, &attended(tx, open, cause));
+    }
+    interrupt(tx, bot, id)?;
+    handoff::begin(tx, bot, id, cause, reason)
+}
+
+/// Keeps a later message or a resent answer from arriving after an operator has come.
+fn withdraw_queued_answers(tx: &Tx, id: ConversationId) -> Result<()> {
+    if !outbox::withdraw_answers(tx, id)? {
+        return Ok(());
+    }
+    let detail = "a person took over before a later message or a resent answer had left";
+    Conflict::new(ConflictKind::Stopped, id, detail).log(tx)
+}
+
+/// Once an operator has joined the account's owner, they need relays.
+fn attended(tx: &Tx, open: HandOff, by: Cause) -> HandOff {
+    let cause = if open.cause == Cause::AccountOwner { by } else { open.cause };
+    HandOff { cause, attended_at: Some(tx.now), ..open }
+}
+
+/// Stops the answer under way, and leaves its messages waiting unless some of it has been seen.
+fn interrupt(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
+    // A send cannot be called back. Its holder settles it, and finds the rest withdrawn.
+    if !Defence::Takeover.is_up() || outbox::withdraw_reply(tx, id)? {
+        return Ok(());
+    }
+    match (replies::get(tx, id)?, leases::get(tx, id)?.generation) {
+        // This takeover is the hand-off that the reply may have called for.
+        (Some(reply), _) => {
+            cut::end_reply(tx, bot, id, &Reply { hand_off: None, ..reply })?;
+        }
+        (None, Some(generation)) => cut::drop_generation(tx, bot, id, generation)?,
+        (None, None) => {}
+    }
+    leases::revoke(tx, id)
+}
+
+/// Puts an operator's words in the history, as the answer to all that they had been shown. If the
+/// bot had the conversation, they take it over.
+pub fn answer(
+    tx: &Tx,
+    bot: &Bot,
+    id: ConversationId,
+    cause: Cause,
+    words: &str,
+) -> Result<EntryId> {
+    let conversation = conversations::get(tx, id)?;
+    let locks = cancel::locks(tx, &[id])?;
+    tx.lock_all(locks.into_iter().chain([Lock::History(conversation.history)]))?;
+    withdraw_queued_answers(tx, id)?;
+    if !conversation.is_with_people {
+        interrupt(tx, bot, id)?;
+    }
+    let shown = match (cause, outbox::unrelayed_after(tx, id)?) {
+        (Cause::AccountOwner, _) => versions::get(tx, id)?.current,
+        (_, Some(version)) => version,
+        (_, None) => handoffs::latest(tx, id)?.map_or(Version(0), |last| last.relayed),
+    };
+    let question =
+        Question::for_history(tx, bot, &conversation, messages::covered(tx, id, shown)?)?;
+    let mut turn = id.turn(Version(0));
+    if let Some(asked_at) = messages::conclude(tx, id, shown, Outcome::HandedOff)? {
+        turn.version = shown;
+        versions::mark_answered(tx, id, shown)?;
+        if let Some(question) = question {
+            history::append(tx, conversation.history, turn, Role::Person, asked_at, &question)?;
+        }
+        entries::follow_question(tx, bot, id, shown)?;
+    }
+    let entry = history::insert(tx, conversation.history, turn, Role::Operator, tx.now, words)?;
+    if !conversation.is_with_people {
+        handoff::begin(tx, bot, id, cause, "")?;
+    }
+    let Some(open) = handoffs::open(tx, id)? else { return Ok(entry) };
+    // Nobody was kept waiting by a hand-off that an operator began.
+    if !open.is_answered && conversation.is_with_people {
+        journal::add(tx, id, Kind::Attended, &handoff::note_wait(tx, &open, "answered"), "")?;
+    }
+    handoffs::save(
+        tx,
+        id,
+        &HandOff { is_answered: true, requested_at: None, ..attended(tx, open, cause) },
+    )
+    .map(|()| entry)
+}
+
+/// An operator's words could not be delivered, so what they answered waits again, and the
+/// conversation is back in `/waiting`.
+pub fn take_back(tx: &Tx, bot: &Bot, id: ConversationId, entry: EntryId) -> Result<()> {
+    if let Some(last) = handoffs::latest(tx, id)? {
+        let requested_at = last.requested_at.or(Some(last.began_at));
+        handoffs::save(tx, id, &HandOff { requested_at, ..last })?;
+    }
+    let withdrawn = history::withdraw_undelivered(tx, entry)?;
+    let Some((history, turn)) = withdrawn.filter(|(_, turn)| *turn > Version(0)) else {
+        return Ok(());
+    };
+    history::withdraw(tx, id, turn, history)?;
+    effects::reopen(tx, id, turn)?;
+    let version = receive::open_window(tx, bot, id, Duration::ZERO)?;
+    let mut answered = messages::of_turn(tx, id, turn)?;
+    answered.retain(|message| !message.is_erased());
+    answered.iter().try_for_each(|message| messages::requeue(tx, message.row, version))
+}
