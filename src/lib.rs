@@ -2,7 +2,6 @@
 
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::string_slice))]
 
-mod access;
 #[path = "../adapters/mod.rs"]
 mod adapters;
 mod admin;
@@ -10,39 +9,30 @@ mod admin;
 #[doc(hidden)]
 pub mod bench;
 mod bot;
-mod budget;
 mod cli;
 
 mod debounce;
-mod defences;
-mod files;
-mod http_server;
 mod ids;
 mod intake;
-mod jobs;
 mod knowledge;
 mod mcp;
 mod media;
-mod metrics;
 mod model;
 mod net;
 mod notes;
 mod notices;
-mod phrases;
 mod platform;
 
 mod records;
 mod render;
 mod report;
 mod respond;
-mod secret;
 mod settings;
 #[cfg(test)]
 mod simulation;
 mod store;
+mod support;
 mod text;
-mod time;
-mod tokens;
 mod turn;
 mod worker;
 

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use super::PLATFORM;
 use crate::{
     ids::BotId,
-    secret::Secret,
     settings::{Settings, values::BaseUrl},
+    support::secret::Secret,
 };
 
 #[derive(Default, Deserialize)]

@@ -36,7 +36,7 @@ impl Channel {
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Server {
+pub struct Guild {
     id: String,
     owner_id: String,
     roles: Vec<Role>,
@@ -58,7 +58,7 @@ struct Tags {
     bot_id: Option<String>,
 }
 
-impl Server {
+impl Guild {
     /// Whether one of these roles is the one that Discord made for the bot.
     pub fn has_role_of(&self, bot: &str, roles: &[String]) -> bool {
         let is_managed = |role: &&Role| {
@@ -85,13 +85,13 @@ pub fn administers(permissions: &str) -> bool {
 
 #[derive(Default)]
 pub struct Directory {
-    servers: Mutex<HashMap<String, Server>>,
+    servers: Mutex<HashMap<String, Guild>>,
     channels: Mutex<HashMap<String, Channel>>,
     without_replies: Mutex<HashSet<ChatId>>,
 }
 
 impl Directory {
-    pub fn learn_server(&self, mut server: Server) {
+    pub fn learn_server(&self, mut server: Guild) {
         let channels = [std::mem::take(&mut server.channels), std::mem::take(&mut server.threads)];
         channels.iter().flatten().for_each(|channel| self.learn_channel(channel));
         if !server.roles.is_empty() {
@@ -121,7 +121,7 @@ impl Directory {
 }
 
 impl Discord {
-    pub async fn server(&self, server: &str) -> Server {
+    pub async fn server(&self, server: &str) -> Guild {
         if !self.directory.servers.lock().contains_key(server)
             && let Ok(fetched) = self.rest.get(Route::Guild { guild_id: id(server) }).await
         {

@@ -6,7 +6,7 @@ use super::{
     Discord,
     gaps::shard_of,
     gateway::Dispatch,
-    messages::{Message, address},
+    messages::{DiscordMessage, address},
     shards::Shards,
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 /// The fields of deletions, typing and changes to roles.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Notice {
+struct EventFields {
     channel_id: String,
     guild_id: Option<String>,
     id: Option<String>,
@@ -55,7 +55,7 @@ async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Addres
     match dispatch.name.as_str() {
         name @ ("MESSAGE_CREATE" | "MESSAGE_UPDATE") => {
             let is_edit = name == "MESSAGE_UPDATE";
-            let incoming = match Message::read(&dispatch.data) {
+            let incoming = match DiscordMessage::read(&dispatch.data) {
                 // One with no time of editing is only a link's preview arriving.
                 Some(message) if is_edit && message.edited_timestamp.is_none() => return None,
                 Some(message) => {
@@ -68,7 +68,7 @@ async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Addres
             return Some(vec![(incoming.room.clone(), event(incoming))]);
         }
         "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK" => {
-            let Notice { channel_id, guild_id, id, ids, .. } = read(dispatch)?;
+            let EventFields { channel_id, guild_id, id, ids, .. } = read(dispatch)?;
             let room = address(&channel_id, guild_id);
             let ids = ids.into_iter().chain(id).inspect(|id| discord.openings.forget(id));
             let ids = ids.map(PlatformId);
@@ -77,7 +77,7 @@ async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Addres
             );
         }
         "TYPING_START" => {
-            let Notice { channel_id, guild_id, user_id, .. } = read(dispatch)?;
+            let EventFields { channel_id, guild_id, user_id, .. } = read(dispatch)?;
             let room = address(&channel_id, guild_id);
             return Some(vec![(room.clone(), Event::Typing { room, person: UserId(user_id) })]);
         }
@@ -86,7 +86,7 @@ async fn translate(discord: &Discord, dispatch: &Dispatch) -> Option<Vec<(Addres
             discord.directory.learn_channel(&read(dispatch)?)
         }
         "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE" => {
-            discord.directory.forget_server(&read::<Notice>(dispatch)?.guild_id?)
+            discord.directory.forget_server(&read::<EventFields>(dispatch)?.guild_id?)
         }
         _ => {}
     }

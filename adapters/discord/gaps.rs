@@ -14,13 +14,13 @@ use tokio::sync::Notify;
 
 use super::{
     Discord,
-    messages::{Member, Message, first_id_at},
+    messages::{DiscordMessage, Member, first_id_at},
     rest::{RestError, id},
 };
 use crate::{
     ids::{ChatId, UserId},
     platform::{Address, Cursor, Event, Inbox, Incoming},
-    time::{DAY, SECOND, Time, back_off},
+    support::time::{DAY, SECOND, Time, back_off},
 };
 
 const LATEST_CHATTER: usize = 8;
@@ -214,15 +214,15 @@ async fn fetch_missed(
         let latest = discord.rest.history(&room.chat, None).await?;
         after = latest
             .iter()
-            .filter_map(|raw| Message::read(raw))
+            .filter_map(|raw| DiscordMessage::read(raw))
             .filter(|message| message.author.id == discord.config.me)
             .fold(after, |after, own| after.max(own.number().0));
     }
     let (mut members, mut said) = (HashMap::new(), Vec::new());
     loop {
         let raw = discord.rest.history(&room.chat, Some(after)).await?;
-        let mut page: Vec<_> = raw.iter().filter_map(|raw| Message::read(raw)).collect();
-        page.sort_by_key(Message::number);
+        let mut page: Vec<_> = raw.iter().filter_map(|raw| DiscordMessage::read(raw)).collect();
+        page.sort_by_key(DiscordMessage::number);
         let is_last = raw.len() < 100 || page.is_empty();
         let mut events = vec![Event::Garbled; raw.len() - page.len()];
 
@@ -249,7 +249,7 @@ async fn fetch_missed(
             channel_id: id(&room.chat.0),
             message_id: id(&missing.to_string()),
         };
-        match discord.rest.get::<Message>(route).await {
+        match discord.rest.get::<DiscordMessage>(route).await {
             Err(RestError::Refused { code: UNKNOWN_MESSAGE, .. }) => {
                 inbox.receive(vec![Event::Deletion { room: room.clone(), id: missing }]).await;
             }

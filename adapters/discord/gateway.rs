@@ -14,7 +14,7 @@ use tokio_tungstenite::{
 };
 
 use super::Discord;
-use crate::{net, time::SECOND};
+use crate::{net, support::time::SECOND};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 

@@ -20,8 +20,8 @@ use super::{
 };
 use crate::{
     ids::{Nonce, PlatformId, Sequence, UserId},
-    platform::{EntryPoint, Envelope, Event, Inbox, Incoming, Listing, Receipt, Sent},
-    time::{MINUTE, Time},
+    platform::{EntryPoint, Envelope, Event, Inbox, Incoming, MenuEntry, Receipt, Sent},
+    support::time::{MINUTE, Time},
 };
 
 const SLASH_COMMAND: u8 = 2;
@@ -65,7 +65,7 @@ struct Invocation {
 }
 
 pub async fn register(discord: &Discord, application: &str, inbox: &dyn Inbox) {
-    let describe = |Listing { name, description, argument, is_for_staff, .. }| {
+    let describe = |MenuEntry { name, description, argument, is_for_staff, .. }| {
         let description: String = description.chars().take(100).collect();
         let option =
             argument.map(|name| CreateCommandOption::new(CommandOptionType::String, name, name));
@@ -95,7 +95,7 @@ pub async fn handle(discord: &Discord, inbox: &dyn Inbox, interaction: Interacti
     }
     let Interaction { application_id, token, .. } = &interaction;
     let is_private =
-        |listing: &Listing| listing.name == interaction.data.name && listing.is_private;
+        |listing: &MenuEntry| listing.name == interaction.data.name && listing.is_private;
     let mut flags = MessageFlags::empty();
     flags.set(
         MessageFlags::EPHEMERAL,

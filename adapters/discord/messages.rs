@@ -12,7 +12,7 @@ use crate::{
         Address, Attachment, DownloadError, Incoming, MediaKind, Quote, Typed, json, json::Read,
         mention,
     },
-    time::Time,
+    support::time::Time,
 };
 
 const EPOCH: i64 = 1_420_070_400_000;
@@ -24,7 +24,7 @@ const CDN: [&str; 2] = ["cdn.discordapp.com", "media.discordapp.net"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Message {
+pub struct DiscordMessage {
     pub id: String,
     channel_id: String,
     /// The gateway gives this and `member`. REST gives neither.
@@ -38,8 +38,8 @@ pub struct Message {
     webhook_id: Option<String>,
     mentions: Vec<User>,
     mention_roles: Vec<String>,
-    attachments: Vec<File>,
-    referenced_message: Option<Box<Message>>,
+    attachments: Vec<DiscordFile>,
+    referenced_message: Option<Box<DiscordMessage>>,
     message_snapshots: Vec<Snapshot>,
     embeds: Vec<Value>,
     components: Value,
@@ -69,7 +69,7 @@ pub struct Member {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct File {
+struct DiscordFile {
     id: String,
     filename: String,
     url: String,
@@ -81,7 +81,7 @@ struct File {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Snapshot {
-    message: Message,
+    message: DiscordMessage,
 }
 
 impl User {
@@ -106,7 +106,7 @@ pub fn first_id_at(time: Time) -> i64 {
     (time.0 - EPOCH).clamp(0, 1 << 40) << 22
 }
 
-impl Message {
+impl DiscordMessage {
     /// Returns nothing if not even its place and its author can be read.
     pub fn read(data: &RawValue) -> Option<Self> {
         let Read { value: message, is_whole } = json::read::<Self>(data.get())?;
@@ -238,13 +238,13 @@ impl Message {
         })
     }
 
-    fn files(&self) -> impl Iterator<Item = &File> {
+    fn files(&self) -> impl Iterator<Item = &DiscordFile> {
         self.attachments
             .iter()
             .chain(self.message_snapshots.iter().flat_map(|snapshot| &snapshot.message.attachments))
     }
 
-    fn attachment(&self, file: &File) -> Attachment {
+    fn attachment(&self, file: &DiscordFile) -> Attachment {
         let kind = MediaKind::of(file.content_type.as_deref().unwrap_or_default());
         let reference = format!("{} {} {} {}", self.channel_id, self.id, file.id, file.url);
         Attachment::new(kind, &file.filename, reference, file.size)
@@ -280,7 +280,7 @@ pub async fn download(
         outcome => return outcome,
     };
     let route = Route::ChannelMessage { channel_id: id(channel), message_id: id(message) };
-    let fresh = discord.rest.get::<Message>(route).await.unwrap_or_default();
+    let fresh = discord.rest.get::<DiscordMessage>(route).await.unwrap_or_default();
     let renewed = fresh
         .files()
         .find(|fresh| fresh.id == file && fresh.url != url)
@@ -316,7 +316,7 @@ mod tests {
 
     async fn translated(fields: Value) -> Option<(String, bool)> {
         let (token, api_url) =
-            (crate::secret::Secret::pasted("t").ok()?, "http://127.0.0.1:1".parse().ok()?);
+            (crate::support::secret::Secret::pasted("t").ok()?, "http://127.0.0.1:1".parse().ok()?);
         let bot = crate::ids::BotId("discord:900".into());
         let discord = Discord::new(Config {
             bot,
@@ -331,7 +331,7 @@ mod tests {
             json!({ "id": "1", "channel_id": "5", "guild_id": "7", "author": { "id": "2" } });
         message.as_object_mut()?.extend(fields.as_object()?.clone());
         let raw = serde_json::value::to_raw_value(&message).ok()?;
-        let incoming = Message::read(&raw)?.translate(&discord).await?;
+        let incoming = DiscordMessage::read(&raw)?.translate(&discord).await?;
         Some((incoming.text, incoming.addressed))
     }
 

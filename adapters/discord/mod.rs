@@ -27,7 +27,7 @@ use crate::{
         Activity, Adapter, Address, Capabilities, Content, Cursor, DownloadError, Envelope,
         Finding, Inbox, Priority, Sent,
     },
-    time::{SECOND, Time},
+    support::time::{SECOND, Time},
 };
 
 pub const PLATFORM: Platform = Platform {

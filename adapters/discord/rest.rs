@@ -15,9 +15,8 @@ use crate::{
     ids::ChatId,
     net,
     platform::{Pacer, Priority, Rate, json},
-    secret::Secret,
     settings::values::BaseUrl,
-    time::SECOND,
+    support::{secret::Secret, time::SECOND},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(15);

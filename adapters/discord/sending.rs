@@ -9,13 +9,13 @@ use serenity::{
 
 use super::{
     Discord, messages,
-    messages::Message,
+    messages::DiscordMessage,
     rest::{RestError, id},
 };
 use crate::{
     ids::PlatformId,
     platform::{Address, Content, Envelope, Sent},
-    time::{MINUTE, SECOND, Time},
+    support::time::{MINUTE, SECOND, Time},
 };
 
 /// Replying needs the permission to read the channel's history.
@@ -122,12 +122,12 @@ async fn find_arrived(
     {
         return Ok(None);
     }
-    let is_it = |message: &Message| {
+    let is_it = |message: &DiscordMessage| {
         message.author.id == discord.config.me && message.content.trim() == content.trim()
     };
     Ok(Some(
         page.iter()
-            .filter_map(|raw| Message::read(raw))
+            .filter_map(|raw| DiscordMessage::read(raw))
             .filter(is_it)
             .map(|message| PlatformId(message.id))
             .collect(),

@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     platform::{Hearing, Inbox},
-    time::{DAY, MINUTE, SECOND, back_off},
+    support::time::{DAY, MINUTE, SECOND, back_off},
 };
 
 pub const NO_CONTENT_INTENT: &str = "the Message Content intent is off, so in servers the bot sees \

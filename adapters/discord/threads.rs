@@ -8,12 +8,12 @@ use tokio::time::timeout;
 
 use super::{
     Discord,
-    messages::Message,
+    messages::DiscordMessage,
     rest::{RestError, id},
 };
 use crate::{
     platform::{Incoming, Quote, Thread},
-    time::SECOND,
+    support::time::SECOND,
 };
 
 const MOST_KEPT: usize = 1000;
@@ -57,7 +57,7 @@ pub async fn of(discord: &Discord, message: &Incoming) -> Option<Thread> {
 async fn fetch(discord: &Discord, thread: &str, parent: &str) -> Result<Option<Quote>, RestError> {
     for channel in [parent, thread] {
         let route = Route::ChannelMessage { channel_id: id(channel), message_id: id(thread) };
-        match discord.rest.get::<Message>(route).await {
+        match discord.rest.get::<DiscordMessage>(route).await {
             Err(RestError::Refused { .. }) => {}
             found => return Ok(Some(found?.as_quote(&discord.config.me))),
         }

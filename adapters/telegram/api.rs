@@ -21,9 +21,11 @@ use crate::{
     ids::{ChatId, UserId},
     net,
     platform::{DownloadError, json},
-    secret::Secret,
     settings::values::BaseUrl,
-    time::{HOUR, SECOND},
+    support::{
+        secret::Secret,
+        time::{HOUR, SECOND},
+    },
 };
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -37,13 +39,13 @@ pub struct WebhookInfo {
 }
 
 #[derive(Deserialize)]
-struct Answer<T> {
+struct ApiResponse<T> {
     result: Option<T>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Refusal {
+struct ErrorBody {
     error_code: u16,
     description: String,
     parameters: Parameters,
@@ -148,7 +150,7 @@ impl Api {
             })?;
         let body = String::from_utf8_lossy(&body);
         match serde_json::from_str(&body) {
-            Ok(Answer { result: Some(result) }) => Ok(result),
+            Ok(ApiResponse { result: Some(result) }) => Ok(result),
             _ => Err(explain(&token.hide_in(&body))),
         }
     }
@@ -174,7 +176,7 @@ impl Api {
 
     pub async fn download(&self, file_id: &str, limit: usize) -> Result<Vec<u8>, DownloadError> {
         #[derive(Deserialize)]
-        struct File {
+        struct FileLocation {
             #[serde(default)]
             file_path: String,
         }
@@ -182,7 +184,7 @@ impl Api {
             ApiError::Refused(words) if words.contains("too big") => DownloadError::TooLarge,
             error => DownloadError::Failed(error.to_string()),
         };
-        let File { file_path } = self
+        let FileLocation { file_path } = self
             .call(&GetFile::new(wire::FileId(file_id.into())), TIMEOUT)
             .await
             .map_err(failed)?;
@@ -222,7 +224,7 @@ impl Api {
 }
 
 fn explain(body: &str) -> ApiError {
-    let Refusal { error_code, description, parameters } =
+    let ErrorBody { error_code, description, parameters } =
         json::read(body).map(|read| read.value).unwrap_or_default();
     match (error_code, parameters.retry_after, parameters.migrate_to_chat_id) {
         (_, Some(seconds), _) => ApiError::Flood(Duration::from_secs(seconds).min(HOUR * 24)),

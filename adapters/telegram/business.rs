@@ -13,7 +13,7 @@ use super::{
 use crate::{
     ids::{ChatId, PlatformId, UserId},
     platform::{Address, Event},
-    time::{SECOND, back_off},
+    support::time::{SECOND, back_off},
 };
 
 /// Anybody can connect a bot, so the memory of connections is emptied at this size.

@@ -8,11 +8,11 @@ use serde::Deserialize;
 use super::{PLATFORM, webhook::Hook};
 use crate::{
     ids::BotId,
-    secret::Secret,
     settings::{
         Settings,
         values::{BaseUrl, listen_address},
     },
+    support::secret::Secret,
 };
 
 #[derive(Default, Deserialize)]

@@ -3,12 +3,12 @@
 use super::{
     contents,
     sending::DIRECT_TOPIC,
-    wire::{Entity, File, Me, Message, Party, Quoted},
+    wire::{Entity, Me, Party, Quoted, TelegramFile, TelegramMessage},
 };
 use crate::{
     ids::{ChatId, PlatformId, Sequence, UserId},
     platform::{Address, Attachment, Incoming, MediaKind, Quote, Thread, Typed, mention},
-    time::Time,
+    support::time::Time,
 };
 
 /// What a person can send and the bot cannot read, as opposed to a service message.
@@ -35,7 +35,7 @@ const SERVICE: [&str; 18] = [
     "checklist_",
 ];
 
-impl Message {
+impl TelegramMessage {
     /// Anonymous admins and channels speak as a chat, with a bot as their stand-in.
     pub fn author(&self) -> Option<&Party> {
         self.sender_chat
@@ -159,7 +159,7 @@ impl Message {
 
     /// A comment replies to its channel's post, and a message in a topic to the topic's opening.
     fn is_for_others(&self, author: &Party) -> bool {
-        let is_anothers = |target: &Message| {
+        let is_anothers = |target: &TelegramMessage| {
             !target.is_automatic_forward
                 && self.thread().is_none()
                 && target.author().is_some_and(|other| other.id != author.id)
@@ -180,7 +180,8 @@ impl Message {
     }
 
     fn quote(&self, me: &Me) -> Option<Quote> {
-        let is_spoken = |target: &&Message| !target.rest.contains_key("forum_topic_created");
+        let is_spoken =
+            |target: &&TelegramMessage| !target.rest.contains_key("forum_topic_created");
         let mut quote =
             match (self.reply_to_message.as_deref().filter(is_spoken), &self.external_reply) {
                 (Some(target), _) => {
@@ -247,7 +248,7 @@ impl Message {
             (self.document.as_ref(), document.unwrap_or(MediaKind::Text), "file"),
         ];
         let file = files.into_iter().find_map(|(file, kind, name)| {
-            let File { file_id, file_size, file_name, .. } = file?;
+            let TelegramFile { file_id, file_size, file_name, .. } = file?;
             Some(Attachment::new(
                 kind,
                 file_name.as_deref().unwrap_or(name),

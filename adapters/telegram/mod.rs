@@ -31,7 +31,7 @@ use crate::{
         Activity, Adapter, Address, Capabilities, Content, Cursor, DownloadError, Envelope, Event,
         Finding, Hearing, Inbox, Pacer, Priority, Rate, Sent, webhooks::Route,
     },
-    time::{SECOND, back_off},
+    support::time::{SECOND, back_off},
 };
 
 pub const PLATFORM: Platform = Platform {

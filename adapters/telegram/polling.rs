@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     platform::{Event, Inbox, polling, polling::Feed},
-    time::SECOND,
+    support::time::SECOND,
 };
 
 /// How long Telegram may hold a poll. One that takes 5 s more has stalled.

@@ -18,7 +18,7 @@ use crate::{
     ids::{ChatId, PlatformId},
     platform::{Activity, Address, Content, Envelope, Event, Sent},
     render,
-    time::SECOND,
+    support::time::SECOND,
 };
 
 /// Begins the topic of a person's direct messages to a channel, which is no forum's topic.

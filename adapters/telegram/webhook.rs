@@ -13,8 +13,8 @@ use teloxide_core::payloads::SetWebhook;
 use super::{Telegram, api::ApiError, updates, updates::ALLOWED_UPDATES, wire::Me};
 use crate::{
     platform::{Hearing, Inbox, webhooks::Webhook},
-    secret::{Secret, digest},
     settings::values::BaseUrl,
+    support::secret::{Secret, digest},
 };
 
 pub const LEFT_SET: &str = "Telegram sends this bot's messages to a webhook that another program \

@@ -20,13 +20,13 @@ pub struct Numbered {
 pub struct Update {
     #[serde(default)]
     pub update_id: i64,
-    pub message: Option<Box<Message>>,
-    pub edited_message: Option<Box<Message>>,
-    pub channel_post: Option<Box<Message>>,
-    pub edited_channel_post: Option<Box<Message>>,
+    pub message: Option<Box<TelegramMessage>>,
+    pub edited_message: Option<Box<TelegramMessage>>,
+    pub channel_post: Option<Box<TelegramMessage>>,
+    pub edited_channel_post: Option<Box<TelegramMessage>>,
     pub business_connection: Option<Connection>,
-    pub business_message: Option<Box<Message>>,
-    pub edited_business_message: Option<Box<Message>>,
+    pub business_message: Option<Box<TelegramMessage>>,
+    pub edited_business_message: Option<Box<TelegramMessage>>,
     pub deleted_business_messages: Option<Deleted>,
 }
 
@@ -53,7 +53,7 @@ pub struct Deleted {
 }
 
 #[derive(Deserialize)]
-pub struct Message {
+pub struct TelegramMessage {
     pub message_id: i64,
     pub chat: Party,
     #[serde(default)]
@@ -79,19 +79,19 @@ pub struct Message {
     pub is_topic_message: bool,
     #[serde(default)]
     pub is_automatic_forward: bool,
-    pub reply_to_message: Option<Box<Message>>,
+    pub reply_to_message: Option<Box<TelegramMessage>>,
     pub quote: Option<Quoted>,
     pub forward_origin: Option<Origin>,
     /// A reply to a message in another chat.
     pub external_reply: Option<Map<String, Value>>,
     #[serde(default)]
-    pub photo: Vec<File>,
+    pub photo: Vec<TelegramFile>,
     pub live_photo: Option<LivePhoto>,
-    pub voice: Option<File>,
-    pub audio: Option<File>,
-    pub document: Option<File>,
-    pub video: Option<File>,
-    pub video_note: Option<File>,
+    pub voice: Option<TelegramFile>,
+    pub audio: Option<TelegramFile>,
+    pub document: Option<TelegramFile>,
+    pub video: Option<TelegramFile>,
+    pub video_note: Option<TelegramFile>,
     pub migrate_to_chat_id: Option<i64>,
     pub migrate_from_chat_id: Option<i64>,
     #[serde(flatten)]
@@ -107,7 +107,7 @@ pub struct DirectTopic {
 #[derive(Deserialize)]
 pub struct LivePhoto {
     #[serde(default)]
-    pub photo: Vec<File>,
+    pub photo: Vec<TelegramFile>,
 }
 
 /// A user or a chat.
@@ -159,7 +159,7 @@ pub struct Origin {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct File {
+pub struct TelegramFile {
     pub file_id: String,
     pub file_size: Option<u64>,
     pub file_name: Option<String>,

@@ -18,7 +18,7 @@ use crate::{
     },
     render,
     render::{Dialect, Run},
-    time::{HOUR, Time},
+    support::time::{HOUR, Time},
 };
 
 pub const NAME: &str = "terminal";

@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 
 use super::{Problem, State};
 use crate::{
-    files,
     ids::TurnKey,
     model::{reasoning, written_calls},
-    notices::{later, later::Refusal},
+    notices::{later, later::LaterRefusal},
+    support::files,
     turn::effect::commit,
 };
 
@@ -85,11 +85,11 @@ pub async fn send_later(
     };
     let problem = |status| Problem(status, refusal.to_string());
     Err(problem(match refusal {
-        Refusal::Unknown => StatusCode::NOT_FOUND,
-        Refusal::Denied => StatusCode::FORBIDDEN,
-        Refusal::WithPeople => StatusCode::CONFLICT,
-        Refusal::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
-        Refusal::TooMany => {
+        LaterRefusal::Unknown => StatusCode::NOT_FOUND,
+        LaterRefusal::Denied => StatusCode::FORBIDDEN,
+        LaterRefusal::WithPeople => StatusCode::CONFLICT,
+        LaterRefusal::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
+        LaterRefusal::TooMany => {
             return Ok(([(header::RETRY_AFTER, "5")], problem(StatusCode::TOO_MANY_REQUESTS))
                 .into_response());
         }

@@ -11,19 +11,18 @@ use strum::VariantNames;
 
 use super::{Admin, Problem, State, health};
 use crate::{
-    metrics::Backlog,
     records::{
         conflicts::ConflictKind,
         handoffs,
         reports::{
             Filter,
-            log::{Entry, Page},
+            log::{ConflictRow, Page},
         },
         timers,
     },
     report,
     report::{period, who, who::Found},
-    time::SECOND,
+    support::{metrics::Backlog, time::SECOND},
 };
 
 /// The query of the log's route and pages. A form sends empty fields for what is not set.
@@ -45,7 +44,7 @@ pub struct LogQuery {
 
 #[derive(Serialize)]
 pub struct LogPage {
-    pub conflicts: Vec<Entry>,
+    pub conflicts: Vec<ConflictRow>,
     /// The `before` of the next page, if there is one.
     pub next: Option<String>,
     /// Why there are none, if `conversation` names nobody.

@@ -11,9 +11,11 @@ use serde::Deserialize;
 
 use super::{Admin, Problem, State, pages};
 use crate::{
-    records::facts,
-    secret::Secret,
-    time::{DAY, Time},
+    records::values,
+    support::{
+        secret::Secret,
+        time::{DAY, Time},
+    },
 };
 
 const COOKIE: &str = "lullbot_session";
@@ -36,7 +38,7 @@ pub async fn require_token(admin: State, request: Request, next: Next) -> Respon
             true
         }
         Some(expiry) => {
-            match admin.store.report(move |tx| facts::has_session_ended(tx, expiry)).await {
+            match admin.store.report(move |tx| values::has_session_ended(tx, expiry)).await {
                 Ok(has_ended) => !has_ended,
                 Err(error) => return Problem::from(error).into_response(),
             }
@@ -85,7 +87,7 @@ pub async fn log_in(admin: State, Form(login): Form<Login>) -> Response {
 
 pub async fn log_out(admin: State, headers: HeaderMap) -> Result<Response, Problem> {
     if let Some(expiry) = session(&admin, &headers) {
-        admin.store.write(move |tx| facts::end_session(tx, expiry)).await?;
+        admin.store.write(move |tx| values::end_session(tx, expiry)).await?;
     }
     Ok(set_cookie("", "; Max-Age=0", "/"))
 }

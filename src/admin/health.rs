@@ -7,7 +7,7 @@ use tokio::{
 };
 
 use super::{Admin, State};
-use crate::{platform::Hearing, records::facts, time::SECOND};
+use crate::{platform::Hearing, records::values, support::time::SECOND};
 
 pub struct Check {
     pub name: String,
@@ -56,7 +56,7 @@ async fn try_write(admin: &Admin) -> Result<(), String> {
     if let Some((_, outcome)) = latest.as_ref().filter(|(at, _)| at.elapsed() < SECOND / 4) {
         return outcome.clone();
     }
-    let write = admin.store.write(|tx| facts::set(tx, "health checked at", &tx.now.to_string()));
+    let write = admin.store.write(|tx| values::set(tx, "health checked at", &tx.now.to_string()));
     let outcome = match timeout(SECOND, write).await {
         Ok(written) => written.map(drop).map_err(|error| error.to_string()),
         Err(_) => Err("a write has taken more than a second".into()),

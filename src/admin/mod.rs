@@ -26,11 +26,9 @@ use crate::{
     notes::LARGEST_NOTE,
     platform::HearingMonitor,
     report::View,
-    secret,
-    secret::Secret,
     settings::Settings,
     store::{Store, StoreError},
-    time::SECOND,
+    support::{secret, secret::Secret, time::SECOND},
     worker::Worker,
 };
 
@@ -94,7 +92,7 @@ pub async fn start(
         probe: health::Probe::default(),
         listener: Listener::default(),
     });
-    tokio::spawn(crate::http_server::serve(listener, routes(admin.clone())));
+    tokio::spawn(crate::net::server::serve(listener, routes(admin.clone())));
     Ok(admin.listener.clone())
 }
 
@@ -106,7 +104,7 @@ pub async fn stand_in(address: Option<SocketAddr>) -> impl Future<Output = Infal
         Router::new().route("/api/turns/{turn}/commit", post(async || agent::verdict(false)));
     async {
         let Some(Ok(listener)) = listener else { return std::future::pending().await };
-        crate::http_server::serve(listener, routes).await
+        crate::net::server::serve(listener, routes).await
     }
 }
 

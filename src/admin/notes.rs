@@ -15,16 +15,16 @@ use crate::{
     ids::{NoteId, NoteVersion, Scope},
     notes::{
         Change, NOTES_IN_A_SCOPE, Write, compare_and_set,
-        compare_and_set::{Author, Refusal},
+        compare_and_set::{Author, WriteRefusal},
     },
     records::{notes, notes::Note},
+    support::time::MINUTE,
     text::one_line,
-    time::MINUTE,
 };
 
 type Named = Path<(String, String)>;
 type Body = Result<Bytes, BytesRejection>;
-type Answer = Result<Response, Problem>;
+type NoteResponse = Result<Response, Problem>;
 
 #[derive(Deserialize)]
 pub struct Options {
@@ -37,7 +37,7 @@ pub async fn list(admin: State, Path(scope): Path<String>) -> Result<Json<Value>
     let scope = Scope::parse(&scope, admin.settings.platforms()).map_err(Problem::bad_request)?;
     let notes =
         admin.store.report(move |tx| notes::list(tx, Some(&scope), NOTES_IN_A_SCOPE)).await?;
-    let describe = |note: notes::Listed| json!({ "name": note.id.name, "version": note.version, "at": note.at, "author": note.author });
+    let describe = |note: notes::NoteSummary| json!({ "name": note.id.name, "version": note.version, "at": note.at, "author": note.author });
     Ok(Json(json!({ "notes": notes.into_iter().map(describe).collect::<Value>() })))
 }
 
@@ -46,7 +46,7 @@ pub async fn read(
     named: Named,
     Query(options): Query<Options>,
     headers: HeaderMap,
-) -> Answer {
+) -> NoteResponse {
     let id = note_id(&admin, named)?;
     if let Some(version) = options.version.map(NoteVersion) {
         let text = admin.store.read(move |tx| notes::text_at(tx, &id, version)).await?;
@@ -70,7 +70,7 @@ pub async fn replace(
     Query(options): Query<Options>,
     headers: HeaderMap,
     body: Body,
-) -> Answer {
+) -> NoteResponse {
     let (note, text) = (note_id(&admin, named)?, text(body)?);
     let base =
         match (text_of(&headers, header::IF_NONE_MATCH), headers.contains_key(header::IF_MATCH)) {
@@ -88,7 +88,7 @@ pub async fn replace(
     .await
 }
 
-pub async fn append(admin: State, named: Named, headers: HeaderMap, body: Body) -> Answer {
+pub async fn append(admin: State, named: Named, headers: HeaderMap, body: Body) -> NoteResponse {
     commit(
         &admin,
         &headers,
@@ -97,7 +97,7 @@ pub async fn append(admin: State, named: Named, headers: HeaderMap, body: Body) 
     .await
 }
 
-pub async fn delete(admin: State, named: Named, headers: HeaderMap) -> Answer {
+pub async fn delete(admin: State, named: Named, headers: HeaderMap) -> NoteResponse {
     commit(
         &admin,
         &headers,
@@ -107,7 +107,7 @@ pub async fn delete(admin: State, named: Named, headers: HeaderMap) -> Answer {
 }
 
 /// Answers with the note as it then is, whether the write passed or not.
-async fn commit(admin: &Admin, headers: &HeaderMap, write: Write) -> Answer {
+async fn commit(admin: &Admin, headers: &HeaderMap, write: Write) -> NoteResponse {
     let author = author(headers)?;
     let outcome = admin.store.write(move |tx| {
         Ok(match compare_and_set::write(tx, &write, &author)? {
@@ -127,13 +127,15 @@ async fn commit(admin: &Admin, headers: &HeaderMap, write: Write) -> Answer {
     };
     let take_turns = [(header::RETRY_AFTER, place_in_line.to_string())];
     match refusal {
-        Refusal::Mismatch(Some(Note { version, text })) => {
+        WriteRefusal::Mismatch(Some(Note { version, text })) => {
             Ok((StatusCode::PRECONDITION_FAILED, etag(version), take_turns, text).into_response())
         }
-        Refusal::Mismatch(None) => Ok(StatusCode::PRECONDITION_FAILED.into_response()),
-        Refusal::TooLarge => Err(Problem(StatusCode::PAYLOAD_TOO_LARGE, refusal.to_string())),
-        Refusal::TooMany => Err(Problem(StatusCode::CONFLICT, refusal.to_string())),
-        Refusal::KeyReused => Err(Problem(StatusCode::UNPROCESSABLE_ENTITY, refusal.to_string())),
+        WriteRefusal::Mismatch(None) => Ok(StatusCode::PRECONDITION_FAILED.into_response()),
+        WriteRefusal::TooLarge => Err(Problem(StatusCode::PAYLOAD_TOO_LARGE, refusal.to_string())),
+        WriteRefusal::TooMany => Err(Problem(StatusCode::CONFLICT, refusal.to_string())),
+        WriteRefusal::KeyReused => {
+            Err(Problem(StatusCode::UNPROCESSABLE_ENTITY, refusal.to_string()))
+        }
     }
 }
 
@@ -183,7 +185,9 @@ fn note_id(admin: &Admin, Path((scope, name)): Named) -> Result<NoteId, Problem>
 
 fn text(body: Body) -> Result<String, Problem> {
     let body = body.map_err(|rejection| match rejection.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => Problem(rejection.status(), Refusal::TooLarge.to_string()),
+        StatusCode::PAYLOAD_TOO_LARGE => {
+            Problem(rejection.status(), WriteRefusal::TooLarge.to_string())
+        }
         status => Problem(status, rejection.body_text()),
     })?;
     let text = String::from_utf8(body.into()).ok().filter(|text| !text.contains('\0'));

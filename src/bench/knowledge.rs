@@ -13,7 +13,7 @@ use super::rig::{Rig, peak_megabytes};
 use crate::{
     knowledge::{Library, Query},
     store::Signal,
-    time::HOUR,
+    support::time::HOUR,
 };
 
 const WORDS: usize = 50_000;

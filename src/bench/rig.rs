@@ -15,10 +15,10 @@ use async_trait::async_trait;
 use crate::{
     adapters,
     adapters::terminal::Terminal,
+    bot::phrases::Phrases,
     cli::serve::Shared,
     ids::{ChatId, PlatformId, UserId},
     model::{Completion, Meter, Model, ModelError, Request},
-    phrases::Phrases,
     platform::{
         Activity, Adapter, Address, Capabilities, Content, Envelope, Event, Hearing, Inbox,
         Incoming, Priority, Sent,
@@ -26,7 +26,7 @@ use crate::{
     respond::model::Models,
     settings::{Settings, Source},
     store::{IfMissing, Store},
-    time::Time,
+    support::time::Time,
     worker::Worker,
 };
 

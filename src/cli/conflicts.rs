@@ -13,7 +13,7 @@ use crate::{
         conflicts::{ConflictKind, Waste},
         reports::{
             Filter,
-            log::{Entry, Page, Place},
+            log::{ConflictRow, LogPosition, Page},
         },
     },
     report,
@@ -23,7 +23,7 @@ use crate::{
     },
     settings::Settings,
     store::{IfMissing, Store},
-    time::SECOND,
+    support::time::SECOND,
 };
 
 const TABLE_ROWS: u32 = 50;
@@ -100,11 +100,11 @@ struct Reader {
     view: View,
     /// The last seconds' entries. Transactions on a server may commit out of order, so following
     /// reads these again, and prints what is new among them.
-    recent: BTreeSet<Place>,
+    recent: BTreeSet<LogPosition>,
 }
 
 impl Reader {
-    async fn page(&self, page: Page, most: u32) -> anyhow::Result<Vec<Entry>> {
+    async fn page(&self, page: Page, most: u32) -> anyhow::Result<Vec<ConflictRow>> {
         let (filter, shows_text) = (self.filter.clone(), self.view.shows_text);
         let read = self
             .store
@@ -115,7 +115,7 @@ impl Reader {
     async fn print_latest(&mut self, most: u32, is_following: bool) -> anyhow::Result<()> {
         let mut entries = self.page(Page::Before(None), most.saturating_add(1)).await?;
         let left_out = if entries.len() > most as usize { entries.pop() } else { None };
-        self.recent.extend(left_out.as_ref().map(Entry::place));
+        self.recent.extend(left_out.as_ref().map(ConflictRow::place));
         entries.reverse();
         self.print(&entries)?;
         if self.format == Format::Table && !is_following {
@@ -127,11 +127,11 @@ impl Reader {
         Ok(())
     }
 
-    async fn print_after(&mut self, mut after: Option<Place>) -> anyhow::Result<()> {
+    async fn print_after(&mut self, mut after: Option<LogPosition>) -> anyhow::Result<()> {
         loop {
             let mut entries = self.page(Page::After(after), PAGE).await?;
             let is_last = entries.len() < PAGE as usize;
-            after = entries.last().map(Entry::place);
+            after = entries.last().map(ConflictRow::place);
             entries.retain(|entry| !self.recent.contains(&entry.place()));
             self.print(&entries)?;
             if is_last {
@@ -140,10 +140,10 @@ impl Reader {
         }
     }
 
-    fn print(&mut self, entries: &[Entry]) -> anyhow::Result<()> {
+    fn print(&mut self, entries: &[ConflictRow]) -> anyhow::Result<()> {
         let mut out = io::BufWriter::new(io::stdout().lock());
         entries.iter().try_for_each(|entry| self.format.print(entry, &self.view, &mut out))?;
-        self.recent.extend(entries.iter().map(Entry::place));
+        self.recent.extend(entries.iter().map(ConflictRow::place));
         let newest = self.recent.last().map(|place| place.0).unwrap_or_default();
         while self.recent.iter().nth(1).is_some_and(|second| newest.since(second.0) > SECOND * 5) {
             self.recent.pop_first();
@@ -176,8 +176,8 @@ impl Format {
         }
     }
 
-    fn print(self, entry: &Entry, view: &View, out: &mut impl Write) -> io::Result<()> {
-        let Entry { at, kind, waste, detail, .. } = entry;
+    fn print(self, entry: &ConflictRow, view: &View, out: &mut impl Write) -> io::Result<()> {
+        let ConflictRow { at, kind, waste, detail, .. } = entry;
         let [conversation, note] =
             [&entry.conversation, &entry.note].map(|text| text.as_deref().unwrap_or_default());
         match self {

@@ -91,7 +91,7 @@ pub fn main() -> ExitCode {
         .map_err(Into::into)
         .and_then(|runtime| {
             let outcome = runtime.block_on(dispatch(cli));
-            runtime.shutdown_timeout(crate::time::SECOND);
+            runtime.shutdown_timeout(crate::support::time::SECOND);
             outcome
         });
     match outcome {

@@ -14,16 +14,17 @@ use super::{
     output::{remark, say},
 };
 use crate::{
-    adapters, files,
+    adapters,
     ids::{NoteId, NoteVersion, Scope},
     notes::{
         Change, LARGEST_NOTE, Write, compare_and_set,
-        compare_and_set::{Author, Refusal},
+        compare_and_set::{Author, WriteRefusal},
     },
     records::{notes, notes::Note},
     report::View,
     settings::Settings,
     store::{IfMissing, Store},
+    support::files,
 };
 
 /// A NOTE is `scope/name`, or just the name of a shared one.
@@ -100,7 +101,7 @@ pub async fn notes(settings: &Settings, action: Action) -> anyhow::Result<()> {
     match action {
         Action::List { scope } => {
             let notes = store.report(move |tx| notes::list(tx, scope.as_ref(), u32::MAX)).await?;
-            let row = |note: notes::Listed| {
+            let row = |note: notes::NoteSummary| {
                 vec![
                     note.id.to_string(),
                     note.version.to_string(),
@@ -213,7 +214,7 @@ async fn commit(store: &Store, write: Write) -> anyhow::Result<()> {
     let author = Author { name: "the command line".into(), ..Author::default() };
     match store.write(move |tx| compare_and_set::write(tx, &write, &author)).await? {
         Ok(_) if is_deletion => Ok(say!("{note} is deleted.")?),
-        Err(Refusal::Mismatch(Some(Note { version, .. }))) if is_deletion => {
+        Err(WriteRefusal::Mismatch(Some(Note { version, .. }))) if is_deletion => {
             bail!("{note} is at version {version} now, so it was not deleted")
         }
         Ok(written) if written.is_merged => Ok(say!(
@@ -221,7 +222,7 @@ async fn commit(store: &Store, write: Write) -> anyhow::Result<()> {
             written.version
         )?),
         Ok(written) => Ok(say!("{note} is now version {}.", written.version)?),
-        Err(Refusal::Mismatch(Some(Note { version, .. }))) => {
+        Err(WriteRefusal::Mismatch(Some(Note { version, .. }))) => {
             let cause = if is_blind {
                 "exists already"
             } else {
@@ -231,7 +232,7 @@ async fn commit(store: &Store, write: Write) -> anyhow::Result<()> {
                 "{note} {cause}, so nothing was written. Read version {version}; to replace it, use `put --if-version {version}`"
             )
         }
-        Err(Refusal::Mismatch(None)) => {
+        Err(WriteRefusal::Mismatch(None)) => {
             bail!("{note} does not exist any more, so nothing was written; `put` creates it")
         }
         Err(refusal) => bail!("{refusal}, so nothing was written"),
@@ -261,7 +262,7 @@ fn read_input(file: Option<&Path>) -> anyhow::Result<String> {
     // UTF-16 takes up to twice the bytes.
     let (mut bytes, most) = (Vec::new(), LARGEST_NOTE * 2 + 4);
     source.take(most as u64).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() < most, Refusal::TooLarge);
+    ensure!(bytes.len() < most, WriteRefusal::TooLarge);
     Ok(files::text(&bytes).context("cannot read the note")?.replace("\r\n", "\n"))
 }
 

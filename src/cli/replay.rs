@@ -17,14 +17,13 @@ use crate::{
     debounce::{
         gaps::Weights,
         replay,
-        replay::{Said, Score},
+        replay::{ChatLine, Score},
     },
-    files,
     records::messages,
     report::{count, ratio},
     settings::{Debounce, Settings, Window, values::parse_duration},
     store::{IfMissing, Store},
-    time::Time,
+    support::{files, time::Time},
 };
 
 #[derive(clap::Args)]
@@ -142,7 +141,7 @@ fn print_scores(scores: &[Score], messages: usize) -> io::Result<()> {
     }
 }
 
-fn read_log(file: &Path) -> anyhow::Result<Vec<Said>> {
+fn read_log(file: &Path) -> anyhow::Result<Vec<ChatLine>> {
     let mut bytes = Vec::new();
     match file == Path::new("-") {
         true => io::stdin().read_to_end(&mut bytes)?,
@@ -163,7 +162,7 @@ fn read_log(file: &Path) -> anyhow::Result<Vec<Said>> {
     traffic
 }
 
-fn read_line(line: &str) -> anyhow::Result<Said> {
+fn read_line(line: &str) -> anyhow::Result<ChatLine> {
     #[derive(Deserialize)]
     #[serde(expecting = "one object on each line")]
     struct Line {
@@ -189,7 +188,7 @@ fn read_line(line: &str) -> anyhow::Result<Said> {
         "`at` must be in Unix seconds; {seconds} is out of range, and may be milliseconds"
     );
     let text = plain("text", text)?;
-    Ok(Said {
+    Ok(ChatLine {
         at: Time((seconds * 1000.0).round() as i64),
         chat: plain("chat", chat)?,
         sender: plain("sender", sender)?,

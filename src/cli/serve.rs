@@ -12,12 +12,11 @@ use crate::{
     adapters,
     adapters::{PLATFORMS, terminal, terminal::Terminal},
     admin,
-    bot::BotStore,
+    bot::{BotStore, phrases::Phrases},
     ids::Subject,
     knowledge::Library,
     mcp,
     model::Rehearsal,
-    phrases::Phrases,
     platform::{Adapter, webhooks},
     respond::{
         agent::{Agent, AgentResponder, client::Http},
@@ -25,7 +24,7 @@ use crate::{
     },
     settings::{Database, Settings},
     store::{IfMissing, Store},
-    time::{HOUR, SECOND, back_off},
+    support::time::{HOUR, SECOND, back_off},
     turn::{Responder, Slots},
     worker::Worker,
 };
@@ -40,7 +39,7 @@ pub struct Shared {
     pub settings: Arc<Settings>,
     pub phrases: Arc<Phrases>,
     pub models: Arc<Models>,
-    pub tool_servers: Vec<Arc<dyn mcp::Server>>,
+    pub tool_servers: Vec<Arc<dyn mcp::McpServer>>,
     pub library: Option<Library>,
     /// It answers in place of the models.
     pub agent: Option<Arc<dyn Agent>>,

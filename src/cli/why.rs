@@ -8,13 +8,13 @@ use super::{
 use crate::{
     records::{
         messages::Outcome,
-        reports::{Filter, Who, timeline::Message},
+        reports::{Filter, Who, timeline::MessageRow},
     },
-    report::{View, story, story::Event},
+    report::{View, story, story::StoryEvent},
     settings::Settings,
     store::{IfMissing, Store},
-    time::MINUTE,
-    tokens,
+    support::time::MINUTE,
+    text::tokens,
 };
 
 #[derive(clap::Args)]
@@ -36,24 +36,26 @@ pub async fn why(settings: &Settings, options: Options) -> anyhow::Result<()> {
     say!("{} {}", known.who, tame(&known.name))?;
     for event in &story.events {
         let (what, mut words) = match event {
-            Event::Message(message) => ("message", describe(message, view)),
-            Event::Remark(remark) => (remark.kind.into(), remark.in_words()),
-            Event::Generation(generation) => ("  model", generation.in_words()),
-            Event::Conflict(entry) => ("  conflict", format!("{}: {}", entry.kind, entry.detail)),
-            Event::Downtime { until, .. } => ("down", story::downtime_in_words(*until, view)),
+            StoryEvent::Message(message) => ("message", describe(message, view)),
+            StoryEvent::Remark(remark) => (remark.kind.into(), remark.in_words()),
+            StoryEvent::Generation(generation) => ("  model", generation.in_words()),
+            StoryEvent::Conflict(entry) => {
+                ("  conflict", format!("{}: {}", entry.kind, entry.detail))
+            }
+            StoryEvent::Downtime { until, .. } => ("down", story::downtime_in_words(*until, view)),
         };
         match (event, event.conversation().and_then(|id| story.places.get(&id))) {
             (_, Some(place)) if matches!(known.who, Who::Group(_)) => {
                 words += &format!(" ({})", place.person())
             }
-            (Event::Message(_), Some(place)) if place.label.contains('@') => {
+            (StoryEvent::Message(_), Some(place)) if place.label.contains('@') => {
                 words += &format!(" ({})", place.room())
             }
             _ => {}
         }
         say!("{}  {what:10}  {}", view.second(event.at()), tame(&words))?;
     }
-    if !story.events.iter().any(|event| matches!(event, Event::Message(_))) {
+    if !story.events.iter().any(|event| matches!(event, StoryEvent::Message(_))) {
         say!(
             "No message of theirs reached the bot in this period. In a group without access, only mentions are recorded."
         )?;
@@ -66,7 +68,7 @@ pub async fn why(settings: &Settings, options: Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn describe(message: &Message, view: &View) -> String {
+fn describe(message: &MessageRow, view: &View) -> String {
     let mut words = message.outcome.in_words().to_owned();
     if (view.shows_text || message.outcome == Outcome::Command) && !message.text.is_empty() {
         words += &format!(": \"{}\"", tokens::ends(&message.text, 40));

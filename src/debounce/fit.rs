@@ -6,7 +6,7 @@ use super::{
     Rhythm, gaps,
     gaps::{FEATURES, Features, HORIZONS, Weights},
     replay,
-    replay::Said,
+    replay::ChatLine,
 };
 
 const ROUNDS: usize = 8;
@@ -19,7 +19,7 @@ struct Example {
 }
 
 /// A log counts by the square root of its size, so that a large one does not drown the others.
-pub fn fit(logs: &[Vec<Said>]) -> Weights {
+pub fn fit(logs: &[Vec<ChatLine>]) -> Weights {
     let sizes = || logs.iter().map(|log| log.len() as f64);
     let scale = sizes().sum::<f64>() / sizes().map(f64::sqrt).sum::<f64>();
     let mut examples = Vec::new();
@@ -72,11 +72,11 @@ fn add(sum: &mut Features, term: &Features, times: f64) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::time::Time;
+    use crate::support::time::Time;
 
     #[test]
     fn it_learns_which_messages_are_followed_and_how_soon() {
-        let said = |n: i64| Said {
+        let said = |n: i64| ChatLine {
             at: Time::from_seconds(n / 2 * 1000 + n % 2 * 5),
             chat: "room".into(),
             sender: (n / 2).to_string(),

@@ -4,7 +4,7 @@
 use std::{fmt, str::FromStr, sync::LazyLock};
 
 use super::{Cues, Rhythm};
-use crate::tokens;
+use crate::text::tokens;
 
 /// In seconds.
 pub const HORIZONS: [f64; 10] = [2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 10.0, 12.0, 15.0];

@@ -1,7 +1,7 @@
 //! How finished a message looks. Length is in estimated tokens, which compare across scripts.
 
 use super::Reason;
-use crate::{time::Time, tokens};
+use crate::{support::time::Time, text::tokens};
 
 const QUESTION_MARKS: [char; 3] = ['?', '？', '؟'];
 const FULL_STOPS: [char; 5] = ['.', '!', '。', '！', '।'];

@@ -17,7 +17,7 @@ use self::gaps::{HORIZONS, Weights};
 pub use self::{look::Cues, rhythm::Rhythm};
 use crate::{
     settings::{Debounce, Patience, Window},
-    time::{Time, millis},
+    support::time::{Time, millis},
 };
 
 /// A message that comes within this of the last is a follow-up.
@@ -26,7 +26,7 @@ pub const FOLLOW_UP: Duration = Duration::from_secs(15);
 const SHORTEST: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Choice {
+pub struct ChosenWindow {
     pub length: Duration,
     pub reason: Reason,
 }
@@ -121,10 +121,10 @@ pub fn choose(
     cues: &Cues,
     rhythm: &mut Rhythm,
     pace: &mut Pace,
-) -> Choice {
+) -> ChosenWindow {
     let gap = rhythm.observe(cues.at);
     let choice = match settings.window {
-        Window::Fixed(length) => Choice { length, reason: Reason::Fixed },
+        Window::Fixed(length) => ChosenWindow { length, reason: Reason::Fixed },
         Window::Auto => weigh(settings, weights, cues, rhythm, gap, pace),
     };
     rhythm.last_window = millis(choice.length);
@@ -138,7 +138,7 @@ fn weigh(
     rhythm: &Rhythm,
     gap: f64,
     pace: &mut Pace,
-) -> Choice {
+) -> ChosenWindow {
     /// The catch to aim for, against the fixed window's, since the model is fitted to other people.
     const MARGIN: f64 = 1.15;
     let chances = weights.chances(&gaps::features(cues, rhythm, gap));
@@ -177,7 +177,7 @@ fn weigh(
     let window = window.min(longest);
     let aim = (catch(to_match) * MARGIN).min(chances.within(f64::MAX));
     pace.price_shift = (pace.price_shift + 0.05 * (catch(window) - aim)).clamp(-1.0, 1.0);
-    Choice { length: Duration::from_millis((window * 1000.0).round() as u64), reason }
+    ChosenWindow { length: Duration::from_millis((window * 1000.0).round() as u64), reason }
 }
 
 /// A deleted message is often typed again.

@@ -6,8 +6,8 @@ use crate::{
     debounce,
     debounce::{Cues, FOLLOW_UP, Pace, Rhythm, gaps::Weights},
     settings::{Debounce, Patience, Window},
-    time::Time,
-    tokens,
+    support::time::Time,
+    text::tokens,
 };
 
 const FIXED: [u64; 6] = [500, 1000, 1500, 2000, 3000, 5000];
@@ -16,7 +16,7 @@ pub const USUAL: Window = Window::Fixed(Duration::from_millis(1500));
 pub const ENOUGH_MESSAGES: usize = 200;
 pub const ENOUGH_FOLLOW_UPS: i64 = 20;
 
-pub struct Said {
+pub struct ChatLine {
     pub at: Time,
     pub chat: String,
     pub sender: String,
@@ -25,7 +25,7 @@ pub struct Said {
     pub is_forward: bool,
 }
 
-impl Said {
+impl ChatLine {
     pub fn cues(&self) -> Cues<'_> {
         Cues { at: self.at, text: &self.text, has_file: self.has_file, is_forward: self.is_forward }
     }
@@ -72,7 +72,7 @@ pub fn candidates(settings: Debounce) -> Vec<Debounce> {
 
 /// Each message's window, as it would have been chosen from what came before it.
 pub fn windows(
-    traffic: &[Said],
+    traffic: &[ChatLine],
     settings: Debounce,
     weights: &Weights,
     model_time: Duration,
@@ -88,7 +88,7 @@ pub fn windows(
 }
 
 /// For each message, the time to the same sender's next in its chat, with nobody in between.
-pub fn gaps(traffic: &[Said]) -> Vec<Option<Duration>> {
+pub fn gaps(traffic: &[ChatLine]) -> Vec<Option<Duration>> {
     let (mut latest, mut gaps) = (HashMap::<&str, usize>::new(), vec![None; traffic.len()]);
     for at in in_order_of_time(traffic) {
         let said = &traffic[at];
@@ -102,7 +102,7 @@ pub fn gaps(traffic: &[Said]) -> Vec<Option<Duration>> {
 }
 
 pub fn score(
-    traffic: &[Said],
+    traffic: &[ChatLine],
     settings: Debounce,
     weights: &Weights,
     model_time: Duration,
@@ -115,7 +115,7 @@ pub fn score(
     order.sort_by_key(|at| &traffic[*at].chat);
     let (mut burst_start, mut unanswered) = (None, 0);
     for at in order {
-        let Said { at: said_at, text, .. } = &traffic[at];
+        let ChatLine { at: said_at, text, .. } = &traffic[at];
         let began = *burst_start.get_or_insert(*said_at);
         let window =
             debounce::deadline(*said_at, began, windows[at], settings.max_wait).since(*said_at);
@@ -152,7 +152,7 @@ pub fn advise(scores: &[Score], messages: usize) -> Option<&Score> {
     scores.iter().filter(is_as_good).min_by_key(|score| score.wait)
 }
 
-pub fn in_order_of_time(traffic: &[Said]) -> Vec<usize> {
+pub fn in_order_of_time(traffic: &[ChatLine]) -> Vec<usize> {
     let mut order: Vec<_> = (0..traffic.len()).collect();
     order.sort_by_key(|at| traffic[*at].at);
     order
@@ -161,11 +161,11 @@ pub fn in_order_of_time(traffic: &[Said]) -> Vec<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::time::SECOND;
+    use crate::support::time::SECOND;
 
     #[test]
     fn follow_ups_are_merged_dropped_or_split_by_their_gap() {
-        let said = |(at, sender): (i64, &str)| Said {
+        let said = |(at, sender): (i64, &str)| ChatLine {
             at: Time::from_seconds(at),
             chat: "room".into(),
             sender: sender.into(),

@@ -1,7 +1,7 @@
 //! What has been learned of one person's way of writing.
 
 use super::FOLLOW_UP;
-use crate::time::Time;
+use crate::support::time::Time;
 
 /// In seconds.
 const RATED_GAPS: [f64; 3] = [4.0, 8.0, 15.0];

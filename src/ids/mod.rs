@@ -35,7 +35,7 @@ ids! { i64, derive(Copy, Default):
     ConflictId,
     ConversationId,
     /// Our own id of a message that we received. It rises in the order of arrival.
-    StoredId,
+    MessageId,
     EffectId,
     EntryId,
     ErasureId,

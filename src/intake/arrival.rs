@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use super::{commands, commands::Command, limits, operators, operators::Speaker};
 use crate::{
-    access,
-    access::Standing,
-    bot::Bot,
+    bot::{
+        Bot, access,
+        access::AccessLevel,
+        phrases::{FilledPhrase, Phrase},
+    },
     ids::ConversationId,
     notices,
-    phrases::{Phrase, Words},
     platform::{Incoming, Receipt},
     records::{
         conversations, handoffs, messages,
-        messages::{New, Outcome},
+        messages::{NewMessage, Outcome},
         outbox::{Body, Purpose, Syntax},
         people::Person,
         rooms,
@@ -22,14 +23,14 @@ use crate::{
     turn::receive,
 };
 
-/// How long a person may take to ask about a file that they have posted.
+/// A file that a member posted this long before mentioning the bot joins their question.
 const FILE_BEFORE_MENTION: Duration = Duration::from_mins(2);
 const REMINDERS_A_MINUTE: u32 = 3;
 
 pub struct Arrival<'a> {
     pub bot: &'a Bot,
-    pub new: New<'a>,
-    pub standing: Standing,
+    pub new: NewMessage<'a>,
+    pub level: AccessLevel,
     pub speaker: Speaker,
     pub relay: Option<ConversationId>,
     pub is_offered: bool,
@@ -46,10 +47,10 @@ impl Arrival<'_> {
             if let Some((Command::Claim, code)) = command {
                 access::void_code(tx, self.bot, code)?;
             }
-            let words = (self.standing != Standing::Denied).then_some(Phrase::Anonymous.into());
+            let words = (self.level != AccessLevel::Denied).then_some(Phrase::Anonymous.into());
             return self.refuse(tx, Outcome::Denied, words);
         }
-        if self.standing == Standing::Denied || (self.standing == Standing::Stranger && !is_public)
+        if self.level == AccessLevel::Denied || (self.level == AccessLevel::Stranger && !is_public)
         {
             return self.turn_away(tx, command.is_some());
         }
@@ -75,7 +76,8 @@ impl Arrival<'_> {
             && command.is_none()
             && count > limits.messages_per_minute / 2
         {
-            // The other half is kept for what is said to the bot.
+            // In a `when_useful` room, chatter may use half of the rate limit. The rest is kept for
+            // messages that address the bot.
             self.person.minute_count -= 1;
             return receive::overhear(tx, self.bot, &self.new).map(|()| Receipt::Quiet);
         }
@@ -98,7 +100,7 @@ impl Arrival<'_> {
 
     fn sender(&self) -> commands::Sender {
         commands::Sender {
-            standing: self.standing,
+            level: self.level,
             is_operator: self.speaker == Speaker::Operator,
             relay: self.relay,
         }
@@ -108,18 +110,18 @@ impl Arrival<'_> {
         let message = self.new.message;
         (!text.is_empty() || !message.attachments.is_empty())
             && !message.is_slash_command()
-            && commands::governs_room(message, self.standing)
+            && commands::governs_room(message, self.level)
     }
 
     /// `/new QUESTION` is stored as the first question of the new history.
     fn ask_afresh(&mut self, tx: &Tx, question: &str) -> Result<Receipt> {
         commands::begin_history(tx, self.bot, &self.new)?;
-        let voice = self.bot.phrases.voice(self.new.message.language.as_deref());
+        let book = self.bot.phrases.book(self.new.message.language.as_deref());
         let message = &Incoming { text: question.into(), ..self.new.message.clone() };
-        let new = New { message, addressed: true, ..self.new };
+        let new = NewMessage { message, addressed: true, ..self.new };
         receive::receive(tx, self.bot, &new, &[], &mut self.person.rhythm)?;
         self.note_roles(tx)?;
-        self.respond(tx, &voice.say(Phrase::NewHistory), Syntax::default())
+        self.respond(tx, &book.say(Phrase::NewHistory), Syntax::default())
     }
 
     /// Takes a question, unless it is too old, blank, or one too many.
@@ -143,10 +145,11 @@ impl Arrival<'_> {
         self.ask(tx)
     }
 
-    /// In a group, what follows a mention closely belongs to the same question, even if its answer
-    /// has gone. Only a mention starts that time, so it is never extended.
+    /// True if a group message continues its author's question: it comes within `max_wait` of a
+    /// waiting mention, during their hand-off, or within `groups.follow_up` of a mention. Only
+    /// mentions start that time.
     fn follows_up(&self, tx: &Tx) -> Result<bool> {
-        let (New { conversation, message, .. }, settings) = (self.new, &self.bot.settings);
+        let (NewMessage { conversation, message, .. }, settings) = (self.new, &self.bot.settings);
         if messages::is_near_open_turn(
             tx,
             conversation,
@@ -167,7 +170,8 @@ impl Arrival<'_> {
             && messages::has_just_asked(tx, conversation, message.sent_at, span)?)
     }
 
-    /// Whether a group has moved on since a mention that came while the bot was down.
+    /// True for a group message older than `groups.away_after`, such as one sent while the bot was
+    /// down.
     fn was_missed(&self, tx: &Tx) -> bool {
         let (message, away_after) = (self.new.message, self.bot.settings.groups.away_after);
         message.room.is_group && away_after.is_some_and(|age| tx.now.since(message.sent_at) > age)
@@ -189,18 +193,18 @@ impl Arrival<'_> {
     }
 
     fn note_roles(&self, tx: &Tx) -> Result<()> {
-        let New { conversation, message, .. } = self.new;
+        let NewMessage { conversation, message, .. } = self.new;
         match message.room.server {
             Some(_) => conversations::set_roles(tx, conversation, &message.roles),
             None => Ok(()),
         }
     }
 
-    /// A stranger is told once. Until the bot is claimed they may be its owner, whose commands get
-    /// the way in again.
+    /// Refuses somebody without access. A stranger is told once. While the bot has no owner, each
+    /// of their commands gets the hint about `/claim` again, since they may be the owner.
     fn turn_away(&mut self, tx: &Tx, is_command: bool) -> Result<Receipt> {
         let message = self.new.message;
-        if self.standing != Standing::Stranger || (self.person.told_stranger && !is_command) {
+        if self.level != AccessLevel::Stranger || (self.person.told_stranger && !is_command) {
             return self.refuse(tx, Outcome::Denied, None);
         }
         let is_unowned = access::is_unowned(tx, self.bot)?;
@@ -220,22 +224,22 @@ impl Arrival<'_> {
     }
 
     /// Records the refusal without the message's text.
-    fn refuse(&self, tx: &Tx, outcome: Outcome, words: Option<Words>) -> Result<Receipt> {
+    fn refuse(&self, tx: &Tx, outcome: Outcome, words: Option<FilledPhrase>) -> Result<Receipt> {
         self.new.record(tx, outcome, "")?;
         self.say(tx, words)
     }
 
-    fn say(&self, tx: &Tx, words: Option<Words>) -> Result<Receipt> {
-        let voice = self.bot.phrases.voice(self.new.message.language.as_deref());
+    fn say(&self, tx: &Tx, words: Option<FilledPhrase>) -> Result<Receipt> {
+        let book = self.bot.phrases.book(self.new.message.language.as_deref());
         words.map_or(Ok(Receipt::Quiet), |words| {
-            self.respond(tx, &words.in_voice(&voice), Syntax::default())
+            self.respond(tx, &words.in_book(&book), Syntax::default())
         })
     }
 
     fn respond(&self, tx: &Tx, text: &str, syntax: Syntax) -> Result<Receipt> {
-        // `/claim` may just have made a stranger the owner.
+        // Check ownership again: `/claim` may just have made this stranger the owner.
         let sender = self.bot.id().subject(&self.new.message.sender);
-        let is_refusal = !self.standing.is_admitted() && !access::is_owner(tx, self.bot, &sender)?;
+        let is_refusal = !self.level.is_admitted() && !access::is_owner(tx, self.bot, &sender)?;
         let purpose = if is_refusal { Purpose::Refusal } else { Purpose::Notice };
         let body = Body::Unrendered { text: text.into(), syntax };
         let has_responded =

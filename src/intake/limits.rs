@@ -3,7 +3,7 @@
 
 use crate::{
     records::people::Person,
-    time::{MINUTE, Time},
+    support::time::{MINUTE, Time},
 };
 
 /// Counts a message, and returns how many its minute has had.

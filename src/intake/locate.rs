@@ -4,34 +4,32 @@ use std::borrow::Cow;
 
 use super::{commands, commands::Command, operators, operators::Speaker};
 use crate::{
-    access,
-    access::Standing,
-    bot::Bot,
-    defences::Defence,
+    bot::{Bot, access, access::AccessLevel},
     ids::{ChatId, ConversationId, Revision, RoomId, Subject, UserId},
     platform::{Address, Incoming},
-    records::{conversations, messages, messages::New, rooms},
+    records::{conversations, messages, messages::NewMessage, rooms},
     store::{Result, Tx},
+    support::defences::Defence,
 };
 
 /// A message that is to be stored, and where.
 pub struct Located<'a> {
     pub message: Cow<'a, Incoming>,
-    pub standing: Standing,
+    pub level: AccessLevel,
     pub speaker: Speaker,
     /// The conversation of the relay that it replies to.
     pub relay: Option<ConversationId>,
     addressed: bool,
-    /// Whether its room has the model hear everything, and speak when that is of use.
+    /// True in a `when_useful` room, where the model reads every message and may stay silent.
     pub is_offered: bool,
     room: RoomId,
     pub conversation: ConversationId,
 }
 
 impl Located<'_> {
-    pub fn as_new(&self) -> New<'_> {
+    pub fn as_new(&self) -> NewMessage<'_> {
         let Self { room, conversation, addressed, .. } = *self;
-        New { room, conversation, message: &self.message, addressed, is_follow_up: false }
+        NewMessage { room, conversation, message: &self.message, addressed, is_follow_up: false }
     }
 }
 
@@ -47,42 +45,34 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
         bot.id().subject(if message.is_from_account_owner() { &chat.0 } else { &message.sender.0 });
     let former_chat = if *is_group { rooms::former_chat(tx, bot.id(), chat)? } else { None };
     let places = places(bot, &message, former_chat.as_ref());
-    let mut standing = access::standing(tx, bot, &person, &message.room, &places)?;
+    let mut level = access::level(tx, bot, &person, &message.room, &places)?;
     let relay = operators::relay_replied_to(tx, bot, &message)?;
     let speaker =
-        match operators::speaker(bot, &message, former_chat.as_ref(), standing, relay.is_some()) {
+        match operators::speaker(bot, &message, former_chat.as_ref(), level, relay.is_some()) {
             Some(speaker) => speaker,
             // An edit may come without the message that it replies to.
             None if is_edit_of_stored(tx, bot, &message)? => Speaker::Operator,
             None => return Ok(None),
         };
     if speaker == Speaker::Operator {
-        standing = standing.max(Standing::Allowed);
+        level = level.max(AccessLevel::Allowed);
     }
     let rooms = || places.iter().filter_map(|place| bot.settings.rooms.get(place));
     let (is_always_on, is_offered) =
         (rooms().any(|room| room.always), rooms().any(|room| room.when_useful));
-    // These get an answer though their sender has no access and has not named the bot.
+    // `/claim` before there is an owner, and an anonymous admin's command, get a response even
+    // without access or a mention.
     let is_setting_up = match commands::parse(&message) {
         Some((Command::Claim, _)) => access::is_unowned(tx, bot)?,
         Some((command, _)) => command.needs_identity() && message.is_anonymous && message.is_admin,
         None => false,
     };
-    let addressed = message.addressed || is_setting_up || (is_always_on && standing.is_admitted());
-    if !standing.is_admitted() && (!addressed || message.room.account.is_some()) {
+    let addressed = message.addressed || is_setting_up || (is_always_on && level.is_admitted());
+    if !level.is_admitted() && (!addressed || message.room.account.is_some()) {
         return Ok(None);
     }
     let (room, conversation) = conversations::open(tx, bot.id(), &message.room, &person)?;
-    Ok(Some(Located {
-        message,
-        standing,
-        speaker,
-        relay,
-        addressed,
-        is_offered,
-        room,
-        conversation,
-    }))
+    Ok(Some(Located { message, level, speaker, relay, addressed, is_offered, room, conversation }))
 }
 
 fn is_edit_of_stored(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<bool> {
@@ -105,7 +95,7 @@ pub fn is_call(bot: &Bot, message: &Incoming) -> bool {
     message.addressed || commands::parse(message).is_some() || places.any(is_always_on)
 }
 
-/// Events from before a group's move can come after it, when a page is delivered again.
+/// The room's new address, if its chat has moved. A redelivered event may still name the old one.
 pub fn moved(tx: &Tx, bot: &Bot, room: &Address) -> Result<Option<Address>> {
     if !room.is_group || !Defence::FormerChats.is_up() {
         return Ok(None);

@@ -17,28 +17,26 @@ pub use self::{
     operators::{awaits_relay_id, may_reply_to_relay},
 };
 use crate::{
-    access,
-    bot::Bot,
+    bot::{Bot, access, phrases::Phrase},
     notices,
     notices::{alerts, alerts::Alert},
-    phrases::Phrase,
     platform::{Event, Receipt},
     records::{
         conflicts::{Conflict, ConflictKind},
         conversations, messages,
-        messages::{Input, New, Outcome},
+        messages::{Input, NewMessage, Outcome},
         notes, people,
         people::Names,
         rooms, timers,
     },
     store::{Lock, Result, Tx},
+    support::time::MINUTE,
     text::one_line,
-    time::MINUTE,
     turn::{lost, receive, revise},
 };
 
-/// Whether an event may be stored in one transaction with others. One that locks a history or notes
-/// may not: the next event's conversation would be locked out of order.
+/// True if the event may share a transaction with others. One that may lock a history or notes may
+/// not, since the next event's conversation would then be locked out of order.
 pub fn may_share_transaction(event: &Event) -> bool {
     match event {
         Event::Message(message) if message.is_from_account_owner() || message.quote.is_some() => {
@@ -79,7 +77,8 @@ pub fn take_in(tx: &Tx, bot: &Bot, events: &[Event]) -> Result<Vec<Receipt>> {
     events.iter().zip(found).map(|(event, located)| apply(tx, bot, event, located)).collect()
 }
 
-/// Stores the least that can be said of an event whose own transaction keeps failing.
+/// For an event whose transaction keeps faulting: logs a conflict, records the message as failed,
+/// and asks its sender to send it again.
 pub fn record_fault(tx: &Tx, bot: &Bot, event: &Event, fault: &str) -> Result<Receipt> {
     let located = match event {
         Event::Message(message) | Event::Edit(message) => locate(tx, bot, message)?,
@@ -96,10 +95,10 @@ pub fn record_fault(tx: &Tx, bot: &Bot, event: &Event, fault: &str) -> Result<Re
         Some(stored) if stored.revision >= message.revision => return Ok(Receipt::Duplicate),
         Some(_) => {}
     }
-    if !located.standing.is_admitted() || !(new.addressed || commands::parse(message).is_some()) {
+    if !located.level.is_admitted() || !(new.addressed || commands::parse(message).is_some()) {
         return Ok(Receipt::Quiet);
     }
-    let words = bot.phrases.voice(message.language.as_deref()).say(Phrase::NotStored);
+    let words = bot.phrases.book(message.language.as_deref()).say(Phrase::NotStored);
     notices::tell(tx, bot, new.conversation, &words, new.to_reply_to(tx)?)
         .map(|()| Receipt::Noticed)
 }
@@ -107,7 +106,8 @@ pub fn record_fault(tx: &Tx, bot: &Bot, event: &Event, fault: &str) -> Result<Re
 fn apply(tx: &Tx, bot: &Bot, event: &Event, located: Option<Located>) -> Result<Receipt> {
     match (event, located) {
         (_, Some(located)) => return arrive(tx, bot, &located, matches!(event, Event::Edit(_))),
-        // It is not stored, but neither must it be fetched again after a restart.
+        // The message is not stored, but the cursor moves past it so that it is not fetched again
+        // after a restart.
         (Event::Message(message), None) if bot.capabilities.needs_cursors => {
             if let Some(room) = rooms::find(tx, bot.id(), &message.room)? {
                 rooms::advance_cursor(tx, room, message.sequence, !message.is_slash_command())?;
@@ -146,8 +146,8 @@ fn apply(tx: &Tx, bot: &Bot, event: &Event, located: Option<Located>) -> Result<
 }
 
 fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receipt> {
-    let (new, standing) = (located.as_new(), located.standing);
-    let New { room, message, .. } = new;
+    let (new, level) = (located.as_new(), located.level);
+    let NewMessage { room, message, .. } = new;
     let sender = bot.id().subject(&message.sender);
     message.parent.as_ref().map_or(Ok(()), |parent| rooms::set_parent(tx, room, parent))?;
     if bot.capabilities.needs_cursors {
@@ -165,14 +165,15 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         )
     })?;
     match messages::find(tx, room, &message.id)? {
-        Some(stored) if message.revision > stored.revision && standing.is_admitted() => {
+        Some(stored) if message.revision > stored.revision && level.is_admitted() => {
             return match stored.input {
                 Input::Operator => operators::note_edit(tx, bot, &new, &stored),
                 _ => revise::edit(tx, bot, &new, &stored),
             };
         }
         Some(_) => return Ok(Receipt::Duplicate),
-        // An edit may overtake its original. One of a message from long ago is no new question.
+        // An edit of an unknown message stands in for its original, which it may have overtaken. If
+        // the message is old, the edit is ignored.
         None if is_edit && tx.now.since(message.sent_at) > MINUTE * 10 => {
             return Ok(Receipt::Quiet);
         }
@@ -185,7 +186,7 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         relay: located.relay,
         bot,
         new,
-        standing,
+        level,
         is_offered: located.is_offered,
         person: people::get(tx, &sender)?,
     };
@@ -193,7 +194,7 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         commands::parse_in_context(message, located.relay.is_some()).map(|(command, _)| command);
     let is_forgotten = command == Some(Command::Forget);
     let names = Names {
-        short: if standing.is_admitted() { one_line(&message.sender_name) } else { String::new() },
+        short: if level.is_admitted() { one_line(&message.sender_name) } else { String::new() },
         full: if is_forgotten { String::new() } else { one_line(&message.known_as) },
     };
     let save = |person: &_| people::save(tx, &sender, &names, message.language.as_deref(), person);
@@ -202,7 +203,7 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         save(&arrival.person)?;
     }
     let receipt = arrival.sort(tx)?;
-    if is_forgotten && standing.is_admitted() {
+    if is_forgotten && level.is_admitted() {
         return Ok(receipt);
     }
     save(&arrival.person)?;

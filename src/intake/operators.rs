@@ -2,20 +2,22 @@
 
 use super::{commands, commands::Command};
 use crate::{
-    access::Standing,
-    bot::Bot,
+    bot::{
+        Bot,
+        access::AccessLevel,
+        phrases::{FilledPhrase, Phrase},
+    },
     ids::{ChatId, ConversationId, Subject},
     notices,
     notices::relay,
-    phrases::{Phrase, Words},
     platform::{Incoming, Quote, Receipt},
     records::{
         conversations, handoffs,
-        handoffs::Cause,
+        handoffs::HandOffCause,
         history, messages,
-        messages::{New, Outcome, Stored},
+        messages::{Message, NewMessage, Outcome},
         outbox,
-        outbox::{Body, File, Purpose},
+        outbox::{Body, FileReference, Purpose},
         rooms, sends,
     },
     store::{Result, Tx},
@@ -23,7 +25,8 @@ use crate::{
     turn::takeover,
 };
 
-/// In what capacity somebody writes.
+/// Whether a message's sender writes as a customer, as an operator, or as the owner of the chat's
+/// account.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Speaker {
     Person,
@@ -36,7 +39,7 @@ pub fn speaker(
     bot: &Bot,
     message: &Incoming,
     former_chat: Option<&ChatId>,
-    standing: Standing,
+    level: AccessLevel,
     replies_to_relay: bool,
 ) -> Option<Speaker> {
     if message.is_from_account_owner() {
@@ -55,7 +58,7 @@ pub fn speaker(
         Some((command, _)) if command.is_for_operators() => Some(Speaker::Operator),
         Some(_) => Some(Speaker::Person),
         None if is_about_a_relay => Some(Speaker::Operator),
-        None if !message.room.is_group && standing == Standing::Owner => Some(Speaker::Person),
+        None if !message.room.is_group && level == AccessLevel::Owner => Some(Speaker::Person),
         None => message.addressed.then_some(Speaker::Operator),
     }
 }
@@ -113,13 +116,14 @@ pub fn awaits_relay_id(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<bool> {
 pub fn pass_on(
     tx: &Tx,
     bot: &Bot,
-    new: &New,
+    new: &NewMessage,
     relay: Option<ConversationId>,
-) -> Result<Option<Words>> {
+) -> Result<Option<FilledPhrase>> {
     let message = new.message;
-    // Its words are kept only in the customer's history, where their `/forget` reaches them.
+    // The text is stored only in the customer's history, so that the customer's `/forget` erases
+    // it.
     new.record(tx, Outcome::Operator, "")?;
-    // A hand-off leaves no row once its person has used `/forget`.
+    // After the customer's `/forget` there is no hand-off row, and the reply is not passed on.
     let id = match relay {
         Some(id) if handoffs::latest(tx, id)?.is_some() => id,
         // A thread may be the operators' own talk about the customer, so it is not passed on.
@@ -141,11 +145,11 @@ pub fn pass_on(
     }
     let is_group = conversations::get(tx, id)?.address.is_group;
     let reply_to = if is_group { messages::last_question(tx, id)? } else { None };
-    let entry = Some(takeover::answer(tx, bot, id, Cause::Takeover, &words_of(message))?);
+    let entry = Some(takeover::answer(tx, bot, id, HandOffCause::Takeover, &words_of(message))?);
     let has_text = !message.text.trim().is_empty();
     for attachment in &message.attachments {
         let (reference, name) = (attachment.reference.clone(), one_line(&attachment.name));
-        let file = File { platform: bot.id().platform().into(), reference, name };
+        let file = FileReference { platform: bot.id().platform().into(), reference, name };
         let purpose = Purpose::Operator { entry: entry.filter(|_| !has_text) };
         outbox::push(tx, id, &purpose, &Body::File { file, caption: String::new() }, reply_to)?;
     }
@@ -156,22 +160,23 @@ pub fn pass_on(
 }
 
 /// The customer has the account owner's message already, so it only enters the history.
-pub fn note_account_owner(tx: &Tx, bot: &Bot, new: &New) -> Result<()> {
+pub fn note_account_owner(tx: &Tx, bot: &Bot, new: &NewMessage) -> Result<()> {
     let (row, words) = (new.record(tx, Outcome::Operator, "")?, words_of(new.message));
-    let entry = takeover::answer(tx, bot, new.conversation, Cause::AccountOwner, &words)?;
+    let entry = takeover::answer(tx, bot, new.conversation, HandOffCause::AccountOwner, &words)?;
     history::link_to_message(tx, entry, row)
 }
 
-/// An edit cannot follow a message that has been passed on, and the operator is told so.
-pub fn note_edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
+/// An operator's edit is not passed on, and they are told so. An account owner's edit updates the
+/// history.
+pub fn note_edit(tx: &Tx, bot: &Bot, new: &NewMessage, stored: &Message) -> Result<Receipt> {
     let message = new.message;
-    messages::rewrite(tx, stored.row, "", message.revision)?;
+    messages::rewrite(tx, stored.id, "", message.revision)?;
     if message.is_from_account_owner() {
-        history::follow_message(tx, stored.conversation, stored.row, Some(&words_of(message)))?;
+        history::follow_message(tx, stored.conversation, stored.id, Some(&words_of(message)))?;
         return Ok(Receipt::Quiet);
     }
-    let words = bot.phrases.voice(message.language.as_deref()).say(Phrase::RelayEdited);
-    notices::tell(tx, bot, new.conversation, &words, Some(stored.row)).map(|()| Receipt::Noticed)
+    let words = bot.phrases.book(message.language.as_deref()).say(Phrase::RelayEdited);
+    notices::tell(tx, bot, new.conversation, &words, Some(stored.id)).map(|()| Receipt::Noticed)
 }
 
 fn words_of(message: &Incoming) -> String {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::passages::Passage;
-use crate::tokens;
+use crate::text::tokens;
 
 #[derive(Clone, Default)]
 pub struct Excerpts {

@@ -19,11 +19,9 @@ use super::{
     table,
 };
 use crate::{
-    files,
     media::{document, document::spreadsheet},
-    text::one_line,
-    time::SECOND,
-    tokens,
+    support::{files, time::SECOND},
+    text::{one_line, tokens},
 };
 
 const LARGEST_FILE: u64 = 50 << 20;
@@ -35,16 +33,16 @@ pub struct Folder {
     runtime: Handle,
     index: Index,
     /// By their names within the folder.
-    files: BTreeMap<String, File>,
+    files: BTreeMap<String, FolderFile>,
     /// What could not be listed at the last look.
     unlisted: BTreeSet<String>,
     is_complete: bool,
 }
 
 #[derive(Clone, PartialEq, Eq)]
-struct File {
+struct FolderFile {
     path: PathBuf,
-    kind: Kind,
+    kind: FileKind,
     size: u64,
     /// Unlike the time of modification, a copy or a rename cannot keep these.
     inode_and_change: (u64, i64, i64),
@@ -52,7 +50,7 @@ struct File {
 
 /// The quick ones first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
+enum FileKind {
     Other,
     Text,
     Table,
@@ -92,10 +90,10 @@ impl Folder {
                 moved.insert(gone.identity(), name.clone());
             }
         }
-        let (mut published_at, mut last_kind) = (Instant::now(), Kind::Document);
+        let (mut published_at, mut last_kind) = (Instant::now(), FileKind::Document);
         for (name, file) in changed {
             if published_at.elapsed() > SECOND
-                || (file.kind > last_kind && file.kind >= Kind::Workbook)
+                || (file.kind > last_kind && file.kind >= FileKind::Workbook)
             {
                 self.index.commit()?;
                 publish(self.index.shelf(false));
@@ -124,7 +122,7 @@ impl Folder {
         Ok(problems)
     }
 
-    fn list(&self) -> (BTreeMap<String, File>, BTreeSet<String>) {
+    fn list(&self) -> (BTreeMap<String, FolderFile>, BTreeSet<String>) {
         let (mut files, mut unlisted) = (BTreeMap::new(), BTreeSet::new());
         if !self.path.is_dir() {
             unlisted.insert(format!(
@@ -142,7 +140,12 @@ impl Folder {
                     let inode_and_change = (facts.ino(), facts.ctime(), facts.ctime_nsec());
                     files.insert(
                         name,
-                        File { kind: Kind::of(&path), path, size: facts.len(), inode_and_change },
+                        FolderFile {
+                            kind: FileKind::of(&path),
+                            path,
+                            size: facts.len(),
+                            inode_and_change,
+                        },
                     );
                 }
                 Ok(_) => {}
@@ -153,18 +156,18 @@ impl Folder {
     }
 
     /// Returns the parts of the file that are left out.
-    fn take_in(&mut self, name: &str, file: &File) -> anyhow::Result<Vec<String>> {
+    fn take_in(&mut self, name: &str, file: &FolderFile) -> anyhow::Result<Vec<String>> {
         ensure!(file.size <= LARGEST_FILE, "it is over {} MB; split it", LARGEST_FILE >> 20);
         let bytes;
         let text = match file.kind {
-            Kind::Other => bail!(
+            FileKind::Other => bail!(
                 "only .md, .txt, .csv, .tsv, .xlsx, .docx and .pdf are read; save it as one of those"
             ),
-            Kind::Text | Kind::Table => {
+            FileKind::Text | FileKind::Table => {
                 bytes = fs::read(&file.path)?;
                 files::text(&bytes)?
             }
-            Kind::Workbook | Kind::Document => {
+            FileKind::Workbook | FileKind::Document => {
                 self.runtime.block_on(document::text(fs::read(&file.path)?, MOST_TOKENS))?.into()
             }
         };
@@ -180,9 +183,11 @@ impl Folder {
         };
         let source = name.replace(char::is_control, " ");
         match file.kind {
-            Kind::Table => table::from_file(&source, &text, add)?,
-            Kind::Text if table::is_tab_delimited(&text) => table::from_file(&source, &text, add)?,
-            Kind::Workbook => {
+            FileKind::Table => table::from_file(&source, &text, add)?,
+            FileKind::Text if table::is_tab_delimited(&text) => {
+                table::from_file(&source, &text, add)?
+            }
+            FileKind::Workbook => {
                 for sheet in spreadsheet::sheets(&text) {
                     match sheet.is_hidden {
                         true => left_out
@@ -202,14 +207,14 @@ impl Folder {
     }
 }
 
-impl File {
+impl FolderFile {
     /// What a rename keeps.
     fn identity(&self) -> (u64, u64) {
         (self.inode_and_change.0, self.size)
     }
 }
 
-impl Kind {
+impl FileKind {
     fn of(path: &Path) -> Self {
         match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
             "md" | "markdown" | "mdx" | "rst" | "txt" | "text" | "" => Self::Text,

@@ -13,7 +13,7 @@ use tantivy::{
 };
 
 use super::{grams::Grams, passages::Passage};
-use crate::tokens;
+use crate::text::tokens;
 
 /// Tantivy sets half of this aside. With much less it makes many small segments, and each gram of a
 /// question is looked up in all.

@@ -3,7 +3,7 @@
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{table, table::Row};
-use crate::tokens;
+use crate::text::tokens;
 
 /// A new paragraph or question begins a new passage only after so many tokens.
 const FEWEST_TOKENS: i64 = 60;

@@ -14,7 +14,7 @@ use super::{
     passages::Passage,
     ranking::{Hit, Ranking, Weights},
 };
-use crate::tokens;
+use crate::text::tokens;
 
 /// A question of fewer tokens may well lean on the one before.
 const SHORT_QUESTION: i64 = 10;

@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use csv::{Reader, ReaderBuilder};
 
 use super::passages::{MOST_TOKENS, Sink, add_row};
-use crate::tokens;
+use crate::text::tokens;
 
 /// So many rows show what separates the cells, and which row is the header.
 const SAMPLE: usize = 50;

@@ -3,7 +3,7 @@ use std::fs;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::{passages::Passage, *};
-use crate::tokens;
+use crate::text::tokens;
 
 fn prose(text: &str) -> Vec<Passage> {
     let mut all = Vec::new();

@@ -50,7 +50,7 @@ impl Output {
                 format!("[{kind}: {about}]")
             }
             Some(Ok(ref file))
-                if let Ok(text) = crate::files::text(file)
+                if let Ok(text) = crate::support::files::text(file)
                     && field("mimeType").is_some_and(|mime| {
                         mime.starts_with("text/") || mime.ends_with("json")
                     }) =>

@@ -21,11 +21,13 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
-use super::{Called, Output, Server, State, Tool, errors, process::Process, secrets::Secrets};
+use super::{
+    CallResult, McpServer, Output, ServerState, Tool, errors, process::Process, secrets::Secrets,
+};
 use crate::{
     net, settings,
     settings::Settings,
-    time::{MINUTE, SECOND, back_off},
+    support::time::{MINUTE, SECOND, back_off},
 };
 
 /// `npx` may have to download the server first.
@@ -38,7 +40,7 @@ pub struct Connection {
     settings: settings::ToolServer,
     secrets: Secrets,
     began: Instant,
-    state: watch::Sender<(State, Option<Peer<RoleClient>>)>,
+    state: watch::Sender<(ServerState, Option<Peer<RoleClient>>)>,
     /// Has the list of tools read again, which also shows whether the server is alive.
     recheck: Arc<Notify>,
 }
@@ -61,9 +63,10 @@ impl ClientHandler for Client {
 
 impl Connection {
     /// Starts each server in the background.
-    pub fn start_all(settings: &Settings) -> Vec<Arc<dyn Server>> {
+    pub fn start_all(settings: &Settings) -> Vec<Arc<dyn McpServer>> {
         let start = |(name, server): (&String, &settings::ToolServer)| {
-            let (state, recheck) = (watch::Sender::new((State::Starting, None)), Arc::default());
+            let (state, recheck) =
+                (watch::Sender::new((ServerState::Starting, None)), Arc::default());
             let connection = Arc::new(Self {
                 name: name.clone(),
                 settings: server.clone(),
@@ -74,7 +77,7 @@ impl Connection {
                 recheck,
             });
             tokio::spawn(connection.clone().keep_running());
-            connection as Arc<dyn Server>
+            connection as Arc<dyn McpServer>
         };
         settings.tools.iter().filter(|_| settings.tool_kinds().servers).map(start).collect()
     }
@@ -84,11 +87,12 @@ impl Connection {
         loop {
             let (mut process, began) = (None, Instant::now());
             let Err(error) = self.run(&mut process).await;
-            let was_up = matches!(self.state(), State::Up(_));
+            let was_up = matches!(self.state(), ServerState::Up(_));
             failures = if was_up && began.elapsed() > STEADY { 1 } else { failures + 1 };
             let mut cause = self.secrets.hide_in(&format!("{error:#}"));
             if was_up {
-                self.state.send_replace((State::Down { cause: cause.clone(), failures }, None));
+                self.state
+                    .send_replace((ServerState::Down { cause: cause.clone(), failures }, None));
             }
             if let Some(process) = process {
                 let last_words = self.secrets.hide_in(&process.end().await);
@@ -102,7 +106,7 @@ impl Connection {
             if failures.is_power_of_two() {
                 tracing::warn!("tools.{} is down: {cause}", self.name);
             }
-            self.state.send_replace((State::Down { cause, failures }, None));
+            self.state.send_replace((ServerState::Down { cause, failures }, None));
             sleep(back_off(failures, MINUTE)).await;
         }
     }
@@ -139,7 +143,7 @@ impl Connection {
                     description: self.secrets.hide_in(&tool.description.unwrap_or_default()),
                     parameters: Value::Object((*tool.input_schema).clone()),
                 });
-                self.state.send_replace((State::Up(tools.collect()), Some(peer.clone())));
+                self.state.send_replace((ServerState::Up(tools.collect()), Some(peer.clone())));
                 let _ = timeout(MINUTE * 5, self.recheck.notified()).await;
             }
         };
@@ -196,7 +200,7 @@ impl Connection {
 }
 
 #[async_trait]
-impl Server for Connection {
+impl McpServer for Connection {
     fn name(&self) -> &str {
         &self.name
     }
@@ -205,7 +209,7 @@ impl Server for Connection {
         &self.settings
     }
 
-    fn state(&self) -> State {
+    fn state(&self) -> ServerState {
         self.state.borrow().0.clone()
     }
 
@@ -213,17 +217,17 @@ impl Server for Connection {
         let mut state = self.state.subscribe();
         let _ = timeout_at(
             self.began + within,
-            state.wait_for(|(state, _)| !matches!(state, State::Starting)),
+            state.wait_for(|(state, _)| !matches!(state, ServerState::Starting)),
         )
         .await;
     }
 
-    async fn call(&self, tool: &str, arguments: Map<String, Value>, meta: Value) -> Called {
+    async fn call(&self, tool: &str, arguments: Map<String, Value>, meta: Value) -> CallResult {
         let peer = self.state.borrow().1.clone().filter(|peer| !peer.is_transport_closed());
         let request =
             serde_json::from_value(json!({ "name": tool, "arguments": arguments, "_meta": meta }));
         let (Some(peer), Ok(request)) = (peer, request) else {
-            return Called::Unsent("its server is down".into());
+            return CallResult::Unsent("its server is down".into());
         };
         let unanswered = Recheck(Some(&self.recheck));
         let called = match peer.call_tool_once(request).await {
@@ -232,20 +236,22 @@ impl Server for Connection {
                 output.text = self.secrets.hide_in(&output.text);
                 match result.is_error {
                     Some(true) => errors::of_error_result(output.text),
-                    _ => Called::Done(output),
+                    _ => CallResult::Done(output),
                 }
             }
-            Ok(_) => Called::Unknown("its server asked for more, which the bot cannot give".into()),
+            Ok(_) => {
+                CallResult::Unknown("its server asked for more, which the bot cannot give".into())
+            }
             Err(ServiceError::McpError(error)) => {
                 match errors::of_protocol_error(&error, self.secrets.hide_in(&error.message)) {
-                    unsent @ Called::Unsent(_) => return unsent,
+                    unsent @ CallResult::Unsent(_) => return unsent,
                     called => called,
                 }
             }
             Err(ServiceError::TransportSend(failure)) if errors::never_ran(&*failure.error) => {
-                return Called::Unsent("its server is down, or has restarted".into());
+                return CallResult::Unsent("its server is down, or has restarted".into());
             }
-            Err(_) => return Called::Unknown("the connection to its server broke".into()),
+            Err(_) => return CallResult::Unknown("the connection to its server broke".into()),
         };
         unanswered.cancel();
         called

@@ -6,7 +6,7 @@ use rmcp::{
     transport::streamable_http_client::StreamableHttpError,
 };
 
-use super::Called;
+use super::CallResult;
 use crate::net;
 
 type HttpError = StreamableHttpError<reqwest::Error>;
@@ -49,21 +49,21 @@ const LOST_SESSION: [&str; 5] = [
 ];
 
 /// Sorts a result that has `isError`.
-pub fn of_error_result(text: String) -> Called {
+pub fn of_error_result(text: String) -> CallResult {
     let words = text.trim().to_lowercase();
     if says(&words, &INVALID_ARGUMENTS) && !words.contains("output") {
-        Called::Failed(text)
+        CallResult::Failed(text)
     } else if says(&words, &CUT_OFF) {
-        Called::Unknown("its server reported a timeout or a broken connection".into())
+        CallResult::Unknown("its server reported a timeout or a broken connection".into())
     } else if is_masked_crash(&words) {
-        Called::Unknown("the tool crashed, and its server does not say where".into())
+        CallResult::Unknown("the tool crashed, and its server does not say where".into())
     } else {
-        Called::Failed(text)
+        CallResult::Failed(text)
     }
 }
 
 /// Sorts a JSON-RPC error. `message` is the error's own, without secrets.
-pub fn of_protocol_error(error: &ErrorData, message: String) -> Called {
+pub fn of_protocol_error(error: &ErrorData, message: String) -> CallResult {
     const REQUEST_TIMEOUT: i32 = -32001;
     const INVALID_PARAMS: i32 = -32602;
     const INTERNAL_ERROR: i32 = -32603;
@@ -73,10 +73,10 @@ pub fn of_protocol_error(error: &ErrorData, message: String) -> Called {
             && !says(&words, &CUT_OFF)
             && error.code.0 != INTERNAL_ERROR =>
         {
-            Called::Unsent("its server has restarted".into())
+            CallResult::Unsent("its server has restarted".into())
         }
-        REQUEST_TIMEOUT => Called::Unknown("its server gave up waiting for the result".into()),
-        INVALID_PARAMS => Called::Failed(message),
+        REQUEST_TIMEOUT => CallResult::Unknown("its server gave up waiting for the result".into()),
+        INVALID_PARAMS => CallResult::Failed(message),
         _ => of_error_result(message),
     }
 }
@@ -171,12 +171,15 @@ mod tests {
             ("Server error '503 Service Unavailable' for url", true),
         ] {
             assert_eq!(
-                matches!(of_error_result(text.into()), Called::Unknown(_)),
+                matches!(of_error_result(text.into()), CallResult::Unknown(_)),
                 is_in_doubt,
                 "{text}"
             );
         }
         let lost = ErrorData::invalid_request("Bad Request: No valid session ID provided", None);
-        assert!(matches!(of_protocol_error(&lost, lost.message.to_string()), Called::Unsent(_)));
+        assert!(matches!(
+            of_protocol_error(&lost, lost.message.to_string()),
+            CallResult::Unsent(_)
+        ));
     }
 }

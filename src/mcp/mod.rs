@@ -16,21 +16,21 @@ pub use self::{answers::Output, connection::Connection};
 use crate::settings;
 
 #[async_trait]
-pub trait Server: Send + Sync {
+pub trait McpServer: Send + Sync {
     /// Of its table in the settings.
     fn name(&self) -> &str;
     fn settings(&self) -> &settings::ToolServer;
-    fn state(&self) -> State;
+    fn state(&self) -> ServerState;
 
     /// Returns once its first start has ended either way, or `within` of when that began.
     async fn until_started(&self, _within: Duration) {}
 
     /// Makes one try. The caller keeps the deadline.
-    async fn call(&self, tool: &str, arguments: Map<String, Value>, meta: Value) -> Called;
+    async fn call(&self, tool: &str, arguments: Map<String, Value>, meta: Value) -> CallResult;
 }
 
 #[derive(Clone)]
-pub enum State {
+pub enum ServerState {
     Starting,
     Up(Arc<[Tool]>),
     /// `failures` counts the starts in a row that came to nothing.
@@ -49,7 +49,7 @@ pub struct Tool {
 }
 
 /// The text of the last two is ours, and holds nobody's words.
-pub enum Called {
+pub enum CallResult {
     Done(Output),
     Failed(String),
     /// It did not reach the server.

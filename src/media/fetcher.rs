@@ -6,24 +6,21 @@ use tokio::time::{sleep, timeout};
 
 use super::{read::read, transcriber::Transcriber};
 use crate::{
-    access,
-    bot::{Bot, BotStore},
-    budget,
+    bot::{Bot, BotStore, access, budget},
     ids::{ConversationId, MediaId},
-    jobs::Jobs,
     model::Usage,
     notices::outage,
     platform::{Adapter, HearingMonitor, MediaKind},
     records::{
         conversations,
         conversations::Conversation,
-        ledger::{Fate, Purpose},
+        ledger::{CallPurpose, GenerationOutcome},
         media,
-        media::{Content, State, Wanted},
+        media::{FileContent, FileState, PendingFile},
     },
     store::{Lock, Result, Signal, Tx},
-    time::SECOND,
-    tokens,
+    support::{jobs::Jobs, time::SECOND},
+    text::tokens,
 };
 
 /// These keep one person's slow files from holding up another's. The last places are kept for
@@ -52,7 +49,7 @@ pub async fn run(fetcher: &Fetcher<'_>) -> (Infallible, Infallible) {
 
 async fn find_files(
     fetcher: &Fetcher<'_>,
-    jobs: &Jobs<(ConversationId, MediaId), Wanted>,
+    jobs: &Jobs<(ConversationId, MediaId), PendingFile>,
 ) -> Infallible {
     loop {
         let changed = pin!(fetcher.store.shared.signals.media.notified());
@@ -76,7 +73,7 @@ async fn find_files(
     }
 }
 
-async fn fetch(fetcher: &Fetcher<'_>, file: Wanted) -> Result<()> {
+async fn fetch(fetcher: &Fetcher<'_>, file: PendingFile) -> Result<()> {
     let (id, conversation, wanted) = (file.id, file.conversation, file.clone());
     let started = fetcher.store.commit(move |tx, bot| {
         let Conversation { person, is_with_people, .. } = conversations::get(tx, conversation)?;
@@ -99,7 +96,7 @@ async fn fetch(fetcher: &Fetcher<'_>, file: Wanted) -> Result<()> {
         }
     };
     let content = match file.attempts {
-        ATTEMPTS.. => Some(Content::Nothing(State::Broken)),
+        ATTEMPTS.. => Some(FileContent::Nothing(FileState::Broken)),
         _ => tokio::select! {
             biased;
             read = read(fetcher, &file) => read,
@@ -121,12 +118,12 @@ async fn fetch(fetcher: &Fetcher<'_>, file: Wanted) -> Result<()> {
 fn save(
     tx: &Tx,
     bot: &Bot,
-    file: &Wanted,
-    content: &Content,
+    file: &PendingFile,
+    content: &FileContent,
     speech_model: Option<&str>,
 ) -> Result<()> {
     match (media::save(tx, file.id, content)?, content, speech_model) {
-        (true, Content::Text(text), Some(model)) => {
+        (true, FileContent::Text(text), Some(model)) => {
             let usage = Usage {
                 completion_tokens: tokens::estimate(text),
                 estimated: true,
@@ -136,10 +133,10 @@ fn save(
                 tx,
                 &bot.settings,
                 file.conversation,
-                Purpose::Transcript,
+                CallPurpose::Transcript,
                 model,
                 &usage,
-                Fate::Used,
+                GenerationOutcome::Used,
             )
         }
         _ => Ok(()),
@@ -147,7 +144,7 @@ fn save(
 }
 
 /// The transcriber is down. The file gets its attempt back, and looks abandoned in a few seconds.
-fn wait_out(tx: &Tx, bot: &Bot, file: &Wanted) -> Result<()> {
+fn wait_out(tx: &Tx, bot: &Bot, file: &PendingFile) -> Result<()> {
     tx.lock(Lock::Conversation(file.conversation))?;
     match outage::note(tx, bot, file.conversation)? {
         true => media::undo_fetch(
@@ -155,6 +152,6 @@ fn wait_out(tx: &Tx, bot: &Bot, file: &Wanted) -> Result<()> {
             file,
             tx.now - bot.settings.lease.ttl + outage::LOOK_AGAIN.min(bot.settings.lease.ttl),
         ),
-        false => media::save(tx, file.id, &Content::Nothing(State::Broken)).map(drop),
+        false => media::save(tx, file.id, &FileContent::Nothing(FileState::Broken)).map(drop),
     }
 }

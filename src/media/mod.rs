@@ -9,15 +9,21 @@ pub mod transcriber;
 
 pub use self::read::download;
 use crate::{
-    ids::StoredId,
+    ids::MessageId,
     platform::{Attachment, MediaKind, Quote},
-    records::{media, media::State, messages::New},
+    records::{media, media::FileState, messages::NewMessage},
     settings::Settings,
     store::{Result, Tx},
 };
 
 /// `state` is for the files that can be read.
-pub fn attach(tx: &Tx, settings: &Settings, row: StoredId, new: &New, state: State) -> Result<()> {
+pub fn attach(
+    tx: &Tx,
+    settings: &Settings,
+    row: MessageId,
+    new: &NewMessage,
+    state: FileState,
+) -> Result<()> {
     attach_all(tx, settings, row, new, &new.message.attachments, state)
 }
 
@@ -25,10 +31,10 @@ pub fn attach(tx: &Tx, settings: &Settings, row: StoredId, new: &New, state: Sta
 pub fn attach_quoted(
     tx: &Tx,
     settings: &Settings,
-    row: StoredId,
-    new: &New,
+    row: MessageId,
+    new: &NewMessage,
     quote: &Quote,
-    state: State,
+    state: FileState,
 ) -> Result<()> {
     let quoted = |file: &Attachment| Attachment { is_quoted: true, ..file.clone() };
     let files: Vec<_> = quote.attachments.iter().map(quoted).collect();
@@ -38,17 +44,17 @@ pub fn attach_quoted(
 fn attach_all(
     tx: &Tx,
     settings: &Settings,
-    row: StoredId,
-    new: &New,
+    row: MessageId,
+    new: &NewMessage,
     files: &[Attachment],
-    state: State,
+    state: FileState,
 ) -> Result<()> {
     for file in files {
         let state = match file.kind {
-            MediaKind::Unsupported => State::Unsupported,
-            MediaKind::Audio if settings.transcription.is_none() => State::Unsupported,
+            MediaKind::Unsupported => FileState::Unsupported,
+            MediaKind::Audio if settings.transcription.is_none() => FileState::Unsupported,
             _ if file.size.is_some_and(|size| size > settings.limits.file_bytes() as u64) => {
-                State::TooLarge
+                FileState::TooLarge
             }
             _ => state,
         };
@@ -58,10 +64,11 @@ fn attach_all(
 }
 
 /// Follows an edit that has changed a message's files, and returns whether it has.
-pub fn replace(tx: &Tx, settings: &Settings, row: StoredId, new: &New) -> Result<bool> {
-    if new.message.attachments.iter().map(media::Identity::from).eq(media::identities(tx, row)?) {
+pub fn replace(tx: &Tx, settings: &Settings, row: MessageId, new: &NewMessage) -> Result<bool> {
+    if new.message.attachments.iter().map(media::FileIdentity::from).eq(media::identities(tx, row)?)
+    {
         return Ok(false);
     }
     media::delete(tx, row)?;
-    attach(tx, settings, row, new, State::Unwanted).map(|()| true)
+    attach(tx, settings, row, new, FileState::Unwanted).map(|()| true)
 }

@@ -6,11 +6,10 @@ use tokio::{sync::Semaphore, time::timeout};
 
 use super::{document, fetcher::Fetcher, image};
 use crate::{
-    files,
     platform::{Adapter, DownloadError, MediaKind},
-    records::media::{Content, State, Wanted},
-    time::back_off,
-    tokens,
+    records::media::{FileContent, FileState, PendingFile},
+    support::{files, time::back_off},
+    text::tokens,
 };
 
 const DOWNLOAD_TIME: Duration = Duration::from_secs(20);
@@ -20,9 +19,9 @@ const MOST_MEGABYTES: u32 = 64;
 static MEGABYTES_IN_FLIGHT: Semaphore = Semaphore::const_new(MOST_MEGABYTES as usize);
 
 /// Returns nothing while the transcriber is down.
-pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> Option<Content> {
+pub async fn read(fetcher: &Fetcher<'_>, file: &PendingFile) -> Option<FileContent> {
     match (file.kind, fetcher.transcriber) {
-        (MediaKind::Audio, None) => return Some(Content::Nothing(State::Unsupported)),
+        (MediaKind::Audio, None) => return Some(FileContent::Nothing(FileState::Unsupported)),
         (MediaKind::Audio, Some(transcriber)) if transcriber.is_down().await => return None,
         _ => {}
     }
@@ -32,7 +31,7 @@ pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> Option<Content> {
     let limit = fetcher.store.bot.settings.limits.file_bytes();
     let bytes = match download(fetcher.adapter, &file.reference, limit).await {
         Ok(bytes) => bytes,
-        Err(DownloadError::TooLarge) => return Some(Content::Nothing(State::TooLarge)),
+        Err(DownloadError::TooLarge) => return Some(FileContent::Nothing(FileState::TooLarge)),
         Err(error) => return Some(broken(error)),
     };
     let most = fetcher.store.bot.settings.model.endpoint().context_tokens.into();
@@ -49,26 +48,28 @@ pub async fn read(fetcher: &Fetcher<'_>, file: &Wanted) -> Option<Content> {
         }
         _ => match files::text(&bytes) {
             Ok(text) => Ok(text.into()),
-            Err(_) if sniffed.is_some() => return Some(Content::Nothing(State::Unsupported)),
-            Err(_) => return Some(Content::Nothing(State::NotUnicode)),
+            Err(_) if sniffed.is_some() => {
+                return Some(FileContent::Nothing(FileState::Unsupported));
+            }
+            Err(_) => return Some(FileContent::Nothing(FileState::NotUnicode)),
         },
     };
-    Some(text.map_or_else(broken, |text| Content::Text(tokens::ends(&text, most).into())))
+    Some(text.map_or_else(broken, |text| FileContent::Text(tokens::ends(&text, most).into())))
 }
 
 /// For silence, transcribers give nothing, punctuation, or a mark such as `[BLANK_AUDIO]`.
-fn speech(transcript: &str) -> Content {
+fn speech(transcript: &str) -> FileContent {
     let is_mark = transcript.starts_with('[') && transcript.find(']') == Some(transcript.len() - 1);
     match transcript.contains(char::is_alphanumeric) && !is_mark {
-        true => Content::Text(transcript.into()),
-        false => Content::Nothing(State::Wordless),
+        true => FileContent::Text(transcript.into()),
+        false => FileContent::Nothing(FileState::Wordless),
     }
 }
 
-async fn picture(file: Vec<u8>) -> Content {
+async fn picture(file: Vec<u8>) -> FileContent {
     match image::prepare(file).await {
-        Ok(Ok(image)) => Content::Image(image),
-        Ok(Err(::image::ImageError::Limits(_))) => Content::Nothing(State::TooLarge),
+        Ok(Ok(image)) => FileContent::Image(image),
+        Ok(Err(::image::ImageError::Limits(_))) => FileContent::Nothing(FileState::TooLarge),
         Ok(Err(error)) => broken(error),
         Err(error) => broken(error),
     }
@@ -92,7 +93,7 @@ pub async fn download(
         .unwrap_or(Err(DownloadError::Failed("the download was too slow".into())))
 }
 
-fn broken(cause: impl std::fmt::Display) -> Content {
+fn broken(cause: impl std::fmt::Display) -> FileContent {
     tracing::warn!("a file could not be read: {cause}");
-    Content::Nothing(State::Broken)
+    FileContent::Nothing(FileState::Broken)
 }

@@ -5,11 +5,11 @@ use std::time::Duration;
 use crate::{
     model::{
         ErrorKind, ModelError,
-        health::{Health, Trouble},
+        health::{DownReason, Health},
         openai::OpenAi,
     },
     settings::Settings,
-    time::{SECOND, back_off},
+    support::time::{SECOND, back_off},
 };
 
 pub struct Transcriber {
@@ -29,7 +29,7 @@ impl Transcriber {
 
     /// Probes, if the server was down and it is time to.
     pub async fn is_down(&self) -> bool {
-        if self.health.trouble() != Some(Trouble::Outage) {
+        if self.health.down_reason() != Some(DownReason::Outage) {
             return false;
         }
         self.health.await_return();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::tokens;
+use crate::text::tokens;
 
 #[derive(Clone)]
 pub struct Definition {

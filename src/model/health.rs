@@ -9,14 +9,14 @@ use tokio::{
 };
 
 use super::{ErrorKind, ModelError};
-use crate::time::HOUR;
+use crate::support::time::HOUR;
 
 /// Between probes while a turn waits for the model, and while none does.
 const PROBE_SOON: Duration = Duration::from_secs(3);
 const PROBE_SELDOM: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trouble {
+pub enum DownReason {
     /// It will pass by itself, so turns wait for it.
     Outage,
     /// It needs the owner, so turns go to another model or fail.
@@ -32,7 +32,7 @@ pub struct Health {
 }
 
 struct Down {
-    trouble: Trouble,
+    reason: DownReason,
     found_at: Instant,
     /// The wait that the server named.
     retry_after: Duration,
@@ -41,10 +41,10 @@ struct Down {
 }
 
 impl Health {
-    pub fn trouble(&self) -> Option<Trouble> {
+    pub fn down_reason(&self) -> Option<DownReason> {
         let mut down = self.down.lock();
         down.as_mut()?.wanted_at = Instant::now();
-        down.as_ref().map(|down| down.trouble)
+        down.as_ref().map(|down| down.reason)
     }
 
     /// Has the next probe come soon.
@@ -52,17 +52,17 @@ impl Health {
         self.down.lock().iter_mut().for_each(|down| down.is_awaited = true);
     }
 
-    pub fn set(&self, name: &str, trouble: Option<Trouble>, retry_after: Option<Duration>) {
+    pub fn set(&self, name: &str, reason: Option<DownReason>, retry_after: Option<Duration>) {
         let (mut down, now) = (self.down.lock(), Instant::now());
-        match (&*down, trouble) {
+        match (&*down, reason) {
             (None, Some(_)) => tracing::warn!(model = name, "the model is down; probing it"),
             (Some(_), None) => tracing::info!(model = name, "the model is back"),
             _ => {}
         }
         let wanted_at = down.as_ref().map_or(now, |down| down.wanted_at);
         let retry_after = retry_after.unwrap_or_default();
-        *down = trouble.map(|trouble| Down {
-            trouble,
+        *down = reason.map(|reason| Down {
+            reason,
             found_at: now,
             retry_after,
             wanted_at,
@@ -73,7 +73,7 @@ impl Health {
     /// A model that no turn has asked for in an hour is left alone.
     pub fn is_probe_due(&self) -> bool {
         self.down.lock().as_ref().is_some_and(|down| {
-            let is_urgent = down.is_awaited && down.trouble == Trouble::Outage;
+            let is_urgent = down.is_awaited && down.reason == DownReason::Outage;
             let interval = if is_urgent { PROBE_SOON } else { PROBE_SELDOM };
             down.found_at.elapsed() >= interval.max(down.retry_after)
                 && down.wanted_at.elapsed() < HOUR
@@ -94,16 +94,16 @@ impl Health {
         let mut probed_at = self.probed_at.lock().await;
         if probed_at.is_none_or(|at| at < asked_at) {
             let error = first_to_answer(ask).await;
-            let trouble = match error.as_ref().map(|error| error.kind) {
-                Some(ErrorKind::Outage) => Some(Trouble::Outage),
-                Some(kind) if kind.needs_owner() => Some(Trouble::Refusing),
+            let reason = match error.as_ref().map(|error| error.kind) {
+                Some(ErrorKind::Outage) => Some(DownReason::Outage),
+                Some(kind) if kind.needs_owner() => Some(DownReason::Refusing),
                 _ => None,
             };
-            self.set(name, trouble, error.and_then(|error| error.retry_after));
+            self.set(name, reason, error.and_then(|error| error.retry_after));
             *probed_at = Some(Instant::now());
             self.has_probed.notify_waiters();
         }
-        self.down.lock().as_ref().is_some_and(|down| down.trouble == Trouble::Outage)
+        self.down.lock().as_ref().is_some_and(|down| down.reason == DownReason::Outage)
     }
 }
 

@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 
 use super::reasoning;
-use crate::tokens;
+use crate::text::tokens;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
@@ -22,11 +22,11 @@ pub struct Meter(Mutex<State>);
 #[derive(Default)]
 struct State {
     earlier_calls: Usage,
-    call: Option<Call>,
+    call: Option<MeteredCall>,
 }
 
 #[derive(Default)]
-struct Call {
+struct MeteredCall {
     prompt_tokens: i64,
     hundredths: i64,
     text: String,
@@ -35,7 +35,7 @@ struct Call {
 impl Meter {
     pub fn begin_call(&self, prompt_tokens: i64) {
         self.end_call(None);
-        self.0.lock().call = Some(Call { prompt_tokens, ..Call::default() });
+        self.0.lock().call = Some(MeteredCall { prompt_tokens, ..MeteredCall::default() });
     }
 
     /// The server turned the call away, and bills nothing for it.

@@ -17,7 +17,7 @@ pub use self::{
     meter::{Meter, Usage},
     rehearsal::Rehearsal,
 };
-use crate::tokens;
+use crate::text::tokens;
 
 #[async_trait]
 pub trait Model: Send + Sync {
@@ -37,7 +37,7 @@ pub trait Model: Send + Sync {
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub model: &'a str,
-    pub messages: &'a [Message],
+    pub messages: &'a [PromptMessage],
     pub tools: &'a [Definition],
     /// Ends the system message, if the server takes the tools.
     pub about_tools: &'a str,
@@ -46,7 +46,7 @@ pub struct Request<'a> {
 }
 
 #[derive(Clone, Debug)]
-pub enum Message {
+pub enum PromptMessage {
     System(String),
     /// `aside` is the bot's own, and follows the person's text.
     User {
@@ -82,15 +82,15 @@ pub struct ToolCall {
 pub struct Completion {
     pub text: String,
     pub calls: Vec<ToolCall>,
-    pub ending: Ending,
+    pub ending: FinishReason,
     /// The server took the request only without its images.
     pub is_blind: bool,
     /// What the server turned down before it took the request.
-    pub losses: Vec<Loss>,
+    pub losses: Vec<RefusedAbility>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Ending {
+pub enum FinishReason {
     #[default]
     Whole,
     /// The server stopped at its limit on output.
@@ -102,7 +102,7 @@ pub enum Ending {
 }
 
 #[derive(Debug)]
-pub struct Loss {
+pub struct RefusedAbility {
     pub ability: Ability,
     /// Whether the server never takes it, and is not offered it for a while.
     pub is_lasting: bool,
@@ -122,7 +122,7 @@ pub enum Ability {
     Tool(String),
 }
 
-impl Message {
+impl PromptMessage {
     pub fn user(text: impl Into<String>) -> Self {
         Self::User { text: text.into(), images: Vec::new(), aside: String::new() }
     }
@@ -151,12 +151,12 @@ impl Message {
 }
 
 impl<'a> Request<'a> {
-    pub fn plain(model: &'a str, messages: &'a [Message]) -> Self {
+    pub fn plain(model: &'a str, messages: &'a [PromptMessage]) -> Self {
         Self { model, messages, tools: &[], about_tools: "", most_tokens: None }
     }
 
     pub fn tokens(&self) -> i64 {
-        self.messages.iter().map(Message::tokens).sum::<i64>()
+        self.messages.iter().map(PromptMessage::tokens).sum::<i64>()
             + tokens::estimate(self.about_tools)
             + Definition::tokens(self.tools)
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{Completion, Message, Meter, Model, ModelError, Request};
+use super::{Completion, Meter, Model, ModelError, PromptMessage, Request};
 
 pub struct Rehearsal;
 
@@ -23,7 +23,7 @@ impl Model for Rehearsal {
     ) -> Result<Completion, ModelError> {
         meter.begin_call(request.tokens());
         tokio::time::sleep(Self::MOMENT).await;
-        let given = request.messages.last().map_or("", Message::text);
+        let given = request.messages.last().map_or("", PromptMessage::text);
         let lines: Vec<_> = given.lines().map(|line| format!("“{line}”")).collect();
         let text = format!("(rehearsal model) You wrote {}", lines.join(", "));
         meter.add_text(&text);

@@ -2,15 +2,14 @@
 
 use super::{Change, LARGEST_NOTE, NOTES_IN_A_SCOPE, Write, appended, merge};
 use crate::{
-    defences::Defence,
     ids::{ConversationId, NoteId, NoteVersion},
     records::{
         conflicts::{Conflict, ConflictKind, Waste},
         notes,
         notes::{NewVersion, Note},
     },
-    secret::digest,
     store::{Lock, Result, Tx},
+    support::{defences::Defence, secret::digest},
 };
 
 #[derive(Clone, Default)]
@@ -30,7 +29,7 @@ pub struct Written {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
+pub enum WriteRefusal {
     /// Holds the note as it is now, if it exists.
     #[error("the note has changed since it was read")]
     Mismatch(Option<Note>),
@@ -48,7 +47,7 @@ struct Plan {
 }
 
 /// Commits one write. A mismatch is logged, with the writer's text.
-pub fn write(tx: &Tx, write: &Write, author: &Author) -> Result<Result<Written, Refusal>> {
+pub fn write(tx: &Tx, write: &Write, author: &Author) -> Result<Result<Written, WriteRefusal>> {
     tx.lock(Lock::Notes(write.note.scope.clone()))?;
     if let Some(earlier) = replay(tx, write, author)? {
         return Ok(earlier);
@@ -57,7 +56,7 @@ pub fn write(tx: &Tx, write: &Write, author: &Author) -> Result<Result<Written, 
         Ok(plan) => return apply(tx, write, &plan, author).map(Ok),
         Err(refusal) => refusal,
     };
-    if matches!(refusal, Refusal::Mismatch(_)) {
+    if matches!(refusal, WriteRefusal::Mismatch(_)) {
         let (tokens, tokens_max) = (author.tokens, author.tokens);
         let detail = format!("{}: {refusal}", author.name);
         log_refusal(tx, None, write, &detail, Waste { tokens, tokens_max, ..Waste::default() })?;
@@ -70,7 +69,7 @@ pub fn write_all<'a>(
     tx: &Tx,
     writes: &'a [Write],
     author: &Author,
-) -> Result<Option<(&'a Write, Refusal)>> {
+) -> Result<Option<(&'a Write, WriteRefusal)>> {
     let mut plans = Vec::new();
     for write in writes {
         tx.lock(Lock::Notes(write.note.scope.clone()))?;
@@ -86,7 +85,7 @@ pub fn write_all<'a>(
 }
 
 /// Whether the write would pass now.
-pub fn check(tx: &Tx, write: &Write) -> Result<Result<(), Refusal>> {
+pub fn check(tx: &Tx, write: &Write) -> Result<Result<(), WriteRefusal>> {
     Ok(plan(tx, write)?.map(drop))
 }
 
@@ -102,7 +101,7 @@ pub fn log_refusal(
         .log(tx)
 }
 
-fn plan(tx: &Tx, Write { note: id, change }: &Write) -> Result<Result<Plan, Refusal>> {
+fn plan(tx: &Tx, Write { note: id, change }: &Write) -> Result<Result<Plan, WriteRefusal>> {
     let current = notes::read(tx, id)?;
     let version = current.as_ref().map(|note| note.version);
     let (text, how) = match change {
@@ -118,16 +117,16 @@ fn plan(tx: &Tx, Write { note: id, change }: &Write) -> Result<Result<Plan, Refu
         {
             match merged(tx, id, *base, text, current.as_ref())? {
                 Some(text) => (Some(text), "merged"),
-                None => return Ok(Err(Refusal::Mismatch(current))),
+                None => return Ok(Err(WriteRefusal::Mismatch(current))),
             }
         }
-        _ => return Ok(Err(Refusal::Mismatch(current))),
+        _ => return Ok(Err(WriteRefusal::Mismatch(current))),
     };
     if text.as_ref().is_some_and(|text| text.len() > LARGEST_NOTE) {
-        return Ok(Err(Refusal::TooLarge));
+        return Ok(Err(WriteRefusal::TooLarge));
     }
     if current.is_none() && notes::names(tx, &id.scope)?.len() >= NOTES_IN_A_SCOPE as usize {
-        return Ok(Err(Refusal::TooMany));
+        return Ok(Err(WriteRefusal::TooMany));
     }
     Ok(Ok(Plan { text, how: if current.is_none() { "created" } else { how } }))
 }
@@ -155,14 +154,18 @@ fn apply(tx: &Tx, write: &Write, plan: &Plan, author: &Author) -> Result<Written
 }
 
 /// What came of this write when it was first made.
-fn replay(tx: &Tx, write: &Write, author: &Author) -> Result<Option<Result<Written, Refusal>>> {
+fn replay(
+    tx: &Tx,
+    write: &Write,
+    author: &Author,
+) -> Result<Option<Result<Written, WriteRefusal>>> {
     let Some(key) = &author.key else { return Ok(None) };
     let earlier = notes::version_with_key(tx, &write.note, key)?;
     Ok(earlier.map(|(version, how, earlier)| {
         if earlier == fingerprint(write) {
             Ok(written(version, &how))
         } else {
-            Err(Refusal::KeyReused)
+            Err(WriteRefusal::KeyReused)
         }
     }))
 }

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use super::{Change, Write};
 use crate::{
-    defences::Defence,
     ids::{ConversationId, NoteId, Scope},
     records::{note_queue, note_queue::note_of, timers},
     store::{Lock, Result, Tx},
-    time::MINUTE,
+    support::{defences::Defence, time::MINUTE},
 };
 
 /// How often a queued turn looks for itself, should nobody wake it.

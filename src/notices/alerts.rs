@@ -2,10 +2,10 @@
 
 pub use crate::records::alerts::Alert;
 use crate::{
-    phrases::Phrase,
+    bot::phrases::Phrase,
     records::{alerts, spending},
     store::{Result, Tx},
-    time::{DAY, Time},
+    support::time::{DAY, Time},
 };
 
 /// Each kind is raised once a day at most, and those about the budget once a month.

@@ -2,19 +2,19 @@
 
 use super::MOST_NOTICES;
 use crate::{
-    access,
+    bot::access,
     ids::Label,
     records::{
-        agent, conversations, messages, outbox,
+        agent_calls, conversations, messages, outbox,
         outbox::{Body, Purpose, Syntax},
     },
-    secret::digest,
     settings::Settings,
     store::{Lock, Result, Tx},
+    support::secret::digest,
 };
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum LaterRefusal {
     #[error("there is no conversation with this label; use the `conversation` of a call")]
     Unknown,
     #[error("this person has no access")]
@@ -34,13 +34,14 @@ pub fn send(
     label: &str,
     text: &str,
     key: Option<&str>,
-) -> Result<Result<(), Refusal>> {
+) -> Result<Result<(), LaterRefusal>> {
     let Some(id) = conversations::with_label(tx, &Label::as_written(label))? else {
-        return Ok(Err(Refusal::Unknown));
+        return Ok(Err(LaterRefusal::Unknown));
     };
     tx.lock(Lock::Conversation(id))?;
-    if let Some(earlier) = key.map(|key| agent::sent_with(tx, id, key)).transpose()?.flatten() {
-        return Ok(if earlier == digest(text) { Ok(()) } else { Err(Refusal::KeyReused) });
+    if let Some(earlier) = key.map(|key| agent_calls::sent_with(tx, id, key)).transpose()?.flatten()
+    {
+        return Ok(if earlier == digest(text) { Ok(()) } else { Err(LaterRefusal::KeyReused) });
     }
     let conversation = conversations::get(tx, id)?;
     let (person, room) = (&conversation.person, &conversation.address);
@@ -48,16 +49,16 @@ pub fn send(
         && !access::by_the_rules(tx, &settings.access, person, room, &conversation.places())?
             .is_admitted()
     {
-        return Ok(Err(Refusal::Denied));
+        return Ok(Err(LaterRefusal::Denied));
     }
     if conversation.is_with_people {
-        return Ok(Err(Refusal::WithPeople));
+        return Ok(Err(LaterRefusal::WithPeople));
     }
     if outbox::waiting_notices(tx, id, "")?.0 >= MOST_NOTICES {
-        return Ok(Err(Refusal::TooMany));
+        return Ok(Err(LaterRefusal::TooMany));
     }
     let reply_to = if room.is_group { messages::last_question(tx, id)? } else { None };
     let body = Body::Unrendered { text: text.into(), syntax: Syntax::Markdown };
     outbox::push(tx, id, &Purpose::Answer { for_history: Some(text.into()) }, &body, reply_to)?;
-    key.map_or(Ok(()), |key| agent::note_sent(tx, id, key, &digest(text))).map(Ok)
+    key.map_or(Ok(()), |key| agent_calls::note_sent(tx, id, key, &digest(text))).map(Ok)
 }

@@ -6,12 +6,14 @@ pub mod outage;
 pub mod relay;
 
 use crate::{
-    bot::Bot,
-    ids::{ConversationId, StoredId},
-    phrases::{Phrase, Words},
+    bot::{
+        Bot,
+        phrases::{FilledPhrase, Phrase},
+    },
+    ids::{ConversationId, MessageId},
     records::{
         conversations, messages,
-        messages::{New, Stored},
+        messages::{Message, NewMessage},
         outbox,
         outbox::{Body, Purpose},
     },
@@ -24,23 +26,23 @@ pub const MOST_NOTICES: u32 = 20;
 pub const MOST_REFUSALS: u32 = 100;
 
 /// Tells the person, in their language, something about the messages that are waiting.
-pub fn say(tx: &Tx, bot: &Bot, id: ConversationId, words: impl Into<Words>) -> Result<()> {
+pub fn say(tx: &Tx, bot: &Bot, id: ConversationId, words: impl Into<FilledPhrase>) -> Result<()> {
     say_all(tx, bot, id, &[words.into()])
 }
 
 /// In one notice, a line each.
-pub fn say_all(tx: &Tx, bot: &Bot, id: ConversationId, lines: &[Words]) -> Result<()> {
+pub fn say_all(tx: &Tx, bot: &Bot, id: ConversationId, lines: &[FilledPhrase]) -> Result<()> {
     if lines.is_empty() {
         return Ok(());
     }
     let conversation = conversations::get(tx, id)?;
     let mut waiting =
         if conversation.address.is_group { messages::waiting(tx, id)? } else { Vec::new() };
-    if !waiting.is_empty() && !waiting.iter().any(Stored::expects_an_answer) {
+    if !waiting.is_empty() && !waiting.iter().any(Message::expects_an_answer) {
         return Ok(());
     }
-    let text = bot.phrases.voice(conversation.language.as_deref()).lines(lines).join("\n");
-    tell(tx, bot, id, &text, waiting.pop().map(|message| message.row))
+    let text = bot.phrases.book(conversation.language.as_deref()).lines(lines).join("\n");
+    tell(tx, bot, id, &text, waiting.pop().map(|message| message.id))
 }
 
 pub fn tell(
@@ -48,7 +50,7 @@ pub fn tell(
     bot: &Bot,
     id: ConversationId,
     text: &str,
-    reply_to: Option<StoredId>,
+    reply_to: Option<MessageId>,
 ) -> Result<()> {
     push(tx, bot, id, &Purpose::Notice, &Body::plain(text), reply_to)
 }
@@ -61,13 +63,13 @@ pub fn push(
     id: ConversationId,
     purpose: &Purpose,
     body: &Body,
-    reply_to: Option<StoredId>,
+    reply_to: Option<MessageId>,
 ) -> Result<()> {
     let report;
     let (purpose, body, reply_to) = match conversations::get(tx, id)?.address.account {
         None => (purpose, body, reply_to),
         Some(_) => {
-            let not_said = bot.phrases.voice(None).say(Phrase::NotSaid);
+            let not_said = bot.phrases.book(None).say(Phrase::NotSaid);
             report =
                 Body::plain(&format!("{}\n{not_said}\n{}", relay::heading(tx, id)?, body.text()));
             (&Purpose::AccountReport, &report, None)
@@ -83,10 +85,10 @@ pub fn push(
 pub fn respond(
     tx: &Tx,
     bot: &Bot,
-    new: &New,
+    new: &NewMessage,
     purpose: &Purpose,
     body: &Body,
-    reply_to: Option<StoredId>,
+    reply_to: Option<MessageId>,
 ) -> Result<bool> {
     if *purpose == Purpose::Refusal && outbox::waiting_refusals(tx)? >= MOST_REFUSALS {
         return Ok(false);
@@ -94,6 +96,6 @@ pub fn respond(
     if outbox::waiting_notices(tx, new.conversation, "")?.0 < MOST_NOTICES {
         return push(tx, bot, new.conversation, purpose, body, reply_to).map(|()| true);
     }
-    let text = bot.phrases.voice(new.message.language.as_deref()).say(Phrase::ResponsesLeftOut);
+    let text = bot.phrases.book(new.message.language.as_deref()).say(Phrase::ResponsesLeftOut);
     tell(tx, bot, new.conversation, &text, None).map(|()| false)
 }

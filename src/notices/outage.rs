@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use super::{alerts, alerts::Alert};
 use crate::{
-    bot::Bot,
+    bot::{Bot, phrases::Phrase},
     ids::ConversationId,
-    phrases::Phrase,
     records::timers,
     store::{Result, Tx},
 };

@@ -2,26 +2,27 @@
 //! names the conversation.
 
 use crate::{
-    bot::Bot,
-    ids::{ConversationId, StoredId, Version},
-    phrases::{Phrase, Voice, Words},
+    bot::{
+        Bot,
+        phrases::{FilledPhrase, Phrase, Phrasebook},
+    },
+    ids::{ConversationId, MessageId, Version},
     platform::{MediaKind, Quote},
     records::{
         conversations,
         conversations::Conversation,
         effects,
         effects::Effect,
-        handoffs::Cause,
+        handoffs::HandOffCause,
         history,
         history::Role,
         media, messages,
-        messages::{Outcome, Stored},
+        messages::{Message, Outcome},
         outbox,
-        outbox::{Body, File, Purpose},
+        outbox::{Body, FileReference, Purpose},
     },
     store::{Result, Tx},
-    text::one_line,
-    tokens,
+    text::{one_line, tokens},
 };
 
 const MARK: char = '👤';
@@ -49,7 +50,7 @@ pub fn looks_like_one(quote: &Quote) -> bool {
 
 /// The first relay of a hand-off.
 pub struct Opening<'a> {
-    pub cause: Cause,
+    pub cause: HandOffCause,
     pub reason: &'a str,
     /// It shows the waiting messages up to this version.
     pub through: Version,
@@ -58,27 +59,27 @@ pub struct Opening<'a> {
 }
 
 pub fn opening(tx: &Tx, bot: &Bot, id: ConversationId, opening: &Opening) -> Result<()> {
-    let voice = bot.phrases.voice(None);
-    let why = voice.say(match opening.cause {
-        Cause::Asked => Phrase::RelayAsked,
-        Cause::Responder => Phrase::RelayResponder,
-        Cause::Takeover | Cause::AccountOwner => Phrase::RelayTakeover,
-        Cause::Budget => Phrase::RelayBudget,
-        Cause::Failure => Phrase::RelayFailure,
+    let book = bot.phrases.book(None);
+    let why = book.say(match opening.cause {
+        HandOffCause::Asked => Phrase::RelayAsked,
+        HandOffCause::Responder => Phrase::RelayResponder,
+        HandOffCause::Takeover | HandOffCause::AccountOwner => Phrase::RelayTakeover,
+        HandOffCause::Budget => Phrase::RelayBudget,
+        HandOffCause::Failure => Phrase::RelayFailure,
     });
     let mut relay = Relay::new(tx, id, Version(0))?;
     relay
         .lines
         .push(format!("{why} {}", tokens::ends(opening.reason, 200)).trim_end().to_owned() + "\n");
     if opening.shows_past {
-        relay.add_past(tx, &voice)?;
+        relay.add_past(tx, &book)?;
     }
     relay.add_waiting(tx, opening.through)?;
     if opening.shows_past {
-        relay.add_effects(&effects::open(tx, id)?, &voice);
+        relay.add_effects(&effects::open(tx, id)?, &book);
     }
     let shown = relay.lines.join("\n");
-    relay.lines = vec![format!("{}\n\n{}", shown.trim_end(), voice.say(Phrase::RelayHow))];
+    relay.lines = vec![format!("{}\n\n{}", shown.trim_end(), book.say(Phrase::RelayHow))];
     relay.push(tx)
 }
 
@@ -95,7 +96,7 @@ struct Relay {
     /// The version up to which earlier relays have gone.
     follows: Version,
     lines: Vec<String>,
-    files: Vec<File>,
+    files: Vec<FileReference>,
 }
 
 impl Relay {
@@ -105,7 +106,7 @@ impl Relay {
     }
 
     /// The hand-off may be about the last turn, so its question is shown whole and its answer at length.
-    fn add_past(&mut self, tx: &Tx, voice: &Voice) -> Result<()> {
+    fn add_past(&mut self, tx: &Tx, book: &Phrasebook) -> Result<()> {
         let Conversation { id, history, .. } = self.conversation;
         let entries = history::latest(tx, history, id, ENTRIES_READ)?;
         let last_turn = entries.iter().map(|entry| entry.turn).max();
@@ -129,7 +130,7 @@ impl Relay {
                 Role::Effect => {
                     let mut effects = effects::of_turn(tx, id, entry.turn)?;
                     effects.retain(|effect| effect.entry == Some(entry.id));
-                    self.add_effects(&effects, voice);
+                    self.add_effects(&effects, book);
                     continue;
                 }
             };
@@ -139,7 +140,7 @@ impl Relay {
         for message in messages::of_last_turns(tx, id, TURNS_WITH_FILES, since)? {
             // Those that an operator answered were passed on then, and stopped ones were taken back.
             if !matches!(message.outcome, Outcome::HandedOff | Outcome::Stopped) {
-                self.add_files(tx, message.row)?;
+                self.add_files(tx, message.id)?;
             }
         }
         Ok(())
@@ -147,16 +148,16 @@ impl Relay {
 
     fn add_waiting(&mut self, tx: &Tx, through: Version) -> Result<()> {
         for message in messages::between(tx, self.conversation.id, self.follows, through)? {
-            self.add_files(tx, message.row)?;
+            self.add_files(tx, message.id)?;
             self.lines.push(format!("› {}", as_written(tx, message)?));
         }
         Ok(())
     }
 
     /// What was called, and how it ended. A result is for the person's own prompts, and is left out.
-    fn add_effects(&mut self, effects: &[Effect], voice: &Voice) {
+    fn add_effects(&mut self, effects: &[Effect], book: &Phrasebook) {
         self.lines.extend(effects.iter().map(|effect| match effect.outcome {
-            effects::Outcome::Committed => format!("⚙ {}", voice.say(Phrase::RelayCommitted)),
+            effects::EffectOutcome::Committed => format!("⚙ {}", book.say(Phrase::RelayCommitted)),
             outcome => {
                 let arguments = effect.arguments.as_deref().unwrap_or_default();
                 let (arguments, outcome) =
@@ -166,9 +167,10 @@ impl Relay {
         }));
     }
 
-    fn add_files(&mut self, tx: &Tx, row: StoredId) -> Result<()> {
+    fn add_files(&mut self, tx: &Tx, row: MessageId) -> Result<()> {
         let platform = self.conversation.person.platform();
-        let file = |(_, name, reference)| File { platform: platform.into(), reference, name };
+        let file =
+            |(_, name, reference)| FileReference { platform: platform.into(), reference, name };
         self.files.extend(media::references(tx, row)?.into_iter().map(file));
         Ok(())
     }
@@ -194,17 +196,16 @@ impl Relay {
 }
 
 /// What a message replies to, the names of its files, and its text.
-fn as_written(tx: &Tx, message: Stored) -> Result<String> {
+fn as_written(tx: &Tx, message: Message) -> Result<String> {
     let name =
         |(kind, name, _)| format!("[{} {name}]", if kind == MediaKind::Image { "🖼" } else { "📎" });
-    let files = media::references(tx, message.row)?.into_iter().map(name);
+    let files = media::references(tx, message.id)?.into_iter().map(name);
     let lines = [message.context].into_iter().chain(files).chain([message.text]);
     Ok(lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"))
 }
 
 /// Tells the operators something about the conversation.
-pub fn say(tx: &Tx, bot: &Bot, id: ConversationId, words: impl Into<Words>) -> Result<()> {
-    let text =
-        &format!("{}\n{}", heading(tx, id)?, words.into().in_voice(&bot.phrases.voice(None)));
+pub fn say(tx: &Tx, bot: &Bot, id: ConversationId, words: impl Into<FilledPhrase>) -> Result<()> {
+    let text = &format!("{}\n{}", heading(tx, id)?, words.into().in_book(&bot.phrases.book(None)));
     outbox::push(tx, id, &Purpose::Relay { follows: None }, &Body::plain(text), None)
 }

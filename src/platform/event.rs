@@ -5,7 +5,7 @@ use strum::{EnumString, IntoStaticStr};
 use crate::{
     debounce::Cues,
     ids::{ChatId, Nonce, PlatformId, Revision, Sequence, UserId},
-    time::Time,
+    support::time::Time,
 };
 
 /// Where a room is on its platform.

@@ -37,7 +37,7 @@ pub trait Inbox {
     async fn is_busy(&self) -> bool;
 
     /// The commands to offer in the platform's menu, in the given or the owner's language.
-    fn commands(&self, language: Option<&str>) -> Vec<Listing>;
+    fn commands(&self, language: Option<&str>) -> Vec<MenuEntry>;
 
     fn languages(&self) -> Vec<String>;
 
@@ -49,7 +49,7 @@ pub trait Inbox {
 }
 
 /// A command as a platform's menu shows it.
-pub struct Listing {
+pub struct MenuEntry {
     pub name: &'static str,
     pub description: String,
     pub argument: Option<&'static str>,

@@ -19,14 +19,14 @@ pub use self::{
         Thread, Typed,
     },
     hearing::{Hearing, HearingMonitor, MOST_LAG},
-    inbox::{Inbox, Listing},
+    inbox::{Inbox, MenuEntry},
     pacer::{Pacer, Priority, Rate},
 };
 pub use crate::net::DownloadError;
 use crate::{
     ids::{BotId, ChatId, Nonce, PlatformId, Sequence, Subject, UserId},
     render::{Dialect, Piece},
-    time::Time,
+    support::time::Time,
 };
 
 #[async_trait(?Send)]

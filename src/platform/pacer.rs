@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use crate::{ids::ChatId, time::DAY};
+use crate::{ids::ChatId, support::time::DAY};
 
 #[derive(Clone, Copy)]
 pub struct Rate {
@@ -128,7 +128,7 @@ mod tests {
     use futures_util::future::join_all;
 
     use super::*;
-    use crate::time::SECOND;
+    use crate::support::time::SECOND;
 
     async fn departures(pacer: &Pacer, chats: &[&str]) -> Vec<u128> {
         let began = Instant::now();

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, timeout};
 
 use super::{Event, Hearing, Inbox, MOST_LAG};
-use crate::defences::Defence;
+use crate::support::defences::Defence;
 
 /// Assumed until a poll has come back sooner. It must be far shorter than a held poll.
 const LONGEST_ROUND_TRIP: Duration = Duration::from_secs(1);

@@ -19,7 +19,7 @@ use tokio::{
 };
 
 use super::Inbox;
-use crate::time::SECOND;
+use crate::support::time::SECOND;
 
 const LARGEST_BODY: usize = 4 << 20;
 const AT_ONCE: usize = 256;
@@ -73,7 +73,7 @@ pub async fn listen(routes: impl Iterator<Item = Route>) -> anyhow::Result<()> {
         let listener =
             listener.with_context(|| format!("webhook_listen: cannot listen on {address}"))?;
         tracing::info!("listening for webhooks on {}", listener.local_addr()?);
-        tokio::spawn(crate::http_server::serve(
+        tokio::spawn(crate::net::server::serve(
             listener,
             Router::new().fallback(accept).with_state(routes.into()),
         ));

@@ -1,12 +1,12 @@
 //! How the types of the layers below the store are kept in columns.
 
 use crate::{
-    debounce::{Reason, Rhythm, replay::Said},
+    debounce::{Reason, Rhythm, replay::ChatLine},
     ids::*,
     platform::{Address, Envelope, MediaKind},
     settings::Money,
     store::{from_row, newtype_column, text_column},
-    time::Time,
+    support::time::Time,
 };
 
 macro_rules! newtype_columns {
@@ -14,7 +14,7 @@ macro_rules! newtype_columns {
 }
 
 newtype_columns!(i64: ConflictId, ConversationId, EffectId, EntryId, ErasureId, Fence, GenerationId, HistoryId, HistoryVersion);
-newtype_columns!(i64: JournalId, MediaId, Money, NoteVersion, PartId, Revision, RoomId, Sequence, StoredId, Time, Version);
+newtype_columns!(i64: JournalId, MediaId, Money, NoteVersion, PartId, Revision, RoomId, Sequence, MessageId, Time, Version);
 newtype_columns!(String: BotId, ChatId, Nonce, NoteName, PlatformId, Scope, Subject, TurnKey, UserId, WorkerId);
 
 text_column!(MediaKind);
@@ -30,4 +30,4 @@ impl crate::store::FromRow for [i64; 3] {
         <(i64, i64, i64)>::from_row(row).map(Self::from)
     }
 }
-from_row!(Said: at, chat, sender, text, has_file, is_forward);
+from_row!(ChatLine: at, chat, sender, text, has_file, is_forward);

@@ -9,7 +9,7 @@ use crate::{
         notes,
         reports::{
             Filter, log,
-            log::{Entry, Page},
+            log::{ConflictRow, Page},
         },
     },
     store::{Result, Tx},
@@ -25,7 +25,7 @@ pub fn page(
     page: Page,
     most: u32,
     shows_text: bool,
-) -> Result<Vec<Entry>> {
+) -> Result<Vec<ConflictRow>> {
     let (mut entries, mut known) = (log::page(tx, filter, page, most)?, BTreeMap::new());
     for entry in entries.iter_mut().filter(|_| !shows_text) {
         let Some((scope, name)) = entry.note.as_ref().and_then(|note| note.split_once('/')) else {

@@ -14,7 +14,7 @@ use strum::VariantNames;
 use crate::{
     records::conflicts::{ConflictKind, Waste},
     settings::{Money, Settings},
-    time::Time,
+    support::time::Time,
 };
 
 pub const ABOUT_ESTIMATES: &str = "~ marks an estimate. A range runs from what was seen to what a provider may bill after a hang-up.";

@@ -6,7 +6,7 @@ use jiff::{
     tz::TimeZone,
 };
 
-use crate::{records::reports::Filter, settings::values::parse_duration, time::Time};
+use crate::{records::reports::Filter, settings::values::parse_duration, support::time::Time};
 
 /// Either end may be blank. Until means the start of its day, unless Since names the same day.
 pub fn between(since: &str, until: &str, zone: &TimeZone) -> Result<Filter, String> {

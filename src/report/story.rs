@@ -6,22 +6,22 @@ use super::{View, who, who::Places};
 use crate::{
     ids::ConversationId,
     records::{
-        handoffs::Cause,
+        handoffs::HandOffCause,
         intake,
         intake::HEARTBEAT,
-        journal::Kind,
-        ledger::{Fate, Purpose},
+        journal::JournalKind,
+        ledger::{CallPurpose, GenerationOutcome},
         messages::Outcome,
         reports::{
             Filter,
-            log::{Entry, Page},
+            log::{ConflictRow, Page},
             timeline,
-            timeline::{Generation, Message, Remark},
+            timeline::{GenerationRow, JournalRow, MessageRow},
         },
     },
     settings::Agent,
     store::{Result, Tx},
-    time::{DAY, Time},
+    support::time::{DAY, Time},
 };
 
 /// Of each kind of event, the latest so many.
@@ -29,36 +29,36 @@ const MOST: u32 = 1000;
 
 pub struct Story {
     /// In order of time.
-    pub events: Vec<Event>,
+    pub events: Vec<StoryEvent>,
     pub places: Places,
     /// Set if there is more, before this time.
     pub cut_at: Option<Time>,
 }
 
-pub enum Event {
-    Message(Message),
-    Generation(Generation),
-    Conflict(Entry),
-    Remark(Remark),
+pub enum StoryEvent {
+    Message(MessageRow),
+    Generation(GenerationRow),
+    Conflict(ConflictRow),
+    Remark(JournalRow),
     Downtime { since: Time, until: Option<Time> },
 }
 
-impl Event {
+impl StoryEvent {
     pub fn at(&self) -> Time {
         match self {
-            Self::Message(Message { at, .. })
-            | Self::Generation(Generation { at, .. })
-            | Self::Remark(Remark { at, .. })
-            | Self::Conflict(Entry { at, .. }) => *at,
+            Self::Message(MessageRow { at, .. })
+            | Self::Generation(GenerationRow { at, .. })
+            | Self::Remark(JournalRow { at, .. })
+            | Self::Conflict(ConflictRow { at, .. }) => *at,
             Self::Downtime { since, .. } => *since,
         }
     }
 
     pub fn conversation(&self) -> Option<ConversationId> {
         match self {
-            Self::Message(Message { conversation, .. })
-            | Self::Generation(Generation { conversation, .. })
-            | Self::Remark(Remark { conversation, .. }) => Some(*conversation),
+            Self::Message(MessageRow { conversation, .. })
+            | Self::Generation(GenerationRow { conversation, .. })
+            | Self::Remark(JournalRow { conversation, .. }) => Some(*conversation),
             Self::Conflict(entry) => entry.conversation_id,
             Self::Downtime { .. } => None,
         }
@@ -73,28 +73,28 @@ pub fn tell(tx: &Tx, filter: &Filter) -> Result<Story> {
     let kinds: [Vec<_>; 4] = [
         timeline::messages_sent_or_stored(tx, filter, MOST)?
             .into_iter()
-            .map(Event::Message)
+            .map(StoryEvent::Message)
             .collect(),
-        timeline::remarks(tx, filter, MOST)?.into_iter().map(Event::Remark).collect(),
+        timeline::remarks(tx, filter, MOST)?.into_iter().map(StoryEvent::Remark).collect(),
         super::conflicts::page(tx, filter, Page::Before(None), MOST, false)?
             .into_iter()
-            .map(Event::Conflict)
+            .map(StoryEvent::Conflict)
             .collect(),
-        timeline::generations(tx, filter, MOST)?.into_iter().map(Event::Generation).collect(),
+        timeline::generations(tx, filter, MOST)?.into_iter().map(StoryEvent::Generation).collect(),
     ];
-    let (mut events, cut_at) = super::transcript::interleave(kinds, MOST, Event::at);
+    let (mut events, cut_at) = super::transcript::interleave(kinds, MOST, StoryEvent::at);
     let who = filter.who.as_ref().map(ToString::to_string).unwrap_or_default();
     events.extend(downtime(tx, &who, cut_at.unwrap_or(since), until)?);
-    events.sort_by_key(Event::at);
+    events.sort_by_key(StoryEvent::at);
     Ok(Story {
-        places: who::places(tx, events.iter().filter_map(Event::conversation))?,
+        places: who::places(tx, events.iter().filter_map(StoryEvent::conversation))?,
         events,
         cut_at,
     })
 }
 
 /// The gaps in which no process could hear the person's platform.
-fn downtime(tx: &Tx, person: &str, since: Time, until: Time) -> Result<Vec<Event>> {
+fn downtime(tx: &Tx, person: &str, since: Time, until: Time) -> Result<Vec<StoryEvent>> {
     let spans = intake::uptime(tx)?;
     let (mut gaps, mut heard_until) = (Vec::new(), None::<Time>);
     for (_, began_at, seen_at) in
@@ -111,7 +111,7 @@ fn downtime(tx: &Tx, person: &str, since: Time, until: Time) -> Result<Vec<Event
         heard_until.filter(|last| tx.now.since(*last) > HEARTBEAT * 2).map(|last| (last, None)),
     );
     gaps.retain(|(start, end)| *start < until && end.is_none_or(|end| end > since));
-    Ok(gaps.into_iter().map(|(since, until)| Event::Downtime { since, until }).collect())
+    Ok(gaps.into_iter().map(|(since, until)| StoryEvent::Downtime { since, until }).collect())
 }
 
 impl Outcome {
@@ -140,21 +140,21 @@ impl Outcome {
     }
 }
 
-impl Generation {
+impl GenerationRow {
     pub fn fate_in_words(&self) -> &'static str {
         match (self.purpose, self.fate) {
-            (_, Fate::Running) => "under way",
-            (Purpose::Reply, Fate::Used) if self.is_sent => "sent",
-            (Purpose::Reply, Fate::Used) => "ended its turn without a reply",
-            (_, Fate::Used) => "saved",
-            (_, Fate::Stale) => "dropped as stale",
-            (_, Fate::Stopped) => "stopped",
-            (_, Fate::Error) if self.model == Agent::NAME => "the agent failed",
-            (_, Fate::Error) => "model error",
-            (_, Fate::Crashed) => "lost in a crash",
-            (_, Fate::HandedOver) => "handed over",
-            (_, Fate::NoteConflict) => "lost a race for a note",
-            (_, Fate::Undeliverable) => "undeliverable",
+            (_, GenerationOutcome::Running) => "under way",
+            (CallPurpose::Reply, GenerationOutcome::Used) if self.is_sent => "sent",
+            (CallPurpose::Reply, GenerationOutcome::Used) => "ended its turn without a reply",
+            (_, GenerationOutcome::Used) => "saved",
+            (_, GenerationOutcome::Stale) => "dropped as stale",
+            (_, GenerationOutcome::Stopped) => "stopped",
+            (_, GenerationOutcome::Error) if self.model == Agent::NAME => "the agent failed",
+            (_, GenerationOutcome::Error) => "model error",
+            (_, GenerationOutcome::Crashed) => "lost in a crash",
+            (_, GenerationOutcome::HandedOver) => "handed over",
+            (_, GenerationOutcome::NoteConflict) => "lost a race for a note",
+            (_, GenerationOutcome::Undeliverable) => "undeliverable",
         }
     }
 
@@ -166,7 +166,7 @@ impl Generation {
     }
 }
 
-impl Cause {
+impl HandOffCause {
     fn in_words(self) -> &'static str {
         match self {
             Self::Asked => "they asked for a person",
@@ -179,19 +179,24 @@ impl Cause {
     }
 }
 
-impl Remark {
+impl JournalRow {
     pub fn in_words(&self) -> String {
         match self.kind {
-            Kind::Edit => "a message was edited".into(),
-            Kind::Deletion => "a message was deleted".into(),
-            Kind::HandOff => {
-                format!("handed off to people: {}", self.detail.parse().map_or("", Cause::in_words))
+            JournalKind::Edit => "a message was edited".into(),
+            JournalKind::Deletion => "a message was deleted".into(),
+            JournalKind::HandOff => {
+                format!(
+                    "handed off to people: {}",
+                    self.detail.parse().map_or("", HandOffCause::in_words)
+                )
             }
-            Kind::Attended => format!("an operator answered, after a wait of {}", self.detail),
-            Kind::Tool | Kind::Passages => self.detail.clone(),
-            Kind::Cut => "the answer was cut short, and its end was not sent".into(),
-            Kind::Reminder => "the operators were reminded".into(),
-            Kind::Resume => format!("given back to the bot {}", self.detail),
+            JournalKind::Attended => {
+                format!("an operator answered, after a wait of {}", self.detail)
+            }
+            JournalKind::Tool | JournalKind::Passages => self.detail.clone(),
+            JournalKind::Cut => "the answer was cut short, and its end was not sent".into(),
+            JournalKind::Reminder => "the operators were reminded".into(),
+            JournalKind::Resume => format!("given back to the bot {}", self.detail),
         }
     }
 }

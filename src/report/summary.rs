@@ -15,7 +15,7 @@ use crate::{
         },
     },
     store::{Result, Tx},
-    time::{DAY, HOUR, Time},
+    support::time::{DAY, HOUR, Time},
 };
 
 /// Reply times are those of the period's latest turns.

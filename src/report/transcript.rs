@@ -6,15 +6,15 @@ use super::who;
 use crate::{
     ids::ConversationId,
     records::{
-        ledger::{Fate, Purpose},
+        ledger::{CallPurpose, GenerationOutcome},
         messages::Outcome,
         reports::{
             Filter, timeline,
-            timeline::{Answer, File, Generation, Message, Remark},
+            timeline::{AnswerRow, FileRow, GenerationRow, JournalRow, MessageRow},
         },
     },
     store::{Result, Tx},
-    time::Time,
+    support::time::Time,
 };
 
 /// Of each kind of line, so many make a page. It is more than can be stored in one instant.
@@ -39,7 +39,7 @@ pub struct Line {
     pub role: &'static str,
     pub name: String,
     pub text: String,
-    pub files: Vec<File>,
+    pub files: Vec<FileRow>,
     /// An answer that was dropped, or could not be delivered.
     pub unseen: bool,
     /// What became of it, if that is not the usual.
@@ -86,8 +86,8 @@ pub(super) fn interleave<T, const N: usize>(
     (all, cut_at)
 }
 
-fn said(tx: &Tx, message: Message) -> Result<Line> {
-    let Message { row, at, conversation: id, outcome, context, text, has_files, .. } = message;
+fn said(tx: &Tx, message: MessageRow) -> Result<Line> {
+    let MessageRow { row, at, conversation: id, outcome, context, text, has_files, .. } = message;
     if outcome == Outcome::Operator {
         // It is there as the answer that it became.
         return Ok(Line { at, id, ..Line::default() });
@@ -113,15 +113,15 @@ fn said(tx: &Tx, message: Message) -> Result<Line> {
     })
 }
 
-impl From<Answer> for Line {
-    fn from(Answer { at, conversation: id, role, text, is_undelivered }: Answer) -> Self {
+impl From<AnswerRow> for Line {
+    fn from(AnswerRow { at, conversation: id, role, text, is_undelivered }: AnswerRow) -> Self {
         let remark = if is_undelivered { "unseen: it could not be delivered" } else { "" }.into();
         Self { at, id, role: role.into(), text, unseen: is_undelivered, remark, ..Self::default() }
     }
 }
 
-impl From<Remark> for Line {
-    fn from(remark: Remark) -> Self {
+impl From<JournalRow> for Line {
+    fn from(remark: JournalRow) -> Self {
         let (at, id) = (remark.at, remark.conversation);
         Self {
             at,
@@ -134,11 +134,14 @@ impl From<Remark> for Line {
     }
 }
 
-impl From<Generation> for Line {
-    fn from(generation: Generation) -> Self {
-        let is_unseen = generation.purpose == Purpose::Reply
+impl From<GenerationRow> for Line {
+    fn from(generation: GenerationRow) -> Self {
+        let is_unseen = generation.purpose == CallPurpose::Reply
             && (generation.unseen.is_some()
-                || matches!(generation.fate, Fate::Stale | Fate::Stopped));
+                || matches!(
+                    generation.fate,
+                    GenerationOutcome::Stale | GenerationOutcome::Stopped
+                ));
         Self {
             at: generation.at,
             id: generation.conversation,

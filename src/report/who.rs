@@ -7,10 +7,10 @@ use crate::{
     ids::{ConversationId, Label, Platforms, Subject},
     records::reports::{
         Who, directory,
-        directory::{Known, Place},
+        directory::{ConversationInfo, Known},
     },
     store::{Result, Tx},
-    time::Time,
+    support::time::Time,
 };
 
 const MOST_NAMED: usize = 20;
@@ -120,14 +120,14 @@ pub fn nobody(written: &str) -> String {
     format!("no such person or group is on record: `{written}`. /id shows people their id")
 }
 
-pub type Places = BTreeMap<ConversationId, Place>;
+pub type Places = BTreeMap<ConversationId, ConversationInfo>;
 
 pub fn places(tx: &Tx, ids: impl Iterator<Item = ConversationId>) -> Result<Places> {
     let ids: std::collections::BTreeSet<_> = ids.collect();
     ids.into_iter().map(|id| Ok((id, directory::place(tx, id)?))).collect()
 }
 
-impl Place {
+impl ConversationInfo {
     pub fn room(&self) -> String {
         let place = Label::as_written(&self.label).place;
         match self.title.as_str() {

@@ -5,7 +5,7 @@ use anyhow::{bail, ensure};
 use super::{Access, Endpoint, ModelSettings, OPENAI, Settings, Window};
 use crate::{
     ids::{NoteName, Subject},
-    time::{DAY, HOUR, SECOND},
+    support::time::{DAY, HOUR, SECOND},
 };
 
 pub fn check(settings: &Settings) -> anyhow::Result<()> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer};
 
 use super::values::{Window, duration_or_never, some_duration};
-use crate::time::SECOND;
+use crate::support::time::SECOND;
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(from = "Table")]

@@ -25,8 +25,10 @@ pub use self::{
 };
 use crate::{
     ids::{Platforms, Subject},
-    secret::Secret,
-    time::{DAY, MINUTE, SECOND},
+    support::{
+        secret::Secret,
+        time::{DAY, MINUTE, SECOND},
+    },
 };
 
 #[derive(Deserialize)]

@@ -10,7 +10,7 @@ use super::{
     Money, Source,
     values::{BaseUrl, Key, headers, some_duration},
 };
-use crate::{secret::Secret, time::MINUTE};
+use crate::support::{secret::Secret, time::MINUTE};
 
 pub const OPENAI: &str = "https://api.openai.com/v1";
 

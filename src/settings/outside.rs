@@ -9,7 +9,7 @@ use super::{
     Source,
     values::{HttpUrl, duration, headers},
 };
-use crate::{files, secret::Secret, time::MINUTE};
+use crate::support::{files, secret::Secret, time::MINUTE};
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -12,9 +12,8 @@ use toml::de::{DeTable, DeValue, Deserializer, ValueDeserializer};
 
 use super::{dotenv, dotenv::Variables, misplaced};
 use crate::{
-    files,
     ids::{IdForm, Subject},
-    secret::unquoted,
+    support::{files, secret::unquoted},
 };
 
 #[derive(Default)]

@@ -6,7 +6,10 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use url::Url;
 
-use crate::{ids::Subject, secret::Secret, time::DAY};
+use crate::{
+    ids::Subject,
+    support::{secret::Secret, time::DAY},
+};
 
 /// Reads a value as text, quoted or not, and hands it to `parse`.
 fn parsed<'de, D: Deserializer<'de>, T>(

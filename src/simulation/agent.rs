@@ -15,8 +15,8 @@ use super::{
 use crate::{
     ids::TurnKey,
     notices::later,
-    respond::agent::{Agent, Fault, Forget, Request, Said, answer},
-    store::{Access, Store},
+    respond::agent::{Agent, AgentAnswer, AgentError, AgentRequest, Forget, answer},
+    store::{Store, TxKind},
     turn::effect::commit,
 };
 
@@ -31,10 +31,10 @@ pub struct Workflow(pub Arc<World>);
 
 #[async_trait]
 impl Agent for Workflow {
-    async fn call(&self, request: &Request) -> Result<Said, Fault> {
+    async fn call(&self, request: &AgentRequest) -> Result<AgentAnswer, AgentError> {
         let (world, request) = (&self.0, json!(request));
         if world.misbehaves() || world.state().is_model_down {
-            return Err(Fault::Unreachable("refused".into()));
+            return Err(AgentError::Unreachable("refused".into()));
         }
         let history = request["history"].as_array().unwrap().iter();
         let past: Vec<_> = history.map(|entry| entry["text"].as_str().unwrap()).collect();
@@ -53,24 +53,24 @@ impl Agent for Workflow {
         let answer = answer.await.unwrap();
         if world.misbehaves() {
             world.log(format_args!("    generation {number} breaks off"));
-            return Err(Fault::Broken("cut off".into()));
+            return Err(AgentError::Broken("cut off".into()));
         }
         let (choice, said) = match answer {
-            Value::Null => (Choice::Silence, Said::default()),
+            Value::Null => (Choice::Silence, AgentAnswer::default()),
             answer if answer["hand_off"].is_null() => (Choice::Answer, read(&answer)),
             answer => (Choice::HandOff { has_words: answer["output"] != "" }, read(&answer)),
         };
         world.end_generation(number, choice);
-        Ok(Said { tokens: 100, ..said })
+        Ok(AgentAnswer { tokens: 100, ..said })
     }
 
-    async fn forget(&self, request: &Forget) -> Result<(), Fault> {
+    async fn forget(&self, request: &Forget) -> Result<(), AgentError> {
         self.0.log(format_args!("    the agent forgets {}", request.person));
         Ok(())
     }
 }
 
-fn read(answer: &Value) -> Said {
+fn read(answer: &Value) -> AgentAnswer {
     answer::read(&answer.to_string(), true).unwrap()
 }
 
@@ -146,7 +146,7 @@ impl Run {
     async fn write_later(&self) {
         let (settings, text) = (self.world.settings.clone(), format!("l{}", self.number));
         let label = self.text("conversation").to_owned();
-        let send = self.store.run_with_retries(Access::Write, move |tx| {
+        let send = self.store.run_with_retries(TxKind::Write, move |tx| {
             later::send(tx, &settings, &label, &text, Some(&text))
         });
         let _ = send.await.unwrap();

@@ -7,11 +7,11 @@ use super::{
     world::{PlatformKind, World, pass},
 };
 use crate::{
-    defences::{
+    notes::Change,
+    support::defences::{
         Defence,
         Defence::{NoteCheck, NoteMerge, NoteQueue},
     },
-    notes::Change,
 };
 
 /// A generation reads, writes and answers: three model calls.

@@ -29,7 +29,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use crate::defences::{Defence, TAKEN_OUT};
+use crate::support::defences::{Defence, TAKEN_OUT};
 
 /// Plays a scene on a paused clock, without the given defences.
 fn play<T>(seed: u64, without: &'static [Defence], scene: impl Future<Output = T>) -> T {

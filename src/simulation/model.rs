@@ -6,7 +6,9 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use super::world::{Choice, Generation, World, pass};
-use crate::model::{Completion, ErrorKind, Message, Meter, Model, ModelError, Request, ToolCall};
+use crate::model::{
+    Completion, ErrorKind, Meter, Model, ModelError, PromptMessage, Request, ToolCall,
+};
 
 /// What the script is shown of one call.
 pub struct Cue<'a> {
@@ -15,7 +17,7 @@ pub struct Cue<'a> {
     pub question: &'a str,
     /// What the tools have returned in this generation.
     pub results: Vec<&'a str>,
-    pub messages: &'a [Message],
+    pub messages: &'a [PromptMessage],
     pub may_hand_off: bool,
     pub may_stay_silent: bool,
 }
@@ -49,11 +51,13 @@ impl Model for Scripted {
         meter: &Meter,
     ) -> Result<Completion, ModelError> {
         let (world, messages) = (&self.0, request.messages);
-        let asked =
-            messages.iter().rposition(|message| matches!(message, Message::User { .. })).unwrap();
+        let asked = messages
+            .iter()
+            .rposition(|message| matches!(message, PromptMessage::User { .. }))
+            .unwrap();
         let question = messages[asked].text();
         let results = messages[asked..].iter().filter_map(|message| match message {
-            Message::Tool { call_id, text, .. } => {
+            PromptMessage::Tool { call_id, text, .. } => {
                 Some((call_id.parse::<usize>().unwrap(), text.as_str()))
             }
             _ => None,
@@ -68,9 +72,11 @@ impl Model for Scripted {
             ));
             return Err(ModelError::new(ErrorKind::Outage, "down"));
         }
-        let aside = if let Message::User { aside, .. } = &messages[asked] { aside } else { "" };
+        let aside =
+            if let PromptMessage::User { aside, .. } = &messages[asked] { aside } else { "" };
         let generation = generations.first().copied().unwrap_or_else(|| {
-            let past: Vec<_> = messages[..asked].iter().map(Message::text).chain([aside]).collect();
+            let past: Vec<_> =
+                messages[..asked].iter().map(PromptMessage::text).chain([aside]).collect();
             let generation =
                 Generation { past: past.join("\n"), is_probe, ..Generation::new(world, question) };
             world.begin_generation(request.model, generation)
@@ -120,7 +126,7 @@ impl Model for Scripted {
                 Err(ModelError::new(kind, format!("{kind:?}")))
             }
             Line::Limited(seconds) => Err(ModelError {
-                retry_after: Some(crate::time::SECOND * seconds),
+                retry_after: Some(crate::support::time::SECOND * seconds),
                 ..ModelError::new(ErrorKind::Outage, "limited")
             }),
             Line::Panic => {

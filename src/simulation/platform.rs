@@ -13,7 +13,7 @@ use crate::{
     },
     render,
     render::{Dialect, Run},
-    time::{HOUR, SECOND},
+    support::time::{HOUR, SECOND},
 };
 
 pub struct Simulated {

@@ -19,7 +19,8 @@ use super::{
     store::Flaky, world::World,
 };
 use crate::{
-    cli::serve::Shared, phrases::Phrases, respond::model::Models, settings::Settings, store::Store,
+    bot::phrases::Phrases, cli::serve::Shared, respond::model::Models, settings::Settings,
+    store::Store,
 };
 
 static PHRASES: LazyLock<Arc<Phrases>> =

@@ -6,7 +6,7 @@ use super::{
     model::{Cue, Line},
     world::{PlatformKind, World, pass},
 };
-use crate::model::Message;
+use crate::model::PromptMessage;
 
 const SETTINGS: &str =
     "debounce.window = '1s'\naccess.allow = ['terminal:1', 'terminal:2', 'terminal:9']\n";
@@ -20,8 +20,11 @@ pub fn world_with(
 
 /// Takes two seconds, and says how much of the past it was shown.
 pub fn echo(cue: &Cue) -> (u64, Line) {
-    let past =
-        cue.messages.iter().filter(|message| matches!(message, Message::Assistant { .. })).count();
+    let past = cue
+        .messages
+        .iter()
+        .filter(|message| matches!(message, PromptMessage::Assistant { .. }))
+        .count();
     (2000, Line::Say(format!("answer {}, with {past} earlier in view", cue.generation)))
 }
 

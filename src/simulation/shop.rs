@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
 use super::world::{World, holds, pass};
-use crate::{mcp, mcp::Called, settings::ToolServer};
+use crate::{mcp, mcp::CallResult, settings::ToolServer};
 
 /// Something done in the outside world, by the shop or by the agent.
 pub struct Act {
@@ -24,7 +24,7 @@ pub struct Act {
 pub struct Shop(pub Arc<World>);
 
 #[async_trait]
-impl mcp::Server for Shop {
+impl mcp::McpServer for Shop {
     fn name(&self) -> &str {
         "shop"
     }
@@ -33,20 +33,20 @@ impl mcp::Server for Shop {
         &self.0.settings.tools["shop"]
     }
 
-    fn state(&self) -> mcp::State {
+    fn state(&self) -> mcp::ServerState {
         let tool = |name: &str| mcp::Tool {
             name: name.into(),
             description: String::new(),
             parameters: json!({}),
             has_read_only_hint: false,
         };
-        mcp::State::Up(["book", "cancel"].map(tool).into())
+        mcp::ServerState::Up(["book", "cancel"].map(tool).into())
     }
 
-    async fn call(&self, tool: &str, arguments: Map<String, Value>, _: Value) -> Called {
+    async fn call(&self, tool: &str, arguments: Map<String, Value>, _: Value) -> CallResult {
         let (world, subject) = (&self.0, arguments["text"].as_str().unwrap().to_owned());
         if world.misbehaves() {
-            return Called::Unsent("down".into());
+            return CallResult::Unsent("down".into());
         }
         world.log(format_args!("    the shop: {tool} {subject}"));
         let number = {
@@ -64,10 +64,11 @@ impl mcp::Server for Shop {
         pass(fastrand::u64(..1500)).await;
         world.state().acts[number].is_finished = true;
         match world.misbehaves() {
-            true => Called::Unknown("cut off".into()),
-            false => {
-                Called::Done(mcp::Output { text: format!("done r{number} "), pictures: Vec::new() })
-            }
+            true => CallResult::Unknown("cut off".into()),
+            false => CallResult::Done(mcp::Output {
+                text: format!("done r{number} "),
+                pictures: Vec::new(),
+            }),
         }
     }
 }

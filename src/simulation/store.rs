@@ -8,8 +8,8 @@ use rusqlite::Connection;
 
 use super::world::{World, pass};
 use crate::{
-    store::{Access, Backend, Job, Result, Signal, StoreError, Transition, Tx, sqlite},
-    time::{Time, millis},
+    store::{Backend, Job, Result, Signal, StoreError, Transition, Tx, TxKind, sqlite},
+    support::time::{Time, millis},
 };
 
 /// Triggers keep what the bot deletes or overwrites, with the world's true time, for the checker.
@@ -61,7 +61,7 @@ impl Disk {
     pub fn look<T: Send + 'static>(&self, now: Time, transition: impl Transition<T>) -> T {
         let (sender, output) = flume::bounded(1);
         let job = move |tx: &Tx| transition(tx).map(|value| sender.send(value).unwrap());
-        self.commit(now, Access::Write, Arc::new(job)).unwrap();
+        self.commit(now, TxKind::Write, Arc::new(job)).unwrap();
         output.recv().unwrap()
     }
 
@@ -72,7 +72,7 @@ impl Disk {
         set.unwrap().execute([millis(elapsed)]).unwrap();
     }
 
-    fn commit(&self, now: Time, access: Access, job: Job) -> Result<Vec<Signal>> {
+    fn commit(&self, now: Time, access: TxKind, job: Job) -> Result<Vec<Signal>> {
         sqlite::commit(self.0.lock().as_ref().unwrap(), &|| now, &[(access, job)])?.remove(0)
     }
 }
@@ -87,7 +87,7 @@ pub struct Flaky(pub Arc<World>);
 
 #[async_trait]
 impl Backend for Flaky {
-    async fn run(&self, access: Access, job: Job) -> Result<Vec<Signal>> {
+    async fn run(&self, access: TxKind, job: Job) -> Result<Vec<Signal>> {
         let world = self.0.clone();
         let is_calm = world.state().flakiness == 0.0;
         let (there, back) =
@@ -96,19 +96,19 @@ impl Backend for Flaky {
             if world.state().is_store_down {
                 return Err(StoreError::Locked);
             }
-            if access == Access::Write {
+            if access == TxKind::Write {
                 world.disk.set_true_time(world.elapsed());
             }
             let outcome = world.disk.commit(world.clock(), access, job);
             if let Err(fault) = &outcome {
                 world.log(format_args!("FAULT: {fault}"));
             }
-            if access == Access::Write && world.misbehaves() && fastrand::u8(..8) == 0 {
+            if access == TxKind::Write && world.misbehaves() && fastrand::u8(..8) == 0 {
                 return Err(StoreError::Unreachable("the commit's outcome was lost".into()));
             }
             outcome
         };
-        if access != Access::Write || is_calm {
+        if access != TxKind::Write || is_calm {
             return commit.await;
         }
         // In a task of its own, so that it lands even if its process does not live to see that.

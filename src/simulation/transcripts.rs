@@ -13,7 +13,7 @@ use crate::{
     ids::ChatId,
     model::ErrorKind,
     platform::{Address, Incoming, Sent},
-    time::HOUR,
+    support::time::HOUR,
 };
 
 fn check(

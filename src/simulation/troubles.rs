@@ -10,7 +10,7 @@ use super::{
     world::{World, pass},
 };
 use crate::{
-    model::{ErrorKind, Message},
+    model::{ErrorKind, PromptMessage},
     platform::Sent,
 };
 
@@ -33,8 +33,9 @@ fn sent_in(
 
 #[test]
 fn a_long_outage_fails_the_turn_tells_the_owner_and_keeps_the_question() {
-    let script =
-        |cue: &Cue| (100, Line::Say(cue.messages.iter().skip(1).map(Message::text).collect()));
+    let script = |cue: &Cue| {
+        (100, Line::Say(cue.messages.iter().skip(1).map(PromptMessage::text).collect()))
+    };
     let sent = sent_in("access.owners = ['terminal:2']", script, async |world| {
         world.state().is_model_down = true;
         talk(world, &[(1, "where is my order", 0)]).await;

@@ -17,7 +17,7 @@ use crate::{
     platform::{Address, Event, Incoming, Sent},
     settings::{Settings, Source},
     store::{FromRow, Tx},
-    time::Time,
+    support::time::Time,
 };
 
 /// Noon on a day in the middle of a month.

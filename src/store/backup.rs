@@ -12,7 +12,7 @@ pub fn back_up(database: &Path, to: &Path, mark: impl Transition<()>) -> anyhow:
         bail!("{} exists already; choose a new name", to.display());
     }
     // Written beside its place and then renamed, so that no half-made backup is ever seen there.
-    let partial = tempfile::NamedTempFile::new_in(crate::files::folder_of(to))
+    let partial = tempfile::NamedTempFile::new_in(crate::support::files::folder_of(to))
         .with_context(|| format!("cannot write {}", to.display()))?;
     let source = sqlite::connect(database)?;
     source.execute("VACUUM INTO ?1", [partial.path().to_string_lossy()])?;

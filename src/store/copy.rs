@@ -9,7 +9,7 @@ use rusqlite::Connection;
 use super::{
     Result, Store, StoreError, Transition, Tx, Value, migrations, params, sqlite, tx::Sql,
 };
-use crate::files;
+use crate::support::files;
 
 const ROWS_A_STATEMENT: usize = 500;
 

@@ -36,14 +36,14 @@ pub use self::{
 };
 use crate::{
     settings::Database,
-    time::{SECOND, back_off},
+    support::time::{SECOND, back_off},
 };
 
 pub trait Transition<T>: Fn(&Tx) -> Result<T> + Send + Sync + 'static {}
 impl<T, F: Fn(&Tx) -> Result<T> + Send + Sync + 'static> Transition<T> for F {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
+pub enum TxKind {
     Write,
     /// A quick read on a turn's path.
     Read,
@@ -57,7 +57,7 @@ pub type Job = Arc<dyn Transition<()>>;
 pub trait Backend: Send + Sync {
     /// Runs the job in a transaction, and returns its signals once that is durable. Dropping the
     /// future does not take the job back.
-    async fn run(&self, access: Access, job: Job) -> Result<Vec<Signal>>;
+    async fn run(&self, access: TxKind, job: Job) -> Result<Vec<Signal>>;
 
     /// How many turns may be taking their leases at once. Those that queue for the store hold up
     /// intake and the gate, unless it commits them all together.
@@ -101,22 +101,22 @@ impl Store {
     }
 
     pub async fn write<T: Send + 'static>(&self, transition: impl Transition<T>) -> Result<T> {
-        self.run(Access::Write, Arc::new(transition)).await
+        self.run(TxKind::Write, Arc::new(transition)).await
     }
 
     pub async fn read<T: Send + 'static>(&self, query: impl Transition<T>) -> Result<T> {
-        self.run(Access::Read, Arc::new(query)).await
+        self.run(TxKind::Read, Arc::new(query)).await
     }
 
     pub async fn report<T: Send + 'static>(&self, query: impl Transition<T>) -> Result<T> {
-        self.run(Access::Report, Arc::new(query)).await
+        self.run(TxKind::Report, Arc::new(query)).await
     }
 
     /// Waits out a store that is full, locked or away. Fails only on a fault in the
     /// transition itself, which no wait would cure.
     pub async fn run_with_retries<T: Send + 'static>(
         &self,
-        access: Access,
+        access: TxKind,
         transition: impl Transition<T>,
     ) -> Result<T> {
         let transition: Arc<dyn Transition<T>> = Arc::new(transition);
@@ -141,7 +141,7 @@ impl Store {
 
     async fn run<T: Send + 'static>(
         &self,
-        access: Access,
+        access: TxKind,
         transition: Arc<dyn Transition<T>>,
     ) -> Result<T> {
         let output = Arc::new(Mutex::new(None));
@@ -150,7 +150,7 @@ impl Store {
         let outcome = self.backend.run(access, Arc::new(job)).await;
         match &outcome {
             Err(fault @ StoreError::Fault(_)) => self.log_fault(fault.to_string()),
-            _ if access == Access::Write => self.track_health(outcome.as_ref().err()),
+            _ if access == TxKind::Write => self.track_health(outcome.as_ref().err()),
             _ => {}
         }
         self.signals.publish(outcome?);

@@ -15,7 +15,7 @@ use tokio::{sync::Notify, time::Instant};
 
 use crate::{
     ids::ConversationId,
-    metrics::{Measurement, Metrics},
+    support::metrics::{Measurement, Metrics},
 };
 
 #[derive(Debug)]

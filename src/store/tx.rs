@@ -9,7 +9,7 @@ use std::{
 use super::{FromRow, Job, Result, Row, Signal, StoreError, Value};
 use crate::{
     ids::{ConversationId, HistoryId, Scope},
-    time::Time,
+    support::time::Time,
 };
 
 /// One connection of one backend. Statements name their parameters `?1`, `?2` and so on.

@@ -11,10 +11,8 @@ use super::{
     settle::{Next, settle},
 };
 use crate::{
-    bot::Bot,
-    defences::Defence,
+    bot::{Bot, phrases::Phrase},
     ids::ConversationId,
-    phrases::Phrase,
     platform::Sent,
     records::{
         conflicts::{Conflict, ConflictKind, Waste},
@@ -22,16 +20,17 @@ use crate::{
         conversations::Conversation,
         leases,
         leases::Lease,
-        ledger::Fate,
+        ledger::GenerationOutcome,
         media, outbox,
         outbox::Lane,
         replies, timers, versions,
     },
     store::{Lock, Result, Tx},
-    time::SECOND,
+    support::{defences::Defence, time::SECOND},
 };
 
-/// A turn that waits longer for a lock lets the others start meanwhile.
+/// If acquiring takes longer than this, the turn gives up its start permit so that others can
+/// start.
 const LONGEST_START: Duration = Duration::from_millis(500);
 
 pub struct Acquired {
@@ -42,7 +41,8 @@ pub struct Acquired {
     pub has_staged_reply: bool,
 }
 
-/// A fault rolls the whole step back, so its attempt is counted in a transaction of its own.
+/// If `acquire` faults, its transaction is rolled back, count of attempts and all. A second
+/// transaction then counts the attempt, so that a turn which always faults still ends.
 pub async fn acquire_or_count_fault(
     context: Context<'_>,
     id: ConversationId,
@@ -64,13 +64,15 @@ pub async fn acquire_or_count_fault(
     };
     if context.store.commit(move |tx, bot| failure::count_fault(tx, bot, id, &fault)).await.is_err()
     {
-        // The timer is still due. The scheduler passes over it for as long as this turn lasts.
+        // The timer is still due. Sleeping here keeps the scheduler from starting this turn again
+        // at once.
         context.stopping.run_until_cancelled(sleep(SECOND * 5)).await;
     }
     None
 }
 
-/// Returns nothing if the turn is not ours to take, or if taking it over has ended it.
+/// Returns `None` if the timer is not due, another process has the lease, or the last holder's
+/// staged reply turned out to have nothing left to send.
 fn acquire(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<Option<Acquired>> {
     let (max_wait, ttl) = (bot.settings.debounce.max_wait, bot.settings.lease.ttl);
     if !tx.try_lock(Lock::Conversation(id))? {
@@ -120,12 +122,20 @@ fn acquire(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<Option<Acquired>> {
     }))
 }
 
-/// Accounts for a holder that never let go. A generation has counted its attempt as it began.
+/// The last holder's lease ran out. Logs that, puts its running effects in doubt, and books its
+/// generation as crashed. A generation counted its attempt when it began; otherwise one is counted
+/// here.
 fn take_over(tx: &Tx, bot: &Bot, id: ConversationId, last: &Lease, has_staged: bool) -> Result<()> {
     effect::doubt_abandoned(tx, id)?;
     let (waste, fate) = match last.generation {
         Some(generation) if !has_staged => (
-            crate::budget::book(tx, &bot.settings, generation, Fate::Crashed, None)?,
+            crate::bot::budget::book(
+                tx,
+                &bot.settings,
+                generation,
+                GenerationOutcome::Crashed,
+                None,
+            )?,
             "its generation was lost",
         ),
         _ => {
@@ -146,7 +156,8 @@ fn take_over(tx: &Tx, bot: &Bot, id: ConversationId, last: &Lease, has_staged: b
     Conflict { fence: Some(last.fence), ..conflict }.log(tx)
 }
 
-/// Settles a part that the last holder left in doubt. Returns whether any is left to send.
+/// A part still marked `sending` may have left, so it is settled as `Sent::Unknown`. Returns
+/// whether any part is left to send.
 fn resume(tx: &Tx, bot: &Bot, attempt: &Attempt, spent: u32) -> Result<bool> {
     if let Some(part) =
         outbox::first(tx, attempt.conversation, Lane::Reply)?.filter(|part| part.is_sending)
@@ -156,9 +167,9 @@ fn resume(tx: &Tx, bot: &Bot, attempt: &Attempt, spent: u32) -> Result<bool> {
             return Ok(false);
         }
     }
-    // Each takeover spends an attempt, which stops a reply that kills every process that sends it.
+    // Each expired lease costs an attempt, so a reply that crashes every process is given up here.
     if spent > ATTEMPTS * 2 {
-        let waste = ending::discard(tx, bot, attempt, None, Fate::Crashed)?;
+        let waste = ending::discard(tx, bot, attempt, None, GenerationOutcome::Crashed)?;
         failure::give_up(
             tx,
             bot,

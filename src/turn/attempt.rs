@@ -8,7 +8,7 @@ use crate::{
 /// A turn fails after so many generations of its own have failed or crashed.
 pub const ATTEMPTS: u32 = 5;
 
-/// What a holder knows of its turn.
+/// One lease's attempt at a turn. `covers` is the version that it answers.
 #[derive(Clone, Copy)]
 pub struct Attempt {
     pub conversation: ConversationId,
@@ -18,7 +18,8 @@ pub struct Attempt {
     pub covers: Version,
 }
 
-/// The turn is no longer ours. All that had to be recorded is, and there is nothing left to do.
+/// This process's work on the turn is over, and everything has been recorded. Steps return it to
+/// stop the turn.
 pub struct Ended;
 
 pub type Step<T> = Result<T, Ended>;

@@ -2,13 +2,12 @@
 
 use super::{conclude, conclude::Extent, effect, ending, handoff, held};
 use crate::{
-    bot::Bot,
-    budget,
+    bot::{Bot, budget},
     ids::ConversationId,
     records::{
         conflicts::{Conflict, ConflictKind, Waste, log_discarded},
         leases,
-        ledger::Fate,
+        ledger::GenerationOutcome,
         media,
         messages::Outcome,
         replies, timers, versions,
@@ -16,7 +15,8 @@ use crate::{
     store::{Lock, Result, Tx},
 };
 
-/// What [`cancel`] will lock besides the conversation, for those who cancel several at once.
+/// The locks that [`cancel`] takes besides the conversation's. A caller that cancels several turns
+/// takes them all first, so that they are taken in order.
 pub fn locks(tx: &Tx, ids: &[ConversationId]) -> Result<Vec<Lock>> {
     let mut locks = Vec::new();
     for &id in ids {
@@ -26,7 +26,8 @@ pub fn locks(tx: &Tx, ids: &[ConversationId]) -> Result<Vec<Lock>> {
     Ok(locks)
 }
 
-/// Ends whatever is waiting or under way, whoever has its lease. Returns whether there was anything.
+/// Gives every waiting message this outcome, and revokes the lease. Returns false if nothing was
+/// waiting.
 pub fn cancel(tx: &Tx, bot: &Bot, id: ConversationId, outcome: Outcome) -> Result<bool> {
     if timers::get(tx, id)?.is_none() {
         return Ok(false);
@@ -38,12 +39,14 @@ pub fn cancel(tx: &Tx, bot: &Bot, id: ConversationId, outcome: Outcome) -> Resul
     let is_under_way = lease.holder.is_some() || reply.is_some();
     let generation = reply.as_ref().map(|reply| reply.generation).or(lease.generation);
     let waste = match (reply, generation) {
-        // The person has seen some of it, so the model must know what it said.
+        // Part of the reply has been sent, so that part goes in the history.
         (Some(reply), _) if reply.progress.begun => {
             conclude::conclude(tx, bot, id, &reply, outcome, Extent::Cut)
                 .map(|_| Waste::default())?
         }
-        (_, Some(generation)) => budget::book(tx, &bot.settings, generation, Fate::Stopped, None)?,
+        (_, Some(generation)) => {
+            budget::book(tx, &bot.settings, generation, GenerationOutcome::Stopped, None)?
+        }
         (_, None) => Waste::default(),
     };
     if is_under_way && matches!(outcome, Outcome::Stopped | Outcome::Denied) {

@@ -2,15 +2,14 @@
 
 use super::{ending, entries, handoff};
 use crate::{
-    bot::Bot,
-    budget,
+    bot::{Bot, budget},
     ids::ConversationId,
-    metrics::Measurement,
     records::{
-        conflicts::Waste, history, history::Role, journal, ledger::Fate, messages,
+        conflicts::Waste, history, history::Role, journal, ledger::GenerationOutcome, messages,
         messages::Outcome, replies::Reply,
     },
     store::{Result, Signal, Tx},
+    support::metrics::Measurement,
 };
 
 /// How much of a reply has left.
@@ -44,7 +43,7 @@ pub fn conclude(
         Extent::Cut => {
             if !reply.seen.is_empty() {
                 history::append(tx, reply.history, turn, Role::Bot, tx.now, &reply.seen)?;
-                journal::add(tx, id, journal::Kind::Cut, "", "")?;
+                journal::add(tx, id, journal::JournalKind::Cut, "", "")?;
             }
             history::keep_undelivered(tx, id, covers, &reply.answer)?;
         }
@@ -57,6 +56,10 @@ pub fn conclude(
     }
     let after = tx.now.since(asked_at);
     tx.signal(Signal::Measured(Measurement::Reply { after }));
-    let fate = if outcome == Outcome::Undeliverable { Fate::Undeliverable } else { Fate::Used };
+    let fate = if outcome == Outcome::Undeliverable {
+        GenerationOutcome::Undeliverable
+    } else {
+        GenerationOutcome::Used
+    };
     budget::book(tx, &bot.settings, reply.generation, fate, Some(after))
 }

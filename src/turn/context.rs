@@ -16,7 +16,8 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// Whether everything said in the room so far is in the store, and more can be.
+    /// True if every message that the platform has for this room is stored, and the store takes
+    /// writes.
     pub fn hears(&self, room: &Address) -> bool {
         self.hearing.is_caught_up()
             && !self.store.shared.is_failing()

@@ -2,14 +2,12 @@
 
 use super::{attempt::Ended, conclude, conclude::Extent, ending, held};
 use crate::{
-    bot::Bot,
-    budget,
+    bot::{Bot, budget, phrases::Phrase},
     ids::{ConversationId, GenerationId},
     notices,
-    phrases::Phrase,
     records::{
         conflicts::{Conflict, ConflictKind},
-        ledger::Fate,
+        ledger::GenerationOutcome,
         messages::Outcome,
         outbox,
         outbox::Lane,
@@ -17,10 +15,11 @@ use crate::{
         replies::Reply,
     },
     store::{Result, Tx},
-    time::SECOND,
+    support::time::SECOND,
 };
 
-/// A reply that has begun ends its turn. One that has not is dropped, and its messages go on waiting.
+/// If a part may have been seen, the turn ends with that much as its answer. If none was, the reply
+/// is dropped and its messages go on waiting.
 pub fn end_reply(tx: &Tx, bot: &Bot, id: ConversationId, reply: &Reply) -> Result<Ended> {
     if !reply.progress.begun {
         drop_generation(tx, bot, id, reply.generation)?;
@@ -37,7 +36,7 @@ pub fn end_reply(tx: &Tx, bot: &Bot, id: ConversationId, reply: &Reply) -> Resul
     Conflict::new(ConflictKind::Stopped, id, detail).of(reply.generation).log(tx).map(|()| Ended)
 }
 
-/// For a generation of which nothing has been sent.
+/// Deletes the staged reply, if any, and logs the generation's tokens as wasted.
 pub fn drop_generation(
     tx: &Tx,
     bot: &Bot,
@@ -46,7 +45,7 @@ pub fn drop_generation(
 ) -> Result<()> {
     replies::delete(tx, id)?;
     held::leave_queue(tx, id)?;
-    let waste = budget::book(tx, &bot.settings, generation, Fate::Stopped, None)?;
+    let waste = budget::book(tx, &bot.settings, generation, GenerationOutcome::Stopped, None)?;
     let detail = "a takeover or a block came before the reply was sent";
     Conflict::new(ConflictKind::Stopped, id, detail).of(generation).wasting(waste).log(tx)
 }

@@ -1,8 +1,7 @@
-//! What a send does to its part in the outbox, for replies and notices alike.
+//! Updates a part's row in the outbox after a send, for replies and notices alike.
 
 use crate::{
     bot::Bot,
-    defences::Defence,
     platform::Sent,
     records::{
         outbox,
@@ -11,6 +10,7 @@ use crate::{
     },
     render::Piece,
     store::{Result, Tx},
+    support::defences::Defence,
 };
 
 /// How often a part in doubt is sent again, where the platform can tell a repeat.

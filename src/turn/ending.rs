@@ -8,15 +8,13 @@ use super::{
     entries, held,
 };
 use crate::{
-    bot::Bot,
-    budget,
-    defences::Defence,
+    bot::{Bot, budget},
     ids::{ConversationId, Version},
     model::Usage,
     records::{
         conflicts::{Conflict, ConflictKind, Waste, log_discarded},
         leases, ledger,
-        ledger::Fate,
+        ledger::GenerationOutcome,
         messages,
         messages::Outcome,
         outbox,
@@ -24,12 +22,13 @@ use crate::{
         replies, timers, versions,
     },
     store::{Result, Tx},
+    support::defences::Defence,
 };
 
-/// A newer message has come, and has set the timer again.
+/// Drops a generation that a newer message has overtaken. That message has already set the timer.
 pub fn drop_stale(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: Option<&Usage>) -> Result<Ended> {
     let id = attempt.conversation;
-    // Counted even if nothing was spent, for only a turn that has been dropped is ever sealed.
+    // The drop is counted even if no generation began: `max_stall` seals a reply only after a drop.
     versions::count_drop(tx, id)?;
     if attempt.generation.is_none() {
         return release(tx, id, Duration::ZERO);
@@ -38,7 +37,7 @@ pub fn drop_stale(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: Option<&Usage>) 
         Some(_) => "overtaken after the model had finished",
         None => "overtaken while the model was writing",
     };
-    let waste = discard(tx, bot, attempt, usage, Fate::Stale)?;
+    let waste = discard(tx, bot, attempt, usage, GenerationOutcome::Stale)?;
     Conflict::new(ConflictKind::StaleGeneration, id, detail)
         .of(attempt.generation)
         .wasting(waste)
@@ -46,15 +45,17 @@ pub fn drop_stale(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: Option<&Usage>) 
     release(tx, id, Duration::ZERO)
 }
 
-/// Leaves the turn, and the outbox as it is, to a process that can hear. It spends no attempt.
+/// Gives the turn up on shutdown or when this process is deaf, so that another can take it. A
+/// staged reply is kept, and the attempt is refunded.
 pub fn postpone(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Result<Ended> {
     let id = attempt.conversation;
     match outbox::first(tx, id, Lane::Reply)? {
-        // It may have passed the gate, but a send is never interrupted, so it has not left.
+        // The gate may have marked it `sending`. Sends are never interrupted, so this one has not
+        // started.
         Some(part) => outbox::mark_ready(tx, part.id)?,
         None if attempt.generation.is_none() => {}
         None => {
-            let waste = discard(tx, bot, attempt, Some(usage), Fate::HandedOver)?;
+            let waste = discard(tx, bot, attempt, Some(usage), GenerationOutcome::HandedOver)?;
             log_discarded(
                 tx,
                 id,
@@ -81,7 +82,8 @@ pub fn finish(
     close(tx, bot, id, covers).map(|()| Ended)
 }
 
-/// What every turn does last, once its messages have their outcome.
+/// The last step of every turn, once its messages have their outcome. The timer is kept if newer
+/// messages are waiting.
 pub fn close(tx: &Tx, bot: &Bot, id: ConversationId, covers: Version) -> Result<()> {
     entries::follow_question(tx, bot, id, covers)?;
     replies::delete(tx, id)?;
@@ -94,7 +96,7 @@ pub fn close(tx: &Tx, bot: &Bot, id: ConversationId, covers: Version) -> Result<
     }
 }
 
-/// Lets go of a turn that is to be tried again after `wait`.
+/// Releases the lease, and makes the turn due again after `wait`.
 pub fn release(tx: &Tx, id: ConversationId, wait: Duration) -> Result<Ended> {
     leases::release(tx, id)?;
     timers::retry_after(tx, id, wait).map(|()| Ended)
@@ -106,7 +108,7 @@ pub fn discard(
     bot: &Bot,
     attempt: &Attempt,
     usage: Option<&Usage>,
-    fate: Fate,
+    fate: GenerationOutcome,
 ) -> Result<Waste> {
     let Some(generation) = attempt.generation else { return Ok(Waste::default()) };
     replies::delete(tx, attempt.conversation)?;

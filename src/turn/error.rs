@@ -1,14 +1,14 @@
 //! The ways in which a responder can give no answer.
 
 use super::attempt::Ended;
-use crate::{notices::alerts::Alert, phrases::Words};
+use crate::{bot::phrases::FilledPhrase, notices::alerts::Alert};
 
-pub enum Setback {
-    /// Not this turn's fault, so it spends no attempt. `has_other` is set if somebody else can answer.
+pub enum GenerationError {
+    /// The server is down. This costs no attempt. `fallback_is_up` lets the turn retry at once.
     Outage {
-        has_other: bool,
+        fallback_is_up: bool,
     },
-    Failure(Failure),
+    Failure(FailedAttempt),
     /// The question may have been acted on, so it is not asked again.
     Doubt {
         cause: String,
@@ -17,27 +17,27 @@ pub enum Setback {
     Ended,
 }
 
-impl From<Ended> for Setback {
+impl From<Ended> for GenerationError {
     fn from(Ended: Ended) -> Self {
         Self::Ended
     }
 }
 
-pub struct Failure {
+pub struct FailedAttempt {
     /// For the log. It holds no key and nobody's text.
     pub cause: String,
     /// The attempts that the turn has now spent. A failure that no retry can cure spends several.
     pub spent: u32,
-    /// Whether somebody else takes the next attempt, which so need not wait.
-    pub has_other: bool,
+    /// True if the fallback model takes the next attempt, so there is no back-off.
+    pub fallback_is_up: bool,
     pub blame: Blame,
     /// For the person, if that was the last attempt.
-    pub words: Words,
+    pub words: FilledPhrase,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Blame {
-    /// Only the owner can mend it.
+    /// The settings or the account are at fault, so the owners get this alert.
     Setup(Alert),
     /// The question itself was refused, and would be again in any later prompt.
     Question,

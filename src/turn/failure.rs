@@ -7,64 +7,66 @@ use super::{
     cancel,
     effect::commit,
     ending, entries,
-    error::{Blame, Failure, Setback},
+    error::{Blame, FailedAttempt, GenerationError},
     freshness::{Freshness, freshness},
     handoff, receive,
 };
 use crate::{
-    bot::Bot,
+    bot::{
+        Bot,
+        phrases::{FilledPhrase, Phrase},
+    },
     ids::ConversationId,
     model::Usage,
     notices,
     notices::{alerts, outage},
-    phrases::{Phrase, Words},
     records::{
         conflicts::{Conflict, ConflictKind, Waste, log_discarded},
         conversations,
-        handoffs::Cause,
+        handoffs::HandOffCause,
         history, leases,
-        ledger::Fate,
+        ledger::GenerationOutcome,
         messages,
         messages::Outcome,
         replies::Progress,
         timers, versions,
     },
     store::{Lock, Result, Tx},
-    time::{SECOND, back_off},
+    support::time::{SECOND, back_off},
 };
 
-/// The responder gave no answer in attempt `number`.
+/// Books the failed generation of attempt `number`, and decides whether the turn is tried again.
 pub fn record_error(
     tx: &Tx,
     bot: &Bot,
     attempt: &Attempt,
     number: u32,
-    setback: &Setback,
+    error: &GenerationError,
     usage: &Usage,
 ) -> Result<Ended> {
     let id = attempt.conversation;
-    // Before the ledger's rows, as a settle takes them.
+    // Histories are locked before the ledger's rows are written, in the same order as `conclude`.
     entries::lock_histories(tx, bot, id, conversations::get(tx, id)?.history)?;
-    let waste = ending::discard(tx, bot, attempt, Some(usage), Fate::Error)?;
-    if let Setback::Failure(Failure { blame: Blame::Setup(alert), .. }) = setback {
+    let waste = ending::discard(tx, bot, attempt, Some(usage), GenerationOutcome::Error)?;
+    if let GenerationError::Failure(FailedAttempt { blame: Blame::Setup(alert), .. }) = error {
         alerts::raise(tx, *alert)?;
     }
     let freshness = freshness(tx, bot, attempt, Progress::default())?;
     let is_fresh = freshness == Freshness::Fresh;
-    match setback {
-        Setback::Doubt { cause } if freshness != Freshness::Stale => {
+    match error {
+        GenerationError::Doubt { cause } if freshness != Freshness::Stale => {
             end_in_doubt(tx, bot, attempt, cause, waste)
         }
-        Setback::Failure(failure)
+        GenerationError::Failure(failure)
             if failure.spent >= ATTEMPTS && commit::is_granted(tx, bot, attempt)? =>
         {
             end_in_doubt(tx, bot, attempt, &failure.cause, waste)
         }
-        Setback::Failure(failure) if is_fresh => fail(tx, bot, attempt, failure, waste),
-        Setback::Outage { has_other } if is_fresh => {
+        GenerationError::Failure(failure) if is_fresh => fail(tx, bot, attempt, failure, waste),
+        GenerationError::Outage { fallback_is_up } if is_fresh => {
             versions::set_attempts(tx, id, number - 1)?;
             if outage::note(tx, bot, id)? {
-                let wait = if *has_other { Duration::ZERO } else { outage::LOOK_AGAIN };
+                let wait = if *fallback_is_up { Duration::ZERO } else { outage::LOOK_AGAIN };
                 return try_again(tx, attempt, "the model went down", waste, wait);
             }
             keep_failed_question(tx, bot, attempt)?;
@@ -77,7 +79,7 @@ pub fn record_error(
                 waste,
             )
         }
-        // A newer message has reset the count of attempts.
+        // A newer message came meanwhile and reset the count of attempts, so retry at once.
         _ => try_again(tx, attempt, "it failed as a newer message came", waste, Duration::ZERO),
     }
 }
@@ -93,15 +95,23 @@ fn try_again(
     ending::release(tx, attempt.conversation, wait)
 }
 
-fn fail(tx: &Tx, bot: &Bot, attempt: &Attempt, failure: &Failure, waste: Waste) -> Result<Ended> {
-    let (id, Failure { cause, spent, has_other, blame, words }) = (attempt.conversation, failure);
+fn fail(
+    tx: &Tx,
+    bot: &Bot,
+    attempt: &Attempt,
+    failure: &FailedAttempt,
+    waste: Waste,
+) -> Result<Ended> {
+    let (id, FailedAttempt { cause, spent, fallback_is_up, blame, words }) =
+        (attempt.conversation, failure);
     if !matches!(blame, Blame::Setup(_)) && *spent > 1 {
-        // A question that failed before may be what fails again, and would fail every later turn.
+        // Earlier unanswered questions in the history may be what the model fails on. Remove them,
+        // or they would fail every later turn.
         history::drop_unanswered(tx, id)?;
     }
     if *spent < ATTEMPTS {
         versions::set_attempts(tx, id, *spent)?;
-        let wait = if *has_other { Duration::ZERO } else { back_off(*spent, SECOND * 30) };
+        let wait = if *fallback_is_up { Duration::ZERO } else { back_off(*spent, SECOND * 30) };
         return try_again(tx, attempt, cause, waste, wait);
     }
     if *blame != Blame::Question {
@@ -110,20 +120,21 @@ fn fail(tx: &Tx, bot: &Bot, attempt: &Attempt, failure: &Failure, waste: Waste) 
     give_up(tx, bot, attempt, cause, words.clone(), waste)
 }
 
-/// For a question with messages to which the agent has committed, in a call whose answer was lost.
-/// Those end in doubt, and the others get a turn of their own.
+/// The agent committed to some of these messages, and its answer was lost. Those end in doubt. The
+/// others are moved to a new version, and get a turn of their own.
 pub fn end_committed(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Ended> {
     let mut others = messages::covered(tx, attempt.conversation, attempt.covers)?;
     others.retain(|message| !message.is_acted_on);
     if !others.is_empty() {
         let version = receive::open_window(tx, bot, attempt.conversation, Duration::ZERO)?;
-        others.iter().try_for_each(|message| messages::requeue(tx, message.row, version))?;
+        others.iter().try_for_each(|message| messages::requeue(tx, message.id, version))?;
     }
     let cause = "the agent had committed, and its answer was lost";
     end_in_doubt(tx, bot, attempt, cause, Waste::default())
 }
 
-/// The question may have been acted on, so a person may have to find out what happened.
+/// Ends a turn whose request may or may not have been carried out. The person is told, and the
+/// operators are called if there are any.
 fn end_in_doubt(tx: &Tx, bot: &Bot, attempt: &Attempt, cause: &str, waste: Waste) -> Result<Ended> {
     let Attempt { conversation: id, covers, .. } = *attempt;
     let hands_off = handoff::follows_failure(tx, bot, id)?;
@@ -141,10 +152,15 @@ fn end_in_doubt(tx: &Tx, bot: &Bot, attempt: &Attempt, cause: &str, waste: Waste
     )?;
     entries::keep_question(tx, bot, id, covers)?;
     ending::finish(tx, bot, id, covers, Outcome::InDoubt)?;
-    if hands_off { handoff::from_turn(tx, bot, attempt, Cause::Failure, "") } else { Ok(Ended) }
+    if hands_off {
+        handoff::from_turn(tx, bot, attempt, HandOffCause::Failure, "")
+    } else {
+        Ok(Ended)
+    }
 }
 
-/// So that "hello?" makes sense after it. One that is about to be handed off is kept with its answer.
+/// Puts a failed question in the history, so that a following "hello?" makes sense. If a hand-off
+/// follows, the operator's answer adds the question instead.
 fn keep_failed_question(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<()> {
     match handoff::follows_failure(tx, bot, attempt.conversation)? {
         true => Ok(()),
@@ -152,7 +168,8 @@ fn keep_failed_question(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<()> {
     }
 }
 
-/// Acquiring has faulted, and was rolled back with its count of attempts. This spends one.
+/// Counts an attempt for a turn whose `acquire` faulted, unless another process has taken the turn
+/// since.
 pub fn count_fault(tx: &Tx, bot: &Bot, id: ConversationId, fault: &str) -> Result<()> {
     tx.lock(Lock::Conversation(id))?;
     if timers::get(tx, id)?.is_none() || leases::get(tx, id)?.is_live(tx.now) {
@@ -161,7 +178,8 @@ pub fn count_fault(tx: &Tx, bot: &Bot, id: ConversationId, fault: &str) -> Resul
     spend_on_fault(tx, bot, id, fault)
 }
 
-/// The same for a fault that is met while the lease is ours.
+/// Counts an attempt for a database fault, and backs off. After the last attempt the turn fails
+/// with a notice.
 pub fn spend_on_fault(tx: &Tx, bot: &Bot, id: ConversationId, fault: &str) -> Result<()> {
     let spent = versions::get(tx, id)?.attempts + 1;
     if spent < ATTEMPTS {
@@ -173,19 +191,20 @@ pub fn spend_on_fault(tx: &Tx, bot: &Bot, id: ConversationId, fault: &str) -> Re
     cancel::cancel(tx, bot, id, Outcome::Failed).map(drop)
 }
 
-/// Ends a turn that is out of attempts, in a hand-off or else in one notice.
+/// Ends a turn that is out of attempts. It is handed off if there are operators; otherwise the
+/// person gets `words`.
 pub fn give_up(
     tx: &Tx,
     bot: &Bot,
     attempt: &Attempt,
     cause: &str,
-    words: Words,
+    words: FilledPhrase,
     waste: Waste,
 ) -> Result<Ended> {
     let id = attempt.conversation;
     Conflict::new(ConflictKind::Failed, id, cause).of(attempt.generation).wasting(waste).log(tx)?;
     if handoff::follows_failure(tx, bot, id)? {
-        return handoff::from_turn(tx, bot, attempt, Cause::Failure, "");
+        return handoff::from_turn(tx, bot, attempt, HandOffCause::Failure, "");
     }
     notices::say(tx, bot, id, words)?;
     ending::finish(tx, bot, id, attempt.covers, Outcome::Failed)

@@ -3,16 +3,16 @@
 use super::{attempt::Attempt, effect::commit};
 use crate::{
     bot::Bot,
-    defences::Defence,
     records::{replies::Progress, timers, versions},
     store::{Result, Tx},
+    support::defences::Defence,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Freshness {
     Fresh,
     Stale,
-    /// Overtaken, but not to be dropped, for this reason.
+    /// A newer message exists, but the answer goes out all the same. The text says why.
     Sealed(&'static str),
 }
 

@@ -8,7 +8,6 @@ use super::{
 };
 use crate::{
     bot::Bot,
-    defences::Defence,
     model::Usage,
     records::{
         conflicts::{Conflict, ConflictKind},
@@ -17,6 +16,7 @@ use crate::{
         replies, versions,
     },
     store::{Result, StoreError, Tx},
+    support::defences::Defence,
 };
 
 /// Returns the next part, marked as `sending`.
@@ -60,7 +60,8 @@ pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
     Ok(Ok(part))
 }
 
-/// The gate's verdict ahead of time, so that a stale generation is not paid for to its end.
+/// Makes the gate's check early, when a newer message is signalled, so that we can hang up on the
+/// model and stop paying for it.
 pub fn drop_if_stale(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Result<Step<()>> {
     let (id, reply) = (attempt.conversation, replies::get(tx, attempt.conversation)?);
     if let Some(reply) = &reply

@@ -10,7 +10,7 @@ use tokio::{
 use super::{
     acquire::Acquired,
     attempt::{Attempt, Ended, Step},
-    error::Setback,
+    error::GenerationError,
     failure,
     generation::Generation,
     handoff, held,
@@ -19,12 +19,10 @@ use super::{
     responder::{Answer, Ask, ReplyText, Responder},
     skip,
     stage::Draft,
-    unseen::Written,
+    unseen::UnseenAnswer,
 };
 use crate::{
-    access,
-    access::Standing,
-    bot::Bot,
+    bot::{Bot, access, access::AccessLevel},
     model::written_calls,
     platform::Activity,
     records::{
@@ -56,12 +54,12 @@ pub async fn generate(
         }
     };
     let began = Instant::now();
-    let outcome = turn.watching(working).await.unwrap_or(Err(Setback::Ended));
+    let outcome = turn.watching(working).await.unwrap_or(Err(GenerationError::Ended));
     generation.slot.take();
     turn.is_unrepeatable.set(false);
-    turn.written.set(generation.id.get().map(|generation| Written {
+    turn.written.set(generation.id.get().map(|generation| UnseenAnswer {
         generation,
-        question: ask.messages.iter().map(|message| message.stored.row).collect(),
+        question: ask.messages.iter().map(|message| message.stored.id).collect(),
         text: match &outcome {
             Ok(Answer::Reply(reply)) => reply.text.clone(),
             _ => turn.meter.text(),
@@ -84,7 +82,7 @@ pub async fn generate(
         Ok(Answer::Silence) => {
             turn.end(move |tx, bot, attempt| no_reply::stay_silent(tx, bot, attempt, &usage)).await
         }
-        Err(Setback::Ended) => {
+        Err(GenerationError::Ended) => {
             tracing::info!("generation dropped");
             turn.show(Activity::Dropped).await;
             Ended
@@ -98,21 +96,21 @@ pub async fn generate(
     })
 }
 
-/// Reads outside the lease's transaction, so a newer message may have come. That is left for the
-/// next turn, and the gate deals with this one.
+/// Reads the messages up to the version that the lease covers. Newer ones are left for the next
+/// turn, and the gate drops this one if there are any.
 async fn read_question(turn: &Turn<'_>, acquired: Acquired) -> Step<Ask> {
     let Acquired { attempt, conversation, spent, .. } = acquired;
     let own = conversation.clone();
     let read = turn.context.store.read(move |tx, bot| {
         let covered = || messages::covered(tx, own.id, attempt.covers);
-        tx.read_ahead(|| (covered(), access::standing_in(tx, bot, &own)))?;
+        tx.read_ahead(|| (covered(), access::level_in(tx, bot, &own)))?;
         let covered = covered()?;
-        let standing = access::standing_in(tx, bot, &own)?;
+        let level = access::level_in(tx, bot, &own)?;
         let messages = question::with_files(tx, covered)?;
-        let obstacle = skip::find(tx, bot, &attempt, &own, standing, &messages, spent)?;
-        Ok((obstacle, messages, standing, handoff::is_possible(tx, bot, &own)?))
+        let reason = skip::find(tx, bot, &attempt, &own, level, &messages, spent)?;
+        Ok((reason, messages, level, handoff::is_possible(tx, bot, &own)?))
     });
-    let (obstacle, messages, standing, may_hand_off) = match read.await {
+    let (reason, messages, level, may_hand_off) = match read.await {
         Ok(read) => read,
         Err(fault) => {
             let fault = fault.to_string();
@@ -123,12 +121,10 @@ async fn read_question(turn: &Turn<'_>, acquired: Acquired) -> Step<Ask> {
             return Err(turn.end(spend).await);
         }
     };
-    if let Some(obstacle) = obstacle {
-        return Err(turn
-            .end(move |tx, bot, attempt| skip::apply(tx, bot, attempt, &obstacle))
-            .await);
+    if let Some(reason) = reason {
+        return Err(turn.end(move |tx, bot, attempt| skip::apply(tx, bot, attempt, &reason)).await);
     }
-    Ok(Ask { conversation, is_owner: standing == Standing::Owner, may_hand_off, messages })
+    Ok(Ask { conversation, is_owner: level == AccessLevel::Owner, may_hand_off, messages })
 }
 
 async fn show_activity(generation: &Generation<'_>, ask: &Ask) -> Infallible {
@@ -170,11 +166,11 @@ fn draft(generation: &Generation<'_>, ask: &Ask, answer: ReplyText) -> Step<Draf
     let (bot, conversation) = (&turn.context.store.bot, &ask.conversation);
     let (remarks, asides) = match &conversation.address.account {
         None => {
-            (bot.phrases.voice(conversation.language.as_deref()).lines(&answer.remarks), Vec::new())
+            (bot.phrases.book(conversation.language.as_deref()).lines(&answer.remarks), Vec::new())
         }
         Some(_) => (Vec::new(), answer.remarks),
     };
-    let last_message = ask.messages.last().ok_or(Ended)?.stored.row;
+    let last_message = ask.messages.last().ok_or(Ended)?.stored.id;
     Ok(Draft {
         pieces: render::answer(bot.capabilities.dialect, &answer.text, &remarks),
         reply_to: turn.room.is_group.then_some(last_message),

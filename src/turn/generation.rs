@@ -7,13 +7,13 @@ use tokio::{
     time::sleep,
 };
 
-use super::{attempt::Attempt, error::Setback, lease::Turn};
+use super::{attempt::Attempt, error::GenerationError, lease::Turn};
 use crate::{
     ids::{GenerationId, Version},
     model::Meter,
     notices::outage,
     platform::Activity,
-    records::{leases, ledger, ledger::Purpose, versions},
+    records::{leases, ledger, ledger::CallPurpose, versions},
     store,
     store::Tx,
 };
@@ -32,7 +32,7 @@ pub struct Generation<'a> {
 
 impl Generation<'_> {
     /// Counts the attempt and books the prompt, before it is sent, so that a crash hides neither.
-    pub async fn begin(&self, model: &str, prompt_tokens: i64) -> Result<(), Setback> {
+    pub async fn begin(&self, model: &str, prompt_tokens: i64) -> Result<(), GenerationError> {
         let (model, number) = (model.to_owned(), self.attempt_number);
         let begin = self.turn.step(move |tx, _, attempt| {
             if let Some(begun_before) = attempt.generation {
@@ -40,10 +40,10 @@ impl Generation<'_> {
             }
             let id = attempt.conversation;
             versions::count_attempt(tx, id, attempt.covers, number)?;
-            let generation = ledger::open(tx, id, Purpose::Reply, &model, prompt_tokens)?;
+            let generation = ledger::open(tx, id, CallPurpose::Reply, &model, prompt_tokens)?;
             leases::assign(tx, id, generation).map(|()| Ok(generation))
         });
-        self.id.set(Some(begin.await.map_err(|_| Setback::Ended)?));
+        self.id.set(Some(begin.await.map_err(|_| GenerationError::Ended)?));
         self.set_working(self.shows_typing);
         Ok(())
     }
@@ -57,11 +57,11 @@ impl Generation<'_> {
     pub async fn write(
         &self,
         write: impl Fn(&Tx, &Attempt) -> store::Result<()> + Send + Sync + 'static,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), GenerationError> {
         self.turn.write(write).await
     }
 
-    /// Has a process that is asked to stop wait some seconds for this generation.
+    /// On shutdown, wait a few seconds for this generation: it cannot be run again.
     pub fn mark_unrepeatable(&self) {
         self.turn.is_unrepeatable.set(true);
     }
@@ -70,7 +70,8 @@ impl Generation<'_> {
         self.turn.show(Activity::Calling(tool)).await;
     }
 
-    /// Lends the turn's slot to others while it waits for something else than the model.
+    /// Frees the turn's model slot during `wait`, such as a tool's call, and takes a slot again
+    /// afterwards.
     pub async fn without_slot<T>(&self, wait: impl Future<Output = T>) -> T {
         let slots = self.slot.take().map(|slot| slot.semaphore().clone());
         let done = wait.await;
@@ -85,9 +86,12 @@ impl Generation<'_> {
         &self.turn.meter
     }
 
-    /// For a wait on a server that is failing. It frees the turn's slot, and tells the person if
-    /// the wait is long.
-    pub async fn waiting_out<T>(&self, wait: impl Future<Output = T>) -> Result<T, Setback> {
+    /// Runs `wait` while a server is failing. The slot is freed, typing stops, and the person is
+    /// told after 15 s.
+    pub async fn waiting_out<T>(
+        &self,
+        wait: impl Future<Output = T>,
+    ) -> Result<T, GenerationError> {
         self.slot.take();
         self.set_working(false);
         let tell = async {
@@ -96,7 +100,7 @@ impl Generation<'_> {
                 let tell = self
                     .turn
                     .step(|tx, bot, attempt| outage::note(tx, bot, attempt.conversation).map(Ok));
-                tell.await.map_err(|_| Setback::Ended)?;
+                tell.await.map_err(|_| GenerationError::Ended)?;
             }
         };
         tokio::select! {

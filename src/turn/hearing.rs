@@ -6,12 +6,13 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     attempt::Step,
-    lease::{Transition, Turn},
+    lease::{FencedTransition, Turn},
 };
 use crate::platform::MOST_LAG;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
-/// How long a reply waits for a process that hears, but always late.
+/// If storing messages always lags, a reply waits this long for it to catch up, and then goes
+/// anyway.
 const LONGEST_WAIT_FOR_LAG: Duration = Duration::from_secs(5);
 
 impl Turn<'_> {
@@ -25,7 +26,7 @@ impl Turn<'_> {
     /// On a disk where every commit is slow no verdict would ever do, so both bounds give way.
     pub async fn step_while_hearing<T: Send + 'static>(
         &self,
-        transition: impl Transition<T> + Clone,
+        transition: impl FencedTransition<T> + Clone,
     ) -> Step<T> {
         let (mut longest_commit, mut waited_for_lag) = (MOST_LAG, Duration::ZERO);
         loop {
@@ -45,9 +46,13 @@ impl Turn<'_> {
         }
     }
 
-    /// The same for a gate whose verdict cannot be taken back, since others act on it as soon as it
-    /// is stored. It runs only if the store gets to it soon after a moment at which the process heard.
-    pub async fn step_on_fresh_hearing(&self, transition: impl Transition<()> + Clone) -> Step<()> {
+    /// For an agent's commit, which the agent acts on as soon as it is stored, so it cannot be run
+    /// again. The transition does nothing if the store reaches it too long after we last heard; we
+    /// then wait and retry.
+    pub async fn step_on_fresh_hearing(
+        &self,
+        transition: impl FencedTransition<()> + Clone,
+    ) -> Step<()> {
         let (mut longest_wait, mut waited_for_lag) = (MOST_LAG, Duration::ZERO);
         loop {
             self.until_hearing(&mut waited_for_lag).await?;
@@ -79,7 +84,8 @@ impl Turn<'_> {
             && (!self.context.hearing.is_lagging() || waited_for_lag >= LONGEST_WAIT_FOR_LAG)
     }
 
-    /// A stopping process hears nothing, but finishes a reply that it has begun.
+    /// On shutdown a process stores no new messages, but it may still finish a reply that it has
+    /// begun.
     fn may_speak(&self) -> bool {
         self.context.hears(&self.room)
             || (self.context.stopping.is_cancelled() && self.has_sent_a_part.get())

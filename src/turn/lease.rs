@@ -11,13 +11,12 @@ use super::{
     attempt::{Attempt, Ended, Step},
     context::Context,
     ending,
-    error::Setback,
+    error::GenerationError,
     gate,
-    unseen::Written,
+    unseen::UnseenAnswer,
 };
 use crate::{
     bot::Bot,
-    defences::Defence,
     ids::Nonce,
     model::{Meter, Usage},
     platform::{Activity, Address},
@@ -27,26 +26,29 @@ use crate::{
         leases, ledger,
     },
     store::{Lock, Result, TurnWatch, Tx},
-    time::SECOND,
+    support::{defences::Defence, time::SECOND},
 };
 
-pub trait Transition<T>:
+pub trait FencedTransition<T>:
     Fn(&Tx, &Bot, &Attempt) -> Result<Step<T>> + Send + Sync + 'static
 {
 }
-impl<T, F: Fn(&Tx, &Bot, &Attempt) -> Result<Step<T>> + Send + Sync + 'static> Transition<T> for F {}
+impl<T, F: Fn(&Tx, &Bot, &Attempt) -> Result<Step<T>> + Send + Sync + 'static> FencedTransition<T>
+    for F
+{
+}
 
 pub struct Turn<'a> {
     pub context: Context<'a>,
     pub attempt: Attempt,
     pub room: Address,
     pub meter: Meter,
-    pub written: Cell<Option<Written>>,
+    pub written: Cell<Option<UnseenAnswer>>,
     /// An effect that the gate may have recorded, while its call has yet to start.
     pub unmade_effect: Cell<Option<Nonce>>,
     /// An effect is under way, and nothing may interrupt it.
     pub is_acting: watch::Sender<bool>,
-    /// The responder's call cannot be made again, so a stopping process waits a little for it.
+    /// On shutdown, wait a few seconds for this generation: it cannot be run again.
     pub is_unrepeatable: Cell<bool>,
     pub has_sent_a_part: Cell<bool>,
     watch: TurnWatch<'a>,
@@ -78,18 +80,19 @@ impl<'a> Turn<'a> {
     }
 
     /// Commits a transition, if the fence is still ours.
-    pub async fn step<T: Send + 'static>(&self, transition: impl Transition<T>) -> Step<T> {
+    pub async fn step<T: Send + 'static>(&self, transition: impl FencedTransition<T>) -> Step<T> {
         let attempt = self.attempt;
         let fenced = move |tx: &Tx, bot: &Bot| {
             tx.lock(Lock::Conversation(attempt.conversation))?;
             let lease = leases::get(tx, attempt.conversation)?;
             if lease.is_held_with(attempt.fence) || !Defence::Fence.is_up() {
-                // From the lease, since the step that began it may have been dropped before it returned.
+                // Read the generation from the lease: the step that began it may have committed
+                // after its future was dropped.
                 return transition(tx, bot, &Attempt { generation: lease.generation, ..attempt });
             }
             log_fenced(tx, &attempt).map(|()| Err(Ended))
         };
-        // After a fault the lease runs out, and the turn is taken up again.
+        // On a fault we just stop. The lease then expires, and the turn is acquired again.
         self.context.store.commit(fenced).await.unwrap_or(Err(Ended))
     }
 
@@ -106,7 +109,7 @@ impl<'a> Turn<'a> {
     pub async fn write(
         &self,
         write: impl Fn(&Tx, &Attempt) -> Result<()> + Send + Sync + 'static,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), GenerationError> {
         Ok(self.step(move |tx, _, attempt| write(tx, attempt).map(Ok)).await?)
     }
 
@@ -122,7 +125,8 @@ impl<'a> Turn<'a> {
             done = &mut work => return Ok(done),
             Err(Ended) = self.until_interrupted() => {}
         }
-        // An effect may have begun while the interruption was being committed.
+        // An effect may have started while the interruption was being committed. Keep polling
+        // `work` until its result is stored.
         tokio::select! {
             biased;
             () = self.until_not_acting() => Err(Ended),
@@ -181,7 +185,8 @@ impl<'a> Turn<'a> {
         let mut heard_at = Instant::now();
         while Defence::LeaseRenewal.is_up() {
             sleep(ttl / 3).await;
-            // A crash or `/stop` books a generation as it was last measured.
+            // Save the tokens so far, since a crash or `/stop` books the generation from the saved
+            // count.
             let so_far = Usage { unfinished: true, ..self.meter.usage() };
             let renew = move |tx: &Tx, _: &Bot, attempt: &Attempt| {
                 attempt
@@ -204,7 +209,8 @@ impl<'a> Turn<'a> {
     }
 }
 
-/// A lease that we released ourselves, or that `/stop` freed, is no conflict. A takeover is.
+/// Logs a `Fenced` conflict, once, if another process took our lease after it expired. A lease that
+/// we released, or that `/stop` revoked, is not logged.
 fn log_fenced(tx: &Tx, attempt: &Attempt) -> Result<()> {
     if conflicts::about_fence(tx, attempt.conversation, attempt.fence)?
         != [ConflictKind::LeaseExpired]

@@ -3,10 +3,9 @@
 
 use super::{handoff, takeover};
 use crate::{
-    bot::Bot,
+    bot::{Bot, phrases::Phrase},
     ids::{ConversationId, Nonce},
     notices::{alerts, alerts::Alert, relay},
-    phrases::Phrase,
     records,
     records::{
         conflicts::{Conflict, ConflictKind},

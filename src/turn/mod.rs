@@ -10,6 +10,9 @@
 //!
 //! Step 1 is called by intake, and the rest run below. All but 3 and 6 are one transaction, and
 //! every write after step 2 goes through [`Turn::step`], which requires our fence.
+//!
+//! A turn can also end without a reply: [`skip`], [`no_reply`], [`failure`], [`cancel`] and
+//! [`takeover`] each describe one way, built from the pieces in [`ending`].
 
 mod acquire;
 pub mod acting;
@@ -62,16 +65,16 @@ use self::{
 pub use self::{
     attempt::{ATTEMPTS, Attempt},
     context::Context,
-    error::{Blame, Failure, Setback},
+    error::{Blame, FailedAttempt, GenerationError},
     generation::Generation,
-    question::{Message, Question},
+    question::{MessageWithFiles, Question},
     responder::{Answer, Ask, ReplyText, Responder, Slots},
 };
 use crate::{
     ids::ConversationId,
     platform::{Content, Priority, Sent},
     records::outbox::Body,
-    time::back_off,
+    support::time::back_off,
 };
 
 pub struct Permits {

@@ -11,22 +11,23 @@ use crate::{
     bot::Bot,
     model::Usage,
     records::{
-        handoffs::Cause, ledger, ledger::Fate, messages, messages::Outcome, replies::Progress,
+        handoffs::HandOffCause, ledger, ledger::GenerationOutcome, messages, messages::Outcome,
+        replies::Progress,
     },
     store::{Result, Tx},
 };
 
-/// Silence is an answer too, and so is given only to a question that still stands.
+/// Ends the turn with the outcome `Silent`, unless a newer message has made that choice stale.
 pub fn stay_silent(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Result<Ended> {
     if freshness(tx, bot, attempt, Progress::default())? == Freshness::Stale {
         return ending::drop_stale(tx, bot, attempt, Some(usage));
     }
     let Attempt { conversation: id, covers, .. } = *attempt;
-    // What was not addressed to the bot stays the room's chatter.
+    // Messages that did not address the bot stay out of the history. Prompts show them as chatter.
     if messages::covered(tx, id, covers)?.iter().any(|message| message.addressed) {
         entries::keep_question(tx, bot, id, covers)?;
     }
-    ending::discard(tx, bot, attempt, Some(usage), Fate::Used)?;
+    ending::discard(tx, bot, attempt, Some(usage), GenerationOutcome::Used)?;
     ending::finish(tx, bot, id, covers, Outcome::Silent)
 }
 
@@ -49,14 +50,15 @@ pub fn hand_off(
             return Ok(ended);
         }
     }
-    // Otherwise the messages wait, and the bot answers them if no operator does.
+    // Messages that the agent has acted on end here. Others go on waiting, and the bot answers them
+    // if no operator does.
     let has_acted = commit::is_granted(tx, bot, attempt)?;
     if has_acted {
         entries::keep_question(tx, bot, attempt.conversation, attempt.covers)?;
     }
-    ending::discard(tx, bot, attempt, Some(usage), Fate::Used)?;
+    ending::discard(tx, bot, attempt, Some(usage), GenerationOutcome::Used)?;
     if has_acted {
         ending::finish(tx, bot, attempt.conversation, attempt.covers, Outcome::ActedOn)?;
     }
-    handoff::from_turn(tx, bot, attempt, Cause::Responder, reason)
+    handoff::from_turn(tx, bot, attempt, HandOffCause::Responder, reason)
 }

@@ -6,16 +6,16 @@ use super::{
     held::{Held, PATIENCE, leave_queue, lock_to_leave},
 };
 use crate::{
-    bot::Bot,
+    bot::{Bot, phrases::Phrase},
     ids::GenerationId,
     notes::{Write, compare_and_set, compare_and_set::Author, queue},
-    phrases::Phrase,
-    records::{conflicts::Waste, conversations, ledger, ledger::Fate, versions},
+    records::{conflicts::Waste, conversations, ledger, ledger::GenerationOutcome, versions},
     store::{Lock, Result, StoreError, Tx},
-    time::{SECOND, back_off},
+    support::time::{SECOND, back_off},
 };
 
-/// Commits all or none. A write that is refused discards the generation, whose answer rests on it.
+/// Commits all the writes or none. If one is refused, the generation is dropped, since its answer
+/// may say that the note was saved.
 pub fn commit(
     tx: &Tx,
     bot: &Bot,
@@ -41,7 +41,7 @@ pub fn commit(
 
 fn lose_race(tx: &Tx, bot: &Bot, attempt: &Attempt, write: &Write, detail: &str) -> Result<Ended> {
     let id = attempt.conversation;
-    let waste = ending::discard(tx, bot, attempt, None, Fate::NoteConflict)?;
+    let waste = ending::discard(tx, bot, attempt, None, GenerationOutcome::NoteConflict)?;
     compare_and_set::log_refusal(tx, Some(id), write, detail, waste)?;
     let attempts = versions::get(tx, id)?.attempts;
     if attempts >= ATTEMPTS {

@@ -1,45 +1,46 @@
 //! Merges a turn's messages and their files into one user turn.
 
 use crate::{
-    bot::Bot,
+    bot::{
+        Bot,
+        phrases::{FilledPhrase, Phrase},
+    },
     ids::MediaId,
-    phrases::{Phrase, Words},
     platform::{Incoming, MediaKind, Quote, Thread},
     records::{
         conversations::Conversation,
         media,
-        media::{File, State},
-        messages::Stored,
+        media::{FileState, MessageFile},
+        messages::Message,
     },
     store::{Result, Tx},
-    text::one_line,
-    time::Time,
-    tokens,
+    support::time::Time,
+    text::{one_line, tokens},
 };
 
 /// About the longest message that a platform allows.
 const QUOTE_TOKENS: i64 = 2000;
 
-pub struct Message {
-    pub stored: Stored,
-    pub files: Vec<File>,
+pub struct MessageWithFiles {
+    pub stored: Message,
+    pub files: Vec<MessageFile>,
 }
 
-pub fn with_files(tx: &Tx, messages: Vec<Stored>) -> Result<Vec<Message>> {
-    tx.read_ahead(|| messages.iter().for_each(|stored| drop(media::of(tx, stored.row))))?;
+pub fn with_files(tx: &Tx, messages: Vec<Message>) -> Result<Vec<MessageWithFiles>> {
+    tx.read_ahead(|| messages.iter().for_each(|stored| drop(media::of(tx, stored.id))))?;
     messages
         .into_iter()
-        .map(|stored| Ok(Message { files: media::of(tx, stored.row)?, stored }))
+        .map(|stored| Ok(MessageWithFiles { files: media::of(tx, stored.id)?, stored }))
         .collect()
 }
 
-impl Message {
+impl MessageWithFiles {
     /// Whether there is anything in it that could be answered.
     pub fn is_readable(&self) -> bool {
-        let Stored { text, context, .. } = &self.stored;
+        let Message { text, context, .. } = &self.stored;
         !text.is_empty()
             || !context.is_empty()
-            || self.files.iter().any(|file| file.state == State::Ready)
+            || self.files.iter().any(|file| file.state == FileState::Ready)
     }
 }
 
@@ -50,17 +51,17 @@ pub struct Question {
     pub at: Time,
     pub images: Vec<MediaId>,
     /// What the reply must say about files.
-    pub remarks: Vec<Words>,
+    pub remarks: Vec<FilledPhrase>,
 }
 
 impl Question {
     /// Files share half of `limit` tokens between them.
-    pub fn merge(messages: &[Message], speaker: Option<&str>, limit: i64) -> Self {
+    pub fn merge(messages: &[MessageWithFiles], speaker: Option<&str>, limit: i64) -> Self {
         let files = messages.iter().flat_map(|message| &message.files);
         let share = limit / 2 / files.filter(|file| !file.text.is_empty()).count().max(1) as i64;
 
         let (mut question, mut lines) = (Self::default(), Vec::new());
-        for Message { stored, files } in messages {
+        for MessageWithFiles { stored, files } in messages {
             question.at = question.at.max(stored.stored_at);
             lines.push(stored.context.clone());
             lines.extend(files.iter().map(|file| question.take_in(file, share)));
@@ -75,35 +76,42 @@ impl Question {
         question
     }
 
-    /// For an entry that no responder has worded. Returns nothing if none of it can be read.
+    /// The question as a history entry, for turns in which no responder ran. Returns `None` if none
+    /// of it can be read.
     pub fn for_history(
         tx: &Tx,
         bot: &Bot,
         conversation: &Conversation,
-        messages: Vec<Stored>,
+        messages: Vec<Message>,
     ) -> Result<Option<String>> {
         let (messages, limit) = (with_files(tx, messages)?, bot.settings.prompt_limit());
         let text = Self::merge(&messages, conversation.speaker(), limit).text;
-        Ok(messages.iter().any(Message::is_readable).then(|| tokens::ends(&text, limit).into()))
+        Ok(messages
+            .iter()
+            .any(MessageWithFiles::is_readable)
+            .then(|| tokens::ends(&text, limit).into()))
     }
 
-    /// Returns what stands in the file's place in the text.
-    fn take_in(&mut self, file: &File, share: i64) -> String {
-        let File { id, kind, name, state, text, is_quoted } = file;
+    /// Returns the file's text, or a placeholder for it. Adds a remark if it was cut or could not
+    /// be read.
+    fn take_in(&mut self, file: &MessageFile, share: i64) -> String {
+        let MessageFile { id, kind, name, state, text, is_quoted } = file;
         let (sent, said) = match is_quoted {
             true => ("That message has", "Said aloud in that message"),
             false => ("Sent", "Said aloud"),
         };
         let trouble = match state {
-            State::Ready => None,
-            State::Wordless => {
+            FileState::Ready => None,
+            FileState::Wordless => {
                 self.remarks.push(Phrase::FileWordless.into());
                 return format!("[{sent} a recording with no words in it]");
             }
-            State::TooLarge => Some(Phrase::FileTooLarge),
-            State::Unsupported => Some(Phrase::FileUnsupported),
-            State::NotUnicode => Some(Phrase::FileNotUnicode),
-            State::Broken | State::Pending | State::Unwanted => Some(Phrase::FileBroken),
+            FileState::TooLarge => Some(Phrase::FileTooLarge),
+            FileState::Unsupported => Some(Phrase::FileUnsupported),
+            FileState::NotUnicode => Some(Phrase::FileNotUnicode),
+            FileState::Broken | FileState::Pending | FileState::Unwanted => {
+                Some(Phrase::FileBroken)
+            }
         };
         if let Some(phrase) = trouble {
             self.remarks.push(phrase.with("name", name));

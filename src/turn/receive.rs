@@ -7,15 +7,15 @@ use crate::{
     bot::Bot,
     debounce,
     debounce::Rhythm,
-    ids::{ConversationId, StoredId, Version},
+    ids::{ConversationId, MessageId, Version},
     media,
     platform::Quote,
     records,
     records::{
         history,
-        media::State,
+        media::FileState,
         messages,
-        messages::{New, Outcome},
+        messages::{NewMessage, Outcome},
         timers, versions,
     },
     store::{Result, Tx},
@@ -25,13 +25,14 @@ use crate::{
 pub fn receive(
     tx: &Tx,
     bot: &Bot,
-    new: &New,
-    earlier: &[StoredId],
+    new: &NewMessage,
+    earlier: &[MessageId],
     rhythm: &mut Rhythm,
 ) -> Result<()> {
     let window = bot.window(&new.message.into(), rhythm);
     let version = open_window(tx, bot, new.conversation, window.length)?;
-    // Later turns find the thread's subject in the history.
+    // Only the first question carries the thread's title and opening. Later turns have them from
+    // the history.
     let thread = match &new.message.thread {
         Some(thread) if !history::is_under_way(tx, new.room, new.conversation)? => Some(thread),
         _ => None,
@@ -39,11 +40,12 @@ pub fn receive(
     earlier.iter().try_for_each(|row| ask_again(tx, *row, version))?;
     let row = new.enqueue(tx, &context_of(new.message, thread), version, window)?;
     let opening = thread.and_then(|thread| thread.opening.as_ref());
-    attach_files(tx, bot, row, new, opening, State::Pending)
+    attach_files(tx, bot, row, new, opening, FileState::Pending)
 }
 
-/// Stores chatter, with all that it would need if it joined a turn later.
-pub fn overhear(tx: &Tx, bot: &Bot, new: &New) -> Result<()> {
+/// Stores chatter with its context and its files' references, since a mention may yet make it part
+/// of a question.
+pub fn overhear(tx: &Tx, bot: &Bot, new: &NewMessage) -> Result<()> {
     let row = new.insert(
         tx,
         Outcome::Overheard,
@@ -51,16 +53,16 @@ pub fn overhear(tx: &Tx, bot: &Bot, new: &New) -> Result<()> {
         &context_of(new.message, None),
         None,
     )?;
-    attach_files(tx, bot, row, new, None, State::Unwanted)
+    attach_files(tx, bot, row, new, None, FileState::Unwanted)
 }
 
 fn attach_files(
     tx: &Tx,
     bot: &Bot,
-    row: StoredId,
-    new: &New,
+    row: MessageId,
+    new: &NewMessage,
     opening: Option<&Quote>,
-    state: State,
+    state: FileState,
 ) -> Result<()> {
     for quote in
         opening.into_iter().chain(&new.message.quote).filter(|quote| !quote.attachments.is_empty())
@@ -86,13 +88,14 @@ pub fn open_window(tx: &Tx, bot: &Bot, id: ConversationId, window: Duration) -> 
 }
 
 /// Makes a stored message, with its files, part of the question at `version`.
-pub fn requeue(tx: &Tx, row: StoredId, version: Version) -> Result<()> {
+pub fn requeue(tx: &Tx, row: MessageId, version: Version) -> Result<()> {
     messages::requeue(tx, row, version)?;
     records::media::want(tx, row)
 }
 
-/// The same where the person has asked for an answer to it, so that they are told if none comes.
-pub fn ask_again(tx: &Tx, row: StoredId, version: Version) -> Result<()> {
+/// Like [`requeue`], and marks the message as expecting an answer, so that its author is told of a
+/// failure.
+pub fn ask_again(tx: &Tx, row: MessageId, version: Version) -> Result<()> {
     messages::mark_follow_up(tx, row)?;
     requeue(tx, row, version)
 }

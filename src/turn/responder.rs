@@ -1,18 +1,25 @@
-//! Whoever answers in step 3. No other step knows which responder ran.
+//! The interface of whatever answers in step 3: a model or the owner's agent. No other step knows
+//! which.
 
 use std::{convert::Infallible, sync::Arc};
 
 use async_trait::async_trait;
 use tokio::sync::{Notify, Semaphore};
 
-use super::{error::Setback, generation::Generation, held::Held, question::Message};
-use crate::{phrases::Words, records::conversations::Conversation};
+use super::{
+    error::GenerationError, generation::Generation, held::Held, question::MessageWithFiles,
+};
+use crate::{bot::phrases::FilledPhrase, records::conversations::Conversation};
 
 #[async_trait(?Send)]
 pub trait Responder {
     /// Makes one generation. It must call [`Generation::begin`] before it spends anything. The future is
     /// dropped when the turn is overtaken, and must then hang up.
-    async fn respond(&self, ask: &Ask, generation: &Generation<'_>) -> Result<Answer, Setback>;
+    async fn respond(
+        &self,
+        ask: &Ask,
+        generation: &Generation<'_>,
+    ) -> Result<Answer, GenerationError>;
 
     /// What `/model` may choose from. Empty if that is not known.
     async fn model_names(&self) -> Vec<String> {
@@ -30,7 +37,7 @@ pub struct Ask {
     /// Whether there are operators to hand this turn to.
     pub may_hand_off: bool,
     /// The messages that the turn covers, in order. At least one can be read.
-    pub messages: Vec<Message>,
+    pub messages: Vec<MessageWithFiles>,
 }
 
 impl Ask {
@@ -56,7 +63,7 @@ pub struct ReplyText {
     /// Markdown.
     pub text: String,
     /// The bot's own lines below the text, about what was left out.
-    pub remarks: Vec<Words>,
+    pub remarks: Vec<FilledPhrase>,
     pub held: Held,
     /// The reason for calling a person once the text is sent. [`Ask::may_hand_off`] must allow it.
     pub then_hand_off: Option<String>,

@@ -7,43 +7,42 @@ use super::{
     receive::{open_window, requeue},
 };
 use crate::{
-    bot::Bot,
+    bot::{Bot, phrases::Phrase},
     debounce,
     ids::{PlatformId, Version},
     media, notices,
-    phrases::Phrase,
     platform::{Address, Receipt},
     records::{
         history, journal,
-        journal::Kind,
+        journal::JournalKind,
         ledger, messages,
-        messages::{Input, New, Outcome, Stored},
+        messages::{Input, Message, NewMessage, Outcome},
         people, rooms,
     },
     store::{Lock, Result, Tx},
-    time::{MINUTE, Time},
+    support::time::{MINUTE, Time},
 };
 
-pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
+pub fn edit(tx: &Tx, bot: &Bot, new: &NewMessage, stored: &Message) -> Result<Receipt> {
     let message = new.message;
     let keeps_text = stored.turn != Some(Version(0)) || stored.outcome == Outcome::Overheard;
     if !keeps_text {
         return Ok(Receipt::Quiet);
     }
-    messages::rewrite(tx, stored.row, &message.text, message.revision)?;
+    messages::rewrite(tx, stored.id, &message.text, message.revision)?;
     let adds_mention = matches!(stored.outcome, Outcome::Overheard | Outcome::Silent)
         && new.addressed
         && !stored.addressed
         && !stored.is_acted_on
         && tx.now.since(message.sent_at) < MINUTE * 10;
     if adds_mention {
-        messages::mark_addressed(tx, stored.row)?;
+        messages::mark_addressed(tx, stored.id)?;
     }
-    let has_other_files = media::replace(tx, &bot.settings, stored.row, new)?;
+    let has_other_files = media::replace(tx, &bot.settings, stored.id, new)?;
     if message.text == stored.text && !has_other_files && !adds_mention {
         return Ok(Receipt::Quiet);
     }
-    journal::add(tx, stored.conversation, Kind::Edit, "", "")?;
+    journal::add(tx, stored.conversation, JournalKind::Edit, "", "")?;
     match stored.turn {
         Some(turn) if !adds_mention => {
             entries::correct_history(tx, bot, stored.conversation, turn)?;
@@ -54,7 +53,8 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
                 Phrase::RelayChanged.with("text", &message.text),
             )?;
         }
-        // Asked again, the agent would act twice.
+        // The agent has committed to this message, so the edit is stored but the message is not
+        // asked again.
         None if commit::covers(bot, stored) => {
             handoff::report_change(
                 tx,
@@ -69,7 +69,7 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &New, stored: &Stored) -> Result<Receipt> {
             let mut rhythm = people::get(tx, &bot.id().subject(&message.sender))?.rhythm;
             let window = bot.window(&message.into(), &mut rhythm);
             let version = open_window(tx, bot, stored.conversation, window.length)?;
-            requeue(tx, stored.row, version)?;
+            requeue(tx, stored.id, version)?;
         }
     }
     Ok(Receipt::Quiet)
@@ -81,15 +81,15 @@ pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: &PlatformId) -> Result<
     tx.lock(Lock::Conversation(unlocked.conversation))?;
     let stored = messages::find(tx, room, id)?.unwrap_or(unlocked);
     if !stored.is_erased() {
-        journal::add(tx, stored.conversation, Kind::Deletion, "", "")?;
+        journal::add(tx, stored.conversation, JournalKind::Deletion, "", "")?;
         handoff::report_change(tx, bot, &stored, Phrase::RelayDeleted.into())?;
         if stored.input == Input::Operator && address.account.is_none() {
             notices::say(tx, bot, stored.conversation, Phrase::RelayNotDeleted)?;
         }
     }
-    messages::erase(tx, stored.row)?;
+    messages::erase(tx, stored.id)?;
     if stored.input == Input::Operator {
-        return history::follow_message(tx, stored.conversation, stored.row, None);
+        return history::follow_message(tx, stored.conversation, stored.id, None);
     }
     let answered_at = stored.turn.map(|turn| history::answered_at(tx, stored.conversation, turn));
     let until = answered_at.transpose()?.flatten().unwrap_or(Time::END);

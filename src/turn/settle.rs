@@ -8,10 +8,9 @@ use super::{
     delivery::Delivery,
 };
 use crate::{
-    bot::Bot,
+    bot::{Bot, phrases::Phrase},
     notices,
     notices::{alerts, alerts::Alert},
-    phrases::Phrase,
     platform::Sent,
     records::{
         conflicts::{Conflict, ConflictKind},

@@ -2,11 +2,10 @@
 
 use super::attempt::Attempt;
 use crate::{
-    bot::Bot,
-    ids::StoredId,
+    bot::{Bot, phrases::FilledPhrase},
+    ids::MessageId,
     model::Usage,
     notices,
-    phrases::Words,
     records::{ledger, outbox, replies, replies::Reply},
     render::Piece,
     store::{Result, Tx},
@@ -15,10 +14,10 @@ use crate::{
 pub struct Draft {
     pub reply: Reply,
     pub pieces: Vec<Piece>,
-    pub reply_to: Option<StoredId>,
+    pub reply_to: Option<MessageId>,
     pub usage: Usage,
-    /// The bot's own remarks, where they may not stand below the answer.
-    pub asides: Vec<Words>,
+    /// Remarks for an account's chat. They go to the account's owner, not below the answer.
+    pub asides: Vec<FilledPhrase>,
 }
 
 pub fn stage(tx: &Tx, bot: &Bot, attempt: &Attempt, draft: &Draft) -> Result<()> {

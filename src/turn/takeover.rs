@@ -5,16 +5,15 @@ use std::time::Duration;
 use super::{cancel, cut, entries, handoff, question::Question, receive};
 use crate::{
     bot::Bot,
-    defences::Defence,
     ids::{ConversationId, EntryId, Version},
     records::{
         conflicts::{Conflict, ConflictKind},
         conversations, effects, handoffs,
-        handoffs::{Cause, HandOff},
+        handoffs::{HandOff, HandOffCause},
         history,
         history::Role,
         journal,
-        journal::Kind,
+        journal::JournalKind,
         leases, messages,
         messages::Outcome,
         outbox, replies,
@@ -22,10 +21,17 @@ use crate::{
         versions,
     },
     store::{Lock, Result, Tx},
+    support::defences::Defence,
 };
 
 /// Takes the conversation from the bot, whoever has its lease.
-pub fn take_over(tx: &Tx, bot: &Bot, id: ConversationId, cause: Cause, reason: &str) -> Result<()> {
+pub fn take_over(
+    tx: &Tx,
+    bot: &Bot,
+    id: ConversationId,
+    cause: HandOffCause,
+    reason: &str,
+) -> Result<()> {
     if cause.is_by_operator() {
         withdraw_queued_answers(tx, id)?;
     }
@@ -45,20 +51,21 @@ fn withdraw_queued_answers(tx: &Tx, id: ConversationId) -> Result<()> {
     Conflict::new(ConflictKind::Stopped, id, detail).log(tx)
 }
 
-/// Once an operator has joined the account's owner, they need relays.
-fn attended(tx: &Tx, open: HandOff, by: Cause) -> HandOff {
-    let cause = if open.cause == Cause::AccountOwner { by } else { open.cause };
+/// Marks the hand-off as attended now. If only the account's owner had it and an operator joins,
+/// the cause changes, which turns relays on.
+fn attended(tx: &Tx, open: HandOff, by: HandOffCause) -> HandOff {
+    let cause = if open.cause == HandOffCause::AccountOwner { by } else { open.cause };
     HandOff { cause, attended_at: Some(tx.now), ..open }
 }
 
 /// Stops the answer under way, and leaves its messages waiting unless some of it has been seen.
 fn interrupt(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
-    // A send cannot be called back. Its holder settles it, and finds the rest withdrawn.
+    // If a part is being sent, its sender settles it and then finds the other parts withdrawn.
     if !Defence::Takeover.is_up() || outbox::withdraw_reply(tx, id)? {
         return Ok(());
     }
     match (replies::get(tx, id)?, leases::get(tx, id)?.generation) {
-        // This takeover is the hand-off that the reply may have called for.
+        // The takeover replaces any hand-off that the reply was going to begin.
         (Some(reply), _) => {
             cut::end_reply(tx, bot, id, &Reply { hand_off: None, ..reply })?;
         }
@@ -68,13 +75,13 @@ fn interrupt(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
     leases::revoke(tx, id)
 }
 
-/// Puts an operator's words in the history, as the answer to all that they had been shown. If the
-/// bot had the conversation, they take it over.
+/// Adds an operator's words to the history, as the answer to every message that has been relayed to
+/// them. If the bot had the conversation, this takes it over.
 pub fn answer(
     tx: &Tx,
     bot: &Bot,
     id: ConversationId,
-    cause: Cause,
+    cause: HandOffCause,
     words: &str,
 ) -> Result<EntryId> {
     let conversation = conversations::get(tx, id)?;
@@ -85,7 +92,7 @@ pub fn answer(
         interrupt(tx, bot, id)?;
     }
     let shown = match (cause, outbox::unrelayed_after(tx, id)?) {
-        (Cause::AccountOwner, _) => versions::get(tx, id)?.current,
+        (HandOffCause::AccountOwner, _) => versions::get(tx, id)?.current,
         (_, Some(version)) => version,
         (_, None) => handoffs::latest(tx, id)?.map_or(Version(0), |last| last.relayed),
     };
@@ -105,9 +112,15 @@ pub fn answer(
         handoff::begin(tx, bot, id, cause, "")?;
     }
     let Some(open) = handoffs::open(tx, id)? else { return Ok(entry) };
-    // Nobody was kept waiting by a hand-off that an operator began.
+    // The wait is measured only if the hand-off was open before this answer.
     if !open.is_answered && conversation.is_with_people {
-        journal::add(tx, id, Kind::Attended, &handoff::note_wait(tx, &open, "answered"), "")?;
+        journal::add(
+            tx,
+            id,
+            JournalKind::Attended,
+            &handoff::note_wait(tx, &open, "answered"),
+            "",
+        )?;
     }
     handoffs::save(
         tx,
@@ -117,8 +130,8 @@ pub fn answer(
     .map(|()| entry)
 }
 
-/// An operator's words could not be delivered, so what they answered waits again, and the
-/// conversation is back in `/waiting`.
+/// Undoes [`answer`] when the operator's words could not be delivered: they leave the history, the
+/// messages wait again, and the conversation is back in `/waiting`.
 pub fn take_back(tx: &Tx, bot: &Bot, id: ConversationId, entry: EntryId) -> Result<()> {
     if let Some(last) = handoffs::latest(tx, id)? {
         let requested_at = last.requested_at.or(Some(last.began_at));
@@ -133,5 +146,5 @@ pub fn take_back(tx: &Tx, bot: &Bot, id: ConversationId, entry: EntryId) -> Resu
     let version = receive::open_window(tx, bot, id, Duration::ZERO)?;
     let mut answered = messages::of_turn(tx, id, turn)?;
     answered.retain(|message| !message.is_erased());
-    answered.iter().try_for_each(|message| messages::requeue(tx, message.row, version))
+    answered.iter().try_for_each(|message| messages::requeue(tx, message.id, version))
 }

@@ -2,20 +2,20 @@
 
 use crate::{
     bot::BotStore,
-    ids::{ConversationId, GenerationId, StoredId},
+    ids::{ConversationId, GenerationId, MessageId},
     records::{conversations, ledger, messages},
     store::{Lock, Result},
 };
 
 /// What a generation wrote, whole or in part.
-pub struct Written {
+pub struct UnseenAnswer {
     pub generation: GenerationId,
-    pub question: Vec<StoredId>,
+    pub question: Vec<MessageId>,
     pub text: String,
 }
 
-/// An answer repeats its question, so none is kept to a question that has been erased meanwhile.
-pub async fn keep(store: &BotStore, id: ConversationId, written: Written) {
+/// Saves the dropped text, unless its question has been erased meanwhile: the answer may quote it.
+pub async fn keep(store: &BotStore, id: ConversationId, written: UnseenAnswer) {
     if !store.bot.settings.admin.show_text || written.text.is_empty() {
         return;
     }

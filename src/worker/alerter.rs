@@ -5,8 +5,7 @@ use std::{collections::BTreeMap, convert::Infallible, pin::pin};
 use tokio::time::{Instant, timeout};
 
 use crate::{
-    access,
-    bot::{Bot, BotStore},
+    bot::{Bot, BotStore, access},
     ids::{Subject, UserId},
     notices,
     platform::{Adapter, Address, HearingMonitor},
@@ -17,11 +16,11 @@ use crate::{
         outbox::{Body, Purpose},
     },
     store::{Lock, Result, Tx},
-    time::{DAY, HOUR, SECOND, Time},
+    support::time::{DAY, HOUR, SECOND, Time},
 };
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Untold {
+struct PendingAlert {
     raised_at: Time,
     alert: Alert,
     owner: Subject,
@@ -29,7 +28,7 @@ struct Untold {
 
 pub async fn run(store: &BotStore, adapter: &dyn Adapter, hearing: &HearingMonitor) -> Infallible {
     // How often each was tried, and when last.
-    let mut tried = BTreeMap::<Untold, (u32, Instant)>::new();
+    let mut tried = BTreeMap::<PendingAlert, (u32, Instant)>::new();
     loop {
         let raised = pin!(store.shared.signals.alerts.notified());
         tried.retain(|_, (_, at)| at.elapsed() < HOUR * 2);
@@ -46,21 +45,25 @@ pub async fn run(store: &BotStore, adapter: &dyn Adapter, hearing: &HearingMonit
     }
 }
 
-fn untold(tx: &Tx, bot: &Bot) -> Result<Vec<Untold>> {
+fn untold(tx: &Tx, bot: &Bot) -> Result<Vec<PendingAlert>> {
     let mut untold = Vec::new();
     for (alert, raised_at) in alerts::raised_since(tx, tx.now - DAY)? {
         for owner in access::owners(tx, bot)? {
             if owner.platform() == bot.id().platform()
                 && !alerts::is_told(tx, &owner, alert, raised_at)?
             {
-                untold.push(Untold { raised_at, alert, owner });
+                untold.push(PendingAlert { raised_at, alert, owner });
             }
         }
     }
     Ok(untold)
 }
 
-async fn send(store: &BotStore, adapter: &dyn Adapter, Untold { raised_at, alert, owner }: Untold) {
+async fn send(
+    store: &BotStore,
+    adapter: &dyn Adapter,
+    PendingAlert { raised_at, alert, owner }: PendingAlert,
+) {
     let Some(chat) = adapter.private_chat(&UserId(owner.id().into())).await else {
         return tracing::warn!(%owner, ?alert, "no private chat could be opened for an alert");
     };
@@ -72,7 +75,7 @@ async fn send(store: &BotStore, adapter: &dyn Adapter, Untold { raised_at, alert
             return Ok(());
         }
         let language = conversations::get(tx, id)?.language;
-        let text = &bot.phrases.voice(language.as_deref()).say(notices::alerts::phrase(alert));
+        let text = &bot.phrases.book(language.as_deref()).say(notices::alerts::phrase(alert));
         notices::push(tx, bot, id, &Purpose::Alert(alert), &Body::plain(text), None)
     });
     let _ = tell.await;

@@ -14,7 +14,7 @@ use crate::{
         reports::{Filter, totals},
     },
     store::{Result, Tx},
-    time::{DAY, HOUR, MINUTE, SECOND, Time},
+    support::time::{DAY, HOUR, MINUTE, SECOND, Time},
     turn::effect,
 };
 
@@ -67,7 +67,8 @@ fn is_rising_sharply(tx: &Tx) -> Result<bool> {
     if conflicts < 20 {
         return Ok(false);
     }
-    // With too few turns to compare with, one conflict a turn is alarming by itself.
+    // With under 20 earlier turns there is no baseline, so the threshold is about one conflict a
+    // turn.
     let (_, turns, earlier) = count(hour - DAY, hour - HOUR)?;
     Ok(lately >= 3.0 * if turns < 20 { 0.34 } else { earlier.max(0.1) })
 }

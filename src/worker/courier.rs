@@ -8,21 +8,23 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{SWEEP, desk, dispatch, dispatch::Queue};
+use super::{SWEEP, dispatch, dispatch::Queue, operators_chat};
 use crate::{
     bot::Bot,
     ids::{ChatId, PartId},
-    jobs::Jobs,
     notices::MOST_REFUSALS,
     platform::{Adapter, Address, Content, Pacer, Priority, Rate, Sent},
     records::{
         outbox,
-        outbox::{Body, File, Lane, Part, Purpose, Syntax},
+        outbox::{Body, FileReference, Lane, Part, Purpose, Syntax},
     },
     render,
     render::Piece,
     store::{Result, Tx},
-    time::{MINUTE, SECOND, back_off},
+    support::{
+        jobs::Jobs,
+        time::{MINUTE, SECOND, back_off},
+    },
     turn::Context,
 };
 
@@ -57,7 +59,7 @@ pub async fn run(
         files: Semaphore::new(FILES_AT_ONCE),
     };
     let find_operators = async {
-        desk::find(context).await.map(|room| courier.operators.get_or_init(|| room));
+        operators_chat::find(context).await.map(|room| courier.operators.get_or_init(|| room));
     };
     let deliver = async |queue, room| drop(courier.deliver(queue, room).await);
     futures_util::join!(find_operators, courier.find_notices(sending), sending.work(deliver))
@@ -145,7 +147,8 @@ impl Courier<'_> {
         Ok(())
     }
 
-    /// An operator's words, and the responses to operators' commands, wait behind no crowd.
+    /// Operators' words and responses in their chat go at the priority of replies, ahead of queued
+    /// relays.
     fn priority(&self, part: &Part, room: &Address) -> Priority {
         let is_to_operators = self.operators.get().is_some_and(|own| own.chat == room.chat);
         match part.lane {
@@ -174,7 +177,7 @@ impl Courier<'_> {
     }
 
     /// Downloads a file from the platform that it was sent on.
-    async fn fetch(&self, file: &File) -> Result<Vec<u8>, String> {
+    async fn fetch(&self, file: &FileReference) -> Result<Vec<u8>, String> {
         let neighbours = self.neighbours.iter().map(|adapter| &**adapter);
         let mut adapters = [self.context.adapter].into_iter().chain(neighbours);
         let source =
@@ -186,7 +189,8 @@ impl Courier<'_> {
             .map_err(|error| error.to_string())
     }
 
-    /// Shows other processes that the send is still under way.
+    /// Renews `sender_seen_at` during a send, so that other processes do not take the part for
+    /// abandoned.
     async fn keep_sending(&self, id: PartId) -> Infallible {
         let store = self.context.store;
         loop {

@@ -1,13 +1,12 @@
 //! The courier's transitions: which notice goes next, marking it `sending`, and what its outcome means.
 
 use crate::{
-    bot::Bot,
+    bot::{Bot, phrases::Phrase},
     ids::{ConversationId, Version},
     notices::{
         alerts::{Alert, raise},
         relay,
     },
-    phrases::Phrase,
     platform::Sent,
     records::{
         alerts,
@@ -30,7 +29,8 @@ pub enum Queue {
     ToOperators(Lane),
 }
 
-/// The queue's first notice, unless somebody is sending it. One that was abandoned is in doubt.
+/// Returns the queue's first notice, or `None` while a live process is sending it. A notice whose
+/// sender has died is settled as `Sent::Unknown` first.
 pub fn next_free(tx: &Tx, bot: &Bot, queue: Queue) -> Result<Option<Part>> {
     let (id, lane) = match queue {
         Queue::Of(id, lane) => (Some(id), lane),
@@ -85,8 +85,8 @@ pub fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
     }
 }
 
-/// A notice that fails is logged. An alert then counts as not told, and operators learn of what
-/// did not pass between them and a person.
+/// Records a send's outcome. If it failed for good or stays in doubt, whoever relied on it is told,
+/// and an alert is marked to be sent again.
 fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
     let id = part.conversation;
     if let Sent::Unknown(cause) = sent {

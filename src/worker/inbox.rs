@@ -10,11 +10,11 @@ use crate::{
     bot::{Bot, BotStore},
     intake,
     intake::commands,
-    platform::{Cursor, Event, HearingMonitor, Inbox, Incoming, Listing, Receipt},
+    platform::{Cursor, Event, HearingMonitor, Inbox, Incoming, MenuEntry, Receipt},
     records,
-    records::{facts, rooms},
+    records::{rooms, values},
     store::{Signal, Tx},
-    time::{SECOND, back_off},
+    support::time::{SECOND, back_off},
 };
 
 /// How often an event's own transaction may fault before only its failure is recorded.
@@ -63,20 +63,20 @@ impl Inbox for Worker {
 
     async fn remember(&self, name: &str, value: String) {
         let name = format!("{} {name}", self.store.bot.id());
-        let _ = self.store.commit(move |tx, _| facts::set(tx, &name, &value)).await;
+        let _ = self.store.commit(move |tx, _| values::set(tx, &name, &value)).await;
     }
 
     async fn recall(&self, name: &str) -> Option<String> {
         let name = format!("{} {name}", self.store.bot.id());
-        self.store.read(move |tx, _| facts::get(tx, &name)).await.ok()?
+        self.store.read(move |tx, _| values::get(tx, &name)).await.ok()?
     }
 
     async fn is_busy(&self) -> bool {
         self.store.peek(|tx, bot| records::intake::has_work(tx, bot.id())).await.unwrap_or(true)
     }
 
-    fn commands(&self, language: Option<&str>) -> Vec<Listing> {
-        commands::listings(&self.store.bot.settings, &self.store.bot.phrases.voice(language))
+    fn commands(&self, language: Option<&str>) -> Vec<MenuEntry> {
+        commands::listings(&self.store.bot.settings, &self.store.bot.phrases.book(language))
     }
 
     fn languages(&self) -> Vec<String> {
@@ -112,7 +112,8 @@ impl Worker {
         }
     }
 
-    /// A transaction cannot ask the network. Other events wait for this, so it is brief and seldom.
+    /// Fetches the server's list of models for `/model`, since the command's transaction cannot.
+    /// Other events wait meanwhile, so it has 2 s and is cached for 30 s.
     async fn list_models(&self) {
         let known = &self.store.bot.model_names;
         if known.lock().as_ref().is_none_or(|(_, at)| at.elapsed() > SECOND * 30) {
@@ -134,8 +135,8 @@ async fn store_together(store: &BotStore, events: Arc<[Event]>) -> Vec<Receipt> 
     receipts
 }
 
-/// An event that keeps faulting would stop those after it, so it is stored as failed. While even
-/// that faults, nothing is acknowledged.
+/// Stores one event. If that faults twice, the event is recorded as failed, so that it does not
+/// block later ones. If even that faults, this keeps trying and nothing is acknowledged.
 async fn store_alone(store: &BotStore, event: Arc<[Event; 1]>) -> Vec<Receipt> {
     let mut failures = 0;
     loop {

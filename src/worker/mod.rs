@@ -6,12 +6,12 @@
 mod alerter;
 mod chores;
 mod courier;
-mod desk;
 mod dispatch;
 mod inbox;
-mod opening;
+mod operators_chat;
 mod pruner;
 mod scheduler;
+mod startup;
 
 use std::{sync::Arc, time::Duration};
 
@@ -101,7 +101,7 @@ impl Worker {
 
     async fn listen_then_wind_down(&self) -> anyhow::Result<()> {
         let listen = async {
-            opening::prepare(&self.store).await;
+            startup::prepare(&self.store).await;
             self.adapter.listen(self).await
         };
         let ended = self.stopping.run_until_cancelled(listen).await.unwrap_or(Ok(()));

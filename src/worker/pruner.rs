@@ -9,7 +9,7 @@ use crate::{
     intake::commands,
     records::{erasures, retention},
     store::{Result, Tx},
-    time::{DAY, HOUR, SECOND},
+    support::time::{DAY, HOUR, SECOND},
 };
 
 /// Between batches, so that turns get the database.

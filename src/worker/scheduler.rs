@@ -17,13 +17,12 @@ use tokio::{
 
 use super::SWEEP;
 use crate::{
+    bot::phrases::Phrase,
     ids::{ConversationId, Subject},
-    jobs::Jobs,
     notices,
-    phrases::Phrase,
-    records::{leases, timers, timers::Due},
+    records::{leases, timers, timers::DueTurn},
     store::{Lock, Signal},
-    time::Time,
+    support::{jobs::Jobs, time::Time},
     turn,
     turn::{Context, Permits, Slots},
     worker::Responder,
@@ -33,8 +32,8 @@ use crate::{
 const LONG_WAIT: Duration = Duration::from_secs(30);
 /// How soon to look again at a conversation whose last turn is still winding up.
 const MOMENT: Duration = Duration::from_millis(10);
-/// How long a page of due timers serves. Under a backlog, reading one for each slot that comes free
-/// would cost more than the turns.
+/// A page of due timers is used for this long before it is read again. In a backlog, reading one
+/// for each free slot would cost more than the turns.
 const PAGE_LIFE: Duration = Duration::from_millis(100);
 
 pub type Turns = Jobs<(ConversationId, Subject), Permits>;
@@ -46,13 +45,13 @@ struct Scheduler<'a> {
     starts: Arc<Semaphore>,
 }
 
-/// What a round of starting turns leaves to wait for.
+/// What the scheduler waits for after starting the turns that it could.
 struct Round {
     look_again_at: Instant,
-    /// Whether it has left turns waiting, which a free slot may let begin.
+    /// True if due turns are waiting for a model slot.
     needs_slot: bool,
-    /// Where the next page of timers begins. It pages past timers whose room is still catching up,
-    /// or they would fill every page.
+    /// Where the next page of timers begins. It skips a full page of rooms that are still catching
+    /// up, which would otherwise hide all others.
     offset: u32,
 }
 
@@ -98,7 +97,8 @@ impl Scheduler<'_> {
         let Ok((mut due, (until_next, is_idle), now)) = page.await else { return round };
         let sweep = context.store.shared.signals.patience(SWEEP, is_idle);
         round.look_again_at = after(until_next.unwrap_or(sweep).min(sweep));
-        let is_running = |due: &Due| self.turns.is_busy(&(due.conversation, due.person.clone()));
+        let is_running =
+            |due: &DueTurn| self.turns.is_busy(&(due.conversation, due.person.clone()));
         let is_full_page = due.len() >= timers::PAGE as usize;
         if is_full_page || due.iter().any(is_running) {
             round.look_again_at = round.look_again_at.min(after(MOMENT));
@@ -135,7 +135,7 @@ impl Scheduler<'_> {
         Some(Permits { slot, start: self.starts.clone().acquire_owned().await.ok()? })
     }
 
-    fn in_fair_order(&self, mut due: Vec<Due>, is_backlog: bool) -> Vec<Due> {
+    fn in_fair_order(&self, mut due: Vec<DueTurn>, is_backlog: bool) -> Vec<DueTurn> {
         if due.len() <= self.slots.free.available_permits() {
             return due;
         }
@@ -144,13 +144,14 @@ impl Scheduler<'_> {
             *turns_ahead.entry(person).or_default() += 1;
         }
         if is_backlog {
-            // Processes that took a backlog in the same order would race for every turn.
+            // Shuffle within each second of waiting, so that several processes do not all race for
+            // the same turn.
             fastrand::shuffle(&mut due);
             due.sort_by_key(|due| due.waiting_since.since(Time(0)).as_secs());
         } else {
             due.sort_by_key(|due| due.waiting_since);
         }
-        let mut rank = |due: Due| {
+        let mut rank = |due: DueTurn| {
             let ahead = turns_ahead.entry(due.person.clone()).or_default();
             *ahead += 1;
             (*ahead, due)
@@ -160,8 +161,8 @@ impl Scheduler<'_> {
         ranked.into_iter().map(|(_, due)| due).collect()
     }
 
-    async fn tell_of_queue(&self, queue: impl Iterator<Item = Due>, now: Time) {
-        let is_owed = |due: &Due| !due.told_of_wait && now.since(due.waiting_since) > LONG_WAIT;
+    async fn tell_of_queue(&self, queue: impl Iterator<Item = DueTurn>, now: Time) {
+        let is_owed = |due: &DueTurn| !due.told_of_wait && now.since(due.waiting_since) > LONG_WAIT;
         let mut owed: Vec<_> = queue.filter(is_owed).map(|due| due.conversation).collect();
         if owed.is_empty() {
             return;
@@ -183,7 +184,7 @@ fn after(wait: Duration) -> Instant {
     Instant::now() + wait
 }
 
-/// Nudges the turns that another process has overtaken.
+/// Polls for running turns whose version another process has raised, and signals them.
 async fn sweep_running(context: Context<'_>, turns: &Turns) -> Infallible {
     loop {
         sleep(context.store.shared.signals.patience(SWEEP, false)).await;

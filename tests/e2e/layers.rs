@@ -71,18 +71,32 @@ fn walk(tokens: &[TokenTree], visit: &mut impl FnMut(&[TokenTree])) {
 fn imports(source: &Source) -> BTreeSet<String> {
     let depth = source.path.strip_prefix("src").unwrap_or(&source.path).iter().count();
     let depth = depth - usize::from(source.path.ends_with("mod.rs"));
-    let roots = ["crate::".to_owned(), "super::".repeat(depth)];
+    let mut found = named_after(source, &["crate::".to_owned(), "super::".repeat(depth)]);
+    found.remove(&source.module);
+    found
+}
+
+/// The names that follow one of these paths, alone or in braces.
+fn named_after(source: &Source, roots: &[String]) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
     walk(&source.tokens, &mut |tokens| {
         let mut path = String::new();
         for token in tokens {
             match token {
-                TokenTree::Group(group) if roots.iter().any(|root| path.ends_with(root)) => {
+                TokenTree::Group(group)
+                    if roots.iter().any(|root| {
+                        path.strip_suffix(root).is_some_and(|before| !before.ends_with("::"))
+                    }) =>
+                {
                     let items = Vec::from_iter(group.stream());
                     let items = items.split(|token| token.to_string() == ",");
                     found.extend(items.filter_map(<[_]>::first).map(ToString::to_string));
                 }
-                TokenTree::Ident(name) if roots.iter().any(|root| path.ends_with(root)) => {
+                TokenTree::Ident(name)
+                    if roots.iter().any(|root| {
+                        path.strip_suffix(root).is_some_and(|before| !before.ends_with("::"))
+                    }) =>
+                {
                     found.extend([name.to_string()])
                 }
                 _ => {}
@@ -90,7 +104,6 @@ fn imports(source: &Source) -> BTreeSet<String> {
             path += &if let TokenTree::Group(_) = token { "()".into() } else { token.to_string() };
         }
     });
-    found.remove(&source.module);
     found
 }
 
@@ -130,13 +143,47 @@ fn imports_point_down_and_form_no_circle() {
         }
     }
     assert!(graph["turn"].contains("records") && graph["adapters"].contains("platform"));
-    // Peels off modules that import none of those that are left. A circle would remain.
+    assert_eq!(circles(graph), BTreeMap::new());
+}
+
+/// Within a folder, a file may use what its `mod.rs` defines, but no sibling that uses it in turn.
+#[test]
+fn no_folder_has_a_circle_of_files() {
+    let name = |path: &Path| path.file_stem().unwrap().to_str().unwrap().to_owned();
+    let mut graph = BTreeMap::<String, BTreeSet<String>>::new();
+    for source in sources() {
+        let module = source
+            .path
+            .with_extension("")
+            .iter()
+            .map(|part| name(part.as_ref()))
+            .collect::<Vec<_>>();
+        let depth = module.len() - usize::from(source.path.ends_with("mod.rs"));
+        // Each folder that holds the file, but for `src`, which the layers cover.
+        for at in 2..depth {
+            let roots =
+                ["super::".repeat(depth - at), format!("crate::{}::", module[1..at].join("::"))];
+            let folder = module[..at].join("/");
+            let siblings =
+                named_after(&source, &roots).into_iter().filter(|sibling| *sibling != module[at]);
+            graph
+                .entry(format!("{folder}/{}", module[at]))
+                .or_default()
+                .extend(siblings.map(|sibling| format!("{folder}/{sibling}")));
+        }
+    }
+    assert!(graph["src/turn/gate"].contains("src/turn/freshness"));
+    assert_eq!(Vec::from_iter(circles(graph).into_keys()), [""; 0]);
+}
+
+/// Peels off modules that import none of those that are left. Only circles, and what imports them, remain.
+fn circles(mut graph: BTreeMap<String, BTreeSet<String>>) -> BTreeMap<String, BTreeSet<String>> {
     while let Some(leaf) =
         graph.iter().find(|(_, imports)| imports.iter().all(|import| !graph.contains_key(import)))
     {
         graph.remove(&leaf.0.clone());
     }
-    assert_eq!(graph, BTreeMap::new());
+    graph
 }
 
 /// The files outside `allowed` with a name or a string that holds one of these.

@@ -16,7 +16,7 @@ use crate::{
         View, transcript,
         transcript::{Line, Transcript},
     },
-    time::Time,
+    support::time::Time,
 };
 
 /// Also returns the time before which there is more.

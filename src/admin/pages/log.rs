@@ -9,7 +9,7 @@ use crate::{
     admin::{Admin, Problem, State, api::LogQuery},
     records::{
         conflicts::ConflictKind,
-        reports::{directory::Place, log::Entry},
+        reports::{directory::ConversationInfo, log::ConflictRow},
     },
     report::{View, who},
 };
@@ -58,7 +58,7 @@ pub async fn table(admin: &Admin, query: &LogQuery) -> Result<Markup, Problem> {
     })
 }
 
-fn row(entry: &Entry, place: Option<&Place>, view: &View) -> Markup {
+fn row(entry: &ConflictRow, place: Option<&ConversationInfo>, view: &View) -> Markup {
     html! {
         tr {
             td { (when(entry.at, view)) }

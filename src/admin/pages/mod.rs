@@ -14,7 +14,7 @@ pub use self::{
     chat::image, log::conflicts, notes::notes, overview::overview, people::conversation,
 };
 use super::Problem;
-use crate::{report::View, time::Time};
+use crate::{report::View, support::time::Time};
 
 /// How many rows of a list make a page.
 const ROWS: usize = 50;

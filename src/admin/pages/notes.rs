@@ -14,7 +14,7 @@ use crate::{
         conflicts::{HIDDEN_NAME, origin},
         count,
     },
-    time::SECOND,
+    support::time::SECOND,
 };
 
 pub async fn notes(admin: State, Query(query): Query<LogQuery>) -> impl IntoResponse {
@@ -79,7 +79,7 @@ pub fn name(note: &str) -> Markup {
     }
 }
 
-fn list(notes: &[notes::Listed], view: &View) -> Markup {
+fn list(notes: &[notes::NoteSummary], view: &View) -> Markup {
     html! {
         @if notes.is_empty() { p.muted { "No notes yet." } } @else {
             table {

@@ -85,7 +85,7 @@ fn plot(
 ) -> Markup {
     let peak = summary.slices.iter().map(&value).fold(0.0, f64::max);
     let width = 1.0 / summary.slices.len().max(1) as f64;
-    let (overall, day) = (show(value(&summary.total)), |at: crate::time::Time| {
+    let (overall, day) = (show(value(&summary.total)), |at: crate::support::time::Time| {
         at.in_zone(&view.zone, "%d %b %H:%M %Z")
     });
     html! {

@@ -8,19 +8,19 @@ use super::{ROWS, percent, when};
 use crate::{
     admin::{Admin, Problem},
     records::{
-        journal::Kind,
-        ledger::{Fate, Purpose},
+        journal::JournalKind,
+        ledger::{CallPurpose, GenerationOutcome},
         messages::Outcome,
         reports::{
             Filter,
-            timeline::{Generation, Message},
+            timeline::{GenerationRow, MessageRow},
         },
     },
     report::{
         View, ratio, seconds, story,
-        story::{Event, Story},
+        story::{Story, StoryEvent},
     },
-    time::{MINUTE, Time},
+    support::time::{MINUTE, Time},
 };
 
 /// `race` may be a time. Also returns the time before which there is more.
@@ -56,20 +56,24 @@ pub async fn show(
 }
 
 /// An episode is of one conversation, and ends with a reply or a long pause.
-fn episodes(events: &[Event]) -> Vec<Vec<&Event>> {
-    let mut episodes = Vec::<Vec<&Event>>::new();
+fn episodes(events: &[StoryEvent]) -> Vec<Vec<&StoryEvent>> {
+    let mut episodes = Vec::<Vec<&StoryEvent>>::new();
     for event in events {
-        let is_sent = |earlier: &&Event| {
+        let is_sent = |earlier: &&StoryEvent| {
             matches!(
                 earlier,
-                Event::Generation(Generation { purpose: Purpose::Reply, fate: Fate::Used, .. })
+                StoryEvent::Generation(GenerationRow {
+                    purpose: CallPurpose::Reply,
+                    fate: GenerationOutcome::Used,
+                    ..
+                })
             ) && end(earlier) < event.at()
         };
-        let goes_on = |episode: &&mut Vec<&Event>| {
+        let goes_on = |episode: &&mut Vec<&StoryEvent>| {
             !episode.iter().any(is_sent)
                 && episode.iter().any(|earlier| event.at().since(end(earlier)) < MINUTE / 2)
         };
-        let is_own = |episode: &&mut Vec<&Event>| {
+        let is_own = |episode: &&mut Vec<&StoryEvent>| {
             event.conversation().is_some_and(|id| episode[0].conversation() == Some(id))
         };
         match episodes.iter_mut().rfind(is_own).filter(goes_on) {
@@ -82,17 +86,19 @@ fn episodes(events: &[Event]) -> Vec<Vec<&Event>> {
 
 /// The conflict or generation of this time, from the message before the generation to the next
 /// generation. Also returns its own place among those.
-fn race_at<'a>(events: &'a [&'a Event], at: Time) -> Option<(&'a [&'a Event], usize)> {
-    let is_generation = |event: &&Event| matches!(event, Event::Generation(_));
-    let is_conflict = |event: &&Event| matches!(event, Event::Conflict(_));
-    let find = |is_it: &dyn Fn(&&Event) -> bool| {
+fn race_at<'a>(events: &'a [&'a StoryEvent], at: Time) -> Option<(&'a [&'a StoryEvent], usize)> {
+    let is_generation = |event: &&StoryEvent| matches!(event, StoryEvent::Generation(_));
+    let is_conflict = |event: &&StoryEvent| matches!(event, StoryEvent::Conflict(_));
+    let find = |is_it: &dyn Fn(&&StoryEvent) -> bool| {
         events.iter().position(|event| event.at() == at && is_it(event))
     };
     let marked = find(&is_conflict).or_else(|| find(&is_generation))?;
     let start = events[..=marked].iter().rposition(is_generation).unwrap_or(marked);
-    let is_its_cause = |event: &&Event| match event {
-        Event::Remark(remark) => !matches!(remark.kind, Kind::Tool | Kind::Passages),
-        other => matches!(other, Event::Message(_)),
+    let is_its_cause = |event: &&StoryEvent| match event {
+        StoryEvent::Remark(remark) => {
+            !matches!(remark.kind, JournalKind::Tool | JournalKind::Passages)
+        }
+        other => matches!(other, StoryEvent::Message(_)),
     };
     let start = events[..start].iter().rposition(is_its_cause).unwrap_or(start);
     let end = events[marked + 1..]
@@ -102,12 +108,12 @@ fn race_at<'a>(events: &'a [&'a Event], at: Time) -> Option<(&'a [&'a Event], us
     Some((&events[start..end], marked - start))
 }
 
-fn end(event: &Event) -> Time {
+fn end(event: &StoryEvent) -> Time {
     match event {
-        Event::Message(message) => {
+        StoryEvent::Message(message) => {
             message.at + Duration::from_millis(message.window_ms.unwrap_or(0).unsigned_abs())
         }
-        Event::Generation(generation) => generation.closed_at.unwrap_or_else(Time::now),
+        StoryEvent::Generation(generation) => generation.closed_at.unwrap_or_else(Time::now),
         other => other.at(),
     }
 }
@@ -137,9 +143,9 @@ impl Scale {
     }
 }
 
-fn episode(events: &[&Event], marked: Option<usize>, story: &Story, view: &View) -> Markup {
+fn episode(events: &[&StoryEvent], marked: Option<usize>, story: &Story, view: &View) -> Markup {
     let start = events[0].at();
-    if let [Event::Downtime { until, .. }] = events {
+    if let [StoryEvent::Downtime { until, .. }] = events {
         return html! { p.downtime { (when(start, view)) ": " (story::downtime_in_words(*until, view)) } };
     }
     let scale = Scale {
@@ -147,17 +153,17 @@ fn episode(events: &[&Event], marked: Option<usize>, story: &Story, view: &View)
         length: events.iter().copied().map(end).max().map_or(1, |last| last.0 - start.0),
     };
     let place = events[0].conversation().and_then(|id| story.places.get(&id));
-    let row = |event: &Event| match event {
-        Event::Message(message) => message_row(&scale, message, end(event), view.shows_text),
-        Event::Generation(generation) => generation_row(&scale, generation, end(event)),
-        Event::Remark(remark) => {
+    let row = |event: &StoryEvent| match event {
+        StoryEvent::Message(message) => message_row(&scale, message, end(event), view.shows_text),
+        StoryEvent::Generation(generation) => generation_row(&scale, generation, end(event)),
+        StoryEvent::Remark(remark) => {
             scale.moment(remark.at, "message", html! { b { (remark.in_words()) } })
         }
-        Event::Conflict(entry) => {
+        StoryEvent::Conflict(entry) => {
             let words = html! { b.bad title=(entry.kind.meaning()) { (entry.kind) } " " span.muted { (entry.detail) } };
             scale.moment(entry.at, "conflict", words)
         }
-        Event::Downtime { .. } => html! {},
+        StoryEvent::Downtime { .. } => html! {},
     };
     html! {
         section.episode {
@@ -171,11 +177,11 @@ fn episode(events: &[&Event], marked: Option<usize>, story: &Story, view: &View)
     }
 }
 
-fn message_row(scale: &Scale, message: &Message, window_end: Time, shows_text: bool) -> Markup {
+fn message_row(scale: &Scale, message: &MessageRow, window_end: Time, shows_text: bool) -> Markup {
     let words = html! {
         b { "Message" } " "
         @if (shows_text || message.outcome == Outcome::Command) && !message.text.is_empty() {
-            q dir="auto" { (crate::tokens::ends(&message.text, 60)) } " "
+            q dir="auto" { (crate::text::tokens::ends(&message.text, 60)) } " "
         }
         (message.outcome.in_words())
         @if let Some((window, reason)) = message.window_ms.zip(message.window_reason) {
@@ -189,14 +195,17 @@ fn message_row(scale: &Scale, message: &Message, window_end: Time, shows_text: b
     scale.row(message.at, words, marks)
 }
 
-fn generation_row(scale: &Scale, generation: &Generation, released_at: Time) -> Markup {
-    let class =
-        if matches!(generation.fate, Fate::Used | Fate::Running) { "used" } else { "dropped" };
-    let is_reply = generation.purpose == Purpose::Reply;
+fn generation_row(scale: &Scale, generation: &GenerationRow, released_at: Time) -> Markup {
+    let class = if matches!(generation.fate, GenerationOutcome::Used | GenerationOutcome::Running) {
+        "used"
+    } else {
+        "dropped"
+    };
+    let is_reply = generation.purpose == CallPurpose::Reply;
     let marks = html! {
         @if is_reply { (scale.bar("lease", generation.at, released_at, 16, 3)) }
         (scale.bar(class, generation.at, generation.finished_at.unwrap_or(released_at), 3, 11))
-        @if is_reply && generation.fate == Fate::Used { circle.reply cx=(scale.x(released_at)) cy="9" r="6" {} }
+        @if is_reply && generation.fate == GenerationOutcome::Used { circle.reply cx=(scale.x(released_at)) cy="9" r="6" {} }
     };
     scale.row(generation.at, html! { b { "Generation" } " " (generation.in_words()) }, marks)
 }

@@ -17,9 +17,9 @@ use super::{
 use crate::{
     adapters,
     adapters::PLATFORMS,
+    bot::phrases::Phrases,
     knowledge,
     model::openai::OpenAi,
-    phrases::Phrases,
     platform::{
         Finding,
         Finding::{Failure, Fine, Warning},

@@ -1,14 +1,14 @@
 //! Checks of the model servers.
 
 use crate::{
-    model::{Ability, Definition, ErrorKind, Loss, ModelError, openai::OpenAi},
+    model::{Ability, Definition, ErrorKind, ModelError, RefusedAbility, openai::OpenAi},
     platform::{
         Finding,
         Finding::{Failure, Fine, Warning},
     },
     respond::model::trial,
     settings::{Endpoint, Settings},
-    time::MINUTE,
+    support::time::MINUTE,
 };
 
 /// Tries a real turn, since a listed model may still be out of reach.
@@ -49,7 +49,7 @@ pub async fn check_model(
     findings
 }
 
-fn explain_loss(Loss { ability, words, .. }: &Loss) -> Finding {
+fn explain_loss(RefusedAbility { ability, words, .. }: &RefusedAbility) -> Finding {
     let effect = match ability {
         Ability::Images => "people are told that it cannot see their photos",
         Ability::Tools => "it cannot use notes, search documents, call for a person or use [tools]",

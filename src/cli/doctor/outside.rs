@@ -6,20 +6,20 @@ use tokio::time::timeout;
 
 use crate::{
     admin,
-    mcp::{Server, State, tasks},
+    mcp::{McpServer, ServerState, tasks},
     model::Definition,
     platform::{
         Finding,
         Finding::{Failure, Fine, Warning},
     },
     respond::{
-        agent::{Agent, Fault, Request, Said, client::Http},
+        agent::{Agent, AgentAnswer, AgentError, AgentRequest, client::Http},
         model::tools::mcp::define,
     },
     settings,
     settings::Settings,
-    time::SECOND,
-    tokens,
+    support::time::SECOND,
+    text::tokens,
 };
 
 /// Makes one call, which is marked as a test.
@@ -28,18 +28,18 @@ pub async fn check_agent(settings: &settings::Agent, listen: Option<SocketAddr>)
         Ok(agent) => agent,
         Err(error) => return Failure(error.to_string()),
     };
-    let (request, stand_in) = (Request::test(), admin::stand_in(listen).await);
+    let (request, stand_in) = (AgentRequest::test(), admin::stand_in(listen).await);
     let answer = tokio::select! {
         answer = agent.call(&request) => answer,
         never = stand_in => match never {},
     };
     match answer {
-        Ok(Said { hand_off: Some(_), .. }) => Fine("it answers with a hand-off".into()),
-        Ok(Said { text, .. }) if text.is_empty() => {
+        Ok(AgentAnswer { hand_off: Some(_), .. }) => Fine("it answers with a hand-off".into()),
+        Ok(AgentAnswer { text, .. }) if text.is_empty() => {
             Warning("it answers the test call with 204, which people would get as silence".into())
         }
-        Ok(Said { text, .. }) => Fine(format!("it answers: {}", tokens::head(&text, 30))),
-        Err(fault @ Fault::Unreachable(_)) => {
+        Ok(AgentAnswer { text, .. }) => Fine(format!("it answers: {}", tokens::head(&text, 30))),
+        Err(fault @ AgentError::Unreachable(_)) => {
             Failure(format!("{fault}; check that it is running, and agent.url"))
         }
         Err(fault) => Failure(fault.to_string()),
@@ -47,12 +47,12 @@ pub async fn check_agent(settings: &settings::Agent, listen: Option<SocketAddr>)
 }
 
 /// Lists its tools, and calls none.
-pub async fn check_tools(settings: &Settings, server: &dyn Server) -> Vec<Finding> {
+pub async fn check_tools(settings: &Settings, server: &dyn McpServer) -> Vec<Finding> {
     server.until_started(SECOND * 30).await;
     let (tools, own) = match server.state() {
-        State::Up(tools) => (tools, server.settings()),
-        State::Down { cause, .. } => return vec![Failure(cause)],
-        State::Starting => {
+        ServerState::Up(tools) => (tools, server.settings()),
+        ServerState::Down { cause, .. } => return vec![Failure(cause)],
+        ServerState::Starting => {
             return vec![Failure(
                 "it has not answered in 30 s; check that `command` or `url` is an MCP server"
                     .into(),

@@ -2,13 +2,13 @@
 
 use std::fmt::Write;
 
-use super::{Draft, Options};
-use crate::{ids::Subject, secret::Secret, settings::Patience};
+use super::{Options, Setup};
+use crate::{ids::Subject, settings::Patience, support::secret::Secret};
 
 pub const ADMIN_ADDRESS: &str = "127.0.0.1:8790";
 const MONTHLY_TOKENS: i64 = 20_000_000;
 
-impl Draft<'_> {
+impl Setup<'_> {
     pub fn text(&self) -> anyhow::Result<String> {
         let persona =
             self.answers.persona.iter().map(|persona| format!("persona = {}\n", quoted(persona)));

@@ -20,13 +20,12 @@ use super::{
 use crate::{
     adapters,
     adapters::{PLATFORMS, Platform},
-    files,
     ids::Subject,
-    secret,
     settings::{
         Patience, Settings, Source,
         values::{BaseUrl, HttpUrl},
     },
+    support::{files, secret},
 };
 
 #[derive(Clone, clap::Args)]
@@ -85,7 +84,7 @@ fn subject(id: &str) -> Result<Subject, String> {
     Subject::parse(id, &adapters::id_forms())
 }
 
-struct Draft<'a> {
+struct Setup<'a> {
     file: &'a Path,
     answers: Options,
     asks: bool,
@@ -111,7 +110,7 @@ pub async fn init(file: Option<&Path>, answers: Options) -> anyhow::Result<()> {
         file.display()
     );
 
-    let mut draft = Draft { file, answers, asks, context_tokens: None, admin_token: None };
+    let mut draft = Setup { file, answers, asks, context_tokens: None, admin_token: None };
     let platform = draft.choose_platform()?;
     while let Err(error) = draft.set_up_platform(platform).await {
         draft.try_again(error)?;
@@ -149,7 +148,7 @@ pub async fn init(file: Option<&Path>, answers: Options) -> anyhow::Result<()> {
     )?)
 }
 
-impl Draft<'_> {
+impl Setup<'_> {
     fn choose_platform(&mut self) -> anyhow::Result<&'static Platform> {
         let platforms: &'static [Platform] = &PLATFORMS;
         let names = platforms.iter().map(|platform| platform.name);

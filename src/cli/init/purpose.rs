@@ -2,10 +2,10 @@
 
 use dialoguer::{Confirm, Input, Select};
 
-use super::Draft;
+use super::Setup;
 use crate::{adapters, ids::Subject, settings::Patience};
 
-impl Draft<'_> {
+impl Setup<'_> {
     pub fn ask_purpose(&mut self) -> anyhow::Result<()> {
         if self.answers.agent.is_none() && self.answers.persona.is_none() {
             let prompt = "What is it for? Tell it, as in \"You answer a bicycle shop's customers\" (Enter to skip)";

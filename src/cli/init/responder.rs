@@ -3,20 +3,20 @@
 use anyhow::{Context, bail};
 use dialoguer::{Input, Select};
 
-use super::{Draft, ask_secret, pass};
+use super::{Setup, ask_secret, pass};
 use crate::{
     adapters,
     cli::doctor::{check_agent, check_model},
     model::{ErrorKind, openai::OpenAi},
     platform::Finding,
-    secret,
     settings::{Endpoint, OPENAI, Settings, Source},
+    support::secret,
 };
 
 /// What local servers give a model unless told otherwise.
 const LOCAL_CONTEXT: u32 = 4096;
 
-impl Draft<'_> {
+impl Setup<'_> {
     pub async fn set_up_responder(&mut self) -> anyhow::Result<()> {
         let choices = [
             "A model, on OpenAI, Ollama or a server like them",

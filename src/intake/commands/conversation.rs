@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use super::{Call, Response};
+use super::{CommandCall, Response};
 use crate::{
-    bot::Bot,
+    bot::{Bot, phrases::Phrase},
     notices,
-    phrases::Phrase,
     records::{
         conversations,
         conversations::Conversation,
         effects, history, messages,
-        messages::{New, Outcome},
+        messages::{NewMessage, Outcome},
         outbox::{Body, Purpose, Syntax},
         timers,
     },
@@ -19,7 +18,7 @@ use crate::{
     turn::{cancel, effect::commit, receive},
 };
 
-pub fn stop(tx: &Tx, call: &Call) -> Response {
+pub fn stop(tx: &Tx, call: &CommandCall) -> Response {
     let has_acted =
         !effects::open(tx, call.id)?.is_empty() || !effects::under_way(tx, call.id)?.is_empty();
     call.says(match cancel::cancel(tx, call.bot, call.id, Outcome::Stopped)? {
@@ -29,7 +28,7 @@ pub fn stop(tx: &Tx, call: &Call) -> Response {
     })
 }
 
-pub fn start_afresh(tx: &Tx, call: &Call) -> Response {
+pub fn start_afresh(tx: &Tx, call: &CommandCall) -> Response {
     if !call.governs_room {
         return call.says(Phrase::OnlyAdmins);
     }
@@ -37,13 +36,13 @@ pub fn start_afresh(tx: &Tx, call: &Call) -> Response {
     call.says(Phrase::NewHistory)
 }
 
-pub fn begin_history(tx: &Tx, bot: &Bot, new: &New) -> Result<()> {
+pub fn begin_history(tx: &Tx, bot: &Bot, new: &NewMessage) -> Result<()> {
     cancel::cancel(tx, bot, new.conversation, Outcome::Stopped)?;
     history::begin(tx, new.room)
 }
 
 /// Makes the last turn's messages wait again, in place of its exchange.
-pub fn retry(tx: &Tx, call: &Call) -> Response {
+pub fn retry(tx: &Tx, call: &CommandCall) -> Response {
     let conversation = conversations::get(tx, call.id)?;
     if conversation.is_with_people {
         return call.says(Phrase::AlreadyHandedOff);
@@ -68,13 +67,14 @@ pub fn retry(tx: &Tx, call: &Call) -> Response {
     history::withdraw(tx, call.id, turn, current)?;
     effects::reopen(tx, call.id, turn)?;
     let version = receive::open_window(tx, call.bot, call.id, Duration::ZERO)?;
-    covered.iter().try_for_each(|message| receive::ask_again(tx, message.row, version))?;
+    covered.iter().try_for_each(|message| receive::ask_again(tx, message.id, version))?;
     commit::repeat_at(tx, call.id, version)?;
-    // In the chat itself, the typing indicator says as much.
+    // A typed `/retry` needs no response, since the typing indicator shows. A slash command must
+    // get one.
     if call.new.message.is_slash_command() { call.says(Phrase::Retrying) } else { Ok(None) }
 }
 
-pub fn resend(tx: &Tx, call: &Call) -> Response {
+pub fn resend(tx: &Tx, call: &CommandCall) -> Response {
     let Conversation { is_being_erased, is_with_people, .. } = conversations::get(tx, call.id)?;
     if is_with_people {
         return call.says(Phrase::AlreadyHandedOff);

@@ -6,13 +6,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Call, Response};
+use super::{CommandCall, Response};
 use crate::{
-    bot::Bot,
+    bot::{Bot, phrases::Phrase},
     ids::{ConversationId, HistoryId, Subject, Version},
     notices,
     notices::relay,
-    phrases::Phrase,
     records::{
         agent_erasures, conversations, effects, erasures, erasures::Erasure, handoffs, history,
         journal, ledger, messages, messages::Outcome, notes, outbox, people, timers, versions,
@@ -21,7 +20,7 @@ use crate::{
     turn::cancel,
 };
 
-pub(super) fn forget(tx: &Tx, call: &Call) -> Response {
+pub(super) fn forget(tx: &Tx, call: &CommandCall) -> Response {
     let ids = conversations::of_person(tx, &call.sender)?;
     let (mut locks, mut private_scopes) = (cancel::locks(tx, &ids)?, Vec::new());
     for &id in &ids {
@@ -60,7 +59,7 @@ fn end_hand_off(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
     handoffs::delete(tx, id)?;
     if open.is_some() {
         timers::delete(tx, id)?;
-        journal::add(tx, id, journal::Kind::Resume, "by /forget", "")?;
+        journal::add(tx, id, journal::JournalKind::Resume, "by /forget", "")?;
     }
     match had_operators_words || open.is_some_and(|open| open.told_at.is_some()) {
         true => relay::say(tx, bot, id, Phrase::RelayForgotten),
@@ -81,7 +80,7 @@ pub fn go_on_forgetting(tx: &Tx, bot: &Bot, person: &Subject) -> Result<bool> {
     void_summaries(tx, &ids)?;
     erasures::delete(tx, person)?;
     let language = conversations::get(tx, erasure.conversation)?.language;
-    let words = bot.phrases.voice(language.as_deref()).say(confirmation(bot));
+    let words = bot.phrases.book(language.as_deref()).say(confirmation(bot));
     notices::tell(tx, bot, erasure.conversation, &words, erasure.reply_to).map(|()| false)
 }
 
@@ -89,7 +88,8 @@ pub fn go_on_forgetting(tx: &Tx, bot: &Bot, person: &Subject) -> Result<bool> {
 fn erase_batch(tx: &Tx, ids: &[ConversationId], erasure: &Erasure) -> Result<bool> {
     let mut batch = Batch::default();
     for &id in ids {
-        // Effects first: once its arguments are gone, a call under way leaves no result elsewhere.
+        // Erase effects first. A call that is still running stores no result once its arguments are
+        // gone.
         batch
             .erase(effects::unerased(tx, id, Batch::ROWS)?, |effect| effects::erase(tx, effect))?;
         batch.erase(journal::unerased(tx, id, Batch::ROWS)?, |row| journal::erase(tx, row))?;

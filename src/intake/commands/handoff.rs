@@ -1,24 +1,23 @@
 //! `/human`, `/takeover`, `/resume` and `/waiting`.
 
-use super::{Call, Response};
+use super::{CommandCall, Response};
 use crate::{
-    bot::Bot,
+    bot::{Bot, phrases::Phrase},
     ids::{ConversationId, Label, Place},
     notices,
     notices::relay,
-    phrases::Phrase,
     records::{
         conversations, handoffs,
-        handoffs::{Cause, HandOff, Listed},
+        handoffs::{HandOff, HandOffCause, WaitingEntry},
     },
     store::{Result, Tx},
-    time::MINUTE,
+    support::time::MINUTE,
     turn::{cancel, handoff, takeover},
 };
 
 const MOST_LISTED: usize = 50;
 
-pub fn human(tx: &Tx, call: &Call) -> Response {
+pub fn human(tx: &Tx, call: &CommandCall) -> Response {
     if call.is_operator {
         return waiting(tx, call);
     }
@@ -30,11 +29,11 @@ pub fn human(tx: &Tx, call: &Call) -> Response {
     if !handoff::is_within_limit(tx, &call.sender)? {
         return call.fills(Phrase::HumanLimit, "limit", handoff::MOST_AN_HOUR);
     }
-    takeover::take_over(tx, call.bot, call.id, Cause::Asked, call.argument)?;
+    takeover::take_over(tx, call.bot, call.id, HandOffCause::Asked, call.argument)?;
     call.says(Phrase::HandedOff)
 }
 
-pub fn take_over(tx: &Tx, call: &Call) -> Response {
+pub fn take_over(tx: &Tx, call: &CommandCall) -> Response {
     let Some(id) = named(tx, call.bot, call.relay, call.argument)? else {
         return unnamed(tx, call);
     };
@@ -42,9 +41,9 @@ pub fn take_over(tx: &Tx, call: &Call) -> Response {
     let is_account = conversation.address.account.is_some();
     let cause = match (conversation.is_with_people, &call.bot.settings.handoff.to) {
         (false, _) if !call.is_owner => return call.says(Phrase::OnlyOwners),
-        (_, None) if is_account => Cause::AccountOwner,
+        (_, None) if is_account => HandOffCause::AccountOwner,
         (_, None) => return call.says(Phrase::NoOperators),
-        (_, Some(_)) => Cause::Takeover,
+        (_, Some(_)) => HandOffCause::Takeover,
     };
     tx.lock_all(cancel::locks(tx, &[id])?)?;
     takeover::take_over(tx, call.bot, id, cause, "")?;
@@ -54,7 +53,7 @@ pub fn take_over(tx: &Tx, call: &Call) -> Response {
     if conversation.is_with_people && call.is_operator {
         relay::say(tx, call.bot, id, Phrase::RelayHow)?;
     }
-    // In the operators' chat, the relay that has just been queued says as much.
+    // In the operators' chat the new relay is the response.
     match call.is_operator && !call.new.message.is_slash_command() {
         true => Ok(None),
         false => call.fills(Phrase::TakenOver, "id", relay::title(tx, id)?),
@@ -62,7 +61,7 @@ pub fn take_over(tx: &Tx, call: &Call) -> Response {
 }
 
 /// Gives the conversation back to the bot, and dismisses its request for a person.
-pub fn resume(tx: &Tx, call: &Call) -> Response {
+pub fn resume(tx: &Tx, call: &CommandCall) -> Response {
     let Some(id) = named(tx, call.bot, call.relay, call.argument)? else {
         return unnamed(tx, call);
     };
@@ -88,8 +87,8 @@ pub fn resume(tx: &Tx, call: &Call) -> Response {
     call.fills(phrase, "id", relay::title(tx, id)?)
 }
 
-/// A person's own `/resume` gives up waiting. Once an operator has come, it is theirs to give.
-pub fn resume_own(tx: &Tx, call: &Call) -> Response {
+/// A customer's own `/resume` ends their hand-off, unless an operator has already come.
+pub fn resume_own(tx: &Tx, call: &CommandCall) -> Response {
     match handoffs::open(tx, call.id)? {
         Some(open) if open.attended_at.is_some() => return call.says(Phrase::AlreadyHandedOff),
         Some(open) => {
@@ -101,28 +100,29 @@ pub fn resume_own(tx: &Tx, call: &Call) -> Response {
     call.says(Phrase::BotIsBack)
 }
 
-pub fn waiting(tx: &Tx, call: &Call) -> Response {
+pub fn waiting(tx: &Tx, call: &CommandCall) -> Response {
     let mut all = handoffs::list(tx)?;
     all.retain(|listed| listed.person.is_local() == call.bot.id().is_local());
     let mut lines = Vec::new();
-    for Listed { conversation: id, is_with_people, since, .. } in all.iter().take(MOST_LISTED) {
+    for WaitingEntry { conversation: id, is_with_people, since, .. } in all.iter().take(MOST_LISTED)
+    {
         let state = match since {
-            Some(since) => call.voice.fill(
+            Some(since) => call.book.fill(
                 if *is_with_people { Phrase::WaitingFor } else { Phrase::WaitingWithBot },
                 "minutes",
                 tx.now.since(*since).as_secs() / MINUTE.as_secs(),
             ),
-            None => call.voice.say(Phrase::WaitingAnswered),
+            None => call.book.say(Phrase::WaitingAnswered),
         };
         lines.push(format!("• {}: {state}", relay::title(tx, *id)?));
     }
     if all.len() > MOST_LISTED {
-        lines.push(call.voice.fill(Phrase::WaitingMore, "count", all.len() - MOST_LISTED));
+        lines.push(call.book.fill(Phrase::WaitingMore, "count", all.len() - MOST_LISTED));
     }
     if lines.is_empty() { call.says(Phrase::NobodyWaiting) } else { Ok(Some(lines.join("\n"))) }
 }
 
-fn unnamed(tx: &Tx, call: &Call) -> Response {
+fn unnamed(tx: &Tx, call: &CommandCall) -> Response {
     if call.argument.is_empty() { waiting(tx, call) } else { call.says(Phrase::NoSuchConversation) }
 }
 

@@ -11,14 +11,16 @@ use strum::{Display, EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 pub use self::{conversation::begin_history, forget::go_on_forgetting};
 use super::{locate::Located, operators::Speaker};
 use crate::{
-    access::Standing,
-    bot::Bot,
-    ids::{ConversationId, StoredId, Subject},
-    phrases::{Phrase, Voice},
-    platform::{Event, Incoming, Listing},
+    bot::{
+        Bot,
+        access::AccessLevel,
+        phrases::{Phrase, Phrasebook},
+    },
+    ids::{ConversationId, MessageId, Subject},
+    platform::{Event, Incoming, MenuEntry},
     records::{
         conversations,
-        messages::{New, Outcome},
+        messages::{NewMessage, Outcome},
         outbox::Syntax,
     },
     settings::Settings,
@@ -57,7 +59,8 @@ impl Command {
         matches!(self, Self::Claim | Self::Id | Self::Forget)
     }
 
-    /// Whether it locks nothing but its own conversation, and changes nobody's access.
+    /// True if it locks only its own conversation and changes nobody's access, so it may share a
+    /// transaction with other events.
     pub fn is_self_contained(self) -> bool {
         matches!(
             self,
@@ -65,7 +68,7 @@ impl Command {
         )
     }
 
-    /// Whether it matters who exactly gives it.
+    /// True if an anonymous admin may not give it, since we must know who they are.
     pub fn needs_identity(self) -> bool {
         self.is_for_owners() || self == Self::Claim
     }
@@ -87,7 +90,7 @@ impl Command {
         }
     }
 
-    /// Whether help and menus have any reason to show it.
+    /// True if its feature is turned on, so that help and menus list it.
     fn is_of_use(self, settings: &Settings) -> bool {
         let budget = &settings.budget;
         match self {
@@ -132,12 +135,12 @@ impl Command {
     }
 }
 
-pub fn listings(settings: &Settings, voice: &Voice) -> Vec<Listing> {
+pub fn listings(settings: &Settings, book: &Phrasebook) -> Vec<MenuEntry> {
     let list = |command: Command| {
         let (phrase, argument) = command.usage()?;
-        Some(Listing {
+        Some(MenuEntry {
             name: command.into(),
-            description: voice.say(phrase),
+            description: book.say(phrase),
             argument,
             is_for_staff: command.is_for_staff() || !command.is_of_use(settings),
             is_private: !matches!(
@@ -182,9 +185,10 @@ pub fn parse_in_context(message: &Incoming, replies_to_relay: bool) -> Option<(C
         .filter(|&(command, argument)| !(replies_to_relay && is_a_sentence(command, argument)))
 }
 
-/// In a group, what belongs to all is for its admins to change.
-pub fn governs_room(message: &Incoming, standing: Standing) -> bool {
-    standing == Standing::Owner || message.is_admin || !message.room.is_group
+/// True if the sender may change what the room shares, such as its history: an owner, a group's
+/// admin, or anybody in a private chat.
+pub fn governs_room(message: &Incoming, level: AccessLevel) -> bool {
+    level == AccessLevel::Owner || message.is_admin || !message.room.is_group
 }
 
 pub fn names_a_model(event: &Event) -> bool {
@@ -201,17 +205,17 @@ pub(super) fn other_conversations(
     bot: &Bot,
     located: &Located,
 ) -> Result<Vec<ConversationId>> {
-    let (message, standing) = (&*located.message, located.standing);
+    let (message, level) = (&*located.message, located.level);
     match parse(message) {
         Some((Command::Takeover | Command::Resume, argument))
-            if standing == Standing::Owner || located.speaker == Speaker::Operator =>
+            if level == AccessLevel::Owner || located.speaker == Speaker::Operator =>
         {
             Ok(Vec::from_iter(handoff::named(tx, bot, located.relay, argument)?))
         }
         Some((Command::Forget, _)) => {
             conversations::of_person(tx, &bot.id().subject(&message.sender))
         }
-        Some((Command::Block, argument)) if standing == Standing::Owner => {
+        Some((Command::Block, argument)) if level == AccessLevel::Owner => {
             let blocked = owner::named(bot, message, argument);
             blocked.map_or(Ok(Vec::new()), |blocked| conversations::pending_under(tx, &blocked))
         }
@@ -221,17 +225,17 @@ pub(super) fn other_conversations(
 
 /// Who gave a command.
 pub(super) struct Sender {
-    pub standing: Standing,
+    pub level: AccessLevel,
     pub is_operator: bool,
     /// The conversation of the relay that they replied to.
     pub relay: Option<ConversationId>,
 }
 
 /// One command, as it was given.
-struct Call<'a> {
+struct CommandCall<'a> {
     bot: &'a Bot,
-    new: &'a New<'a>,
-    row: StoredId,
+    new: &'a NewMessage<'a>,
+    row: MessageId,
     id: ConversationId,
     sender: Subject,
     is_owner: bool,
@@ -240,20 +244,20 @@ struct Call<'a> {
     relay: Option<ConversationId>,
     governs_room: bool,
     argument: &'a str,
-    voice: Voice<'a>,
+    book: Phrasebook<'a>,
 }
 
-impl Call<'_> {
+impl CommandCall<'_> {
     fn chat(&self) -> Subject {
         self.bot.id().subject(&self.new.message.room.chat)
     }
 
     fn says(&self, phrase: Phrase) -> Response {
-        Ok(Some(self.voice.say(phrase)))
+        Ok(Some(self.book.say(phrase)))
     }
 
     fn fills(&self, phrase: Phrase, blank: &str, value: impl std::fmt::Display) -> Response {
-        Ok(Some(self.voice.fill(phrase, blank, value)))
+        Ok(Some(self.book.fill(phrase, blank, value)))
     }
 }
 
@@ -263,23 +267,23 @@ type Response = Result<Option<String>>;
 pub(super) fn run(
     tx: &Tx,
     bot: &Bot,
-    new: &New,
-    Sender { standing, is_operator, relay }: Sender,
+    new: &NewMessage,
+    Sender { level, is_operator, relay }: Sender,
     command: Command,
     argument: &str,
 ) -> Response {
-    let call = &Call {
+    let call = &CommandCall {
         bot,
         new,
         row: new.record(tx, Outcome::Command, &format!("/{command}"))?,
         id: new.conversation,
         sender: bot.id().subject(&new.message.sender),
-        is_owner: standing == Standing::Owner,
+        is_owner: level == AccessLevel::Owner,
         is_operator,
         relay,
-        governs_room: governs_room(new.message, standing),
+        governs_room: governs_room(new.message, level),
         argument,
-        voice: bot.phrases.voice(new.message.language.as_deref()),
+        book: bot.phrases.book(new.message.language.as_deref()),
     };
     let is_staff = call.is_operator || call.is_owner;
     match command {
@@ -314,8 +318,8 @@ pub(super) fn run(
         Command::Forget => forget::forget(tx, call),
         Command::Id => Ok(Some(personal::id(call))),
         Command::Claim => owner::claim(tx, call),
-        Command::Allow => owner::set_access(tx, call, Standing::Allowed),
-        Command::Block => owner::set_access(tx, call, Standing::Denied),
+        Command::Allow => owner::set_access(tx, call, AccessLevel::Allowed),
+        Command::Block => owner::set_access(tx, call, AccessLevel::Denied),
         Command::Persona | Command::Model if bot.settings.agent.is_some() => {
             call.says(Phrase::AgentDecides)
         }
@@ -324,7 +328,7 @@ pub(super) fn run(
     }
 }
 
-fn help(call: &Call) -> String {
+fn help(call: &CommandCall) -> String {
     let is_useful = |command: &Command| match command {
         Command::Start | Command::Help | Command::Claim => false,
         Command::Usage | Command::Id if call.is_owner => true,
@@ -333,9 +337,9 @@ fn help(call: &Call) -> String {
         command => call.is_owner || !command.is_for_staff(),
     };
     let line =
-        |command: Command| Some(format!("\n/{command} – {}", call.voice.say(command.usage()?.0)));
+        |command: Command| Some(format!("\n/{command} – {}", call.book.say(command.usage()?.0)));
     let lines: String = Command::iter().filter(is_useful).filter_map(line).collect();
-    format!("{}\n{lines}", call.voice.say(Phrase::Help))
+    format!("{}\n{lines}", call.book.say(Phrase::Help))
 }
 
 #[cfg(test)]

@@ -1,12 +1,13 @@
 //! Becoming an owner, and what owners may change without a restart.
 
-use super::{Call, Response};
+use super::{CommandCall, Response};
 use crate::{
-    access,
-    access::{Claim, Standing},
-    bot::Bot,
+    bot::{
+        Bot, access,
+        access::{AccessLevel, Claim},
+        phrases::Phrase,
+    },
     ids::Subject,
-    phrases::Phrase,
     platform::Incoming,
     records,
     records::{conversations, messages::Outcome, outbox, reports::directory, rooms},
@@ -15,7 +16,7 @@ use crate::{
     turn::cancel,
 };
 
-pub fn claim(tx: &Tx, call: &Call) -> Response {
+pub fn claim(tx: &Tx, call: &CommandCall) -> Response {
     let claim = access::claim(tx, call.bot, &call.sender, call.argument)?;
     if call.new.message.room.is_group {
         access::void_code(tx, call.bot, call.argument)?;
@@ -28,7 +29,7 @@ pub fn claim(tx: &Tx, call: &Call) -> Response {
     }
 }
 
-pub fn set_access(tx: &Tx, call: &Call, standing: Standing) -> Response {
+pub fn set_access(tx: &Tx, call: &CommandCall, level: AccessLevel) -> Response {
     let Some(subject) = named(call.bot, call.new.message, call.argument) else {
         let is_for_the_list = call.argument.is_empty() && !call.new.message.room.is_group;
         return if is_for_the_list {
@@ -37,14 +38,14 @@ pub fn set_access(tx: &Tx, call: &Call, standing: Standing) -> Response {
             call.says(Phrase::AccessUsage)
         };
     };
-    let is_allowing = standing == Standing::Allowed;
+    let is_allowing = level == AccessLevel::Allowed;
     match access::is_owner(tx, call.bot, &subject)? {
         true if !is_allowing => return call.says(Phrase::CannotBlockOwner),
         true => {}
         false if is_allowing && call.bot.settings.access.deny.contains(&subject) => {
             return call.fills(Phrase::DeniedInSettings, "id", subject);
         }
-        false => records::access::set(tx, &subject, standing)?,
+        false => records::access::set(tx, &subject, level)?,
     }
     if !is_allowing {
         stop_turns_under(tx, call, &subject)?;
@@ -52,35 +53,35 @@ pub fn set_access(tx: &Tx, call: &Call, standing: Standing) -> Response {
     call.fills(if is_allowing { Phrase::Allowed } else { Phrase::Blocked }, "id", subject)
 }
 
-fn list_access(tx: &Tx, call: &Call) -> Response {
+fn list_access(tx: &Tx, call: &CommandCall) -> Response {
     let (everyone, groups) = (access::everyone_named(tx, call.bot)?, directory::groups(tx)?);
     let mut paragraphs =
-        Vec::from_iter(call.bot.settings.access.open.then(|| call.voice.say(Phrase::AccessOpen)));
+        Vec::from_iter(call.bot.settings.access.open.then(|| call.book.say(Phrase::AccessOpen)));
     for (wanted, heading) in [
-        (Standing::Owner, Phrase::ListOwners),
-        (Standing::Allowed, Phrase::ListAllowed),
-        (Standing::Denied, Phrase::ListBlocked),
+        (AccessLevel::Owner, Phrase::ListOwners),
+        (AccessLevel::Allowed, Phrase::ListAllowed),
+        (AccessLevel::Denied, Phrase::ListBlocked),
     ] {
         let mut lines = String::new();
-        for (id, _) in everyone.iter().filter(|(_, standing)| **standing == wanted) {
+        for (id, _) in everyone.iter().filter(|(_, level)| **level == wanted) {
             let group = groups.iter().find(|group| group.who.to_string() == id.as_str()).cloned();
             let name = group.or(directory::people(tx, Some(id))?.pop()).map(|known| known.name);
             lines += format!("\n• {id} {}", one_line(&name.unwrap_or_default())).trim_end();
         }
-        paragraphs.extend((!lines.is_empty()).then(|| call.voice.say(heading) + &lines));
+        paragraphs.extend((!lines.is_empty()).then(|| call.book.say(heading) + &lines));
     }
-    paragraphs.push(call.voice.say(Phrase::AccessUsage));
+    paragraphs.push(call.book.say(Phrase::AccessUsage));
     Ok(Some(paragraphs.join("\n\n")))
 }
 
-fn stop_turns_under(tx: &Tx, call: &Call, blocked: &Subject) -> Result<()> {
+fn stop_turns_under(tx: &Tx, call: &CommandCall, blocked: &Subject) -> Result<()> {
     let mut denied = Vec::new();
     for id in conversations::pending_under(tx, blocked)? {
-        let standing = access::standing_in(tx, call.bot, &conversations::get(tx, id)?)?;
-        // Only a turn that has come since this transaction began can be locked by another. That one
-        // finds itself denied as it is acquired.
+        let level = access::level_in(tx, call.bot, &conversations::get(tx, id)?)?;
+        // A conversation that another transaction has locked began its turn after this one started.
+        // That turn sees the block when it is acquired, so it can be skipped.
         let is_locked = tx.try_lock(Lock::Conversation(id))?;
-        if standing != Standing::Denied || !is_locked {
+        if level != AccessLevel::Denied || !is_locked {
             continue;
         }
         match outbox::is_sending_last_part(tx, id)? {
@@ -106,7 +107,7 @@ pub(super) fn named(bot: &Bot, message: &Incoming, argument: &str) -> Option<Sub
     }
 }
 
-pub fn persona(tx: &Tx, call: &Call) -> Response {
+pub fn persona(tx: &Tx, call: &CommandCall) -> Response {
     if call.argument.is_empty() {
         let conversation = conversations::get(tx, call.id)?;
         return call.fills(Phrase::PersonaIs, "persona", call.bot.persona(&conversation));
@@ -115,7 +116,7 @@ pub fn persona(tx: &Tx, call: &Call) -> Response {
     call.says(Phrase::PersonaSet)
 }
 
-pub fn model(tx: &Tx, call: &Call) -> Response {
+pub fn model(tx: &Tx, call: &CommandCall) -> Response {
     let settings = &call.bot.settings;
     if !call.argument.is_empty() {
         let needs_price = settings.budget.daily_money.or(settings.budget.monthly_money).is_some();
@@ -139,7 +140,7 @@ pub fn model(tx: &Tx, call: &Call) -> Response {
     call.fills(Phrase::ModelIs, "model", call.bot.model(&conversation).unwrap_or(&usual))
 }
 
-/// Servers list `models/x` or `x:latest` for `x`. One that lists nothing is given the benefit of the doubt.
+/// Servers list `x` as `models/x` or `x:latest`. If a server lists nothing, any name is accepted.
 fn is_among(name: &str, listed: &[String]) -> bool {
     let is_it = |own: &String| {
         own == name || own.trim_start_matches("models/").trim_end_matches(":latest") == name
@@ -147,6 +148,6 @@ fn is_among(name: &str, listed: &[String]) -> bool {
     listed.is_empty() || listed.iter().any(is_it)
 }
 
-fn chosen<'a>(call: &Call<'a>) -> Option<&'a str> {
+fn chosen<'a>(call: &CommandCall<'a>) -> Option<&'a str> {
     Some(call.argument).filter(|argument| !argument.eq_ignore_ascii_case("reset"))
 }

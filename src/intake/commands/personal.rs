@@ -1,53 +1,52 @@
 //! What the bot knows of a person: `/id`, `/usage` and `/notes`.
 
-use super::{Call, Response};
+use super::{CommandCall, Response};
 use crate::{
-    budget,
+    bot::{budget, phrases::Phrase},
     ids::{NoteId, Scope},
     notes::{Change, Write, compare_and_set, compare_and_set::Author},
-    phrases::Phrase,
     records::{notes, spending},
     store::{Lock, Tx},
 };
 
-pub fn id(call: &Call) -> String {
-    let own = call.voice.fill(Phrase::YourId, "id", &call.sender);
+pub fn id(call: &CommandCall) -> String {
+    let own = call.book.fill(Phrase::YourId, "id", &call.sender);
     match call.new.message.room.is_group {
-        true => format!("{own}\n{}", call.voice.fill(Phrase::ChatId, "id", call.chat())),
+        true => format!("{own}\n{}", call.book.fill(Phrase::ChatId, "id", call.chat())),
         false => own,
     }
 }
 
-pub fn usage(tx: &Tx, call: &Call) -> Response {
-    let (voice, budget) = (&call.voice, &call.bot.settings.budget);
+pub fn usage(tx: &Tx, call: &CommandCall) -> Response {
+    let (book, budget) = (&call.book, &call.bot.settings.budget);
     let today = spending::today(tx, &call.sender)?;
-    let mut lines = vec![voice.fill(Phrase::Usage, "tokens", today.tokens)];
+    let mut lines = vec![book.fill(Phrase::Usage, "tokens", today.tokens)];
     if !call.is_owner {
         lines.extend(
             budget::percent_of_allowance(tx, budget, &call.sender)?
-                .map(|used| voice.fill(Phrase::UsageAllowance, "percent", used)),
+                .map(|used| book.fill(Phrase::UsageAllowance, "percent", used)),
         );
     } else if !call.new.message.room.is_group {
         let month = spending::this_month(tx)?;
-        lines.push(voice.fill(Phrase::UsageMonth, "tokens", month.tokens));
+        lines.push(book.fill(Phrase::UsageMonth, "tokens", month.tokens));
         if month.cost.is_priced() {
-            lines.push(voice.fill(Phrase::UsageCost, "money", month.cost));
+            lines.push(book.fill(Phrase::UsageCost, "money", month.cost));
         }
         lines.extend(
             budget::percent_of_cap(tx, budget)?
-                .map(|used| voice.fill(Phrase::UsageCap, "percent", used)),
+                .map(|used| book.fill(Phrase::UsageCap, "percent", used)),
         );
     }
     Ok(Some(lines.join("\n")))
 }
 
-pub fn notes(tx: &Tx, call: &Call) -> Response {
+pub fn notes(tx: &Tx, call: &CommandCall) -> Response {
     let scope = Scope::from(call.chat());
     if call.argument.is_empty() {
         let names: String =
             notes::names(tx, &scope)?.iter().map(|name| format!("\n• {}", name.as_str())).collect();
         let heading = if names.is_empty() { Phrase::NotesNone } else { Phrase::NotesList };
-        return Ok(Some(call.voice.say(heading) + &names));
+        return Ok(Some(call.book.say(heading) + &names));
     }
     let doomed = call.argument.strip_prefix("delete ");
     let Ok(name) = doomed.unwrap_or(call.argument).parse() else {

@@ -14,7 +14,7 @@ use anyhow::{Context, ensure};
 use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
 use zip::ZipArchive;
 
-use crate::tokens;
+use crate::text::tokens;
 
 const MOST_TIME: Duration = Duration::from_secs(15);
 const MOST_MEMORY: u64 = 1 << 30;

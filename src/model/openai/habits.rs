@@ -1,7 +1,7 @@
 //! How servers differ, as data: what they may refuse, the words that they do it in, and how they
 //! say that an answer has ended.
 
-use crate::model::{Ability, Ending, ErrorKind};
+use crate::model::{Ability, ErrorKind, FinishReason};
 
 /// What a request can do without.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -161,9 +161,9 @@ const MEANINGS: [(&[u16], &[&str], ErrorKind); 13] = [
 ];
 
 /// By how a `finish_reason` begins.
-const ENDINGS: [(&[&str], Result<Ending, ErrorKind>); 4] = [
-    (&["stop", "tool", "function_call", "end", "eos", "complete"], Ok(Ending::Whole)),
-    (&["length", "max_", "model_length", "model_context"], Ok(Ending::AtLimit)),
+const ENDINGS: [(&[&str], Result<FinishReason, ErrorKind>); 4] = [
+    (&["stop", "tool", "function_call", "end", "eos", "complete"], Ok(FinishReason::Whole)),
+    (&["length", "max_", "model_length", "model_context"], Ok(FinishReason::AtLimit)),
     (
         &["content_filter", "safety", "recitation", "prohibited", "blocklist", "sensitive"],
         Err(ErrorKind::Refused),
@@ -196,14 +196,14 @@ pub fn meaning(status: u16, words: &str) -> ErrorKind {
     MEANINGS.iter().find(applies).map_or(otherwise, |(.., kind)| *kind)
 }
 
-pub fn ending(reason: &str) -> Result<Ending, ErrorKind> {
+pub fn ending(reason: &str) -> Result<FinishReason, ErrorKind> {
     let reason = reason.to_lowercase();
     if says(&reason, &["malformed", "unexpected_tool_call"]) {
         return Err(ErrorKind::BadAnswer);
     }
     let known =
         ENDINGS.iter().find(|(starts, _)| starts.iter().any(|start| reason.starts_with(start)));
-    known.map_or(Ok(Ending::Doubtful), |(_, ending)| *ending)
+    known.map_or(Ok(FinishReason::Doubtful), |(_, ending)| *ending)
 }
 
 #[cfg(test)]
@@ -247,11 +247,11 @@ mod tests {
         assert_eq!(
             reasons.map(ending),
             [
-                Ok(Ending::Whole),
-                Ok(Ending::AtLimit),
+                Ok(FinishReason::Whole),
+                Ok(FinishReason::AtLimit),
                 Err(Refused),
                 Err(Outage),
-                Ok(Ending::Doubtful)
+                Ok(FinishReason::Doubtful)
             ]
         );
     }

@@ -23,11 +23,13 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::time::{Instant, timeout};
 
-use self::{habits::Feature, refusal::Refusal};
-use super::{Ability, Completion, Definition, ErrorKind, Loss, Meter, Model, ModelError, Request};
+use self::{habits::Feature, refusal::ServerError};
+use super::{
+    Ability, Completion, Definition, ErrorKind, Meter, Model, ModelError, RefusedAbility, Request,
+};
 use crate::{
     settings::{Endpoint, Settings},
-    time::{HOUR, MINUTE, SECOND},
+    support::time::{HOUR, MINUTE, SECOND},
 };
 
 /// The most that an answer which is not streamed may take, in bytes.
@@ -154,7 +156,7 @@ impl OpenAi {
         (tools, about)
     }
 
-    fn learn(&self, model: &str, refusals: Vec<(Feature, bool, String)>) -> Vec<Loss> {
+    fn learn(&self, model: &str, refusals: Vec<(Feature, bool, String)>) -> Vec<RefusedAbility> {
         for (feature, ..) in refusals.iter().filter(|(_, is_lasting, _)| *is_lasting) {
             tracing::info!(
                 ?feature,
@@ -164,7 +166,7 @@ impl OpenAi {
             self.refused.lock().insert((model.into(), *feature), Instant::now());
         }
         let loss = |(feature, is_lasting, words): (Feature, _, _)| {
-            Some(Loss { ability: feature.ability()?, is_lasting, words })
+            Some(RefusedAbility { ability: feature.ability()?, is_lasting, words })
         };
         refusals.into_iter().filter_map(loss).collect()
     }
@@ -175,7 +177,7 @@ impl OpenAi {
     }
 
     fn explain(&self, error: OpenAIError) -> ModelError {
-        Refusal::from(error).explain(&self.endpoint)
+        ServerError::from(error).explain(&self.endpoint)
     }
 }
 
@@ -229,7 +231,7 @@ impl Model for OpenAi {
                         .lock()
                         .insert((request.model.into(), name.clone()), Instant::now());
                     let words = refusal.words(&self.endpoint);
-                    losses.push(Loss {
+                    losses.push(RefusedAbility {
                         ability: Ability::Tool(name.clone()),
                         is_lasting: true,
                         words,
@@ -272,7 +274,7 @@ fn build_client(endpoint: &Endpoint) -> Result<Client<OpenAIConfig>, String> {
             if response.status().is_success() {
                 return Ok(if is_chat { as_stream(response).await } else { response });
             }
-            Err(OpenAIError::Boxed(Box::new(Refusal::read(response).await)))
+            Err(OpenAIError::Boxed(Box::new(ServerError::read(response).await)))
         }
     });
     Ok(Client::build(http, config).with_http_service(service))

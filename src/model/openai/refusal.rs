@@ -13,18 +13,18 @@ use crate::{
     model::{ErrorKind, ModelError},
     net,
     settings::Endpoint,
-    time::{MINUTE, SECOND},
+    support::time::{MINUTE, SECOND},
 };
 
 #[derive(Debug, thiserror::Error)]
 #[error("the model server refused")]
-pub(super) enum Refusal {
+pub(super) enum ServerError {
     Status { status: u16, words: String, retry_after: Option<Duration>, is_in_stream: bool },
     Unreachable(String),
     Other(ModelError),
 }
 
-impl Refusal {
+impl ServerError {
     pub async fn read(response: reqwest::Response) -> Self {
         let status = response.status().as_u16();
         let retry_after = response
@@ -101,7 +101,7 @@ impl Refusal {
         let message = paths.iter().find_map(|path| body.pointer(path)?.as_str()).unwrap_or(words);
         let secrets = endpoint.api_key.iter().chain(endpoint.headers.values());
         let hidden = secrets.fold(message.to_owned(), |words, secret| secret.hide_in(&words));
-        crate::tokens::ends(hidden.trim(), 200).into()
+        crate::text::tokens::ends(hidden.trim(), 200).into()
     }
 
     pub fn explain(self, endpoint: &Endpoint) -> ModelError {
@@ -163,7 +163,7 @@ fn wait_named(header: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(seconds).ok().map(|wait| wait.min(MINUTE * 5))
 }
 
-impl From<OpenAIError> for Refusal {
+impl From<OpenAIError> for ServerError {
     fn from(error: OpenAIError) -> Self {
         let broken = |cause: &str| Self::Other(ModelError::new(ErrorKind::Outage, cause));
         match error {
@@ -210,7 +210,7 @@ mod tests {
             (400, "no", Some((Images, false))),
             (503, "image", None),
         ] {
-            let refusal = Refusal::Status {
+            let refusal = ServerError::Status {
                 status,
                 words: words.into(),
                 retry_after: None,

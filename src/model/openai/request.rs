@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::habits::Feature;
 use crate::{
-    model::{Definition, Image, Message, Request, ToolCall},
+    model::{Definition, Image, PromptMessage, Request, ToolCall},
     settings::Endpoint,
 };
 
@@ -47,7 +47,7 @@ pub fn body<'a>(
             text.to_owned()
         };
         let wire = match message {
-            Message::System(text) => {
+            PromptMessage::System(text) => {
                 let role = if may_use(Feature::SystemRole) { "system" } else { "user" };
                 match request.about_tools {
                     "" => Wire::new(role, text),
@@ -57,24 +57,26 @@ pub fn body<'a>(
                     about => Wire::new(role, &format!("{text}\n\n{about}")),
                 }
             }
-            Message::User { text, images, aside } => {
+            PromptMessage::User { text, images, aside } => {
                 let is_shown = !images.is_empty() && may_use(Feature::Images);
                 let images = if is_shown { images.clone() } else { Vec::new() };
                 Wire { images, ..Wire::new("user", &format!("{text}{aside}")) }
             }
-            Message::Assistant { text, calls } if calls.is_empty() || may_use(Feature::Tools) => {
+            PromptMessage::Assistant { text, calls }
+                if calls.is_empty() || may_use(Feature::Tools) =>
+            {
                 Wire { calls, ..Wire::new("assistant", text) }
             }
-            Message::Tool { call_id, text, images } if may_use(Feature::Tools) => {
+            PromptMessage::Tool { call_id, text, images } if may_use(Feature::Tools) => {
                 Wire { call_id: Some(call_id), ..Wire::new("tool", &result_text(text, images)) }
             }
-            Message::Assistant { .. } => continue,
-            Message::Tool { text, images, .. } => {
+            PromptMessage::Assistant { .. } => continue,
+            PromptMessage::Tool { text, images, .. } => {
                 Wire::new("user", &format!("[A tool returned:]\n{}", result_text(text, images)))
             }
         };
         push(&mut messages, wire);
-        let ends_round = !matches!(request.messages.get(at + 1), Some(Message::Tool { .. }));
+        let ends_round = !matches!(request.messages.get(at + 1), Some(PromptMessage::Tool { .. }));
         if ends_round && !of_tools.is_empty() && may_use(Feature::Images) {
             let caption = Wire::new(
                 "user",

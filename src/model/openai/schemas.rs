@@ -8,10 +8,10 @@ use tokio::time::timeout;
 use super::{
     OpenAi, habits,
     habits::{Feature, says},
-    refusal::Refusal,
+    refusal::ServerError,
     request, stream,
 };
-use crate::model::{Definition, Message, Meter, Request};
+use crate::model::{Definition, Meter, PromptMessage, Request};
 
 pub(super) struct Search<'a> {
     pub server: &'a OpenAi,
@@ -22,8 +22,12 @@ pub(super) struct Search<'a> {
 
 impl Search<'_> {
     /// Returns their names. None are returned if the refusal is not about particular tools.
-    pub async fn refused_tools(&self, refusal: &Refusal, blamed: Option<Feature>) -> Vec<String> {
-        let Refusal::Status { status: 400 | 422 | 500, words, .. } = refusal else {
+    pub async fn refused_tools(
+        &self,
+        refusal: &ServerError,
+        blamed: Option<Feature>,
+    ) -> Vec<String> {
+        let ServerError::Status { status: 400 | 422 | 500, words, .. } = refusal else {
             return Vec::new();
         };
         let tools = self.request.tools;
@@ -52,7 +56,7 @@ impl Search<'_> {
 
     /// Offers these tools with the shortest of prompts.
     async fn is_refused(&self, tools: &[Definition]) -> bool {
-        let (messages, meter) = ([Message::user("Say OK.")], Meter::default());
+        let (messages, meter) = ([PromptMessage::user("Say OK.")], Meter::default());
         let probe = Request {
             tools,
             most_tokens: Some(16),
@@ -63,7 +67,7 @@ impl Search<'_> {
         let outcome =
             timeout(self.server.endpoint.total_timeout, stream::read(self.server, body, &meter))
                 .await;
-        let is_refused = matches!(outcome, Ok(Err(Refusal::Status { status: 400 | 422 | 500, words, .. })) if !says(&words, habits::BROKEN_CALL));
+        let is_refused = matches!(outcome, Ok(Err(ServerError::Status { status: 400 | 422 | 500, words, .. })) if !says(&words, habits::BROKEN_CALL));
         if !is_refused {
             self.meter.add(meter.usage());
         }

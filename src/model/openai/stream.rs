@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::{OpenAi, habits, refusal::Refusal, request::Body};
+use super::{OpenAi, habits, refusal::ServerError, request::Body};
 use crate::{
     model::{Completion, ErrorKind, Meter, ModelError, ToolCall, written_calls},
-    time::SECOND,
+    support::time::SECOND,
 };
 
 /// Reasoning and tool calls may be so many times as long as the longest answer.
@@ -58,7 +58,7 @@ struct FunctionDelta {
 }
 
 #[derive(Default)]
-struct Answer {
+struct PartialCompletion {
     calls: Vec<(Option<i64>, ToolCall)>,
     finish_reason: Option<String>,
     usage: Option<(u32, u32)>,
@@ -74,8 +74,8 @@ pub(super) async fn read(
     server: &OpenAi,
     body: Body<'_>,
     meter: &Meter,
-) -> Result<Completion, Refusal> {
-    let fault = |kind, cause: &str| Refusal::Other(ModelError::new(kind, cause));
+) -> Result<Completion, ServerError> {
+    let fault = |kind, cause: &str| ServerError::Other(ModelError::new(kind, cause));
     let (endpoint, longest) = (&server.endpoint, server.longest_answer);
     let silent = || fault(ErrorKind::Outage, "the model sent nothing within first_token_timeout");
     let too_long = || fault(ErrorKind::TooLong, "the answer passed limits.answer_characters");
@@ -83,10 +83,10 @@ pub(super) async fn read(
     let broken_call = || {
         fault(ErrorKind::BadAnswer, "the model wrote a tool call that the server could not read")
     };
-    let chat = server.client().map_err(Refusal::Other)?.chat();
+    let chat = server.client().map_err(ServerError::Other)?.chat();
     let opening = timeout(endpoint.first_token_timeout, chat.create_stream_byot::<_, Chunk>(body));
     let mut chunks = opening.await.map_err(|_| silent())??;
-    let (mut answer, mut next_check) = (Answer::default(), longest);
+    let (mut answer, mut next_check) = (PartialCompletion::default(), longest);
     let of_earlier_calls = meter.usage().completion_tokens;
     loop {
         let has_begun = meter.usage().completion_tokens > of_earlier_calls;
@@ -100,7 +100,7 @@ pub(super) async fn read(
             // Only the usage was still to come.
             _ if answer.finish_reason.is_some() => break,
             Ok(Some(Ok(chunk))) => {
-                return Err(Refusal::in_stream(&chunk.error.unwrap_or_default()));
+                return Err(ServerError::in_stream(&chunk.error.unwrap_or_default()));
             }
             Ok(Some(Err(error))) => return Err(error.into()),
             Ok(None) => {
@@ -138,7 +138,7 @@ pub(super) async fn read(
     Ok(Completion { text, calls, ending, ..Completion::default() })
 }
 
-impl Answer {
+impl PartialCompletion {
     fn into_calls(self, written: Vec<ToolCall>) -> Vec<ToolCall> {
         let mut calls: Vec<_> = self.calls.into_iter().map(|(_, call)| call).collect();
         if calls.is_empty() {
@@ -263,7 +263,7 @@ mod tests {
 
     #[test]
     fn hidden_reasoning_and_cached_tokens_are_counted() {
-        let mut answer = Answer::default();
+        let mut answer = PartialCompletion::default();
         answer.absorb_usage(&json!({ "prompt_tokens": 12, "completion_tokens": 2, "total_tokens": 514, "prompt_tokens_details": { "cached_tokens": 8 } }));
         assert_eq!((answer.usage, answer.cached_tokens), (Some((12, 502)), 8));
     }
@@ -295,7 +295,7 @@ mod tests {
                 r#" f{"a":1}"#,
             ),
         ] {
-            let (mut answer, meter) = (Answer::default(), Meter::default());
+            let (mut answer, meter) = (PartialCompletion::default(), Meter::default());
             meter.begin_call(0);
             for delta in deltas {
                 answer.absorb(

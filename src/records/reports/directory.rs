@@ -4,7 +4,7 @@ use super::Who;
 use crate::{
     ids::{BotId, ConversationId, Subject},
     store::{Result, Tx, from_row, params},
-    time::Time,
+    support::time::Time,
 };
 
 #[derive(Clone)]
@@ -16,13 +16,13 @@ pub struct Known {
 
 /// Who talks where.
 #[derive(Clone, Default)]
-pub struct Place {
+pub struct ConversationInfo {
     pub label: String,
     pub name: String,
     pub is_group: bool,
     pub title: String,
 }
-from_row!(Place: label, name, is_group, title);
+from_row!(ConversationInfo: label, name, is_group, title);
 
 macro_rules! places_where {
     ($condition:literal) => {
@@ -35,11 +35,11 @@ macro_rules! places_where {
     };
 }
 
-pub fn place(tx: &Tx, id: ConversationId) -> Result<Place> {
+pub fn place(tx: &Tx, id: ConversationId) -> Result<ConversationInfo> {
     Ok(tx.optional(places_where!("c.id = ?1"), params![id])?.unwrap_or_default())
 }
 
-pub fn places_of(tx: &Tx, person: &str) -> Result<Vec<Place>> {
+pub fn places_of(tx: &Tx, person: &str) -> Result<Vec<ConversationInfo>> {
     tx.all(places_where!("c.person = ?1 ORDER BY c.id"), params![person])
 }
 

@@ -9,12 +9,12 @@ use crate::{
     ids::{ConflictId, ConversationId},
     records::conflicts::{ConflictKind, Waste},
     store::{Result, Tx, from_row, params},
-    time::Time,
+    support::time::Time,
 };
 
 /// Its fields are the public JSON.
 #[derive(Clone, Serialize)]
-pub struct Entry {
+pub struct ConflictRow {
     pub id: ConflictId,
     pub at: Time,
     pub kind: ConflictKind,
@@ -29,25 +29,25 @@ pub struct Entry {
     pub conversation_id: Option<ConversationId>,
 }
 
-from_row!(Entry: id, at, kind, conversation, waste, detail, note, refused_text, conversation_id);
+from_row!(ConflictRow: id, at, kind, conversation, waste, detail, note, refused_text, conversation_id);
 
 /// An entry's place in the log's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place(pub Time, pub ConflictId);
+pub struct LogPosition(pub Time, pub ConflictId);
 
-impl Entry {
-    pub fn place(&self) -> Place {
-        Place(self.at, self.id)
+impl ConflictRow {
+    pub fn place(&self) -> LogPosition {
+        LogPosition(self.at, self.id)
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for LogPosition {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}.{}", self.0.0, self.1)
     }
 }
 
-impl FromStr for Place {
+impl FromStr for LogPosition {
     type Err = &'static str;
 
     fn from_str(written: &str) -> Result<Self, Self::Err> {
@@ -61,22 +61,22 @@ impl FromStr for Place {
 #[derive(Clone, Copy)]
 pub enum Page {
     /// Newest first.
-    Before(Option<Place>),
+    Before(Option<LogPosition>),
     /// Oldest first.
-    After(Option<Place>),
+    After(Option<LogPosition>),
 }
 
-pub fn page(tx: &Tx, filter: &Filter, page: Page, most: u32) -> Result<Vec<Entry>> {
+pub fn page(tx: &Tx, filter: &Filter, page: Page, most: u32) -> Result<Vec<ConflictRow>> {
     let std::ops::Range { start: mut since, end: mut until } = filter.span();
     let (about, first, second) = filter.about();
     let (place, is_past, order) = match page {
         Page::Before(place) => {
             until = until.min(place.map_or(until, |place| Time(place.0.0.saturating_add(1))));
-            (place.unwrap_or(Place(Time::END, ConflictId(0))), "<", "DESC")
+            (place.unwrap_or(LogPosition(Time::END, ConflictId(0))), "<", "DESC")
         }
         Page::After(place) => {
             since = since.max(place.map_or(since, |place| place.0));
-            (place.unwrap_or(Place(Time(i64::MIN), ConflictId(0))), ">", "ASC")
+            (place.unwrap_or(LogPosition(Time(i64::MIN), ConflictId(0))), ">", "ASC")
         }
     };
     let kinds: Vec<_> = filter.kinds.iter().map(|kind| format!("'{kind}'")).collect();

@@ -10,7 +10,7 @@ use std::fmt;
 use super::conflicts::ConflictKind;
 use crate::{
     ids::{Label, Subject},
-    time::Time,
+    support::time::Time,
 };
 
 #[derive(Clone, Default)]

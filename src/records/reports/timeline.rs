@@ -3,19 +3,19 @@
 use super::Filter;
 use crate::{
     debounce::Reason,
-    ids::{ConversationId, MediaId, StoredId},
+    ids::{ConversationId, MediaId, MessageId},
     records::{
         history::Role,
         journal,
-        ledger::{Fate, Purpose},
+        ledger::{CallPurpose, GenerationOutcome},
         messages::Outcome,
     },
     store::{FromRow, Result, Tx, from_row, params},
-    time::Time,
+    support::time::Time,
 };
 
-pub struct Message {
-    pub row: StoredId,
+pub struct MessageRow {
+    pub row: MessageId,
     pub at: Time,
     pub sent_at: Time,
     pub conversation: ConversationId,
@@ -26,44 +26,44 @@ pub struct Message {
     pub text: String,
     pub has_files: bool,
 }
-from_row!(Message: row, at, sent_at, conversation, outcome, window_ms, window_reason, context, text, has_files);
+from_row!(MessageRow: row, at, sent_at, conversation, outcome, window_ms, window_reason, context, text, has_files);
 
-pub struct Generation {
+pub struct GenerationRow {
     pub at: Time,
     pub conversation: ConversationId,
     pub finished_at: Option<Time>,
     /// When its lease was released.
     pub closed_at: Option<Time>,
-    pub purpose: Purpose,
-    pub fate: Fate,
+    pub purpose: CallPurpose,
+    pub fate: GenerationOutcome,
     pub model: String,
     pub tokens: i64,
     pub estimated: bool,
     pub unseen: Option<String>,
     pub is_sent: bool,
 }
-from_row!(Generation: at, conversation, finished_at, closed_at, purpose, fate, model, tokens, estimated, unseen, is_sent);
+from_row!(GenerationRow: at, conversation, finished_at, closed_at, purpose, fate, model, tokens, estimated, unseen, is_sent);
 
-pub struct Answer {
+pub struct AnswerRow {
     pub at: Time,
     pub conversation: ConversationId,
     pub role: Role,
     pub text: String,
     pub is_undelivered: bool,
 }
-from_row!(Answer: at, conversation, role, text, is_undelivered);
+from_row!(AnswerRow: at, conversation, role, text, is_undelivered);
 
-pub struct Remark {
+pub struct JournalRow {
     pub at: Time,
     pub conversation: ConversationId,
-    pub kind: journal::Kind,
+    pub kind: journal::JournalKind,
     pub detail: String,
     pub text: String,
 }
-from_row!(Remark: at, conversation, kind, detail, text);
+from_row!(JournalRow: at, conversation, kind, detail, text);
 
 #[derive(serde::Serialize)]
-pub struct File {
+pub struct FileRow {
     #[serde(skip)]
     pub id: MediaId,
     pub name: String,
@@ -72,15 +72,15 @@ pub struct File {
     #[serde(skip)]
     pub has_image: bool,
 }
-from_row!(File: id, name, spoken, has_image);
+from_row!(FileRow: id, name, spoken, has_image);
 
 /// A message counts where it was sent too, since it may have been stored after a long downtime.
-pub fn messages_sent_or_stored(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Message>> {
+pub fn messages_sent_or_stored(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<MessageRow>> {
     let within = "((+stored_at >= ?3 AND +stored_at < ?4) OR (sent_at >= ?3 AND sent_at < ?4))";
     latest(tx, filter, MESSAGES, within, "+stored_at", most)
 }
 
-pub fn messages(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Message>> {
+pub fn messages(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<MessageRow>> {
     latest(tx, filter, MESSAGES, "+stored_at >= ?3 AND +stored_at < ?4", "+stored_at", most)
 }
 
@@ -88,14 +88,14 @@ const MESSAGES: &str =
     "id, stored_at, sent_at, conversation_id, outcome, window_ms, window_reason, context, text,
     (SELECT COUNT(*) FROM media WHERE stored_id = messages.id) FROM messages";
 
-pub fn generations(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Generation>> {
+pub fn generations(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<GenerationRow>> {
     let source = "started_at, conversation_id, finished_at, closed_at, purpose, outcome, model,
         prompt_tokens + completion_tokens, estimated, unseen, COALESCE(turn_ms + 1, 0) FROM generations";
     latest(tx, filter, source, "started_at >= ?3 AND started_at < ?4", "started_at", most)
 }
 
 /// What the bot and the operators have said.
-pub fn answers(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Answer>> {
+pub fn answers(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<AnswerRow>> {
     let within = "role IN ('bot', 'operator') AND +at >= ?3 AND +at < ?4";
     latest(
         tx,
@@ -107,12 +107,12 @@ pub fn answers(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Answer>> {
     )
 }
 
-pub fn remarks(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Remark>> {
+pub fn remarks(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<JournalRow>> {
     let source = "at, conversation_id, kind, detail, text FROM journal";
     latest(tx, filter, source, "at >= ?3 AND at < ?4", "at", most)
 }
 
-pub fn files(tx: &Tx, row: StoredId) -> Result<Vec<File>> {
+pub fn files(tx: &Tx, row: MessageId) -> Result<Vec<FileRow>> {
     tx.all(
         "SELECT id, name, CASE kind WHEN 'audio' THEN NULLIF(text, '') END, CAST(COALESCE(LENGTH(image), 0) AS BIGINT)
          FROM media WHERE stored_id = ?1 AND is_quoted = 0 ORDER BY id",

@@ -9,7 +9,7 @@ use crate::{
     records::conflicts::{ConflictKind, Waste},
     settings::Money,
     store::{Result, Tx, from_row, params},
-    time::Time,
+    support::time::Time,
 };
 
 #[derive(Clone, Copy, Default, Serialize)]

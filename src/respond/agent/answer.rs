@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::Fault;
+use super::AgentError;
 use crate::model::{reasoning, written_calls};
 
 /// With neither, it is silence, which only a 204 means.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Said {
+pub struct AgentAnswer {
     pub text: String,
     /// The reason for calling a person.
     pub hand_off: Option<String>,
@@ -15,7 +15,7 @@ pub struct Said {
     pub tokens: u32,
 }
 
-impl Said {
+impl AgentAnswer {
     fn text(text: &str) -> Self {
         Self { text: reasoning::strip_throughout(text), ..Self::default() }
     }
@@ -28,7 +28,7 @@ const MOST_ENTRIES: usize = 1000;
 const NOT_WAITING: [&str; 2] = ["Workflow was started", "Workflow got started."];
 
 /// `is_json` is what its label says. Anything else may still be JSON in one of our forms.
-pub fn read(body: &str, is_json: bool) -> Result<Said, Fault> {
+pub fn read(body: &str, is_json: bool) -> Result<AgentAnswer, AgentError> {
     let body = body.trim();
     let is_json = is_json
         || [r#"{"type":"begin""#, r#"{"type":"keepalive""#]
@@ -45,16 +45,16 @@ pub fn read(body: &str, is_json: bool) -> Result<Said, Fault> {
         {
             stream(events)?
         }
-        Ok([]) => Said::default(),
+        Ok([]) => AgentAnswer::default(),
         Ok([value])
             if is_json || is_in_our_form(value) || ["null", "{}", "[]", "[{}]"].contains(&body) =>
         {
             of_json(value)?
         }
         Err(_) | Ok([_, _, ..]) if is_json && body.starts_with(['{', '[']) => {
-            return Err(Fault::Broken("its JSON is cut off or malformed".into()));
+            return Err(AgentError::Broken("its JSON is cut off or malformed".into()));
         }
-        _ => Said::text(body),
+        _ => AgentAnswer::text(body),
     };
     let is_a_page = |text: &str| {
         ["<!doctype html", "<html"]
@@ -63,22 +63,24 @@ pub fn read(body: &str, is_json: bool) -> Result<Said, Fault> {
     };
     match said {
         said if NOT_WAITING.contains(&said.text.as_str()) => Err(not_waiting()),
-        _ if is_a_page(body) => Err(Fault::Unusable("it is a web page; check agent.url".into())),
-        said if said == Said::default() => Err(Fault::Broken(
+        _ if is_a_page(body) => {
+            Err(AgentError::Unusable("it is a web page; check agent.url".into()))
+        }
+        said if said == AgentAnswer::default() => Err(AgentError::Broken(
             "its answer is empty, as when a workflow has failed; to stay silent it must answer 204"
                 .into(),
         )),
-        Said { text, .. } if text.starts_with("NO_REPLY") => {
-            Err(Fault::Broken("it wrote NO_REPLY; to stay silent it must answer 204".into()))
+        AgentAnswer { text, .. } if text.starts_with("NO_REPLY") => {
+            Err(AgentError::Broken("it wrote NO_REPLY; to stay silent it must answer 204".into()))
         }
-        Said { text, .. } if text.starts_with("Agent stopped due to") => {
-            Err(Fault::Broken("it ran out of steps or time".into()))
+        AgentAnswer { text, .. } if text.starts_with("Agent stopped due to") => {
+            Err(AgentError::Broken("it ran out of steps or time".into()))
         }
-        Said { text, .. }
+        AgentAnswer { text, .. }
             if !written_calls::split(&text).1.is_empty()
                 || written_calls::split_bare(&text, |_| true).is_some() =>
         {
-            Err(Fault::Broken(
+            Err(AgentError::Broken(
                 "its answer holds a tool call that its model wrote and nothing ran".into(),
             ))
         }
@@ -86,8 +88,8 @@ pub fn read(body: &str, is_json: bool) -> Result<Said, Fault> {
     }
 }
 
-fn not_waiting() -> Fault {
-    Fault::Unusable("n8n said \"Workflow was started\"; set the Webhook node's Respond to \"When Last Node Finishes\"".into())
+fn not_waiting() -> AgentError {
+    AgentError::Unusable("n8n said \"Workflow was started\"; set the Webhook node's Respond to \"When Last Node Finishes\"".into())
 }
 
 fn is_in_our_form(value: &Value) -> bool {
@@ -96,11 +98,11 @@ fn is_in_our_form(value: &Value) -> bool {
         || NOT_WAITING.iter().any(|words| first["message"] == *words)
 }
 
-fn of_json(value: &Value) -> Result<Said, Fault> {
+fn of_json(value: &Value) -> Result<AgentAnswer, AgentError> {
     let fields = match value {
-        Value::Null => return Ok(Said::default()),
-        Value::String(text) => return Ok(Said::text(text)),
-        Value::Number(_) | Value::Bool(_) => return Ok(Said::text(&value.to_string())),
+        Value::Null => return Ok(AgentAnswer::default()),
+        Value::String(text) => return Ok(AgentAnswer::text(text)),
+        Value::Number(_) | Value::Bool(_) => return Ok(AgentAnswer::text(&value.to_string())),
         Value::Array(entries) => return of_entries(entries),
         Value::Object(fields) => fields,
     };
@@ -115,24 +117,26 @@ fn of_json(value: &Value) -> Result<Said, Fault> {
     let said = match texts().find(|text| !text.is_null() && *text != "") {
         Some(text) => of_json(text)?,
         None if !value["error"].is_null() && hand_off.is_none() => {
-            return Err(Fault::Broken("its JSON reports an error".into()));
+            return Err(AgentError::Broken("its JSON reports an error".into()));
         }
         None if hand_off.is_some() || fields.is_empty() || texts().next().is_some() => {
-            Said::default()
+            AgentAnswer::default()
         }
         None if NOT_WAITING.iter().any(|words| value["message"] == *words) => {
             return Err(not_waiting());
         }
         None => {
-            return Err(Fault::Unusable("its JSON has no `output`, `text` or `hand_off`".into()));
+            return Err(AgentError::Unusable(
+                "its JSON has no `output`, `text` or `hand_off`".into(),
+            ));
         }
     };
-    Ok(Said { hand_off: hand_off.or(said.hand_off), ..said })
+    Ok(AgentAnswer { hand_off: hand_off.or(said.hand_off), ..said })
 }
 
-fn of_entries(entries: &[Value]) -> Result<Said, Fault> {
+fn of_entries(entries: &[Value]) -> Result<AgentAnswer, AgentError> {
     if entries.len() > MOST_ENTRIES {
-        return Err(Fault::Unusable(format!("it has over {MOST_ENTRIES} entries")));
+        return Err(AgentError::Unusable(format!("it has over {MOST_ENTRIES} entries")));
     }
     let (mut texts, mut hand_off) = (Vec::new(), None);
     for entry in entries {
@@ -140,16 +144,16 @@ fn of_entries(entries: &[Value]) -> Result<Said, Fault> {
         texts.extend(Some(said.text).filter(|text| !text.is_empty()));
         hand_off = hand_off.or(said.hand_off);
     }
-    Ok(Said { text: texts.join("\n\n"), hand_off, tokens: 0 })
+    Ok(AgentAnswer { text: texts.join("\n\n"), hand_off, tokens: 0 })
 }
 
 /// n8n's stream: an event a line. Each node that speaks has its own `begin` and `end`.
-fn stream(events: &[Value]) -> Result<Said, Fault> {
+fn stream(events: &[Value]) -> Result<AgentAnswer, AgentError> {
     if events.iter().any(|event| event["type"] == "error") {
-        return Err(Fault::Broken("its stream reported an error".into()));
+        return Err(AgentError::Broken("its stream reported an error".into()));
     }
     if events.last().is_none_or(|last| last["type"] != "end") {
-        return Err(Fault::Broken("its stream was cut off".into()));
+        return Err(AgentError::Broken("its stream was cut off".into()));
     }
     let of_node = |events: &[Value]| {
         events
@@ -200,7 +204,7 @@ mod tests {
             ("Wait.\n<thinking>Hm</thinking>No. <think>Cut", false, "Wait.\nNo."),
             ("Strip `<think>a</think>`.", false, "Strip `<think>a</think>`."),
         ] {
-            assert_eq!(read(body, is_json), Ok(Said::text(text)), "{body}");
+            assert_eq!(read(body, is_json), Ok(AgentAnswer::text(text)), "{body}");
         }
         for (body, text) in [
             (r#"[{"hand_off": "angry"}]"#, ""),
@@ -209,7 +213,7 @@ mod tests {
         ] {
             assert_eq!(
                 read(body, true),
-                Ok(Said { hand_off: Some("angry".into()), ..Said::text(text) })
+                Ok(AgentAnswer { hand_off: Some("angry".into()), ..AgentAnswer::text(text) })
             );
         }
         for (body, is_json, words) in [

@@ -5,7 +5,7 @@ use reqwest::{Client, Method, RequestBuilder, StatusCode, header};
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
-use super::{Forget, Request, Said, answer};
+use super::{AgentAnswer, AgentRequest, Forget, answer};
 use crate::{net, net::DownloadError, settings};
 
 const LARGEST_ANSWER: usize = 4 << 20;
@@ -13,15 +13,15 @@ const LARGEST_ANSWER: usize = 4 << 20;
 #[async_trait]
 pub trait Agent: Send + Sync {
     /// Dropping the future hangs up.
-    async fn call(&self, request: &Request) -> Result<Said, Fault>;
+    async fn call(&self, request: &AgentRequest) -> Result<AgentAnswer, AgentError>;
 
     /// Asks it to erase a person. `Ok` means that it has.
-    async fn forget(&self, request: &Forget) -> Result<(), Fault>;
+    async fn forget(&self, request: &Forget) -> Result<(), AgentError>;
 }
 
 /// No variant holds the agent's address, its token or anybody's text.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
+pub enum AgentError {
     /// The request never left.
     #[error("the agent cannot be reached: {0}")]
     Unreachable(String),
@@ -60,25 +60,25 @@ impl Http {
             .fold(request, |request, token| request.bearer_auth(token.expose()))
     }
 
-    async fn post(&self, request: &Request) -> Result<Said, Fault> {
+    async fn post(&self, request: &AgentRequest) -> Result<AgentAnswer, AgentError> {
         let post = self.request(Method::POST).header("idempotency-key", &request.turn.0);
         let response = post.json(request).send().await.map_err(of_failed_request)?;
         match response.status().as_u16() {
             200..=299 => {}
             status @ 300..=399 => {
-                return Err(Fault::Unusable(format!(
+                return Err(AgentError::Unusable(format!(
                     "it redirects ({status}); set agent.url to the final address"
                 )));
             }
             status @ (401 | 403) => {
-                return Err(Fault::TurnedAway(format!("{status}; check agent.token")));
+                return Err(AgentError::TurnedAway(format!("{status}; check agent.token")));
             }
             status @ (404 | 405) => {
-                return Err(Fault::TurnedAway(format!(
+                return Err(AgentError::TurnedAway(format!(
                     "{status}; check agent.url. In n8n, the Webhook node must take POST, and the workflow must be published"
                 )));
             }
-            status => return Err(Fault::Broken(format!("it answered {status}"))),
+            status => return Err(AgentError::Broken(format!("it answered {status}"))),
         }
         let header = |name| {
             response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
@@ -88,55 +88,58 @@ impl Http {
             header("lullbot-tokens").trim().parse().unwrap_or(0),
         );
         if response.status() == StatusCode::NO_CONTENT {
-            return Ok(Said { tokens, ..Said::default() });
+            return Ok(AgentAnswer { tokens, ..AgentAnswer::default() });
         }
         if header("content-type").contains("event-stream") {
-            return Err(Fault::Unusable(
+            return Err(AgentError::Unusable(
                 "it is server-sent events; answer with the whole text".into(),
             ));
         }
         let body = net::collect_limited(response.bytes_stream(), LARGEST_ANSWER).await.map_err(
             |error| match error {
                 DownloadError::TooLarge => {
-                    Fault::Unusable(format!("it is over {} MB", LARGEST_ANSWER >> 20))
+                    AgentError::Unusable(format!("it is over {} MB", LARGEST_ANSWER >> 20))
                 }
-                DownloadError::Failed(_) => Fault::Broken("its answer broke off".into()),
+                DownloadError::Failed(_) => AgentError::Broken("its answer broke off".into()),
             },
         )?;
-        let body = crate::files::text(&body)
-            .map_err(|_| Fault::Unusable("it is not UTF-8 text".into()))?;
+        let body = crate::support::files::text(&body)
+            .map_err(|_| AgentError::Unusable("it is not UTF-8 text".into()))?;
         let body =
             self.settings.token.iter().fold(body.into_owned(), |body, token| token.hide_in(&body));
         // Megabytes of tiny items take a while to parse, and other people's turns share this thread.
         let said = spawn_blocking(move || answer::read(&body, is_json)).await;
-        Ok(Said { tokens, ..said.map_err(|_| Fault::Unusable("it could not be read".into()))?? })
+        Ok(AgentAnswer {
+            tokens,
+            ..said.map_err(|_| AgentError::Unusable("it could not be read".into()))??
+        })
     }
 }
 
 #[async_trait]
 impl Agent for Http {
-    async fn call(&self, request: &Request) -> Result<Said, Fault> {
-        let late = |_| Fault::Broken("no answer came within agent.timeout".into());
+    async fn call(&self, request: &AgentRequest) -> Result<AgentAnswer, AgentError> {
+        let late = |_| AgentError::Broken("no answer came within agent.timeout".into());
         tokio::time::timeout(self.settings.timeout, self.post(request)).await.map_err(late)?
     }
 
     /// It is a DELETE, so that an agent which knows only questions cannot take it for one.
-    async fn forget(&self, request: &Forget) -> Result<(), Fault> {
+    async fn forget(&self, request: &Forget) -> Result<(), AgentError> {
         let delete = self
             .request(Method::DELETE)
             .json(&json!({ "forget": request }))
             .timeout(self.settings.timeout);
         match delete.send().await.map_err(of_failed_request)?.status().as_u16() {
             200..=299 => Ok(()),
-            status @ (300..=499 | 501) => Err(Fault::TurnedAway(status.to_string())),
-            status => Err(Fault::Broken(format!("it answered {status}"))),
+            status @ (300..=499 | 501) => Err(AgentError::TurnedAway(status.to_string())),
+            status => Err(AgentError::Broken(format!("it answered {status}"))),
         }
     }
 }
 
-fn of_failed_request(error: reqwest::Error) -> Fault {
+fn of_failed_request(error: reqwest::Error) -> AgentError {
     match error.is_connect() {
-        true => Fault::Unreachable(net::root_cause(&error)),
-        false => Fault::Broken(net::root_cause(&error)),
+        true => AgentError::Unreachable(net::root_cause(&error)),
+        false => AgentError::Broken(net::root_cause(&error)),
     }
 }

@@ -5,13 +5,13 @@ use std::{convert::Infallible, pin::pin};
 use serde::Serialize;
 use tokio::time::timeout;
 
-use super::{Agent, Fault};
+use super::{Agent, AgentError};
 use crate::{
     bot::BotStore,
     ids::Subject,
     notices::{alerts, alerts::Alert},
     records::{agent_erasures, agent_erasures::AgentErasure},
-    time::{DAY, HOUR, SECOND, back_off},
+    support::time::{DAY, HOUR, SECOND, back_off},
 };
 
 /// About half a minute of failures.
@@ -49,7 +49,7 @@ async fn tell(store: &BotStore, agent: &dyn Agent, erasure: AgentErasure) {
         tracing::warn!(person = %request.person, "the agent has not confirmed a /forget: {fault}");
     }
     let record = store.commit(move |tx, _| {
-        if matches!(fault, Some(Fault::TurnedAway(_)))
+        if matches!(fault, Some(AgentError::TurnedAway(_)))
             || (fault.is_some() && tries >= TRIES_BEFORE_ALERT)
         {
             alerts::raise(tx, Alert::AgentForget)?;

@@ -13,25 +13,25 @@ use std::{convert::Infallible, sync::Arc};
 use async_trait::async_trait;
 
 pub use self::{
-    answer::Said,
-    client::{Agent, Fault},
+    answer::AgentAnswer,
+    client::{Agent, AgentError},
     forgetting::Forget,
-    request::Request,
+    request::AgentRequest,
 };
 use crate::{
-    bot::BotStore,
-    defences::Defence,
+    bot::{BotStore, phrases::Phrase},
     ids::TurnKey,
     model::Usage,
     notices::{alerts, alerts::Alert},
-    phrases::Phrase,
-    records::agent::{
-        Call, Verdict, {self as calls},
+    records::{
+        agent_calls,
+        agent_calls::{AgentCall, CommitVerdict},
     },
-    secret, settings,
+    settings,
+    support::{defences::Defence, secret},
     turn::{
-        ATTEMPTS, Answer, Ask, Blame, Failure, Generation, Question, ReplyText, Responder, Setback,
-        acting::CommitGate, effect::commit,
+        ATTEMPTS, Answer, Ask, Blame, FailedAttempt, Generation, GenerationError, Question,
+        ReplyText, Responder, acting::CommitGate, effect::commit,
     },
 };
 
@@ -43,21 +43,25 @@ pub struct AgentResponder {
 
 #[async_trait(?Send)]
 impl Responder for AgentResponder {
-    async fn respond(&self, ask: &Ask, generation: &Generation<'_>) -> Result<Answer, Setback> {
+    async fn respond(
+        &self,
+        ask: &Ask,
+        generation: &Generation<'_>,
+    ) -> Result<Answer, GenerationError> {
         let (id, gate) = (ask.conversation.id, CommitGate::of(generation));
         let mut earlier = self
             .store
-            .read(move |tx, _| calls::unanswered(tx, id))
+            .read(move |tx, _| agent_calls::unanswered(tx, id))
             .await
-            .map_err(|_| Setback::Ended)?;
+            .map_err(|_| GenerationError::Ended)?;
         let repeated = self.to_repeat(generation, &mut earlier)?;
         let turn = match &repeated {
             Some(call) => call.turn.clone(),
-            None => TurnKey(secret::random().map_err(|_| Setback::Ended)?),
+            None => TurnKey(secret::random().map_err(|_| GenerationError::Ended)?),
         };
-        let request = Request::of(&self.store, ask, turn.clone(), &earlier)
+        let request = AgentRequest::of(&self.store, ask, turn.clone(), &earlier)
             .await
-            .map_err(|_| Setback::Ended)?;
+            .map_err(|_| GenerationError::Ended)?;
         generation.begin(settings::Agent::NAME, 0).await?;
         if self.settings.interruptible {
             let turn = turn.clone();
@@ -69,7 +73,7 @@ impl Responder for AgentResponder {
         let outcome = tokio::select! {
             biased;
             outcome = self.agent.call(&request) => outcome,
-            setback = gate.decide_commit(&turn) => return Err(setback),
+            error = gate.decide_commit(&turn) => return Err(error),
         };
         match outcome {
             Ok(said) => {
@@ -81,24 +85,26 @@ impl Responder for AgentResponder {
                     let reported = request.dropped;
                     generation
                         .write(move |tx, _| {
-                            reported.iter().try_for_each(|turn| calls::mark_reported(tx, turn))
+                            reported
+                                .iter()
+                                .try_for_each(|turn| agent_calls::mark_reported(tx, turn))
                         })
                         .await?;
                 }
                 self.answer(ask, said)
             }
-            Err(Fault::Unreachable(cause)) => {
+            Err(AgentError::Unreachable(cause)) => {
                 tracing::warn!("the agent cannot be reached: {cause}");
                 if repeated.is_none() {
-                    generation.write(move |tx, _| calls::delete(tx, &turn)).await?;
+                    generation.write(move |tx, _| agent_calls::delete(tx, &turn)).await?;
                     gate.undo_commit().await?;
                 }
-                Err(Setback::Outage { has_other: false })
+                Err(GenerationError::Outage { fallback_is_up: false })
             }
             Err(fault) => {
                 // An agent whose commit was refused has done nothing, whatever it answers.
                 gate.drop_if_refused(&turn).await?;
-                if matches!(fault, Fault::TurnedAway(_))
+                if matches!(fault, AgentError::TurnedAway(_))
                     && !self.settings.interruptible
                     && repeated.is_none()
                 {
@@ -115,44 +121,48 @@ impl Responder for AgentResponder {
 }
 
 impl AgentResponder {
-    /// Looks at the turn's last call, whose answer nobody has seen. If it is to be made again, it is
-    /// taken off the list and returned.
+    /// Decides what to do about this turn's last unanswered call. With `safe_to_repeat` it is taken
+    /// off the list and returned, to be sent again. If it may have acted, the turn is in doubt.
     fn to_repeat(
         &self,
         generation: &Generation<'_>,
-        earlier: &mut Vec<Call>,
-    ) -> Result<Option<Call>, Setback> {
+        earlier: &mut Vec<AgentCall>,
+    ) -> Result<Option<AgentCall>, GenerationError> {
         let Some(last) = earlier.last().filter(|_| Defence::CallOnce.is_up()) else {
             return Ok(None);
         };
         match last.verdict {
             _ if last.covers != generation.covers() => Ok(None),
             // It was told to do nothing, and its key could never commit now.
-            Some(Verdict::Refused) => Ok(None),
+            Some(CommitVerdict::Refused) => Ok(None),
             _ if self.settings.safe_to_repeat => Ok(earlier.pop()),
-            // It was still waiting for leave to act, which it will not get.
-            Some(Verdict::Awaited) => Ok(None),
+            // It was still waiting for its commit, which will now be refused, so it has done
+            // nothing.
+            Some(CommitVerdict::Awaited) => Ok(None),
             _ => {
                 let cause = "a call may have reached the agent, and its answer was lost".into();
-                Err(Setback::Doubt { cause })
+                Err(GenerationError::Doubt { cause })
             }
         }
     }
 
-    fn answer(&self, ask: &Ask, said: Said) -> Result<Answer, Setback> {
-        let (settings, Said { text, mut hand_off, .. }) = (&self.store.bot.settings, said);
+    fn answer(&self, ask: &Ask, said: AgentAnswer) -> Result<Answer, GenerationError> {
+        let (settings, AgentAnswer { text, mut hand_off, .. }) = (&self.store.bot.settings, said);
         let Question { text: question, mut remarks, .. } =
             Question::merge(&ask.messages, ask.conversation.speaker(), settings.prompt_limit());
         let longest = settings.limits.answer_characters;
         if text.chars().count() > longest {
             let cause = "the agent's answer is past limits.answer_characters";
             let words = Phrase::AnswerTooLong.with("limit", longest);
-            return Err(Setback::Failure(Failure { words, ..failure(cause, ATTEMPTS) }));
+            return Err(GenerationError::Failure(FailedAttempt {
+                words,
+                ..failure(cause, ATTEMPTS)
+            }));
         }
         if hand_off.take_if(|_| !ask.may_hand_off).is_some() {
             let cause = "the agent asked for a person, but handoff.to is not set, this is an owner's private chat, or this person has just been handed off";
             if text.is_empty() {
-                return Err(Setback::Failure(failure(cause, ATTEMPTS)));
+                return Err(GenerationError::Failure(failure(cause, ATTEMPTS)));
             }
             tracing::warn!("{cause}");
             remarks.push(Phrase::NobodyCalled.into());
@@ -160,27 +170,27 @@ impl AgentResponder {
         Ok(ReplyText { question, text, remarks, held: Vec::new(), then_hand_off: hand_off }.into())
     }
 
-    async fn judge(&self, generation: &Generation<'_>, fault: Fault) -> Setback {
+    async fn judge(&self, generation: &Generation<'_>, fault: AgentError) -> GenerationError {
         tracing::warn!(attempt = generation.attempt_number, "{fault}");
         let cause = fault.to_string();
         match fault {
-            Fault::TurnedAway(_) => Setback::Failure(failure(&cause, ATTEMPTS)),
-            Fault::Broken(_) if self.settings.safe_to_repeat => {
-                Setback::Failure(failure(&cause, generation.attempt_number))
+            AgentError::TurnedAway(_) => GenerationError::Failure(failure(&cause, ATTEMPTS)),
+            AgentError::Broken(_) if self.settings.safe_to_repeat => {
+                GenerationError::Failure(failure(&cause, generation.attempt_number))
             }
             _ => {
                 let _ = self.store.commit(|tx, _| alerts::raise(tx, Alert::Agent)).await;
-                Setback::Doubt { cause }
+                GenerationError::Doubt { cause }
             }
         }
     }
 }
 
-fn failure(cause: &str, spent: u32) -> Failure {
-    Failure {
+fn failure(cause: &str, spent: u32) -> FailedAttempt {
+    FailedAttempt {
         cause: cause.into(),
         spent,
-        has_other: false,
+        fallback_is_up: false,
         blame: Blame::Setup(Alert::Agent),
         words: Phrase::Failed.into(),
     }

@@ -9,11 +9,13 @@ use crate::{
     media::image::LARGEST_IMAGE,
     platform::MediaKind,
     records::{
-        agent as calls, agent::Call, conversations, history, history::Role, media, media::State,
+        agent_calls, agent_calls::AgentCall, conversations, history, history::Role, media,
+        media::FileState,
     },
     store::{Result, Tx},
-    time::Time,
-    tokens, turn,
+    support::time::Time,
+    text::tokens,
+    turn,
     turn::{Ask, Question},
 };
 
@@ -21,16 +23,16 @@ const MOST_ENTRIES: u32 = 100;
 const MOST_IMAGE_BYTES: usize = LARGEST_IMAGE * 25;
 
 #[derive(Serialize)]
-pub struct Request {
+pub struct AgentRequest {
     pub turn: TurnKey,
     #[serde(rename = "sessionId")]
     session: String,
     #[serde(rename = "chatInput")]
     pub input: String,
-    person: Person,
+    person: PersonJson,
     conversation: String,
-    messages: Vec<Message>,
-    history: Vec<Entry>,
+    messages: Vec<MessageJson>,
+    history: Vec<EntryJson>,
     pub dropped: Vec<TurnKey>,
     /// This call is a repeat of one that has committed.
     committed: bool,
@@ -38,25 +40,25 @@ pub struct Request {
 }
 
 #[derive(Serialize)]
-struct Person {
+struct PersonJson {
     id: Subject,
     name: String,
     language: Option<String>,
 }
 
 #[derive(Serialize)]
-struct Message {
+struct MessageJson {
     id: String,
     at: Time,
     text: String,
     /// What it replies to, or where it was forwarded from.
     context: String,
     addressed: bool,
-    files: Vec<File>,
+    files: Vec<FileJson>,
 }
 
 #[derive(Default, Serialize)]
-struct File {
+struct FileJson {
     name: String,
     kind: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,19 +73,19 @@ struct File {
 }
 
 #[derive(Serialize)]
-struct Entry {
+struct EntryJson {
     role: &'static str,
     at: Time,
     text: String,
     committed: bool,
 }
 
-impl Request {
+impl AgentRequest {
     pub async fn of(
         store: &BotStore,
         ask: &Ask,
         turn: TurnKey,
-        unanswered: &[Call],
+        unanswered: &[AgentCall],
     ) -> Result<Self> {
         let (conversation, limit) = (&ask.conversation, store.bot.settings.prompt_limit());
         let (id, history_id) = (conversation.id, conversation.history);
@@ -91,16 +93,16 @@ impl Request {
             Ok((
                 past(tx, history_id, limit)?,
                 conversations::label_and_name(tx, id)?.0,
-                calls::unreported(tx, history_id)?,
+                agent_calls::unreported(tx, history_id)?,
             ))
         });
         let ((session, history), label, mut dropped) = read.await?;
         dropped.retain(|other| *other != turn && unanswered.iter().all(|call| call.turn != *other));
         dropped.extend(unanswered.iter().map(|call| call.turn.clone()));
         let (mut messages, mut bytes_left) = (Vec::new(), MOST_IMAGE_BYTES);
-        for turn::Message { stored, files } in &ask.messages {
+        for turn::MessageWithFiles { stored, files } in &ask.messages {
             let (text, context) = (stored.text.clone(), stored.context.clone());
-            let mut message = Message {
+            let mut message = MessageJson {
                 id: stored.platform_id.to_string(),
                 at: stored.stored_at,
                 text,
@@ -109,14 +111,17 @@ impl Request {
                 files: Vec::new(),
             };
             for file in files {
-                let named =
-                    File { name: file.name.clone(), kind: file.kind.into(), ..File::default() };
+                let named = FileJson {
+                    name: file.name.clone(),
+                    kind: file.kind.into(),
+                    ..FileJson::default()
+                };
                 message.files.push(match (file.state, file.kind) {
-                    (State::Ready, MediaKind::Image) => {
+                    (FileState::Ready, MediaKind::Image) => {
                         image(store, file.id, named, &mut bytes_left).await?
                     }
-                    (State::Ready, _) => File { text: Some(file.text.clone()), ..named },
-                    (state, _) => File { error: Some(state.into()), ..named },
+                    (FileState::Ready, _) => FileJson { text: Some(file.text.clone()), ..named },
+                    (state, _) => FileJson { error: Some(state.into()), ..named },
                 });
             }
             messages.push(message);
@@ -125,7 +130,7 @@ impl Request {
             turn,
             session,
             input: Question::merge(&ask.messages, None, limit).text,
-            person: Person {
+            person: PersonJson {
                 id: conversation.person.clone(),
                 name: conversation.name.clone(),
                 language: conversation.language.clone(),
@@ -143,7 +148,7 @@ impl Request {
     pub fn test() -> Self {
         let (text, id) =
             ("This is a test by lullbot doctor. Reply with OK, and do nothing else.", "terminal:1");
-        let message = Message {
+        let message = MessageJson {
             id: "1".into(),
             at: Time::now(),
             text: text.into(),
@@ -155,7 +160,7 @@ impl Request {
             turn: TurnKey::for_a_test(),
             session: "test".into(),
             input: text.into(),
-            person: Person {
+            person: PersonJson {
                 id: Subject(id.into()),
                 name: "lullbot doctor".into(),
                 language: None,
@@ -170,13 +175,18 @@ impl Request {
     }
 }
 
-async fn image(store: &BotStore, id: MediaId, named: File, bytes_left: &mut usize) -> Result<File> {
+async fn image(
+    store: &BotStore,
+    id: MediaId,
+    named: FileJson,
+    bytes_left: &mut usize,
+) -> Result<FileJson> {
     let most = *bytes_left;
     let Some(bytes) = store.read(move |tx, _| media::image(tx, id, most)).await? else {
-        return Ok(File { error: Some(State::TooLarge.into()), ..named });
+        return Ok(FileJson { error: Some(FileState::TooLarge.into()), ..named });
     };
     *bytes_left -= bytes.len();
-    Ok(File {
+    Ok(FileJson {
         mime: infer::get(&bytes).map(|kind| kind.mime_type()),
         base64: Some(BASE64_STANDARD.encode(bytes)),
         ..named
@@ -184,7 +194,7 @@ async fn image(store: &BotStore, id: MediaId, named: File, bytes_left: &mut usiz
 }
 
 /// The history's session id, and its latest entries within about `limit` tokens, oldest first.
-fn past(tx: &Tx, id: HistoryId, limit: i64) -> Result<(String, Vec<Entry>)> {
+fn past(tx: &Tx, id: HistoryId, limit: i64) -> Result<(String, Vec<EntryJson>)> {
     let history = history::History { summarised_through: EntryId(0), ..history::get(tx, id)? };
     let (newest_first, mut left) =
         (history::page(tx, &history, EntryId(i64::MAX), MOST_ENTRIES)?, limit);
@@ -197,7 +207,7 @@ fn past(tx: &Tx, id: HistoryId, limit: i64) -> Result<(String, Vec<Entry>)> {
     let mut entries = Vec::new();
     for entry in newest_first.iter().filter(|entry| entry.role != Role::Effect) {
         let committed = entry.role == Role::Person && has_effect(entry);
-        entries.push(Entry {
+        entries.push(EntryJson {
             role: entry.role.into(),
             at: entry.at,
             text: entry.text.clone(),

@@ -3,7 +3,7 @@
 
 use jiff::tz::TimeZone;
 
-use crate::time::{DAY, HOUR, MINUTE, Time};
+use crate::support::time::{DAY, HOUR, MINUTE, Time};
 
 const IN_FULL: &str = "%A %Y-%m-%d %H:%M, UTC%:z";
 

@@ -11,10 +11,13 @@ use crate::{
     bot::BotStore,
     ids::MediaId,
     media::image::LARGEST_IMAGE,
-    model::{Completion, Ending, ErrorKind, Image, Message, ModelError, Request, written_calls},
+    model::{
+        Completion, ErrorKind, FinishReason, Image, ModelError, PromptMessage, Request,
+        written_calls,
+    },
     records::media,
     respond::model::tools::ForTheGate,
-    turn::{Ask, Generation, Setback},
+    turn::{Ask, Generation, GenerationError},
 };
 
 const TOOL_ROUNDS: usize = 8;
@@ -29,7 +32,7 @@ pub struct Finished {
 }
 
 /// The inner error is the model's, and the outer one ends the generation whatever the model does.
-type Outcome = Result<Result<Finished, ModelError>, Setback>;
+type RoundsResult = Result<Result<Finished, ModelError>, GenerationError>;
 
 /// Asks the model, with a smaller prompt each time that it overflows.
 pub async fn run<'a>(
@@ -40,7 +43,7 @@ pub async fn run<'a>(
     parts: &PromptParts,
     mut toolbox: Toolbox<'a>,
     mut limit: i64,
-) -> Outcome {
+) -> RoundsResult {
     let server = responder.models.server(model.rank);
     let images = load_images(&responder.store, parts.images()).await;
     let history = ask.conversation.history;
@@ -73,7 +76,7 @@ async fn converse(
     model: &Candidate,
     mut prompt: Prompt,
     mut toolbox: Toolbox<'_>,
-) -> Outcome {
+) -> RoundsResult {
     let client = &responder.models.server(model.rank).model;
     let (mut said, mut round) = (Vec::<String>::new(), 0);
     // After a call that looks something up or acts, the words before it are no answer by themselves.
@@ -101,18 +104,20 @@ async fn converse(
             said.push(completion.text.clone());
         }
         if completion.calls.is_empty() || tools.is_empty() {
-            if said.is_empty() && !(ask.may_stay_silent() && completion.ending == Ending::Whole) {
+            if said.is_empty()
+                && !(ask.may_stay_silent() && completion.ending == FinishReason::Whole)
+            {
                 return Ok(Err(emptiness(completion.ending)));
             }
             let is_unfinished = round == TOOL_ROUNDS
                 || !completion.calls.is_empty()
                 || (text.is_empty() && awaits_result);
             let ending = match completion.ending {
-                Ending::Whole if is_unfinished => Ending::Unfinished,
+                FinishReason::Whole if is_unfinished => FinishReason::Unfinished,
                 ending => ending,
             };
             if !ask.may_stay_silent() && silence::is_misplaced(text, &prompt.question) {
-                return Ok(Err(emptiness(Ending::Whole)));
+                return Ok(Err(emptiness(FinishReason::Whole)));
             }
             let completion = Completion { text: said.join("\n\n"), ending, ..completion };
             return Ok(Ok(Finished { completion, prompt, of_tools: toolbox.for_the_gate }));
@@ -123,9 +128,11 @@ async fn converse(
             let completion = Completion { text: said.join("\n\n"), ..completion };
             return Ok(Ok(Finished { completion, prompt, of_tools: toolbox.for_the_gate }));
         }
-        prompt.messages.push(Message::Assistant { text: completion.text, calls: completion.calls });
+        prompt
+            .messages
+            .push(PromptMessage::Assistant { text: completion.text, calls: completion.calls });
         round += 1;
-        if let (TOOL_ROUNDS, Some(Message::Tool { text, .. })) = (round, results.last_mut()) {
+        if let (TOOL_ROUNDS, Some(PromptMessage::Tool { text, .. })) = (round, results.last_mut()) {
             *text += LAST_ROUND;
         }
         prompt.messages.extend(results);
@@ -133,9 +140,9 @@ async fn converse(
     }
 }
 
-pub fn emptiness(ending: Ending) -> ModelError {
+pub fn emptiness(ending: FinishReason) -> ModelError {
     match ending {
-        Ending::AtLimit => ModelError::new(
+        FinishReason::AtLimit => ModelError::new(
             ErrorKind::NoRoomToAnswer,
             "the model's reasoning used up its limit; raise max_output_tokens, or lower reasoning_effort",
         ),

@@ -2,6 +2,7 @@
 
 mod clock;
 mod converse;
+mod errors;
 mod models;
 mod past;
 mod pinned;
@@ -11,7 +12,6 @@ mod summariser;
 mod summary;
 pub mod tools;
 pub mod trial;
-mod trouble;
 
 use std::{convert::Infallible, sync::Arc};
 
@@ -23,31 +23,29 @@ use self::{
     tools::{
         ForTheGate, Toolbox,
         documents::Documents,
-        hand_off::HandOff,
+        hand_off::HandOffTool,
         mcp::McpTools,
         notes::{NoteAccess, NoteTools},
     },
 };
 pub use self::{models::Models, pinned::Pinned};
 use crate::{
-    bot::BotStore,
+    bot::{BotStore, phrases::Phrase},
     ids::{ConversationId, HistoryId},
-    jobs::Jobs,
     knowledge,
     knowledge::{Excerpts, Library},
     mcp,
-    model::Ending,
-    phrases::Phrase,
-    time::SECOND,
-    tokens,
-    turn::{Answer, Ask, Generation, Question, ReplyText, Responder, Setback, Slots},
+    model::FinishReason,
+    support::{jobs::Jobs, time::SECOND},
+    text::tokens,
+    turn::{Answer, Ask, Generation, GenerationError, Question, ReplyText, Responder, Slots},
 };
 
 pub struct ModelResponder {
     store: BotStore,
     models: Arc<Models>,
     slots: Arc<Slots>,
-    pub tool_servers: Vec<Arc<dyn mcp::Server>>,
+    pub tool_servers: Vec<Arc<dyn mcp::McpServer>>,
     pub library: Option<Library>,
     /// Histories to summarise, each with the conversation that pays.
     summaries: Jobs<HistoryId, ConversationId>,
@@ -55,12 +53,16 @@ pub struct ModelResponder {
 
 #[async_trait(?Send)]
 impl Responder for ModelResponder {
-    async fn respond(&self, ask: &Ask, generation: &Generation<'_>) -> Result<Answer, Setback> {
+    async fn respond(
+        &self,
+        ask: &Ask,
+        generation: &Generation<'_>,
+    ) -> Result<Answer, GenerationError> {
         let of_room = self.store.bot.model(&ask.conversation);
         let model = self
             .models
             .choose(generation.attempt_number, of_room)
-            .ok_or(Setback::Outage { has_other: false })?;
+            .ok_or(GenerationError::Outage { fallback_is_up: false })?;
         let limit = self.models.server(model.rank).prompt_limit(ask.conversation.history);
         self.until_started().await;
         let (parts, toolbox) = self.gather(ask, generation, limit).await?;
@@ -131,7 +133,7 @@ impl ModelResponder {
             toolbox.add(NoteTools::new(&self.store, ask.conversation.id, NoteAccess::of(ask)));
         }
         if ask.may_hand_off {
-            toolbox.add(HandOff::default());
+            toolbox.add(HandOffTool::default());
         }
         if !self.tool_servers.is_empty() {
             let limit = self.store.bot.settings.prompt_limit();
@@ -145,14 +147,14 @@ impl ModelResponder {
         ask: &'a Ask,
         generation: &'a Generation<'a>,
         limit: i64,
-    ) -> Result<(PromptParts, Toolbox<'a>), Setback> {
+    ) -> Result<(PromptParts, Toolbox<'a>), GenerationError> {
         let (conversation, notes) = (ask.conversation.clone(), NoteAccess::of(ask));
         let read = self
             .store
             .read(move |tx, bot| PromptParts::read(tx, bot, &conversation, notes.clone(), limit));
         let question = Question::merge(&ask.messages, ask.conversation.speaker(), limit);
 
-        let mut parts = read.await.map_err(|_| Setback::Ended)?;
+        let mut parts = read.await.map_err(|_| GenerationError::Ended)?;
         if let Some(library) = &self.library {
             parts.excerpts =
                 Some(library.search(parts.query(&question), knowledge::share_of(limit)).await);
@@ -177,9 +179,9 @@ impl ModelResponder {
         for (applies, phrase) in [
             (completion.is_blind && !images.is_empty(), Phrase::ImagesUnseen),
             (prompt.is_cut, Phrase::BacklogCut),
-            (completion.ending == Ending::AtLimit, Phrase::AnswerCut),
-            (completion.ending == Ending::Doubtful, Phrase::AnswerDoubtful),
-            (completion.ending == Ending::Unfinished, Phrase::AnswerUnfinished),
+            (completion.ending == FinishReason::AtLimit, Phrase::AnswerCut),
+            (completion.ending == FinishReason::Doubtful, Phrase::AnswerDoubtful),
+            (completion.ending == FinishReason::Unfinished, Phrase::AnswerUnfinished),
         ] {
             remarks.extend(applies.then(|| phrase.into()));
         }

@@ -8,12 +8,12 @@ use tokio::time::{Instant, timeout};
 use crate::{
     ids::HistoryId,
     model::{
-        ErrorKind, Message, Meter, Model, Rehearsal, Request,
-        health::{Health, Trouble},
+        ErrorKind, Meter, Model, PromptMessage, Rehearsal, Request,
+        health::{DownReason, Health},
         openai::OpenAi,
     },
     settings::{Endpoint, Settings},
-    time::HOUR,
+    support::time::HOUR,
     turn::ATTEMPTS,
 };
 
@@ -22,8 +22,8 @@ const ATTEMPTS_BEFORE_FALLBACK: u32 = 3;
 const PATIENCE_WITH_ANOTHER: Duration = Duration::from_secs(3);
 
 pub struct Models {
-    first: Server,
-    fallback: Option<Server>,
+    first: ModelServer,
+    fallback: Option<ModelServer>,
 
     health: Mutex<BTreeMap<Candidate, Arc<Health>>>,
 }
@@ -41,7 +41,7 @@ pub enum Rank {
     Fallback,
 }
 
-pub struct Server {
+pub struct ModelServer {
     pub model: Arc<dyn Model>,
     pub endpoint: Endpoint,
     /// For each history that has overflowed lately, the limit that worked, and when.
@@ -51,7 +51,7 @@ pub struct Server {
 impl Models {
     pub fn new(settings: &Settings, model: impl Fn(&Endpoint) -> Arc<dyn Model>) -> Self {
         let first = settings.model.endpoint();
-        let server = |endpoint: Endpoint| Server {
+        let server = |endpoint: Endpoint| ModelServer {
             model: model(&endpoint),
             endpoint,
             shrunk: Mutex::default(),
@@ -79,17 +79,17 @@ impl Models {
         if attempt > ATTEMPTS_BEFORE_FALLBACK {
             candidates.reverse();
         }
-        let troubles: Vec<_> =
-            candidates.iter().map(|model| self.health(model).trouble()).collect();
-        let sound = troubles.iter().position(Option::is_none);
-        if sound.is_none() && troubles.contains(&Some(Trouble::Outage)) {
+        let reasons: Vec<_> =
+            candidates.iter().map(|model| self.health(model).down_reason()).collect();
+        let sound = reasons.iter().position(Option::is_none);
+        if sound.is_none() && reasons.contains(&Some(DownReason::Outage)) {
             candidates.iter().for_each(|model| self.health(model).await_return());
             return None;
         }
         candidates.into_iter().nth(sound.unwrap_or(0))
     }
 
-    pub fn server(&self, rank: Rank) -> &Server {
+    pub fn server(&self, rank: Rank) -> &ModelServer {
         self.fallback.as_ref().filter(|_| rank == Rank::Fallback).unwrap_or(&self.first)
     }
 
@@ -107,14 +107,14 @@ impl Models {
         let keeps_failing =
             kind == ErrorKind::Outage && is_first && attempt >= ATTEMPTS_BEFORE_FALLBACK;
         if other.is_some() && (kind.needs_owner() || keeps_failing) {
-            self.health(model).set(&model.name, Some(Trouble::Refusing), None);
+            self.health(model).set(&model.name, Some(DownReason::Refusing), None);
         }
-        let has_other =
-            other.is_some_and(|other| self.health(&other).trouble() != Some(Trouble::Refusing));
+        let fallback_is_up = other
+            .is_some_and(|other| self.health(&other).down_reason() != Some(DownReason::Refusing));
         match kind {
-            _ if kind.is_transient() || (has_other && kind.needs_owner()) => attempt,
+            _ if kind.is_transient() || (fallback_is_up && kind.needs_owner()) => attempt,
             ErrorKind::Overflow | ErrorKind::Refused | ErrorKind::NoRoomToAnswer
-                if has_other && is_first =>
+                if fallback_is_up && is_first =>
             {
                 attempt.max(ATTEMPTS_BEFORE_FALLBACK)
             }
@@ -132,22 +132,23 @@ impl Models {
         meter: &Meter,
     ) -> bool {
         let health = self.health(model);
-        if health.trouble() == Some(Trouble::Outage) {
+        if health.down_reason() == Some(DownReason::Outage) {
             return true;
         }
         let probe = self.probe(model, wait.unwrap_or_default(), meter);
-        let is_up = |other: &Candidate| other != model && self.health(other).trouble().is_none();
+        let is_up =
+            |other: &Candidate| other != model && self.health(other).down_reason().is_none();
         if !self.candidates(of_room).iter().any(is_up) {
             return probe.await;
         }
         timeout(PATIENCE_WITH_ANOTHER, probe).await.unwrap_or_else(|_| {
-            health.set(&model.name, Some(Trouble::Outage), wait);
+            health.set(&model.name, Some(DownReason::Outage), wait);
             true
         })
     }
 
     pub async fn probe(&self, model: &Candidate, wait: Duration, meter: &Meter) -> bool {
-        let messages = &[Message::user("Say OK.")];
+        let messages = &[PromptMessage::user("Say OK.")];
         let request = Request { most_tokens: Some(16), ..Request::plain(&model.name, messages) };
         let ask = async || {
             let own = Meter::default();
@@ -189,7 +190,7 @@ impl Models {
     }
 }
 
-impl Server {
+impl ModelServer {
     pub fn prompt_limit(&self, history: HistoryId) -> i64 {
         let shrunk =
             self.shrunk.lock().get(&history).copied().filter(|(_, at)| at.elapsed() < HOUR);

@@ -1,15 +1,14 @@
 //! Folds a history's entries into the alternating turns that model servers demand.
 
 use crate::{
-    defences::Defence,
     ids::{ConversationId, EntryId, MediaId, TurnId, Version},
     records::{
         history,
         history::{Entry, History, Role},
     },
     store::{Result, Tx},
-    time::Time,
-    tokens,
+    support::{defences::Defence, time::Time},
+    text::tokens,
 };
 
 /// A person's turn and what was said to it. Either may be empty: a turn can fail, and retention can

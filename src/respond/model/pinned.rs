@@ -5,7 +5,7 @@ use crate::{
     records::notes,
     settings::Settings,
     store::{Result, Tx},
-    tokens,
+    text::tokens,
 };
 
 #[derive(Default)]

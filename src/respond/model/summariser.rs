@@ -6,17 +6,16 @@ use tokio::time::sleep;
 
 use super::{ModelResponder, summary};
 use crate::{
-    bot::Bot,
-    budget,
+    bot::{Bot, budget},
     ids::{ConversationId, HistoryId},
     model::{Meter, Request},
     records::{
         history, leases,
-        ledger::{Fate, Purpose},
+        ledger::{CallPurpose, GenerationOutcome},
     },
     store::{Result, Tx},
-    time::SECOND,
-    tokens,
+    support::time::SECOND,
+    text::tokens,
 };
 
 pub async fn run(responder: &ModelResponder) -> Infallible {
@@ -64,20 +63,22 @@ async fn fold(responder: &ModelResponder, id: HistoryId, payer: ConversationId) 
         }
         Some(Err(error)) => {
             tracing::warn!("a summary failed: {error}");
-            Err(Fate::Error)
+            Err(GenerationOutcome::Error)
         }
-        Some(Ok(_)) => Err(Fate::Error),
-        None => Err(Fate::HandedOver),
+        Some(Ok(_)) => Err(GenerationOutcome::Error),
+        None => Err(GenerationOutcome::HandedOver),
     };
     let usage = meter.usage();
     let save = store.commit(move |tx, bot| {
         let fate = match &text {
-            Ok(text) if history::save_summary(tx, &job.history, text, job.through)? => Fate::Used,
-            Ok(_) => Fate::Stale,
+            Ok(text) if history::save_summary(tx, &job.history, text, job.through)? => {
+                GenerationOutcome::Used
+            }
+            Ok(_) => GenerationOutcome::Stale,
             Err(fate) => *fate,
         };
-        budget::book_aside(tx, &bot.settings, payer, Purpose::Summary, &model, &usage, fate)?;
-        Ok(fate == Fate::Used && job.has_more)
+        budget::book_aside(tx, &bot.settings, payer, CallPurpose::Summary, &model, &usage, fate)?;
+        Ok(fate == GenerationOutcome::Used && job.has_more)
     });
     save.await
 }

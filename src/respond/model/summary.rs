@@ -10,10 +10,10 @@ use super::{
 };
 use crate::{
     ids::{ConversationId, EntryId, HistoryId},
-    model::Message,
+    model::PromptMessage,
     records::{conversations, history, history::History},
     store::{Result, Tx},
-    tokens,
+    text::tokens,
 };
 
 const INSTRUCTIONS: &str = include_str!("../../../data/summary-prompt.txt");
@@ -21,10 +21,10 @@ const INSTRUCTIONS: &str = include_str!("../../../data/summary-prompt.txt");
 /// A summary that was voided is made again from at most so many prompts' worth of history.
 const MOST_PROMPTS: i64 = 50;
 
-pub struct Job {
+pub struct SummaryJob {
     pub history: History,
     pub through: EntryId,
-    pub messages: [Message; 2],
+    pub messages: [PromptMessage; 2],
     /// Whether more is left to fold than one call could take.
     pub has_more: bool,
 }
@@ -34,7 +34,12 @@ pub fn is_needed(history_tokens: i64, limit: i64) -> bool {
 }
 
 /// `payer` is one of the history's conversations.
-pub fn plan(tx: &Tx, id: HistoryId, payer: ConversationId, limit: i64) -> Result<Option<Job>> {
+pub fn plan(
+    tx: &Tx,
+    id: HistoryId,
+    payer: ConversationId,
+    limit: i64,
+) -> Result<Option<SummaryJob>> {
     let history = history::get(tx, id)?;
     // A group's summary is in every member's prompt, so it is made of nobody's tool results.
     let reader = (!conversations::get(tx, payer)?.address.is_group).then_some(payer);
@@ -68,7 +73,9 @@ pub fn plan(tx: &Tx, id: HistoryId, payer: ConversationId, limit: i64) -> Result
     }
     let instructions =
         format!("{} Use at most {} words.", INSTRUCTIONS.trim(), (limit / 10).min(400));
-    let messages =
-        [Message::System(instructions), Message::user(chat + "\nWrite the summary now.")];
-    Ok(through.map(|through| Job { history, through, messages, has_more }))
+    let messages = [
+        PromptMessage::System(instructions),
+        PromptMessage::user(chat + "\nWrite the summary now."),
+    ];
+    Ok(through.map(|through| SummaryJob { history, through, messages, has_more }))
 }

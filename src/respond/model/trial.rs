@@ -5,7 +5,7 @@ use super::{
     tools::notes::TOOLS,
 };
 use crate::{
-    model::{Definition, Loss, Message, Meter, Model, ModelError, Request},
+    model::{Definition, Meter, Model, ModelError, PromptMessage, RefusedAbility, Request},
     settings::{Settings, ToolKinds},
 };
 
@@ -14,17 +14,21 @@ pub async fn run(
     name: &str,
     settings: &Settings,
     of_servers: &[Definition],
-) -> Result<Vec<Loss>, ModelError> {
+) -> Result<Vec<RefusedAbility>, ModelError> {
     let mut png = std::io::Cursor::new(Vec::new());
     let picture = image::RgbImage::from_pixel(64, 64, [200, 30, 30].into());
     let drawn = picture.write_to(&mut png, image::ImageFormat::Png);
     let images = drawn.iter().map(|()| png.get_ref().as_slice().into()).collect();
     let messages = [
-        Message::System(format!(
+        PromptMessage::System(format!(
             "{}\n{INSTRUCTIONS}",
             settings.persona.as_deref().unwrap_or_default()
         )),
-        Message::User { text: "Reply with the one word OK.".into(), images, aside: String::new() },
+        PromptMessage::User {
+            text: "Reply with the one word OK.".into(),
+            images,
+            aside: String::new(),
+        },
     ];
     let tools = [TOOLS.as_slice(), of_servers].concat();
     let mut request = Request::plain(name, &messages);

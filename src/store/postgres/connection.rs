@@ -6,14 +6,14 @@ use std::error::Error as _;
 use postgres::{SimpleQueryMessage, error::SqlState, types::Type};
 
 use super::{
-    pipeline::{Answer, Pipeline},
-    tls::Server,
+    pipeline::{Pipeline, QueryResult},
+    tls::PostgresServer,
 };
 use crate::{
     store::{
-        Access, Job, Lock, Result, Row, Signal, StoreError, Tx, Value, migrations, params, tx::Sql,
+        Job, Lock, Result, Row, Signal, StoreError, Tx, TxKind, Value, migrations, params, tx::Sql,
     },
-    time::Time,
+    support::time::Time,
 };
 
 /// The server ends a transaction that a paused process left open, which frees its locks. Commits
@@ -38,13 +38,13 @@ pub(super) struct Connection {
     is_reading_ahead: bool,
     /// Each query that was read ahead, with its parameters. Any write or lock voids them.
     asked_ahead: Vec<String>,
-    answered_ahead: Vec<Answer>,
+    answered_ahead: Vec<QueryResult>,
     /// Whether the last run got as far as its job.
     pub has_begun: bool,
 }
 
 impl Connection {
-    pub fn open(server: &Server, process: u64) -> Result<Self> {
+    pub fn open(server: &PostgresServer, process: u64) -> Result<Self> {
         let mut pipeline = Pipeline::open(server)?;
         pipeline.start_over(&format!("{SESSION}; {PREPARE}"))?;
         let (is_reading_ahead, asked_ahead, answered_ahead, has_begun) = Default::default();
@@ -52,7 +52,7 @@ impl Connection {
     }
 
     /// A transition that lost a deadlock has changed nothing, and runs again at once.
-    pub fn run(&mut self, access: Access, job: &Job) -> Result<Vec<Signal>> {
+    pub fn run(&mut self, access: TxKind, job: &Job) -> Result<Vec<Signal>> {
         let mut tries = 0;
         loop {
             let outcome = self.run_once(access, job);
@@ -66,13 +66,13 @@ impl Connection {
         }
     }
 
-    fn run_once(&mut self, access: Access, job: &Job) -> Result<Vec<Signal>> {
+    fn run_once(&mut self, access: TxKind, job: &Job) -> Result<Vec<Signal>> {
         (self.has_begun, self.is_reading_ahead) = (false, false);
         self.asked_ahead.clear();
         let begin = match access {
-            Access::Write => "BEGIN ISOLATION LEVEL READ COMMITTED",
-            Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-            Access::Report => {
+            TxKind::Write => "BEGIN ISOLATION LEVEL READ COMMITTED",
+            TxKind::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+            TxKind::Report => {
                 "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
                  SET LOCAL idle_in_transaction_session_timeout = 0"
             }
@@ -86,7 +86,7 @@ impl Connection {
         let (now, format) = numbers.ok_or(StoreError::Empty)?;
         migrations::require_current(format)?;
         let signals = Tx::run(self, Time(now), job)?;
-        if access != Access::Write {
+        if access != TxKind::Write {
             self.pipeline.send_and_forget("COMMIT");
             return Ok(signals);
         }
@@ -106,7 +106,7 @@ impl Connection {
         self.pipeline.collect().map(|_| signals)
     }
 
-    fn ask(&mut self, sql: &str, params: &[Value]) -> Result<Answer> {
+    fn ask(&mut self, sql: &str, params: &[Value]) -> Result<QueryResult> {
         self.write(sql, params)?;
         Ok(self.pipeline.collect()?.pop().unwrap_or_default())
     }

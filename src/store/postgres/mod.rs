@@ -20,9 +20,12 @@ use tokio::sync::oneshot;
 
 use self::connection::Connection;
 use super::{
-    Access, Backend, IfMissing, Job, Result, Signal, Signals, Store, StoreError, migrations,
+    Backend, IfMissing, Job, Result, Signal, Signals, Store, StoreError, TxKind, migrations,
 };
-use crate::{ids::ConversationId, secret::Secret, time::SECOND};
+use crate::{
+    ids::ConversationId,
+    support::{secret::Secret, time::SECOND},
+};
 
 /// A connection mostly waits for the server, so turns have several.
 const TURN_CONNECTIONS: usize = 8;
@@ -30,15 +33,15 @@ const REPORT_CONNECTIONS: usize = 2;
 /// Each start leads to six more transactions, so in a backlog two at once fill the connections.
 const TURNS_STARTING: usize = 2;
 
-type Request = (Access, Job, oneshot::Sender<Result<Vec<Signal>>>);
+type QueuedJob = (TxKind, Job, oneshot::Sender<Result<Vec<Signal>>>);
 
 struct Postgres {
-    turns: flume::Sender<Request>,
-    reports: flume::Sender<Request>,
+    turns: flume::Sender<QueuedJob>,
+    reports: flume::Sender<QueuedJob>,
 }
 
 pub(super) async fn open(url: &Secret, if_missing: IfMissing) -> Result<Store> {
-    let server = Arc::new(tls::Server::parse(url)?);
+    let server = Arc::new(tls::PostgresServer::parse(url)?);
     on_own_connection(server.clone(), move |client| upgrade::upgrade(client, if_missing)).await?;
     let process = fastrand::u64(..);
     let store = Store::new(Arc::new(Postgres {
@@ -69,11 +72,11 @@ pub async fn examine(url: &Secret) -> Result<bool> {
         }
         migrations::is_current(format)
     };
-    on_own_connection(tls::Server::parse(url)?.into(), examine).await
+    on_own_connection(tls::PostgresServer::parse(url)?.into(), examine).await
 }
 
 async fn on_own_connection<T: Send + 'static>(
-    server: Arc<tls::Server>,
+    server: Arc<tls::PostgresServer>,
     work: impl FnOnce(&mut Client) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let work = move || {
@@ -103,9 +106,9 @@ fn require_own_session(client: &mut Client, other: &mut Client) -> Result<()> {
 
 #[async_trait]
 impl Backend for Postgres {
-    async fn run(&self, access: Access, job: Job) -> Result<Vec<Signal>> {
+    async fn run(&self, access: TxKind, job: Job) -> Result<Vec<Signal>> {
         let ended = || StoreError::Fault("the store's threads have ended".into());
-        let pool = if access == Access::Report { &self.reports } else { &self.turns };
+        let pool = if access == TxKind::Report { &self.reports } else { &self.turns };
         let (reply, outcome) = oneshot::channel();
         pool.send((access, job, reply)).map_err(|_| ended())?;
         outcome.await.map_err(|_| ended())?
@@ -117,8 +120,8 @@ impl Backend for Postgres {
 }
 
 /// The connection that was used last is used first, since it has the most statements prepared.
-fn pool(server: &Arc<tls::Server>, process: u64, size: usize) -> flume::Sender<Request> {
-    let (sender, requests) = flume::unbounded::<Request>();
+fn pool(server: &Arc<tls::PostgresServer>, process: u64, size: usize) -> flume::Sender<QueuedJob> {
+    let (sender, requests) = flume::unbounded::<QueuedJob>();
     let idle = Arc::new(Mutex::new(Vec::<Connection>::new()));
     for _ in 0..size {
         let (server, requests, idle) = (server.clone(), requests.clone(), idle.clone());
@@ -148,7 +151,11 @@ fn pool(server: &Arc<tls::Server>, process: u64, size: usize) -> flume::Sender<R
 }
 
 /// Passes on what other processes announce, until the store is dropped.
-fn relay_signals(server: &tls::Server, process: u64, signals: &Weak<Signals>) -> Result<()> {
+fn relay_signals(
+    server: &tls::PostgresServer,
+    process: u64,
+    signals: &Weak<Signals>,
+) -> Result<()> {
     let own = format!("from {process},");
     let mut client = server.connect()?;
     client.batch_execute("LISTEN lullbot")?;

@@ -13,29 +13,29 @@ use tokio_postgres::{
     types::{ToSql, Type},
 };
 
-use super::tls::Server;
+use super::tls::PostgresServer;
 use crate::store::{Result, StoreError, Value};
 
 #[derive(Default)]
-pub struct Answer {
+pub struct QueryResult {
     pub rows: Vec<Row>,
     pub changed: u64,
 }
 
-type Pending = MaybeDone<BoxFuture<'static, Result<Answer>>>;
+type Pending = MaybeDone<BoxFuture<'static, Result<QueryResult>>>;
 
 pub struct Pipeline {
     runtime: Runtime,
     client: Arc<Client>,
     statements: HashMap<String, Statement>,
     pending: Vec<Pending>,
-    answers: Vec<Answer>,
+    answers: Vec<QueryResult>,
     /// It dooms the transaction, and is given again in case a caller has passed over it.
     first_error: Option<StoreError>,
 }
 
 impl Pipeline {
-    pub fn open(server: &Server) -> Result<Self> {
+    pub fn open(server: &PostgresServer) -> Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| StoreError::Unreachable(error.to_string()))?;
         let client = Arc::new(runtime.block_on(server.connect_async())?);
@@ -50,10 +50,11 @@ impl Pipeline {
             let params: Vec<_> =
                 params.iter().map(|param| &**param as &(dyn ToSql + Sync)).collect();
             Ok(match statement.columns() {
-                [] => {
-                    Answer { changed: client.execute(&statement, &params).await?, rows: Vec::new() }
-                }
-                _ => Answer { rows: client.query(&statement, &params).await?, changed: 0 },
+                [] => QueryResult {
+                    changed: client.execute(&statement, &params).await?,
+                    rows: Vec::new(),
+                },
+                _ => QueryResult { rows: client.query(&statement, &params).await?, changed: 0 },
             })
         });
         Ok(())
@@ -62,9 +63,9 @@ impl Pipeline {
     /// For statements without parameters or rows.
     pub fn send_text(&mut self, sql: String) {
         let client = self.client.clone();
-        self.start(
-            async move { Ok(client.batch_execute(&sql).await.map(|()| Answer::default())?) },
-        );
+        self.start(async move {
+            Ok(client.batch_execute(&sql).await.map(|()| QueryResult::default())?)
+        });
     }
 
     /// Sends at once, and never looks at the answer.
@@ -75,7 +76,7 @@ impl Pipeline {
     }
 
     /// Waits for the answers to all that was sent since the last call, or for the first error.
-    pub fn collect(&mut self) -> Result<Vec<Answer>> {
+    pub fn collect(&mut self) -> Result<Vec<QueryResult>> {
         self.wait().map(|()| std::mem::take(&mut self.answers))
     }
 
@@ -86,7 +87,7 @@ impl Pipeline {
     }
 
     /// The driver sends a request when its future is first polled.
-    fn start(&mut self, request: impl Future<Output = Result<Answer>> + Send + 'static) {
+    fn start(&mut self, request: impl Future<Output = Result<QueryResult>> + Send + 'static) {
         let mut request = maybe_done(request.boxed());
         (&mut request).now_or_never();
         self.pending.push(request);

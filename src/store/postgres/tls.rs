@@ -12,8 +12,8 @@ use url::{Host, Url};
 
 use super::verifier::Verifier;
 use crate::{
-    secret::Secret,
     store::{Result, StoreError},
+    support::secret::Secret,
 };
 
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -35,12 +35,12 @@ const DRIVER_OPTIONS: [&str; 14] = [
     "load_balance_hosts",
 ];
 
-pub(super) struct Server {
+pub(super) struct PostgresServer {
     config: Config,
     tls: MakeRustlsConnect,
 }
 
-impl Server {
+impl PostgresServer {
     pub fn parse(url: &Secret) -> Result<Self> {
         let unusable = |cause: String| StoreError::Unusable(url.hide_in(&cause));
         let mut url = Url::parse(url.expose()).map_err(|error| {
@@ -186,8 +186,9 @@ mod tests {
 
     #[test]
     fn harmless_options_are_passed_over_and_others_are_named() {
-        let parse =
-            |query| Server::parse(&Secret::exactly(format!("postgres://a@localhost/b?{query}")));
+        let parse = |query| {
+            PostgresServer::parse(&Secret::exactly(format!("postgres://a@localhost/b?{query}")))
+        };
         for query in [
             "supa=base-pooler.x",
             "schema=public&pgbouncer=true",

@@ -4,7 +4,7 @@ use postgres::Client;
 
 use crate::{
     store::{IfMissing, Result, StoreError, migrations},
-    time::SECOND,
+    support::time::SECOND,
 };
 
 /// What our connections tell the server. Format 1's said only `lullbot`.

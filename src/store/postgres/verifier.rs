@@ -98,7 +98,7 @@ mod tests {
             let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/tls");
             CertificateDer::from_pem_file(format!("{folder}/{name}.pem")).unwrap()
         };
-        let in_2100 = UnixTime::since_unix_epoch(crate::time::DAY * 365 * 130);
+        let in_2100 = UnixTime::since_unix_epoch(crate::support::time::DAY * 365 * 130);
         for (root, shown, host, checks_name, is_taken) in [
             ("authority", "server", "db.example.org", true, true),
             ("authority", "server", "other.example.org", true, false),
@@ -116,7 +116,7 @@ mod tests {
                 in_2100,
             );
             assert_eq!(verdict.is_ok(), is_taken, "{shown} under {root} for {host}");
-            let expired = UnixTime::since_unix_epoch(crate::time::DAY * 365 * 200);
+            let expired = UnixTime::since_unix_epoch(crate::support::time::DAY * 365 * 200);
             assert!(
                 verifier
                     .verify_server_cert(&read(shown), &[], &host.try_into().unwrap(), &[], expired)

@@ -19,21 +19,21 @@ use rusqlite::{
 use tokio::sync::oneshot;
 
 use super::{
-    Access, Backend, IfMissing, Job, Lock, Result, Row, Signal, StoreError, Transition, Tx, Value,
+    Backend, IfMissing, Job, Lock, Result, Row, Signal, StoreError, Transition, Tx, TxKind, Value,
     migrations, tx::Sql,
 };
-use crate::time::Time;
+use crate::support::time::Time;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 /// Bounds how long one commit keeps other processes out.
 const LARGEST_BATCH: usize = 512;
 
-type Outcome = Result<Vec<Signal>>;
-type Request = ((Access, Job), oneshot::Sender<Outcome>);
+type JobResult = Result<Vec<Signal>>;
+type QueuedJob = ((TxKind, Job), oneshot::Sender<JobResult>);
 
 pub struct Sqlite {
     path: PathBuf,
-    requests: flume::Sender<Request>,
+    requests: flume::Sender<QueuedJob>,
     /// Declared after `requests`, so that the thread has been told to end when this joins it.
     _writer: JoinOnDrop,
 }
@@ -58,9 +58,9 @@ impl Sqlite {
 
 #[async_trait]
 impl Backend for Sqlite {
-    async fn run(&self, access: Access, job: Job) -> Outcome {
+    async fn run(&self, access: TxKind, job: Job) -> JobResult {
         let ended = || StoreError::Fault("the store's thread has ended".into());
-        if access == Access::Report {
+        if access == TxKind::Report {
             let path = self.path.clone();
             let report = move || commit(&connect(&path)?, &Time::now, &[(access, job)])?.remove(0);
             return tokio::task::spawn_blocking(report).await.map_err(|_| ended())?;
@@ -80,7 +80,7 @@ impl Drop for JoinOnDrop {
     }
 }
 
-fn serve(path: &Path, connection: Connection, requests: &flume::Receiver<Request>) {
+fn serve(path: &Path, connection: Connection, requests: &flume::Receiver<QueuedJob>) {
     let mut kept = Some(connection);
     while let Ok(first) = requests.recv() {
         let batch = [first].into_iter().chain(requests.try_iter()).take(LARGEST_BATCH);
@@ -118,9 +118,9 @@ fn empty_log(connection: &Connection) -> rusqlite::Result<()> {
 pub fn commit(
     mut connection: &Connection,
     clock: &dyn Fn() -> Time,
-    jobs: &[(Access, Job)],
-) -> Result<Vec<Outcome>> {
-    let writes = jobs.iter().any(|(access, _)| *access == Access::Write);
+    jobs: &[(TxKind, Job)],
+) -> Result<Vec<JobResult>> {
+    let writes = jobs.iter().any(|(access, _)| *access == TxKind::Write);
     let sql = &mut connection;
     let mut run_all = || -> Result<Vec<_>> {
         Sql::execute(sql, if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[])?;
@@ -198,7 +198,7 @@ fn create_private(path: &Path) -> io::Result<()> {
         return Ok(());
     }
     path.parent().map(fs::create_dir_all).transpose()?;
-    crate::files::private().create(true).open(path).map(drop)
+    crate::support::files::private().create(true).open(path).map(drop)
 }
 
 fn unopenable(path: &Path, error: &io::Error) -> StoreError {

@@ -11,13 +11,12 @@ use crate::{
     ids::{Nonce, TurnKey},
     model::Usage,
     records::{
-        agent::{
-            Verdict, {self as calls},
-        },
+        agent_calls,
+        agent_calls::CommitVerdict,
         effects,
-        effects::{Action, Outcome},
+        effects::{EffectOutcome, NewEffect},
         journal,
-        journal::Kind,
+        journal::JournalKind,
         messages,
     },
     store::{Result, Tx},
@@ -26,7 +25,7 @@ use crate::{
         effect,
         effect::commit::{LOOK_AGAIN, find, record_call},
         ending,
-        error::Setback,
+        error::GenerationError,
         generation::Generation,
         lease::Turn,
     },
@@ -41,33 +40,34 @@ impl<'a> CommitGate<'a> {
         Self { turn: generation.turn }
     }
 
-    /// The holder's side. It runs beside the call, and returns only if the generation is dropped.
-    pub async fn decide_commit(&self, turn: &TurnKey) -> Setback {
+    /// Runs beside the agent's call, and grants or refuses its request to commit. Returns only if
+    /// the generation is dropped.
+    pub async fn decide_commit(&self, turn: &TurnKey) -> GenerationError {
         let context = self.turn.context;
         loop {
             let changed = pin!(context.store.shared.signals.commits.notified());
             let decided = match self.verdict(turn).await {
-                // A process that is stopping hears nothing more, so it can only refuse.
-                Some(Verdict::Awaited) => {
+                // On shutdown no new messages are stored, so the gate cannot be trusted. Refuse.
+                Some(CommitVerdict::Awaited) => {
                     tracing::debug!("the agent asks to commit");
                     match context.stopping.run_until_cancelled(self.commit(turn)).await {
                         Some(decided) => decided,
                         None => self.refuse(turn.clone()).await,
                     }
                 }
-                Some(Verdict::Refused) => Err(self.drop_refused().await),
-                Some(Verdict::Granted) => std::future::pending().await,
+                Some(CommitVerdict::Refused) => Err(self.drop_refused().await),
+                Some(CommitVerdict::Granted) => std::future::pending().await,
                 None => timeout(LOOK_AGAIN, changed).await.or(Ok(())),
             };
-            if let Err(setback) = decided {
-                return setback;
+            if let Err(error) = decided {
+                return error;
             }
         }
     }
 
     /// Grants the call its commit and seals this generation, if its question still stands. Otherwise
     /// the generation is dropped.
-    pub async fn commit(&self, turn: &TurnKey) -> Result<(), Setback> {
+    pub async fn commit(&self, turn: &TurnKey) -> Result<(), GenerationError> {
         until_lull(self.turn).await;
         let (turn, usage) = (turn.clone(), self.turn.meter.usage());
         let grant =
@@ -76,7 +76,7 @@ impl<'a> CommitGate<'a> {
     }
 
     /// Takes back this generation's commit, for a call that is known not to have run.
-    pub async fn undo_commit(&self) -> Result<(), Setback> {
+    pub async fn undo_commit(&self) -> Result<(), GenerationError> {
         self.turn
             .write(|tx, attempt| match find(tx, attempt.conversation, attempt.covers)? {
                 Some(commit) if commit.generation == attempt.generation => {
@@ -88,20 +88,23 @@ impl<'a> CommitGate<'a> {
             .await
     }
 
-    /// Another process refuses a commit if the lease has run out, though its holder may yet wake.
-    pub async fn drop_if_refused(&self, turn: &TurnKey) -> Result<(), Setback> {
+    /// A process that finds our lease expired refuses the commit itself. If that has happened, the
+    /// agent did nothing, so its answer is dropped.
+    pub async fn drop_if_refused(&self, turn: &TurnKey) -> Result<(), GenerationError> {
         match self.verdict(turn).await {
-            Some(Verdict::Refused) => Err(self.drop_refused().await),
+            Some(CommitVerdict::Refused) => Err(self.drop_refused().await),
             _ => Ok(()),
         }
     }
 
-    async fn refuse(&self, turn: TurnKey) -> Result<(), Setback> {
-        self.turn.write(move |tx, _| calls::set_verdict(tx, &turn, Verdict::Refused)).await
+    async fn refuse(&self, turn: TurnKey) -> Result<(), GenerationError> {
+        self.turn
+            .write(move |tx, _| agent_calls::set_verdict(tx, &turn, CommitVerdict::Refused))
+            .await
     }
 
     /// The agent has done nothing, so the question is asked again, and no attempt is spent.
-    async fn drop_refused(&self) -> Setback {
+    async fn drop_refused(&self) -> GenerationError {
         let usage = self.turn.meter.usage();
         self.turn
             .end(move |tx, bot, attempt| ending::postpone(tx, bot, attempt, &usage))
@@ -109,30 +112,31 @@ impl<'a> CommitGate<'a> {
             .into()
     }
 
-    async fn verdict(&self, turn: &TurnKey) -> Option<Verdict> {
+    async fn verdict(&self, turn: &TurnKey) -> Option<CommitVerdict> {
         let turn = turn.clone();
-        self.turn.context.store.read(move |tx, _| calls::get(tx, &turn)).await.ok()??.verdict
+        self.turn.context.store.read(move |tx, _| agent_calls::get(tx, &turn)).await.ok()??.verdict
     }
 }
 
 fn grant(tx: &Tx, bot: &Bot, attempt: &Attempt, turn: &TurnKey, usage: &Usage) -> Result<Step<()>> {
-    if calls::get(tx, turn)?.is_some_and(|call| call.verdict == Some(Verdict::Refused)) {
+    if agent_calls::get(tx, turn)?.is_some_and(|call| call.verdict == Some(CommitVerdict::Refused))
+    {
         return Ok(Ok(()));
     }
     if find(tx, attempt.conversation, attempt.covers)?.is_none() {
         if is_overtaken(tx, attempt)? {
             return ending::drop_stale(tx, bot, attempt, Some(usage)).map(Err);
         }
-        let action = Action {
+        let action = NewEffect {
             nonce: Nonce::random(),
             tool: "commit".into(),
             arguments: String::new(),
-            outcome: Outcome::Committed,
+            outcome: EffectOutcome::Committed,
             most_time: Duration::ZERO,
         };
         effect::begin(tx, attempt, &action)?;
-        journal::add(tx, attempt.conversation, Kind::Tool, "the agent committed", "")?;
+        journal::add(tx, attempt.conversation, JournalKind::Tool, "the agent committed", "")?;
     }
     record_call(tx, attempt, turn)?;
-    calls::set_verdict(tx, turn, Verdict::Granted).map(Ok)
+    agent_calls::set_verdict(tx, turn, CommitVerdict::Granted).map(Ok)
 }

@@ -15,25 +15,25 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 pub use self::commit::CommitGate;
-use self::replay::Trail;
+use self::replay::CallLog;
 use crate::{
     bot::Bot,
-    defences::Defence,
     ids::{EffectId, Nonce},
     model::Usage,
     platform::Activity,
     records::{
         effects,
-        effects::{Action, Effect, Outcome},
+        effects::{Effect, EffectOutcome, NewEffect},
         journal,
-        journal::Kind,
+        journal::JournalKind,
         messages, versions,
     },
     store::{Result, Tx},
+    support::defences::Defence,
     turn::{
         attempt::{Attempt, Step},
         effect,
-        error::Setback,
+        error::GenerationError,
         gate,
         generation::Generation,
         lease::Turn,
@@ -44,7 +44,7 @@ const OVERTAKEN: &str =
     "Refused, and not run: the person has written again. Tell them that it is not done yet.";
 const TOOL_IN_DOUBT: &str = "Refused, and not run: this tool's last call may or may not have taken effect. Tell the person so.";
 
-enum Verdict {
+enum GateVerdict {
     Begun(EffectId),
     /// This turn has made the same call before. `told` is that one's result, marked as such.
     Earlier {
@@ -60,12 +60,12 @@ enum Verdict {
 /// The gate for one generation's calls of tools that act.
 pub struct ToolGate<'a> {
     turn: &'a Turn<'a>,
-    trail: Trail,
+    trail: CallLog,
 }
 
 impl<'a> ToolGate<'a> {
     pub fn of(generation: &Generation<'a>) -> Self {
-        Self { turn: generation.turn, trail: Trail::default() }
+        Self { turn: generation.turn, trail: CallLog::default() }
     }
 
     /// Runs `call` unless this turn has made the same call before. Returns what the model is told.
@@ -74,33 +74,35 @@ impl<'a> ToolGate<'a> {
         tool: &str,
         arguments: &str,
         most_time: Duration,
-        call: impl Future<Output = (Outcome, String)>,
-    ) -> Result<String, Setback> {
-        let action = Action {
+        call: impl Future<Output = (EffectOutcome, String)>,
+    ) -> Result<String, GenerationError> {
+        let action = NewEffect {
             nonce: Nonce::random(),
             tool: tool.into(),
             arguments: arguments.into(),
-            outcome: Outcome::Begun,
+            outcome: EffectOutcome::Begun,
             most_time,
         };
         let id = match self.pass_gate(action, self.trail.clone()).await? {
-            Verdict::Begun(id) => id,
-            Verdict::Earlier { id, told } => {
+            GateVerdict::Begun(id) => id,
+            GateVerdict::Earlier { id, told } => {
                 self.trail.note_replayed(id);
                 return Ok(told);
             }
-            Verdict::Overtaken => return Ok(OVERTAKEN.into()),
-            Verdict::ToolInDoubt => return Ok(TOOL_IN_DOUBT.into()),
+            GateVerdict::Overtaken => return Ok(OVERTAKEN.into()),
+            GateVerdict::ToolInDoubt => return Ok(TOOL_IN_DOUBT.into()),
         };
         self.trail.note_made(id);
         self.turn.is_acting.send_replace(Defence::EffectRunsOn.is_up());
         self.turn.show(Activity::Calling(tool)).await;
-        let (outcome, result) =
-            timeout(most_time, call).await.unwrap_or((Outcome::InDoubt, "it took too long".into()));
+        let (outcome, result) = timeout(most_time, call)
+            .await
+            .unwrap_or((EffectOutcome::InDoubt, "it took too long".into()));
         let (told, store) = (effect::told(outcome, &result), self.turn.context.store);
         let _ = store.commit(move |tx, _| effect::end(tx, id, outcome, &result)).await;
         self.turn.is_acting.send_replace(false);
-        // Before the model is asked again, since whatever came meanwhile has gone unheeded.
+        // Interruptions were held off during the call, so check for newer messages before the next
+        // round.
         let usage = self.turn.meter.usage();
         self.turn
             .step(move |tx, bot, attempt| gate::drop_if_stale(tx, bot, attempt, &usage))
@@ -108,7 +110,7 @@ impl<'a> ToolGate<'a> {
         Ok(told)
     }
 
-    async fn pass_gate(&self, action: Action, trail: Trail) -> Step<Verdict> {
+    async fn pass_gate(&self, action: NewEffect, trail: CallLog) -> Step<GateVerdict> {
         until_lull(self.turn).await;
         let usage = self.turn.meter.usage();
         self.turn.unmade_effect.set(Some(action.nonce.clone()));
@@ -137,36 +139,44 @@ fn begin(
     tx: &Tx,
     bot: &Bot,
     attempt: &Attempt,
-    action: &Action,
-    trail: &Trail,
+    action: &NewEffect,
+    trail: &CallLog,
     usage: &Usage,
-) -> Result<Step<Verdict>> {
+) -> Result<Step<GateVerdict>> {
     let id = attempt.conversation;
     let mut earlier = effects::open(tx, id)?;
-    // This step runs again if its verdict came too late to act on. Nothing has been called yet.
+    // `step_while_hearing` may run this twice. The first run's record is ours by its nonce, and its
+    // call was never made, so delete it.
     let own = earlier.extract_if(.., |effect| effect.nonce == action.nonce).next();
     own.iter().try_for_each(|own| effects::delete(tx, own.id))?;
-    earlier.retain(|effect| effect.outcome != Outcome::Unsent && Defence::EffectRecord.is_up());
+    earlier
+        .retain(|effect| effect.outcome != EffectOutcome::Unsent && Defence::EffectRecord.is_up());
     if let Some(same) = trail.to_replay(&earlier, action) {
         effects::set_covers(tx, same.id, attempt.covers)?;
-        return Ok(Ok(Verdict::Earlier { id: same.id, told: replay::told(same, &earlier) }));
+        return Ok(Ok(GateVerdict::Earlier { id: same.id, told: replay::told(same, &earlier) }));
     }
     if is_overtaken(tx, attempt)? {
-        return Ok(gate::drop_if_stale(tx, bot, attempt, usage)?.map(|()| Verdict::Overtaken));
+        return Ok(gate::drop_if_stale(tx, bot, attempt, usage)?.map(|()| GateVerdict::Overtaken));
     }
     let last_written = messages::waiting(tx, id)?.iter().map(|message| message.stored_at).max();
     let is_in_doubt = |effect: &Effect| {
         effect.tool == action.tool
-            && effect.outcome == Outcome::InDoubt
+            && effect.outcome == EffectOutcome::InDoubt
             && Some(effect.ends_at) >= last_written
     };
     if earlier.iter().any(is_in_doubt) {
-        return Ok(Ok(Verdict::ToolInDoubt));
+        return Ok(Ok(GateVerdict::ToolInDoubt));
     }
     if own.is_none() {
-        journal::add(tx, id, Kind::Tool, &format!("{} began", action.tool), &action.arguments)?;
+        journal::add(
+            tx,
+            id,
+            JournalKind::Tool,
+            &format!("{} began", action.tool),
+            &action.arguments,
+        )?;
     }
-    effect::begin(tx, attempt, action).map(|id| Ok(Verdict::Begun(id)))
+    effect::begin(tx, attempt, action).map(|id| Ok(GateVerdict::Begun(id)))
 }
 
 fn is_overtaken(tx: &Tx, attempt: &Attempt) -> Result<bool> {

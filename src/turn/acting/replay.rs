@@ -5,13 +5,13 @@
 
 use crate::{
     ids::EffectId,
-    records::effects::{Action, Effect, Outcome},
+    records::effects::{Effect, EffectOutcome, NewEffect},
     turn::effect,
 };
 
 /// The effects that one generation has called for, in order.
 #[derive(Clone, Default)]
-pub struct Trail(Vec<(EffectId, How)>);
+pub struct CallLog(Vec<(EffectId, How)>);
 
 #[derive(Clone, Copy)]
 enum How {
@@ -19,7 +19,7 @@ enum How {
     Replayed,
 }
 
-impl Trail {
+impl CallLog {
     pub fn note_made(&mut self, id: EffectId) {
         self.0.push((id, How::Made));
     }
@@ -30,17 +30,18 @@ impl Trail {
 
     /// The effect whose result the action gets, or `None` if it is a new call. `earlier` are the
     /// turn's effects that reached their server, in order.
-    pub fn to_replay<'a>(&self, earlier: &'a [Effect], action: &Action) -> Option<&'a Effect> {
+    pub fn to_replay<'a>(&self, earlier: &'a [Effect], action: &NewEffect) -> Option<&'a Effect> {
         let is_same = |effect: &Effect| {
             effect.tool == action.tool && effect.arguments.as_ref() == Some(&action.arguments)
         };
         // A call that failed has undone nothing.
         let may_have_undone =
-            |effect: &Effect| !is_same(effect) && effect.outcome != Outcome::Failed;
+            |effect: &Effect| !is_same(effect) && effect.outcome != EffectOutcome::Failed;
         let mut same = earlier.iter().filter(|effect| is_same(effect));
 
-        let in_doubt =
-            same.clone().find(|effect| matches!(effect.outcome, Outcome::Begun | Outcome::InDoubt));
+        let in_doubt = same
+            .clone()
+            .find(|effect| matches!(effect.outcome, EffectOutcome::Begun | EffectOutcome::InDoubt));
         let just_called = (self.0.iter().rev())
             .filter_map(|(id, _)| earlier.iter().find(|effect| effect.id == *id))
             .take_while(|effect| !may_have_undone(effect))
@@ -75,8 +76,9 @@ impl Trail {
 pub fn told(replayed: &Effect, earlier: &[Effect]) -> String {
     let mut told = effect::told(replayed.outcome, &replayed.result)
         + "\n[Not run again: this is the result of your earlier, identical call.";
-    let since =
-        earlier.iter().filter(|later| later.id > replayed.id && later.outcome != Outcome::Failed);
+    let since = earlier
+        .iter()
+        .filter(|later| later.id > replayed.id && later.outcome != EffectOutcome::Failed);
     let since: Vec<_> = since
         .map(|later| format!("{} with {}", later.tool, later.arguments.as_deref().unwrap_or("{}")))
         .collect();
@@ -99,16 +101,16 @@ mod tests {
     fn calls_made(generations: &str) -> String {
         let mut effects = Vec::<Effect>::new();
         for (covers, calls) in (1..).map(Version).zip(generations.split('|')) {
-            let mut trail = Trail::default();
+            let mut trail = CallLog::default();
             for (tool, arguments) in calls.split_whitespace().map(|call| call.split_at(1)) {
                 let outcome = match tool {
-                    "f" => Outcome::Failed,
-                    "d" => Outcome::InDoubt,
-                    _ => Outcome::Done,
+                    "f" => EffectOutcome::Failed,
+                    "d" => EffectOutcome::InDoubt,
+                    _ => EffectOutcome::Done,
                 };
                 let (tool, arguments, nonce) = (tool.into(), arguments.into(), Nonce::default());
                 let action =
-                    Action { nonce, tool, arguments, outcome, most_time: Default::default() };
+                    NewEffect { nonce, tool, arguments, outcome, most_time: Default::default() };
                 if let Some(id) = trail.to_replay(&effects, &action).map(|effect| effect.id) {
                     trail.note_replayed(id);
                     effects[id.0 as usize].covers = covers;
@@ -116,7 +118,7 @@ mod tests {
                 }
                 let id = EffectId(effects.len() as i64);
                 trail.note_made(id);
-                let Action { nonce, tool, arguments, .. } = action;
+                let NewEffect { nonce, tool, arguments, .. } = action;
                 let (conversation, history, generation, entry, result, began_at, ends_at) =
                     Default::default();
                 let arguments = Some(arguments);

@@ -9,24 +9,24 @@ use tokio::time::timeout;
 
 use crate::{
     bot::Bot,
-    defences::Defence,
     ids::{ConversationId, TurnKey, Version},
     records::{
-        agent::{
-            Call, Verdict, {self as calls},
-        },
+        agent_calls,
+        agent_calls::{AgentCall, CommitVerdict},
         effects,
-        effects::{Effect, Outcome},
+        effects::{Effect, EffectOutcome},
         leases,
-        ledger::Fate,
-        messages::Stored,
+        ledger::GenerationOutcome,
+        messages::Message,
         replies,
     },
     store::{Lock, Result, Store, Tx},
+    support::defences::Defence,
     turn::attempt::Attempt,
 };
 
-/// Each side also looks for itself, since the other may be in another process.
+/// How often the request and the lease's holder poll the database. They may be in different
+/// processes, where the signal does not reach.
 pub const LOOK_AGAIN: Duration = Duration::from_millis(200);
 
 /// Returns whether the agent may act, or nothing if there is no such turn.
@@ -37,18 +37,18 @@ pub async fn request(store: &Store, turn: &TurnKey) -> Result<Option<bool>> {
     loop {
         let own = turn.clone();
         let verdict = store.write(move |tx| record_request(tx, &own)).await?;
-        if verdict != Some(Verdict::Awaited) {
-            return Ok(verdict.map(|verdict| verdict == Verdict::Granted));
+        if verdict != Some(CommitVerdict::Awaited) {
+            return Ok(verdict.map(|verdict| verdict == CommitVerdict::Granted));
         }
         let _ = timeout(LOOK_AGAIN, store.signals.commits.notified()).await;
     }
 }
 
-fn record_request(tx: &Tx, turn: &TurnKey) -> Result<Option<Verdict>> {
-    let Some(Call { conversation, .. }) = calls::get(tx, turn)? else { return Ok(None) };
+fn record_request(tx: &Tx, turn: &TurnKey) -> Result<Option<CommitVerdict>> {
+    let Some(AgentCall { conversation, .. }) = agent_calls::get(tx, turn)? else { return Ok(None) };
     tx.lock(Lock::Conversation(conversation))?;
-    let Some(call) = calls::get(tx, turn)? else { return Ok(None) };
-    if call.verdict == Some(Verdict::Granted) {
+    let Some(call) = agent_calls::get(tx, turn)? else { return Ok(None) };
+    if call.verdict == Some(CommitVerdict::Granted) {
         return confirm(tx, &call).map(Some);
     }
     let lease = leases::get(tx, conversation)?;
@@ -56,36 +56,42 @@ fn record_request(tx: &Tx, turn: &TurnKey) -> Result<Option<Verdict>> {
         && lease.generation == Some(call.generation)
         && replies::get(tx, conversation)?.is_none();
     let verdict = match call.verdict {
-        Some(Verdict::Refused) => Verdict::Refused,
-        _ if is_awaited => Verdict::Awaited,
-        _ => Verdict::Refused,
+        Some(CommitVerdict::Refused) => CommitVerdict::Refused,
+        _ if is_awaited => CommitVerdict::Awaited,
+        _ => CommitVerdict::Refused,
     };
     if call.verdict != Some(verdict) {
-        calls::set_verdict(tx, turn, verdict)?;
+        agent_calls::set_verdict(tx, turn, verdict)?;
     }
     Ok(Some(verdict))
 }
 
-/// A commit is asked for again before a second action. It no longer holds once the bot has stopped
-/// waiting for the call: after `/stop`, a takeover or a failure.
-fn confirm(tx: &Tx, call: &Call) -> Result<Verdict> {
-    Ok(match calls::ending(tx, call)?.map(|ending| ending.fate) {
-        Some(Fate::Running | Fate::Used | Fate::Undeliverable) => Verdict::Granted,
-        _ => Verdict::Refused,
+/// An agent may ask again before a second action. The answer turns to `Refused` once the call's
+/// generation has been closed by `/stop`, a takeover or a failure.
+fn confirm(tx: &Tx, call: &AgentCall) -> Result<CommitVerdict> {
+    Ok(match agent_calls::ending(tx, call)?.map(|ending| ending.fate) {
+        Some(
+            GenerationOutcome::Running | GenerationOutcome::Used | GenerationOutcome::Undeliverable,
+        ) => CommitVerdict::Granted,
+        _ => CommitVerdict::Refused,
     })
 }
 
-/// Puts a call on record before it leaves. One that is repeated keeps its verdict.
+/// Records a call before it is sent, so that after a crash we know that the agent may have run. A
+/// repeated call keeps its verdict.
 pub fn record_call(tx: &Tx, attempt: &Attempt, turn: &TurnKey) -> Result<()> {
     let Attempt { conversation, covers, generation, .. } = *attempt;
     let generation = generation.unwrap_or_default();
-    calls::save(tx, &Call { turn: turn.clone(), conversation, generation, covers, verdict: None })
+    agent_calls::save(
+        tx,
+        &AgentCall { turn: turn.clone(), conversation, generation, covers, verdict: None },
+    )
 }
 
 /// The open commit to the question at this version.
 pub fn find(tx: &Tx, id: ConversationId, covers: Version) -> Result<Option<Effect>> {
     let mut open = effects::open(tx, id)?.into_iter();
-    Ok(open.find(|effect| effect.outcome == Outcome::Committed && effect.covers == covers))
+    Ok(open.find(|effect| effect.outcome == EffectOutcome::Committed && effect.covers == covers))
 }
 
 /// Whether the agent has been told to act on this attempt's question.
@@ -93,9 +99,9 @@ pub fn is_granted(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<bool> {
     Ok(bot.settings.agent.is_some() && find(tx, attempt.conversation, attempt.covers)?.is_some())
 }
 
-/// Whether the agent has committed to this message. A model needs no such care, since its tools'
-/// calls are replayed.
-pub fn covers(bot: &Bot, message: &Stored) -> bool {
+/// True if the agent has committed to this message, which must then not be put to it again. With a
+/// model this is false: a repeated tool call gets its stored result instead.
+pub fn covers(bot: &Bot, message: &Message) -> bool {
     bot.settings.agent.is_some() && message.is_acted_on && Defence::CommitOnce.is_up()
 }
 
@@ -107,24 +113,26 @@ pub fn is_safe_to_repeat(bot: &Bot) -> bool {
 /// For `/retry`: has the turn at this version repeat the call that committed, with the same key.
 pub fn repeat_at(tx: &Tx, id: ConversationId, version: Version) -> Result<()> {
     let mut open = effects::open(tx, id)?.into_iter();
-    let Some(commit) = open.rfind(|effect| effect.outcome == Outcome::Committed) else {
+    let Some(commit) = open.rfind(|effect| effect.outcome == EffectOutcome::Committed) else {
         return Ok(());
     };
-    calls::move_commit(tx, id, commit.covers, version)?;
+    agent_calls::move_commit(tx, id, commit.covers, version)?;
     effects::set_covers(tx, commit.id, version)
 }
 
 /// What became of a call, as its agent is told.
 pub fn outcome(tx: &Tx, turn: &TurnKey) -> Result<Option<&'static str>> {
-    let Some(call) = calls::get(tx, turn)? else { return Ok(None) };
-    Ok(calls::ending(tx, &call)?.map(|ending| match ending.fate {
-        Fate::Running => "running",
-        Fate::Used if ending.is_sent => "delivered",
-        Fate::Used if ending.is_silent => "silent",
-        Fate::Used => "handed_off",
-        Fate::Stale | Fate::NoteConflict => "dropped",
-        Fate::Stopped => "stopped",
-        Fate::Undeliverable => "undeliverable",
-        Fate::Error | Fate::Crashed | Fate::HandedOver => "in_doubt",
+    let Some(call) = agent_calls::get(tx, turn)? else { return Ok(None) };
+    Ok(agent_calls::ending(tx, &call)?.map(|ending| match ending.fate {
+        GenerationOutcome::Running => "running",
+        GenerationOutcome::Used if ending.is_sent => "delivered",
+        GenerationOutcome::Used if ending.is_silent => "silent",
+        GenerationOutcome::Used => "handed_off",
+        GenerationOutcome::Stale | GenerationOutcome::NoteConflict => "dropped",
+        GenerationOutcome::Stopped => "stopped",
+        GenerationOutcome::Undeliverable => "undeliverable",
+        GenerationOutcome::Error | GenerationOutcome::Crashed | GenerationOutcome::HandedOver => {
+            "in_doubt"
+        }
     }))
 }

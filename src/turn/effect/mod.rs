@@ -2,53 +2,54 @@
 
 pub mod commit;
 
-pub use crate::records::effects::Outcome;
+pub use crate::records::effects::EffectOutcome;
 use crate::{
     bot::Bot,
     ids::{ConversationId, EffectId, Nonce, Version},
     records::{
         conflicts::{Conflict, ConflictKind},
         conversations, effects,
-        effects::{Action, Effect},
+        effects::{Effect, NewEffect},
         history,
         history::Role,
         journal,
-        journal::Kind,
+        journal::JournalKind,
         messages,
     },
     store::{Lock, Result, Tx},
-    time::SECOND,
+    support::time::SECOND,
     turn::{attempt::Attempt, question::Question},
 };
 
-pub fn begin(tx: &Tx, attempt: &Attempt, action: &Action) -> Result<EffectId> {
+pub fn begin(tx: &Tx, attempt: &Attempt, action: &NewEffect) -> Result<EffectId> {
     messages::set_acted_on(tx, attempt.conversation, attempt.covers, true)?;
     effects::insert(tx, attempt.conversation, attempt.generation, attempt.covers, action)
 }
 
-/// For an effect that the gate may have recorded as its turn was being ended. Its call was never made.
+/// Marks an effect `Unsent`. The gate recorded it, but the turn was interrupted before the call
+/// started.
 pub fn withdraw(tx: &Tx, id: ConversationId, nonce: &Nonce) -> Result<()> {
     tx.lock(Lock::Conversation(id))?;
     effects::with_nonce(tx, id, nonce)?.map_or(Ok(()), |effect| {
         end(
             tx,
             effect.id,
-            Outcome::Unsent,
+            EffectOutcome::Unsent,
             "its turn was overtaken or stopped just before the call",
         )
     })
 }
 
 /// A result that comes after the doubt was logged is still stored.
-pub fn end(tx: &Tx, id: EffectId, outcome: Outcome, result: &str) -> Result<()> {
+pub fn end(tx: &Tx, id: EffectId, outcome: EffectOutcome, result: &str) -> Result<()> {
     let Some(unlocked) = effects::get(tx, id)? else { return Ok(()) };
     tx.lock(Lock::Conversation(unlocked.conversation))?;
     let is_news = |effect: &Effect| {
-        effect.outcome == Outcome::Begun
-            || (effect.outcome == Outcome::InDoubt && outcome != Outcome::InDoubt)
+        effect.outcome == EffectOutcome::Begun
+            || (effect.outcome == EffectOutcome::InDoubt && outcome != EffectOutcome::InDoubt)
     };
     let Some(effect) = effects::get(tx, id)?.filter(is_news) else { return Ok(()) };
-    if outcome == Outcome::InDoubt {
+    if outcome == EffectOutcome::InDoubt {
         let detail = format!("{} may or may not have taken effect: {result}", effect.tool);
         Conflict::new(ConflictKind::InDoubt, effect.conversation, &detail)
             .of(effect.generation)
@@ -59,28 +60,28 @@ pub fn end(tx: &Tx, id: EffectId, outcome: Outcome, result: &str) -> Result<()> 
     let took = tx.now.since(effect.began_at).as_secs_f64();
     let detail =
         format!("{}: {} after {took:.1} s", effect.tool, <&str>::from(outcome).replace('_', " "));
-    journal::add(tx, effect.conversation, Kind::Tool, &detail, result)?;
+    journal::add(tx, effect.conversation, JournalKind::Tool, &detail, result)?;
     let effect = Effect { outcome, result: result.into(), ..effect };
     effect
         .entry
         .map_or(Ok(()), |entry| history::rewrite(tx, effect.history, entry, &in_words(&effect)))
 }
 
-/// For a turn whose holder has stopped renewing its lease.
+/// Puts the conversation's running effects in doubt, after their process has lost its lease.
 pub fn doubt_abandoned(tx: &Tx, id: ConversationId) -> Result<()> {
     let abandoned =
-        effects::open(tx, id)?.into_iter().filter(|effect| effect.outcome == Outcome::Begun);
-    abandoned
-        .into_iter()
-        .try_for_each(|effect| end(tx, effect.id, Outcome::InDoubt, "its process ended or froze"))
+        effects::open(tx, id)?.into_iter().filter(|effect| effect.outcome == EffectOutcome::Begun);
+    abandoned.into_iter().try_for_each(|effect| {
+        end(tx, effect.id, EffectOutcome::InDoubt, "its process ended or froze")
+    })
 }
 
-/// For an effect that has no lease to show that its process is gone, as after `/stop`. It takes one
-/// in a transaction, for the order of locks.
+/// Puts an effect in doubt once its deadline has passed. After `/stop` no lease is left to expire,
+/// so nothing else would. It takes one effect per transaction, to keep locks in order.
 pub fn doubt_overdue(tx: &Tx) -> Result<()> {
     let first = effects::overdue(tx, SECOND * 2)?.into_iter().next();
     first.map_or(Ok(()), |effect| {
-        end(tx, effect.id, Outcome::InDoubt, "no result came by its deadline")
+        end(tx, effect.id, EffectOutcome::InDoubt, "no result came by its deadline")
     })
 }
 
@@ -93,7 +94,8 @@ pub fn locks(tx: &Tx, id: ConversationId) -> Result<Vec<Lock>> {
     Ok(effects::open(tx, id)?.iter().map(|effect| Lock::History(effect.history)).collect())
 }
 
-/// As a turn ends, however it does, its effects go after its question, in the history where they began.
+/// Appends the turn's effects to the history in which they began, after the question. The question
+/// is appended first if the turn's ending has not done so.
 pub fn enter_in_history(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) -> Result<()> {
     let open = if bot.settings.has_effects() { effects::open(tx, id)? } else { Vec::new() };
     let Some(first) = open.first() else { return Ok(()) };
@@ -121,10 +123,10 @@ pub fn enter_in_history(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) -
     })
 }
 
-/// For a later prompt.
+/// An effect and its result, as later prompts show them.
 pub fn in_words(effect: &Effect) -> String {
     match (effect.outcome, &effect.arguments) {
-        (Outcome::Committed, _) => "[The agent committed to acting on this]".into(),
+        (EffectOutcome::Committed, _) => "[The agent committed to acting on this]".into(),
         (outcome, arguments) => format!(
             "[For this you have already called {} with {}. The tool, not the person, answered:\n{}]",
             effect.tool,
@@ -134,13 +136,13 @@ pub fn in_words(effect: &Effect) -> String {
     }
 }
 
-/// As the result of the model's call.
-pub fn told(outcome: Outcome, result: &str) -> String {
+/// An effect's result, as the model gets it in answer to its call.
+pub fn told(outcome: EffectOutcome, result: &str) -> String {
     match outcome {
-        Outcome::Done | Outcome::Committed => result.into(),
-        Outcome::Failed => format!("Error: {result}"),
-        Outcome::Unsent => format!("Error, and not run: {result}"),
-        Outcome::Begun | Outcome::InDoubt => {
+        EffectOutcome::Done | EffectOutcome::Committed => result.into(),
+        EffectOutcome::Failed => format!("Error: {result}"),
+        EffectOutcome::Unsent => format!("Error, and not run: {result}"),
+        EffectOutcome::Begun | EffectOutcome::InDoubt => {
             "The outcome is unknown: it may or may not have taken effect. Do not try again; tell the person so.".into()
         }
     }

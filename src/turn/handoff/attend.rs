@@ -4,26 +4,25 @@ use std::time::Duration;
 
 use super::{has_unsent_relay, is_relayed, resume};
 use crate::{
-    access,
-    bot::Bot,
+    bot::{Bot, access, phrases::Phrase},
     notices::relay,
-    phrases::Phrase,
     records::{
         conversations, handoffs,
-        handoffs::{Cause, HandOff},
+        handoffs::{HandOff, HandOffCause},
         journal,
-        journal::Kind,
+        journal::JournalKind,
         leases, messages, timers,
     },
     store::{Result, Tx},
-    time::{DAY, MINUTE, SECOND, Time},
+    support::time::{DAY, MINUTE, SECOND, Time},
     turn::{
         attempt::{Attempt, Ended},
         ending,
     },
 };
 
-/// If the bot never comes back. Otherwise the reminder is at half of `resume_after`.
+/// When operators are reminded if `resume_after` is "never". Otherwise it is at half of
+/// `resume_after`.
 const REMIND_AFTER: Duration = Duration::from_mins(15);
 /// If no relay at all leaves for this long, the operators cannot be reached.
 const LONGEST_STANDSTILL: Duration = Duration::from_mins(5);
@@ -33,11 +32,11 @@ pub fn attend(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Ended> {
     let Some(mut open) = handoffs::open(tx, id)? else {
         return ending::release(tx, id, Duration::ZERO);
     };
-    if !access::standing_in(tx, bot, &conversations::get(tx, id)?)?.is_admitted() {
+    if !access::level_in(tx, bot, &conversations::get(tx, id)?)?.is_admitted() {
         resume(tx, bot, id, &HandOff { requested_at: None, ..open }, "as they are blocked", None)?;
         return ending::release(tx, id, Duration::ZERO);
     }
-    if bot.settings.handoff.to.is_none() && open.cause != Cause::AccountOwner {
+    if bot.settings.handoff.to.is_none() && open.cause != HandOffCause::AccountOwner {
         resume(tx, bot, id, &open, "as handoff.to is no longer set", Some(Phrase::BotIsBack))?;
         return ending::release(tx, id, Duration::ZERO);
     }
@@ -66,14 +65,14 @@ pub fn attend(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Ended> {
         Some(due) if tx.now >= due => {
             let minutes = tx.now.since(open.began_at).as_secs().div_ceil(MINUTE.as_secs());
             relay::say(tx, bot, id, Phrase::RelayReminder.with("minutes", minutes))?;
-            journal::add(tx, id, Kind::Reminder, "", "")?;
+            journal::add(tx, id, JournalKind::Reminder, "", "")?;
             open.is_reminded = true;
         }
         Some(due) => next = next.min(due),
         None => {}
     }
     handoffs::save(tx, id, &open)?;
-    // They wait for a person, and not for the model.
+    // Mark them as told, so that the scheduler sends no "others are ahead of you" notice.
     timers::mark_told_of_wait(tx, id)?;
     ending::release(tx, id, next.since(tx.now).min(DAY))
 }
@@ -88,7 +87,8 @@ fn deadlines(tx: &Tx, bot: &Bot, open: &HandOff) -> Result<(Option<Time>, Time)>
     let resume_at = match (patience, open.attended_at.or(open.told_at)) {
         (None, _) => Time::END,
         (Some(patience), Some(since)) => since + patience,
-        // Its relay is still in the queue. It waits there for as long as others leave.
+        // The first relay is still queued. The hand-off does not time out while other relays keep
+        // leaving.
         (Some(patience), None) => {
             let last_moved_at =
                 handoffs::last_told_at(tx)?.unwrap_or_default().clamp(open.began_at, tx.now);
@@ -98,7 +98,8 @@ fn deadlines(tx: &Tx, bot: &Bot, open: &HandOff) -> Result<(Option<Time>, Time)>
     Ok((remind_at, resume_at))
 }
 
-/// Somebody whose talk with an operator is over is not woken to hear that the bot is back.
+/// Gives the conversation back to the bot. The person is told only if nobody came, or if they have
+/// messages waiting.
 fn time_out(tx: &Tx, bot: &Bot, attempt: &Attempt, open: &HandOff) -> Result<Ended> {
     let id = attempt.conversation;
     let tell = match open.is_answered {

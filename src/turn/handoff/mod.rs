@@ -14,25 +14,29 @@ pub use self::{
     offer::{after_reply, follows_failure, from_turn, is_possible},
 };
 use crate::{
-    bot::Bot,
+    bot::{
+        Bot,
+        phrases::{FilledPhrase, Phrase},
+    },
     ids::{ConversationId, Subject, Version},
-    metrics::Measurement,
     notices,
     notices::{relay, relay::Opening},
-    phrases::{Phrase, Words},
     records::{
         conversations, handoffs,
-        handoffs::{Cause, HandOff},
+        handoffs::{HandOff, HandOffCause},
         journal,
-        journal::Kind,
+        journal::JournalKind,
         media, messages,
-        messages::Stored,
+        messages::Message,
         outbox,
         outbox::Lane,
         timers, versions,
     },
     store::{Result, Signal, Tx},
-    time::{HOUR, SECOND},
+    support::{
+        metrics::Measurement,
+        time::{HOUR, SECOND},
+    },
     turn::receive,
 };
 
@@ -40,14 +44,14 @@ use crate::{
 pub const MOST_AN_HOUR: u32 = 3;
 
 pub fn is_within_limit(tx: &Tx, person: &Subject) -> Result<bool> {
-    Ok(journal::count(tx, person, Kind::HandOff, tx.now - HOUR)? < MOST_AN_HOUR)
+    Ok(journal::count(tx, person, JournalKind::HandOff, tx.now - HOUR)? < MOST_AN_HOUR)
 }
 
 pub(super) fn begin(
     tx: &Tx,
     bot: &Bot,
     id: ConversationId,
-    cause: Cause,
+    cause: HandOffCause,
     reason: &str,
 ) -> Result<()> {
     let relayed = receive::open_window(tx, bot, id, Duration::ZERO)?;
@@ -66,7 +70,7 @@ pub(super) fn begin(
         requested_at: open_request.or((!is_by_operator).then_some(tx.now)),
     };
     handoffs::save(tx, id, &hand_off)?;
-    journal::add(tx, id, Kind::HandOff, cause.into(), reason)?;
+    journal::add(tx, id, JournalKind::HandOff, cause.into(), reason)?;
     tx.signal(Signal::Measured(Measurement::HandOff { cause: cause.into() }));
     if !is_relayed(bot, &hand_off) {
         return Ok(());
@@ -86,7 +90,7 @@ pub fn relay_the_rest(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
 }
 
 /// Tells the operators of an edit or a deletion, if they may be working from the message as it was.
-pub fn report_change(tx: &Tx, bot: &Bot, changed: &Stored, words: Words) -> Result<()> {
+pub fn report_change(tx: &Tx, bot: &Bot, changed: &Message, words: FilledPhrase) -> Result<()> {
     let id = changed.conversation;
     let Some(open) = handoffs::open(tx, id)?.filter(|open| is_relayed(bot, open)) else {
         return Ok(());
@@ -95,13 +99,13 @@ pub fn report_change(tx: &Tx, bot: &Bot, changed: &Stored, words: Words) -> Resu
         Some(turn) => {
             turn > Version(0) && !offer::is_owners_own(tx, bot, &conversations::get(tx, id)?)?
         }
-        None => messages::covered(tx, id, open.relayed)?.iter().any(|own| own.row == changed.row),
+        None => messages::covered(tx, id, open.relayed)?.iter().any(|own| own.id == changed.id),
     };
     if is_shown { relay::say(tx, bot, id, words) } else { Ok(()) }
 }
 
 fn is_relayed(bot: &Bot, hand_off: &HandOff) -> bool {
-    bot.settings.handoff.to.is_some() && hand_off.cause != Cause::AccountOwner
+    bot.settings.handoff.to.is_some() && hand_off.cause != HandOffCause::AccountOwner
 }
 
 /// Gives the conversation back to the bot, which answers what nobody did. `by` is for the journal.
@@ -118,12 +122,12 @@ pub fn resume(
         true => by.to_owned(),
         false => format!("{by}, unanswered for {}", note_wait(tx, open, "unanswered")),
     };
-    journal::add(tx, id, Kind::Resume, &detail, "")?;
-    if let Some(phrase) = tell.filter(|_| open.cause != Cause::AccountOwner) {
+    journal::add(tx, id, JournalKind::Resume, &detail, "")?;
+    if let Some(phrase) = tell.filter(|_| open.cause != HandOffCause::AccountOwner) {
         notices::say(tx, bot, id, phrase)?;
     }
-    messages::waiting(tx, id)?.iter().try_for_each(|message| media::want(tx, message.row))?;
-    // A new timer, since the time with people must not count towards `max_stall`.
+    messages::waiting(tx, id)?.iter().try_for_each(|message| media::want(tx, message.id))?;
+    // Start a new timer, so that the time spent with operators does not count towards `max_stall`.
     timers::delete(tx, id)?;
     receive::open_window(tx, bot, id, SECOND).map(drop)
 }
@@ -135,7 +139,8 @@ pub(super) fn note_wait(tx: &Tx, hand_off: &HandOff, outcome: &'static str) -> S
     humantime::format_duration(Duration::from_secs(wait.as_secs())).to_string()
 }
 
-/// Follows the cancelling of a turn, which has deleted the timer that a hand-off runs on.
+/// Cancelling a turn deletes its timer. An open hand-off needs one for its reminder and its end, so
+/// this sets it again.
 pub fn outlast_cancel(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
     if handoffs::open(tx, id)?.is_some() {
         receive::open_window(tx, bot, id, Duration::ZERO)?;
@@ -163,8 +168,8 @@ pub fn note_told(tx: &Tx, id: ConversationId) -> Result<()> {
     timers::retry_after(tx, id, Duration::ZERO)
 }
 
-/// No operator has seen what came after this version. It goes with the next relay, and until then
-/// no reply answers it.
+/// A relay was refused, so no operator has seen the messages after `follows`. They go with the next
+/// relay, and until then an operator's reply does not count as their answer.
 pub fn note_refused_relay(tx: &Tx, id: ConversationId, follows: Version) -> Result<()> {
     let Some(open) = handoffs::open(tx, id)? else { return Ok(()) };
     handoffs::save(tx, id, &HandOff { relayed: open.relayed.min(follows), ..open })

@@ -2,19 +2,16 @@
 
 use super::{begin, is_within_limit};
 use crate::{
-    access,
-    access::Standing,
-    bot::Bot,
+    bot::{Bot, access, access::AccessLevel, phrases::Phrase},
     ids::{ConversationId, Version},
     notices,
-    phrases::Phrase,
     records::{
         conversations,
         conversations::Conversation,
         handoffs,
-        handoffs::Cause,
+        handoffs::HandOffCause,
         leases, messages,
-        messages::Stored,
+        messages::Message,
         outbox,
         outbox::{Body, Purpose},
     },
@@ -33,12 +30,12 @@ pub fn is_possible(tx: &Tx, bot: &Bot, conversation: &Conversation) -> Result<bo
 /// Whether a turn that cannot be answered goes to the operators.
 pub fn follows_failure(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<bool> {
     let messages = for_the_operators(tx, bot, &conversations::get(tx, id)?)?;
-    Ok(messages.iter().any(Stored::expects_an_answer))
+    Ok(messages.iter().any(Message::expects_an_answer))
 }
 
-/// The waiting messages that the bot may hand off. Those that the operators have had already are not
-/// among them, or the two would pass them back and forth.
-fn for_the_operators(tx: &Tx, bot: &Bot, conversation: &Conversation) -> Result<Vec<Stored>> {
+/// The waiting messages that the bot may hand off. Messages that were relayed before are left out,
+/// or the bot and the operators would pass them back and forth.
+fn for_the_operators(tx: &Tx, bot: &Bot, conversation: &Conversation) -> Result<Vec<Message>> {
     let has_operators =
         bot.settings.handoff.to.as_ref().is_some_and(|to| *to != conversation.person);
     if !has_operators
@@ -56,7 +53,7 @@ fn for_the_operators(tx: &Tx, bot: &Bot, conversation: &Conversation) -> Result<
 pub fn is_owners_own(tx: &Tx, bot: &Bot, conversation: &Conversation) -> Result<bool> {
     Ok(!conversation.address.is_group
         && !bot.capabilities.trusts_everyone
-        && access::standing_in(tx, bot, conversation)? == Standing::Owner)
+        && access::level_in(tx, bot, conversation)? == AccessLevel::Owner)
 }
 
 /// Begins the hand-off that a reply called for, now that the reply has ended.
@@ -64,19 +61,20 @@ pub fn after_reply(tx: &Tx, bot: &Bot, id: ConversationId, reason: &str) -> Resu
     if handoffs::open(tx, id)?.is_some() {
         return Ok(());
     }
-    begin(tx, bot, id, Cause::Responder, reason)?;
+    begin(tx, bot, id, HandOffCause::Responder, reason)?;
     match &conversations::get(tx, id)?.address.account {
         Some(_) => Ok(()),
         None => notices::say(tx, bot, id, Phrase::HandedOff),
     }
 }
 
-/// Ends the holder's own turn in a hand-off. Its generation is booked already.
+/// Begins a hand-off from within a turn, and releases its lease. The caller has booked the
+/// generation.
 pub fn from_turn(
     tx: &Tx,
     bot: &Bot,
     attempt: &Attempt,
-    cause: Cause,
+    cause: HandOffCause,
     reason: &str,
 ) -> Result<Ended> {
     let id = attempt.conversation;
@@ -87,7 +85,8 @@ pub fn from_turn(
     if conversation.address.account.is_none() {
         return notices::say(tx, bot, id, Phrase::HandedOff).map(|()| Ended);
     }
-    // The one notice that a customer of somebody's account gets, since they would hear nothing else.
-    let text = &bot.phrases.voice(conversation.language.as_deref()).say(Phrase::HandedOff);
+    // `notices::say` would divert this to the account's owner. The customer must hear it, so it is
+    // queued directly.
+    let text = &bot.phrases.book(conversation.language.as_deref()).say(Phrase::HandedOff);
     outbox::push(tx, id, &Purpose::Notice, &Body::plain(text), None).map(|()| Ended)
 }

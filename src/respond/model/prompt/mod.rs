@@ -15,8 +15,8 @@ use crate::{
     ids::MediaId,
     knowledge,
     knowledge::{Excerpts, Query},
-    model::{Definition, Image, Message},
-    tokens,
+    model::{Definition, Image, PromptMessage},
+    text::tokens,
     turn::Question,
 };
 
@@ -48,7 +48,7 @@ pub struct PromptParts {
 pub struct Prompt {
     /// The most tokens that it may take, besides the tools' definitions.
     pub limit: i64,
-    pub messages: Vec<Message>,
+    pub messages: Vec<PromptMessage>,
     pub about_tools: String,
     /// The question as the model sees it.
     pub question: String,
@@ -63,15 +63,18 @@ impl Prompt {
     /// Gives up the oldest exchanges for what the tools have added, and then the oldest excerpts.
     pub fn trim(&mut self) {
         while self.past > 0 && self.is_too_long() {
-            let exchange = 1 + usize::from(matches!(self.messages[2], Message::Assistant { .. }));
+            let exchange =
+                1 + usize::from(matches!(self.messages[2], PromptMessage::Assistant { .. }));
             self.messages.drain(1..=exchange);
             self.past -= exchange;
         }
-        let last_round =
-            self.messages.iter().rposition(|message| matches!(message, Message::Assistant { .. }));
+        let last_round = self
+            .messages
+            .iter()
+            .rposition(|message| matches!(message, PromptMessage::Assistant { .. }));
         for at in 0..last_round.unwrap_or(0) {
             if self.is_too_long()
-                && let Message::Tool { text, .. } = &mut self.messages[at]
+                && let PromptMessage::Tool { text, .. } = &mut self.messages[at]
                 && text.starts_with(EXCERPT)
             {
                 *text = "[You have read this, and it is now left out for lack of room]".into();
@@ -80,7 +83,7 @@ impl Prompt {
     }
 
     fn is_too_long(&self) -> bool {
-        self.messages.iter().map(Message::tokens).sum::<i64>() > self.limit
+        self.messages.iter().map(PromptMessage::tokens).sum::<i64>() > self.limit
     }
 }
 
@@ -130,7 +133,7 @@ impl PromptParts {
     pub fn prompt(&self, limit: i64, loaded: &[(MediaId, Image)]) -> Prompt {
         let excerpts = self.excerpts.as_ref().map(|all| all.within(knowledge::share_of(limit)));
         let (documents, passages) = excerpts.as_ref().map(documents::placed).unwrap_or_default();
-        let system = Message::System(self.system(limit, &documents));
+        let system = PromptMessage::System(self.system(limit, &documents));
         let about_tools = self.about_tools(limit);
         let mut left = limit - system.tokens() - self.tool_tokens - tokens::PER_MESSAGE;
         left -= tokens::estimate(&about_tools) + tokens::estimate(&passages);
@@ -147,7 +150,11 @@ impl PromptParts {
         left -= tokens::estimate(&overheard);
         let mut messages = vec![system];
         messages.extend(self.history_within(left, loaded));
-        messages.push(Message::User { text: passages + &overheard + &question, images, aside });
+        messages.push(PromptMessage::User {
+            text: passages + &overheard + &question,
+            images,
+            aside,
+        });
         Prompt {
             limit: limit - self.tool_tokens,
             past: messages.len() - 2,
@@ -170,7 +177,7 @@ impl PromptParts {
     }
 
     /// The latest exchanges that fit, oldest first.
-    fn history_within(&self, mut left: i64, loaded: &[(MediaId, Image)]) -> Vec<Message> {
+    fn history_within(&self, mut left: i64, loaded: &[(MediaId, Image)]) -> Vec<PromptMessage> {
         let mut messages = Vec::new();
         for (age, past) in self.past.iter().enumerate() {
             let aside = self.clock.stamp(self.past.get(age + 1).map(|last| last.at), past.at);
@@ -191,11 +198,10 @@ impl PromptParts {
             };
             match &*tokens::ends(&past.answer, most) {
                 "" => text += "\n[You could not answer this at the time]",
-                answer => {
-                    messages.push(Message::Assistant { text: answer.into(), calls: Vec::new() })
-                }
+                answer => messages
+                    .push(PromptMessage::Assistant { text: answer.into(), calls: Vec::new() }),
             }
-            messages.push(Message::User { text, images, aside });
+            messages.push(PromptMessage::User { text, images, aside });
         }
         messages.reverse();
         messages
@@ -290,7 +296,7 @@ mod tests {
                 .filter_map(|message| message.text().split(' ').next_back())
                 .collect();
             assert_eq!((&*ends.join(" "), prompt.is_cut), (expected, is_cut));
-            assert!(prompt.messages.iter().map(Message::tokens).sum::<i64>() <= 300);
+            assert!(prompt.messages.iter().map(PromptMessage::tokens).sum::<i64>() <= 300);
         }
     }
 }

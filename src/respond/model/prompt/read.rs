@@ -9,8 +9,8 @@ use crate::{
         clock::Clock, past, past::Exchange, pinned::Pinned, tools::notes::NoteAccess,
     },
     store::{Result, Tx},
-    time::HOUR,
-    tokens,
+    support::time::HOUR,
+    text::tokens,
     turn::{Question, effect},
 };
 

@@ -8,8 +8,8 @@ use crate::{
     knowledge,
     knowledge::{Excerpts, Library, Query},
     model::{Definition, ToolCall},
-    records::{journal, journal::Kind},
-    turn::{Generation, Setback},
+    records::{journal, journal::JournalKind},
+    turn::{Generation, GenerationError},
 };
 
 pub struct Documents<'a> {
@@ -28,7 +28,7 @@ impl Tools for Documents<'_> {
         vec![Definition::new("search_documents", when, parameters)]
     }
 
-    async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, Setback> {
+    async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, GenerationError> {
         // Small models name the argument as they please.
         let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
         let words =
@@ -45,7 +45,7 @@ impl Tools for Documents<'_> {
 
 impl Documents<'_> {
     /// For the transcript. Which passages were found gives the question away, so that is text.
-    pub async fn record(&self, how: &str, excerpts: &Excerpts) -> Result<(), Setback> {
+    pub async fn record(&self, how: &str, excerpts: &Excerpts) -> Result<(), GenerationError> {
         let (detail, text) = match excerpts.is_whole {
             true => ("the model had all the documents".into(), String::new()),
             false => (
@@ -55,7 +55,7 @@ impl Documents<'_> {
         };
         self.generation
             .write(move |tx, attempt| {
-                journal::add(tx, attempt.conversation, Kind::Passages, &detail, &text)
+                journal::add(tx, attempt.conversation, JournalKind::Passages, &detail, &text)
             })
             .await
     }

@@ -7,16 +7,16 @@ use super::Tools;
 use crate::{
     model::{Definition, ToolCall},
     respond::model::tools::ForTheGate,
-    turn::Setback,
+    turn::GenerationError,
 };
 
 #[derive(Default)]
-pub struct HandOff {
+pub struct HandOffTool {
     reason: Option<String>,
 }
 
 #[async_trait(?Send)]
-impl Tools for HandOff {
+impl Tools for HandOffTool {
     fn definitions(&self) -> Vec<Definition> {
         let when = "Pass this conversation to a human member of staff: when the person asks for one, or needs something that you cannot do or do not know. The person is told for you.";
         let reason = json!({ "type": "string", "description": "One line for the staff" });
@@ -28,7 +28,7 @@ impl Tools for HandOff {
     }
 
     /// A person is called even if the reason is missing or malformed.
-    async fn call(&mut self, call: &ToolCall, _: i64) -> Result<String, Setback> {
+    async fn call(&mut self, call: &ToolCall, _: i64) -> Result<String, GenerationError> {
         let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
         self.reason = Some(arguments["reason"].as_str().unwrap_or_default().into());
         Ok("Done.".into())

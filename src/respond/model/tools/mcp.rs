@@ -8,12 +8,12 @@ use tokio::time::{Instant, timeout};
 
 use super::Tools;
 use crate::{
-    mcp::{Called, Output, Server, State, Tool},
+    mcp::{CallResult, McpServer, Output, ServerState, Tool},
     media::image,
     model::{Definition, Image, ToolCall},
-    records::{journal, journal::Kind},
-    tokens,
-    turn::{Ask, Generation, Setback, acting::ToolGate, effect::Outcome},
+    records::{journal, journal::JournalKind},
+    text::tokens,
+    turn::{Ask, Generation, GenerationError, acting::ToolGate, effect::EffectOutcome},
 };
 
 /// Model servers take no longer name.
@@ -36,7 +36,7 @@ struct Offered {
     /// As the model sees it.
     name: String,
     definition: Definition,
-    server: Arc<dyn Server>,
+    server: Arc<dyn McpServer>,
     own_name: String,
     is_read_only: bool,
 }
@@ -44,7 +44,7 @@ struct Offered {
 impl<'a> McpTools<'a> {
     /// Offers what this person may use, as far as the definitions fit in `most_tokens`.
     pub fn new(
-        servers: &[Arc<dyn Server>],
+        servers: &[Arc<dyn McpServer>],
         ask: &Ask,
         generation: &'a Generation<'a>,
         most_tokens: i64,
@@ -69,14 +69,14 @@ impl<'a> McpTools<'a> {
         tool: &Offered,
         arguments: Map<String, Value>,
         limit: i64,
-    ) -> Result<String, Setback> {
+    ) -> Result<String, GenerationError> {
         let (written, most_time) =
             (Value::Object(arguments.clone()).to_string(), tool.server.settings().timeout);
         let Self { generation, meta, gate, images, .. } = self;
         let cut = |text: String| tokens::ends(&text, limit.min(MOST_RESULT_TOKENS)).into_owned();
         let call = async {
             match tool.server.call(&tool.own_name, arguments, meta.clone()).await {
-                Called::Done(Output { text, pictures }) => {
+                CallResult::Done(Output { text, pictures }) => {
                     let mut text = cut(text);
                     for picture in pictures {
                         match image::prepare(picture).await {
@@ -84,11 +84,11 @@ impl<'a> McpTools<'a> {
                             _ => text += "\n[One of its pictures could not be opened]",
                         }
                     }
-                    (Outcome::Done, text)
+                    (EffectOutcome::Done, text)
                 }
-                Called::Failed(text) => (Outcome::Failed, cut(text)),
-                Called::Unsent(cause) => (Outcome::Unsent, cause),
-                Called::Unknown(cause) => (Outcome::InDoubt, cause),
+                CallResult::Failed(text) => (EffectOutcome::Failed, cut(text)),
+                CallResult::Unsent(cause) => (EffectOutcome::Unsent, cause),
+                CallResult::Unknown(cause) => (EffectOutcome::InDoubt, cause),
             }
         };
         if !tool.is_read_only {
@@ -97,7 +97,7 @@ impl<'a> McpTools<'a> {
         generation.show_call(&tool.name).await;
         let began = Instant::now();
         let (ending, told) = match timeout(most_time, call).await {
-            Ok((Outcome::Done, result)) => ("read", result),
+            Ok((EffectOutcome::Done, result)) => ("read", result),
             Ok((_, cause)) => ("failed", format!("Error: {cause}")),
             Err(_) => ("failed", "Error: it took too long.".into()),
         };
@@ -107,7 +107,7 @@ impl<'a> McpTools<'a> {
         );
         generation
             .write(move |tx, attempt| {
-                journal::add(tx, attempt.conversation, Kind::Tool, &detail, &text)
+                journal::add(tx, attempt.conversation, JournalKind::Tool, &detail, &text)
             })
             .await
             .map(|()| told)
@@ -128,7 +128,7 @@ impl Tools for McpTools<'_> {
         self.missing.clone()
     }
 
-    async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, Setback> {
+    async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, GenerationError> {
         let written = Some(call.arguments.trim())
             .filter(|written| !["", "null"].contains(written))
             .unwrap_or("{}");
@@ -148,7 +148,7 @@ impl Tools for McpTools<'_> {
 
 /// Also returns what the model is told of tools that are down or do not fit.
 fn offer(
-    servers: &[Arc<dyn Server>],
+    servers: &[Arc<dyn McpServer>],
     may_use_all: bool,
     mut most_tokens: i64,
 ) -> (Vec<Offered>, Vec<String>) {
@@ -156,7 +156,7 @@ fn offer(
     for server in
         servers.iter().filter(|server| may_use_all || !server.settings().everyone.is_empty())
     {
-        let State::Up(tools) = server.state() else {
+        let ServerState::Up(tools) = server.state() else {
             missing.push(format!(
                 "The tool server \"{}\" is down, so its tools are unavailable just now.",
                 server.name()
@@ -202,7 +202,7 @@ fn offer(
 }
 
 /// The tools that an owner would be offered, for `doctor` to try on the model.
-pub fn definitions(servers: &[Arc<dyn Server>], most_tokens: i64) -> Vec<Definition> {
+pub fn definitions(servers: &[Arc<dyn McpServer>], most_tokens: i64) -> Vec<Definition> {
     offer(servers, true, most_tokens).0.into_iter().map(|tool| tool.definition).collect()
 }
 

@@ -9,8 +9,8 @@ pub mod notes;
 use async_trait::async_trait;
 
 use crate::{
-    model::{Definition, Image, Message, ToolCall},
-    turn::{Setback, held::Held},
+    model::{Definition, Image, PromptMessage, ToolCall},
+    turn::{GenerationError, held::Held},
 };
 
 /// Begins a result that can be asked for again, and so may make room for a later one.
@@ -27,7 +27,7 @@ pub trait Tools {
     }
 
     /// Returns what the model is told, in about `limit` tokens. That includes its own mistakes.
-    async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, Setback>;
+    async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, GenerationError>;
 
     /// The pictures that came with the last call's result.
     fn take_images(&mut self) -> Vec<Image> {
@@ -66,7 +66,11 @@ impl<'a> Toolbox<'a> {
     }
 
     /// Runs one round's calls, in order. Their results share `limit` tokens.
-    pub async fn serve(&mut self, calls: &[ToolCall], limit: i64) -> Result<Vec<Message>, Setback> {
+    pub async fn serve(
+        &mut self,
+        calls: &[ToolCall],
+        limit: i64,
+    ) -> Result<Vec<PromptMessage>, GenerationError> {
         let mut results = Vec::new();
         for call in calls {
             let text = match self.kinds.iter_mut().find(|(names, _)| names.contains(&call.name)) {
@@ -77,7 +81,7 @@ impl<'a> Toolbox<'a> {
                 }
             };
             let images = self.kinds.iter_mut().flat_map(|(_, tools)| tools.take_images()).collect();
-            results.push(Message::Tool { call_id: call.id.clone(), text, images });
+            results.push(PromptMessage::Tool { call_id: call.id.clone(), text, images });
         }
         self.kinds.iter_mut().for_each(|(_, tools)| tools.end_round(&mut self.for_the_gate));
         Ok(results)

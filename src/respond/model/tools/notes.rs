@@ -11,13 +11,13 @@ use crate::{
     bot::BotStore,
     ids::{ConversationId, NoteId, NoteVersion, Scope},
     model::{Definition, ToolCall},
-    notes::{Change, Write, appended, compare_and_set, compare_and_set::Refusal},
+    notes::{Change, Write, appended, compare_and_set, compare_and_set::WriteRefusal},
     records::{conflicts::Waste, notes},
     respond::model::tools::ForTheGate,
     settings, store,
     store::Tx,
-    tokens,
-    turn::{Ask, Setback},
+    text::tokens,
+    turn::{Ask, GenerationError},
 };
 
 pub static TOOLS: LazyLock<Vec<Definition>> = LazyLock::new(|| {
@@ -88,7 +88,7 @@ impl Tools for NoteTools<'_> {
         TOOLS.clone()
     }
 
-    async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, Setback> {
+    async fn call(&mut self, call: &ToolCall, limit: i64) -> Result<String, GenerationError> {
         Ok(self.dispatch(call, limit).await.unwrap_or_else(|mistake| format!("Error: {mistake}.")))
     }
 
@@ -177,7 +177,7 @@ impl<'a> NoteTools<'a> {
         let (conversation, is_unread) = (self.conversation, !self.seen.contains_key(&write.note));
         let trial = write.clone();
         let verdict = self.store.commit(move |tx, _| match compare_and_set::check(tx, &trial)? {
-            Err(Refusal::Mismatch(_)) if is_unread => {
+            Err(WriteRefusal::Mismatch(_)) if is_unread => {
                 let detail = "the model tried to replace a note that it had not read";
                 compare_and_set::log_refusal(
                     tx,
@@ -188,7 +188,7 @@ impl<'a> NoteTools<'a> {
                 )?;
                 Ok(Err("that note exists; read it first, or append to it".into()))
             }
-            Ok(()) | Err(Refusal::Mismatch(_)) => Ok(Ok(())),
+            Ok(()) | Err(WriteRefusal::Mismatch(_)) => Ok(Ok(())),
             Err(refusal) => Ok(Err(refusal.to_string())),
         });
         verdict.await.map_err(unavailable)??;

@@ -1,0 +1,4 @@
+//! What the bot keeps beyond one conversation.
+
+pub mod note_queue;
+pub mod notes;

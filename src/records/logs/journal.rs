@@ -1,0 +1,58 @@
+//! What happened in a conversation that no other table shows. Only admins read it.
+
+use strum::{EnumString, IntoStaticStr};
+
+use crate::{
+    ids::{ConversationId, JournalId, Subject},
+    store::{Result, Tx, params, text_column},
+    support::time::Time,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum JournalKind {
+    Edit,
+    Deletion,
+    HandOff,
+    /// An operator's first answer in a hand-off.
+    Attended,
+    Reminder,
+    Resume,
+    /// A reply had begun, and the rest of it was not sent.
+    Cut,
+    /// A call of a tool, or its result.
+    Tool,
+    /// What the model was shown of the owner's documents.
+    Passages,
+}
+text_column!(JournalKind);
+
+/// `detail` is shown to any admin, so only `text` may hold a person's or a model's words.
+pub fn add(tx: &Tx, id: ConversationId, kind: JournalKind, detail: &str, text: &str) -> Result<()> {
+    tx.write(
+        "INSERT INTO journal (conversation_id, at, kind, detail, text) VALUES (?1, ?2, ?3, ?4, ?5)",
+        params![id, tx.now, kind, detail, text],
+    )
+}
+
+/// In all the person's conversations.
+pub fn count(tx: &Tx, person: &Subject, kind: JournalKind, since: Time) -> Result<u32> {
+    tx.one(
+        "SELECT COUNT(*) FROM conversations c CROSS JOIN journal j
+         WHERE c.person = ?1 AND j.conversation_id = c.id AND j.kind = ?2 AND j.at >= ?3",
+        params![person, kind, since],
+    )
+}
+
+/// Those that still have their text, each with its size.
+pub fn unerased(tx: &Tx, id: ConversationId, most: u32) -> Result<Vec<(JournalId, i64)>> {
+    tx.all(
+        "SELECT id, CAST(LENGTH(text) AS BIGINT) FROM journal
+         WHERE conversation_id = ?1 AND text <> '' LIMIT ?2",
+        params![id, most],
+    )
+}
+
+pub fn erase(tx: &Tx, id: JournalId) -> Result<()> {
+    tx.write("UPDATE journal SET text = '' WHERE id = ?1", params![id])
+}

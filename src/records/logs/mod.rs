@@ -1,0 +1,6 @@
+//! What happened, and what it cost.
+
+pub mod conflicts;
+pub mod journal;
+pub mod ledger;
+pub mod spending;
