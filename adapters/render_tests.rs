@@ -4,10 +4,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{discord::markdown::Markdown, telegram::html::Html};
-use crate::{
-    render,
-    render::{Dialect, utf16_len},
-};
+use crate::render::{self, Dialect, utf16_len};
 
 fn markup(dialect: &dyn Dialect, source: &str) -> Vec<String> {
     render::answer(dialect, source, &[]).into_iter().filter_map(|piece| piece.markup).collect()

@@ -7,10 +7,7 @@ use super::{
     rest::RestError,
     shards::{Application, Gateway, NO_CONTENT_INTENT},
 };
-use crate::platform::{
-    Finding,
-    Finding::{Failure, Fine, Warning},
-};
+use crate::platform::Finding::{self, Failure, Fine, Warning};
 
 pub async fn diagnose(discord: &Discord) -> Vec<Finding> {
     let application: Application = match discord.rest.get(Route::Oauth2ApplicationCurrent).await {

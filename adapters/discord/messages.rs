@@ -9,7 +9,8 @@ use crate::{
     ids::{ChatId, PlatformId, Revision, Sequence, UserId},
     net,
     platform::{
-        Address, Attachment, DownloadError, Incoming, MediaKind, Quote, Typed, json, json::Read,
+        Address, Attachment, DownloadError, Incoming, MediaKind, Quote, Typed,
+        json::{self, Read},
         mention,
     },
     support::time::Time,

@@ -8,8 +8,8 @@ use serenity::{
 };
 
 use super::{
-    Discord, messages,
-    messages::DiscordMessage,
+    Discord,
+    messages::{self, DiscordMessage},
     rest::{RestError, id},
 };
 use crate::{

@@ -18,8 +18,8 @@ use serenity::{
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{
-    Discord, events, gaps, gateway,
-    gateway::{Disconnection, Dispatch, Identity, Session},
+    Discord, events, gaps,
+    gateway::{self, Disconnection, Dispatch, Identity, Session},
     interactions,
     rest::RestError,
 };

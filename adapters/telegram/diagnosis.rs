@@ -3,10 +3,7 @@
 use teloxide_core::{payloads::GetChat, types::ChatId};
 
 use super::{Telegram, api, webhook};
-use crate::platform::{
-    Finding,
-    Finding::{Failure, Fine, Warning},
-};
+use crate::platform::Finding::{self, Failure, Fine, Warning};
 
 pub const PRIVACY_MODE: &str = "privacy mode is on, so in groups the bot hears only commands and \
     replies. Send /setprivacy to @BotFather, choose Disable, and add the bot to the group again";

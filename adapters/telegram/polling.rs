@@ -10,13 +10,15 @@ use teloxide_core::{payloads::DeleteWebhook, requests::Payload, types::AllowedUp
 use super::{
     Telegram,
     api::ApiError,
-    updates,
-    updates::ALLOWED_UPDATES,
+    updates::{self, ALLOWED_UPDATES},
     webhook,
     wire::{Me, Numbered},
 };
 use crate::{
-    platform::{Event, Inbox, polling, polling::Feed},
+    platform::{
+        Event, Inbox,
+        polling::{self, Feed},
+    },
     support::time::SECOND,
 };
 

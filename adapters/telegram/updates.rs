@@ -8,7 +8,10 @@ use super::{
 };
 use crate::{
     ids::{ChatId, Revision},
-    platform::{Attachment, Event, Inbox, json, json::Read},
+    platform::{
+        Attachment, Event, Inbox,
+        json::{self, Read},
+    },
 };
 
 pub const ALLOWED_UPDATES: [AllowedUpdate; 8] = [

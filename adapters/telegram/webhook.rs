@@ -10,7 +10,12 @@ use axum::{
 };
 use teloxide_core::payloads::SetWebhook;
 
-use super::{Telegram, api::ApiError, updates, updates::ALLOWED_UPDATES, wire::Me};
+use super::{
+    Telegram,
+    api::ApiError,
+    updates::{self, ALLOWED_UPDATES},
+    wire::Me,
+};
 use crate::{
     platform::{Hearing, Inbox, webhooks::Webhook},
     settings::values::BaseUrl,

@@ -1,8 +1,7 @@
 //! The terminal: one person, who can keep typing while the bot works.
 
 use std::{
-    io,
-    io::{BufRead, IsTerminal, Write},
+    io::{self, BufRead, IsTerminal, Write},
     time::Duration,
 };
 
@@ -16,8 +15,7 @@ use crate::{
         Activity, Adapter, Address, Capabilities, Content, Envelope, Event, Hearing, Inbox,
         Incoming, Priority, Sent,
     },
-    render,
-    render::{Dialect, Run},
+    render::{self, Dialect, Run},
     support::time::{HOUR, Time},
 };
 

@@ -13,7 +13,7 @@ use super::{Problem, State};
 use crate::{
     ids::TurnKey,
     model::{reasoning, written_calls},
-    notices::{later, later::LaterRefusal},
+    notices::later::{self, LaterRefusal},
     support::files,
     turn::effect::commit,
 };

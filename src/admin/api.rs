@@ -12,16 +12,17 @@ use strum::VariantNames;
 use super::{Admin, Problem, State, health};
 use crate::{
     records::{
-        conflicts::ConflictKind,
-        handoffs,
+        ConflictKind, handoffs,
         reports::{
             Filter,
             log::{ConflictRow, Page},
         },
         timers,
     },
-    report,
-    report::{period, who, who::Found},
+    report::{
+        self, period,
+        who::{self, Found},
+    },
     support::{metrics::Backlog, time::SECOND},
 };
 

@@ -28,7 +28,10 @@ use crate::{
     report::View,
     settings::Settings,
     store::{Store, StoreError},
-    support::{secret, secret::Secret, time::SECOND},
+    support::{
+        secret::{self, Secret},
+        time::SECOND,
+    },
     worker::Worker,
 };
 

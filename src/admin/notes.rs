@@ -14,10 +14,10 @@ use super::{Admin, Problem, State};
 use crate::{
     ids::{NoteId, NoteVersion, Scope},
     notes::{
-        Change, NOTES_IN_A_SCOPE, Write, compare_and_set,
-        compare_and_set::{Author, WriteRefusal},
+        Change, NOTES_IN_A_SCOPE, Write,
+        compare_and_set::{self, Author, WriteRefusal},
     },
-    records::{notes, notes::Note},
+    records::{Note, notes},
     support::time::MINUTE,
     text::one_line,
 };

@@ -13,9 +13,8 @@ use anyhow::Context;
 use async_trait::async_trait;
 
 use crate::{
-    adapters,
-    adapters::terminal::Terminal,
-    bot::phrases::Phrases,
+    adapters::{self, terminal::Terminal},
+    bot::Phrases,
     cli::serve::Shared,
     ids::{ChatId, PlatformId, UserId},
     model::{Completion, Meter, Model, ModelError, Request},

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-pub use crate::records::access::AccessLevel;
 use crate::{
     bot::Bot,
     ids::{BotId, Subject},
     platform::Address,
-    records::{access as rules, conversations::Conversation},
+    records::{AccessLevel, Conversation, access as rules},
     settings::Access,
     store::{Lock, Result, Tx},
     support::{secret::digest, time::HOUR},

@@ -5,14 +5,10 @@ use std::time::Duration;
 use crate::{
     ids::{ConversationId, GenerationId, Subject},
     model::Usage,
-    notices::{alerts, alerts::Alert},
+    notices::alerts,
     records::{
-        conflicts,
-        conflicts::Waste,
-        ledger,
-        ledger::{CallPurpose, ClosedGeneration, GenerationOutcome},
+        Alert, CallPurpose, ClosedGeneration, GenerationOutcome, Spent, Waste, conflicts, ledger,
         spending,
-        spending::Spent,
     },
     settings::{Budget, Money, Price, Settings},
     store::{Result, Signal, Tx},

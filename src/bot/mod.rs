@@ -9,13 +9,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+pub use self::phrases::{FilledPhrase, Phrase, Phrasebook, Phrases};
 use crate::{
-    bot::phrases::Phrases,
-    debounce,
-    debounce::{ChosenWindow, Cues, Pace, Rhythm, gaps::Weights},
+    debounce::{self, ChosenWindow, Cues, Pace, Rhythm, gaps::Weights},
     ids::{BotId, WorkerId},
     platform::Capabilities,
-    records::conversations::Conversation,
+    records::Conversation,
     settings::{Room, Settings},
     store::{Result, Store, Tx, TxKind},
     support::time::SECOND,

@@ -1,25 +1,25 @@
 //! `lullbot conflicts`.
 
-use std::{collections::BTreeSet, io, io::Write};
+use std::{
+    collections::BTreeSet,
+    io::{self, Write},
+};
 
 use super::{
-    output,
-    output::{remark, say},
-    period,
-    period::Period,
+    output::{self, remark, say},
+    period::{self, Period},
 };
 use crate::{
     records::{
-        conflicts::{ConflictKind, Waste},
+        ConflictKind, Waste,
         reports::{
             Filter,
             log::{ConflictRow, LogPosition, Page},
         },
     },
-    report,
     report::{
-        View, count, ratio, summary,
-        summary::{Figure, Summary},
+        self, View, count, ratio,
+        summary::{self, Figure, Summary},
     },
     settings::Settings,
     store::{IfMissing, Store},

@@ -4,13 +4,12 @@ use std::path::Path;
 
 use anyhow::{bail, ensure};
 
-use super::{output, output::say};
+use super::output::{self, say};
 use crate::{
     records::{backups, intake},
     report::count,
     settings::{Database, Settings},
-    store,
-    store::{IfMissing, Store, StoreError, Tx},
+    store::{self, IfMissing, Store, StoreError, Tx},
 };
 
 pub fn backup(settings: &Settings, to: &Path) -> anyhow::Result<()> {

@@ -3,7 +3,10 @@
 use anyhow::Context;
 
 use super::output::{remark, say, tame};
-use crate::{knowledge, knowledge::Query, settings::Settings};
+use crate::{
+    knowledge::{self, Query},
+    settings::Settings,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Action {

@@ -1,9 +1,6 @@
 //! The log. Only our own events reach it, because libraries log addresses that hold tokens.
 
-use std::{
-    io,
-    io::{IsTerminal, Write},
-};
+use std::io::{self, IsTerminal, Write};
 
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};

@@ -1,26 +1,23 @@
 //! `lullbot notes`. Every change is a compare-and-set, like the model's and the agents'.
 
 use std::{
-    fs, io,
-    io::{Read, Write as _},
+    fs,
+    io::{self, Read, Write as _},
     path::{Path, PathBuf},
     process::Command,
 };
 
 use anyhow::{Context, bail, ensure};
 
-use super::{
-    output,
-    output::{remark, say},
-};
+use super::output::{self, remark, say};
 use crate::{
     adapters,
     ids::{NoteId, NoteVersion, Scope},
     notes::{
-        Change, LARGEST_NOTE, Write, compare_and_set,
-        compare_and_set::{Author, WriteRefusal},
+        Change, LARGEST_NOTE, Write,
+        compare_and_set::{self, Author, WriteRefusal},
     },
-    records::{notes, notes::Note},
+    records::{Note, notes},
     report::View,
     settings::Settings,
     store::{IfMissing, Store},

@@ -1,6 +1,6 @@
 //! Printing. Results go to standard output, and everything else to standard error.
 
-use std::{io, io::Write};
+use std::io::{self, Write};
 
 use comfy_table::{Table, presets::NOTHING};
 use indicatif::{ProgressBar, ProgressStyle};

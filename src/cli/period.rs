@@ -6,7 +6,10 @@ use jiff::tz::TimeZone;
 use super::output::{remark, tame};
 use crate::{
     records::reports::{Filter, directory::Known},
-    report::{period, who, who::Found},
+    report::{
+        period,
+        who::{self, Found},
+    },
     settings::Settings,
     store::Store,
 };

@@ -1,8 +1,8 @@
 //! `lullbot replay` and `lullbot fit`.
 
 use std::{
-    fs, io,
-    io::{Read, Write},
+    fs,
+    io::{self, Read, Write},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -11,13 +11,12 @@ use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{output, output::say};
+use super::output::{self, say};
 use crate::{
-    debounce,
     debounce::{
+        self,
         gaps::Weights,
-        replay,
-        replay::{ChatLine, Score},
+        replay::{self, ChatLine, Score},
     },
     records::messages,
     report::{count, ratio},

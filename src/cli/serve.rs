@@ -9,10 +9,12 @@ use tracing::Instrument;
 
 use super::{logging, output::remark, signals::stop_on_signal};
 use crate::{
-    adapters,
-    adapters::{PLATFORMS, terminal, terminal::Terminal},
+    adapters::{
+        self, PLATFORMS,
+        terminal::{self, Terminal},
+    },
     admin,
-    bot::{BotStore, phrases::Phrases},
+    bot::{BotStore, Phrases},
     ids::Subject,
     knowledge::Library,
     mcp,

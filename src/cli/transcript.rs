@@ -6,12 +6,14 @@ use anyhow::ensure;
 
 use super::{
     output::{say, tame},
-    period,
-    period::Period,
+    period::{self, Period},
 };
 use crate::{
     records::reports::Filter,
-    report::{View, transcript, transcript::Line},
+    report::{
+        View,
+        transcript::{self, Line},
+    },
     settings::Settings,
     store::{IfMissing, Store},
 };

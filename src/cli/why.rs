@@ -2,15 +2,17 @@
 
 use super::{
     output::{remark, say, tame},
-    period,
-    period::Period,
+    period::{self, Period},
 };
 use crate::{
     records::{
-        messages::Outcome,
+        Outcome,
         reports::{Filter, Who, timeline::MessageRow},
     },
-    report::{View, story, story::StoryEvent},
+    report::{
+        View,
+        story::{self, StoryEvent},
+    },
     settings::Settings,
     store::{IfMissing, Store},
     support::time::MINUTE,

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 
 use super::{
-    Rhythm, gaps,
-    gaps::{FEATURES, Features, HORIZONS, Weights},
-    replay,
-    replay::ChatLine,
+    Rhythm,
+    gaps::{self, FEATURES, Features, HORIZONS, Weights},
+    replay::{self, ChatLine},
 };
 
 const ROUNDS: usize = 8;

@@ -3,8 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use crate::{
-    debounce,
-    debounce::{Cues, FOLLOW_UP, Pace, Rhythm, gaps::Weights},
+    debounce::{self, Cues, FOLLOW_UP, Pace, Rhythm, gaps::Weights},
     settings::{Debounce, Patience, Window},
     support::time::Time,
     text::tokens,

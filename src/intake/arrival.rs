@@ -2,22 +2,19 @@
 
 use std::time::Duration;
 
-use super::{commands, commands::Command, limits, operators, operators::Speaker};
+use super::{
+    commands::{self, Command},
+    limits,
+    operators::{self, Speaker},
+};
 use crate::{
-    bot::{
-        Bot, access,
-        access::AccessLevel,
-        phrases::{FilledPhrase, Phrase},
-    },
+    bot::{Bot, FilledPhrase, Phrase, access},
     ids::ConversationId,
     notices,
     platform::{Incoming, Receipt},
     records::{
-        conversations, handoffs, messages,
-        messages::{NewMessage, Outcome},
-        outbox::{Body, Purpose, Syntax},
-        people::Person,
-        rooms,
+        AccessLevel, Body, NewMessage, Outcome, Person, Purpose, Syntax, conversations, handoffs,
+        messages, rooms,
     },
     store::{Result, Tx},
     turn::receive,

@@ -2,7 +2,7 @@
 //! arrives at once is no flood.
 
 use crate::{
-    records::people::Person,
+    records::Person,
     support::time::{MINUTE, Time},
 };
 

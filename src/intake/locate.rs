@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 
-use super::{commands, commands::Command, operators, operators::Speaker};
+use super::{
+    commands::{self, Command},
+    operators::{self, Speaker},
+};
 use crate::{
-    bot::{Bot, access, access::AccessLevel},
+    bot::{Bot, access},
     ids::{ChatId, ConversationId, Revision, RoomId, Subject, UserId},
     platform::{Address, Incoming},
-    records::{conversations, messages, messages::NewMessage, rooms},
+    records::{AccessLevel, NewMessage, conversations, messages, rooms},
     store::{Result, Tx},
     support::defences::Defence,
 };

@@ -17,17 +17,12 @@ pub use self::{
     operators::{awaits_relay_id, may_reply_to_relay},
 };
 use crate::{
-    bot::{Bot, access, phrases::Phrase},
-    notices,
-    notices::{alerts, alerts::Alert},
+    bot::{Bot, Phrase, access},
+    notices::{self, alerts},
     platform::{Event, Receipt},
     records::{
-        conflicts::{Conflict, ConflictKind},
-        conversations, messages,
-        messages::{Input, NewMessage, Outcome},
-        notes, people,
-        people::Names,
-        rooms, timers,
+        Alert, Conflict, ConflictKind, Input, Names, NewMessage, Outcome, conversations, messages,
+        notes, people, rooms, timers,
     },
     store::{Lock, Result, Tx},
     support::time::MINUTE,

@@ -1,24 +1,14 @@
 //! What operators write: in their own chat, or in a chat of their account.
 
-use super::{commands, commands::Command};
+use super::commands::{self, Command};
 use crate::{
-    bot::{
-        Bot,
-        access::AccessLevel,
-        phrases::{FilledPhrase, Phrase},
-    },
+    bot::{Bot, FilledPhrase, Phrase},
     ids::{ChatId, ConversationId, Subject},
-    notices,
-    notices::relay,
+    notices::{self, relay},
     platform::{Incoming, Quote, Receipt},
     records::{
-        conversations, handoffs,
-        handoffs::HandOffCause,
-        history, messages,
-        messages::{Message, NewMessage, Outcome},
-        outbox,
-        outbox::{Body, FileReference, Purpose},
-        rooms, sends,
+        AccessLevel, Body, FileReference, HandOffCause, Message, NewMessage, Outcome, Purpose,
+        conversations, handoffs, history, messages, outbox, rooms, sends,
     },
     store::{Result, Tx},
     text::one_line,

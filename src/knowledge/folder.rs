@@ -14,12 +14,11 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{
     index::{Index, Shelf},
-    passages,
-    passages::Passage,
+    passages::{self, Passage},
     table,
 };
 use crate::{
-    media::{document, document::spreadsheet},
+    media::document::{self, spreadsheet},
     support::{files, time::SECOND},
     text::{one_line, tokens},
 };

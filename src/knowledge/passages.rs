@@ -2,7 +2,7 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::{table, table::Row};
+use super::table::{self, Row};
 use crate::text::tokens;
 
 /// A new paragraph or question begins a new passage only after so many tokens.

@@ -25,8 +25,8 @@ use super::{
     CallResult, McpServer, Output, ServerState, Tool, errors, process::Process, secrets::Secrets,
 };
 use crate::{
-    net, settings,
-    settings::Settings,
+    net,
+    settings::{self, Settings},
     support::time::{MINUTE, SECOND, back_off},
 };
 

@@ -12,11 +12,8 @@ use crate::{
     notices::outage,
     platform::{Adapter, HearingMonitor, MediaKind},
     records::{
-        conversations,
-        conversations::Conversation,
-        ledger::{CallPurpose, GenerationOutcome},
-        media,
-        media::{FileContent, FileState, PendingFile},
+        CallPurpose, Conversation, FileContent, FileState, GenerationOutcome, PendingFile,
+        conversations, media,
     },
     store::{Lock, Result, Signal, Tx},
     support::{jobs::Jobs, time::SECOND},

@@ -11,7 +11,7 @@ pub use self::read::download;
 use crate::{
     ids::MessageId,
     platform::{Attachment, MediaKind, Quote},
-    records::{media, media::FileState, messages::NewMessage},
+    records::{FileState, NewMessage, media},
     settings::Settings,
     store::{Result, Tx},
 };

@@ -7,7 +7,7 @@ use tokio::{sync::Semaphore, time::timeout};
 use super::{document, fetcher::Fetcher, image};
 use crate::{
     platform::{Adapter, DownloadError, MediaKind},
-    records::media::{FileContent, FileState, PendingFile},
+    records::{FileContent, FileState, PendingFile},
     support::{files, time::back_off},
     text::tokens,
 };

@@ -3,11 +3,7 @@
 use super::{Change, LARGEST_NOTE, NOTES_IN_A_SCOPE, Write, appended, merge};
 use crate::{
     ids::{ConversationId, NoteId, NoteVersion},
-    records::{
-        conflicts::{Conflict, ConflictKind, Waste},
-        notes,
-        notes::{NewVersion, Note},
-    },
+    records::{Conflict, ConflictKind, NewVersion, Note, Waste, notes},
     store::{Lock, Result, Tx},
     support::{defences::Defence, secret::digest},
 };

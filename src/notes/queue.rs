@@ -6,7 +6,10 @@ use std::time::Duration;
 use super::{Change, Write};
 use crate::{
     ids::{ConversationId, NoteId, Scope},
-    records::{note_queue, note_queue::note_of, timers},
+    records::{
+        note_queue::{self, note_of},
+        timers,
+    },
     store::{Lock, Result, Tx},
     support::{defences::Defence, time::MINUTE},
 };

@@ -1,9 +1,8 @@
 //! Things that owners should hear of: once, not as a stream.
 
-pub use crate::records::alerts::Alert;
 use crate::{
-    bot::phrases::Phrase,
-    records::{alerts, spending},
+    bot::Phrase,
+    records::{Alert, alerts, spending},
     store::{Result, Tx},
     support::time::{DAY, Time},
 };

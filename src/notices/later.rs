@@ -4,10 +4,7 @@ use super::MOST_NOTICES;
 use crate::{
     bot::access,
     ids::Label,
-    records::{
-        agent_calls, conversations, messages, outbox,
-        outbox::{Body, Purpose, Syntax},
-    },
+    records::{Body, Purpose, Syntax, agent_calls, conversations, messages, outbox},
     settings::Settings,
     store::{Lock, Result, Tx},
     support::secret::digest,

@@ -6,17 +6,9 @@ pub mod outage;
 pub mod relay;
 
 use crate::{
-    bot::{
-        Bot,
-        phrases::{FilledPhrase, Phrase},
-    },
+    bot::{Bot, FilledPhrase, Phrase},
     ids::{ConversationId, MessageId},
-    records::{
-        conversations, messages,
-        messages::{Message, NewMessage},
-        outbox,
-        outbox::{Body, Purpose},
-    },
+    records::{Body, Message, NewMessage, Purpose, conversations, messages, outbox},
     store::{Result, Tx},
 };
 

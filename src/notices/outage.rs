@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::{alerts, alerts::Alert};
+use super::alerts;
 use crate::{
-    bot::{Bot, phrases::Phrase},
+    bot::{Bot, Phrase},
     ids::ConversationId,
-    records::timers,
+    records::{Alert, timers},
     store::{Result, Tx},
 };
 

@@ -2,24 +2,12 @@
 //! names the conversation.
 
 use crate::{
-    bot::{
-        Bot,
-        phrases::{FilledPhrase, Phrase, Phrasebook},
-    },
+    bot::{Bot, FilledPhrase, Phrase, Phrasebook},
     ids::{ConversationId, MessageId, Version},
     platform::{MediaKind, Quote},
     records::{
-        conversations,
-        conversations::Conversation,
-        effects,
-        effects::Effect,
-        handoffs::HandOffCause,
-        history,
-        history::Role,
-        media, messages,
-        messages::{Message, Outcome},
-        outbox,
-        outbox::{Body, FileReference, Purpose},
+        Body, Conversation, Effect, FileReference, HandOffCause, Message, Outcome, Purpose, Role,
+        conversations, effects, history, media, messages, outbox,
     },
     store::{Result, Tx},
     text::{one_line, tokens},

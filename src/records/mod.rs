@@ -10,7 +10,35 @@ mod sending;
 mod turns;
 mod upkeep;
 
-pub use self::{chats::*, knowing::*, logs::*, sending::*, turns::*, upkeep::*};
+pub use self::{
+    access::AccessLevel,
+    agent_calls::{AgentCall, CommitVerdict},
+    agent_erasures::AgentErasure,
+    alerts::Alert,
+    chats::*,
+    conflicts::{Conflict, ConflictKind, Waste},
+    conversations::Conversation,
+    effects::{Effect, EffectOutcome, NewEffect},
+    erasures::Erasure,
+    handoffs::{HandOff, HandOffCause, WaitingEntry},
+    history::{Entry, History, Role},
+    journal::JournalKind,
+    knowing::*,
+    leases::Lease,
+    ledger::{CallPurpose, ClosedGeneration, GenerationOutcome},
+    logs::*,
+    media::{FileContent, FileState, MessageFile, PendingFile},
+    messages::{Input, Message, NewMessage, Outcome},
+    notes::{NewVersion, Note},
+    outbox::{Body, FileReference, Lane, Part, Purpose, Syntax},
+    people::{Names, Person},
+    replies::{Progress, Reply},
+    sending::*,
+    spending::Spent,
+    timers::DueTurn,
+    turns::*,
+    upkeep::*,
+};
 
 /// How far ahead of now a stored time may be before it shows that the clock has stepped back.
 const CLOCK_SLACK: std::time::Duration = crate::support::time::SECOND;

@@ -8,8 +8,8 @@ use crate::{
     records::{
         notes,
         reports::{
-            Filter, log,
-            log::{ConflictRow, Page},
+            Filter,
+            log::{self, ConflictRow, Page},
         },
     },
     store::{Result, Tx},

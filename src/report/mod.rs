@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 use strum::VariantNames;
 
 use crate::{
-    records::conflicts::{ConflictKind, Waste},
+    records::{ConflictKind, Waste},
     settings::{Money, Settings},
     support::time::Time,
 };

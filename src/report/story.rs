@@ -2,21 +2,19 @@
 
 use std::time::Duration;
 
-use super::{View, who, who::Places};
+use super::{
+    View,
+    who::{self, Places},
+};
 use crate::{
     ids::ConversationId,
     records::{
-        handoffs::HandOffCause,
-        intake,
-        intake::HEARTBEAT,
-        journal::JournalKind,
-        ledger::{CallPurpose, GenerationOutcome},
-        messages::Outcome,
+        CallPurpose, GenerationOutcome, HandOffCause, JournalKind, Outcome,
+        intake::{self, HEARTBEAT},
         reports::{
             Filter,
             log::{ConflictRow, Page},
-            timeline,
-            timeline::{GenerationRow, JournalRow, MessageRow},
+            timeline::{self, GenerationRow, JournalRow, MessageRow},
         },
     },
     settings::Agent,

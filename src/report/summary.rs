@@ -8,10 +8,10 @@ use strum::IntoEnumIterator;
 use super::{View, count, range, ratio, trend::Trend};
 use crate::{
     records::{
-        conflicts::ConflictKind,
+        ConflictKind,
         reports::{
-            Filter, totals,
-            totals::{Slice, Tally, tally, work},
+            Filter,
+            totals::{self, Slice, Tally, tally, work},
         },
     },
     store::{Result, Tx},

@@ -6,11 +6,10 @@ use super::who;
 use crate::{
     ids::ConversationId,
     records::{
-        ledger::{CallPurpose, GenerationOutcome},
-        messages::Outcome,
+        CallPurpose, GenerationOutcome, Outcome,
         reports::{
-            Filter, timeline,
-            timeline::{AnswerRow, FileRow, GenerationRow, JournalRow, MessageRow},
+            Filter,
+            timeline::{self, AnswerRow, FileRow, GenerationRow, JournalRow, MessageRow},
         },
     },
     store::{Result, Tx},

@@ -3,11 +3,10 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use crate::{
-    ids,
-    ids::{ConversationId, Label, Platforms, Subject},
+    ids::{self, ConversationId, Label, Platforms, Subject},
     records::reports::{
-        Who, directory,
-        directory::{ConversationInfo, Known},
+        Who,
+        directory::{self, ConversationInfo, Known},
     },
     store::{Result, Tx},
     support::time::Time,

@@ -10,7 +10,10 @@ use anyhow::{Context, anyhow, bail};
 use serde::de::{DeserializeOwned, value::StrDeserializer};
 use toml::de::{DeTable, DeValue, Deserializer, ValueDeserializer};
 
-use super::{dotenv, dotenv::Variables, misplaced};
+use super::{
+    dotenv::{self, Variables},
+    misplaced,
+};
 use crate::{
     ids::{IdForm, Subject},
     support::{files, secret::unquoted},

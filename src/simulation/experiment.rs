@@ -8,10 +8,7 @@ use super::{
 };
 use crate::{
     notes::Change,
-    support::defences::{
-        Defence,
-        Defence::{NoteCheck, NoteMerge, NoteQueue},
-    },
+    support::defences::Defence::{self, NoteCheck, NoteMerge, NoteQueue},
 };
 
 /// A generation reads, writes and answers: three model calls.

@@ -6,7 +6,10 @@ use super::{
 };
 use crate::{
     ids::NoteId,
-    notes::{Change, Write, compare_and_set, compare_and_set::Author},
+    notes::{
+        Change, Write,
+        compare_and_set::{self, Author},
+    },
     records::notes,
 };
 

@@ -9,10 +9,10 @@ use crate::{
     ids::{BotId, ChatId, PlatformId, UserId},
     platform::{
         Activity, Adapter, Address, Capabilities, Content, DownloadError, Envelope, Event, Hearing,
-        Inbox, Priority, Sent, polling, polling::Feed,
+        Inbox, Priority, Sent,
+        polling::{self, Feed},
     },
-    render,
-    render::{Dialect, Run},
+    render::{self, Dialect, Run},
     support::time::{HOUR, SECOND},
 };
 

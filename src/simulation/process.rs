@@ -19,8 +19,7 @@ use super::{
     store::Flaky, world::World,
 };
 use crate::{
-    bot::phrases::Phrases, cli::serve::Shared, respond::model::Models, settings::Settings,
-    store::Store,
+    bot::Phrases, cli::serve::Shared, respond::model::Models, settings::Settings, store::Store,
 };
 
 static PHRASES: LazyLock<Arc<Phrases>> =

@@ -7,7 +7,10 @@ use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
 use super::world::{World, holds, pass};
-use crate::{mcp, mcp::CallResult, settings::ToolServer};
+use crate::{
+    mcp::{self, CallResult},
+    settings::ToolServer,
+};
 
 /// Something done in the outside world, by the shop or by the agent.
 pub struct Act {

@@ -7,8 +7,7 @@ use super::{
     features::{Features, OPERATOR, Responder},
     people, plan,
     process::Process,
-    script,
-    script::SLOWEST_MODEL_MS,
+    script::{self, SLOWEST_MODEL_MS},
     world::{World, pass},
 };
 use crate::notes::Change;

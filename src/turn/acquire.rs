@@ -11,19 +11,12 @@ use super::{
     settle::{Next, settle},
 };
 use crate::{
-    bot::{Bot, phrases::Phrase},
+    bot::{Bot, Phrase},
     ids::ConversationId,
     platform::Sent,
     records::{
-        conflicts::{Conflict, ConflictKind, Waste},
-        conversations,
-        conversations::Conversation,
-        leases,
-        leases::Lease,
-        ledger::GenerationOutcome,
-        media, outbox,
-        outbox::Lane,
-        replies, timers, versions,
+        Conflict, ConflictKind, Conversation, GenerationOutcome, Lane, Lease, Waste, conversations,
+        leases, media, outbox, replies, timers, versions,
     },
     store::{Lock, Result, Tx},
     support::{defences::Defence, time::SECOND},

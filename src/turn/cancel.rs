@@ -1,16 +1,15 @@
 //! Ends a turn from outside, as `/stop` does, whichever process has its lease.
 
-use super::{conclude, conclude::Extent, effect, ending, handoff, held};
+use super::{
+    conclude::{self, Extent},
+    effect, ending, handoff, held,
+};
 use crate::{
     bot::{Bot, budget},
     ids::ConversationId,
     records::{
-        conflicts::{Conflict, ConflictKind, Waste, log_discarded},
-        leases,
-        ledger::GenerationOutcome,
-        media,
-        messages::Outcome,
-        replies, timers, versions,
+        Conflict, ConflictKind, GenerationOutcome, Outcome, Waste, conflicts::log_discarded,
+        leases, media, replies, timers, versions,
     },
     store::{Lock, Result, Tx},
 };

@@ -4,10 +4,7 @@ use super::{ending, entries, handoff};
 use crate::{
     bot::{Bot, budget},
     ids::ConversationId,
-    records::{
-        conflicts::Waste, history, history::Role, journal, ledger::GenerationOutcome, messages,
-        messages::Outcome, replies::Reply,
-    },
+    records::{GenerationOutcome, Outcome, Reply, Role, Waste, history, journal, messages},
     store::{Result, Signal, Tx},
     support::metrics::Measurement,
 };

@@ -1,19 +1,15 @@
 //! Ends a reply whose remaining parts were withdrawn, by a takeover or a block.
 
-use super::{attempt::Ended, conclude, conclude::Extent, ending, held};
+use super::{
+    attempt::Ended,
+    conclude::{self, Extent},
+    ending, held,
+};
 use crate::{
-    bot::{Bot, budget, phrases::Phrase},
+    bot::{Bot, Phrase, budget},
     ids::{ConversationId, GenerationId},
     notices,
-    records::{
-        conflicts::{Conflict, ConflictKind},
-        ledger::GenerationOutcome,
-        messages::Outcome,
-        outbox,
-        outbox::Lane,
-        replies,
-        replies::Reply,
-    },
+    records::{Conflict, ConflictKind, GenerationOutcome, Lane, Outcome, Reply, outbox, replies},
     store::{Result, Tx},
     support::time::SECOND,
 };

@@ -3,11 +3,7 @@
 use crate::{
     bot::Bot,
     platform::Sent,
-    records::{
-        outbox,
-        outbox::{Body, Part, Purpose},
-        sends,
-    },
+    records::{Body, Part, Purpose, outbox, sends},
     render::Piece,
     store::{Result, Tx},
     support::defences::Defence,

@@ -4,7 +4,7 @@ use super::{effect, question::Question};
 use crate::{
     bot::Bot,
     ids::{ConversationId, HistoryId, Version},
-    records::{conversations, history, history::Role, messages},
+    records::{Role, conversations, history, messages},
     store::{Lock, Result, Tx},
 };
 

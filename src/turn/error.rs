@@ -1,7 +1,7 @@
 //! The ways in which a responder can give no answer.
 
 use super::attempt::Ended;
-use crate::{bot::phrases::FilledPhrase, notices::alerts::Alert};
+use crate::{bot::FilledPhrase, records::Alert};
 
 pub enum GenerationError {
     /// The server is down. This costs no attempt. `fallback_is_up` lets the turn retry at once.

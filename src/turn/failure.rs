@@ -12,24 +12,13 @@ use super::{
     handoff, receive,
 };
 use crate::{
-    bot::{
-        Bot,
-        phrases::{FilledPhrase, Phrase},
-    },
+    bot::{Bot, FilledPhrase, Phrase},
     ids::ConversationId,
     model::Usage,
-    notices,
-    notices::{alerts, outage},
+    notices::{self, alerts, outage},
     records::{
-        conflicts::{Conflict, ConflictKind, Waste, log_discarded},
-        conversations,
-        handoffs::HandOffCause,
-        history, leases,
-        ledger::GenerationOutcome,
-        messages,
-        messages::Outcome,
-        replies::Progress,
-        timers, versions,
+        Conflict, ConflictKind, GenerationOutcome, HandOffCause, Outcome, Progress, Waste,
+        conflicts::log_discarded, conversations, history, leases, messages, timers, versions,
     },
     store::{Lock, Result, Tx},
     support::time::{SECOND, back_off},

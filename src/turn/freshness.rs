@@ -3,7 +3,7 @@
 use super::{attempt::Attempt, effect::commit};
 use crate::{
     bot::Bot,
-    records::{replies::Progress, timers, versions},
+    records::{Progress, timers, versions},
     store::{Result, Tx},
     support::defences::Defence,
 };

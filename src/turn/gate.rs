@@ -9,12 +9,7 @@ use super::{
 use crate::{
     bot::Bot,
     model::Usage,
-    records::{
-        conflicts::{Conflict, ConflictKind},
-        outbox,
-        outbox::{Lane, Part},
-        replies, versions,
-    },
+    records::{Conflict, ConflictKind, Lane, Part, outbox, replies, versions},
     store::{Result, StoreError, Tx},
     support::defences::Defence,
 };

@@ -22,13 +22,10 @@ use super::{
     unseen::UnseenAnswer,
 };
 use crate::{
-    bot::{Bot, access, access::AccessLevel},
+    bot::{Bot, access},
     model::written_calls,
     platform::Activity,
-    records::{
-        leases, messages,
-        replies::{Progress, Reply},
-    },
+    records::{AccessLevel, Progress, Reply, leases, messages},
     render,
     store::Tx,
 };

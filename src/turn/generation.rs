@@ -13,9 +13,8 @@ use crate::{
     model::Meter,
     notices::outage,
     platform::Activity,
-    records::{leases, ledger, ledger::CallPurpose, versions},
-    store,
-    store::Tx,
+    records::{CallPurpose, leases, ledger, versions},
+    store::{self, Tx},
 };
 
 pub struct Generation<'a> {

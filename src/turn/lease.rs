@@ -20,11 +20,7 @@ use crate::{
     ids::Nonce,
     model::{Meter, Usage},
     platform::{Activity, Address},
-    records::{
-        conflicts,
-        conflicts::{Conflict, ConflictKind},
-        leases, ledger,
-    },
+    records::{Conflict, ConflictKind, conflicts, leases, ledger},
     store::{Lock, Result, TurnWatch, Tx},
     support::{defences::Defence, time::SECOND},
 };

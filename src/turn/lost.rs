@@ -3,14 +3,11 @@
 
 use super::{handoff, takeover};
 use crate::{
-    bot::{Bot, phrases::Phrase},
+    bot::{Bot, Phrase},
     ids::{ConversationId, Nonce},
-    notices::{alerts, alerts::Alert, relay},
-    records,
+    notices::{alerts, relay},
     records::{
-        conflicts::{Conflict, ConflictKind},
-        conversations, history, messages, outbox,
-        outbox::Purpose,
+        self, Alert, Conflict, ConflictKind, Purpose, conversations, history, messages, outbox,
         sends,
     },
     store::{Lock, Result, Tx},

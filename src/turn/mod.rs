@@ -73,7 +73,7 @@ pub use self::{
 use crate::{
     ids::ConversationId,
     platform::{Content, Priority, Sent},
-    records::outbox::Body,
+    records::Body,
     support::time::back_off,
 };
 

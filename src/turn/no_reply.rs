@@ -10,10 +10,7 @@ use super::{
 use crate::{
     bot::Bot,
     model::Usage,
-    records::{
-        handoffs::HandOffCause, ledger, ledger::GenerationOutcome, messages, messages::Outcome,
-        replies::Progress,
-    },
+    records::{GenerationOutcome, HandOffCause, Outcome, Progress, ledger, messages},
     store::{Result, Tx},
 };
 

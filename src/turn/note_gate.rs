@@ -6,10 +6,14 @@ use super::{
     held::{Held, PATIENCE, leave_queue, lock_to_leave},
 };
 use crate::{
-    bot::{Bot, phrases::Phrase},
+    bot::{Bot, Phrase},
     ids::GenerationId,
-    notes::{Write, compare_and_set, compare_and_set::Author, queue},
-    records::{conflicts::Waste, conversations, ledger, ledger::GenerationOutcome, versions},
+    notes::{
+        Write,
+        compare_and_set::{self, Author},
+        queue,
+    },
+    records::{GenerationOutcome, Waste, conversations, ledger, versions},
     store::{Lock, Result, StoreError, Tx},
     support::time::{SECOND, back_off},
 };

@@ -1,18 +1,10 @@
 //! Merges a turn's messages and their files into one user turn.
 
 use crate::{
-    bot::{
-        Bot,
-        phrases::{FilledPhrase, Phrase},
-    },
+    bot::{Bot, FilledPhrase, Phrase},
     ids::MediaId,
     platform::{Incoming, MediaKind, Quote, Thread},
-    records::{
-        conversations::Conversation,
-        media,
-        media::{FileState, MessageFile},
-        messages::Message,
-    },
+    records::{Conversation, FileState, Message, MessageFile, media},
     store::{Result, Tx},
     support::time::Time,
     text::{one_line, tokens},

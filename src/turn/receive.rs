@@ -5,19 +5,11 @@ use std::time::Duration;
 use super::question::context_of;
 use crate::{
     bot::Bot,
-    debounce,
-    debounce::Rhythm,
+    debounce::{self, Rhythm},
     ids::{ConversationId, MessageId, Version},
     media,
     platform::Quote,
-    records,
-    records::{
-        history,
-        media::FileState,
-        messages,
-        messages::{NewMessage, Outcome},
-        timers, versions,
-    },
+    records::{self, FileState, NewMessage, Outcome, history, messages, timers, versions},
     store::{Result, Tx},
 };
 

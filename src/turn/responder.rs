@@ -9,7 +9,7 @@ use tokio::sync::{Notify, Semaphore};
 use super::{
     error::GenerationError, generation::Generation, held::Held, question::MessageWithFiles,
 };
-use crate::{bot::phrases::FilledPhrase, records::conversations::Conversation};
+use crate::{bot::FilledPhrase, records::Conversation};
 
 #[async_trait(?Send)]
 pub trait Responder {

@@ -7,16 +7,13 @@ use super::{
     receive::{open_window, requeue},
 };
 use crate::{
-    bot::{Bot, phrases::Phrase},
+    bot::{Bot, Phrase},
     debounce,
     ids::{PlatformId, Version},
     media, notices,
     platform::{Address, Receipt},
     records::{
-        history, journal,
-        journal::JournalKind,
-        ledger, messages,
-        messages::{Input, Message, NewMessage, Outcome},
+        Input, JournalKind, Message, NewMessage, Outcome, history, journal, ledger, messages,
         people, rooms,
     },
     store::{Lock, Result, Tx},

@@ -2,23 +2,15 @@
 
 use super::{
     attempt::{Attempt, Ended},
-    conclude,
-    conclude::Extent,
-    cut, delivery,
-    delivery::Delivery,
+    conclude::{self, Extent},
+    cut,
+    delivery::{self, Delivery},
 };
 use crate::{
-    bot::{Bot, phrases::Phrase},
-    notices,
-    notices::{alerts, alerts::Alert},
+    bot::{Bot, Phrase},
+    notices::{self, alerts},
     platform::Sent,
-    records::{
-        conflicts::{Conflict, ConflictKind},
-        messages::Outcome,
-        outbox,
-        outbox::{Lane, Part},
-        replies,
-    },
+    records::{Alert, Conflict, ConflictKind, Lane, Outcome, Part, outbox, replies},
     store::{Result, Tx},
 };
 

@@ -4,24 +4,17 @@ use std::time::Duration;
 
 use super::{
     attempt::{ATTEMPTS, Attempt, Ended},
-    effect,
-    effect::commit,
+    effect::{self, commit},
     ending, failure, handoff, held,
     question::{MessageWithFiles, Question},
 };
 use crate::{
     bot::{
-        Bot,
-        access::AccessLevel,
-        budget,
-        budget::Exhausted,
-        phrases::{FilledPhrase, Phrase},
+        Bot, FilledPhrase, Phrase,
+        budget::{self, Exhausted},
     },
     notices,
-    records::{
-        conflicts::Waste, conversations::Conversation, handoffs::HandOffCause, messages::Outcome,
-        versions,
-    },
+    records::{AccessLevel, Conversation, HandOffCause, Outcome, Waste, versions},
     store::{Result, Tx},
     support::time::SECOND,
 };

@@ -2,11 +2,11 @@
 
 use super::attempt::Attempt;
 use crate::{
-    bot::{Bot, phrases::FilledPhrase},
+    bot::{Bot, FilledPhrase},
     ids::MessageId,
     model::Usage,
     notices,
-    records::{ledger, outbox, replies, replies::Reply},
+    records::{Reply, ledger, outbox, replies},
     render::Piece,
     store::{Result, Tx},
 };

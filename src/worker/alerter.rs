@@ -9,12 +9,7 @@ use crate::{
     ids::{Subject, UserId},
     notices,
     platform::{Adapter, Address, HearingMonitor},
-    records::{
-        alerts,
-        alerts::Alert,
-        conversations,
-        outbox::{Body, Purpose},
-    },
+    records::{Alert, Body, Purpose, alerts, conversations},
     store::{Lock, Result, Tx},
     support::time::{DAY, HOUR, SECOND, Time},
 };

@@ -6,11 +6,10 @@ use tokio::time::sleep;
 
 use crate::{
     bot::BotStore,
-    notices::{alerts, alerts::Alert},
+    notices::alerts,
     platform::HearingMonitor,
     records::{
-        conflicts::ConflictKind,
-        intake,
+        Alert, ConflictKind, intake,
         reports::{Filter, totals},
     },
     store::{Result, Tx},

@@ -8,18 +8,18 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{SWEEP, dispatch, dispatch::Queue, operators_chat};
+use super::{
+    SWEEP,
+    dispatch::{self, Queue},
+    operators_chat,
+};
 use crate::{
     bot::Bot,
     ids::{ChatId, PartId},
     notices::MOST_REFUSALS,
     platform::{Adapter, Address, Content, Pacer, Priority, Rate, Sent},
-    records::{
-        outbox,
-        outbox::{Body, FileReference, Lane, Part, Purpose, Syntax},
-    },
-    render,
-    render::Piece,
+    records::{Body, FileReference, Lane, Part, Purpose, Syntax, outbox},
+    render::{self, Piece},
     store::{Result, Tx},
     support::{
         jobs::Jobs,

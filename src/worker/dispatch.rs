@@ -1,24 +1,20 @@
 //! The courier's transitions: which notice goes next, marking it `sending`, and what its outcome means.
 
 use crate::{
-    bot::{Bot, phrases::Phrase},
+    bot::{Bot, Phrase},
     ids::{ConversationId, Version},
-    notices::{
-        alerts::{Alert, raise},
-        relay,
-    },
+    notices::{alerts::raise, relay},
     platform::Sent,
     records::{
-        alerts,
-        conflicts::{Conflict, ConflictKind},
-        conversations, history,
-        history::Role,
-        outbox,
-        outbox::{Body, Lane, Part, Purpose},
+        Alert, Body, Conflict, ConflictKind, Lane, Part, Purpose, Role, alerts, conversations,
+        history, outbox,
     },
     render::Piece,
     store::{Lock, Result, Tx},
-    turn::{delivery, delivery::Delivery, handoff, lost},
+    turn::{
+        delivery::{self, Delivery},
+        handoff, lost,
+    },
 };
 
 /// Notices that leave one after the other.

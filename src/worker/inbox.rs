@@ -8,11 +8,9 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Worker;
 use crate::{
     bot::{Bot, BotStore},
-    intake,
-    intake::commands,
+    intake::{self, commands},
     platform::{Cursor, Event, HearingMonitor, Inbox, Incoming, MenuEntry, Receipt},
-    records,
-    records::{rooms, values},
+    records::{self, rooms, values},
     store::{Signal, Tx},
     support::time::{SECOND, back_off},
 };

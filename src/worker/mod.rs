@@ -21,11 +21,13 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     bot::BotStore,
-    media::{fetcher, fetcher::Fetcher, transcriber::Transcriber},
+    media::{
+        fetcher::{self, Fetcher},
+        transcriber::Transcriber,
+    },
     platform::{Adapter, Hearing, HearingMonitor},
     records::intake,
-    turn,
-    turn::{Responder, Slots},
+    turn::{self, Responder, Slots},
 };
 
 /// How often a worker looks for what other processes have written.

@@ -3,9 +3,9 @@
 use tokio::time::sleep;
 
 use crate::{
-    notices::{alerts, alerts::Alert},
+    notices::alerts,
     platform::{Address, Cursor},
-    records::rooms,
+    records::{Alert, rooms},
     support::time::{MINUTE, back_off},
     turn::Context,
 };

@@ -17,14 +17,13 @@ use tokio::{
 
 use super::SWEEP;
 use crate::{
-    bot::phrases::Phrase,
+    bot::Phrase,
     ids::{ConversationId, Subject},
     notices,
-    records::{leases, timers, timers::DueTurn},
+    records::{DueTurn, leases, timers},
     store::{Lock, Signal},
     support::{jobs::Jobs, time::Time},
-    turn,
-    turn::{Context, Permits, Slots},
+    turn::{self, Context, Permits, Slots},
     worker::Responder,
 };
 

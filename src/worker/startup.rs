@@ -1,9 +1,9 @@
 //! What a worker does once, before it listens.
 
 use crate::{
-    bot::{Bot, BotStore, access, phrases::Phrase},
+    bot::{Bot, BotStore, Phrase, access},
     notices,
-    records::{backups, conversations, handoffs, messages::Outcome, timers},
+    records::{Outcome, backups, conversations, handoffs, timers},
     store::{Lock, Result, Tx},
     turn::cancel,
 };

@@ -13,8 +13,8 @@ use crate::{
     ids::MediaId,
     records::{media, reports::Filter},
     report::{
-        View, transcript,
-        transcript::{Line, Transcript},
+        View,
+        transcript::{self, Line, Transcript},
     },
     support::time::Time,
 };

@@ -8,7 +8,7 @@ use super::{field, link, page_with_form, race_link, when};
 use crate::{
     admin::{Admin, Problem, State, api::LogQuery},
     records::{
-        conflicts::ConflictKind,
+        ConflictKind,
         reports::{directory::ConversationInfo, log::ConflictRow},
     },
     report::{View, who},

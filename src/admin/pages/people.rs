@@ -6,8 +6,11 @@ use maud::{Markup, html};
 use super::{ROWS, chat, field, link, page_with_form, pager, timeline, when};
 use crate::{
     admin::{Admin, Problem, State, api::LogQuery},
-    records::reports::{Filter, Who, directory, directory::Known},
-    report::{who, who::Found},
+    records::reports::{
+        Filter, Who,
+        directory::{self, Known},
+    },
+    report::who::{self, Found},
 };
 
 pub async fn conversation(admin: State, Query(query): Query<LogQuery>) -> impl IntoResponse {

@@ -8,17 +8,15 @@ use super::{ROWS, percent, when};
 use crate::{
     admin::{Admin, Problem},
     records::{
-        journal::JournalKind,
-        ledger::{CallPurpose, GenerationOutcome},
-        messages::Outcome,
+        CallPurpose, GenerationOutcome, JournalKind, Outcome,
         reports::{
             Filter,
             timeline::{GenerationRow, MessageRow},
         },
     },
     report::{
-        View, ratio, seconds, story,
-        story::{Story, StoryEvent},
+        View, ratio, seconds,
+        story::{self, Story, StoryEvent},
     },
     support::time::{MINUTE, Time},
 };

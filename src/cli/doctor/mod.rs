@@ -15,18 +15,13 @@ use super::{
     serve::{NO_MODEL, has_listener, no_platform, pinned_warnings, warn_of_absent_operators},
 };
 use crate::{
-    adapters,
-    adapters::PLATFORMS,
-    bot::phrases::Phrases,
+    adapters::{self, PLATFORMS},
+    bot::Phrases,
     knowledge,
     model::openai::OpenAi,
-    platform::{
-        Finding,
-        Finding::{Failure, Fine, Warning},
-    },
+    platform::Finding::{self, Failure, Fine, Warning},
     settings::{Database, Settings},
-    store,
-    store::{IfMissing, Store},
+    store::{self, IfMissing, Store},
 };
 
 #[derive(Default)]

@@ -2,10 +2,7 @@
 
 use crate::{
     model::{Ability, Definition, ErrorKind, ModelError, RefusedAbility, openai::OpenAi},
-    platform::{
-        Finding,
-        Finding::{Failure, Fine, Warning},
-    },
+    platform::Finding::{self, Failure, Fine, Warning},
     respond::model::trial,
     settings::{Endpoint, Settings},
     support::time::MINUTE,

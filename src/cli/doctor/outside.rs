@@ -8,16 +8,12 @@ use crate::{
     admin,
     mcp::{McpServer, ServerState, tasks},
     model::Definition,
-    platform::{
-        Finding,
-        Finding::{Failure, Fine, Warning},
-    },
+    platform::Finding::{self, Failure, Fine, Warning},
     respond::{
         agent::{Agent, AgentAnswer, AgentError, AgentRequest, client::Http},
         model::tools::mcp::define,
     },
-    settings,
-    settings::Settings,
+    settings::{self, Settings},
     support::time::SECOND,
     text::tokens,
 };

@@ -5,8 +5,7 @@ mod purpose;
 mod responder;
 
 use std::{
-    io,
-    io::{IsTerminal, Write},
+    io::{self, IsTerminal, Write},
     path::Path,
 };
 
@@ -18,8 +17,7 @@ use super::{
     output::{remark, say},
 };
 use crate::{
-    adapters,
-    adapters::{PLATFORMS, Platform},
+    adapters::{self, PLATFORMS, Platform},
     ids::Subject,
     settings::{
         Patience, Settings, Source,

@@ -4,15 +4,11 @@ use std::time::Duration;
 
 use super::{CommandCall, Response};
 use crate::{
-    bot::{Bot, phrases::Phrase},
+    bot::{Bot, Phrase},
     notices,
     records::{
-        conversations,
-        conversations::Conversation,
-        effects, history, messages,
-        messages::{NewMessage, Outcome},
-        outbox::{Body, Purpose, Syntax},
-        timers,
+        Body, Conversation, NewMessage, Outcome, Purpose, Syntax, conversations, effects, history,
+        messages, timers,
     },
     store::{Result, Tx},
     turn::{cancel, effect::commit, receive},

@@ -8,13 +8,12 @@ use std::collections::BTreeSet;
 
 use super::{CommandCall, Response};
 use crate::{
-    bot::{Bot, phrases::Phrase},
+    bot::{Bot, Phrase},
     ids::{ConversationId, HistoryId, Subject, Version},
-    notices,
-    notices::relay,
+    notices::{self, relay},
     records::{
-        agent_erasures, conversations, effects, erasures, erasures::Erasure, handoffs, history,
-        journal, ledger, messages, messages::Outcome, notes, outbox, people, timers, versions,
+        Erasure, Outcome, agent_erasures, conversations, effects, erasures, handoffs, history,
+        journal, ledger, messages, notes, outbox, people, timers, versions,
     },
     store::{Batch, Lock, Result, Signal, Tx},
     turn::cancel,

@@ -2,14 +2,10 @@
 
 use super::{CommandCall, Response};
 use crate::{
-    bot::{Bot, phrases::Phrase},
+    bot::{Bot, Phrase},
     ids::{ConversationId, Label, Place},
-    notices,
-    notices::relay,
-    records::{
-        conversations, handoffs,
-        handoffs::{HandOff, HandOffCause, WaitingEntry},
-    },
+    notices::{self, relay},
+    records::{HandOff, HandOffCause, WaitingEntry, conversations, handoffs},
     store::{Result, Tx},
     support::time::MINUTE,
     turn::{cancel, handoff, takeover},

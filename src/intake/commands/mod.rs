@@ -11,18 +11,10 @@ use strum::{Display, EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 pub use self::{conversation::begin_history, forget::go_on_forgetting};
 use super::{locate::Located, operators::Speaker};
 use crate::{
-    bot::{
-        Bot,
-        access::AccessLevel,
-        phrases::{Phrase, Phrasebook},
-    },
+    bot::{Bot, Phrase, Phrasebook},
     ids::{ConversationId, MessageId, Subject},
     platform::{Event, Incoming, MenuEntry},
-    records::{
-        conversations,
-        messages::{NewMessage, Outcome},
-        outbox::Syntax,
-    },
+    records::{AccessLevel, NewMessage, Outcome, Syntax, conversations},
     settings::Settings,
     store::{Result, Tx},
 };

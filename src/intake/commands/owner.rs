@@ -3,14 +3,12 @@
 use super::{CommandCall, Response};
 use crate::{
     bot::{
-        Bot, access,
-        access::{AccessLevel, Claim},
-        phrases::Phrase,
+        Bot, Phrase,
+        access::{self, Claim},
     },
     ids::Subject,
     platform::Incoming,
-    records,
-    records::{conversations, messages::Outcome, outbox, reports::directory, rooms},
+    records::{self, AccessLevel, Outcome, conversations, outbox, reports::directory, rooms},
     store::{Lock, Result, Tx},
     text::one_line,
     turn::cancel,

@@ -2,9 +2,12 @@
 
 use super::{CommandCall, Response};
 use crate::{
-    bot::{budget, phrases::Phrase},
+    bot::{Phrase, budget},
     ids::{NoteId, Scope},
-    notes::{Change, Write, compare_and_set, compare_and_set::Author},
+    notes::{
+        Change, Write,
+        compare_and_set::{self, Author},
+    },
     records::{notes, spending},
     store::{Lock, Tx},
 };

@@ -5,10 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use async_openai::error::OpenAIError;
 use serde_json::Value;
 
-use super::{
-    habits,
-    habits::{Feature, says},
-};
+use super::habits::{self, Feature, says};
 use crate::{
     model::{ErrorKind, ModelError},
     net,

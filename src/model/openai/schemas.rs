@@ -6,8 +6,8 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::{
-    OpenAi, habits,
-    habits::{Feature, says},
+    OpenAi,
+    habits::{self, Feature, says},
     refusal::ServerError,
     request, stream,
 };

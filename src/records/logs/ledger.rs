@@ -7,7 +7,7 @@ use strum::{EnumString, IntoStaticStr};
 use crate::{
     ids::{ConversationId, GenerationId},
     model::Usage,
-    records::{LANES, spending::Spent},
+    records::{LANES, Spent},
     store::{Result, Tx, from_row, params, text_column},
     support::time::{Time, millis},
 };

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Filter;
 use crate::{
     ids::{ConflictId, ConversationId},
-    records::conflicts::{ConflictKind, Waste},
+    records::{ConflictKind, Waste},
     store::{Result, Tx, from_row, params},
     support::time::Time,
 };

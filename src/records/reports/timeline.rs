@@ -4,12 +4,7 @@ use super::Filter;
 use crate::{
     debounce::Reason,
     ids::{ConversationId, MediaId, MessageId},
-    records::{
-        history::Role,
-        journal,
-        ledger::{CallPurpose, GenerationOutcome},
-        messages::Outcome,
-    },
+    records::{CallPurpose, GenerationOutcome, Outcome, Role, journal},
     store::{FromRow, Result, Tx, from_row, params},
     support::time::Time,
 };

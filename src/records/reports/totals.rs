@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Filter;
 use crate::{
-    records::conflicts::{ConflictKind, Waste},
+    records::{ConflictKind, Waste},
     settings::Money,
     store::{Result, Tx, from_row, params},
     support::time::Time,

@@ -9,7 +9,7 @@ use strum::{EnumString, FromRepr, IntoStaticStr};
 use crate::{
     ids::{BotId, ConversationId, EntryId, MessageId, Nonce, PartId, Subject, Version, WorkerId},
     platform::{Address, Envelope},
-    records::{CLOCK_SLACK, alerts::Alert},
+    records::{Alert, CLOCK_SLACK},
     render::Piece,
     store::{
         Column, FromRow, Result, Row, Signal, Tx, Value, from_row, json_column, params, text_column,

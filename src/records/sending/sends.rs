@@ -3,7 +3,7 @@
 
 use crate::{
     ids::{BotId, ChatId, ConversationId, Nonce, PlatformId, Version},
-    records::outbox::{Part, Purpose},
+    records::{Part, Purpose},
     store::{Result, Tx, from_row, params},
 };
 

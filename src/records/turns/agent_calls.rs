@@ -4,7 +4,7 @@ use strum::{EnumString, IntoStaticStr};
 
 use crate::{
     ids::{ConversationId, GenerationId, HistoryId, Revision, TurnKey, Version},
-    records::ledger::GenerationOutcome,
+    records::GenerationOutcome,
     store::{Result, Signal, Tx, from_row, params, text_column},
 };
 

@@ -6,7 +6,10 @@ use serde_json::json;
 use tokio::task::spawn_blocking;
 
 use super::{AgentAnswer, AgentRequest, Forget, answer};
-use crate::{net, net::DownloadError, settings};
+use crate::{
+    net::{self, DownloadError},
+    settings,
+};
 
 const LARGEST_ANSWER: usize = 4 << 20;
 

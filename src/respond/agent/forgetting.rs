@@ -9,8 +9,8 @@ use super::{Agent, AgentError};
 use crate::{
     bot::BotStore,
     ids::Subject,
-    notices::{alerts, alerts::Alert},
-    records::{agent_erasures, agent_erasures::AgentErasure},
+    notices::alerts,
+    records::{AgentErasure, Alert, agent_erasures},
     support::time::{DAY, HOUR, SECOND, back_off},
 };
 

@@ -19,14 +19,11 @@ pub use self::{
     request::AgentRequest,
 };
 use crate::{
-    bot::{BotStore, phrases::Phrase},
+    bot::{BotStore, Phrase},
     ids::TurnKey,
     model::Usage,
-    notices::{alerts, alerts::Alert},
-    records::{
-        agent_calls,
-        agent_calls::{AgentCall, CommitVerdict},
-    },
+    notices::alerts,
+    records::{AgentCall, Alert, CommitVerdict, agent_calls},
     settings,
     support::{defences::Defence, secret},
     turn::{

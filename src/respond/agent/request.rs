@@ -8,15 +8,11 @@ use crate::{
     ids::{EntryId, HistoryId, MediaId, Subject, TurnKey},
     media::image::LARGEST_IMAGE,
     platform::MediaKind,
-    records::{
-        agent_calls, agent_calls::AgentCall, conversations, history, history::Role, media,
-        media::FileState,
-    },
+    records::{AgentCall, FileState, Role, agent_calls, conversations, history, media},
     store::{Result, Tx},
     support::time::Time,
     text::tokens,
-    turn,
-    turn::{Ask, Question},
+    turn::{self, Ask, Question},
 };
 
 const MOST_ENTRIES: u32 = 100;

@@ -6,12 +6,12 @@ use tokio::time::sleep;
 
 use super::{ModelResponder, models::Candidate};
 use crate::{
-    bot::{Bot, budget, phrases::Phrase},
+    bot::{Bot, Phrase, budget},
     ids::ConversationId,
     mcp,
     model::{Ability, ErrorKind, Meter, ModelError, RefusedAbility, Usage},
-    notices::{alerts, alerts::Alert},
-    records::ledger::{CallPurpose, GenerationOutcome},
+    notices::alerts,
+    records::{Alert, CallPurpose, GenerationOutcome},
     store::Tx,
     support::{
         jobs::Jobs,

@@ -30,10 +30,9 @@ use self::{
 };
 pub use self::{models::Models, pinned::Pinned};
 use crate::{
-    bot::{BotStore, phrases::Phrase},
+    bot::{BotStore, Phrase},
     ids::{ConversationId, HistoryId},
-    knowledge,
-    knowledge::{Excerpts, Library},
+    knowledge::{self, Excerpts, Library},
     mcp,
     model::FinishReason,
     support::{jobs::Jobs, time::SECOND},

@@ -2,10 +2,7 @@
 
 use crate::{
     ids::{ConversationId, EntryId, MediaId, TurnId, Version},
-    records::{
-        history,
-        history::{Entry, History, Role},
-    },
+    records::{Entry, History, Role, history},
     store::{Result, Tx},
     support::{defences::Defence, time::Time},
     text::tokens,

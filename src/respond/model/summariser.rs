@@ -9,10 +9,7 @@ use crate::{
     bot::{Bot, budget},
     ids::{ConversationId, HistoryId},
     model::{Meter, Request},
-    records::{
-        history, leases,
-        ledger::{CallPurpose, GenerationOutcome},
-    },
+    records::{CallPurpose, GenerationOutcome, history, leases},
     store::{Result, Tx},
     support::time::SECOND,
     text::tokens,

@@ -4,14 +4,11 @@
 
 use std::fmt::Write;
 
-use super::{
-    past,
-    past::{Exchange, tokens_of},
-};
+use super::past::{self, Exchange, tokens_of};
 use crate::{
     ids::{ConversationId, EntryId, HistoryId},
     model::PromptMessage,
-    records::{conversations, history, history::History},
+    records::{History, conversations, history},
     store::{Result, Tx},
     text::tokens,
 };

@@ -22,11 +22,7 @@ use crate::{
     model::Usage,
     platform::Activity,
     records::{
-        effects,
-        effects::{Effect, EffectOutcome, NewEffect},
-        journal,
-        journal::JournalKind,
-        messages, versions,
+        Effect, EffectOutcome, JournalKind, NewEffect, effects, journal, messages, versions,
     },
     store::{Result, Tx},
     support::defences::Defence,

@@ -5,7 +5,7 @@
 
 use crate::{
     ids::EffectId,
-    records::effects::{Effect, EffectOutcome, NewEffect},
+    records::{Effect, EffectOutcome, NewEffect},
     turn::effect,
 };
 

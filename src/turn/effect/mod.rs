@@ -2,19 +2,13 @@
 
 pub mod commit;
 
-pub use crate::records::effects::EffectOutcome;
+pub use crate::records::EffectOutcome;
 use crate::{
     bot::Bot,
     ids::{ConversationId, EffectId, Nonce, Version},
     records::{
-        conflicts::{Conflict, ConflictKind},
-        conversations, effects,
-        effects::{Effect, NewEffect},
-        history,
-        history::Role,
-        journal,
-        journal::JournalKind,
-        messages,
+        Conflict, ConflictKind, Effect, JournalKind, NewEffect, Role, conversations, effects,
+        history, journal, messages,
     },
     store::{Lock, Result, Tx},
     support::time::SECOND,

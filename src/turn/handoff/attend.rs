@@ -4,14 +4,11 @@ use std::time::Duration;
 
 use super::{has_unsent_relay, is_relayed, resume};
 use crate::{
-    bot::{Bot, access, phrases::Phrase},
+    bot::{Bot, Phrase, access},
     notices::relay,
     records::{
-        conversations, handoffs,
-        handoffs::{HandOff, HandOffCause},
-        journal,
-        journal::JournalKind,
-        leases, messages, timers,
+        HandOff, HandOffCause, JournalKind, conversations, handoffs, journal, leases, messages,
+        timers,
     },
     store::{Result, Tx},
     support::time::{DAY, MINUTE, SECOND, Time},

@@ -14,23 +14,15 @@ pub use self::{
     offer::{after_reply, follows_failure, from_turn, is_possible},
 };
 use crate::{
-    bot::{
-        Bot,
-        phrases::{FilledPhrase, Phrase},
-    },
+    bot::{Bot, FilledPhrase, Phrase},
     ids::{ConversationId, Subject, Version},
-    notices,
-    notices::{relay, relay::Opening},
+    notices::{
+        self,
+        relay::{self, Opening},
+    },
     records::{
-        conversations, handoffs,
-        handoffs::{HandOff, HandOffCause},
-        journal,
-        journal::JournalKind,
-        media, messages,
-        messages::Message,
-        outbox,
-        outbox::Lane,
-        timers, versions,
+        HandOff, HandOffCause, JournalKind, Lane, Message, conversations, handoffs, journal, media,
+        messages, outbox, timers, versions,
     },
     store::{Result, Signal, Tx},
     support::{

@@ -2,18 +2,12 @@
 
 use super::{begin, is_within_limit};
 use crate::{
-    bot::{Bot, access, access::AccessLevel, phrases::Phrase},
+    bot::{Bot, Phrase, access},
     ids::{ConversationId, Version},
     notices,
     records::{
-        conversations,
-        conversations::Conversation,
-        handoffs,
-        handoffs::HandOffCause,
-        leases, messages,
-        messages::Message,
-        outbox,
-        outbox::{Body, Purpose},
+        AccessLevel, Body, Conversation, HandOffCause, Message, Purpose, conversations, handoffs,
+        leases, messages, outbox,
     },
     store::{Result, Tx},
     turn::{

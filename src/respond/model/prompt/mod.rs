@@ -13,8 +13,7 @@ use super::{
 };
 use crate::{
     ids::MediaId,
-    knowledge,
-    knowledge::{Excerpts, Query},
+    knowledge::{self, Excerpts, Query},
     model::{Definition, Image, PromptMessage},
     text::tokens,
     turn::Question,

@@ -4,9 +4,12 @@ use super::{INSTRUCTIONS, PromptParts};
 use crate::{
     bot::Bot,
     ids::NoteId,
-    records::{conversations::Conversation, effects, history, media, messages},
+    records::{Conversation, effects, history, media, messages},
     respond::model::{
-        clock::Clock, past, past::Exchange, pinned::Pinned, tools::notes::NoteAccess,
+        clock::Clock,
+        past::{self, Exchange},
+        pinned::Pinned,
+        tools::notes::NoteAccess,
     },
     store::{Result, Tx},
     support::time::HOUR,

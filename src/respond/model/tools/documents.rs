@@ -5,10 +5,9 @@ use serde_json::{Value, json};
 
 use super::{EXCERPT, Tools};
 use crate::{
-    knowledge,
-    knowledge::{Excerpts, Library, Query},
+    knowledge::{self, Excerpts, Library, Query},
     model::{Definition, ToolCall},
-    records::{journal, journal::JournalKind},
+    records::{JournalKind, journal},
     turn::{Generation, GenerationError},
 };
 

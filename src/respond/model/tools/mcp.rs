@@ -11,7 +11,7 @@ use crate::{
     mcp::{CallResult, McpServer, Output, ServerState, Tool},
     media::image,
     model::{Definition, Image, ToolCall},
-    records::{journal, journal::JournalKind},
+    records::{JournalKind, journal},
     text::tokens,
     turn::{Ask, Generation, GenerationError, acting::ToolGate, effect::EffectOutcome},
 };

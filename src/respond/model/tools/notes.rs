@@ -11,11 +11,14 @@ use crate::{
     bot::BotStore,
     ids::{ConversationId, NoteId, NoteVersion, Scope},
     model::{Definition, ToolCall},
-    notes::{Change, Write, appended, compare_and_set, compare_and_set::WriteRefusal},
-    records::{conflicts::Waste, notes},
+    notes::{
+        Change, Write, appended,
+        compare_and_set::{self, WriteRefusal},
+    },
+    records::{Waste, notes},
     respond::model::tools::ForTheGate,
-    settings, store,
-    store::Tx,
+    settings,
+    store::{self, Tx},
     text::tokens,
     turn::{Ask, GenerationError},
 };
