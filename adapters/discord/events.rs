@@ -7,11 +7,10 @@ use super::{
     gaps::shard_of,
     gateway::Dispatch,
     messages::{DiscordMessage, address},
-    shards::Shards,
 };
 use crate::{
     ids::{PlatformId, UserId},
-    platform::{Address, Event, json},
+    platform::{Address, Event, Inbox, json},
 };
 
 /// The fields of deletions, typing and changes to roles.
@@ -25,8 +24,14 @@ struct EventFields {
     user_id: String,
 }
 
-pub async fn pump(shards: &Shards<'_>, shard: u32, queued: flume::Receiver<(u64, Dispatch)>) {
-    let Shards { discord, inbox, .. } = shards;
+/// Stores one shard's events in order. `mark_live` is given each connection whose replay is stored.
+pub async fn pump(
+    discord: &Discord,
+    inbox: &dyn Inbox,
+    [shard, shard_count]: [u32; 2],
+    queued: flume::Receiver<(u64, Dispatch)>,
+    mark_live: impl Fn(u64),
+) {
     while let Ok(first) = queued.recv_async().await {
         let (mut batch, _behind) = (Vec::new(), inbox.behind_since(first.1.arrived_at));
         for (connection, dispatch) in [first].into_iter().chain(queued.drain()).collect::<Vec<_>>()
@@ -40,11 +45,11 @@ pub async fn pump(shards: &Shards<'_>, shard: u32, queued: flume::Receiver<(u64,
             inbox.receive(std::mem::take(&mut batch)).await;
             if dispatch.name == "READY" {
                 let rooms = inbox.known_rooms().await.into_iter();
-                discord.gaps.open(
-                    rooms.filter(|cursor| shard_of(&cursor.room, shards.shard_count) == shard),
-                );
+                discord
+                    .gaps
+                    .open(rooms.filter(|cursor| shard_of(&cursor.room, shard_count) == shard));
             }
-            shards.mark_live(shard, connection);
+            mark_live(connection);
         }
         inbox.receive(batch).await;
     }

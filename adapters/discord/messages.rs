@@ -3,17 +3,21 @@
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use serenity::http::Route;
+use tokio::time::timeout;
 
-use super::{Discord, rest::id, threads};
+use super::{
+    Discord,
+    rest::{RestError, id},
+};
 use crate::{
     ids::{ChatId, PlatformId, Revision, Sequence, UserId},
     net,
     platform::{
-        Address, Attachment, DownloadError, Incoming, MediaKind, Quote, Typed,
+        Address, Attachment, DownloadError, Incoming, MediaKind, Quote, Thread, Typed,
         json::{self, Read},
         mention,
     },
-    support::time::Time,
+    support::time::{SECOND, Time},
 };
 
 const EPOCH: i64 = 1_420_070_400_000;
@@ -160,7 +164,7 @@ impl DiscordMessage {
         let mut calls = vec![format!("<@{me}>")];
         if let Some(server) = &self.guild_id {
             incoming.parent = discord.parent_of(&self.channel_id).await.ok().flatten();
-            incoming.thread = threads::of(discord, &incoming).await;
+            incoming.thread = thread_of(discord, &incoming).await;
             incoming.room_title = discord.directory.title_of(&self.channel_id).unwrap_or_default();
             for role in self.mention_roles.chunks(1) {
                 if discord.server(server).await.has_role_of(me, role) {
@@ -306,6 +310,38 @@ async fn fetch(discord: &Discord, url: &str, limit: usize) -> Result<Vec<u8>, Do
         limit,
     )
     .await
+}
+
+/// Returns nothing outside a thread.
+async fn thread_of(discord: &Discord, message: &Incoming) -> Option<Thread> {
+    let (thread, parent) = (&message.room.chat.0, &message.parent.as_ref()?.0);
+    let title = discord.directory.title_of(thread)?;
+    if message.id.to_string() == *thread {
+        return Some(Thread { title, opening: None });
+    }
+    // The shard's other events wait for this.
+    if discord.openings.of(thread).is_none()
+        && let Ok(Ok(opening)) = timeout(SECOND * 2, fetch_opening(discord, thread, parent)).await
+    {
+        discord.openings.keep(thread, opening);
+    }
+    Some(Thread { title, opening: discord.openings.of(thread).flatten() })
+}
+
+/// A forum's post begins in its own thread, and other threads in their channel.
+async fn fetch_opening(
+    discord: &Discord,
+    thread: &str,
+    parent: &str,
+) -> Result<Option<Quote>, RestError> {
+    for channel in [parent, thread] {
+        let route = Route::ChannelMessage { channel_id: id(channel), message_id: id(thread) };
+        match discord.rest.get::<DiscordMessage>(route).await {
+            Err(RestError::Refused { .. }) => {}
+            found => return Ok(Some(found?.as_quote(&discord.config.me))),
+        }
+    }
+    Ok(None)
 }
 
 #[cfg(test)]

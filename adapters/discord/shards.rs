@@ -94,10 +94,10 @@ impl Starts {
 }
 
 /// The shards of this process.
-pub struct Shards<'a> {
-    pub discord: &'a Discord,
-    pub inbox: &'a dyn Inbox,
-    pub shard_count: u32,
+struct Shards<'a> {
+    discord: &'a Discord,
+    inbox: &'a dyn Inbox,
+    shard_count: u32,
     reads_content: &'a AtomicBool,
     /// For each shard, which connection it is on, and whether that has caught up.
     connections: Mutex<BTreeMap<u32, (u64, bool)>>,
@@ -171,9 +171,12 @@ impl Shards<'_> {
         let serve_commands = invoked.into_stream().for_each_concurrent(256, |command| {
             interactions::handle(self.discord, self.inbox, command)
         });
+        let mark_live = |connection| self.mark_live(shard, connection);
+        let store_events =
+            events::pump(self.discord, self.inbox, [shard, self.shard_count], queued, mark_live);
         tokio::select! {
             Err(stop) = self.stay_connected(shard, deliver) => stop,
-            _ = futures_util::future::join(events::pump(self, shard, queued), serve_commands) => Stop::Reshard,
+            _ = futures_util::future::join(store_events, serve_commands) => Stop::Reshard,
         }
     }
 
@@ -226,7 +229,7 @@ impl Shards<'_> {
     }
 
     /// Called once all that a connection replayed is stored.
-    pub fn mark_live(&self, shard: u32, connection: u64) {
+    fn mark_live(&self, shard: u32, connection: u64) {
         let mut connections = self.connections.lock();
         connections.entry(shard).and_modify(|(current, is_live)| *is_live = *current == connection);
         if connections.values().all(|(_, is_live)| *is_live) {

@@ -3,11 +3,13 @@
 use std::net::SocketAddr;
 
 use anyhow::{Context, bail, ensure};
+use http::{Method, request::Parts};
 use serde::Deserialize;
 
-use super::{PLATFORM, webhook::Hook};
+use super::PLATFORM;
 use crate::{
     ids::BotId,
+    platform::webhooks::Webhook,
     settings::{
         Settings,
         values::{BaseUrl, listen_address},
@@ -94,5 +96,24 @@ impl Config {
                 .find_map(|to| to.id().parse().ok()),
             webhook,
         }))
+    }
+}
+
+pub struct Hook {
+    pub url: BaseUrl,
+    /// Made from the token, so that every process agrees on it with nothing to set.
+    pub secret: Secret,
+    pub webhook: Webhook,
+}
+
+impl Hook {
+    fn new(url: BaseUrl, listen: SocketAddr, token: &Secret) -> Self {
+        let (secret, expected) = (token.derive("webhook"), token.derive("webhook"));
+        let claims = move |head: &Parts| {
+            let offered = head.headers.get("x-telegram-bot-api-secret-token");
+            head.method == Method::POST
+                && offered.is_some_and(|offered| expected.matches(offered.as_bytes()))
+        };
+        Self { url, secret, webhook: Webhook::new(listen, claims) }
     }
 }

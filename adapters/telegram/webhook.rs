@@ -1,25 +1,19 @@
 //! Webhooks. Any process may receive any update, and answers 200 only once it is stored.
 
-use std::net::SocketAddr;
-
 use anyhow::Context;
-use axum::{
-    body::Bytes,
-    http::{Method, StatusCode, request::Parts},
-    response::IntoResponse,
-};
+use axum::{body::Bytes, http::StatusCode, response::IntoResponse};
 use teloxide_core::payloads::SetWebhook;
 
 use super::{
     Telegram,
     api::ApiError,
+    config::Hook,
     updates::{self, ALLOWED_UPDATES},
     wire::Me,
 };
 use crate::{
-    platform::{Hearing, Inbox, webhooks::Webhook},
-    settings::values::BaseUrl,
-    support::secret::{Secret, digest},
+    platform::{Hearing, Inbox},
+    support::secret::digest,
 };
 
 pub const LEFT_SET: &str = "Telegram sends this bot's messages to a webhook that another program \
@@ -27,25 +21,6 @@ pub const LEFT_SET: &str = "Telegram sends this bot's messages to a webhook that
     https://api.telegram.org/bot<TOKEN>/deleteWebhook once, and start again";
 
 const OWN_HOOK: &str = "webhook";
-
-pub struct Hook {
-    pub url: BaseUrl,
-    /// Made from the token, so that every process agrees on it with nothing to set.
-    secret: Secret,
-    pub webhook: Webhook,
-}
-
-impl Hook {
-    pub fn new(url: BaseUrl, listen: SocketAddr, token: &Secret) -> Self {
-        let (secret, expected) = (token.derive("webhook"), token.derive("webhook"));
-        let claims = move |head: &Parts| {
-            let offered = head.headers.get("x-telegram-bot-api-secret-token");
-            head.method == Method::POST
-                && offered.is_some_and(|offered| expected.matches(offered.as_bytes()))
-        };
-        Self { url, secret, webhook: Webhook::new(listen, claims) }
-    }
-}
 
 pub async fn serve(
     telegram: &Telegram,

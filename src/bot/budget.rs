@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::{
+    bot::alerts,
     ids::{ConversationId, GenerationId, Subject},
     model::Usage,
-    notices::alerts,
     records::{
         Alert, CallPurpose, ClosedGeneration, GenerationOutcome, Spent, Waste, conflicts, ledger,
         spending,

@@ -1,6 +1,7 @@
 //! One bot in one process, as its transitions see it.
 
 pub mod access;
+pub mod alerts;
 pub mod budget;
 pub mod phrases;
 

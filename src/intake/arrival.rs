@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use super::{
-    commands::{self, Command},
-    limits,
+    command::Command,
+    commands, limits,
     operators::{self, Speaker},
 };
 use crate::{
     bot::{Bot, FilledPhrase, Phrase, access},
     ids::ConversationId,
+    intake::command,
     notices,
     platform::{Incoming, Receipt},
     records::{
@@ -38,7 +39,7 @@ impl Arrival<'_> {
     /// Decides what the message is, and stores it as that.
     pub fn sort(&mut self, tx: &Tx) -> Result<Receipt> {
         let (message, limits) = (self.new.message, &self.bot.settings.limits);
-        let command = commands::parse_in_context(message, self.relay.is_some());
+        let command = command::parse_in_context(message, self.relay.is_some());
         let is_public = command.is_some_and(|(command, _)| command.is_for_anyone());
         if message.is_anonymous && command.is_some_and(|(command, _)| command.needs_identity()) {
             if let Some((Command::Claim, code)) = command {

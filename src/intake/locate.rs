@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{
-    commands::{self, Command},
+    command::{self, Command},
     operators::{self, Speaker},
 };
 use crate::{
@@ -65,7 +65,7 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
         (rooms().any(|room| room.always), rooms().any(|room| room.when_useful));
     // `/claim` before there is an owner, and an anonymous admin's command, get a response even
     // without access or a mention.
-    let is_setting_up = match commands::parse(&message) {
+    let is_setting_up = match command::parse(&message) {
         Some((Command::Claim, _)) => access::is_unowned(tx, bot)?,
         Some((command, _)) => command.needs_identity() && message.is_anonymous && message.is_admin,
         None => false,
@@ -95,7 +95,7 @@ pub fn is_call(bot: &Bot, message: &Incoming) -> bool {
             .get(&bot.id().subject(id))
             .is_some_and(|room| room.always || room.when_useful)
     };
-    message.addressed || commands::parse(message).is_some() || places.any(is_always_on)
+    message.addressed || command::parse(message).is_some() || places.any(is_always_on)
 }
 
 /// The room's new address, if its chat has moved. A redelivered event may still name the old one.

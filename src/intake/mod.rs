@@ -2,6 +2,7 @@
 //! to step 1 of a turn. No model call starts here.
 
 mod arrival;
+pub mod command;
 pub mod commands;
 mod limits;
 mod locate;
@@ -9,7 +10,7 @@ mod operators;
 
 use self::{
     arrival::Arrival,
-    commands::Command,
+    command::Command,
     locate::{Located, locate, moved, typist},
 };
 pub use self::{
@@ -17,8 +18,8 @@ pub use self::{
     operators::{awaits_relay_id, may_reply_to_relay},
 };
 use crate::{
-    bot::{Bot, Phrase, access},
-    notices::{self, alerts},
+    bot::{Bot, Phrase, access, alerts},
+    notices,
     platform::{Event, Receipt},
     records::{
         Alert, Conflict, ConflictKind, Input, Names, NewMessage, Outcome, conversations, messages,
@@ -38,7 +39,7 @@ pub fn may_share_transaction(event: &Event) -> bool {
             false
         }
         Event::Message(message) => {
-            commands::parse(message).is_none_or(|(command, _)| command.is_self_contained())
+            command::parse(message).is_none_or(|(command, _)| command.is_self_contained())
         }
         Event::Typing { .. } | Event::Garbled => true,
         Event::Edit(_)
@@ -90,7 +91,7 @@ pub fn record_fault(tx: &Tx, bot: &Bot, event: &Event, fault: &str) -> Result<Re
         Some(stored) if stored.revision >= message.revision => return Ok(Receipt::Duplicate),
         Some(_) => {}
     }
-    if !located.level.is_admitted() || !(new.addressed || commands::parse(message).is_some()) {
+    if !located.level.is_admitted() || !(new.addressed || command::parse(message).is_some()) {
         return Ok(Receipt::Quiet);
     }
     let words = bot.phrases.book(message.language.as_deref()).say(Phrase::NotStored);
@@ -186,7 +187,7 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         person: people::get(tx, &sender)?,
     };
     let command =
-        commands::parse_in_context(message, located.relay.is_some()).map(|(command, _)| command);
+        command::parse_in_context(message, located.relay.is_some()).map(|(command, _)| command);
     let is_forgotten = command == Some(Command::Forget);
     let names = Names {
         short: if level.is_admitted() { one_line(&message.sender_name) } else { String::new() },

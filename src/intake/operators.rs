@@ -1,6 +1,6 @@
 //! What operators write: in their own chat, or in a chat of their account.
 
-use super::commands::{self, Command};
+use super::command::{self, Command};
 use crate::{
     bot::{Bot, FilledPhrase, Phrase},
     ids::{ChatId, ConversationId, Subject},
@@ -41,7 +41,7 @@ pub fn speaker(
     let is_about_a_relay = replies_to_relay
         || is_in_thread_on_relay(message)
         || message.quote.as_ref().is_some_and(relay::looks_like_one);
-    match commands::parse_in_context(message, replies_to_relay) {
+    match command::parse_in_context(message, replies_to_relay) {
         Some((Command::Start | Command::Help | Command::Human | Command::Unknown, _)) => {
             Some(Speaker::Operator)
         }

@@ -96,7 +96,7 @@ async fn fetch(fetcher: &Fetcher<'_>, file: PendingFile) -> Result<()> {
         ATTEMPTS.. => Some(FileContent::Nothing(FileState::Broken)),
         _ => tokio::select! {
             biased;
-            read = read(fetcher, &file) => read,
+            read = read(&file, &fetcher.store.bot.settings, fetcher.adapter, fetcher.transcriber) => read,
             never = keep_fetching => never,
         },
     };

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use tokio::{sync::Semaphore, time::timeout};
 
-use super::{document, fetcher::Fetcher, image};
+use super::{document, image, transcriber::Transcriber};
 use crate::{
     platform::{Adapter, DownloadError, MediaKind},
     records::{FileContent, FileState, PendingFile},
+    settings::Settings,
     support::{files, time::back_off},
     text::tokens,
 };
@@ -19,26 +20,31 @@ const MOST_MEGABYTES: u32 = 64;
 static MEGABYTES_IN_FLIGHT: Semaphore = Semaphore::const_new(MOST_MEGABYTES as usize);
 
 /// Returns nothing while the transcriber is down.
-pub async fn read(fetcher: &Fetcher<'_>, file: &PendingFile) -> Option<FileContent> {
-    match (file.kind, fetcher.transcriber) {
+pub async fn read(
+    file: &PendingFile,
+    settings: &Settings,
+    adapter: &dyn Adapter,
+    transcriber: Option<&Transcriber>,
+) -> Option<FileContent> {
+    match (file.kind, transcriber) {
         (MediaKind::Audio, None) => return Some(FileContent::Nothing(FileState::Unsupported)),
         (MediaKind::Audio, Some(transcriber)) if transcriber.is_down().await => return None,
         _ => {}
     }
-    let size = file.size.unwrap_or(fetcher.store.bot.settings.limits.file_bytes() as i64);
+    let size = file.size.unwrap_or(settings.limits.file_bytes() as i64);
     let _share =
         MEGABYTES_IN_FLIGHT.acquire_many((size >> 20).clamp(0, MOST_MEGABYTES.into()) as u32).await;
-    let limit = fetcher.store.bot.settings.limits.file_bytes();
-    let bytes = match download(fetcher.adapter, &file.reference, limit).await {
+    let limit = settings.limits.file_bytes();
+    let bytes = match download(adapter, &file.reference, limit).await {
         Ok(bytes) => bytes,
         Err(DownloadError::TooLarge) => return Some(FileContent::Nothing(FileState::TooLarge)),
         Err(error) => return Some(broken(error)),
     };
-    let most = fetcher.store.bot.settings.model.endpoint().context_tokens.into();
+    let most = settings.model.endpoint().context_tokens.into();
     let sniffed = infer::get(&bytes);
     let text = match (file.kind, sniffed.map_or("", |kind| kind.extension())) {
         (MediaKind::Audio, extension) => {
-            let transcript = fetcher.transcriber?.transcribe(extension, &bytes).await?;
+            let transcript = transcriber?.transcribe(extension, &bytes).await?;
             return Some(transcript.map_or_else(broken, |text| speech(text.trim())));
         }
         (_, "png" | "jpg" | "gif" | "webp" | "bmp") => return Some(picture(bytes).await),

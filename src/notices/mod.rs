@@ -1,6 +1,5 @@
 //! What the bot says in its own words. Notices go through the outbox, and never enter the history.
 
-pub mod alerts;
 pub mod later;
 pub mod outage;
 pub mod relay;

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use super::alerts;
 use crate::{
-    bot::{Bot, Phrase},
+    bot::{Bot, Phrase, alerts},
     ids::ConversationId,
     records::{Alert, timers},
     store::{Result, Tx},

@@ -11,7 +11,9 @@ use crate::{
         ConflictKind,
         reports::{
             Filter,
-            totals::{self, Slice, Tally, tally, work},
+            totals::{
+                Slice, Tally, sum, tally, work, {self},
+            },
         },
     },
     store::{Result, Tx},
@@ -99,18 +101,6 @@ pub fn summarise(tx: &Tx, filter: &Filter) -> Result<Summary> {
         trend,
         step,
         slices,
-    })
-}
-
-pub(super) fn sum(slices: &[Slice]) -> Slice {
-    slices.iter().fold(Slice::default(), |sum, slice| Slice {
-        since: sum.since,
-        turns: sum.turns + slice.turns,
-        failed_turns: sum.failed_turns + slice.failed_turns,
-        turn_ms: sum.turn_ms + slice.turn_ms,
-        tokens: sum.tokens + slice.tokens,
-        cost: sum.cost + slice.cost,
-        tally: sum.tally + slice.tally,
     })
 }
 

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{ratio, summary::sum};
-use crate::records::reports::totals::Slice;
+use super::ratio;
+use crate::records::reports::totals::{Slice, sum};
 
 /// Fewer turns than this in either half show no trend.
 const ENOUGH_TURNS: i64 = 20;

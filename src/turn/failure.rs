@@ -12,10 +12,10 @@ use super::{
     handoff, receive,
 };
 use crate::{
-    bot::{Bot, FilledPhrase, Phrase},
+    bot::{Bot, FilledPhrase, Phrase, alerts},
     ids::ConversationId,
     model::Usage,
-    notices::{self, alerts, outage},
+    notices::{self, outage},
     records::{
         Conflict, ConflictKind, GenerationOutcome, HandOffCause, Outcome, Progress, Waste,
         conflicts::log_discarded, conversations, history, leases, messages, timers, versions,

@@ -3,9 +3,9 @@
 
 use super::{handoff, takeover};
 use crate::{
-    bot::{Bot, Phrase},
+    bot::{Bot, Phrase, alerts},
     ids::{ConversationId, Nonce},
-    notices::{alerts, relay},
+    notices::relay,
     records::{
         self, Alert, Conflict, ConflictKind, Purpose, conversations, history, messages, outbox,
         sends,

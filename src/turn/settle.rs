@@ -7,8 +7,8 @@ use super::{
     delivery::{self, Delivery},
 };
 use crate::{
-    bot::{Bot, Phrase},
-    notices::{self, alerts},
+    bot::{Bot, Phrase, alerts},
+    notices,
     platform::Sent,
     records::{Alert, Conflict, ConflictKind, Lane, Outcome, Part, outbox, replies},
     store::{Result, Tx},

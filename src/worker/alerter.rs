@@ -70,7 +70,7 @@ async fn send(
             return Ok(());
         }
         let language = conversations::get(tx, id)?.language;
-        let text = &bot.phrases.book(language.as_deref()).say(notices::alerts::phrase(alert));
+        let text = &bot.phrases.book(language.as_deref()).say(crate::bot::alerts::phrase(alert));
         notices::push(tx, bot, id, &Purpose::Alert(alert), &Body::plain(text), None)
     });
     let _ = tell.await;

@@ -5,8 +5,7 @@ use std::convert::Infallible;
 use tokio::time::sleep;
 
 use crate::{
-    bot::BotStore,
-    notices::alerts,
+    bot::{BotStore, alerts},
     platform::HearingMonitor,
     records::{
         Alert, ConflictKind, intake,

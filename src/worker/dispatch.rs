@@ -1,9 +1,9 @@
 //! The courier's transitions: which notice goes next, marking it `sending`, and what its outcome means.
 
 use crate::{
-    bot::{Bot, Phrase},
+    bot::{Bot, Phrase, alerts::raise},
     ids::{ConversationId, Version},
-    notices::{alerts::raise, relay},
+    notices::relay,
     platform::Sent,
     records::{
         Alert, Body, Conflict, ConflictKind, Lane, Part, Purpose, Role, alerts, conversations,

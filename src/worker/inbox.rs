@@ -8,7 +8,9 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Worker;
 use crate::{
     bot::{Bot, BotStore},
-    intake::{self, commands},
+    intake::{
+        command, {self},
+    },
     platform::{Cursor, Event, HearingMonitor, Inbox, Incoming, MenuEntry, Receipt},
     records::{self, rooms, values},
     store::{Signal, Tx},
@@ -22,7 +24,7 @@ const TRIES: u32 = 2;
 impl Inbox for Worker {
     async fn receive(&self, events: Vec<Event>) -> Vec<Receipt> {
         let _behind = self.hearing.behind_since(Instant::now());
-        if events.iter().any(commands::names_a_model) {
+        if events.iter().any(command::names_a_model) {
             self.list_models().await;
         }
         self.wait_for_relay_ids(&events).await;
@@ -74,7 +76,7 @@ impl Inbox for Worker {
     }
 
     fn commands(&self, language: Option<&str>) -> Vec<MenuEntry> {
-        commands::listings(&self.store.bot.settings, &self.store.bot.phrases.book(language))
+        command::listings(&self.store.bot.settings, &self.store.bot.phrases.book(language))
     }
 
     fn languages(&self) -> Vec<String> {
@@ -82,7 +84,7 @@ impl Inbox for Worker {
     }
 
     fn needs_admin_status(&self, message: &Incoming) -> bool {
-        commands::needs_admin_status(message)
+        command::needs_admin_status(message)
     }
 
     fn is_call(&self, message: &Incoming) -> bool {

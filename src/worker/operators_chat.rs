@@ -3,7 +3,7 @@
 use tokio::time::sleep;
 
 use crate::{
-    notices::alerts,
+    bot::alerts,
     platform::{Address, Cursor},
     records::{Alert, rooms},
     support::time::{MINUTE, back_off},

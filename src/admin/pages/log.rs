@@ -74,7 +74,7 @@ fn row(entry: &ConflictRow, place: Option<&ConversationInfo>, view: &View) -> Ma
             td.number data-label="Tokens" { (entry.waste.tokens_in_words()) }
             td.number data-label="Money" { (entry.waste.cost_in_words(view)) }
             td.muted {
-                @if let Some(note) = &entry.note { (super::notes::name(note)) ": " }
+                @if let Some(note) = &entry.note { (super::note_link(note)) ": " }
                 (entry.detail)
                 @if let Some(text) = &entry.refused_text {
                     details { summary { "The refused text" } pre dir="auto" { (text) } }

@@ -14,7 +14,10 @@ pub use self::{
     chat::image, log::conflicts, notes::notes, overview::overview, people::conversation,
 };
 use super::Problem;
-use crate::{report::View, support::time::Time};
+use crate::{
+    report::{View, conflicts::HIDDEN_NAME},
+    support::time::Time,
+};
 
 /// How many rows of a list make a page.
 const ROWS: usize = 50;
@@ -129,4 +132,13 @@ fn field(label: &str, name: &str, value: &str, hint: &str) -> Markup {
 
 fn percent(share: f64) -> String {
     format!("{:.2}%", share * 100.0)
+}
+
+fn note_link(note: &str) -> Markup {
+    html! {
+        @match note.split_once('/') {
+            Some((scope, HIDDEN_NAME)) => { "a note of " (scope) }
+            _ => a href=(link("/notes", &[("note", note)])) { (note) },
+        }
+    }
 }

@@ -4,7 +4,7 @@ use axum::{extract::Query, response::IntoResponse};
 use maud::{Markup, html};
 use similar::{ChangeTag, TextDiff};
 
-use super::{ROWS, link, log, page_with_form, pager, when};
+use super::{ROWS, log, page_with_form, pager, when};
 use crate::{
     admin::{Admin, Problem, State, api::LogQuery},
     ids::{NoteId, NoteName},
@@ -70,15 +70,6 @@ async fn versions(admin: &Admin, query: &LogQuery) -> Result<Markup, Problem> {
     })
 }
 
-pub fn name(note: &str) -> Markup {
-    html! {
-        @match note.split_once('/') {
-            Some((scope, HIDDEN_NAME)) => { "a note of " (scope) }
-            _ => a href=(link("/notes", &[("note", note)])) { (note) },
-        }
-    }
-}
-
 fn list(notes: &[notes::NoteSummary], view: &View) -> Markup {
     html! {
         @if notes.is_empty() { p.muted { "No notes yet." } } @else {
@@ -87,7 +78,7 @@ fn list(notes: &[notes::NoteSummary], view: &View) -> Markup {
                 tbody {
                     @for note in notes {
                         tr {
-                            td { (name(&note.id.to_string())) }
+                            td { (super::note_link(&note.id.to_string())) }
                             td.number data-label="Version" { (note.version) }
                             td { (when(note.at, view)) }
                             td { bdi { (note.author) } }

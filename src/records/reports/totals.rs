@@ -136,3 +136,15 @@ impl std::ops::Add for Tally {
         Self { conflicts: self.conflicts + other.conflicts, waste: self.waste + other.waste }
     }
 }
+
+pub fn sum(slices: &[Slice]) -> Slice {
+    slices.iter().fold(Slice::default(), |sum, slice| Slice {
+        since: sum.since,
+        turns: sum.turns + slice.turns,
+        failed_turns: sum.failed_turns + slice.failed_turns,
+        turn_ms: sum.turn_ms + slice.turn_ms,
+        tokens: sum.tokens + slice.tokens,
+        cost: sum.cost + slice.cost,
+        tally: sum.tally + slice.tally,
+    })
+}

@@ -7,9 +7,8 @@ use tokio::time::timeout;
 
 use super::{Agent, AgentError};
 use crate::{
-    bot::BotStore,
+    bot::{BotStore, alerts},
     ids::Subject,
-    notices::alerts,
     records::{AgentErasure, Alert, agent_erasures},
     support::time::{DAY, HOUR, SECOND, back_off},
 };

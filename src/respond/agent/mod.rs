@@ -19,10 +19,9 @@ pub use self::{
     request::AgentRequest,
 };
 use crate::{
-    bot::{BotStore, Phrase},
+    bot::{BotStore, Phrase, alerts},
     ids::TurnKey,
     model::Usage,
-    notices::alerts,
     records::{AgentCall, Alert, CommitVerdict, agent_calls},
     settings,
     support::{defences::Defence, secret},

@@ -6,11 +6,10 @@ use tokio::time::sleep;
 
 use super::{ModelResponder, models::Candidate};
 use crate::{
-    bot::{Bot, Phrase, budget},
+    bot::{Bot, Phrase, alerts, budget},
     ids::ConversationId,
     mcp,
     model::{Ability, ErrorKind, Meter, ModelError, RefusedAbility, Usage},
-    notices::alerts,
     records::{Alert, CallPurpose, GenerationOutcome},
     store::Tx,
     support::{
