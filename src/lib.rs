@@ -12,6 +12,7 @@ mod bot;
 mod cli;
 
 mod debounce;
+mod document;
 mod ids;
 mod intake;
 mod knowledge;

@@ -114,7 +114,7 @@ pub fn offer_code(tx: &Tx, bot: &Bot, code: &str) -> Result<bool> {
     Ok(is_unowned)
 }
 
-pub enum Claim {
+pub enum ClaimOutcome {
     Won,
     Wrong,
     /// `first` is set on the guess that reaches the limit.
@@ -123,21 +123,21 @@ pub enum Claim {
     },
 }
 
-pub fn claim(tx: &Tx, bot: &Bot, person: &Subject, code: &str) -> Result<Claim> {
+pub fn claim(tx: &Tx, bot: &Bot, person: &Subject, code: &str) -> Result<ClaimOutcome> {
     tx.lock(Lock::Claim)?;
     let guesses = rules::guesses_since(tx, person, tx.now - HOUR)?;
     if guesses <= GUESSES_AN_HOUR {
         rules::add_guess(tx, person)?;
     }
     if guesses >= GUESSES_AN_HOUR {
-        return Ok(Claim::Locked { first: guesses == GUESSES_AN_HOUR });
+        return Ok(ClaimOutcome::Locked { first: guesses == GUESSES_AN_HOUR });
     }
     if !rules::has_code(tx, &code_digest(bot.id(), code))? || !is_unowned(tx, bot)? {
-        return Ok(Claim::Wrong);
+        return Ok(ClaimOutcome::Wrong);
     }
     rules::delete_codes(tx, bot.id())?;
     rules::set(tx, person, AccessLevel::Owner)?;
-    Ok(Claim::Won)
+    Ok(ClaimOutcome::Won)
 }
 
 /// For a code that others have seen, and that has not made its sender the owner.

@@ -76,10 +76,7 @@ enum Command {
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
-    ExtractText {
-        #[arg(default_value_t = 1_000_000)]
-        most_tokens: i64,
-    },
+    ReadDocument { format: crate::document::Format, most_tokens: i64 },
 }
 
 pub fn main() -> ExitCode {
@@ -127,8 +124,8 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "lullbot", &mut script);
             Ok(io::Write::write_all(&mut io::stdout(), &script)?)
         }
-        Some(Command::ExtractText { most_tokens }) => {
-            crate::media::document::extract_text(most_tokens)
+        Some(Command::ReadDocument { format, most_tokens }) => {
+            crate::document::isolated::serve(format, most_tokens)
         }
     }
 }

@@ -123,7 +123,8 @@ pub fn pass_on(
         None if message.quote.as_ref().is_some_and(relay::looks_like_one) => {
             return Ok(Some(Phrase::RelayUnknown.into()));
         }
-        _ => return Ok(Some(Phrase::RelayUnmatched.into())),
+        Some(_) => return Ok(Some(Phrase::RelayClosed.into())),
+        None => return Ok(Some(Phrase::RelayUnmatched.into())),
     };
     let is_whole = message.typed.as_ref().is_none_or(|typed| typed.is_whole);
     let text = message.typed.as_ref().map_or(&message.text, |typed| &typed.text).clone();

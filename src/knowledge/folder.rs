@@ -8,19 +8,17 @@ use std::{
     time::Instant,
 };
 
-use anyhow::{anyhow, bail, ensure};
-use tokio::runtime::Handle;
+use anyhow::{anyhow, ensure};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{
     index::{Index, Shelf},
     passages::{self, Passage},
-    table,
 };
 use crate::{
-    media::document::{self, spreadsheet},
-    support::{files, time::SECOND},
-    text::{one_line, tokens},
+    document::{self, Format, Omission, Unreadable},
+    support::time::SECOND,
+    text::tokens,
 };
 
 const LARGEST_FILE: u64 = 50 << 20;
@@ -29,7 +27,6 @@ const MOST_TOKENS: i64 = 50_000_000;
 
 pub struct Folder {
     path: PathBuf,
-    runtime: Handle,
     index: Index,
     /// By their names within the folder.
     files: BTreeMap<String, FolderFile>,
@@ -41,26 +38,16 @@ pub struct Folder {
 #[derive(Clone, PartialEq, Eq)]
 struct FolderFile {
     path: PathBuf,
-    kind: FileKind,
+    format: Option<Format>,
     size: u64,
     /// Unlike the time of modification, a copy or a rename cannot keep these.
     inode_and_change: (u64, i64, i64),
 }
 
-/// The quick ones first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum FileKind {
-    Other,
-    Text,
-    Table,
-    Workbook,
-    Document,
-}
-
 impl Folder {
-    pub fn new(path: &Path, runtime: Handle) -> anyhow::Result<Self> {
+    pub fn new(path: &Path) -> anyhow::Result<Self> {
         let (files, unlisted, is_complete) = Default::default();
-        Ok(Self { path: path.into(), runtime, index: Index::new()?, files, unlisted, is_complete })
+        Ok(Self { path: path.into(), index: Index::new()?, files, unlisted, is_complete })
     }
 
     pub fn shelf(&self) -> Shelf {
@@ -78,7 +65,7 @@ impl Folder {
         }
         let mut changed: Vec<_> =
             files.iter().filter(|(name, file)| self.files.get(*name) != Some(file)).collect();
-        changed.sort_by_key(|(_, file)| (file.kind, file.size));
+        changed.sort_by_key(|(_, file)| (file.format, file.size));
         // A file that has only moved stays in use under its old name until it is read under the new.
         let arrived: BTreeSet<_> = changed.iter().map(|(_, file)| file.identity()).collect();
         let mut moved = BTreeMap::new();
@@ -89,16 +76,16 @@ impl Folder {
                 moved.insert(gone.identity(), name.clone());
             }
         }
-        let (mut published_at, mut last_kind) = (Instant::now(), FileKind::Document);
+        let (mut published_at, mut last_format) = (Instant::now(), Some(Format::Pdf));
         for (name, file) in changed {
             if published_at.elapsed() > SECOND
-                || (file.kind > last_kind && file.kind >= FileKind::Workbook)
+                || (file.format > last_format && file.format >= Some(Format::Office))
             {
                 self.index.commit()?;
                 publish(self.index.shelf(false));
                 published_at = Instant::now();
             }
-            last_kind = file.kind;
+            last_format = file.format;
             // Old prices would be worse than none, so they go even if the new ones cannot be read.
             self.index.remove(name)?;
             if let Some(old_name) = moved.remove(&file.identity()) {
@@ -140,7 +127,7 @@ impl Folder {
                     files.insert(
                         name,
                         FolderFile {
-                            kind: FileKind::of(&path),
+                            format: Format::of_name(&path.to_string_lossy()),
                             path,
                             size: facts.len(),
                             inode_and_change,
@@ -157,52 +144,26 @@ impl Folder {
     /// Returns the parts of the file that are left out.
     fn take_in(&mut self, name: &str, file: &FolderFile) -> anyhow::Result<Vec<String>> {
         ensure!(file.size <= LARGEST_FILE, "it is over {} MB; split it", LARGEST_FILE >> 20);
-        let bytes;
-        let text = match file.kind {
-            FileKind::Other => bail!(
-                "only .md, .txt, .csv, .tsv, .xlsx, .docx and .pdf are read; save it as one of those"
-            ),
-            FileKind::Text | FileKind::Table => {
-                bytes = fs::read(&file.path)?;
-                files::text(&bytes)?
-            }
-            FileKind::Workbook | FileKind::Document => {
-                self.runtime.block_on(document::text(fs::read(&file.path)?, MOST_TOKENS))?.into()
-            }
-        };
-        ensure!(!text.trim().is_empty(), "it is empty");
-        let is_within_limit = self.index.tokens() + tokens::estimate(&text) < MOST_TOKENS;
-        ensure!(is_within_limit, "the folder is past {} million tokens", MOST_TOKENS / 1_000_000);
-
-        let (mut added, mut left_out) = (Ok(()), Vec::new());
-        let add = &mut |passage: Passage| {
-            if added.is_ok() {
-                added = self.index.add(name, &passage);
-            }
-        };
-        let source = name.replace(char::is_control, " ");
-        match file.kind {
-            FileKind::Table => table::from_file(&source, &text, add)?,
-            FileKind::Text if table::is_tab_delimited(&text) => {
-                table::from_file(&source, &text, add)?
-            }
-            FileKind::Workbook => {
-                for sheet in spreadsheet::sheets(&text) {
-                    match sheet.is_hidden {
-                        true => left_out
-                            .push(format!("its hidden sheet {} is left out", one_line(sheet.name))),
-                        false => table::from_csv(
-                            &format!("{source} › {}", sheet.name),
-                            sheet.csv,
-                            b',',
-                            add,
-                        ),
-                    }
+        let format = file.format.ok_or(Unreadable::Unsupported)?;
+        let document = document::read(&fs::read(&file.path)?, format, MOST_TOKENS)?;
+        let size: i64 =
+            document.blocks.iter().map(|block| tokens::estimate(&block.to_string())).sum();
+        ensure!(
+            self.index.tokens() + size < MOST_TOKENS,
+            "the folder is past {} million tokens",
+            MOST_TOKENS / 1_000_000
+        );
+        let mut added = Ok(());
+        passages::split(
+            &name.replace(char::is_control, " "),
+            &document.blocks,
+            &mut |passage: Passage| {
+                if added.is_ok() {
+                    added = self.index.add(name, &passage);
                 }
-            }
-            _ => passages::split(&source, &text, add),
-        }
-        added.map(|()| left_out)
+            },
+        );
+        added.map(|()| document.omissions.iter().map(Omission::to_string).collect())
     }
 }
 
@@ -210,18 +171,6 @@ impl FolderFile {
     /// What a rename keeps.
     fn identity(&self) -> (u64, u64) {
         (self.inode_and_change.0, self.size)
-    }
-}
-
-impl FileKind {
-    fn of(path: &Path) -> Self {
-        match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
-            "md" | "markdown" | "mdx" | "rst" | "txt" | "text" | "" => Self::Text,
-            "csv" | "tsv" => Self::Table,
-            "xlsx" | "xls" | "ods" => Self::Workbook,
-            "docx" | "pdf" => Self::Document,
-            _ => Self::Other,
-        }
     }
 }
 

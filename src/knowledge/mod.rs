@@ -6,13 +6,12 @@ mod grams;
 mod index;
 mod passages;
 mod ranking;
+mod rows;
 mod search;
-mod table;
 
 use std::{path::Path, thread, time::Duration};
 
 use tokio::{
-    runtime::Handle,
     sync::watch,
     task::spawn_blocking,
     time::{Instant, timeout_at},
@@ -31,7 +30,7 @@ pub fn share_of(prompt_limit: i64) -> i64 {
 
 /// Reads the folder once. Also returns what was left out, a line each.
 pub async fn read(path: &Path) -> anyhow::Result<(Shelf, Vec<String>)> {
-    let mut folder = Folder::new(path, Handle::current())?;
+    let mut folder = Folder::new(path)?;
     let read = move || {
         let problems = folder.catch_up(&|_| {})?;
         Ok((folder.shelf(), problems))
@@ -49,7 +48,7 @@ pub struct Library {
 impl Library {
     /// Reads the folder, and then follows it, on a thread of its own.
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let mut folder = Folder::new(path, Handle::current())?;
+        let mut folder = Folder::new(path)?;
         let (sender, shelf) = watch::channel(folder.shelf());
         thread::Builder::new().name("knowledge".into()).spawn(move || {
             while !sender.is_closed() {

@@ -2,8 +2,11 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::table::{self, Row};
-use crate::text::tokens;
+use super::rows;
+use crate::{
+    document::{Block, Table},
+    text::tokens,
+};
 
 /// A new paragraph or question begins a new passage only after so many tokens.
 const FEWEST_TOKENS: i64 = 60;
@@ -23,51 +26,23 @@ pub struct Passage {
 
 pub type Sink<'a> = &'a mut dyn FnMut(Passage);
 
-/// Reads Markdown's headings and tables, which the readers of Word and PDF write too.
-pub fn split(file: &str, text: &str, sink: Sink) {
+pub fn split(file: &str, blocks: &[Block], sink: Sink) {
     let mut cutter =
         Cutter { file, sink, headings: Vec::new(), text: String::new(), has_body: true };
-    let mut lines = text.lines().flat_map(|line| line.split('\r')).map(str::trim_end).peekable();
-    let (mut is_code, mut follows_blank) = (false, true);
-    while let Some(line) = lines.next() {
-        let next = lines.peek().map_or("", |next| next.trim());
-        let is_underlined = follows_blank
-            && next.len() >= 3
-            && ["=", "-"].iter().any(|rule| next.replace(rule, "").is_empty());
-        is_code ^= ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
-        match heading_of(line) {
-            _ if line.is_empty() => {}
-            _ if is_code => cutter.add(line, false),
-            Some((level, title)) => cutter.enter(level, title),
-            None if is_underlined && tokens::estimate(line) <= HEADING_TOKENS => {
-                cutter.enter(if next.starts_with('=') { 1 } else { 2 }, line);
-                lines.next();
+    for block in blocks {
+        match block {
+            Block::Heading { level, text } if tokens::estimate(text) <= HEADING_TOKENS => {
+                cutter.enter(*level, text);
             }
-            None if line.contains('|') && next.contains('|') && is_rule(next) => {
-                let rows = std::iter::from_fn(|| lines.next_if(|row| row.contains('|')));
-                cutter.add_table(line, rows.skip(1));
+            Block::Heading { text, .. } | Block::Paragraph(text) => {
+                let lines = text.lines().filter(|line| !line.trim().is_empty());
+                lines.enumerate().for_each(|(at, line)| cutter.add(line, at == 0));
             }
-            // With no rule under it, the first row may be a title.
-            None if line.starts_with('|') && next.starts_with('|') => {
-                let rest = std::iter::from_fn(|| lines.next_if(|row| row.starts_with('|')));
-                let rows =
-                    [line].into_iter().chain(rest).map(|row| Row::new(row.split('|').skip(1)));
-                cutter.end_passage();
-                table::from_rows(&cutter.source(), rows, cutter.sink);
-                cutter.has_body = true;
-            }
-            None => cutter.add(line, follows_blank),
+            Block::Table(table) => cutter.add_table(table),
+            Block::Picture => cutter.add(&block.to_string(), false),
         }
-        follows_blank = line.is_empty();
     }
     cutter.enter(0, "");
-}
-
-/// A row, in several passages if it is long.
-pub fn add_row(source: &str, header: &str, row: &str, sink: Sink) {
-    for piece in pieces(row, MOST_TOKENS) {
-        sink(Passage { source: source.into(), header: header.into(), text: piece.trim().into() });
-    }
 }
 
 struct Cutter<'a> {
@@ -118,14 +93,21 @@ impl<'a> Cutter<'a> {
         self.has_body = true;
     }
 
-    fn add_table<'b>(&mut self, header: &str, rows: impl Iterator<Item = &'b str>) {
+    /// A long row takes several passages.
+    fn add_table(&mut self, table: &Table) {
         self.end_passage();
-        let (source, mut rows) = (self.source(), rows.peekable());
-        if rows.peek().is_none() {
-            self.add(header, false);
-        }
-        let header = tokens::ends(header, MOST_TOKENS);
-        rows.for_each(|row| add_row(&source, &header, row, self.sink));
+        let source = self.source();
+        rows::each(table, MOST_TOKENS, &mut |row| {
+            let source =
+                row.section.map_or(source.clone(), |section| format!("{source} › {section}"));
+            for piece in pieces(&row.text, MOST_TOKENS) {
+                (self.sink)(Passage {
+                    source: source.clone(),
+                    header: row.header.into(),
+                    text: piece.trim().into(),
+                });
+            }
+        });
         self.has_body = true;
     }
 
@@ -141,17 +123,6 @@ impl<'a> Cutter<'a> {
         let titles = self.headings.iter().map(|(_, title)| *title);
         Vec::from_iter([self.file].into_iter().chain(titles)).join(" › ")
     }
-}
-
-fn heading_of(line: &str) -> Option<(usize, &str)> {
-    let (marks, title) = line.split_once(' ')?;
-    let is_heading = (1..=6).contains(&marks.len()) && marks.chars().all(|c| c == '#');
-    (is_heading && tokens::estimate(title) <= HEADING_TOKENS).then(|| (marks.len(), title.trim()))
-}
-
-/// The line between a table's header and its rows.
-fn is_rule(line: &str) -> bool {
-    line.contains('-') && line.chars().all(|c| "|-: ".contains(c))
 }
 
 fn is_question(line: &str) -> bool {

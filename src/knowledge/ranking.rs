@@ -26,7 +26,7 @@ pub struct Hit {
     pub address: DocAddress,
 }
 
-pub struct Ranking<'a> {
+pub struct GramScorer<'a> {
     field: Field,
     passages: u64,
     usual_length: Score,
@@ -52,7 +52,7 @@ struct Gram {
     postings: Vec<Option<TermInfo>>,
 }
 
-impl<'a> Ranking<'a> {
+impl<'a> GramScorer<'a> {
     pub fn new(searcher: &'a Searcher, field: Field, passages: u64) -> anyhow::Result<Self> {
         let mut segments = Vec::new();
         for (ordinal, reader) in (0..).zip(searcher.segment_readers()) {

@@ -12,7 +12,7 @@ use super::{
     grams,
     index::Shelf,
     passages::Passage,
-    ranking::{Hit, Ranking, Weights},
+    ranking::{GramScorer, Hit, Weights},
 };
 use crate::text::tokens;
 
@@ -81,8 +81,8 @@ impl Shelf {
     }
 
     fn search(&self, query: &Query) -> anyhow::Result<Vec<Passage>> {
-        let mut prose = Ranking::new(&self.searcher, self.fields.prose, self.size.prose)?;
-        let mut rows = Ranking::new(&self.searcher, self.fields.rows, self.size.rows)?;
+        let mut prose = GramScorer::new(&self.searcher, self.fields.prose, self.size.prose)?;
+        let mut rows = GramScorer::new(&self.searcher, self.fields.rows, self.size.rows)?;
         let mut found = Vec::new();
         for (weights, claim) in query.readings() {
             let rankings = [prose.add(&weights)?.best(), rows.add(&weights)?.best()];

@@ -3,12 +3,19 @@ use std::fs;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::{passages::Passage, *};
-use crate::text::tokens;
+use crate::{
+    document::{self, Format},
+    text::tokens,
+};
+
+fn passages_of(name: &str, text: &str, format: Format) -> Vec<Passage> {
+    let (mut all, document) = (Vec::new(), document::read(text.as_bytes(), format, 0).unwrap());
+    passages::split(name, &document.blocks, &mut |passage| all.push(passage));
+    all
+}
 
 fn prose(text: &str) -> Vec<Passage> {
-    let mut all = Vec::new();
-    passages::split("faq.md", text, &mut |passage| all.push(passage));
-    all
+    passages_of("faq.md", text, Format::Markdown)
 }
 
 fn shown(passages: Vec<Passage>) -> String {
@@ -16,9 +23,7 @@ fn shown(passages: Vec<Passage>) -> String {
 }
 
 fn rows(text: &str) -> String {
-    let mut all = Vec::new();
-    table::from_file("prices", text, &mut |passage| all.push(passage)).unwrap();
-    shown(all)
+    shown(passages_of("prices", text, Format::Separated))
 }
 
 async fn shelf_of(files: &[(&str, &str)]) -> Shelf {
@@ -45,7 +50,7 @@ fn a_question_stays_with_its_answer() {
         prose(&format!("Can I pay cash?\n\n{answer}\n\n**Do you deliver?**\n\n{answer}"));
     let starts: Vec<_> =
         passages.iter().map(|passage| passage.text.lines().next().unwrap()).collect();
-    assert_eq!(starts, ["Can I pay cash?", "**Do you deliver?**"]);
+    assert_eq!(starts, ["Can I pay cash?", "Do you deliver?"]);
 }
 
 #[test]
@@ -79,7 +84,7 @@ fn a_row_keeps_what_the_layout_says_of_it() {
         ),
         (
             "phone A\nrepair,price\nscreen,1\nphone B\nrepair,price\nscreen,3",
-            "[prices › phone B]\nrepair | price\nscreen | 3\n",
+            "[prices]\nphone B\nrepair | price\nscreen | 3\n",
         ),
         (
             "item,price\nhat,1\nsold out,\ncap,2",
@@ -88,14 +93,15 @@ fn a_row_keeps_what_the_layout_says_of_it() {
     ] {
         assert!(rows(table).ends_with(end), "{}", rows(table));
     }
-    let word = prose("| Prices |\n| item | sale |\n| hat | 3 |\n| cap | 1 |");
-    assert_eq!(shown(word), "[faq.md]\nPrices\nitem | sale\nhat | 3\ncap | 1\n");
-
-    let unclosed = format!("item\tprice\n\"Big hat\t10\n{}", "cap\t2\n".repeat(30));
-    let error = table::from_file("prices", &unclosed, &mut drop).unwrap_err();
-    assert!(
-        table::is_tab_delimited(&unclosed) && error.to_string().starts_with("line 2 opens a quote")
+    let typed = passages_of(
+        "faq.txt",
+        "| Prices |\n| item | sale |\n| hat | 3 |\n| cap | 1 |",
+        Format::Plain,
     );
+    assert_eq!(shown(typed), "[faq.txt]\nPrices\nitem | sale\nhat | 3\ncap | 1\n");
+    let unclosed = format!("item\tprice\n\"Big hat\t10\n{}", "cap\t2\n".repeat(30));
+    let error = document::read(unclosed.as_bytes(), Format::Plain, 0).unwrap_err();
+    assert!(error.to_string().contains("line 2 opens a quote"));
 }
 
 #[tokio::test]
@@ -172,7 +178,7 @@ fn a_file_of_several_segments_is_replaced_all_at_once() {
 #[tokio::test]
 async fn changes_are_followed_and_each_problem_is_named_once() {
     let path = tempfile::tempdir().unwrap();
-    let mut folder = Folder::new(path.path(), Handle::current()).unwrap();
+    let mut folder = Folder::new(path.path()).unwrap();
     let mut after = |name: &str, content: Option<&[u8]>| {
         let file = path.path().join(name);
         content
@@ -182,7 +188,7 @@ async fn changes_are_followed_and_each_problem_is_named_once() {
         (folder.shelf().excerpts(&Query::new(""), 2000).unwrap().to_string(), problems)
     };
     assert_eq!(after("a.txt", Some(b"one")), ("[a.txt]\none\n".into(), String::new()));
-    assert!(after("b.pages", Some(b"two")).1.starts_with("b.pages: left out: only .md"));
+    assert!(after("b.pages", Some(b"two")).1.starts_with("b.pages: left out: only Markdown"));
     assert_eq!(after("~$a.docx", Some(b"a lock")).1, "");
     assert_eq!(after("a.txt", Some(b"three")), ("[a.txt]\nthree\n".into(), String::new()));
     assert_eq!(after("c.md", Some(b"four")).0, "[a.txt]\nthree\n[c.md]\nfour\n");
@@ -207,7 +213,7 @@ proptest! {
     #[test]
     fn any_text_can_be_read(text in "(\\PC|[0-9\n\",;]|1{30}){0,200}") {
         prop_assert!(grams::of(&text).iter().all(|gram| !gram.is_empty()));
-        prop_assert!(table::from_file("any", &text, &mut drop).is_ok());
+        prop_assert!(!passages_of("any", &("a".to_owned() + &text), Format::Separated).is_empty());
     }
 }
 
@@ -218,7 +224,7 @@ async fn a_renamed_folder_keeps_its_documents_while_they_are_read_again() {
     std::fs::create_dir(&old).unwrap();
     std::fs::write(old.join("hats.md"), "A panama is 77 baht.").unwrap();
     std::fs::write(old.join("caps.md"), "A cap is 15 baht.").unwrap();
-    let mut folder = folder::Folder::new(path.path(), Handle::current()).unwrap();
+    let mut folder = folder::Folder::new(path.path()).unwrap();
     folder.catch_up(&|_| {}).unwrap();
 
     std::fs::rename(&old, &new).unwrap();

@@ -20,8 +20,8 @@ use crate::{
     text::tokens,
 };
 
-/// These keep one person's slow files from holding up another's. The last places are kept for
-/// conversations that have none.
+/// Downloads at once: in all, before a conversation's second must wait, and for one conversation.
+/// The lower two keep one person's slow files from holding up another's.
 const AT_ONCE: usize = 48;
 const AT_ONCE_BEYOND_FIRSTS: usize = 16;
 const AT_ONCE_FOR_ONE: usize = 2;

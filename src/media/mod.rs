@@ -1,7 +1,6 @@
 //! The files that come with messages. A message is stored with references only; the fetcher then
 //! reads the files while the window runs.
 
-pub mod document;
 pub mod fetcher;
 pub mod image;
 mod read;

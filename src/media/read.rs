@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::{sync::Semaphore, task::spawn_blocking, time::timeout};
 
-use super::{document, image, transcriber::Transcriber};
+use super::{image, transcriber::Transcriber};
 use crate::{
+    document::{self, Cause, Format, Unreadable},
     platform::{Adapter, DownloadError, MediaKind},
     records::{FileContent, FileState, PendingFile},
     settings::Settings,
@@ -41,26 +42,49 @@ pub async fn read(
         Err(error) => return Some(broken(error)),
     };
     let most = settings.model.endpoint().context_tokens.into();
-    let sniffed = infer::get(&bytes);
-    let text = match (file.kind, sniffed.map_or("", |kind| kind.extension())) {
-        (MediaKind::Audio, extension) => {
-            let transcript = transcriber?.transcribe(extension, &bytes).await?;
-            return Some(transcript.map_or_else(broken, |text| speech(text.trim())));
+    let sniffed = infer::get(&bytes).map(|kind| kind.extension());
+    let by_name = Format::of_name(&file.name).filter(|by_name| *by_name != Format::Plain);
+    Some(match (file.kind, sniffed, Format::of_content(&bytes).or(by_name)) {
+        (MediaKind::Audio, extension, _) => {
+            let transcript = transcriber?.transcribe(extension.unwrap_or_default(), &bytes).await?;
+            transcript.map_or_else(broken, |text| speech(text.trim()))
         }
-        (_, "png" | "jpg" | "gif" | "webp" | "bmp") => return Some(picture(bytes).await),
-        (_, "pdf" | "docx" | "xlsx" | "xls" | "ods" | "zip") => document::text(bytes, most).await,
-        (MediaKind::Image | MediaKind::Pdf, "") => {
-            Err(anyhow::anyhow!("it is not what its type says"))
+        (_, Some("png" | "jpg" | "gif" | "webp" | "bmp"), _) => picture(bytes).await,
+        (.., Some(format @ (Format::Pdf | Format::Office | Format::Html))) => {
+            spawn_blocking(move || read_document(&bytes, format, most)).await.unwrap_or_else(broken)
         }
+        (MediaKind::Image | MediaKind::Pdf, None, _) => broken("it is not what its type says"),
+        // A person sees a text file's source, and may be asking about just that.
         _ => match files::text(&bytes) {
-            Ok(text) => Ok(text.into()),
-            Err(_) if sniffed.is_some() => {
-                return Some(FileContent::Nothing(FileState::Unsupported));
-            }
-            Err(_) => return Some(FileContent::Nothing(FileState::NotUnicode)),
+            Ok(text) => FileContent::Text(tokens::ends(&text, most).into()),
+            Err(_) if sniffed.is_some() => FileContent::Nothing(FileState::Unsupported),
+            Err(_) => FileContent::Nothing(FileState::NotUnicode),
         },
+    })
+}
+
+/// The model is told what was left out, but not the names of hidden parts.
+fn read_document(file: &[u8], format: Format, most_tokens: i64) -> FileContent {
+    let document = match document::read(file, format, most_tokens) {
+        Ok(document) => document,
+        Err(Unreadable::Unsupported) => return FileContent::Nothing(FileState::Unsupported),
+        Err(Unreadable::NotText) => return FileContent::Nothing(FileState::NotUnicode),
+        Err(Unreadable::Locked) => return FileContent::Nothing(FileState::Locked),
+        Err(Unreadable::TooCostly) => return FileContent::Nothing(FileState::TooLarge),
+        Err(Unreadable::Empty | Unreadable::Textless(_)) => {
+            return FileContent::Nothing(FileState::Textless);
+        }
+        Err(other) => return broken(other),
     };
-    Some(text.map_or_else(broken, |text| FileContent::Text(tokens::ends(&text, most).into())))
+    let marks = document.omissions.iter().map(|omission| match omission.cause {
+        Cause::Hidden => "\n[Its hidden parts are left out]".into(),
+        _ => format!("\n[{omission}]"),
+    });
+    let text = format!("{document}{}", String::from_iter(marks));
+    match document.omissions.iter().any(|omission| omission.cause != Cause::Hidden) {
+        true => FileContent::PartOfText(text),
+        false => FileContent::Text(text),
+    }
 }
 
 /// For silence, transcribers give nothing, punctuation, or a mark such as `[BLANK_AUDIO]`.
@@ -81,7 +105,7 @@ async fn picture(file: Vec<u8>) -> FileContent {
     }
 }
 
-/// Makes two tries.
+/// Tries again once after a failure, all within `DOWNLOAD_TIME`.
 pub async fn download(
     adapter: &dyn Adapter,
     reference: &str,

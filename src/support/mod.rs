@@ -6,3 +6,10 @@ pub mod jobs;
 pub mod metrics;
 pub mod secret;
 pub mod time;
+
+/// The greatest of them, if several are as common.
+pub fn commonest<T: Ord>(items: impl Iterator<Item = T>) -> Option<T> {
+    let mut counts = std::collections::BTreeMap::new();
+    items.for_each(|item| *counts.entry(item).or_insert(0) += 1);
+    counts.into_iter().max_by_key(|(_, count)| *count).map(|(item, _)| item)
+}

@@ -32,7 +32,7 @@ impl MessageWithFiles {
         let Message { text, context, .. } = &self.stored;
         !text.is_empty()
             || !context.is_empty()
-            || self.files.iter().any(|file| file.state == FileState::Ready)
+            || self.files.iter().any(|file| file.state.is_read())
     }
 }
 
@@ -94,6 +94,12 @@ impl Question {
         };
         let trouble = match state {
             FileState::Ready => None,
+            FileState::PartlyRead => {
+                self.remarks.push(Phrase::FilePartlyRead.with("name", name));
+                None
+            }
+            FileState::Locked => Some(Phrase::FileLocked),
+            FileState::Textless => Some(Phrase::FileTextless),
             FileState::Wordless => {
                 self.remarks.push(Phrase::FileWordless.into());
                 return format!("[{sent} a recording with no words in it]");

@@ -85,7 +85,7 @@ async fn documents_are_read_and_a_legacy_encoding_is_named() {
     let log = format!("first line\n{}last line", "all is well\n".repeat(20_000));
     for (name, content, words) in [
         ("a.docx", &word[..], "leek soup"),
-        ("b.xlsx", &sheet, "Sheet Prices: + baht + 4.25"),
+        ("b.xlsx", &sheet, "# Prices +  + baht + 4.25"),
         ("c.csv", b"caf\xe9", "Save it as UTF-8"),
         ("d.log", log.as_bytes(), "the start and the end of d.log"),
     ] {

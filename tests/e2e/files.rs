@@ -22,7 +22,7 @@ pub fn pdf(heading: &str, text: &str) -> Vec<u8> {
 
 pub fn word(heading: &str, text: &str) -> Vec<u8> {
     let body = format!(
-        r#"<document><p><pPr><pStyle val="1"/></pPr><t>{heading}</t></p><p><t>{text}</t></p></document>"#
+        r#"<document><p><pPr><pStyle val="1"/></pPr><r><t>{heading}</t></r></p><p><r><t>{text}</t></r></p></document>"#
     );
     let styles = r#"<styles><style styleId="1"><name val="heading 1"/></style></styles>"#;
     zipped(&[("word/document.xml", &body), ("word/styles.xml", styles)])

@@ -79,7 +79,7 @@ async fn a_small_folder_of_office_files_goes_in_whole() {
     }
     assert!(
         !whole.contains("Costs")
-            && stage.cli("doctor").await.contains("its hidden sheet Costs is left out")
+            && stage.cli("doctor").await.contains("sheet Costs: hidden, and left out")
     );
     stage.try_cli("chat", "hello").await.unwrap();
     let body = stage.model.asked("hello").await;

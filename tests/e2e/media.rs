@@ -93,6 +93,7 @@ async fn a_pdf_is_read_and_files_that_cannot_be_are_named() {
     stage.model.hold();
     send_file(&stage, "good.pdf", "application/pdf", &crate::files::pdf("", "Invoice 42"));
     send_file(&stage, "torn.pdf", "application/pdf", b"%PDF-1.4 and no more");
+    send_file(&stage, "blank.pdf", "application/pdf", &crate::files::pdf("", ""));
     send_file(&stage, "huge.txt", "text/plain", &vec![b'x'; (1 << 20) + 1]);
     send_file(&stage, "program.bin", "application/octet-stream", b"\0\x01\x02");
     stage.say("well?");
@@ -101,6 +102,7 @@ async fn a_pdf_is_read_and_files_that_cannot_be_are_named() {
     let reply = stage.hears("Invoice 42").await.text;
     for remark in [
         "torn.pdf: I couldn't fetch or open it",
+        "blank.pdf: it has no text",
         "huge.txt: it is too large",
         "program.bin: I can't read",
     ] {

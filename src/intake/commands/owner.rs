@@ -4,7 +4,7 @@ use super::{CommandCall, Response};
 use crate::{
     bot::{
         Bot, Phrase,
-        access::{self, Claim},
+        access::{self, ClaimOutcome},
     },
     ids::Subject,
     platform::Incoming,
@@ -20,10 +20,10 @@ pub fn claim(tx: &Tx, call: &CommandCall) -> Response {
         access::void_code(tx, call.bot, call.argument)?;
     }
     match claim {
-        Claim::Won => call.says(Phrase::Claimed),
-        Claim::Wrong => call.says(Phrase::ClaimWrong),
-        Claim::Locked { first: true } => call.says(Phrase::ClaimLocked),
-        Claim::Locked { first: false } => Ok(None),
+        ClaimOutcome::Won => call.says(Phrase::Claimed),
+        ClaimOutcome::Wrong => call.says(Phrase::ClaimWrong),
+        ClaimOutcome::Locked { first: true } => call.says(Phrase::ClaimLocked),
+        ClaimOutcome::Locked { first: false } => Ok(None),
     }
 }
 

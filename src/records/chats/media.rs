@@ -20,6 +20,11 @@ pub enum FileState {
     Unwanted,
     Pending,
     Ready,
+    /// Read, but for something that a person sees in it, such as a scanned page.
+    PartlyRead,
+    Locked,
+    /// A document that is empty, or only pictures.
+    Textless,
     TooLarge,
     Broken,
     Unsupported,
@@ -29,6 +34,12 @@ pub enum FileState {
 }
 
 text_column!(FileState);
+
+impl FileState {
+    pub fn is_read(self) -> bool {
+        matches!(self, Self::Ready | Self::PartlyRead)
+    }
+}
 
 pub struct MessageFile {
     pub id: MediaId,
@@ -46,16 +57,18 @@ pub struct PendingFile {
     pub id: MediaId,
     pub conversation: ConversationId,
     pub kind: MediaKind,
+    pub name: String,
     pub reference: String,
     pub size: Option<i64>,
     pub attempts: u32,
 }
 
-from_row!(PendingFile: id, conversation, kind, reference, size, attempts);
+from_row!(PendingFile: id, conversation, kind, name, reference, size, attempts);
 
 #[derive(Clone)]
 pub enum FileContent {
     Text(String),
+    PartOfText(String),
     Image(Vec<u8>),
     Nothing(FileState),
 }
@@ -144,7 +157,7 @@ pub fn unfetched(tx: &Tx, bot: &BotId, ttl: Duration) -> Result<Vec<PendingFile>
         return Ok(Vec::new());
     }
     tx.all(
-        "SELECT m.id, m.conversation_id, m.kind, m.reference, m.size, m.attempts
+        "SELECT m.id, m.conversation_id, m.kind, m.name, m.reference, m.size, m.attempts
          FROM media m CROSS JOIN conversations c CROSS JOIN rooms r
          WHERE m.state = 'pending' AND c.id = m.conversation_id AND r.id = c.room_id AND r.bot = ?1
              AND COALESCE(m.fetcher_seen_at, 0) NOT BETWEEN ?2 AND ?3
@@ -173,6 +186,7 @@ pub fn renew_fetch(tx: &Tx, id: MediaId) -> Result<()> {
 pub fn save(tx: &Tx, id: MediaId, content: &FileContent) -> Result<bool> {
     let (state, text, image) = match content {
         FileContent::Text(text) => (FileState::Ready, text.as_str(), None),
+        FileContent::PartOfText(text) => (FileState::PartlyRead, text.as_str(), None),
         FileContent::Image(image) => (FileState::Ready, "", Some(image)),
         FileContent::Nothing(state) => (*state, "", None),
     };

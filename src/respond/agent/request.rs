@@ -116,7 +116,9 @@ impl AgentRequest {
                     (FileState::Ready, MediaKind::Image) => {
                         image(store, file.id, named, &mut bytes_left).await?
                     }
-                    (FileState::Ready, _) => FileJson { text: Some(file.text.clone()), ..named },
+                    (state, _) if state.is_read() => {
+                        FileJson { text: Some(file.text.clone()), ..named }
+                    }
                     (state, _) => FileJson { error: Some(state.into()), ..named },
                 });
             }
