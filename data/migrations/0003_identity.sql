@@ -69,10 +69,11 @@ UPDATE outbox SET purpose = CASE
     WHEN is_refusal = 1 THEN '"refusal"'
     ELSE '"notice"' END;
 
--- Format 1 kept one mark for all of a bot's owners. An alert that it marked is not sent again.
-DELETE FROM alerts WHERE EXISTS (
+-- Format 1 kept one mark for all of a bot's owners. An alert that it marked is made a day
+-- older, and so is not sent again.
+UPDATE alerts SET raised_at = raised_at - 86400000 WHERE EXISTS (
     SELECT 1 FROM facts f JOIN rooms r ON f.name = r.bot || ' told of ' || alerts.kind
-    WHERE NOT EXISTS (SELECT 1 FROM facts o WHERE o.name LIKE '% told of ' || alerts.kind AND o.value > f.value));
+    WHERE f.value = CAST(alerts.raised_at AS TEXT));
 
 -- Each message that a platform has accepted from the bot.
 CREATE TABLE sends (

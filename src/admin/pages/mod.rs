@@ -29,7 +29,7 @@ const SECTIONS: [(&str, &str); 4] = [
     ("/notes", "Notes"),
 ];
 
-/// `to` is the address that was asked for.
+/// `to` is the page to open after logging in.
 pub fn login(to: &str, has_failed: bool) -> Markup {
     document(
         "Log in",

@@ -75,6 +75,12 @@ pub fn moved_to(tx: &Tx, bot: &BotId, chat: &ChatId) -> Result<Option<ChatId>> {
 /// Gives a chat's rooms their new id. The new chat numbers its messages afresh, so the old ones
 /// are marked as moved.
 pub fn move_chat(tx: &Tx, bot: &BotId, from: &ChatId, to: &ChatId) -> Result<()> {
+    if former_chat(tx, bot, to)?.is_none() {
+        // The new chat numbers its messages afresh, so an old relay's id would match a new message.
+        let retire =
+            "UPDATE sends SET platform_id = ?3 || platform_id WHERE bot = ?1 AND chat = ?2";
+        tx.write(retire, params![bot, from, PlatformId::MOVED])?;
+    }
     let rooms: Vec<(RoomId, String)> =
         tx.all("SELECT id, topic FROM rooms WHERE bot = ?1 AND chat = ?2", params![bot, from])?;
     if rooms.is_empty() {
