@@ -21,7 +21,7 @@ use crate::{
 };
 
 const TOOL_ROUNDS: usize = 8;
-const LAST_ROUND: &str = "\n[That was your last use of tools. ForTheGate with what you have, and say what you could not find out]";
+const LAST_ROUND: &str = "\n[That was your last use of tools. Answer with what you have, and say what you could not find out]";
 const SHRINKS: usize = 4;
 
 pub struct Finished {
