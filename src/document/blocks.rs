@@ -102,7 +102,7 @@ impl Block {
 impl Row {
     pub fn new(cells: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         // A bar within a cell would shift the columns after it.
-        let tidy = cells.into_iter().map(|cell| single_spaced(cell.as_ref()).replace('|', "¦"));
+        let tidy = cells.into_iter().map(|cell| on_one_line(cell.as_ref()).replace('|', "¦"));
         Self(Vec::from_iter(tidy).join("\t").trim_end_matches('\t').into())
     }
 
@@ -121,6 +121,12 @@ impl Row {
     pub fn has_number(&self) -> bool {
         self.cells().any(is_number)
     }
+}
+
+/// Numbers on lines of their own are parted by semicolons, or they could read as one.
+fn on_one_line(cell: &str) -> String {
+    let lines = Vec::from_iter(cell.lines().filter(|line| !line.trim().is_empty()));
+    single_spaced(&lines.join(if lines.iter().all(|line| is_number(line)) { "; " } else { " " }))
 }
 
 /// With a currency or a unit, at most.
@@ -198,7 +204,7 @@ impl fmt::Display for Omission {
     }
 }
 
-/// Blocks on one line, for a table's cell.
+/// Blocks as one text, for a table's cell.
 pub(super) fn words(blocks: &[Block]) -> String {
-    Vec::from_iter(blocks.iter().map(Block::words)).join(" ")
+    Vec::from_iter(blocks.iter().map(Block::words)).join("\n")
 }

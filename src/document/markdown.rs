@@ -81,11 +81,14 @@ fn without_source_only(text: &str, is_mdx: bool) -> String {
                 None => unclosed.push(marks),
             }
         } else if begins_line && is_statement(rest, is_mdx) {
-            at += rest
-                .split_inclusive('\n')
-                .take_while(|line| !line.trim().is_empty())
-                .map(str::len)
-                .sum::<usize>();
+            // It ends at an empty line outside any braces.
+            let mut open = 0;
+            let is_within = |line: &&str| {
+                open += line.matches(['{', '[']).count() as i64
+                    - line.matches(['}', ']']).count() as i64;
+                open > 0 || !line.trim().is_empty()
+            };
+            at += rest.split_inclusive('\n').take_while(is_within).map(str::len).sum::<usize>();
         } else {
             kept.push(next);
             at += next.len_utf8();

@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use super::{Block, Row, Table, blocks::is_number};
 
+/// What stands in place of a price, and so is no column's name.
+const NO_PRICE: &str = "-,–,—,?,free,poa,tba,tbc,tbd,n/a,ask,call,on request,sold out,included,market price,varies,ฟรี,หมด,สอบถาม,חינם,אזל";
+
 /// A row of the grid, which may be empty.
 pub struct Line {
     pub row: Row,
@@ -85,7 +88,12 @@ fn is_header(lines: &[Line], at: usize, header: usize, last: usize) -> bool {
     }
     let has_other_shape =
         extent(&line.row) != extent(&old.row) && extent(&line.row) == extent(&next.row);
-    let stands_over_numbers = next.row.has_number() && line.row.filled() >= next.row.filled();
+    let is_an_item = line.row.cells().skip(1).any(|cell| {
+        NO_PRICE.split(',').any(|words| cell.eq_ignore_ascii_case(words))
+            || line.row.cells().filter(|other| *other == cell && !cell.is_empty()).count() > 1
+    });
+    let stands_over_numbers =
+        next.row.has_number() && line.row.filled() >= next.row.filled() && !is_an_item;
     is_apart
         && !line.row.has_number()
         && (line.row == old.row || stands_over_numbers || (follows_gap && has_other_shape))

@@ -108,6 +108,9 @@ impl<'a> Reader<'a> {
                     _ => self.between("[", element, &format!("]({address})")),
                 }
             }
+            _ if is_one_of(INLINE, element) && self.styles.stands_apart(element) => {
+                self.between(" ", element, " ")
+            }
             _ if is_one_of(INLINE, element) => self.children(element),
             name @ ("h1" | "h2" | "h3" | "h4" | "h5" | "h6") => {
                 let text = words(&self.apart(element));
@@ -180,6 +183,16 @@ impl<'a> Reader<'a> {
     fn table(&mut self, table: ElementRef) {
         let (mut rows, mut spanning, mut head) = (Vec::new(), Vec::<(String, usize)>::new(), 0);
         let (mut inner, was_struck) = (Vec::new(), self.is_struck);
+        let columns = table
+            .child_elements()
+            .flat_map(|group| group.child_elements())
+            .filter(|column| column.value().name() == "col");
+        let hidden_columns = Vec::from_iter(
+            columns.flat_map(|column| vec![self.styles.is_hidden(column); span(column, "span")]),
+        );
+        if hidden_columns.contains(&true) {
+            self.document.omit(Cause::Hidden, "a table's column");
+        }
         for part in table.child_elements() {
             if !self.is_shown(part) {
                 continue;
@@ -191,31 +204,35 @@ impl<'a> Reader<'a> {
                     continue;
                 }
                 self.is_struck = was_struck || self.styles.is_struck(row);
-                let (cells, mut column) =
-                    (Vec::from_iter(row.child_elements().filter(|cell| self.is_shown(*cell))), 0);
+                let (cells, mut column) = (
+                    Vec::from_iter(
+                        row.child_elements()
+                            .filter(|cell| self.is_shown(*cell) || self.styles.takes_room(*cell)),
+                    ),
+                    0,
+                );
                 for cell in &cells {
-                    let span = |name| {
-                        cell.attr(name)
-                            .and_then(|span| span.parse().ok())
-                            .unwrap_or(1)
-                            .clamp(1, MOST_SPAN)
-                    };
-                    let mut blocks = self.apart(*cell);
+                    let mut blocks =
+                        if self.styles.is_hidden(*cell) { Vec::new() } else { self.apart(*cell) };
                     inner.extend(blocks.extract_if(.., |block| matches!(block, Block::Table(_))));
                     column += spanning
                         .iter()
                         .skip(column)
                         .take_while(|(_, rows_left)| *rows_left > 0)
                         .count();
-                    let end =
-                        column + if cells.len() == 1 && column == 0 { 1 } else { span("colspan") };
+                    let end = column
+                        + if cells.len() == 1 && column == 0 { 1 } else { span(*cell, "colspan") };
                     spanning.resize(spanning.len().max(end), Default::default());
-                    spanning[column..end].fill((words(&blocks), span("rowspan")));
+                    spanning[column..end].fill((words(&blocks), span(*cell, "rowspan")));
                     column = end;
                 }
+                let shown = spanning
+                    .iter()
+                    .enumerate()
+                    .filter(|(column, _)| hidden_columns.get(*column) != Some(&true));
                 rows.push(Row::new(
-                    spanning
-                        .iter()
+                    shown
+                        .map(|(_, cell)| cell)
                         .map(|(text, rows_left)| if *rows_left > 0 { &**text } else { "" }),
                 ));
                 spanning
@@ -238,6 +255,9 @@ impl<'a> Reader<'a> {
         let (words, is_after_space) =
             (single_spaced(text), self.text.is_empty() || self.text.ends_with([' ', '\n']));
         self.text += space(text.starts_with(char::is_whitespace) && !is_after_space);
+        // Digits in two elements are two numbers, whatever a style sheet elsewhere puts between them.
+        self.text +=
+            space(self.text.ends_with(char::is_numeric) && words.starts_with(char::is_numeric));
         match self.is_struck {
             true => push_struck(&mut self.text, &words),
             false => self.text += &words,
@@ -263,6 +283,10 @@ impl<'a> Reader<'a> {
         self.end_paragraph();
         self.blocks.extend(block);
     }
+}
+
+fn span(element: ElementRef, attribute: &str) -> usize {
+    element.attr(attribute).and_then(|span| span.parse().ok()).unwrap_or(1).clamp(1, MOST_SPAN)
 }
 
 fn is_one_of(names: &str, element: ElementRef) -> bool {

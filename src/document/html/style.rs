@@ -63,6 +63,33 @@ impl Styles {
             || (is_leaf && self.is_in_background_colour(element))
     }
 
+    /// Whether it keeps its place when it is hidden.
+    pub fn takes_room(&self, element: ElementRef) -> bool {
+        self.property(element, "display").is_none_or(|display| display != "none")
+    }
+
+    /// Whether an element within a line has room around it.
+    pub fn stands_apart(&self, element: ElementRef) -> bool {
+        let layout = element
+            .parent()
+            .and_then(ElementRef::wrap)
+            .and_then(|parent| self.property(parent, "display"));
+        let spacings = [
+            "display",
+            "float",
+            "margin",
+            "margin-left",
+            "margin-right",
+            "padding-left",
+            "padding-right",
+        ];
+        layout.is_some_and(|layout| layout.contains("flex") || layout.contains("grid"))
+            || spacings.iter().any(|name| {
+                self.property(element, name)
+                    .is_some_and(|value| !["0", "inline"].contains(&&*value))
+            })
+    }
+
     pub fn is_struck(&self, element: ElementRef) -> bool {
         let mut lines = ["text-decoration", "text-decoration-line"].into_iter();
         lines.any(|name| {
@@ -71,11 +98,13 @@ impl Styles {
     }
 
     fn is_in_background_colour(&self, element: ElementRef) -> bool {
-        let own = self.property(element, "color").or(element.attr("color").map(str::to_lowercase));
-        let Some(ink) = own.and_then(|value| css_colour(&value)) else { return false };
-        let mut outer =
-            [element].into_iter().chain(element.ancestors().filter_map(ElementRef::wrap));
-        let background = outer.find_map(|outer| {
+        let outer =
+            || [element].into_iter().chain(element.ancestors().filter_map(ElementRef::wrap));
+        let inherited = outer().find_map(|outer| {
+            self.property(outer, "color").or(outer.attr("color").map(str::to_lowercase))
+        });
+        let Some(ink) = inherited.and_then(|value| css_colour(&value)) else { return false };
+        let background = outer().find_map(|outer| {
             let mut names = ["background-color", "background", "background-image"].into_iter();
             let set = names.find_map(|name| self.property(outer, name));
             // A class may get its background from a style sheet in another file.

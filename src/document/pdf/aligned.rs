@@ -55,11 +55,15 @@ pub fn rows(lines: &[Vec<Piece>]) -> Vec<Vec<String>> {
     let has_figures = |cells: &[String]| cells.iter().skip(1).any(|cell| is_number(cell));
     let cells = Vec::from_iter(lines.iter().map(|line| cells(&columns, line)));
     let pitches = Vec::from_iter(lines.windows(2).map(|two| pitch(&two[0], &two[1])));
-    let mut before_rows = Vec::from_iter(
-        pitches.iter().zip(&lines[1..]).filter(|(_, line)| line.len() > 1).map(|(pitch, _)| *pitch),
-    );
-    before_rows.sort_by(f64::total_cmp);
-    let usual = before_rows.get(before_rows.len() * 2 / 3).copied().unwrap_or(1.2);
+    // A row's figures stand on its first line or its last, so the pitch on one side of those parts rows.
+    let usual_beside = |lines: &[Vec<Piece>]| {
+        let mut beside = Vec::from_iter(
+            pitches.iter().zip(lines).filter(|(_, line)| line.len() > 1).map(|(pitch, _)| *pitch),
+        );
+        beside.sort_by(f64::total_cmp);
+        beside.get(beside.len() * 2 / 3).copied().unwrap_or(1.2)
+    };
+    let usual = usual_beside(&lines[1..]).max(usual_beside(lines));
     let mut rows = Vec::<Vec<String>>::new();
     for ((line, cells), pitch) in lines.iter().zip(cells).zip([usual].into_iter().chain(pitches)) {
         let is_close = pitch < 1.6 && pitch < usual * 0.85;

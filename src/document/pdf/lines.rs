@@ -103,8 +103,10 @@ fn piece(glyphs: &[Glyph], has_spaces: bool) -> Option<Piece> {
             continue;
         };
         let beside = base.unwrap_or(main);
-        let is_raised =
-            glyph.size < beside.size * 0.9 && beside.origin.y - glyph.origin.y > beside.size * 0.18;
+        let are_cents = base.is_some()
+            && [beside, glyph].iter().all(|digit| digit.text.starts_with(char::is_numeric));
+        let is_raised = glyph.size < beside.size * 0.9
+            && (beside.origin.y - glyph.origin.y > beside.size * 0.18 || are_cents);
         match (was_raised, is_raised) {
             (false, true) if base.is_some() && glyph.text.starts_with(char::is_alphanumeric) => {
                 text.push('^')

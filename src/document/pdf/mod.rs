@@ -25,7 +25,9 @@ use self::{
     page::{Page, Part},
 };
 use super::{
-    Block, Cause, Document, Result, Row, Unreadable, damaged,
+    Block, Cause, Document, Result, Row, Unreadable,
+    blocks::is_number,
+    damaged,
     tables::{self, Line},
 };
 use crate::support::commonest;
@@ -41,6 +43,7 @@ pub fn read(file: &[u8]) -> Result<Document> {
     })?;
     let (cache, mut document, mut pages) =
         (InterpreterCache::new(), Document::default(), Vec::new());
+    let mut sizes = Vec::new();
     for (number, page) in (1..).zip(pdf.pages().iter()) {
         let (width, height) = page.render_dimensions();
         let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
@@ -56,11 +59,13 @@ pub fn read(file: &[u8]) -> Result<Document> {
                 format!("{}page {number}", if cause == Cause::Hidden { "text on " } else { "" }),
             );
         }
+        sizes.extend(sight.glyphs.iter().map(|glyph| (glyph.size * 2.0).round() as u16));
         pages.push(Page::new(sight.glyphs, &sight.rules, bounds));
     }
     document.blocks.extend(Block::paragraph(&take_running_text(&mut pages)));
     let pages = Vec::from_iter(pages.into_iter().map(Page::parts));
-    let body_size = body_size(pages.iter().flatten());
+    let body_size =
+        commonest(sizes.into_iter()).map_or(f64::MAX, |half_points| f64::from(half_points) / 2.0);
     for parts in pages {
         let mut blocks =
             Vec::from_iter(parts.into_iter().flat_map(|part| blocks_of(part, body_size)));
@@ -105,19 +110,13 @@ fn take_running_text(pages: &mut [Page]) -> String {
         .join("\n")
 }
 
-/// The size of type that most of the text has.
-fn body_size<'a>(parts: impl Iterator<Item = &'a Part>) -> f64 {
-    let sizes = parts.flat_map(|part| match part {
-        Part::Text { text, size } => std::iter::repeat_n((size * 2.0).round() as u32, text.len()),
-        Part::Table(_) => std::iter::repeat_n(0, 0),
-    });
-    commonest(sizes).map_or(f64::MAX, |half_points| f64::from(half_points) / 2.0)
-}
-
 fn blocks_of(part: Part, body_size: f64) -> Vec<Block> {
     match part {
         Part::Text { text, size } => Vec::from_iter(match size / body_size {
-            _ if text.chars().count() > LONGEST_HEADING || text.lines().count() > 2 => {
+            _ if text.chars().count() > LONGEST_HEADING
+                || text.lines().count() > 2
+                || is_number(&text) =>
+            {
                 Block::paragraph(&text)
             }
             1.6.. => Block::heading(1, &text),

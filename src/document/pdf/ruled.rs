@@ -2,7 +2,7 @@
 
 use hayro_interpret::kurbo::{Line, Point, Rect, Shape};
 
-use super::lines::{self, Lines};
+use super::lines::{self, Lines, Piece};
 use crate::document::blocks::is_number;
 
 /// Rules that come within so many points of each other meet.
@@ -118,7 +118,7 @@ impl Grid {
                     let is_whole = !is_own(first)
                         || (cells[first].len() == 1
                             && first % firsts.len() == 0
-                            && starts.len() > 2);
+                            && !is_number(&cells[first][0][0].text));
                     let lines = Vec::from_iter(
                         cells[first]
                             .iter()
@@ -150,42 +150,40 @@ impl Grid {
     }
 }
 
-/// Some tables rule only every few rows. Where one cell has a number on each of its lines and
-/// another has words beside each, every such line begins a row. So it does where all cells have
-/// as many lines, and none of those reads on from the one above.
-fn row_starts<'a>(cells: impl Iterator<Item = &'a Lines> + Clone) -> Vec<f64> {
-    let is_figures =
-        |cell: &&Lines| cell.len() > 1 && cell.iter().all(|line| is_number(&lines::text_of(line)));
-    let figures = cells.clone().filter(is_figures).max_by_key(|cell| cell.len());
-    let is_matched = |figures: &&Lines| {
-        let has_each = |other: &Lines| {
-            figures.iter().all(|line| {
-                other.iter().any(|beside| {
-                    (beside[0].baseline - line[0].baseline).abs() < line[0].size / 3.0
-                })
-            })
-        };
-        cells.clone().any(|other| {
-            !std::ptr::eq(other, *figures)
-                && has_each(other)
-                && (figures.len() > 2 || !is_figures(&other))
-        })
+/// Some tables rule only every few rows. Such a band has a row for each line of a cell that has
+/// only figures, or for each line of all its cells if they have as many and none reads on. Rows
+/// part where the lines of the band are furthest apart.
+fn row_starts<'a>(cells: impl Iterator<Item = &'a Lines>) -> Vec<f64> {
+    let cells = Vec::from_iter(cells.filter(|cell| !cell.is_empty()));
+    let has_figures =
+        |cell: &Lines| cell.len() > 1 && cell.iter().all(|line| is_number(&lines::text_of(line)));
+    let has_items =
+        |cell: &Lines| !cell.iter().any(|line| line[0].text.starts_with(char::is_lowercase));
+    let figures = cells.iter().filter(|cell| has_figures(cell)).max_by_key(|cell| cell.len());
+    let figures = figures.filter(|figures| {
+        figures.len() > 2
+            || cells.iter().any(|other| other.len() >= figures.len() && !has_figures(other))
+    });
+    let even = cells.first().filter(|first| {
+        cells.len() > 1
+            && first.len() > 2
+            && cells.iter().all(|cell| cell.len() == first.len() && has_items(cell))
+    });
+    let mut baselines =
+        Vec::from_iter(cells.iter().copied().flatten().map(|line| line[0].baseline));
+    baselines.sort_by(f64::total_cmp);
+    let part = |two: &[Vec<Piece>]| {
+        let between = baselines
+            .windows(2)
+            .filter(|gap| two[0][0].baseline <= gap[0] && gap[1] <= two[1][0].baseline);
+        between
+            .max_by_key(|gap| (gap[1] - gap[0]).round() as i64)
+            .map(|gap| gap[0].midpoint(gap[1]))
     };
-    let filled = Vec::from_iter(cells.clone().filter(|cell| !cell.is_empty()));
-    let is_even = |first: &&Lines| {
-        let are_items = |cell: &&Lines| {
-            cell.len() == first.len()
-                && !cell.iter().any(|line| line[0].text.starts_with(char::is_lowercase))
-        };
-        filled.len() > 1 && first.len() > 2 && filled.iter().all(are_items)
-    };
-    let later = figures
-        .filter(is_matched)
-        .or(filled.first().copied().filter(is_even))
+    [f64::MIN]
         .into_iter()
-        .flatten()
-        .skip(1);
-    [f64::MIN].into_iter().chain(later.map(|line| line[0].baseline - line[0].size / 2.0)).collect()
+        .chain(figures.or(even).into_iter().flat_map(|rows| rows.windows(2)).filter_map(part))
+        .collect()
 }
 
 fn distinct(edges: impl Iterator<Item = f64>) -> Vec<f64> {

@@ -18,7 +18,7 @@ struct Workbook<'a, 'file> {
     package: &'a Package<'file>,
     strings: Vec<Node<'a, 'a>>,
     styles: Vec<Style>,
-    /// Whether each conditional format strikes its text, or changes its number's format.
+    /// Whether each conditional format strikes or whitens its text, or changes its number's format.
     alters_text: Vec<bool>,
     is_from_1904: bool,
     /// Programs that cannot calculate store 0 for each formula, and set this.
@@ -33,6 +33,8 @@ pub fn read(package: &Package, main: &str, root: Node) -> Result<Document> {
     let alters_text = |format: Node| {
         format.each("font").any(|font| font.switch("strike") == Some(true))
             || format.child("numFmt").is_some()
+            || (format.child("fill").is_none()
+                && format.each_within("color").any(|ink| known_colour(ink) == Some(WHITE)))
     };
     let workbook = Workbook {
         package,

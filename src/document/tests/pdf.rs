@@ -70,6 +70,7 @@ fn words_and_numbers_stay_whole_and_apart() {
         ),
         (at(50, 700, "$45") + "BT /F 6 Tf 68 704 Td (2) Tj ET", "$45^2"),
         (at(50, 700, "hat 4939") + "74 703 m 86 703 l S 50 698 m 68 698 l S", "hat ~~49~~39"),
+        (at(50, 700, "$4") + "BT /F 6 Tf 62 700 Td (50) Tj ET", "$4^50"),
         (at(50, 700, "bold") + &at(50, 700, "bold"), "bold"),
         (spelled(700, "120.5 :ריחמ"), "מחיר: 120.5"),
         (spelled(700, "(שדח) USB לבכ"), "כבל USB (חדש)"),

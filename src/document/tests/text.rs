@@ -45,8 +45,19 @@ fn a_page_hides_and_strikes_as_its_styles_say() {
 }
 
 #[test]
+fn a_pages_layout_neither_joins_numbers_nor_shifts_columns() {
+    let page = "<p><span>No. 4</span><span>12.50</span><p style='color:#fff'><b>7</b></p>\
+        <table><col><col><col style='visibility:collapse'><tr><td>tea<td style='visibility:hidden'>7<td>7<td>5</table>";
+    assert!(seen(page.as_bytes(), Format::Html).starts_with("No. 4 12.50\n\ntea |  | 5\nHidden"));
+}
+
+#[test]
 fn a_grids_tables_stay_apart_and_a_tables_gaps_do_not_part_it() {
     for (grid, expected) in [
+        (
+            "item,retail,trade\nsaw,5,4\n,,\nlathe,POA,POA\ndrill,9,7",
+            "item | retail | trade\nsaw | 5 | 4\nlathe | POA | POA\ndrill | 9 | 7",
+        ),
         (
             "item,price\nhat,1\n,\nPost,\nto,days,fee\nLaos,4,9",
             "item | price\nhat | 1\n\nPost\nto | days | fee\nLaos | 4 | 9",

@@ -97,5 +97,9 @@ fn a_cell_stays_in_its_column() {
         format!("<trPr><del/></trPr>{}{}", cell("", "gone"), cell("", "8")),
     ];
     let table = format!("<tbl><tr>{}</tr></tbl>", rows.join("</tr><tr>"));
+    assert_eq!(
+        read("<p>{\tS\tL}</p><p>{tea\t\t3}</p><p>{cola\t1\t2}</p>"),
+        "| S | L\ntea |  | 3\ncola | 1 | 2"
+    );
     assert_eq!(read(&table), "soup |  | 4\nsoup | 5 | 5\n| 6 | 7");
 }

@@ -107,7 +107,7 @@ impl<'a> Reader<'a> {
                 _ => blocks.extend(self.blocks_of(node)),
             }
         }
-        blocks
+        with_tabs_as_tables(blocks)
     }
 
     fn paragraph(&mut self, node: Node<'a, 'a>) -> Vec<Block> {
@@ -290,6 +290,24 @@ impl<'a> Reader<'a> {
             rows.iter().any(|row| row.filled() > 0).then_some(Block::Table(Table { rows, head }));
         table.into_iter().chain(inner).collect()
     }
+}
+
+/// People set price lists out with tabs. If they type more of them than there are columns, the
+/// tabs only make room, and stand for no empty cells.
+fn with_tabs_as_tables(blocks: Vec<Block>) -> Vec<Block> {
+    let is_row =
+        |block: &Block| matches!(block, Block::Paragraph(text) if text.trim().contains('\t'));
+    let as_table = |run: &[Block]| {
+        let text = words(run);
+        let mut rows = Vec::from_iter(text.lines().map(|line| Row::new(line.split('\t'))));
+        if rows.iter().map(Row::width).max() > rows.iter().map(Row::filled).max() {
+            rows.iter_mut()
+                .for_each(|row| *row = Row::new(row.cells().filter(|cell| !cell.is_empty())));
+        }
+        Block::Table(Table { rows, head: None })
+    };
+    let runs = blocks.chunk_by(|a, b| is_row(a) && is_row(b));
+    runs.map(|run| if run.len() > 1 { as_table(run) } else { run[0].clone() }).collect()
 }
 
 /// A table's rows or a row's cells, however they are wrapped.
