@@ -405,7 +405,8 @@ CREATE TABLE hours (
     PRIMARY KEY (began_at, lane)
 ) STRICT;
 
--- `period` is YYYYMMDD for a person's day. The bot's month is YYYYMM00, spread over a few rows.
+-- `period` is YYYYMMDD for a person's day. The bot's month is YYYYMM00, spread over a few rows,
+-- and its documents' month YYYYMM99.
 CREATE TABLE spending (
     period INTEGER NOT NULL,
     payer TEXT NOT NULL,
@@ -490,3 +491,12 @@ CREATE TABLE uptime (
 ) STRICT;
 
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+
+-- Each passage's vector, a signed byte for each dimension. `passage` is a hash of what was embedded.
+CREATE TABLE vectors (
+    model TEXT NOT NULL,
+    passage INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    vector BLOB NOT NULL,
+    PRIMARY KEY (model, passage)
+) STRICT;

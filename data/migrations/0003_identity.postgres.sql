@@ -91,3 +91,10 @@ ALTER TABLE messages ALTER COLUMN platform_id TYPE TEXT USING
 ALTER TABLE outbox DROP COLUMN is_refusal, DROP COLUMN alert, DROP COLUMN author, DROP COLUMN follows,
     DROP COLUMN entry_id, ADD COLUMN failure TEXT;
 ALTER TABLE timers DROP COLUMN booked_by, DROP COLUMN booked_at;
+CREATE TABLE vectors (
+    model TEXT NOT NULL,
+    passage BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    vector BYTEA NOT NULL,
+    PRIMARY KEY (model, passage)
+);

@@ -203,3 +203,12 @@ INSERT INTO new_timers (conversation_id, due_at, set_at, burst_start, waiting_si
 DROP TABLE timers;
 ALTER TABLE new_timers RENAME TO timers;
 CREATE INDEX timers_by_due ON timers (due_at);
+
+-- Each passage's vector, a signed byte for each dimension. `passage` is a hash of what was embedded.
+CREATE TABLE vectors (
+    model TEXT NOT NULL,
+    passage INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    vector BLOB NOT NULL,
+    PRIMARY KEY (model, passage)
+) STRICT;

@@ -4,6 +4,10 @@
 use std::{
     fs::File,
     io::{BufWriter, Write},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -11,7 +15,10 @@ use fastrand::Rng;
 
 use super::rig::{Rig, peak_megabytes};
 use crate::{
-    knowledge::{Library, Query},
+    ids::ConversationId,
+    knowledge::{Library, Meaning, Query},
+    model::{Embedded, Embedder, ModelError, Usage},
+    settings::Knowledge,
     store::Signal,
     support::time::HOUR,
 };
@@ -35,8 +42,11 @@ pub async fn knowledge(megabytes: usize) -> anyhow::Result<()> {
         file.into_inner()?.sync_all()?;
     }
     let rig = Rig::new(home.path(), "debounce.window = '0s'").await?;
+    let settings = Knowledge { folder: Some(folder.path().into()), ..Knowledge::default() };
+    let (store, embedder) = (&rig.worker.store, Arc::new(RandomVectors::default()));
+    let meaning = Meaning::new(embedder.clone(), store.shared.clone(), store.bot.settings.clone());
     let (before, began, library) =
-        (peak_megabytes()?, Instant::now(), Library::open(folder.path())?);
+        (peak_megabytes()?, Instant::now(), Library::open(&settings, Some(meaning))?);
     let mut slowest_turn = Duration::ZERO;
     let keep_chatting = async {
         for id in 0.. {
@@ -56,6 +66,9 @@ pub async fn knowledge(megabytes: usize) -> anyhow::Result<()> {
         began.elapsed()
     );
 
+    while embedder.0.swap(0, Ordering::Relaxed) > 0 || began.elapsed() < Duration::from_secs(20) {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+    }
     for (what, exchanges) in [("a first question", 0), ("a question after three exchanges", 3)] {
         let mut times = Vec::new();
         for _ in 0..200 {
@@ -64,7 +77,10 @@ pub async fn knowledge(megabytes: usize) -> anyhow::Result<()> {
             let query = Query::new(&words(&mut random, 10))
                 .after(past.iter().map(|[question, answer]| (&**question, &**answer)));
             let began = Instant::now();
-            anyhow::ensure!(library.search(query, 2000).await.count() > 0, "nothing was found");
+            anyhow::ensure!(
+                library.search(query, 2000, ConversationId(0)).await.lack_of_meaning.is_none(),
+                "there were no vectors"
+            );
             times.push(began.elapsed());
         }
         times.sort();
@@ -72,6 +88,23 @@ pub async fn knowledge(megabytes: usize) -> anyhow::Result<()> {
     }
     println!("knowledge: {:.0} MB more memory at the peak", peak_megabytes()? - before);
     Ok(())
+}
+
+/// Gives 1,536 dimensions at once, and counts its calls.
+#[derive(Default)]
+struct RandomVectors(AtomicUsize);
+
+#[async_trait::async_trait]
+impl Embedder for RandomVectors {
+    fn name(&self) -> &str {
+        "random"
+    }
+
+    async fn embed(&self, texts: &[String]) -> Result<Embedded, ModelError> {
+        self.0.fetch_add(1, Ordering::Relaxed);
+        let vector = |_| (0..1536).map(|_| fastrand::f32() - 0.5).collect();
+        Ok(Embedded { vectors: texts.iter().map(vector).collect(), usage: Usage::default() })
+    }
 }
 
 fn words(random: &mut Rng, count: usize) -> String {

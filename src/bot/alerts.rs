@@ -32,6 +32,7 @@ pub fn phrase(alert: Alert) -> Phrase {
         Alert::ToolServer => Phrase::AlertToolServer,
         Alert::ToolSchema => Phrase::AlertToolSchema,
         Alert::AgentForget => Phrase::AlertAgentForget,
+        Alert::Embeddings => Phrase::AlertEmbeddings,
         Alert::NoTools => Phrase::AlertNoTools,
         Alert::NoImages => Phrase::AlertNoImages,
         Alert::NoReasoning => Phrase::AlertNoReasoning,

@@ -95,6 +95,18 @@ pub fn book(
     Ok(cost)
 }
 
+/// Books the vectors of documents. They count towards no limit, so a large folder cannot use up the
+/// budget for answers.
+pub fn book_documents(tx: &Tx, settings: &Settings, model: &str, usage: &Usage) -> Result<()> {
+    let id = ledger::open(tx, ConversationId(0), CallPurpose::Documents, model, 0)?;
+    ledger::measure(tx, id, usage)?;
+    let Some(closed) = ledger::close(tx, id, GenerationOutcome::Used, None)? else { return Ok(()) };
+    let Waste { tokens, cost, .. } =
+        cost_of(tx, &closed, settings.prices.get(model).copied().unwrap_or_default())?;
+    ledger::add_up(tx, id, &closed, Spent { tokens, cost }, None)?;
+    spending::add_to_documents(tx, Spent { tokens, cost })
+}
+
 /// Books a call that no turn was waiting for, after the fact.
 pub fn book_aside(
     tx: &Tx,

@@ -114,7 +114,7 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
         Some(Command::Why(options)) => why::why(&settings()?, options).await,
         Some(Command::Transcript(options)) => transcript::transcript(&settings()?, options).await,
         Some(Command::Notes(action)) => notes::notes(&settings()?, action).await,
-        Some(Command::Knowledge(action)) => knowledge::knowledge(&settings()?, action).await,
+        Some(Command::Knowledge(action)) => knowledge::knowledge(settings()?.into(), action).await,
         Some(Command::Replay(options)) => replay::replay(&settings()?, options).await,
         Some(Command::Fit { logs }) => replay::fit(&logs),
         Some(Command::Backup { file }) => database::backup(&settings()?, &file),

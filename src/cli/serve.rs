@@ -16,7 +16,7 @@ use crate::{
     admin,
     bot::{BotStore, Phrases},
     ids::Subject,
-    knowledge::Library,
+    knowledge::{Library, Meaning},
     mcp,
     model::Rehearsal,
     platform::{Adapter, webhooks},
@@ -219,8 +219,10 @@ async fn share(settings: Settings, models: Models) -> anyhow::Result<Option<Shar
     let (store, tool_servers) = (store?, mcp::Connection::start_all(&settings));
     let agent =
         settings.agent.as_ref().map(Http::new).transpose()?.map(|agent| Arc::new(agent) as _);
-    let folder = settings.knowledge.folder.as_deref().filter(|_| settings.tool_kinds().documents);
-    let (library, settings) = (folder.map(Library::open).transpose()?, Arc::new(settings));
+    let settings = Arc::new(settings);
+    let open_library =
+        || Library::open(&settings.knowledge, Meaning::from_settings(&settings, &store));
+    let library = settings.tool_kinds().documents.then(open_library).transpose()?;
     if !settings.notes.pinned.is_empty() {
         let warnings = pinned_warnings(&store, settings.clone()).await;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));

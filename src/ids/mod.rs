@@ -48,6 +48,8 @@ ids! { i64, derive(Copy, Default):
     MediaId,
     NoteVersion,
     PartId,
+    /// A hash of what a passage means by, which its vector is stored under.
+    PassageKey,
     /// Orders the edits of one message.
     Revision,
     RoomId,

@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
+    path::PathBuf,
     time::Instant,
 };
 
@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     document::{self, Format, Omission, Unreadable},
+    settings::Knowledge,
     support::time::SECOND,
     text::tokens,
 };
@@ -27,6 +28,7 @@ const MOST_TOKENS: i64 = 50_000_000;
 
 pub struct Folder {
     path: PathBuf,
+    link: Option<String>,
     index: Index,
     /// By their names within the folder.
     files: BTreeMap<String, FolderFile>,
@@ -45,9 +47,16 @@ struct FolderFile {
 }
 
 impl Folder {
-    pub fn new(path: &Path) -> anyhow::Result<Self> {
+    pub fn new(settings: &Knowledge) -> anyhow::Result<Self> {
         let (files, unlisted, is_complete) = Default::default();
-        Ok(Self { path: path.into(), index: Index::new()?, files, unlisted, is_complete })
+        Ok(Self {
+            path: settings.folder.clone().unwrap_or_default(),
+            link: settings.link.clone(),
+            index: Index::new()?,
+            files,
+            unlisted,
+            is_complete,
+        })
     }
 
     pub fn shelf(&self) -> Shelf {
@@ -156,6 +165,7 @@ impl Folder {
         let mut added = Ok(());
         passages::split(
             &name.replace(char::is_control, " "),
+            self.link.as_deref(),
             &document.blocks,
             &mut |passage: Passage| {
                 if added.is_ok() {

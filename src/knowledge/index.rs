@@ -1,19 +1,22 @@
 //! The passages in tantivy. The index is in memory, so it can fill no disk and leaves no file behind.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use tantivy::{
     DocAddress, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, Searcher, TantivyDocument,
     Term,
+    collector::DocSetCollector,
     directory::RamDirectory,
     indexer::{IndexWriterOptions, LogMergePolicy},
+    query::{Query, TermQuery},
     schema::{
-        Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value,
+        FAST, Field, INDEXED, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing,
+        TextOptions, Value,
     },
 };
 
 use super::{grams::Grams, passages::Passage};
-use crate::text::tokens;
+use crate::{ids::PassageKey, text::tokens};
 
 /// Tantivy sets half of this aside. With much less it makes many small segments, and each gram of a
 /// question is looked up in all.
@@ -27,6 +30,7 @@ const MOST_PASSAGES_MERGED: usize = 1000;
 const SEGMENTS_MERGED: usize = 4;
 /// Of a passage's source, only the end is searched.
 const SOURCE_TOKENS: i64 = 60;
+const KEY: &str = "key";
 
 pub struct Index {
     index: tantivy::Index,
@@ -42,8 +46,10 @@ pub struct Index {
 pub struct Fields {
     file: Field,
     number: Field,
-    /// A passage's source, header and text.
-    kept: [Field; 3],
+    key: Field,
+    table: Field,
+    /// A passage's source, address, header and text.
+    kept: [Field; 4],
     /// Rows are so short that prose would never rank beside them, so each is searched by itself.
     pub prose: Field,
     pub rows: Field,
@@ -80,7 +86,10 @@ impl Index {
         let fields = Fields {
             file: schema.add_text_field("file", STRING | STORED),
             number: schema.add_u64_field("number", STORED),
-            kept: ["source", "header", "text"].map(|name| schema.add_text_field(name, STORED)),
+            key: schema.add_i64_field(KEY, INDEXED | FAST),
+            table: schema.add_i64_field("table", INDEXED | STORED),
+            kept: ["source", "address", "header", "text"]
+                .map(|name| schema.add_text_field(name, STORED)),
             prose,
             rows,
         };
@@ -99,19 +108,18 @@ impl Index {
         Ok(Self { index, reader, writer: None, bytes_queued: 0, fields, files: BTreeMap::new() })
     }
 
-    pub fn add(
-        &mut self,
-        file: &str,
-        Passage { source, header, text }: &Passage,
-    ) -> anyhow::Result<()> {
+    pub fn add(&mut self, file: &str, passage: &Passage) -> anyhow::Result<()> {
         let (fields, size) = (self.fields, self.files.entry(file.into()).or_default());
-        let mut document = TantivyDocument::new();
+        let (Passage { source, address, header, text, table }, mut document) =
+            (passage, TantivyDocument::new());
+        document.add_i64(fields.key, passage.key().0);
+        document.add_i64(fields.table, *table);
         document.add_text(fields.file, file);
         document.add_u64(fields.number, size.prose + size.rows);
         fields
             .kept
             .into_iter()
-            .zip([source, header, text])
+            .zip([source, address, header, text])
             .for_each(|(field, kept)| document.add_text(field, kept));
         let (searched, count) = if header.is_empty() {
             (fields.prose, &mut size.prose)
@@ -215,7 +223,55 @@ impl Shelf {
                 .to_owned()
         };
         let number = document.get_first(self.fields.number).and_then(|value| value.as_u64());
-        let [source, header, text] = self.fields.kept.map(text_in);
-        Ok(((text_in(self.fields.file), number.unwrap_or(0)), Passage { source, header, text }))
+        let table =
+            document.get_first(self.fields.table).and_then(|value| value.as_i64()).unwrap_or(0);
+        let [source, address, header, text] = self.fields.kept.map(text_in);
+        Ok((
+            (text_in(self.fields.file), number.unwrap_or(0)),
+            Passage { source, address, header, text, table },
+        ))
+    }
+
+    /// In the order of their files.
+    pub(super) fn in_order(
+        &self,
+        addresses: impl IntoIterator<Item = DocAddress>,
+    ) -> anyhow::Result<Vec<Passage>> {
+        let placed: anyhow::Result<BTreeMap<_, _>> =
+            addresses.into_iter().map(|address| self.passage(address)).collect();
+        Ok(placed?.into_values().collect())
+    }
+
+    pub(super) fn keys(&self) -> anyhow::Result<Vec<PassageKey>> {
+        let mut keys = Vec::new();
+        for segment in self.searcher.segment_readers() {
+            let column = segment.fast_fields().i64(KEY)?;
+            keys.extend(
+                segment.doc_ids_alive().filter_map(|passage| column.first(passage)).map(PassageKey),
+            );
+        }
+        Ok(keys)
+    }
+
+    /// Passages that mean the same have one key, and this is any of them.
+    pub(super) fn with_key(&self, key: PassageKey) -> anyhow::Result<Option<DocAddress>> {
+        Ok(self.with_term(Term::from_field_i64(self.fields.key, key.0))?.into_iter().min())
+    }
+
+    pub(super) fn meaning_of(&self, key: PassageKey) -> anyhow::Result<String> {
+        let address =
+            self.with_key(key)?.ok_or_else(|| anyhow::anyhow!("a passage is not in its index"))?;
+        Ok(self.passage(address)?.1.meaning())
+    }
+
+    /// Nothing if it has more than `most`.
+    pub(super) fn rows_of(&self, table: i64, most: u64) -> anyhow::Result<Option<Vec<Passage>>> {
+        let term = Term::from_field_i64(self.fields.table, table);
+        let count = TermQuery::new(term.clone(), IndexRecordOption::Basic).count(&self.searcher)?;
+        (count as u64 <= most).then(|| self.in_order(self.with_term(term)?)).transpose()
+    }
+
+    fn with_term(&self, term: Term) -> tantivy::Result<HashSet<DocAddress>> {
+        self.searcher.search(&TermQuery::new(term, IndexRecordOption::Basic), &DocSetCollector)
     }
 }

@@ -1,10 +1,12 @@
 //! Cuts prose into passages that can each be understood alone.
 
+use sha2::{Digest, Sha256};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::rows;
+use super::{links::Links, rows};
 use crate::{
     document::{Block, Table},
+    ids::PassageKey,
     text::tokens,
 };
 
@@ -14,31 +16,73 @@ pub const MOST_TOKENS: i64 = 350;
 /// A passage that ends only because it is full has its end repeated in the next.
 const OVERLAP_TOKENS: i64 = 50;
 const HEADING_TOKENS: i64 = 60;
+const CAPTION_TOKENS: i64 = 20;
+/// Stands between a file and its headings.
+const STEP: &str = " › ";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Passage {
     /// Its file and headings.
     pub source: String,
+    /// Where it is on the owner's site, if it is there.
+    pub address: String,
     /// Empty, unless it is a table's row.
     pub header: String,
     pub text: String,
+    /// Tells its table from all others. Zero if it is in none.
+    pub table: i64,
+}
+
+impl Passage {
+    /// What is embedded. The file's name is left out, so that a rename costs nothing.
+    pub fn meaning(&self) -> String {
+        let headings = self.source.split_once(STEP).unwrap_or_default().1;
+        Vec::from_iter(
+            [headings, &self.header, &self.text].into_iter().filter(|part| !part.is_empty()),
+        )
+        .join("\n")
+    }
+
+    pub fn key(&self) -> PassageKey {
+        PassageKey(hash(&self.meaning()))
+    }
+}
+
+fn hash(text: &str) -> i64 {
+    i64::from_le_bytes(Sha256::digest(text).first_chunk().copied().unwrap_or_default())
 }
 
 pub type Sink<'a> = &'a mut dyn FnMut(Passage);
 
-pub fn split(file: &str, blocks: &[Block], sink: Sink) {
-    let mut cutter =
-        Cutter { file, sink, headings: Vec::new(), text: String::new(), has_body: true };
-    for block in blocks {
+/// `link` is the owner's `knowledge.link`.
+pub fn split(file: &str, link: Option<&str>, blocks: &[Block], sink: Sink) {
+    let links = Links::new(link, file);
+    let address = links.as_ref().and_then(Links::page).unwrap_or_default();
+    let mut cutter = Cutter {
+        file,
+        links,
+        address,
+        sink,
+        headings: Vec::new(),
+        text: String::new(),
+        has_body: true,
+    };
+    for (number, block) in blocks.iter().enumerate() {
         match block {
             Block::Heading { level, text } if tokens::estimate(text) <= HEADING_TOKENS => {
                 cutter.enter(*level, text);
             }
             Block::Heading { text, .. } | Block::Paragraph(text) => {
                 let lines = text.lines().filter(|line| !line.trim().is_empty());
-                lines.enumerate().for_each(|(at, line)| cutter.add(line, at == 0));
+                let is_code = text.starts_with("```") || text.starts_with("~~~");
+                for (at, line) in lines.enumerate() {
+                    cutter.add(
+                        &if is_code { line.into() } else { cutter.with_links_resolved(line) },
+                        at == 0,
+                    );
+                }
             }
-            Block::Table(table) => cutter.add_table(table),
+            Block::Table(table) => cutter.add_table(table, hash(&format!("{file} {number}"))),
             Block::Picture => cutter.add(&block.to_string(), false),
         }
     }
@@ -47,6 +91,9 @@ pub fn split(file: &str, blocks: &[Block], sink: Sink) {
 
 struct Cutter<'a> {
     file: &'a str,
+    links: Option<Links<'a>>,
+    /// That of the last heading.
+    address: String,
     sink: Sink<'a>,
     /// Each with its level, the outermost first.
     headings: Vec<(usize, &'a str)>,
@@ -65,6 +112,11 @@ impl<'a> Cutter<'a> {
         self.end_passage();
         self.headings.retain(|(outer, _)| *outer < level);
         self.headings.push((level, title));
+        if let Some(address) =
+            self.links.as_mut().filter(|_| level > 0).and_then(|links| links.heading(title))
+        {
+            self.address = address;
+        }
         self.has_body = false;
     }
 
@@ -93,18 +145,28 @@ impl<'a> Cutter<'a> {
         self.has_body = true;
     }
 
-    /// A long row takes several passages.
-    fn add_table(&mut self, table: &Table) {
+    /// A short line right above a table is its caption, and stands over each row's header. A long
+    /// row takes several passages.
+    fn add_table(&mut self, table: &Table, id: i64) {
+        let caption =
+            self.text.lines().last().filter(|line| tokens::estimate(line) <= CAPTION_TOKENS);
+        let caption = caption.map(|line| format!("{line}\n")).unwrap_or_default();
         self.end_passage();
         let source = self.source();
         rows::each(table, MOST_TOKENS, &mut |row| {
             let source =
-                row.section.map_or(source.clone(), |section| format!("{source} › {section}"));
-            for piece in pieces(&row.text, MOST_TOKENS) {
+                row.section.map_or(source.clone(), |section| format!("{source}{STEP}{section}"));
+            for piece in pieces(&self.with_links_resolved(&row.text), MOST_TOKENS) {
                 (self.sink)(Passage {
                     source: source.clone(),
-                    header: row.header.into(),
+                    header: if row.header.is_empty() {
+                        String::new()
+                    } else {
+                        format!("{caption}{}", row.header)
+                    },
                     text: piece.trim().into(),
+                    address: self.address.clone(),
+                    table: id,
                 });
             }
         });
@@ -115,13 +177,22 @@ impl<'a> Cutter<'a> {
         let text = std::mem::take(&mut self.text).trim().to_owned();
         if !text.is_empty() {
             let source = self.source();
-            (self.sink)(Passage { source, header: String::new(), text });
+            (self.sink)(Passage {
+                source,
+                address: self.address.clone(),
+                text,
+                ..Passage::default()
+            });
         }
+    }
+
+    fn with_links_resolved(&self, line: &str) -> String {
+        self.links.as_ref().map_or_else(|| line.into(), |links| links.resolved(line))
     }
 
     fn source(&self) -> String {
         let titles = self.headings.iter().map(|(_, title)| *title);
-        Vec::from_iter([self.file].into_iter().chain(titles)).join(" › ")
+        Vec::from_iter([self.file].into_iter().chain(titles)).join(STEP)
     }
 }
 
@@ -139,6 +210,7 @@ fn pieces(mut text: &str, most: i64) -> impl Iterator<Item = &str> {
         let end = match head.len() == text.len() {
             true => None,
             false => last(&mut head.split_sentence_bound_indices())
+                .or_else(|| last(&mut head.match_indices(' ')))
                 .or_else(|| last(&mut head.split_word_bound_indices())),
         };
         let piece;

@@ -2,15 +2,16 @@ use std::fs;
 
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::{passages::Passage, *};
+use super::{excerpts::FoundBy, folder::Folder, passages::Passage, *};
 use crate::{
     document::{self, Format},
+    settings::Knowledge,
     text::tokens,
 };
 
 fn passages_of(name: &str, text: &str, format: Format) -> Vec<Passage> {
     let (mut all, document) = (Vec::new(), document::read(text.as_bytes(), format, 0).unwrap());
-    passages::split(name, &document.blocks, &mut |passage| all.push(passage));
+    passages::split(name, None, &document.blocks, &mut |passage| all.push(passage));
     all
 }
 
@@ -19,6 +20,7 @@ fn prose(text: &str) -> Vec<Passage> {
 }
 
 fn shown(passages: Vec<Passage>) -> String {
+    let passages = passages.into_iter().map(|passage| (passage, FoundBy::Folder)).collect();
     Excerpts { passages, ..Excerpts::default() }.to_string()
 }
 
@@ -26,10 +28,21 @@ fn rows(text: &str) -> String {
     shown(passages_of("prices", text, Format::Separated))
 }
 
+fn settings(folder: &std::path::Path) -> Knowledge {
+    Knowledge { folder: Some(folder.into()), ..Knowledge::default() }
+}
+
+impl Shelf {
+    /// By spelling alone.
+    fn excerpts(&self, query: &Query, tokens: i64) -> anyhow::Result<Excerpts> {
+        self.whole(tokens)?.map_or_else(|| self.search(query, &[], tokens), Ok)
+    }
+}
+
 async fn shelf_of(files: &[(&str, &str)]) -> Shelf {
     let folder = tempfile::tempdir().unwrap();
     files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-    read(folder.path()).await.unwrap().0
+    read(&settings(folder.path())).await.unwrap().0
 }
 
 #[test]
@@ -40,6 +53,17 @@ fn a_passage_has_its_headings_and_a_row_its_header() {
         shown(prose(text)),
         "[faq.md › Shop]\nClosed on Sundays\n[faq.md › Shop › Returns]\nWithin a month.\n```\n# no heading\n```\n\
          [faq.md › Shop › Post]\nto | days\nLaos | 4\n[faq.md › Shop › Post]\nOr collect it.\n"
+    );
+}
+
+#[test]
+fn tables_with_one_header_stay_apart_under_their_captions() {
+    let text = "**Women**\n\ncut | baht\n-|-\nshort | 45\n\n**Men**\n\ncut | baht\n-|-\nshort | 25";
+    let shown = shown(prose(text));
+    assert!(
+        shown.contains("Women\ncut | baht\nshort | 45\n")
+            && shown.ends_with("Men\ncut | baht\nshort | 25\n"),
+        "{shown}"
     );
 }
 
@@ -124,7 +148,7 @@ async fn the_best_passage_comes_first_in_any_script_and_spelling() {
     let text: String = facts.iter().map(|(_, fact)| format!("# -\n{fact}\n")).collect();
     let shelf = shelf_of(&[("faq.md", &text)]).await;
     for (question, fact) in facts {
-        assert_eq!(shelf.excerpts(&Query::new(question), 40).unwrap().passages[0].text, fact);
+        assert_eq!(shelf.excerpts(&Query::new(question), 40).unwrap().passages[0].0.text, fact);
     }
     assert!(shelf.excerpts(&Query::new("?"), 2000).unwrap().is_whole);
     assert_eq!(shelf.excerpts(&Query::new("?"), 40).unwrap().count(), 0);
@@ -147,16 +171,39 @@ async fn rows_do_not_crowd_out_prose_and_a_follow_up_keeps_its_subject() {
     assert!(found(Query::new("small shop?").after(earlier())).contains("within a month"));
 }
 
+#[tokio::test]
+async fn a_table_that_fits_comes_whole_and_an_offer_is_found_by_a_yes() {
+    let teas: String =
+        (0..40).map(|number| format!("oolong {number},{}\n", 7100 + number)).collect();
+    let faq = format!(
+        "{}# Gifts\nWrapping comes in silver.",
+        "# Shop\nWe open at nine, and close at five.\n".repeat(200)
+    );
+    let shelf =
+        shelf_of(&[("teas.csv", &format!("kind,baht\n{teas}assam,1")), ("faq.md", &faq)]).await;
+    let found = |query: Query, tokens| shelf.excerpts(&query, tokens).unwrap().to_string();
+    assert_eq!(found(Query::new("is assam cheapest?"), 600).matches("oolong").count(), 40);
+    assert!(
+        found(Query::new("is assam cheapest?"), 100)
+            .contains("assam | 1\n[This table has more rows]")
+    );
+    let offer = format!("{}Shall I tell you of our wrapping?", "Good morning to you. ".repeat(30));
+    assert!(
+        found(Query::new("yes please").after([("hi", &*offer)].into_iter()), 100)
+            .contains("silver")
+    );
+}
+
 #[test]
 fn a_file_of_several_segments_is_replaced_all_at_once() {
     let mut index = index::Index::new().unwrap();
-    let passage = |text: String| Passage { source: "faq.md".into(), header: String::new(), text };
+    let passage = |text: String| Passage { source: "faq.md".into(), text, ..Passage::default() };
     let best = |index: &index::Index, question| {
         let found = index.shelf(false).excerpts(&Query::new(question), 2000).unwrap();
         found
             .passages
             .first()
-            .map(|best| best.text.trim_end_matches(|c: char| !c.is_alphanumeric()).to_owned())
+            .map(|(best, _)| best.text.trim_end_matches(|c: char| !c.is_alphanumeric()).to_owned())
     };
     index.add("faq.md", &passage("hat 1 is sold out".into())).unwrap();
     index.commit().unwrap();
@@ -178,7 +225,7 @@ fn a_file_of_several_segments_is_replaced_all_at_once() {
 #[tokio::test]
 async fn changes_are_followed_and_each_problem_is_named_once() {
     let path = tempfile::tempdir().unwrap();
-    let mut folder = Folder::new(path.path()).unwrap();
+    let mut folder = Folder::new(&settings(path.path())).unwrap();
     let mut after = |name: &str, content: Option<&[u8]>| {
         let file = path.path().join(name);
         content
@@ -224,7 +271,7 @@ async fn a_renamed_folder_keeps_its_documents_while_they_are_read_again() {
     std::fs::create_dir(&old).unwrap();
     std::fs::write(old.join("hats.md"), "A panama is 77 baht.").unwrap();
     std::fs::write(old.join("caps.md"), "A cap is 15 baht.").unwrap();
-    let mut folder = folder::Folder::new(path.path()).unwrap();
+    let mut folder = folder::Folder::new(&settings(path.path())).unwrap();
     folder.catch_up(&|_| {}).unwrap();
 
     std::fs::rename(&old, &new).unwrap();

@@ -34,6 +34,19 @@ pub trait Model: Send + Sync {
     }
 }
 
+#[async_trait]
+pub trait Embedder: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// Makes one call, which gives each text a vector.
+    async fn embed(&self, texts: &[String]) -> Result<Embedded, ModelError>;
+}
+
+pub struct Embedded {
+    pub vectors: Vec<Vec<f32>>,
+    pub usage: Usage,
+}
+
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub model: &'a str,

@@ -5,6 +5,7 @@ use anyhow::{bail, ensure};
 use super::{Access, Endpoint, ModelSettings, OPENAI, Settings, Window};
 use crate::{
     ids::{NoteName, Subject},
+    settings::Knowledge,
     support::time::{DAY, HOUR, SECOND},
 };
 
@@ -13,6 +14,7 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
     check_times(settings)?;
     check_models(settings)?;
     check_budget(settings)?;
+    settings.knowledge.check()?;
     settings.tools.iter().try_for_each(|(name, server)| server.check(name))?;
     if let (Some(agents), Some(admins)) = (settings.agent_token(), &settings.admin.token) {
         ensure!(
@@ -62,7 +64,9 @@ pub fn check_model_name(settings: &Settings) -> anyhow::Result<()> {
 
 /// What works, but may not be what the owner meant.
 pub fn warnings(settings: &Settings) -> Vec<String> {
+    let embeddings = settings.embedder().map(|_| settings.embeddings.as_model());
     let tables = [
+        ("embeddings", embeddings.as_ref()),
         ("model.fallback", settings.model.fallback.as_deref()),
         ("transcription", settings.transcription.as_ref()),
     ];
@@ -72,6 +76,14 @@ pub fn warnings(settings: &Settings) -> Vec<String> {
         })
     };
     let mut warnings: Vec<_> = tables.into_iter().filter_map(warn).collect();
+    if settings.knowledge.tokens > Knowledge::default().tokens
+        && settings.passage_tokens(settings.prompt_limit()) < settings.knowledge.tokens.into()
+    {
+        warnings.push(format!(
+            "knowledge.tokens is over two fifths of a prompt, so passages get {}; raise model.context_tokens",
+            settings.passage_tokens(settings.prompt_limit())
+        ));
+    }
     if let Some(agent) = &settings.agent {
         if !settings.tools.is_empty() {
             warnings.push("[tools] are for a model, and are not used: an agent has its own".into());
@@ -155,6 +167,14 @@ fn check_models(settings: &Settings) -> anyhow::Result<()> {
         settings.transcription.as_ref().is_none_or(|table| table.name.is_some()),
         "transcription.name is not set; name a speech model, such as \"whisper-1\""
     );
+    let embeddings = &settings.embeddings;
+    match embeddings.over(&first) {
+        Some(endpoint) => check_endpoint("embeddings", &endpoint)?,
+        None => ensure!(
+            !embeddings.enabled.unwrap_or(embeddings.base_url.is_some()),
+            "embeddings.name is not set; name a model of embeddings that the server has, such as \"bge-m3\""
+        ),
+    }
     Ok(())
 }
 
@@ -180,7 +200,13 @@ fn check_endpoint(table: &str, endpoint: &Endpoint) -> anyhow::Result<()> {
 }
 
 fn check_budget(settings: &Settings) -> anyhow::Result<()> {
-    let budget = &settings.budget;
+    let (budget, embedder) = (&settings.budget, settings.embeddings.as_model().name);
+    for (name, price) in &settings.prices {
+        ensure!(
+            price.output.is_some() || Some(name) == embedder.as_ref(),
+            "prices.\"{name}\" needs `output` too"
+        );
+    }
     ensure!(
         [budget.daily_tokens, budget.monthly_tokens].iter().flatten().all(|tokens| *tokens >= 0),
         "budget.daily_tokens and budget.monthly_tokens cannot be negative; leave out what has no limit"

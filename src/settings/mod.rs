@@ -3,6 +3,7 @@
 mod checks;
 mod debounce;
 mod dotenv;
+mod knowledge;
 mod misplaced;
 mod model;
 mod outside;
@@ -18,6 +19,7 @@ use self::values::{duration, duration_or_never};
 pub use self::{
     checks::{check_model_name, warnings},
     debounce::{Debounce, Patience},
+    knowledge::{Embeddings, Knowledge},
     model::{Endpoint, ModelSettings, OPENAI, Price},
     outside::{Agent, ToolServer},
     source::Source,
@@ -45,6 +47,7 @@ pub struct Settings {
     pub retention: Option<Duration>,
     pub model: ModelSettings,
     pub transcription: Option<ModelSettings>,
+    pub embeddings: Embeddings,
     /// It answers in place of the model.
     pub agent: Option<Agent>,
     pub tools: BTreeMap<String, ToolServer>,
@@ -93,6 +96,16 @@ impl Settings {
         self.model.endpoint().prompt_limit()
     }
 
+    /// The tokens that passages may take of a prompt of this size.
+    pub fn passage_tokens(&self, prompt_limit: i64) -> i64 {
+        i64::from(self.knowledge.tokens).min(prompt_limit * 2 / 5)
+    }
+
+    /// The server that gives vectors, if the search by meaning is on.
+    pub fn embedder(&self) -> Option<Endpoint> {
+        self.embeddings.over(&self.model.endpoint()).filter(|_| self.agent.is_none())
+    }
+
     pub fn agent_token(&self) -> Option<&Secret> {
         self.agent.as_ref()?.token.as_ref()
     }
@@ -107,6 +120,7 @@ impl Settings {
         if let Some(transcription) = &mut settings.transcription {
             source.fill(&mut transcription.api_key, "LULLBOT_TRANSCRIPTION_API_KEY")?;
         }
+        source.fill(&mut settings.embeddings.api_key, "LULLBOT_EMBEDDINGS_API_KEY")?;
         settings.tools.values_mut().try_for_each(|server| server.fill_from(&source))?;
         source.fill(&mut settings.admin.token, "LULLBOT_ADMIN_TOKEN")?;
         if let (false, Some(database)) =
@@ -149,6 +163,7 @@ impl Default for Settings {
             retention: Some(DAY * 90),
             model: ModelSettings::default(),
             transcription: None,
+            embeddings: Embeddings::default(),
             agent: None,
             tools: BTreeMap::new(),
             prices: BTreeMap::new(),
@@ -264,12 +279,6 @@ impl Default for Notes {
     fn default() -> Self {
         Self { enabled: true, pinned: Vec::new(), published: Vec::new() }
     }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Knowledge {
-    pub folder: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]

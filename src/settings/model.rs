@@ -158,7 +158,8 @@ impl Endpoint {
 pub struct Price {
     pub input: Money,
     pub cached_input: Option<Money>,
-    pub output: Money,
+    /// A model of embeddings has none.
+    pub output: Option<Money>,
 }
 
 impl Price {
@@ -167,7 +168,7 @@ impl Price {
         let part = |price: Money, tokens: i64| i128::from(price.0) * i128::from(tokens);
         let cost = part(self.input, prompt_tokens - cached_tokens)
             + part(self.cached_input.unwrap_or(self.input), cached_tokens)
-            + part(self.output, completion_tokens);
+            + part(self.output.unwrap_or_default(), completion_tokens);
         Money((cost / 1_000_000).try_into().unwrap_or(i64::MAX))
     }
 }

@@ -66,6 +66,9 @@ fn mistakes_name_the_line_the_key_and_the_fix() {
         ("model.token = 'x'", "`api_key`"),
         ("knowledge = 'docs'", "write [knowledge] on a line"),
         ("[access]\n[access]", "write each [heading] once"),
+        ("knowledge.link = 'https://docs.example.org'", "with {path} in it"),
+        ("embeddings.base_url = 'http://localhost:1/v1'", "embeddings.name is not set"),
+        ("prices.m.input = 1", "needs `output` too"),
         ("welcome = ' '", "welcome is empty"),
     ] {
         assert!(error(text).contains(words), "{}", error(text));
@@ -83,6 +86,21 @@ fn the_settings_of_each_guide_load_without_a_warning() {
         check_model_name(&settings).unwrap();
         assert_eq!(warnings(&settings), [""; 0]);
     }
+}
+
+#[test]
+fn embeddings_are_on_by_themselves_only_at_openai_and_get_no_other_servers_key() {
+    let embedder = |text| {
+        let endpoint = load(&format!("model.api_key = 'k'\n{text}")).unwrap().embedder()?;
+        Some((endpoint.name, endpoint.api_key.is_some()))
+    };
+    assert_eq!(embedder(""), Some(("text-embedding-3-small".into(), true)));
+    assert_eq!(embedder("embeddings.enabled = false"), None);
+    assert_eq!(embedder("model.base_url = 'http://localhost:1/v1'"), None);
+    assert_eq!(
+        embedder("embeddings = { name = 'e', base_url = 'http://localhost:1/v1' }"),
+        Some(("e".into(), false))
+    );
 }
 
 #[test]

@@ -104,6 +104,12 @@ impl Store {
         self.run(TxKind::Write, Arc::new(transition)).await
     }
 
+    /// For a record that nobody waits for. It is tried until the store takes it.
+    pub fn write_in_background(&self, transition: impl Transition<()>) {
+        let store = self.clone();
+        tokio::spawn(async move { store.run_with_retries(TxKind::Write, transition).await });
+    }
+
     pub async fn read<T: Send + 'static>(&self, query: impl Transition<T>) -> Result<T> {
         self.run(TxKind::Read, Arc::new(query)).await
     }

@@ -15,6 +15,7 @@ use crate::{
 
 on_both_stores!(
     passages_reach_the_first_prompt_and_follow_their_file,
+    another_language_finds_its_passage_whose_vector_is_paid_for_once,
     pinned_notes_that_do_not_fit_are_told_of
 );
 
@@ -61,6 +62,47 @@ async fn passages_reach_the_first_prompt_and_follow_their_file(mut stage: Stage<
     );
     assert!(content(&last, 0) == content(&first, 0) && !last.to_string().contains("771"));
     assert!(stage.cli("transcript 1").await.contains("prices.csv: panama hat | 771"));
+}
+
+async fn another_language_finds_its_passage_whose_vector_is_paid_for_once(
+    mut stage: Stage<impl Platform>,
+) {
+    stage.set("embeddings.name = 'e'\nknowledge.tokens = 200\nbudget.monthly_tokens = 2000");
+    stage.set(&format!("admin.show_text = true\naccess.owners = ['{}:1']", stage.platform.name()));
+    let pages = String::from_iter(
+        (0..40).map(|number| format!("# Page {number}\nWe open at nine, and close at five.\n")),
+    );
+    put(&mut stage, "faq.md", format!("{pages}# Money\nA refund takes nine days."));
+    stage.model.state.change(|calls| calls.most_embedded = Some(8));
+    let bot = stage.start().await;
+    bot.says("embedded 41 of 41").await;
+    stage.say("¿una devolución?");
+    assert!(stage.model.asked("devolución").await.to_string().contains("nine days"));
+    stage.hears("nine days").await;
+
+    put(&mut stage, "faq.md", format!("{pages}# Money\nA refund takes ten days."));
+    bot.says("embedded 1 of 1").await;
+    let found = stage.cli("knowledge search devolución").await;
+    assert!(found.contains("(found by meaning)\nA refund takes ten days"), "{found}");
+    assert_eq!(
+        stage
+            .model
+            .state
+            .get()
+            .embedded
+            .iter()
+            .filter(|text| text.contains("We open") && text.starts_with("Page"))
+            .count(),
+        40
+    );
+
+    stage.model.state.change(|calls| calls.most_embedded = Some(0));
+    stage.say("how long is a refund?");
+    stage.hears("ten days").await;
+    stage.hears("by spelling alone").await;
+    assert!(stage.cli("transcript 1").await.contains("by spelling alone"));
+    stage.say("/usage");
+    stage.hears("which no limit counts").await;
 }
 
 #[tokio::test]

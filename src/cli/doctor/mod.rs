@@ -9,7 +9,10 @@ use crate::respond::model::tools::mcp;
 mod model;
 mod outside;
 
-pub use self::{model::check_model, outside::check_agent};
+pub use self::{
+    model::{check_embeddings, check_model},
+    outside::check_agent,
+};
 use super::{
     output::{say, tame},
     serve::{NO_MODEL, has_listener, no_platform, pinned_warnings, warn_of_absent_operators},
@@ -67,7 +70,8 @@ async fn examine(settings: &Arc<Settings>, report: &mut Report) -> std::io::Resu
         Err(error) => report.add("database", [Failure(format!("{error:#}"))])?,
     }
     if let Some(folder) = &settings.knowledge.folder {
-        report.add("knowledge", check_knowledge(folder).await)?;
+        report.add("knowledge", check_knowledge(settings, folder).await)?;
+        report.add("embeddings", model::check_embeddings(settings).await)?;
     }
     let mut has_platform = false;
     for platform in PLATFORMS {
@@ -181,8 +185,8 @@ async fn check_pinned(settings: &Arc<Settings>, is_current: bool) -> Vec<Finding
     warnings.into_iter().map(Warning).collect()
 }
 
-async fn check_knowledge(folder: &Path) -> Vec<Finding> {
-    match knowledge::read(folder).await {
+async fn check_knowledge(settings: &Settings, folder: &Path) -> Vec<Finding> {
+    match knowledge::read(&settings.knowledge).await {
         Ok((shelf, problems)) => {
             let verdict = match shelf.files {
                 0 if problems.is_empty() => Warning(format!("{} is still empty", folder.display())),

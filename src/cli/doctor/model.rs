@@ -1,11 +1,11 @@
 //! Checks of the model servers.
 
 use crate::{
-    model::{Ability, Definition, ErrorKind, ModelError, RefusedAbility, openai::OpenAi},
+    model::{Ability, Definition, Embedder, ErrorKind, ModelError, RefusedAbility, openai::OpenAi},
     platform::Finding::{self, Failure, Fine, Warning},
     respond::model::trial,
     settings::{Endpoint, Settings},
-    support::time::MINUTE,
+    support::time::{MINUTE, SECOND},
 };
 
 /// Tries a real turn, since a listed model may still be out of reach.
@@ -74,4 +74,29 @@ pub async fn check_listed(server: OpenAi) -> Finding {
             Warning(format!("the server does not list {name}; send the bot a voice note to try it"))
         }
     }
+}
+
+pub async fn check_embeddings(settings: &Settings) -> Vec<Finding> {
+    const LOSS: &str = "documents that do not fit in a prompt are searched by spelling alone, so questions in other words or languages miss";
+    let Some(endpoint) = settings.embedder() else {
+        return vec![Warning(format!("they are off, and {LOSS}; set embeddings.name"))];
+    };
+    let (server, began) = (OpenAi::new(endpoint, settings), std::time::Instant::now());
+    let name = &server.endpoint.name;
+    let verdict = match server.embed(&["Is this thing on?".into()]).await {
+        Ok(_) if began.elapsed() > SECOND * 3 / 2 => Warning(format!(
+            "{name} took {:.1?}; when a question takes over 1.5 s, {LOSS}",
+            began.elapsed()
+        )),
+        Ok(embedded) => {
+            Fine(format!("{name} gives vectors of {} dimensions", embedded.vectors.concat().len()))
+        }
+        Err(ModelError { cause, words, .. }) => {
+            Failure(format!("{cause}; until that is mended, {LOSS}{}", quoted(&words)))
+        }
+    };
+    let is_unpriced = !settings.prices.is_empty() && !settings.prices.contains_key(name);
+    let price = is_unpriced
+        .then(|| Warning(format!("{name} has no price; add [prices.\"{name}\"] with `input`")));
+    [verdict].into_iter().chain(price).collect()
 }

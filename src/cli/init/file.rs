@@ -56,6 +56,9 @@ impl Setup<'_> {
             )?;
             writeln!(text, "max_concurrent = 1\ncontext_tokens = {context}")?;
         }
+        if let Some(name) = &answers.embeddings {
+            writeln!(text, "\n[embeddings]\nname = {}", quoted(name))?;
+        }
         Ok(text)
     }
 

@@ -46,8 +46,11 @@ pub struct Options {
     /// The model's name [default: the server's only one]
     #[arg(long)]
     model: Option<String>,
+    /// The model of embeddings on that server, to search documents by meaning [default at OpenAI: its own]
+    #[arg(long, value_name = "MODEL")]
+    embeddings: Option<String>,
     /// Your own agent's address, in place of a model
-    #[arg(long, value_name = "URL", conflicts_with_all = ["base_url", "api_key", "model", "persona"])]
+    #[arg(long, value_name = "URL", conflicts_with_all = ["base_url", "api_key", "model", "embeddings", "persona"])]
     agent: Option<HttpUrl>,
     /// The token that the agent expects [default: a new one]
     #[arg(long, value_name = "TOKEN", requires = "agent")]

@@ -101,7 +101,32 @@ impl Setup<'_> {
         }
         self.context_tokens =
             is_local(&server.endpoint.base_url).then(|| real.unwrap_or(LOCAL_CONTEXT));
-        self.settings().map(drop)
+        self.set_up_embeddings(&listed, &server.endpoint.base_url).await
+    }
+
+    async fn set_up_embeddings(
+        &mut self,
+        listed: &[(String, Option<u32>)],
+        base_url: &str,
+    ) -> anyhow::Result<()> {
+        if self.asks && base_url != OPENAI {
+            let likely = listed
+                .iter()
+                .map(|(name, _)| name)
+                .find(|name| name.contains("embed") || name.contains("bge"));
+            let prompt = "A model of embeddings, such as bge-m3, finds your documents in any language. Its name (empty for none)";
+            let name: String = Input::new()
+                .with_prompt(prompt)
+                .with_initial_text(likely.cloned().unwrap_or_default())
+                .allow_empty(true)
+                .interact_text()?;
+            self.answers.embeddings = Some(name).filter(|name| !name.trim().is_empty());
+        }
+        let settings = self.settings()?;
+        match self.answers.embeddings.is_some() && !self.answers.no_check {
+            true => pass("embeddings", crate::cli::doctor::check_embeddings(&settings).await),
+            false => Ok(()),
+        }
     }
 
     fn choose_model(

@@ -30,15 +30,24 @@ pub fn usage(tx: &Tx, call: &CommandCall) -> Response {
                 .map(|used| book.fill(Phrase::UsageAllowance, "percent", used)),
         );
     } else if !call.new.message.room.is_group {
-        let month = spending::this_month(tx)?;
+        let (month, money) =
+            (spending::this_month(tx)?, |cost| format!("{cost} {}", call.bot.settings.currency));
         lines.push(book.fill(Phrase::UsageMonth, "tokens", month.tokens));
         if month.cost.is_priced() {
-            lines.push(book.fill(Phrase::UsageCost, "money", month.cost));
+            lines.push(book.fill(Phrase::UsageCost, "money", money(month.cost)));
         }
         lines.extend(
             budget::percent_of_cap(tx, budget)?
                 .map(|used| book.fill(Phrase::UsageCap, "percent", used)),
         );
+        let documents = spending::on_documents_this_month(tx)?;
+        if documents.tokens > 0 {
+            let cost = documents.cost.is_priced().then(|| format!(" ({})", money(documents.cost)));
+            lines.push(
+                book.fill(Phrase::UsageDocuments, "tokens", documents.tokens)
+                    + &cost.unwrap_or_default(),
+            );
+        }
     }
     Ok(Some(lines.join("\n")))
 }

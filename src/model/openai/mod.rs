@@ -1,5 +1,6 @@
 //! A client for OpenAI's API and the many servers that resemble it.
 
+mod embeddings;
 mod habits;
 mod refusal;
 mod request;

@@ -144,3 +144,7 @@ pub fn set_via_of_account(tx: &Tx, bot: &BotId, account: &UserId, via: &str) -> 
         "UPDATE rooms SET via = ?3 WHERE bot = ?1 AND account = ?2 AND COALESCE(via, '') <> ?3";
     tx.write(set, params![bot, account, via])
 }
+
+pub fn title(tx: &Tx, room: RoomId) -> Result<String> {
+    tx.one("SELECT title FROM rooms WHERE id = ?1", params![room])
+}

@@ -2,3 +2,4 @@
 
 pub mod note_queue;
 pub mod notes;
+pub mod vectors;

@@ -20,6 +20,10 @@ pub enum CallPurpose {
     Transcript,
     /// A question to a model that was down, to see whether it is back.
     Probe,
+    /// The vector of a question.
+    Search,
+    /// The vectors of the owner's documents.
+    Documents,
 }
 
 text_column!(CallPurpose);

@@ -34,10 +34,14 @@ pub fn add_to_day(tx: &Tx, id: ConversationId, spent: Spent) -> Result<()> {
 }
 
 pub fn add_to_month(tx: &Tx, id: ConversationId, spent: Spent) -> Result<()> {
+    add(tx, month_of(tx.now), &(id.0 % LANES).to_string(), spent)
+}
+
+fn add(tx: &Tx, period: i64, payer: &str, spent: Spent) -> Result<()> {
     tx.write(
         "INSERT INTO spending AS s (period, payer, tokens, cost) VALUES (?1, ?2, ?3, ?4)
          ON CONFLICT (period, payer) DO UPDATE SET tokens = s.tokens + ?3, cost = s.cost + ?4",
-        params![month_of(tx.now), (id.0 % LANES).to_string(), spent.tokens, spent.cost],
+        params![period, payer, spent.tokens, spent.cost],
     )
 }
 
@@ -59,9 +63,26 @@ pub fn today(tx: &Tx, person: &Subject) -> Result<Spent> {
 }
 
 pub fn this_month(tx: &Tx) -> Result<Spent> {
+    sum(tx, month_of(tx.now))
+}
+
+fn sum(tx: &Tx, period: i64) -> Result<Spent> {
     tx.one(
         "SELECT CAST(COALESCE(SUM(tokens), 0) AS BIGINT), CAST(COALESCE(SUM(cost), 0) AS BIGINT)
          FROM spending WHERE period = ?1",
-        params![month_of(tx.now)],
+        params![period],
     )
+}
+
+/// What embedding the documents costs has a period of its own, since no limit counts it.
+fn documents_month(now: Time) -> i64 {
+    month_of(now) + 99
+}
+
+pub fn add_to_documents(tx: &Tx, spent: Spent) -> Result<()> {
+    add(tx, documents_month(tx.now), "", spent)
+}
+
+pub fn on_documents_this_month(tx: &Tx) -> Result<Spent> {
+    sum(tx, documents_month(tx.now))
 }

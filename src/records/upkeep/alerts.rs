@@ -33,6 +33,7 @@ pub enum Alert {
     Agent,
     ToolServer,
     ToolSchema,
+    Embeddings,
     /// The agent has not taken a person's `/forget`.
     AgentForget,
     NoTools,

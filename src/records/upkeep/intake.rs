@@ -12,7 +12,8 @@ use crate::{
 /// How often a hearing process says so. A longer silence is downtime.
 pub const HEARTBEAT: Duration = Duration::from_secs(15);
 
-/// Takes or renews the lease on a platform that allows one listener.
+/// Takes or renews the lease on work for one process at a time: listening to a platform that allows
+/// one listener, or embedding.
 pub fn take_lease(tx: &Tx, bot: &BotId, worker: &WorkerId, ttl: Duration) -> Result<bool> {
     let taken = tx.execute(
         "INSERT INTO intake_leases AS lease VALUES (?1, ?2, ?3, ?4)

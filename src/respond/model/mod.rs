@@ -32,7 +32,7 @@ pub use self::{models::Models, pinned::Pinned};
 use crate::{
     bot::{BotStore, Phrase},
     ids::{ConversationId, HistoryId},
-    knowledge::{self, Excerpts, Library},
+    knowledge::{Excerpts, Library},
     mcp,
     model::FinishReason,
     support::{jobs::Jobs, time::SECOND},
@@ -112,8 +112,8 @@ impl ModelResponder {
     }
 
     fn documents<'a>(&'a self, generation: &'a Generation<'a>) -> Option<Documents<'a>> {
-        let shows_text = self.store.bot.settings.admin.show_text;
-        self.library.as_ref().map(|library| Documents { library, generation, shows_text })
+        let settings = &self.store.bot.settings;
+        self.library.as_ref().map(|library| Documents { library, generation, settings })
     }
 
     fn toolbox<'a>(
@@ -155,8 +155,16 @@ impl ModelResponder {
 
         let mut parts = read.await.map_err(|_| GenerationError::Ended)?;
         if let Some(library) = &self.library {
-            parts.excerpts =
-                Some(library.search(parts.query(&question), knowledge::share_of(limit)).await);
+            let id = ask.conversation.id;
+            parts.excerpts = Some(
+                library
+                    .search(
+                        parts.query(&question, id),
+                        self.store.bot.settings.passage_tokens(limit),
+                        id,
+                    )
+                    .await,
+            );
         }
         let toolbox = self.toolbox(ask, generation, parts.excerpts.as_ref());
         Ok((parts.asking(question, ask.may_stay_silent(), &toolbox), toolbox))

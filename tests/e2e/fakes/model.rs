@@ -31,6 +31,9 @@ pub struct Calls {
     pub transcripts: usize,
     pub transcript: Option<&'static str>,
     pub transcriber_is_down: bool,
+    pub embedded: Vec<String>,
+    /// It refuses a batch of more texts than this.
+    pub most_embedded: Option<usize>,
     is_held: bool,
 }
 
@@ -49,6 +52,7 @@ impl Model {
         };
         let app = Router::new()
             .route("/v1/chat/completions", post(complete))
+            .route("/v1/embeddings", post(embed))
             .route("/v1/audio/transcriptions", post(transcribe))
             .route(
                 "/v1/models",
@@ -143,4 +147,19 @@ async fn complete(
     std::mem::forget(hang_up);
     let scripted = model.script.lock().as_ref().and_then(|script| script(number, &body));
     scripted.unwrap_or_else(|| answer(&format!("Re: {}", question(&body).replace('\n', " + "))))
+}
+
+/// Knows that a refund and a "devolución" are alike, and no other words.
+async fn embed(State(model): State<Model>, Json(body): Json<Value>) -> Response {
+    let texts: Vec<String> = serde_json::from_value(body["input"].clone()).unwrap();
+    if model.state.get().most_embedded.is_some_and(|most| texts.len() > most) {
+        return refusal(413, "too many inputs");
+    }
+    let vector = |text: &String| {
+        let is_refund = text.contains("refund") || text.contains("devolución");
+        json!({ "embedding": if is_refund { [1, 0] } else { [0, 1] } })
+    };
+    let answer = json!({ "data": Vec::from_iter(texts.iter().map(vector)), "usage": { "prompt_tokens": texts.len() * 100 } });
+    model.state.change(|calls| calls.embedded.extend(texts));
+    Json(answer).into_response()
 }

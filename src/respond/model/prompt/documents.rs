@@ -2,8 +2,7 @@
 
 use crate::knowledge::Excerpts;
 
-const ABOUT_DOCUMENTS: &str =
-    "Answer from them where they apply, and never invent a price or a fact that they lack.";
+const ABOUT_DOCUMENTS: &str = "Answer from them where they apply, and never invent a price or a fact that they lack. Where a passage has an address, give it as your source.";
 
 /// What follows the instructions, and what goes before the question. A whole folder is the same in
 /// every prompt, so it can be cached. Passages change with each turn, and so come last.

@@ -13,8 +13,9 @@ use super::{
 };
 use crate::{
     ids::MediaId,
-    knowledge::{self, Excerpts, Query},
+    knowledge::{Excerpts, Query},
     model::{Definition, Image, PromptMessage},
+    respond::model::ConversationId,
     text::tokens,
     turn::Question,
 };
@@ -30,6 +31,8 @@ pub struct PromptParts {
     pinned: Pinned,
     /// Of the owner's documents, if there are any.
     pub excerpts: Option<Excerpts>,
+    passage_tokens: i64,
+    thread_title: String,
     note_list: String,
     summary: String,
     clock: Clock,
@@ -97,9 +100,12 @@ impl PromptParts {
         }
     }
 
-    pub fn query(&self, question: &Question) -> Query {
+    /// In a group, other people's questions play no part.
+    pub fn query(&self, question: &Question, asker: ConversationId) -> Query {
+        let own = self.past.iter().filter(|past| past.turn.conversation == asker);
         Query::new(&question.text)
-            .after(self.past.iter().map(|past| (&*past.question, &*past.answer)))
+            .after(own.map(|past| (&*past.question, &*past.answer)))
+            .in_thread(&self.thread_title)
     }
 
     pub fn history_tokens(&self) -> i64 {
@@ -130,7 +136,8 @@ impl PromptParts {
 
     /// Fits the prompt into `limit` tokens. The question has the first share of it, then the history.
     pub fn prompt(&self, limit: i64, loaded: &[(MediaId, Image)]) -> Prompt {
-        let excerpts = self.excerpts.as_ref().map(|all| all.within(knowledge::share_of(limit)));
+        let excerpts =
+            self.excerpts.as_ref().map(|all| all.within(self.passage_tokens.min(limit * 2 / 5)));
         let (documents, passages) = excerpts.as_ref().map(documents::placed).unwrap_or_default();
         let system = PromptMessage::System(self.system(limit, &documents));
         let about_tools = self.about_tools(limit);
@@ -265,6 +272,8 @@ mod tests {
         PromptParts {
             instructions: "Be brief.".into(),
             pinned: Pinned::default(),
+            passage_tokens: 0,
+            thread_title: String::new(),
             excerpts: None,
             note_list: String::new(),
             summary: String::new(),

@@ -4,7 +4,7 @@ use super::{INSTRUCTIONS, PromptParts};
 use crate::{
     bot::Bot,
     ids::NoteId,
-    records::{Conversation, effects, history, media, messages},
+    records::{Conversation, effects, history, media, messages, rooms},
     respond::model::{
         clock::Clock,
         past::{self, Exchange},
@@ -69,6 +69,11 @@ impl PromptParts {
             clock: Clock { now: tx.now, zone: bot.settings.time_zone() },
             overheard,
             excerpts: None,
+            passage_tokens: bot.settings.passage_tokens(limit),
+            thread_title: match conversation.parent_chat {
+                Some(_) => rooms::title(tx, conversation.room)?,
+                None => String::new(),
+            },
             question: Question::default(),
             asides,
             tool_tokens: 0,

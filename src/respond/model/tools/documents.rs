@@ -5,16 +5,17 @@ use serde_json::{Value, json};
 
 use super::{EXCERPT, Tools};
 use crate::{
-    knowledge::{self, Excerpts, Library, Query},
+    knowledge::{Excerpts, Library, Query},
     model::{Definition, ToolCall},
     records::{JournalKind, journal},
+    settings::Settings,
     turn::{Generation, GenerationError},
 };
 
 pub struct Documents<'a> {
     pub library: &'a Library,
     pub generation: &'a Generation<'a>,
-    pub shows_text: bool,
+    pub settings: &'a Settings,
 }
 
 #[async_trait(?Send)]
@@ -33,7 +34,14 @@ impl Tools for Documents<'_> {
         let words =
             arguments.as_object().and_then(|fields| fields.values().find_map(Value::as_str));
         let Some(words) = words else { return Ok("Error: `query` is missing.".into()) };
-        let found = self.library.search(Query::new(words), knowledge::share_of(limit * 2)).await;
+        let found = self
+            .library
+            .search(
+                Query::new(words),
+                self.settings.passage_tokens(limit * 2),
+                self.generation.conversation(),
+            )
+            .await;
         self.record("from a search", &found).await?;
         Ok(match found.count() {
             0 => "Nothing matches. Try other words.".into(),
@@ -45,11 +53,17 @@ impl Tools for Documents<'_> {
 impl Documents<'_> {
     /// For the transcript. Which passages were found gives the question away, so that is text.
     pub async fn record(&self, how: &str, excerpts: &Excerpts) -> Result<(), GenerationError> {
+        let lack =
+            excerpts.lack_of_meaning.as_ref().map(|cause| format!(", by spelling alone: {cause}"));
         let (detail, text) = match excerpts.is_whole {
             true => ("the model had all the documents".into(), String::new()),
             false => (
-                format!("the model had {} passages {how}", excerpts.count()),
-                if self.shows_text { excerpts.list() } else { String::new() },
+                format!(
+                    "the model had {} passages {how}{}",
+                    excerpts.count(),
+                    lack.unwrap_or_default()
+                ),
+                if self.settings.admin.show_text { excerpts.list() } else { String::new() },
             ),
         };
         self.generation

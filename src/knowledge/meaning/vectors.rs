@@ -1,0 +1,190 @@
+//! Passages' vectors in memory, and the scan for those nearest to a question's.
+
+use std::collections::HashSet;
+
+use crate::ids::PassageKey;
+
+/// Up to this size a vector takes a byte for each dimension. Past it, only the signs are kept,
+/// which takes an eighth of that.
+const MOST_BYTES_IN_FULL: usize = 48 << 20;
+/// So many of the best by signs alone are scored again, against the question's whole vector.
+const SHORTLIST: usize = 1000;
+
+/// Scaled so that its largest value is 127.
+#[derive(Clone)]
+pub struct Vector(pub Vec<i8>);
+
+#[derive(Default)]
+pub struct Vectors {
+    keys: Vec<PassageKey>,
+    dimensions: usize,
+    values: Values,
+}
+
+/// One vector after another, in the order of the keys.
+enum Values {
+    Full { bytes: Vec<i8>, lengths: Vec<f32> },
+    Signs(Vec<u64>),
+}
+
+impl Default for Values {
+    fn default() -> Self {
+        Self::Full { bytes: Vec::new(), lengths: Vec::new() }
+    }
+}
+
+impl Vector {
+    pub fn new(values: &[f32]) -> Self {
+        let largest =
+            values.iter().fold(f32::MIN_POSITIVE, |largest, value| value.abs().max(largest));
+        Self(values.iter().map(|value| (value / largest * 127.0).round() as i8).collect())
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        Self(bytes.iter().map(|byte| byte.cast_signed()).collect())
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.0.iter().map(|value| value.cast_unsigned()).collect()
+    }
+}
+
+impl Vectors {
+    pub fn keys(&self) -> &[PassageKey] {
+        &self.keys
+    }
+
+    pub fn fits(&self, vector: &Vector) -> bool {
+        self.keys.is_empty() || vector.0.len() == self.dimensions
+    }
+
+    /// `expected` is how many there will be in all.
+    pub fn add(&mut self, key: PassageKey, vector: &Vector, expected: usize) {
+        if vector.0.is_empty() || !self.fits(vector) {
+            return;
+        }
+        self.dimensions = vector.0.len();
+        if let Values::Full { bytes, .. } = &self.values
+            && expected * self.dimensions > MOST_BYTES_IN_FULL
+        {
+            self.values = Values::Signs(bytes.chunks(self.dimensions).flat_map(signs).collect());
+        }
+        let to_come = expected.saturating_sub(self.keys.len());
+        match &mut self.values {
+            Values::Full { bytes, lengths } => {
+                bytes.reserve_exact(to_come * self.dimensions);
+                bytes.extend(&vector.0);
+                lengths.push(length(&vector.0));
+            }
+            Values::Signs(words) => {
+                words.reserve_exact(to_come * self.dimensions.div_ceil(64));
+                words.extend(signs(&vector.0));
+            }
+        }
+        self.keys.push(key);
+    }
+
+    pub fn retain(&mut self, live: &HashSet<PassageKey>) {
+        fn swap_remove<T: Copy>(all: &mut Vec<T>, at: usize, width: usize) {
+            let last = all.len() - width;
+            all.copy_within(last.., at * width);
+            all.truncate(last);
+        }
+        for at in (0..self.keys.len()).rev() {
+            if !live.contains(&self.keys[at]) {
+                self.keys.swap_remove(at);
+                match &mut self.values {
+                    Values::Full { bytes, lengths } => {
+                        swap_remove(bytes, at, self.dimensions);
+                        lengths.swap_remove(at);
+                    }
+                    Values::Signs(words) => swap_remove(words, at, self.dimensions.div_ceil(64)),
+                }
+            }
+        }
+    }
+
+    /// The nearest first.
+    pub fn nearest(&self, question: &Vector, most: usize) -> Vec<PassageKey> {
+        if self.keys.is_empty() || !self.fits(question) {
+            return Vec::new();
+        }
+        let scores: Vec<_> = match &self.values {
+            Values::Full { bytes, lengths } => {
+                let each = bytes.chunks(self.dimensions).zip(lengths);
+                each.map(|(vector, length)| dot(vector, &question.0) / length).enumerate().collect()
+            }
+            Values::Signs(words) => {
+                let own = Vec::from_iter(signs(&question.0));
+                let differing = |other: &[u64]| {
+                    own.iter().zip(other).map(|(a, b)| (a ^ b).count_ones()).sum::<u32>()
+                };
+                let rough =
+                    words.chunks(own.len()).map(|other| -(differing(other) as f32)).enumerate();
+                let rescore = |(at, _): (usize, f32)| {
+                    let is_positive = |dimension: usize| {
+                        words[at * own.len() + dimension / 64] >> (dimension % 64) & 1
+                    };
+                    let terms = question.0.iter().enumerate().map(|(dimension, value)| {
+                        i32::from(*value) * is_positive(dimension) as i32
+                    });
+                    (at, terms.sum::<i32>() as f32)
+                };
+                best(rough.collect(), SHORTLIST).into_iter().map(rescore).collect()
+            }
+        };
+        best(scores, most).into_iter().map(|(at, _)| self.keys[at]).collect()
+    }
+}
+
+fn best(mut scores: Vec<(usize, f32)>, most: usize) -> Vec<(usize, f32)> {
+    let higher_first = |a: &(usize, f32), b: &(usize, f32)| b.1.total_cmp(&a.1);
+    if scores.len() > most {
+        scores.select_nth_unstable_by(most, higher_first);
+        scores.truncate(most);
+    }
+    scores.sort_by(higher_first);
+    scores
+}
+
+fn dot(a: &[i8], b: &[i8]) -> f32 {
+    a.iter().zip(b).map(|(a, b)| i32::from(*a) * i32::from(*b)).sum::<i32>() as f32
+}
+
+fn length(vector: &[i8]) -> f32 {
+    dot(vector, vector).sqrt().max(1.0)
+}
+
+fn signs(vector: &[i8]) -> impl Iterator<Item = u64> {
+    vector
+        .chunks(64)
+        .map(|values| values.iter().rev().fold(0, |word, value| word << 1 | u64::from(*value > 0)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_nearest_is_found_in_full_and_by_signs_also_after_a_removal() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let all =
+            Vec::from_iter((0..1500).map(|_| Vec::from_iter((0..200).map(|_| random.f32() - 0.5))));
+        let near_700 =
+            Vector::new(&Vec::from_iter(all[700].iter().map(|value| value + random.f32() - 0.5)));
+        for expected in [all.len(), MOST_BYTES_IN_FULL / 150] {
+            let mut vectors = Vectors::default();
+            for (key, values) in (0..).zip(&all) {
+                vectors.add(
+                    PassageKey(key),
+                    &Vector::new(values),
+                    if key < 800 { all.len() } else { expected },
+                );
+            }
+            assert_eq!(matches!(vectors.values, Values::Signs(_)), expected > all.len());
+            vectors.retain(&(100..1400).map(PassageKey).collect());
+            assert_eq!(vectors.nearest(&near_700, 3)[0], PassageKey(700));
+            assert_eq!(vectors.nearest(&Vector::new(&[1.0]), 3), []);
+        }
+    }
+}
