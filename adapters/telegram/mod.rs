@@ -17,7 +17,10 @@ use std::{collections::HashMap, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use teloxide_core::{payloads::SetMyCommands, types::BotCommand};
+use teloxide_core::{
+    payloads::SetMyCommands,
+    types::{BotCommand, BotCommandScope, Recipient},
+};
 
 use self::{
     api::{Api, ApiError},
@@ -82,10 +85,12 @@ impl Adapter for Telegram {
             }
         };
         let besides = async {
-            self.register_commands(inbox).await;
-            while let Ok(moved) = self.moves_to_store.recv_async().await {
-                inbox.receive(vec![moved]).await;
-            }
+            let store_moves = async {
+                while let Ok(moved) = self.moves_to_store.recv_async().await {
+                    inbox.receive(vec![moved]).await;
+                }
+            };
+            futures_util::join!(self.register_commands(inbox), store_moves);
             std::future::pending().await
         };
         tokio::select! {
@@ -185,16 +190,37 @@ impl Telegram {
         Ok(())
     }
 
+    /// Everybody's menu, and then that of the owners' private chats, once there is an owner.
     async fn register_commands(&self, inbox: &dyn Inbox) {
+        self.set_menu(inbox, None).await;
+        while inbox.owners().await.is_empty() {
+            tokio::time::sleep(SECOND * 5).await;
+        }
+        for owner in inbox.owners().await.iter().filter_map(|owner| owner.0.parse().ok()) {
+            self.set_menu(
+                inbox,
+                Some(BotCommandScope::Chat {
+                    chat_id: Recipient::Id(teloxide_core::types::ChatId(owner)),
+                }),
+            )
+            .await;
+        }
+    }
+
+    async fn set_menu(&self, inbox: &dyn Inbox, of_owner: Option<BotCommandScope>) {
         let languages = inbox.languages().into_iter().filter(|language| language.len() == 2);
         for language in [None].into_iter().chain(languages.map(Some)) {
-            let listings = inbox
-                .commands(language.as_deref())
-                .into_iter()
-                .filter(|listing| !listing.is_for_staff);
+            let mut entries = inbox.commands(language.as_deref());
+            entries.retain(|entry| {
+                !entry.is_for_staff || (of_owner.is_some() && entry.name != "claim")
+            });
             let commands =
-                listings.map(|listing| BotCommand::new(listing.name, listing.description));
-            let menu = SetMyCommands { language_code: language, ..SetMyCommands::new(commands) };
+                entries.into_iter().map(|entry| BotCommand::new(entry.name, entry.description));
+            let menu = SetMyCommands {
+                language_code: language,
+                scope: of_owner.clone(),
+                ..SetMyCommands::new(commands)
+            };
             if let Err(error) = self.api.send(&menu).await {
                 return tracing::warn!(
                     "the command menu was not registered, though commands work: {error}"

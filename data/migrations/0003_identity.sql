@@ -212,3 +212,45 @@ CREATE TABLE vectors (
     vector BLOB NOT NULL,
     PRIMARY KEY (model, passage)
 ) STRICT;
+
+-- What owners have taught: facts, files and pictures. A row is never changed, only marked as removed.
+CREATE TABLE lessons (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL,
+    -- A file's name.
+    name TEXT NOT NULL,
+    -- A fact, the words that find a picture, or a file's blocks as JSON.
+    text TEXT NOT NULL,
+    image BLOB,
+    author TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    removed_at INTEGER
+) STRICT;
+
+-- Each time that the bot could not answer a question. Askings of the same question share a number.
+CREATE TABLE askings (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    number INTEGER NOT NULL,
+    conversation_id INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    question TEXT NOT NULL,
+    vector BLOB,
+    at INTEGER NOT NULL,
+    -- When the owners' list that has it was made.
+    listed_at INTEGER
+) STRICT;
+CREATE INDEX askings_by_conversation ON askings (conversation_id);
+
+-- Owners' commands that need a download or a model, and so outlast the transaction that stores them.
+CREATE TABLE errands (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id INTEGER NOT NULL,
+    reply_to INTEGER,
+    task TEXT NOT NULL,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    runner_seen_at INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+ALTER TABLE handoffs ADD COLUMN remind_at INTEGER;
+UPDATE replies SET held = '{"notes":' || held || '}' WHERE held IS NOT NULL;
+CREATE INDEX lessons_by_removal ON lessons (removed_at);

@@ -119,6 +119,7 @@ fn routes(admin: Arc<Admin>) -> Router {
         .route("/conversation", get(pages::conversation))
         .route("/image/{id}", get(pages::image))
         .route("/notes", get(pages::notes))
+        .route("/teaching", get(pages::teaching))
         .route("/metrics", get(api::metrics))
         .route("/api/conflicts", get(api::conflicts))
         .route("/api/notes/{scope}", get(notes::list))

@@ -18,7 +18,7 @@ use crate::{
     ids::ConversationId,
     knowledge::{Library, Meaning, Query},
     model::{Embedded, Embedder, ModelError, Usage},
-    settings::Knowledge,
+    settings::{Knowledge, Settings},
     store::Signal,
     support::time::HOUR,
 };
@@ -42,11 +42,17 @@ pub async fn knowledge(megabytes: usize) -> anyhow::Result<()> {
         file.into_inner()?.sync_all()?;
     }
     let rig = Rig::new(home.path(), "debounce.window = '0s'").await?;
-    let settings = Knowledge { folder: Some(folder.path().into()), ..Knowledge::default() };
+
     let (store, embedder) = (&rig.worker.store, Arc::new(RandomVectors::default()));
     let meaning = Meaning::new(embedder.clone(), store.shared.clone(), store.bot.settings.clone());
-    let (before, began, library) =
-        (peak_megabytes()?, Instant::now(), Library::open(&settings, Some(meaning))?);
+    let knowledge = Knowledge { folder: Some(folder.path().into()), ..Knowledge::default() };
+    let library = Library::new(
+        Settings { knowledge, ..Settings::default() }.into(),
+        store.shared.clone(),
+        Some(meaning),
+    );
+    let (before, began) = (peak_megabytes()?, Instant::now());
+    library.open()?;
     let mut slowest_turn = Duration::ZERO;
     let keep_chatting = async {
         for id in 0.. {
@@ -78,7 +84,10 @@ pub async fn knowledge(megabytes: usize) -> anyhow::Result<()> {
                 .after(past.iter().map(|[question, answer]| (&**question, &**answer)));
             let began = Instant::now();
             anyhow::ensure!(
-                library.search(query, 2000, ConversationId(0)).await.lack_of_meaning.is_none(),
+                library
+                    .search(query, 2000, ConversationId(0))
+                    .await
+                    .is_some_and(|found| found.lack_of_meaning.is_none()),
                 "there were no vectors"
             );
             times.push(began.elapsed());

@@ -33,6 +33,7 @@ pub fn phrase(alert: Alert) -> Phrase {
         Alert::ToolSchema => Phrase::AlertToolSchema,
         Alert::AgentForget => Phrase::AlertAgentForget,
         Alert::Embeddings => Phrase::AlertEmbeddings,
+        Alert::OpenQuestions => Phrase::AlertOpenQuestions,
         Alert::NoTools => Phrase::AlertNoTools,
         Alert::NoImages => Phrase::AlertNoImages,
         Alert::NoReasoning => Phrase::AlertNoReasoning,

@@ -100,8 +100,11 @@ impl Bot {
 
     pub fn persona<'a>(&'a self, conversation: &'a Conversation) -> &'a str {
         let of_room = self.rooms(conversation).find_map(|room| room.persona.as_ref());
-        let chosen = conversation.persona.as_ref().or(of_room).or(self.settings.persona.as_ref());
-        chosen.map_or(DEFAULT_PERSONA, String::as_str)
+        conversation.persona.as_ref().or(of_room).map_or(self.usual_persona(), String::as_str)
+    }
+
+    pub fn usual_persona(&self) -> &str {
+        self.settings.persona.as_deref().unwrap_or(DEFAULT_PERSONA)
     }
 
     /// The room's own model, if it has one.

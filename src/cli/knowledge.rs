@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::bail;
 
 use super::output::{remark, say, tame};
 use crate::{
     ids::ConversationId,
-    knowledge::{self, Library, Meaning, Query, Shelf},
-    settings::Settings,
+    knowledge::{self, Library, Meaning, Query, taught::Taught},
+    settings::{Database, Settings},
     store::{IfMissing, Store},
 };
 
@@ -25,18 +25,37 @@ pub async fn knowledge(
     settings: Arc<Settings>,
     Action::Search { words }: Action,
 ) -> anyhow::Result<()> {
-    let folder = settings.knowledge.folder.as_ref();
-    let folder =
-        folder.context("there are no documents; under [knowledge], set folder = \"knowledge\"")?;
-    let (shelf, problems) = knowledge::read(&settings.knowledge).await?;
+    let if_missing =
+        if settings.embedder().is_some() { IfMissing::Create } else { IfMissing::Fail };
+    let store = match (&settings.database, if_missing) {
+        (Database::File(path), IfMissing::Fail) if !path.exists() => None,
+        (database, _) => Some(Store::open(database, if_missing).await?),
+    };
+    let (zone, mut taught) = (settings.time_zone(), Default::default());
+    if let Some(store) = &store {
+        taught = store.report(move |tx| Taught::default().read_again(tx, &zone)).await?;
+    }
+    let (shelf, problems) = knowledge::read(&settings.knowledge, taught.1).await?;
     problems.iter().for_each(|problem| remark(tame(problem)));
-    anyhow::ensure!(shelf.files > 0, "{} has no file that can be read", folder.display());
-    let tokens = settings.passage_tokens(settings.prompt_limit());
-    let meaning =
-        if shelf.fits_whole(tokens)? { None } else { with_vectors(&settings, &shelf).await? };
-    let found = Library::of(shelf, meaning)
-        .search(Query::new(&words.join(" ")), tokens, ConversationId(0))
-        .await;
+    taught.0.facts.iter().try_for_each(|fact| say!("{}", tame(fact)))?;
+    match &settings.knowledge.folder {
+        _ if shelf.files > 0 || !taught.0.facts.is_empty() => {}
+        Some(folder) => bail!("{} has no file that can be read", folder.display()),
+        None => bail!("there are no documents; under [knowledge], set folder = \"knowledge\""),
+    }
+    let (query, tokens) =
+        (Query::new(&words.join(" ")), settings.passage_tokens(settings.prompt_limit()));
+    let found = match (shelf.whole(tokens)?, store) {
+        (Some(whole), _) => whole,
+        (None, None) => shelf.search(&query, &[], tokens)?,
+        (None, Some(store)) => {
+            let meaning = Meaning::from_settings(&settings, &store);
+            let library = Library::new(settings.clone(), store, meaning).with_shelf(shelf);
+            super::logging::start(&settings.log);
+            embed_the_rest(&library).await;
+            library.search(query, tokens, ConversationId(0)).await.unwrap_or_default()
+        }
+    };
     found
         .lack_of_meaning
         .iter()
@@ -49,20 +68,12 @@ pub async fn knowledge(
     Ok(format!("{found:#}").lines().try_for_each(|line| say!("{}", tame(line)))?)
 }
 
-/// Embeds the passages that have no vector yet, and stores them for the bot.
-async fn with_vectors(settings: &Arc<Settings>, shelf: &Shelf) -> anyhow::Result<Option<Meaning>> {
-    if settings.embedder().is_none() {
-        return Ok(None);
-    }
-    super::logging::start(&settings.log);
-    let store = Store::open(&settings.database, IfMissing::Create).await?;
-    let Some(meaning) = Meaning::from_settings(settings, &store) else { return Ok(None) };
-    match meaning.fill(shelf).await {
+pub async fn embed_the_rest(library: &Library) {
+    match library.embed_the_rest().await {
         Ok(0) => {}
         Ok(left) => remark(format_args!("The running bot has yet to embed {left} passages.")),
         Err(error) => {
             remark(format_args!("Some passages have no vector: {}", tame(&format!("{error:#}"))))
         }
     }
-    Ok(Some(meaning))
 }

@@ -12,6 +12,7 @@ mod period;
 mod replay;
 pub mod serve;
 mod signals;
+mod teaching;
 mod transcript;
 mod why;
 
@@ -59,6 +60,17 @@ enum Command {
     /// Search the owner's documents
     #[command(subcommand)]
     Knowledge(knowledge::Action),
+    /// List the questions that the bot could not answer
+    Unanswered {
+        /// Print JSON Lines
+        #[arg(long)]
+        json: bool,
+    },
+    /// Ask each row of a CSV as a new customer would, and check the answers
+    Quiz {
+        /// Its columns are question, expect and, if wanted, never
+        file: PathBuf,
+    },
     /// Compare windows on recorded traffic, with no model calls
     Replay(replay::Options),
     /// Fit the weights of the "auto" window to logs in replay's format, and print them
@@ -115,6 +127,8 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
         Some(Command::Transcript(options)) => transcript::transcript(&settings()?, options).await,
         Some(Command::Notes(action)) => notes::notes(&settings()?, action).await,
         Some(Command::Knowledge(action)) => knowledge::knowledge(settings()?.into(), action).await,
+        Some(Command::Unanswered { json }) => teaching::unanswered(&settings()?, json).await,
+        Some(Command::Quiz { file }) => teaching::quiz(settings()?, &file).await,
         Some(Command::Replay(options)) => replay::replay(&settings()?, options).await,
         Some(Command::Fit { logs }) => replay::fit(&logs),
         Some(Command::Backup { file }) => database::backup(&settings()?, &file),

@@ -42,7 +42,7 @@ pub struct Shared {
     pub phrases: Arc<Phrases>,
     pub models: Arc<Models>,
     pub tool_servers: Vec<Arc<dyn mcp::McpServer>>,
-    pub library: Option<Library>,
+    pub library: Arc<Library>,
     /// It answers in place of the models.
     pub agent: Option<Arc<dyn Agent>>,
     pub slots: Arc<Slots>,
@@ -58,13 +58,15 @@ impl Shared {
     ) -> Self {
         let (slots, stopping) =
             (Slots::new(settings.model.slots()).into(), CancellationToken::new());
+        let meaning = Meaning::from_settings(&settings, &store);
+        let library = Library::new(settings.clone(), store.clone(), meaning).into();
         Self {
             store,
             settings,
             phrases,
             models: models.into(),
             tool_servers: Vec::new(),
-            library: None,
+            library,
             agent: None,
             slots,
             stopping,
@@ -72,29 +74,35 @@ impl Shared {
     }
 
     pub fn worker(&self, adapter: Arc<dyn Adapter>) -> Worker {
-        let Self {
-            store,
-            settings,
-            phrases,
-            models,
-            tool_servers,
-            library,
-            agent,
-            slots,
-            stopping,
-        } = self.clone();
-        let store = BotStore::new(store, settings, phrases, adapter.capabilities());
-        let responder: Box<dyn Responder> = match agent.zip(store.bot.settings.agent.clone()) {
-            Some((agent, settings)) => {
-                Box::new(AgentResponder { store: store.clone(), settings, agent })
-            }
+        let store = self.store_for(&*adapter);
+        Worker::new(
+            store.clone(),
+            adapter,
+            self.responder(store),
+            self.slots.clone(),
+            &self.stopping,
+        )
+    }
+
+    pub fn store_for(&self, adapter: &dyn Adapter) -> BotStore {
+        BotStore::new(
+            self.store.clone(),
+            self.settings.clone(),
+            self.phrases.clone(),
+            adapter.capabilities(),
+        )
+    }
+
+    pub fn responder(&self, store: BotStore) -> Box<dyn Responder> {
+        let Self { models, tool_servers, library, agent, slots, .. } = self.clone();
+        match agent.zip(store.bot.settings.agent.clone()) {
+            Some((agent, settings)) => Box::new(AgentResponder { store, settings, agent }),
             None => {
-                let mut responder = ModelResponder::new(store.clone(), models, slots.clone());
-                (responder.tool_servers, responder.library) = (tool_servers, library);
+                let mut responder = ModelResponder::new(store, models, slots, library);
+                responder.tool_servers = tool_servers;
                 Box::new(responder)
             }
-        };
-        Worker::new(store, adapter, responder, slots, &stopping)
+        }
     }
 }
 
@@ -196,9 +204,7 @@ pub async fn chat(mut settings: Settings) -> anyhow::Result<()> {
     );
     let terminal: Arc<dyn Adapter> = Arc::new(Terminal::new(account));
     let Some(shared) = share(settings, models).await? else { return Ok(()) };
-    if let Some(library) = &shared.library {
-        shared.stopping.run_until_cancelled(library.until_read(HOUR)).await;
-    }
+    shared.stopping.run_until_cancelled(shared.library.until_read(HOUR)).await;
     // An agent commits there. If a running bot has the port, that one passes its requests on.
     if shared.agent.is_some()
         && let Err(error) = admin::start(shared.store.clone(), shared.settings.clone(), &[]).await
@@ -209,7 +215,7 @@ pub async fn chat(mut settings: Settings) -> anyhow::Result<()> {
 }
 
 /// Returns nothing if a signal comes before the store can be opened.
-async fn share(settings: Settings, models: Models) -> anyhow::Result<Option<Shared>> {
+pub async fn share(settings: Settings, models: Models) -> anyhow::Result<Option<Shared>> {
     crate::settings::check_model_name(&settings)?;
     let phrases = Phrases::load(&settings)?;
     let stopping = stop_on_signal()?;
@@ -220,20 +226,20 @@ async fn share(settings: Settings, models: Models) -> anyhow::Result<Option<Shar
     let agent =
         settings.agent.as_ref().map(Http::new).transpose()?.map(|agent| Arc::new(agent) as _);
     let settings = Arc::new(settings);
-    let open_library =
-        || Library::open(&settings.knowledge, Meaning::from_settings(&settings, &store));
-    let library = settings.tool_kinds().documents.then(open_library).transpose()?;
     if !settings.notes.pinned.is_empty() {
         let warnings = pinned_warnings(&store, settings.clone()).await;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     }
-    Ok(Some(Shared {
+    let shared = Shared {
         stopping,
         tool_servers,
-        library,
         agent,
         ..Shared::new(store, settings, phrases.into(), models)
-    }))
+    };
+    if shared.settings.tool_kinds().documents {
+        shared.library.open()?;
+    }
+    Ok(Some(shared))
 }
 
 pub async fn pinned_warnings(store: &Store, settings: Arc<Settings>) -> Vec<String> {

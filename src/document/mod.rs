@@ -20,8 +20,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::blocks::{Block, Cause, Document, Omission, Row, Table};
 use self::package::Package;
+pub use self::{
+    blocks::{Block, Cause, Document, Omission, Row, Table},
+    separated::rows as separated_rows,
+};
 use crate::support::files::{self, NotText};
 
 /// The quickest to read come first.

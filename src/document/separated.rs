@@ -18,7 +18,7 @@ pub fn read(text: &str) -> Result<Document> {
     Ok(Document { blocks: tables::part(lines.collect()), ..Document::default() })
 }
 
-fn rows(text: &str) -> Result<Vec<Row>> {
+pub fn rows(text: &str) -> Result<Vec<Row>> {
     let (separator, text) = match text.strip_prefix("sep=").and_then(|rest| rest.split_once('\n')) {
         Some((named, rows)) => {
             (named.bytes().next().ok_or_else(|| damaged("`sep=` names no separator"))?, rows)

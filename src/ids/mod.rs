@@ -39,17 +39,21 @@ ids! { i64, derive(Copy, Default):
     EffectId,
     EntryId,
     ErasureId,
+    ErrandId,
     /// Rises with every change of a lease's holder.
     Fence,
     GenerationId,
     HistoryId,
     HistoryVersion,
     JournalId,
+    /// The number of something that an owner has taught.
+    LessonId,
     MediaId,
     NoteVersion,
     PartId,
     /// A hash of what a passage means by, which its vector is stored under.
     PassageKey,
+    QuestionNumber,
     /// Orders the edits of one message.
     Revision,
     RoomId,

@@ -198,8 +198,7 @@ impl Arrival<'_> {
         }
     }
 
-    /// Refuses somebody without access. A stranger is told once. While the bot has no owner, each
-    /// of their commands gets the hint about `/claim` again, since they may be the owner.
+    /// Refuses somebody without access. A stranger is told once, and again for each command.
     fn turn_away(&mut self, tx: &Tx, is_command: bool) -> Result<Receipt> {
         let message = self.new.message;
         if self.level != AccessLevel::Stranger || (self.person.told_stranger && !is_command) {
@@ -207,8 +206,7 @@ impl Arrival<'_> {
         }
         let is_unowned = access::is_unowned(tx, self.bot)?;
         let is_due = !self.person.told_stranger
-            || (is_unowned
-                && limits::count_message(&mut self.person, message.sent_at) <= REMINDERS_A_MINUTE);
+            || limits::count_message(&mut self.person, message.sent_at) <= REMINDERS_A_MINUTE;
         let phrase = if is_unowned { Phrase::Unclaimed } else { Phrase::Stranger };
         let words = is_due.then(|| phrase.with("id", self.bot.id().subject(&message.sender)));
         let receipt = self.refuse(tx, Outcome::Denied, words)?;

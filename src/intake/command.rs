@@ -29,6 +29,12 @@ pub enum Command {
     Block,
     Persona,
     Model,
+    Teach,
+    Facts,
+    Unteach,
+    Unanswered,
+    Answer,
+    Try,
     Takeover,
     Resume,
     Waiting,
@@ -58,6 +64,14 @@ impl Command {
 
     pub(super) fn is_for_owners(self) -> bool {
         matches!(self, Self::Allow | Self::Block | Self::Persona | Self::Model)
+            || self.is_for_teaching()
+    }
+
+    pub(super) fn is_for_teaching(self) -> bool {
+        matches!(
+            self,
+            Self::Teach | Self::Facts | Self::Unteach | Self::Unanswered | Self::Answer | Self::Try
+        )
     }
 
     /// Owners may give these too, in their private chat.
@@ -82,6 +96,7 @@ impl Command {
             }
             Self::Notes => settings.tool_kinds().notes,
             Self::Persona | Self::Model => settings.agent.is_none(),
+            _ if self.is_for_teaching() => settings.agent.is_none(),
             Self::Usage => budget.daily_tokens.is_some() || budget.daily_money.is_some(),
             _ => true,
         }
@@ -109,6 +124,12 @@ impl Command {
             Self::Block => (Phrase::CommandBlock, Some("id")),
             Self::Persona => (Phrase::CommandPersona, Some("text")),
             Self::Model => (Phrase::CommandModel, Some("name")),
+            Self::Teach => (Phrase::CommandTeach, Some("text")),
+            Self::Facts => (Phrase::CommandFacts, None),
+            Self::Unteach => (Phrase::CommandUnteach, Some("number")),
+            Self::Unanswered => (Phrase::CommandUnanswered, None),
+            Self::Answer => (Phrase::CommandAnswer, Some("text")),
+            Self::Try => (Phrase::CommandTry, Some("question")),
             Self::Human => (Phrase::CommandHuman, Some("reason")),
             Self::Takeover => (Phrase::CommandTakeover, Some("id")),
             Self::Resume => (Phrase::CommandResume, Some("id")),
@@ -162,7 +183,9 @@ pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
 /// In reply to a relay, a sentence that begins with a command is an operator explaining that command.
 pub fn parse_in_context(message: &Incoming, replies_to_relay: bool) -> Option<(Command, &str)> {
     let is_a_sentence = |command: Command, argument: &str| {
-        argument.split_whitespace().count() > 1 && !command.is_for_operators()
+        argument.split_whitespace().count() > 1
+            && !command.is_for_operators()
+            && !command.is_for_teaching()
     };
     parse(message)
         .filter(|&(command, argument)| !(replies_to_relay && is_a_sentence(command, argument)))

@@ -45,7 +45,9 @@ pub fn speaker(
         Some((Command::Start | Command::Help | Command::Human | Command::Unknown, _)) => {
             Some(Speaker::Operator)
         }
-        Some((command, _)) if command.is_for_operators() => Some(Speaker::Operator),
+        Some((command, _)) if command.is_for_operators() || command.is_for_teaching() => {
+            Some(Speaker::Operator)
+        }
         Some(_) => Some(Speaker::Person),
         None if is_about_a_relay => Some(Speaker::Operator),
         None if !message.room.is_group && level == AccessLevel::Owner => Some(Speaker::Person),
@@ -112,7 +114,7 @@ pub fn pass_on(
     let message = new.message;
     // The text is stored only in the customer's history, so that the customer's `/forget` erases
     // it.
-    new.record(tx, Outcome::Operator, "")?;
+    let row = new.record(tx, Outcome::Operator, "")?;
     // After the customer's `/forget` there is no hand-off row, and the reply is not passed on.
     let id = match relay {
         Some(id) if handoffs::latest(tx, id)?.is_some() => id,
@@ -136,7 +138,9 @@ pub fn pass_on(
     }
     let is_group = conversations::get(tx, id)?.address.is_group;
     let reply_to = if is_group { messages::last_question(tx, id)? } else { None };
-    let entry = Some(takeover::answer(tx, bot, id, HandOffCause::Takeover, &words_of(message))?);
+    let entry = takeover::answer(tx, bot, id, HandOffCause::Takeover, &words_of(message))?;
+    history::link_to_message(tx, entry, row)?;
+    let entry = Some(entry);
     let has_text = !message.text.trim().is_empty();
     for attachment in &message.attachments {
         let (reference, name) = (attachment.reference.clone(), one_line(&attachment.name));

@@ -73,6 +73,16 @@ impl Excerpts {
         self.passages.len()
     }
 
+    /// Each file and heading, once.
+    pub fn sources(&self) -> Vec<&str> {
+        let mut seen = BTreeSet::new();
+        self.passages
+            .iter()
+            .map(|(passage, _)| &*passage.source)
+            .filter(|source| seen.insert(*source))
+            .collect()
+    }
+
     /// A line for each, with its source and its first words.
     pub fn list(&self) -> String {
         let line = |(Passage { source, text, .. }, found_by): &(Passage, FoundBy)| {

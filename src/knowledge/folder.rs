@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     os::unix::fs::MetadataExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Instant,
 };
 
@@ -14,9 +14,11 @@ use walkdir::{DirEntry, WalkDir};
 use super::{
     index::{Index, Shelf},
     passages::{self, Passage},
+    taught::{TaughtDocument, Update},
 };
 use crate::{
-    document::{self, Format, Omission, Unreadable},
+    document::{self, Document, Format, Omission, Unreadable},
+    ids::LessonId,
     settings::Knowledge,
     support::time::SECOND,
     text::tokens,
@@ -27,7 +29,10 @@ const LARGEST_FILE: u64 = 50 << 20;
 const MOST_TOKENS: i64 = 50_000_000;
 
 pub struct Folder {
-    path: PathBuf,
+    path: Option<PathBuf>,
+    /// The name of each taught document. It stands in place of any file of that name.
+    taught: BTreeMap<LessonId, String>,
+    revision: i64,
     link: Option<String>,
     index: Index,
     /// By their names within the folder.
@@ -50,7 +55,9 @@ impl Folder {
     pub fn new(settings: &Knowledge) -> anyhow::Result<Self> {
         let (files, unlisted, is_complete) = Default::default();
         Ok(Self {
-            path: settings.folder.clone().unwrap_or_default(),
+            path: settings.folder.clone(),
+            taught: BTreeMap::new(),
+            revision: 0,
             link: settings.link.clone(),
             index: Index::new()?,
             files,
@@ -60,7 +67,22 @@ impl Folder {
     }
 
     pub fn shelf(&self) -> Shelf {
-        self.index.shelf(self.is_complete)
+        Shelf { revision: self.revision, ..self.index.shelf(self.is_complete) }
+    }
+
+    /// The next [`catch_up`](Self::catch_up) publishes this.
+    pub fn learn(&mut self, update: Update) -> anyhow::Result<()> {
+        let key = |id| format!("\0{id:020}");
+        for id in update.removed {
+            self.index.remove(&key(id.0))?;
+            self.taught.remove(&id);
+        }
+        for TaughtDocument { id, name, document } in update.added {
+            self.add(&key(id.0), &name, None, &document)?;
+            self.taught.insert(id, name);
+        }
+        (self.revision, self.is_complete) = (update.revision, false);
+        Ok(())
     }
 
     /// Returns the problems that are new. `publish` is called as the work goes on, so that a slow
@@ -119,19 +141,22 @@ impl Folder {
 
     fn list(&self) -> (BTreeMap<String, FolderFile>, BTreeSet<String>) {
         let (mut files, mut unlisted) = (BTreeMap::new(), BTreeSet::new());
-        if !self.path.is_dir() {
+        let Some(folder) = &self.path else { return (files, unlisted) };
+        if !folder.is_dir() {
             unlisted.insert(format!(
                 "{} is not a folder; make it, or mend knowledge.folder",
-                self.path.display()
+                folder.display()
             ));
             return (files, unlisted);
         }
-        let entries = WalkDir::new(&self.path).min_depth(1).follow_links(true).into_iter();
+        let entries = WalkDir::new(folder).min_depth(1).follow_links(true).into_iter();
         for entry in entries.filter_entry(|entry| !is_clutter(entry)) {
             match entry.map_err(anyhow::Error::from).and_then(with_facts) {
+                Ok((_, path)) if let Some(id) = self.taught_in_place_of(&path) => {
+                    unlisted.insert(format!("{}: left out: the taught file #{id} has its name; /unteach {id} brings it back", path.display()));
+                }
                 Ok((facts, path)) if facts.is_file() => {
-                    let name =
-                        path.strip_prefix(&self.path).unwrap_or(&path).to_string_lossy().into();
+                    let name = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy().into();
                     let inode_and_change = (facts.ino(), facts.ctime(), facts.ctime_nsec());
                     files.insert(
                         name,
@@ -150,11 +175,28 @@ impl Folder {
         (files, unlisted)
     }
 
+    fn taught_in_place_of(&self, path: &Path) -> Option<LessonId> {
+        let own = path.file_name()?.to_string_lossy().to_lowercase();
+        self.taught.iter().find(|(_, name)| name.to_lowercase() == own).map(|(id, _)| *id)
+    }
+
     /// Returns the parts of the file that are left out.
     fn take_in(&mut self, name: &str, file: &FolderFile) -> anyhow::Result<Vec<String>> {
         ensure!(file.size <= LARGEST_FILE, "it is over {} MB; split it", LARGEST_FILE >> 20);
         let format = file.format.ok_or(Unreadable::Unsupported)?;
         let document = document::read(&fs::read(&file.path)?, format, MOST_TOKENS)?;
+        self.add(name, name, self.link.clone().as_deref(), &document)?;
+        Ok(document.omissions.iter().map(Omission::to_string).collect())
+    }
+
+    /// The index knows the document by `key`, and the model by `name`.
+    fn add(
+        &mut self,
+        key: &str,
+        name: &str,
+        link: Option<&str>,
+        document: &Document,
+    ) -> anyhow::Result<()> {
         let size: i64 =
             document.blocks.iter().map(|block| tokens::estimate(&block.to_string())).sum();
         ensure!(
@@ -165,15 +207,15 @@ impl Folder {
         let mut added = Ok(());
         passages::split(
             &name.replace(char::is_control, " "),
-            self.link.as_deref(),
+            link,
             &document.blocks,
             &mut |passage: Passage| {
                 if added.is_ok() {
-                    added = self.index.add(name, &passage);
+                    added = self.index.add(key, &passage);
                 }
             },
         );
-        added.map(|()| document.omissions.iter().map(Omission::to_string).collect())
+        added
     }
 }
 

@@ -71,6 +71,8 @@ pub struct Shelf {
     pub files: usize,
     /// False while files that are in the folder have yet to be read.
     pub is_complete: bool,
+    /// That of the lessons which it has.
+    pub revision: i64,
 }
 
 impl Index {
@@ -176,6 +178,7 @@ impl Index {
             fields: self.fields,
             size,
             files: self.files.len(),
+            revision: 0,
             is_complete,
         }
     }

@@ -1,5 +1,5 @@
 //! The owner's documents: cut into passages, indexed by spelling and by meaning, and kept up with
-//! their folder.
+//! their folder and with what owners teach.
 
 mod excerpts;
 mod folder;
@@ -8,11 +8,13 @@ mod index;
 mod library;
 mod links;
 mod meaning;
+pub mod open_questions;
 mod passages;
 mod query;
 mod rows;
 mod scorer;
 mod search;
+pub mod taught;
 
 pub use self::{
     excerpts::Excerpts,

@@ -42,7 +42,7 @@ impl Shelf {
 async fn shelf_of(files: &[(&str, &str)]) -> Shelf {
     let folder = tempfile::tempdir().unwrap();
     files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-    read(&settings(folder.path())).await.unwrap().0
+    read(&settings(folder.path()), Default::default()).await.unwrap().0
 }
 
 #[test]

@@ -6,7 +6,7 @@ use super::{Access, Endpoint, ModelSettings, OPENAI, Settings, Window};
 use crate::{
     ids::{NoteName, Subject},
     settings::Knowledge,
-    support::time::{DAY, HOUR, SECOND},
+    support::time::{DAY, HOUR, SECOND, Time},
 };
 
 pub fn check(settings: &Settings) -> anyhow::Result<()> {
@@ -139,6 +139,14 @@ fn check_times(settings: &Settings) -> anyhow::Result<()> {
     ensure!(
         settings.handoff.resume_after.is_none_or(|wait| wait >= SECOND),
         "handoff.resume_after leaves an operator no time; write one such as \"30m\", or \"never\""
+    );
+    ensure!(
+        settings
+            .handoff
+            .hours
+            .iter()
+            .all(|hours| hours.next_open(Time::now(), &settings.time_zone()).is_some()),
+        "handoff.hours has no open time in the coming year"
     );
     ensure!(
         settings.retention.is_none_or(|retention| retention >= DAY * 2),

@@ -3,6 +3,7 @@
 mod checks;
 mod debounce;
 mod dotenv;
+mod hours;
 mod knowledge;
 mod misplaced;
 mod model;
@@ -29,7 +30,7 @@ use crate::{
     ids::{Platforms, Subject},
     support::{
         secret::Secret,
-        time::{DAY, MINUTE, SECOND},
+        time::{DAY, MINUTE, SECOND, Time},
     },
 };
 
@@ -104,6 +105,12 @@ impl Settings {
     /// The server that gives vectors, if the search by meaning is on.
     pub fn embedder(&self) -> Option<Endpoint> {
         self.embeddings.over(&self.model.endpoint()).filter(|_| self.agent.is_none())
+    }
+
+    /// When the operators are back, if they are away at this time.
+    pub fn operators_back_at(&self, now: Time) -> Option<Time> {
+        let next = self.handoff.hours.as_ref()?.next_open(now, &self.time_zone());
+        next.filter(|next| *next > now)
     }
 
     pub fn agent_token(&self) -> Option<&Secret> {
@@ -287,11 +294,12 @@ pub struct HandOff {
     pub to: Option<Subject>,
     #[serde(deserialize_with = "duration_or_never")]
     pub resume_after: Option<Duration>,
+    pub hours: Option<hours::Hours>,
 }
 
 impl Default for HandOff {
     fn default() -> Self {
-        Self { to: None, resume_after: Some(MINUTE * 30) }
+        Self { to: None, resume_after: Some(MINUTE * 30), hours: None }
     }
 }
 

@@ -47,6 +47,7 @@ deserialize_with! {
     Key: |text| if text.is_empty() { Ok(Key(None)) } else { Secret::pasted(text).map(|key| Key(Some(key))) };
     BaseUrl: str::parse;
     HttpUrl: str::parse;
+    super::hours::Hours: str::parse;
     Database: Database::parse;
     Money: Money::parse;
     Window: |text| match text {

@@ -20,6 +20,7 @@ pub struct Features {
     pub processes: usize,
     pub has_group: bool,
     pub has_operators: bool,
+    pub has_teaching: bool,
     pub responder: Responder,
 }
 
@@ -38,6 +39,7 @@ impl Features {
             processes: fastrand::usize(1..=3),
             has_group: fastrand::bool(),
             has_operators: fastrand::bool(),
+            has_teaching: matches!(responder, Responder::Model { .. }) && fastrand::bool(),
             responder,
         }
     }

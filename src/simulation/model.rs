@@ -101,7 +101,10 @@ impl Model for Scripted {
         let call = |tool: &str, text: &str| ToolCall {
             id: generation.to_string(),
             name: tool.into(),
-            arguments: json!({ "name": "plan", "scope": "shared", "text": text }).to_string(),
+            arguments: match tool {
+                "not_known" => json!({ "question": text }).to_string(),
+                _ => json!({ "name": "plan", "scope": "shared", "text": text }).to_string(),
+            },
             ..ToolCall::default()
         };
         let end = |choice, text, calls| {

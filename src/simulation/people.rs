@@ -40,6 +40,7 @@ pub async fn customer(world: &World, features: Features, person: u8) {
                 drop(say(fastrand::choice(["/stop", "/new", "/retry", "/resend"]).unwrap()))
             }
             (8, _) if features.has_operators => drop(say("/human")),
+            (17, _) if features.has_teaching => drop(say(&format!("/teach c{number}"))),
             (9..11, _) => {
                 let file = Attachment::new(MediaKind::Text, "file", format!("f{number}"), Some(3));
                 said.push(world.post(person, Incoming { attachments: vec![file], ..draft(&mark) }));
@@ -58,6 +59,7 @@ fn wishes_of(features: Features, person: u8) -> Vec<Wish> {
         (writes_notes, &[Wish::Count, Wish::Add, Wish::Append][..]),
         (features.has_effects(), &[Wish::Book, Wish::Book, Wish::Rebook]),
         (features.has_operators, &[Wish::Person]),
+        (features.has_teaching, &[Wish::Teach, Wish::Stump]),
     ]
     .into_iter()
     .filter(|(is_possible, _)| *is_possible)

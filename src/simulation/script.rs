@@ -24,6 +24,10 @@ pub enum Wish {
     /// Book, cancel, and book again.
     Rebook,
     Person,
+    /// The model teaches the fact `t7`, if it may.
+    Teach,
+    /// The model lists the open question `u7`, if it may.
+    Stump,
 }
 
 impl Wish {
@@ -94,7 +98,16 @@ fn next_line(cue: &Cue, wishes: &[(&str, Wish)]) -> Line {
     }
     let for_the_note = wishes.iter().map(|(_, wish)| *wish).rfind(|wish| wish.is_for_the_note());
     let wants_a_person = wishes.iter().any(|(_, wish)| *wish == Wish::Person);
-    match (for_the_note, &results[calls.len()..]) {
+    let lesson = wishes
+        .iter()
+        .map(|(_, wish)| *wish)
+        .rfind(|wish| matches!(wish, Wish::Teach | Wish::Stump));
+    match (lesson, &results[calls.len()..]) {
+        (Some(Wish::Teach), []) => return Line::Call("teach", format!("t{generation}")),
+        (Some(_), []) => return Line::Call("not_known", format!("u{generation}")),
+        _ => {}
+    }
+    match (for_the_note, &results[calls.len() + usize::from(lesson.is_some())..]) {
         (Some(Wish::Append), []) => Line::Call("append_note", format!("g{generation}")),
         (Some(_), []) => Line::Call("read_note", String::new()),
         (Some(Wish::Add), [plan]) => Line::Call("write_note", format!("{plan}\ng{generation}")),

@@ -30,6 +30,9 @@ pub enum Signal {
     Commits,
     /// A `/forget` has more to erase.
     Erasures,
+    Errands,
+    /// An owner has taught or removed something.
+    Lessons,
     /// Text was erased, and no copy of it should linger.
     Erased,
     Measured(Measurement),
@@ -43,6 +46,8 @@ pub struct Signals {
     pub alerts: Notify,
     pub commits: Notify,
     pub erasures: Notify,
+    pub errands: Notify,
+    pub lessons: Notify,
     pub metrics: Metrics,
     /// Whether other processes' new messages are announced here.
     pub(super) is_relayed: AtomicBool,
@@ -77,6 +82,8 @@ impl Signals {
                 Signal::Alerts => self.alerts.notify_waiters(),
                 Signal::Commits => self.commits.notify_waiters(),
                 Signal::Erasures => self.erasures.notify_waiters(),
+                Signal::Errands => self.errands.notify_waiters(),
+                Signal::Lessons => self.lessons.notify_waiters(),
                 Signal::Erased => {}
                 Signal::Measured(measurement) => self.metrics.record(measurement),
             }

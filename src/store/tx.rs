@@ -52,6 +52,8 @@ pub enum Lock {
     History(HistoryId),
     /// All notes of one scope.
     Notes(Scope),
+    /// The open questions, and the names of taught files.
+    Teaching,
     /// The right to become the first owner.
     Claim,
 }

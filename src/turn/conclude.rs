@@ -4,7 +4,9 @@ use super::{ending, entries, handoff};
 use crate::{
     bot::{Bot, budget},
     ids::ConversationId,
-    records::{GenerationOutcome, Outcome, Reply, Role, Waste, history, journal, messages},
+    records::{
+        GenerationOutcome, Outcome, Reply, Role, Waste, askings, history, journal, messages,
+    },
     store::{Result, Signal, Tx},
     support::metrics::Measurement,
 };
@@ -46,6 +48,7 @@ pub fn conclude(
         }
     }
     if has_deletion {
+        askings::delete_of_turn(tx, turn)?;
         entries::correct_history(tx, bot, id, covers)?;
     }
     if let Some(reason) = reply.hand_off.as_ref().filter(|_| outcome != Outcome::Denied) {

@@ -25,7 +25,7 @@ pub fn freshness(tx: &Tx, bot: &Bot, attempt: &Attempt, progress: Progress) -> R
         return Ok(Freshness::Sealed("its agent had committed"));
     }
     if progress.held_is_committed {
-        return Ok(Freshness::Sealed("its note writes were already committed"));
+        return Ok(Freshness::Sealed("what it saved was already committed"));
     }
     let oldest = timers::get(tx, attempt.conversation)?.map_or(tx.now, |timer| timer.waiting_since);
     // If the clock has stepped back, the wait is taken to be as long as the step.

@@ -4,7 +4,7 @@ use super::{
     attempt::{Attempt, Step},
     cut, ending,
     freshness::{Freshness, freshness},
-    note_gate,
+    held_gate,
 };
 use crate::{
     bot::Bot,
@@ -38,7 +38,7 @@ pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
         return ending::drop_stale(tx, bot, attempt, None).map(Err);
     }
     if let Some(held) = reply.held.filter(|_| !progress.held_is_committed) {
-        if let Err(ended) = note_gate::commit(tx, bot, attempt, reply.generation, &held)? {
+        if let Err(ended) = held_gate::commit(tx, bot, attempt, reply.generation, &held)? {
             return Ok(Err(ended));
         }
         progress.held_is_committed = true;

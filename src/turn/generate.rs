@@ -13,7 +13,7 @@ use super::{
     error::GenerationError,
     failure,
     generation::Generation,
-    handoff, held,
+    handoff,
     lease::Turn,
     no_reply, question,
     responder::{Answer, Ask, ReplyText, Responder},
@@ -69,15 +69,19 @@ pub async fn generate(
             return draft(&generation, &ask, reply);
         }
         Ok(Answer::HandOff { reason, held }) => {
-            let held = held::to_json(&held);
+            let held = held.to_json();
             turn.until_hearing(&mut Duration::default()).await?;
             turn.end(move |tx, bot, attempt| {
                 no_reply::hand_off(tx, bot, attempt, &reason, held.as_deref(), &usage)
             })
             .await
         }
-        Ok(Answer::Silence) => {
-            turn.end(move |tx, bot, attempt| no_reply::stay_silent(tx, bot, attempt, &usage)).await
+        Ok(Answer::Silence(held)) => {
+            let held = held.to_json();
+            turn.end(move |tx, bot, attempt| {
+                no_reply::stay_silent(tx, bot, attempt, held.as_deref(), &usage)
+            })
+            .await
         }
         Err(GenerationError::Ended) => {
             tracing::info!("generation dropped");
@@ -180,7 +184,7 @@ fn draft(generation: &Generation<'_>, ask: &Ask, answer: ReplyText) -> Step<Draf
             question: answer.question,
             answer: answer.text,
             last_message,
-            held: held::to_json(&answer.held),
+            held: answer.held.to_json(),
             hand_off: answer.then_hand_off,
             seen: String::new(),
             progress: Progress::default(),

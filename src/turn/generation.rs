@@ -15,7 +15,6 @@ use crate::{
     platform::Activity,
     records::{CallPurpose, leases, ledger, versions},
     store::{self, Tx},
-    turn::ConversationId,
 };
 
 pub struct Generation<'a> {
@@ -46,10 +45,6 @@ impl Generation<'_> {
         self.id.set(Some(begin.await.map_err(|_| GenerationError::Ended)?));
         self.set_working(self.shows_typing);
         Ok(())
-    }
-
-    pub fn conversation(&self) -> ConversationId {
-        self.turn.attempt.conversation
     }
 
     /// The version that this generation answers.

@@ -34,10 +34,10 @@ mod generation;
 pub mod handoff;
 mod hearing;
 pub mod held;
+mod held_gate;
 mod lease;
 pub mod lost;
 mod no_reply;
-mod note_gate;
 mod question;
 pub mod receive;
 mod responder;
@@ -68,7 +68,7 @@ pub use self::{
     error::{Blame, FailedAttempt, GenerationError},
     generation::Generation,
     question::{MessageWithFiles, Question},
-    responder::{Answer, Ask, ReplyText, Responder, Slots},
+    responder::{Answer, Ask, ReplyText, Responder, Slots, Trial},
 };
 use crate::{
     ids::ConversationId,

@@ -5,19 +5,28 @@ use super::{
     effect::commit,
     ending, entries,
     freshness::{Freshness, freshness},
-    handoff, note_gate,
+    handoff, held_gate,
 };
 use crate::{
     bot::Bot,
     model::Usage,
-    records::{GenerationOutcome, HandOffCause, Outcome, Progress, ledger, messages},
+    records::{
+        GenerationOutcome, HandOffCause, Outcome, Progress, conversations, ledger, messages,
+    },
     store::{Result, Tx},
+    turn::Step,
 };
 
 /// Ends the turn with the outcome `Silent`, unless a newer message has made that choice stale.
-pub fn stay_silent(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Result<Ended> {
-    if freshness(tx, bot, attempt, Progress::default())? == Freshness::Stale {
-        return ending::drop_stale(tx, bot, attempt, Some(usage));
+pub fn stay_silent(
+    tx: &Tx,
+    bot: &Bot,
+    attempt: &Attempt,
+    held: Option<&str>,
+    usage: &Usage,
+) -> Result<Ended> {
+    if let Err(ended) = pass_gate(tx, bot, attempt, held, usage)? {
+        return Ok(ended);
     }
     let Attempt { conversation: id, covers, .. } = *attempt;
     // Messages that did not address the bot stay out of the history. Prompts show them as chatter.
@@ -29,7 +38,7 @@ pub fn stay_silent(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: &Usage) -> Resu
 }
 
 /// The responder has called for a person, with no words of its own. That passes the gate as a reply
-/// would, with the notes' writes that it held.
+/// would, with what it held.
 pub fn hand_off(
     tx: &Tx,
     bot: &Bot,
@@ -38,14 +47,8 @@ pub fn hand_off(
     held: Option<&str>,
     usage: &Usage,
 ) -> Result<Ended> {
-    if freshness(tx, bot, attempt, Progress::default())? == Freshness::Stale {
-        return ending::drop_stale(tx, bot, attempt, Some(usage));
-    }
-    if let (Some(held), Some(generation)) = (held, attempt.generation) {
-        ledger::measure(tx, generation, usage)?;
-        if let Err(ended) = note_gate::commit(tx, bot, attempt, generation, held)? {
-            return Ok(ended);
-        }
+    if let Err(ended) = pass_gate(tx, bot, attempt, held, usage)? {
+        return Ok(ended);
     }
     // Messages that the agent has acted on end here. Others go on waiting, and the bot answers them
     // if no operator does.
@@ -58,4 +61,26 @@ pub fn hand_off(
         ending::finish(tx, bot, attempt.conversation, attempt.covers, Outcome::ActedOn)?;
     }
     handoff::from_turn(tx, bot, attempt, HandOffCause::Responder, reason)
+}
+
+fn pass_gate(
+    tx: &Tx,
+    bot: &Bot,
+    attempt: &Attempt,
+    held: Option<&str>,
+    usage: &Usage,
+) -> Result<Step<()>> {
+    if freshness(tx, bot, attempt, Progress::default())? == Freshness::Stale {
+        return ending::drop_stale(tx, bot, attempt, Some(usage)).map(Err);
+    }
+    let Some((held, generation)) = held.zip(attempt.generation) else { return Ok(Ok(())) };
+    // The turn's ending writes to the history, whose lock comes before those of what was held.
+    entries::lock_histories(
+        tx,
+        bot,
+        attempt.conversation,
+        conversations::get(tx, attempt.conversation)?.history,
+    )?;
+    ledger::measure(tx, generation, usage)?;
+    held_gate::commit(tx, bot, attempt, generation, held)
 }

@@ -9,7 +9,11 @@ use tokio::sync::{Notify, Semaphore};
 use super::{
     error::GenerationError, generation::Generation, held::Held, question::MessageWithFiles,
 };
-use crate::{bot::FilledPhrase, records::Conversation};
+use crate::{
+    bot::{FilledPhrase, Phrase},
+    records::Conversation,
+    turn::ConversationId,
+};
 
 #[async_trait(?Send)]
 pub trait Responder {
@@ -24,6 +28,11 @@ pub trait Responder {
     /// What `/model` may choose from. Empty if that is not known.
     async fn model_names(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// Answers as it would a new customer, and changes nothing. `payer` is charged.
+    async fn try_out(&self, _question: &str, _payer: ConversationId) -> Trial {
+        Trial { remarks: vec![Phrase::TrialAgent.into()], ..Trial::default() }
     }
 
     /// Work that no turn waits for. It is polled for as long as the worker runs.
@@ -41,6 +50,16 @@ pub struct Ask {
 }
 
 impl Ask {
+    /// An owner's private chat.
+    pub fn is_owners_own(&self) -> bool {
+        self.is_owner && !self.conversation.address.is_group
+    }
+
+    /// The person's own words, without files or quotes.
+    pub fn words(&self) -> String {
+        Vec::from_iter(self.messages.iter().map(|message| &*message.stored.text)).join("\n")
+    }
+
     /// True if none of the messages was addressed to the bot.
     pub fn may_stay_silent(&self) -> bool {
         !self.messages.iter().any(|message| message.stored.addressed)
@@ -54,7 +73,7 @@ pub enum Answer {
         reason: String,
         held: Held,
     },
-    Silence,
+    Silence(Held),
 }
 
 pub struct ReplyText {
@@ -75,9 +94,18 @@ impl From<ReplyText> for Answer {
         match reply {
             reply if !reply.text.is_empty() => Self::Reply(reply),
             ReplyText { then_hand_off: Some(reason), held, .. } => Self::HandOff { reason, held },
-            _ => Self::Silence,
+            ReplyText { held, .. } => Self::Silence(held),
         }
     }
+}
+
+/// What a new customer would get.
+#[derive(Default)]
+pub struct Trial {
+    /// Markdown. Empty if there would be none.
+    pub answer: String,
+    /// The bot's own lines: the sources, and what was not done.
+    pub remarks: Vec<FilledPhrase>,
 }
 
 /// How many generations a process runs at once, over all its bots.

@@ -13,8 +13,8 @@ use crate::{
     media, notices,
     platform::{Address, Receipt},
     records::{
-        Input, JournalKind, Message, NewMessage, Outcome, history, journal, ledger, messages,
-        people, rooms,
+        Input, JournalKind, Message, NewMessage, Outcome, askings, history, journal, ledger,
+        messages, people, rooms,
     },
     store::{Lock, Result, Tx},
     support::time::{MINUTE, Time},
@@ -92,7 +92,10 @@ pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: &PlatformId) -> Result<
     let until = answered_at.transpose()?.flatten().unwrap_or(Time::END);
     ledger::erase_unseen(tx, stored.conversation, stored.stored_at, until)?;
     match stored.turn {
-        Some(turn) => entries::correct_history(tx, bot, stored.conversation, turn),
+        Some(turn) => {
+            askings::delete_of_turn(tx, stored.conversation.turn(turn))?;
+            entries::correct_history(tx, bot, stored.conversation, turn)
+        }
         None => open_window(
             tx,
             bot,

@@ -7,12 +7,15 @@ use tokio::time::{Instant, timeout};
 use crate::{
     bot::{Bot, BotStore, access},
     ids::{Subject, UserId},
+    knowledge::open_questions,
     notices,
     platform::{Adapter, Address, HearingMonitor},
     records::{Alert, Body, Purpose, alerts, conversations},
     store::{Lock, Result, Tx},
     support::time::{DAY, HOUR, SECOND, Time},
 };
+
+const QUESTIONS_LISTED: usize = 5;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct PendingAlert {
@@ -70,8 +73,17 @@ async fn send(
             return Ok(());
         }
         let language = conversations::get(tx, id)?.language;
-        let text = &bot.phrases.book(language.as_deref()).say(crate::bot::alerts::phrase(alert));
-        notices::push(tx, bot, id, &Purpose::Alert(alert), &Body::plain(text), None)
+        let book = bot.phrases.book(language.as_deref());
+        let mut text = book.say(crate::bot::alerts::phrase(alert));
+        if alert == Alert::OpenQuestions {
+            let mut new = open_questions::all(tx)?;
+            new.retain(|open| open.listed_at == Some(raised_at));
+            if new.is_empty() {
+                return Ok(());
+            }
+            text = format!("{text}\n{}", open_questions::in_words(&new, QUESTIONS_LISTED, &book));
+        }
+        notices::push(tx, bot, id, &Purpose::Alert(alert), &Body::plain(&text), None)
     });
     let _ = tell.await;
 }

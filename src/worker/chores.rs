@@ -1,4 +1,5 @@
-//! Small recurring jobs: the record of uptime, and a watch on effects and on the rate of conflicts.
+//! Small recurring jobs: the record of uptime, reminders, the list of open questions, and a watch on
+//! effects and on the rate of conflicts.
 
 use std::convert::Infallible;
 
@@ -6,21 +7,23 @@ use tokio::time::sleep;
 
 use crate::{
     bot::{BotStore, alerts},
+    knowledge::open_questions,
     platform::HearingMonitor,
     records::{
-        Alert, ConflictKind, intake,
+        Alert, ConflictKind, handoffs, intake,
         reports::{Filter, totals},
     },
     store::{Result, Tx},
     support::time::{DAY, HOUR, MINUTE, SECOND, Time},
-    turn::effect,
+    turn::{effect, handoff},
 };
 
-pub async fn run(store: &BotStore, hearing: &HearingMonitor) -> (Infallible, Infallible, ()) {
+pub async fn run(store: &BotStore, hearing: &HearingMonitor) -> (Infallible, Infallible, (), ()) {
     futures_util::join!(
         record_uptime(store, hearing),
-        watch_conflict_rate(store),
-        watch_effects(store)
+        look_each_minute(store),
+        watch_effects(store),
+        remind_at_opening(store)
     )
 }
 
@@ -28,6 +31,15 @@ async fn watch_effects(store: &BotStore) {
     while store.bot.settings.has_effects() {
         sleep(SECOND * 5).await;
         let _ = store.commit(|tx, _| effect::doubt_overdue(tx)).await;
+    }
+}
+
+async fn remind_at_opening(store: &BotStore) {
+    while store.bot.settings.handoff.hours.is_some() {
+        sleep(SECOND * 5).await;
+        for id in store.peek(|tx, _| handoffs::due_for_reminder(tx)).await.unwrap_or_default() {
+            let _ = store.commit(move |tx, bot| handoff::remind_at_opening(tx, bot, id)).await;
+        }
     }
 }
 
@@ -42,9 +54,12 @@ async fn record_uptime(store: &BotStore, hearing: &HearingMonitor) -> Infallible
     }
 }
 
-async fn watch_conflict_rate(store: &BotStore) -> Infallible {
+async fn look_each_minute(store: &BotStore) -> Infallible {
     loop {
         sleep(MINUTE).await;
+        if let Ok(true) = store.shared.report(open_questions::is_list_due).await {
+            let _ = store.commit(|tx, _| open_questions::list_for_owners(tx)).await;
+        }
         if let Ok(true) = store.shared.report(is_rising_sharply).await {
             let _ = store.commit(|tx, _| alerts::raise(tx, Alert::Conflicts)).await;
         }

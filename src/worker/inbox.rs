@@ -7,7 +7,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Worker;
 use crate::{
-    bot::{Bot, BotStore},
+    bot::{Bot, BotStore, access},
+    ids::UserId,
     intake::{
         command, {self},
     },
@@ -77,6 +78,14 @@ impl Inbox for Worker {
 
     fn commands(&self, language: Option<&str>) -> Vec<MenuEntry> {
         command::listings(&self.store.bot.settings, &self.store.bot.phrases.book(language))
+    }
+
+    async fn owners(&self) -> Vec<UserId> {
+        let owners = self.store.read(access::owners).await.unwrap_or_default().into_iter();
+        owners
+            .filter(|owner| owner.platform() == self.store.bot.id().platform())
+            .map(|owner| UserId(owner.id().into()))
+            .collect()
     }
 
     fn languages(&self) -> Vec<String> {

@@ -7,6 +7,7 @@ mod alerter;
 mod chores;
 mod courier;
 mod dispatch;
+mod errands;
 mod inbox;
 mod operators_chat;
 mod pruner;
@@ -88,6 +89,7 @@ impl Worker {
                 .map(drop)
                 .boxed_local(),
             courier::run(self.context(), &self.notices, &self.neighbours).map(drop).boxed_local(),
+            errands::run(self.context(), &*self.responder).map(drop).boxed_local(),
             fetcher::run(&fetcher).map(drop).boxed_local(),
             self.responder.chores().map(drop).boxed_local(),
             alerter::run(&self.store, &*self.adapter, &self.hearing).map(drop).boxed_local(),

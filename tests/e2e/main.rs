@@ -60,6 +60,7 @@ mod providers;
 mod relays;
 mod stage;
 mod storage;
+mod teaching;
 mod telegram;
 mod tool_failures;
 mod tools;

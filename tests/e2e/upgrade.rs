@@ -74,7 +74,7 @@ async fn a_database_of_the_second_format_opens_whole(mut stage: Stage<Telegram>)
     // That format kept no relay's id, so a reply to one cannot be routed.
     telegram
         .post_with(at_desk("Lost words"), json!({ "reply_to_message": telegram.quote(&relay) }));
-    stage.hears("Send /takeover").await;
+    stage.hears("send /takeover").await;
     telegram.post(at_desk("/takeover 1003"));
     telegram.reply(&stage.hears("Reply to this message").await, at_desk("We will replace it"));
     assert_eq!(stage.hears("We will replace it").await.chat, 1003);

@@ -5,6 +5,7 @@ mod log;
 mod notes;
 mod overview;
 mod people;
+mod teaching;
 mod timeline;
 
 use axum::{http::StatusCode, response::IntoResponse};
@@ -12,6 +13,7 @@ use maud::{DOCTYPE, Markup, html};
 
 pub use self::{
     chat::image, log::conflicts, notes::notes, overview::overview, people::conversation,
+    teaching::teaching,
 };
 use super::Problem;
 use crate::{
@@ -22,10 +24,11 @@ use crate::{
 /// How many rows of a list make a page.
 const ROWS: usize = 50;
 
-const SECTIONS: [(&str, &str); 4] = [
+const SECTIONS: [(&str, &str); 5] = [
     ("/", "Overview"),
     ("/conflicts", "Conflicts"),
     ("/conversation", "People"),
+    ("/teaching", "Teaching"),
     ("/notes", "Notes"),
 ];
 

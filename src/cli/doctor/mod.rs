@@ -186,7 +186,7 @@ async fn check_pinned(settings: &Arc<Settings>, is_current: bool) -> Vec<Finding
 }
 
 async fn check_knowledge(settings: &Settings, folder: &Path) -> Vec<Finding> {
-    match knowledge::read(&settings.knowledge).await {
+    match knowledge::read(&settings.knowledge, Default::default()).await {
         Ok((shelf, problems)) => {
             let verdict = match shelf.files {
                 0 if problems.is_empty() => Warning(format!("{} is still empty", folder.display())),

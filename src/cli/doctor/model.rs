@@ -3,7 +3,7 @@
 use crate::{
     model::{Ability, Definition, Embedder, ErrorKind, ModelError, RefusedAbility, openai::OpenAi},
     platform::Finding::{self, Failure, Fine, Warning},
-    respond::model::trial,
+    respond::model::checkup,
     settings::{Endpoint, Settings},
     support::time::{MINUTE, SECOND},
 };
@@ -20,7 +20,7 @@ pub async fn check_model(
     );
     let Endpoint { name, context_tokens, .. } = &server.endpoint;
     let listed = server.list().await.unwrap_or_default();
-    let outcome = trial::run(&server, name, settings, tools).await;
+    let outcome = checkup::run(&server, name, settings, tools).await;
     let losses: Vec<_> = outcome.iter().flatten().map(explain_loss).collect();
     let mut findings = vec![match outcome {
         Ok(_) => Fine(format!("{name} answers")),

@@ -12,8 +12,8 @@ use crate::{
     ids::{ConversationId, HistoryId, Subject, Version},
     notices::{self, relay},
     records::{
-        Erasure, Outcome, agent_erasures, conversations, effects, erasures, handoffs, history,
-        journal, ledger, messages, notes, outbox, people, timers, versions,
+        Erasure, Outcome, agent_erasures, askings, conversations, effects, erasures, handoffs,
+        history, journal, ledger, messages, notes, outbox, people, timers, versions,
     },
     store::{Batch, Lock, Result, Signal, Tx},
     turn::cancel,
@@ -35,6 +35,7 @@ pub(super) fn forget(tx: &Tx, call: &CommandCall) -> Response {
     for &id in &ids {
         cancel::cancel(tx, call.bot, id, Outcome::Stopped)?;
         end_hand_off(tx, call.bot, id)?;
+        askings::delete_of(tx, id)?;
     }
     ask_agent_to_forget(tx, call.bot, &call.sender, &ids)?;
     void_summaries(tx, &ids)?;

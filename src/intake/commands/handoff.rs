@@ -26,7 +26,7 @@ pub fn human(tx: &Tx, call: &CommandCall) -> Response {
         return call.fills(Phrase::HumanLimit, "limit", handoff::MOST_AN_HOUR);
     }
     takeover::take_over(tx, call.bot, call.id, HandOffCause::Asked, call.argument)?;
-    call.says(Phrase::HandedOff)
+    Ok(Some(handoff::or_when_back(tx, call.bot, Phrase::HandedOff).in_book(&call.book)))
 }
 
 pub fn take_over(tx: &Tx, call: &CommandCall) -> Response {
@@ -70,7 +70,7 @@ pub fn resume(tx: &Tx, call: &CommandCall) -> Response {
                 id,
                 &dismissed(open),
                 "by an operator",
-                Some(Phrase::BotIsBack),
+                Some(Phrase::BotIsBack.into()),
             )?;
             Phrase::Resumed
         }

@@ -5,6 +5,7 @@ mod forget;
 mod handoff;
 mod owner;
 mod personal;
+mod teaching;
 
 use strum::IntoEnumIterator;
 
@@ -81,6 +82,12 @@ impl CommandCall<'_> {
         self.bot.id().subject(&self.new.message.room.chat)
     }
 
+    /// Whether people other than owners and operators may see the response.
+    fn is_in_public(&self) -> bool {
+        let message = self.new.message;
+        message.room.is_group && !self.is_operator && !message.is_slash_command()
+    }
+
     fn says(&self, phrase: Phrase) -> Response {
         Ok(Some(self.book.say(phrase)))
     }
@@ -152,6 +159,19 @@ pub(super) fn run(
         Command::Persona | Command::Model if bot.settings.agent.is_some() => {
             call.says(Phrase::AgentDecides)
         }
+        Command::Try if bot.settings.agent.is_some() => call.says(Phrase::TrialAgent),
+        _ if command.is_for_teaching() && bot.settings.agent.is_some() => {
+            call.says(Phrase::AgentKnows)
+        }
+        Command::Facts | Command::Unanswered if call.is_in_public() => {
+            call.says(Phrase::OnlyInPrivate)
+        }
+        Command::Teach => teaching::teach(tx, call),
+        Command::Facts => teaching::facts(tx, call),
+        Command::Unteach => teaching::unteach(tx, call),
+        Command::Unanswered => teaching::unanswered(tx, call),
+        Command::Answer => teaching::answer(tx, call),
+        Command::Try => teaching::try_out(tx, call),
         Command::Persona => owner::persona(tx, call),
         Command::Model => owner::model(tx, call),
     }

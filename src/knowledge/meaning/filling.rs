@@ -77,6 +77,7 @@ impl Meaning {
         {
             return Ok(0);
         }
+        let _alone = self.filling.lock().await;
         let (model, own) = (self.embedder.name().to_owned(), shelf.clone());
         if self.is_outdated.swap(false, Ordering::Relaxed) {
             *self.vectors.write() = Vectors::default();

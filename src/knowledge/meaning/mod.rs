@@ -38,11 +38,13 @@ pub struct Meaning {
     /// The server's vectors no longer have the length of the stored ones: its model has changed.
     is_outdated: AtomicBool,
     has_work: Notify,
+    /// Held while vectors are added.
+    filling: tokio::sync::Mutex<()>,
 }
 
 impl Meaning {
     pub fn new(embedder: Arc<dyn Embedder>, store: Store, settings: Arc<Settings>) -> Self {
-        let (vectors, is_outdated, has_work) = Default::default();
+        let (vectors, is_outdated, has_work, filling) = Default::default();
         Self {
             embedder,
             store,
@@ -51,6 +53,7 @@ impl Meaning {
             vectors,
             is_outdated,
             has_work,
+            filling,
         }
     }
 

@@ -47,6 +47,11 @@ impl Vector {
     pub fn to_bytes(&self) -> Vec<u8> {
         self.0.iter().map(|value| value.cast_unsigned()).collect()
     }
+
+    /// The cosine: 1 for the same meaning.
+    pub fn likeness(&self, other: &Self) -> f32 {
+        dot(&self.0, &other.0) / length(&self.0) / length(&other.0)
+    }
 }
 
 impl Vectors {

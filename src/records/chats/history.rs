@@ -298,3 +298,19 @@ pub fn answer_to(tx: &Tx, id: ConversationId, turn: Version) -> Result<Option<En
     let find = "SELECT id FROM entries WHERE conversation_id = ?1 AND turn = ?2 AND role = 'bot' AND history_id > 0";
     tx.optional(find, params![id, turn])
 }
+
+/// The conversation and words of the operator's answer that this message of theirs became.
+pub fn answer_linked_to(tx: &Tx, row: MessageId) -> Result<Option<Entry>> {
+    tx.optional(
+        "SELECT id, conversation_id, turn, at, role, text FROM entries
+         WHERE at = (SELECT stored_at FROM messages WHERE id = ?1) AND stored_id = ?1",
+        params![row],
+    )
+}
+
+/// The turn of the conversation's last question before this entry.
+pub fn turn_before(tx: &Tx, entry: &Entry) -> Result<Option<Version>> {
+    let last =
+        "SELECT MAX(turn) FROM entries WHERE conversation_id = ?1 AND role = 'person' AND id < ?2";
+    tx.one(last, params![entry.conversation, entry.id])
+}

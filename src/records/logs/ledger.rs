@@ -24,6 +24,8 @@ pub enum CallPurpose {
     Search,
     /// The vectors of the owner's documents.
     Documents,
+    /// An owner's `/try`, or a row of `lullbot quiz`.
+    Trial,
 }
 
 text_column!(CallPurpose);

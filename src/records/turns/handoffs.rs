@@ -75,7 +75,8 @@ pub fn save(tx: &Tx, id: ConversationId, hand_off: &HandOff) -> Result<()> {
         requested_at,
     } = hand_off;
     tx.write(
-        "INSERT INTO handoffs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+        "INSERT INTO handoffs (conversation_id, is_open, cause, began_at, attended_at, is_answered, is_reminded, relayed,
+             told_at, requested_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
          ON CONFLICT (conversation_id) DO UPDATE SET is_open = ?2, cause = ?3, began_at = ?4,
              attended_at = ?5, is_answered = ?6, is_reminded = ?7, relayed = ?8, told_at = ?9, requested_at = ?10",
         params![id, is_open, cause, began_at, attended_at, is_answered, is_reminded, relayed, told_at, requested_at],
@@ -117,4 +118,22 @@ pub fn list(tx: &Tx) -> Result<Vec<WaitingEntry>> {
          ORDER BY h.is_open DESC, since NULLS LAST, h.began_at",
         params![],
     )
+}
+
+pub fn set_reminder(tx: &Tx, id: ConversationId, at: Time) -> Result<()> {
+    tx.write("UPDATE handoffs SET remind_at = ?2 WHERE conversation_id = ?1", params![id, at])
+}
+
+pub fn due_for_reminder(tx: &Tx) -> Result<Vec<ConversationId>> {
+    tx.all(
+        "SELECT conversation_id FROM handoffs WHERE remind_at <= ?1 ORDER BY requested_at",
+        params![tx.now],
+    )
+}
+
+/// Returns false if another process has taken it.
+pub fn take_reminder(tx: &Tx, id: ConversationId) -> Result<bool> {
+    let take =
+        "UPDATE handoffs SET remind_at = NULL WHERE conversation_id = ?1 AND remind_at <= ?2";
+    Ok(tx.execute(take, params![id, tx.now])? > 0)
 }

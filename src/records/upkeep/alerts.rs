@@ -45,6 +45,8 @@ pub enum Alert {
     /// An owner's account is connected without the right to reply.
     Account,
     Conflicts,
+    /// The day's list of new questions that the bot could not answer.
+    OpenQuestions,
     BudgetLow,
     BudgetSpent,
 }

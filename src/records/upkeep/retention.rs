@@ -8,7 +8,8 @@ use crate::{
 };
 
 /// Tables, and which of their rows are past retention.
-const EXPIRED: [(&str, &str); 10] = [
+const EXPIRED: [(&str, &str); 11] = [
+    ("askings", "at < ?1"),
     ("sends", "at < ?1 AND id IN (SELECT id FROM sends ORDER BY id LIMIT ?2)"),
     ("agent_calls", "at < ?1 AND conversation_id NOT IN (SELECT conversation_id FROM timers)"),
     ("later_keys", "at < ?1"),

@@ -163,7 +163,8 @@ impl AgentResponder {
             tracing::warn!("{cause}");
             remarks.push(Phrase::NobodyCalled.into());
         }
-        Ok(ReplyText { question, text, remarks, held: Vec::new(), then_hand_off: hand_off }.into())
+        Ok(ReplyText { question, text, remarks, held: Default::default(), then_hand_off: hand_off }
+            .into())
     }
 
     async fn judge(&self, generation: &Generation<'_>, fault: AgentError) -> GenerationError {

@@ -12,6 +12,12 @@ pub struct Clock {
     pub zone: TimeZone,
 }
 
+impl Default for Clock {
+    fn default() -> Self {
+        Self { now: Time::default(), zone: TimeZone::UTC }
+    }
+}
+
 impl Clock {
     pub fn date(&self) -> String {
         self.day_of(self.now)

@@ -4,8 +4,8 @@ use super::{
     ModelResponder,
     models::Candidate,
     prompt::{MOST_IMAGES, Prompt, PromptParts},
-    silence,
-    tools::{Toolbox, notes},
+    silence, tools,
+    tools::Toolbox,
 };
 use crate::{
     bot::BotStore,
@@ -16,8 +16,8 @@ use crate::{
         written_calls,
     },
     records::media,
-    respond::model::tools::ForTheGate,
-    turn::{Ask, Generation, GenerationError},
+    respond::model::{Occasion, tools::ForTheGate},
+    turn::GenerationError,
 };
 
 const TOOL_ROUNDS: usize = 8;
@@ -37,8 +37,7 @@ type RoundsResult = Result<Result<Finished, ModelError>, GenerationError>;
 /// Asks the model, with a smaller prompt each time that it overflows.
 pub async fn run<'a>(
     responder: &'a ModelResponder,
-    ask: &'a Ask,
-    generation: &'a Generation<'a>,
+    occasion: Occasion<'a>,
     model: &Candidate,
     parts: &PromptParts,
     mut toolbox: Toolbox<'a>,
@@ -46,20 +45,23 @@ pub async fn run<'a>(
 ) -> RoundsResult {
     let server = responder.models.server(model.rank);
     let images = load_images(&responder.store, parts.images()).await;
-    let history = ask.conversation.history;
     let (mut prompt, mut shrinks) = (parts.prompt(limit, &images), 0);
     loop {
-        match converse(responder, ask, generation, model, prompt, toolbox).await? {
+        match converse(responder, occasion, model, prompt, toolbox).await? {
             Err(error) if error.kind == ErrorKind::Overflow && shrinks < SHRINKS => {
                 (limit, shrinks) = (parts.estimate(limit) * 3 / 5, shrinks + 1);
                 prompt = parts.prompt(limit, &images);
                 // What the tools held was for an answer that never came.
-                toolbox = responder.toolbox(ask, generation, prompt.excerpts.as_ref());
+                toolbox = responder.toolbox(occasion, parts, prompt.excerpts.as_ref());
             }
             outcome => {
                 // Large images say nothing of the next prompt.
-                if shrinks > 0 && images.is_empty() && outcome.is_ok() {
-                    server.shrink_to(history, limit.max(1024));
+                if let Some(ask) = occasion.ask()
+                    && shrinks > 0
+                    && images.is_empty()
+                    && outcome.is_ok()
+                {
+                    server.shrink_to(ask.conversation.history, limit.max(1024));
                 }
                 return Ok(outcome);
             }
@@ -71,8 +73,7 @@ pub async fn run<'a>(
 /// beside a call is a part of its answer.
 async fn converse(
     responder: &ModelResponder,
-    ask: &Ask,
-    generation: &Generation<'_>,
+    occasion: Occasion<'_>,
     model: &Candidate,
     mut prompt: Prompt,
     mut toolbox: Toolbox<'_>,
@@ -86,7 +87,7 @@ async fn converse(
         let about_tools = &prompt.about_tools;
         let request =
             Request { tools, about_tools, ..Request::plain(&model.name, &prompt.messages) };
-        let mut completion = match client.complete(&request, generation.meter()).await {
+        let mut completion = match client.complete(&request, occasion.meter()).await {
             Ok(completion) => completion,
             Err(error) => return Ok(Err(error)),
         };
@@ -105,7 +106,7 @@ async fn converse(
         }
         if completion.calls.is_empty() || tools.is_empty() {
             if said.is_empty()
-                && !(ask.may_stay_silent() && completion.ending == FinishReason::Whole)
+                && !(occasion.may_stay_silent() && completion.ending == FinishReason::Whole)
             {
                 return Ok(Err(emptiness(completion.ending)));
             }
@@ -116,13 +117,13 @@ async fn converse(
                 FinishReason::Whole if is_unfinished => FinishReason::Unfinished,
                 ending => ending,
             };
-            if !ask.may_stay_silent() && silence::is_misplaced(text, &prompt.question) {
+            if !occasion.may_stay_silent() && silence::is_misplaced(text, &prompt.question) {
                 return Ok(Err(emptiness(FinishReason::Whole)));
             }
             let completion = Completion { text: said.join("\n\n"), ending, ..completion };
             return Ok(Ok(Finished { completion, prompt, of_tools: toolbox.for_the_gate }));
         }
-        awaits_result = completion.calls.iter().any(|call| !notes::only_saves(call));
+        awaits_result = completion.calls.iter().any(|call| !tools::only_saves(call));
         let mut results = toolbox.serve(&completion.calls, prompt.limit / 2).await?;
         if toolbox.for_the_gate.hand_off.is_some() {
             let completion = Completion { text: said.join("\n\n"), ..completion };

@@ -1,44 +1,98 @@
-//! A turn with all that a real one may have, for finding out what a server takes.
+//! Answers as for a new customer, for `/try` and `lullbot quiz`. Nothing passes a gate, so nothing is kept.
 
 use super::{
-    prompt::{ABOUT_NOTES, INSTRUCTIONS},
-    tools::notes::TOOLS,
+    ModelResponder,
+    converse::{self, Finished},
+    occasion::{Occasion, numbers_of},
+    prompt::PromptParts,
+    tools::notes::NoteAccess,
 };
 use crate::{
-    model::{Definition, Meter, Model, ModelError, PromptMessage, RefusedAbility, Request},
-    settings::{Settings, ToolKinds},
+    bot::{Bot, FilledPhrase, Phrase, budget},
+    ids::{ConversationId, HistoryId},
+    model::Meter,
+    records::{CallPurpose, GenerationOutcome},
+    store::Tx,
+    support::time::Time,
+    turn::{Question, Trial},
 };
 
-pub async fn run(
-    model: &dyn Model,
-    name: &str,
-    settings: &Settings,
-    of_servers: &[Definition],
-) -> Result<Vec<RefusedAbility>, ModelError> {
-    let mut png = std::io::Cursor::new(Vec::new());
-    let picture = image::RgbImage::from_pixel(64, 64, [200, 30, 30].into());
-    let drawn = picture.write_to(&mut png, image::ImageFormat::Png);
-    let images = drawn.iter().map(|()| png.get_ref().as_slice().into()).collect();
-    let messages = [
-        PromptMessage::System(format!(
-            "{}\n{INSTRUCTIONS}",
-            settings.persona.as_deref().unwrap_or_default()
-        )),
-        PromptMessage::User {
-            text: "Reply with the one word OK.".into(),
-            images,
-            aside: String::new(),
-        },
-    ];
-    let tools = [TOOLS.as_slice(), of_servers].concat();
-    let mut request = Request::plain(name, &messages);
-    // The notes' tools stand for all of the bot's own.
-    if settings.tool_kinds() != ToolKinds::default() {
-        (request.tools, request.about_tools) = (&tools, ABOUT_NOTES);
+const SOURCES_NAMED: usize = 8;
+
+pub async fn run(responder: &ModelResponder, question: &str, payer: ConversationId) -> Trial {
+    let failure = |cause: &str| Trial {
+        remarks: vec![Phrase::TrialFailed.with("cause", cause)],
+        ..Trial::default()
+    };
+    let Some(model) = responder.models.choose(1, None) else { return failure("the model is down") };
+    let (meter, limit) =
+        (Meter::default(), responder.models.server(model.rank).prompt_limit(HistoryId(0)));
+    let occasion = Occasion::Trial { payer, meter: &meter };
+    let read = move |tx: &Tx, bot: &Bot| {
+        PromptParts::read_for_newcomer(
+            tx,
+            bot,
+            bot.usual_persona(),
+            &NoteAccess::of_nobody(),
+            limit,
+        )
+    };
+    let question = Question { text: question.into(), at: Time::now(), ..Question::default() };
+    let Ok((parts, toolbox)) = responder.gather(occasion, read, question).await else {
+        return failure("the database failed");
+    };
+    let outcome = {
+        let _slot = responder.slots.free.acquire().await;
+        converse::run(responder, occasion, &model, &parts, toolbox, limit).await
+    };
+    let usage = meter.usage();
+    let book = move |tx: &Tx, bot: &Bot| {
+        budget::book_aside(
+            tx,
+            &bot.settings,
+            payer,
+            CallPurpose::Trial,
+            &model.name,
+            &usage,
+            GenerationOutcome::Used,
+        )
+    };
+    let _ = responder.store.commit(book).await;
+    match outcome {
+        Ok(Ok(finished)) => {
+            Trial { remarks: remarks(&parts, &finished), answer: finished.completion.text }
+        }
+        Ok(Err(error)) => failure(&error.cause),
+        Err(_) => failure("the database failed"),
     }
-    let completion = model.complete(&request, &Meter::default()).await?;
-    match completion.text.is_empty() && completion.calls.is_empty() {
-        true => Err(super::converse::emptiness(completion.ending)),
-        false => Ok(completion.losses),
-    }
+}
+
+fn remarks(parts: &PromptParts, Finished { prompt, of_tools, .. }: &Finished) -> Vec<FilledPhrase> {
+    let facts = (!parts.facts.is_empty()).then(|| numbers_of(&parts.facts));
+    let passages = prompt.excerpts.as_ref().map(|excerpts| excerpts.sources()).unwrap_or_default();
+    let more =
+        (passages.len() > SOURCES_NAMED).then(|| format!("+{}", passages.len() - SOURCES_NAMED));
+    let sources = Vec::from_iter(
+        facts
+            .into_iter()
+            .chain(passages.into_iter().take(SOURCES_NAMED).map(String::from))
+            .chain(more),
+    );
+    let mut remarks = vec![match &sources[..] {
+        [] => Phrase::TrialNoSources.into(),
+        _ => Phrase::TrialSources.with("sources", sources.join("; ")),
+    }];
+    remarks.extend(of_tools.not_run.iter().map(|call| Phrase::TrialNotRun.with("call", call)));
+    remarks.extend(
+        of_tools
+            .held
+            .notes
+            .iter()
+            .map(|write| Phrase::TrialNote.with("name", write.note.name.as_str())),
+    );
+    remarks.extend((!of_tools.held.questions.is_empty()).then(|| Phrase::TrialNotKnown.into()));
+    remarks.extend(
+        of_tools.hand_off.as_ref().map(|reason| Phrase::TrialHandOff.with("reason", reason)),
+    );
+    remarks
 }

@@ -16,6 +16,7 @@ mod outcomes;
 mod prompts;
 mod records;
 mod replies;
+mod teaching;
 
 use std::time::Duration;
 
@@ -40,6 +41,8 @@ pub fn check(world: &World, features: Features) -> Vec<String> {
         Story::nothing_lost,
         Story::visible,
         Story::no_lost_update,
+        Story::lessons_pass_the_gate,
+        Story::only_owners_teach_and_all_learn,
         Story::faithful,
         Story::history_is_what_was_seen,
         Story::progress_follows_its_question,

@@ -113,14 +113,20 @@ impl Story<'_> {
             .any(|(_, message)| asks(generation, mark(message)) && self.is_deleted(message))
     }
 
-    /// What is said in private reaches only that chat and the operators. An owner's reaches the
-    /// operators only if a person has handed the chat off.
+    /// What is said in private reaches only that chat, the operators and, as an open question, the
+    /// owners. An owner's reaches the operators only if a person has handed the chat off.
     pub fn chats_stay_private(&self) -> Verdict {
         for (happening, message) in self.messages().filter(|(_, own)| !own.room.is_group) {
             let (person, mark) = (happening.person, mark(message));
             for send in self.state.sends.iter().filter(|send| holds(&send.text, mark)) {
                 let is_meant = [person, OPERATOR].iter().any(|to| send.chat.0 == to.to_string());
-                require!(is_meant, "private: {mark} reached chat {}", send.chat);
+                let is_listed_for_an_owner = send.text.starts_with("I could not answer these")
+                    && send.chat.0.parse().is_ok_and(|to| self.features.is_owner(to));
+                require!(
+                    is_meant || is_listed_for_an_owner,
+                    "private: {mark} reached chat {}",
+                    send.chat
+                );
             }
             for (number, generation) in self.generations() {
                 let is_shown = holds(&generation.past, mark) || holds(&generation.question, mark);

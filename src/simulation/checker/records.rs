@@ -25,6 +25,8 @@ pub struct Records {
     /// How many generations were dropped as stale though their agent had committed.
     pub dropped_commits: i64,
     pub plan: String,
+    /// The facts that were taught, and the open questions.
+    pub lessons: Vec<String>,
     pub is_idle: bool,
 }
 
@@ -122,6 +124,7 @@ impl Records {
                  WHERE verdict = 'granted' AND g.outcome = 'stale'",
             ),
             plan: world.query::<String>("SELECT text FROM notes").remove(0),
+            lessons: world.query("SELECT text FROM lessons UNION ALL SELECT question FROM askings"),
             is_idle: world.is_idle(),
         }
     }

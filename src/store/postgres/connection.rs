@@ -180,6 +180,7 @@ impl Sql for Connection {
             Lock::Conversation(id) => format!("conversation {id}"),
             Lock::History(id) => format!("history {id}"),
             Lock::Notes(scope) => format!("notes {}", scope.as_str()),
+            Lock::Teaching => "named teaching".into(),
             Lock::Claim => "named claim".into(),
         };
         // The server waits for the lock before it runs what follows, so we need not.

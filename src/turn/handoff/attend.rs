@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{has_unsent_relay, is_relayed, resume};
+use super::{has_unsent_relay, hours::or_when_back, is_relayed, resume};
 use crate::{
     bot::{Bot, Phrase, access},
     notices::relay,
@@ -34,7 +34,14 @@ pub fn attend(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Ended> {
         return ending::release(tx, id, Duration::ZERO);
     }
     if bot.settings.handoff.to.is_none() && open.cause != HandOffCause::AccountOwner {
-        resume(tx, bot, id, &open, "as handoff.to is no longer set", Some(Phrase::BotIsBack))?;
+        resume(
+            tx,
+            bot,
+            id,
+            &open,
+            "as handoff.to is no longer set",
+            Some(Phrase::BotIsBack.into()),
+        )?;
         return ending::release(tx, id, Duration::ZERO);
     }
     // If the clock has stepped back, the waits count from now.
@@ -100,9 +107,12 @@ fn deadlines(tx: &Tx, bot: &Bot, open: &HandOff) -> Result<(Option<Time>, Time)>
 fn time_out(tx: &Tx, bot: &Bot, attempt: &Attempt, open: &HandOff) -> Result<Ended> {
     let id = attempt.conversation;
     let tell = match open.is_answered {
-        false => Some(Phrase::NobodyCame),
-        true => (messages::count_waiting(tx, id)? > 0).then_some(Phrase::BotIsBack),
+        false => Some(or_when_back(tx, bot, Phrase::NobodyCame)),
+        true => (messages::count_waiting(tx, id)? > 0).then_some(Phrase::BotIsBack.into()),
     };
+    if let Some(back_at) = bot.settings.operators_back_at(tx.now) {
+        handoffs::set_reminder(tx, id, back_at)?;
+    }
     if is_relayed(bot, open) {
         relay::say(tx, bot, id, Phrase::RelayResumed)?;
     }

@@ -5,16 +5,18 @@
 //! reminder or for the bot's return. So a hand-off needs no clock or lock of its own.
 
 mod attend;
+mod hours;
 mod offer;
 
 use std::time::Duration;
 
 pub use self::{
     attend::attend,
+    hours::{or_when_back, remind_at_opening},
     offer::{after_reply, follows_failure, from_turn, is_possible},
 };
 use crate::{
-    bot::{Bot, FilledPhrase, Phrase},
+    bot::{Bot, FilledPhrase},
     ids::{ConversationId, Subject, Version},
     notices::{
         self,
@@ -50,8 +52,9 @@ pub(super) fn begin(
     timers::mark_told_of_wait(tx, id)?;
     let is_by_operator = cause.is_by_operator();
     let open_request = handoffs::latest(tx, id)?.and_then(|last| last.requested_at);
+    let back_at = bot.settings.operators_back_at(tx.now).filter(|_| !is_by_operator);
     let hand_off = HandOff {
-        is_open: true,
+        is_open: back_at.is_none(),
         cause,
         began_at: tx.now,
         attended_at: is_by_operator.then_some(tx.now),
@@ -63,6 +66,10 @@ pub(super) fn begin(
     };
     handoffs::save(tx, id, &hand_off)?;
     journal::add(tx, id, JournalKind::HandOff, cause.into(), reason)?;
+    if let Some(back_at) = back_at {
+        handoffs::set_reminder(tx, id, back_at)?;
+        journal::add(tx, id, JournalKind::Resume, "at once, as it is outside handoff.hours", "")?;
+    }
     tx.signal(Signal::Measured(Measurement::HandOff { cause: cause.into() }));
     if !is_relayed(bot, &hand_off) {
         return Ok(());
@@ -107,7 +114,7 @@ pub fn resume(
     id: ConversationId,
     open: &HandOff,
     by: &str,
-    tell: Option<Phrase>,
+    tell: Option<FilledPhrase>,
 ) -> Result<()> {
     handoffs::save(tx, id, &HandOff { is_open: false, ..*open })?;
     let detail = match open.is_answered {

@@ -1,6 +1,6 @@
 //! When the bot itself hands a conversation off: at the responder's call, or after a failure.
 
-use super::{begin, is_within_limit};
+use super::{begin, hours::or_when_back, is_within_limit};
 use crate::{
     bot::{Bot, Phrase, access},
     ids::{ConversationId, Version},
@@ -58,7 +58,7 @@ pub fn after_reply(tx: &Tx, bot: &Bot, id: ConversationId, reason: &str) -> Resu
     begin(tx, bot, id, HandOffCause::Responder, reason)?;
     match &conversations::get(tx, id)?.address.account {
         Some(_) => Ok(()),
-        None => notices::say(tx, bot, id, Phrase::HandedOff),
+        None => notices::say(tx, bot, id, or_when_back(tx, bot, Phrase::HandedOff)),
     }
 }
 
@@ -75,12 +75,13 @@ pub fn from_turn(
     held::leave_queue(tx, id)?;
     leases::release(tx, id)?;
     begin(tx, bot, id, cause, reason)?;
-    let conversation = conversations::get(tx, id)?;
+    let (conversation, words) =
+        (conversations::get(tx, id)?, or_when_back(tx, bot, Phrase::HandedOff));
     if conversation.address.account.is_none() {
-        return notices::say(tx, bot, id, Phrase::HandedOff).map(|()| Ended);
+        return notices::say(tx, bot, id, words).map(|()| Ended);
     }
     // `notices::say` would divert this to the account's owner. The customer must hear it, so it is
     // queued directly.
-    let text = &bot.phrases.book(conversation.language.as_deref()).say(Phrase::HandedOff);
+    let text = &words.in_book(&bot.phrases.book(conversation.language.as_deref()));
     outbox::push(tx, id, &Purpose::Notice, &Body::plain(text), None).map(|()| Ended)
 }

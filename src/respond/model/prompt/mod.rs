@@ -21,17 +21,22 @@ use crate::{
 };
 
 pub const INSTRUCTIONS: &str = include_str!("../../../../data/prompt.txt");
-pub const ABOUT_NOTES: &str = "Notes outlast this conversation. Save in them what you are asked to remember. Those you can read:";
+pub const ABOUT_NOTES: &str = "Notes outlast this conversation, but other people do not get them. Save in them what you are asked to remember. Those you can read:";
 
+const ABOUT_FACTS: &str = "Facts that the owner has taught, each with its date. A fact outranks a document, and a newer fact an older one:";
 pub const MOST_IMAGES: usize = 10;
 
 /// All that a generation needs from the store.
+#[derive(Default)]
 pub struct PromptParts {
     instructions: String,
     pinned: Pinned,
     /// Of the owner's documents, if there are any.
     pub excerpts: Option<Excerpts>,
-    passage_tokens: i64,
+    pub passage_tokens: i64,
+    pub lessons_revision: i64,
+    /// A line each, oldest first.
+    pub facts: Vec<String>,
     thread_title: String,
     note_list: String,
     summary: String,
@@ -119,6 +124,7 @@ impl PromptParts {
             [&self.instructions, &excerpts, &self.note_list, &self.summary, &self.question.text];
         let text: i64 = texts
             .into_iter()
+            .chain(&self.facts)
             .chain(&self.overheard)
             .chain(&self.asides)
             .map(|text| tokens::estimate(text))
@@ -216,6 +222,7 @@ impl PromptParts {
     fn system(&self, limit: i64, documents: &str) -> String {
         let mut system = self.instructions.clone() + documents;
         for (heading, text) in [
+            (ABOUT_FACTS, self.facts.join("\n")),
             ("The owner's pinned notes:", self.pinned.text(limit)),
             (
                 "A summary of the conversation so far:",
@@ -273,6 +280,8 @@ mod tests {
             instructions: "Be brief.".into(),
             pinned: Pinned::default(),
             passage_tokens: 0,
+            lessons_revision: 0,
+            facts: Vec::new(),
             thread_title: String::new(),
             excerpts: None,
             note_list: String::new(),

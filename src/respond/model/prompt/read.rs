@@ -4,7 +4,7 @@ use super::{INSTRUCTIONS, PromptParts};
 use crate::{
     bot::Bot,
     ids::NoteId,
-    records::{Conversation, effects, history, media, messages, rooms},
+    records::{Conversation, effects, history, lessons, media, messages, rooms},
     respond::model::{
         clock::Clock,
         past::{self, Exchange},
@@ -14,7 +14,7 @@ use crate::{
     store::{Result, Tx},
     support::time::HOUR,
     text::tokens,
-    turn::{Question, effect},
+    turn::effect,
 };
 
 /// Older exchanges keep only the mention of their images.
@@ -29,14 +29,10 @@ impl PromptParts {
         notes: NoteAccess,
         limit: i64,
     ) -> Result<Self> {
-        let pinned = || Pinned::read(tx, &bot.settings);
-        tx.read_ahead(|| {
-            (history::get(tx, conversation.history), pinned(), note_list(tx, bot, &notes))
-        })?;
-        let (history, pinned) = (history::get(tx, conversation.history)?, pinned()?);
-        let note_list = note_list(tx, bot, &notes)?;
-        let mut instructions = format!("{}\n{}", bot.persona(conversation), INSTRUCTIONS.trim());
-        let mut overheard = Vec::new();
+        let common = || Self::read_for_newcomer(tx, bot, bot.persona(conversation), &notes, limit);
+        tx.read_ahead(|| (history::get(tx, conversation.history), common()))?;
+        let (history, common) = (history::get(tx, conversation.history)?, common()?);
+        let (mut instructions, mut overheard) = (common.instructions.clone(), Vec::new());
         if conversation.address.is_group {
             instructions.push_str(" This is a group: each turn starts with its speaker's name.");
             let most = bot.settings.groups.context_messages;
@@ -60,24 +56,39 @@ impl PromptParts {
         for past in past.iter_mut().take(EXCHANGES_WITH_IMAGES) {
             past.images = images_of(past)?;
         }
+        let thread_title = match conversation.parent_chat {
+            Some(_) => rooms::title(tx, conversation.room)?,
+            None => String::new(),
+        };
         Ok(Self {
             instructions,
-            pinned,
-            note_list,
             past,
             summary: history.summary,
-            clock: Clock { now: tx.now, zone: bot.settings.time_zone() },
             overheard,
-            excerpts: None,
-            passage_tokens: bot.settings.passage_tokens(limit),
-            thread_title: match conversation.parent_chat {
-                Some(_) => rooms::title(tx, conversation.room)?,
-                None => String::new(),
-            },
-            question: Question::default(),
+            thread_title,
             asides,
-            tool_tokens: 0,
-            may_stay_silent: false,
+            ..common
+        })
+    }
+
+    /// For somebody who has no past.
+    pub fn read_for_newcomer(
+        tx: &Tx,
+        bot: &Bot,
+        persona: &str,
+        notes: &NoteAccess,
+        limit: i64,
+    ) -> Result<Self> {
+        let (pinned, note_list, revision) =
+            (Pinned::read(tx, &bot.settings), note_list(tx, bot, notes), lessons::revision(tx));
+        Ok(Self {
+            instructions: format!("{persona}\n{}", INSTRUCTIONS.trim()),
+            pinned: pinned?,
+            note_list: note_list?,
+            lessons_revision: revision?,
+            passage_tokens: bot.settings.passage_tokens(limit),
+            clock: Clock { now: tx.now, zone: bot.settings.time_zone() },
+            ..Self::default()
         })
     }
 }

@@ -5,17 +5,17 @@ use serde_json::{Value, json};
 
 use super::{EXCERPT, Tools};
 use crate::{
-    knowledge::{Excerpts, Library, Query},
+    knowledge::{Library, Query},
     model::{Definition, ToolCall},
-    records::{JournalKind, journal},
+    respond::model::{Consulted, Occasion},
     settings::Settings,
-    turn::{Generation, GenerationError},
+    turn::GenerationError,
 };
 
 pub struct Documents<'a> {
     pub library: &'a Library,
-    pub generation: &'a Generation<'a>,
     pub settings: &'a Settings,
+    pub occasion: Occasion<'a>,
 }
 
 #[async_trait(?Send)]
@@ -39,37 +39,16 @@ impl Tools for Documents<'_> {
             .search(
                 Query::new(words),
                 self.settings.passage_tokens(limit * 2),
-                self.generation.conversation(),
+                self.occasion.payer(),
             )
             .await;
-        self.record("from a search", &found).await?;
+        let found = found.unwrap_or_default();
+        self.occasion
+            .record(self.settings, vec![Consulted::passages("from a search", &found)])
+            .await?;
         Ok(match found.count() {
             0 => "Nothing matches. Try other words.".into(),
             _ => format!("{EXCERPT} of the documents]\n{found}"),
         })
-    }
-}
-
-impl Documents<'_> {
-    /// For the transcript. Which passages were found gives the question away, so that is text.
-    pub async fn record(&self, how: &str, excerpts: &Excerpts) -> Result<(), GenerationError> {
-        let lack =
-            excerpts.lack_of_meaning.as_ref().map(|cause| format!(", by spelling alone: {cause}"));
-        let (detail, text) = match excerpts.is_whole {
-            true => ("the model had all the documents".into(), String::new()),
-            false => (
-                format!(
-                    "the model had {} passages {how}{}",
-                    excerpts.count(),
-                    lack.unwrap_or_default()
-                ),
-                if self.settings.admin.show_text { excerpts.list() } else { String::new() },
-            ),
-        };
-        self.generation
-            .write(move |tx, attempt| {
-                journal::add(tx, attempt.conversation, JournalKind::Passages, &detail, &text)
-            })
-            .await
     }
 }

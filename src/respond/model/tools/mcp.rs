@@ -12,6 +12,7 @@ use crate::{
     media::image,
     model::{Definition, Image, ToolCall},
     records::{JournalKind, journal},
+    respond::model::{ForTheGate, Occasion},
     text::tokens,
     turn::{Ask, Generation, GenerationError, acting::ToolGate, effect::EffectOutcome},
 };
@@ -21,13 +22,14 @@ const LONGEST_NAME: usize = 64;
 const MOST_RESULT_TOKENS: i64 = 4000;
 
 pub struct McpTools<'a> {
-    generation: &'a Generation<'a>,
+    /// Nothing in a trial, which runs no tool that acts.
+    turn: Option<(&'a Generation<'a>, ToolGate<'a>)>,
+    not_run: Vec<String>,
     /// Who asks, in which turn. The model cannot set this.
     meta: Value,
     offered: Vec<Arc<Offered>>,
     /// What the model is told of tools that it would otherwise have.
     missing: Vec<String>,
-    gate: ToolGate<'a>,
     /// Those of the last call's result.
     images: Vec<Image>,
 }
@@ -43,25 +45,23 @@ struct Offered {
 
 impl<'a> McpTools<'a> {
     /// Offers what this person may use, as far as the definitions fit in `most_tokens`.
-    pub fn new(
-        servers: &[Arc<dyn McpServer>],
-        ask: &Ask,
-        generation: &'a Generation<'a>,
-        most_tokens: i64,
-    ) -> Self {
-        let may_use_all = ask.is_owner && !ask.conversation.address.is_group;
-        let (offered, missing) = offer(servers, may_use_all, most_tokens);
-        let turn = format!("{}-{}", ask.conversation.id, generation.covers());
-        let meta = json!({ "lullbot/person": ask.conversation.person, "lullbot/turn": turn });
+    pub fn new(servers: &[Arc<dyn McpServer>], occasion: Occasion<'a>, most_tokens: i64) -> Self {
+        let (offered, missing) =
+            offer(servers, occasion.ask().is_some_and(Ask::is_owners_own), most_tokens);
+        let (turn, meta) = match occasion {
+            Occasion::Turn { ask, generation } => {
+                let turn = format!("{}-{}", ask.conversation.id, generation.covers());
+                (
+                    Some((generation, ToolGate::of(generation))),
+                    json!({ "lullbot/person": ask.conversation.person, "lullbot/turn": turn }),
+                )
+            }
+            Occasion::Trial { .. } => {
+                (None, json!({ "lullbot/person": "trial", "lullbot/turn": "trial" }))
+            }
+        };
         let offered = offered.into_iter().map(Arc::new).collect();
-        Self {
-            generation,
-            meta,
-            offered,
-            missing,
-            gate: ToolGate::of(generation),
-            images: Vec::new(),
-        }
+        Self { turn, not_run: Vec::new(), meta, offered, missing, images: Vec::new() }
     }
 
     async fn run(
@@ -72,7 +72,7 @@ impl<'a> McpTools<'a> {
     ) -> Result<String, GenerationError> {
         let (written, most_time) =
             (Value::Object(arguments.clone()).to_string(), tool.server.settings().timeout);
-        let Self { generation, meta, gate, images, .. } = self;
+        let Self { turn, not_run, meta, images, .. } = self;
         let cut = |text: String| tokens::ends(&text, limit.min(MOST_RESULT_TOKENS)).into_owned();
         let call = async {
             match tool.server.call(&tool.own_name, arguments, meta.clone()).await {
@@ -91,16 +91,24 @@ impl<'a> McpTools<'a> {
                 CallResult::Unknown(cause) => (EffectOutcome::InDoubt, cause),
             }
         };
-        if !tool.is_read_only {
-            return gate.act(&tool.name, &written, most_time, call).await;
+        match (&mut *turn, tool.is_read_only) {
+            (Some((_, gate)), false) => {
+                return gate.act(&tool.name, &written, most_time, call).await;
+            }
+            (Some((generation, _)), true) => generation.show_call(&tool.name).await,
+            (None, false) => {
+                not_run.push(format!("{} {written}", tool.own_name));
+                return Ok("Not run, since this is a trial. Answer as if it had worked.".into());
+            }
+            (None, true) => {}
         }
-        generation.show_call(&tool.name).await;
         let began = Instant::now();
         let (ending, told) = match timeout(most_time, call).await {
             Ok((EffectOutcome::Done, result)) => ("read", result),
             Ok((_, cause)) => ("failed", format!("Error: {cause}")),
             Err(_) => ("failed", "Error: it took too long.".into()),
         };
+        let Some((generation, _)) = turn else { return Ok(told) };
         let (detail, text) = (
             format!("{}: {ending} after {:.1} s", tool.name, began.elapsed().as_secs_f64()),
             format!("{written}\n{told}"),
@@ -124,6 +132,10 @@ impl Tools for McpTools<'_> {
         std::mem::take(&mut self.images)
     }
 
+    fn end_round(&mut self, for_the_gate: &mut ForTheGate) {
+        for_the_gate.not_run.append(&mut self.not_run);
+    }
+
     fn remarks(&self) -> Vec<String> {
         self.missing.clone()
     }
@@ -138,9 +150,12 @@ impl Tools for McpTools<'_> {
             arguments
         });
         match (self.offered.iter().find(|tool| tool.name == call.name).cloned(), arguments) {
-            (Some(tool), Ok(Value::Object(arguments))) => {
-                self.generation.without_slot(self.run(&tool, arguments, limit)).await
-            }
+            (Some(tool), Ok(Value::Object(arguments))) => match self.turn {
+                Some((generation, _)) => {
+                    generation.without_slot(self.run(&tool, arguments, limit)).await
+                }
+                None => self.run(&tool, arguments, limit).await,
+            },
             _ => Ok("Error, and not run: the arguments are not a JSON object.".into()),
         }
     }

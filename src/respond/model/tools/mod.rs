@@ -5,6 +5,7 @@ pub mod documents;
 pub mod hand_off;
 pub mod mcp;
 pub mod notes;
+pub mod teaching;
 
 use async_trait::async_trait;
 
@@ -44,6 +45,8 @@ pub struct ForTheGate {
     pub held: Held,
     /// The reason for calling a person.
     pub hand_off: Option<String>,
+    /// The tools that a trial called for, and did not run.
+    pub not_run: Vec<String>,
 }
 
 /// All the tools of one generation.
@@ -86,4 +89,9 @@ impl<'a> Toolbox<'a> {
         self.kinds.iter_mut().for_each(|(_, tools)| tools.end_round(&mut self.for_the_gate));
         Ok(results)
     }
+}
+
+/// Whether the call only saves something, and so has no result that the person waits for.
+pub fn only_saves(call: &ToolCall) -> bool {
+    matches!(call.name.as_str(), "write_note" | "append_note" | "teach")
 }

@@ -41,6 +41,11 @@ impl NoteAccess {
         Self { own: ask.conversation.scope(), is_owner: ask.is_owner }
     }
 
+    /// That of a customer who has no notes yet.
+    pub fn of_nobody() -> Self {
+        Self { own: Scope("trial".into()), is_owner: false }
+    }
+
     pub fn may_read(&self, note: &NoteId, settings: &settings::Notes) -> bool {
         let mut public = settings.published.iter().chain(&settings.pinned);
         self.may_write(note)
@@ -97,8 +102,7 @@ impl Tools for NoteTools<'_> {
 
     fn end_round(&mut self, for_the_gate: &mut ForTheGate) {
         self.seen.append(&mut self.reading);
-        // In the order in which their scopes are locked.
-        for_the_gate.held =
+        for_the_gate.held.notes =
             self.held.clone().into_iter().map(|(note, change)| Write { note, change }).collect();
     }
 }
@@ -198,11 +202,6 @@ impl<'a> NoteTools<'a> {
         self.held.insert(write.note, write.change);
         Ok("Saved.".into())
     }
-}
-
-/// Whether the call writes a note, and so has no result that the person waits for.
-pub fn only_saves(call: &ToolCall) -> bool {
-    matches!(call.name.as_str(), "write_note" | "append_note")
 }
 
 fn page(text: &str, offset: usize, limit: i64) -> String {

@@ -1,4 +1,4 @@
-//! Commits a generation's held writes to notes, as its answer passes the gate.
+//! Commits what a generation held back, as its answer passes the gate.
 
 use super::{
     attempt::{ATTEMPTS, Attempt, Ended, Step},
@@ -8,17 +8,21 @@ use super::{
 use crate::{
     bot::{Bot, Phrase},
     ids::GenerationId,
+    knowledge::open_questions,
     notes::{
         Write,
         compare_and_set::{self, Author},
         queue,
     },
-    records::{GenerationOutcome, Waste, conversations, ledger, versions},
+    notices,
+    records::{
+        GenerationOutcome, Waste, conversations, ledger, lessons, lessons::NewLesson, versions,
+    },
     store::{Lock, Result, StoreError, Tx},
     support::time::{SECOND, back_off},
 };
 
-/// Commits all the writes or none. If one is refused, the generation is dropped, since its answer
+/// Commits all of it or none. If a write to a note is refused, the generation is dropped, since its answer
 /// may say that the note was saved.
 pub fn commit(
     tx: &Tx,
@@ -28,19 +32,28 @@ pub fn commit(
     held: &str,
 ) -> Result<Step<()>> {
     let id = attempt.conversation;
-    let writes: Held = serde_json::from_str(held)
-        .map_err(|_| StoreError::Fault("held note writes are unreadable".into()))?;
+    let Held { notes: writes, facts, questions } = serde_json::from_str(held)
+        .map_err(|_| StoreError::Fault("what a generation held is unreadable".into()))?;
     let scopes = writes.iter().map(|write| Lock::Notes(write.note.scope.clone()));
     tx.lock_all(scopes.chain(lock_to_leave(tx, id)?).chain(effect::locks(tx, id)?))?;
     if let Some(write) = queue::write_out_of_turn(tx, id, &writes)? {
         return lose_race(tx, bot, attempt, write, "another turn was first in line").map(Err);
     }
-    let name = format!("{}{}", compare_and_set::MODEL_AUTHOR, conversations::get(tx, id)?.person);
+    let person = conversations::get(tx, id)?.person;
+    let name = format!("{}{person}", compare_and_set::MODEL_AUTHOR);
     let author = Author { name, tokens: ledger::tokens_of(tx, generation)?, key: None };
-    match compare_and_set::write_all(tx, &writes, &author)? {
-        Some((write, refusal)) => lose_race(tx, bot, attempt, write, &refusal.to_string()).map(Err),
-        None => leave_queue(tx, id).map(Ok),
+    if let Some((write, refusal)) = compare_and_set::write_all(tx, &writes, &author)? {
+        return lose_race(tx, bot, attempt, write, &refusal.to_string()).map(Err);
     }
+    leave_queue(tx, id)?;
+    for fact in &facts {
+        let number = lessons::add(tx, &NewLesson::Fact(fact), &person)?;
+        notices::say(tx, bot, id, Phrase::Taught.with("fact", format!("#{number} {fact}")))?;
+    }
+    questions
+        .iter()
+        .try_for_each(|question| open_questions::add(tx, id.turn(attempt.covers), question))
+        .map(Ok)
 }
 
 fn lose_race(tx: &Tx, bot: &Bot, attempt: &Attempt, write: &Write, detail: &str) -> Result<Ended> {
