@@ -109,21 +109,37 @@ fn read_quiz(text: &str) -> anyhow::Result<Vec<QuizRow>> {
     Ok(quiz)
 }
 
+/// Letter case, spacing, emphasis and the commas of thousands do not count. Words and numbers count only whole.
+fn has_words(answer: &str, words: &str) -> bool {
+    let (answer, words) = (plain(answer), plain(words));
+    // Thai, Chinese and the other scripts from here on have no spaces, and Hebrew joins small words to the next.
+    let is_spaced = |c: char| c.is_alphabetic() && c < '\u{590}';
+    let goes_on = |edge: char, beyond: &mut dyn Iterator<Item = &char>| match beyond.next() {
+        Some('.' | ',') => edge.is_numeric() && beyond.next().is_some_and(|c| c.is_numeric()),
+        Some(&next) => edge.is_numeric() && next.is_numeric() || is_spaced(edge) && is_spaced(next),
+        None => false,
+    };
+    let (Some(&first), Some(&last)) = (words.first(), words.last()) else { return true };
+    answer.windows(words.len()).enumerate().any(|(at, found)| {
+        found == words
+            && !goes_on(first, &mut answer[..at].iter().rev())
+            && !goes_on(last, &mut answer[at + words.len()..].iter())
+    })
+}
+
+fn plain(text: &str) -> Vec<char> {
+    let text =
+        Vec::from_iter(text.to_lowercase().replace(['*', '`'], "").split_whitespace()).join(" ");
+    let all = Vec::from_iter(text.chars());
+    let digits_after = |at: usize| all[at + 1..].iter().take_while(|c| c.is_numeric()).count();
+    let parts_thousands =
+        |at: usize| all[at] == ',' && at > 0 && all[at - 1].is_numeric() && digits_after(at) == 3;
+    (0..all.len()).filter(|at| !parts_thousands(*at)).map(|at| all[at]).collect()
+}
+
 impl QuizRow {
-    /// Letter case, spacing and emphasis do not count, and 45 is not found in 450.
     fn fault_of(&self, answer: &str) -> Option<String> {
-        let plain = |text: &str| {
-            Vec::from_iter(text.to_lowercase().replace(['*', '`'], "").split_whitespace()).join(" ")
-        };
-        let whole = plain(answer);
-        let has = |words: &str| {
-            let words = plain(words);
-            whole.match_indices(&words).any(|(at, _)| {
-                let (before, after) = (whole.split_at(at).0, whole.split_at(at + words.len()).1);
-                !(before.ends_with(char::is_numeric) && words.starts_with(char::is_numeric)
-                    || after.starts_with(char::is_numeric) && words.ends_with(char::is_numeric))
-            })
-        };
+        let has = |words: &str| has_words(answer, words);
         match self {
             _ if answer.is_empty() => Some("There was no answer.".into()),
             Self { expect, .. } if !has(expect) => Some(format!("It lacks \"{expect}\": {answer}")),
@@ -149,6 +165,16 @@ mod tests {
             is_right("It is **45** baht, not 380.")
                 && !is_right("145 baht")
                 && !is_right("45 baht, or 38")
+        );
+        for (answer, words) in
+            [("I do not know", "no"), ("1,180 baht", "180"), ("45.50 baht", "45")]
+        {
+            assert!(!has_words(answer, words), "{answer}");
+        }
+        assert!(
+            has_words("It is 1,250.", "1250")
+                && has_words("ราคา180บาทค่ะ", "180บาท")
+                && has_words("No.", "no")
         );
         assert!(
             read_quiz("q,a\nx,y").is_err() && read_quiz("question,expect\nA, b,c\nd,e").is_err()

@@ -164,7 +164,8 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         Some(stored) if message.revision > stored.revision && level.is_admitted() => {
             return match stored.input {
                 Input::Operator => operators::note_edit(tx, bot, &new, &stored),
-                _ => revise::edit(tx, bot, &new, &stored),
+                Input::Command => commands::note_edit(tx, bot, &new, &stored, level),
+                Input::Words => revise::edit(tx, bot, &new, &stored),
             };
         }
         Some(_) => return Ok(Receipt::Duplicate),

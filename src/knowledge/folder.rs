@@ -226,6 +226,12 @@ impl FolderFile {
     }
 }
 
+/// Whether a taught file of this name would take the place of one in the folder.
+pub fn has_file(folder: &Path, name: &str) -> bool {
+    let mut entries = WalkDir::new(folder).follow_links(true).into_iter().flatten();
+    entries.any(|entry| entry.file_name().to_string_lossy().to_lowercase() == name.to_lowercase())
+}
+
 fn with_facts(entry: DirEntry) -> anyhow::Result<(fs::Metadata, PathBuf)> {
     let path = entry.into_path();
     let facts = fs::metadata(&path).map_err(|error| anyhow!("{}: {error}", path.display()))?;

@@ -18,6 +18,7 @@ pub mod taught;
 
 pub use self::{
     excerpts::Excerpts,
+    folder::has_file,
     index::Shelf,
     library::{Library, read},
     meaning::Meaning,

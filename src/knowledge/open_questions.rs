@@ -46,7 +46,8 @@ impl NewQuestion {
         Self { text, vector: None }
     }
 
-    /// Questions with different numbers are never the same, however near their vectors are.
+    /// Questions with different numbers, or with another word in the same place, are never the same, however near
+    /// their vectors are.
     fn is_same_as(&self, text: &str, vector: Option<&Vec<u8>>) -> bool {
         let [own, other] = [&self.text, text].map(|text| BTreeSet::from_iter(grams::of(text)));
         let spelling = own.intersection(&other).count() as f32 / own.union(&other).count() as f32;
@@ -55,8 +56,41 @@ impl NewQuestion {
             meaning.map_or(0.0, |(a, b)| Vector::from_bytes(a).likeness(&Vector::from_bytes(b)));
         !own.symmetric_difference(&other)
             .any(|gram| gram.contains(char::is_numeric) && !gram.contains(char::is_alphabetic))
+            && !swaps_a_part(&self.text, text)
             && (self.text == text || spelling >= SAME_SPELLING || meaning >= SAME_MEANING)
     }
+}
+
+/// Whether the two begin and end alike, and differ in between, as "open on Sunday?" and "open on Monday?" do.
+fn swaps_a_part(a: &str, b: &str) -> bool {
+    let [a, b] = [a, b]
+        .map(|text| Vec::from_iter(text.to_lowercase().chars().filter(|c| c.is_alphanumeric())));
+    let shortest = a.len().min(b.len());
+    let start = a.iter().zip(&b).take_while(|(a, b)| a == b).count();
+    let end = a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b).count();
+    (shortest * 3 / 5..shortest).contains(&(start + end))
+}
+
+/// Blanks out e-mail addresses and long numbers, for a customer's words that every customer's prompt will hold.
+pub fn without_contacts(question: &str) -> String {
+    let is_of_a_number = |c: char| c.is_ascii_digit() || " -+().".contains(c);
+    let characters = Vec::from_iter(question.chars());
+    let blanked = characters.chunk_by(|a, b| is_of_a_number(*a) == is_of_a_number(*b)).map(|run| {
+        if run.iter().filter(|c| c.is_ascii_digit()).count() < 9 {
+            String::from_iter(run)
+        } else {
+            " … ".into()
+        }
+    });
+    let is_address = |word: &str| {
+        word.split_once('@').is_some_and(|(name, host)| !name.is_empty() && host.contains('.'))
+    };
+    Vec::from_iter(
+        String::from_iter(blanked)
+            .split_whitespace()
+            .map(|word| if is_address(word) { "…" } else { word }),
+    )
+    .join(" ")
 }
 
 pub fn add(tx: &Tx, turn: TurnId, new: &NewQuestion) -> Result<()> {
@@ -109,7 +143,7 @@ pub fn all(tx: &Tx) -> Result<Vec<OpenQuestion>> {
 /// The first few for a chat, and how to answer one.
 pub fn in_words(questions: &[OpenQuestion], most: usize, book: &Phrasebook) -> String {
     let line = |open: &OpenQuestion| {
-        let others = open.other_wordings.iter().take(2).map(|wording| format!("\n    ≈ {wording}"));
+        let others = open.other_wordings.iter().take(4).map(|wording| format!("\n    ≈ {wording}"));
         format!("#{} {} (×{}){}", open.number, open.question, open.count, String::from_iter(others))
     };
     let more = (questions.len() > most)
@@ -132,5 +166,17 @@ mod tests {
         assert!(new.is_same_as("ส่งโซน 5 ไหม", Some(&vec![100, 30])));
         assert!(!new.is_same_as("Do you deliver to zone 6?", Some(&vec![100, 10])));
         assert!(!new.is_same_as("Do you park in zone 5?", Some(&vec![10, 100])));
+        let nuts = NewQuestion {
+            vector: Some(vec![100, 10]),
+            ..NewQuestion::new("Does the cake contain nuts?")
+        };
+        assert!(!nuts.is_same_as("Does the cake contain eggs?", Some(&vec![100, 10])));
+        assert!(nuts.is_same_as("Any nuts in that cake?", Some(&vec![100, 10])));
+    }
+
+    #[test]
+    fn contacts_are_blanked_and_prices_and_dates_are_not() {
+        let asked = "Call +66 81-234-5678 or a@b.co: is it 1,250 on 2026-05-01?";
+        assert_eq!(without_contacts(asked), "Call … or … is it 1,250 on 2026-05-01?");
     }
 }

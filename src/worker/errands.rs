@@ -11,6 +11,7 @@ use tokio::{
 use crate::{
     bot::{Bot, FilledPhrase, Phrase},
     document::{self, Cause, Document, Format, Unreadable},
+    knowledge,
     media::{self, image},
     notices,
     platform::DownloadError,
@@ -112,7 +113,15 @@ async fn read(context: Context<'_>, file: &FileReference, words: &str) -> Result
         Unreadable::TooCostly => Phrase::FileTooLarge,
         Unreadable::Damaged(_) | Unreadable::NoReader(_) => Phrase::FileBroken,
     })?;
-    let remarks = remarks_on(&document).ok_or(Phrase::FileTooLarge)?;
+    let mut remarks = remarks_on(&document).ok_or(Phrase::FileTooLarge)?;
+    let (folder, name) = (context.store.bot.settings.knowledge.folder.clone(), file.name.clone());
+    if let Ok(true) =
+        spawn_blocking(move || folder.is_some_and(|folder| knowledge::has_file(&folder, &name)))
+            .await
+    {
+        remarks.insert(0, Phrase::TaughtOverFolder.into());
+    }
+    remarks.extend((!words.is_empty()).then(|| Phrase::TaughtWithoutWords.into()));
     Ok(Outcome::File {
         name: file.name.clone(),
         blocks: serde_json::json!(document.blocks).to_string(),

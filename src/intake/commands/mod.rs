@@ -18,8 +18,9 @@ use super::{
 use crate::{
     bot::{Bot, Phrase, Phrasebook},
     ids::{ConversationId, MessageId, Subject},
-    platform::Incoming,
-    records::{AccessLevel, NewMessage, Outcome, conversations},
+    notices,
+    platform::{Incoming, Receipt},
+    records::{AccessLevel, Message, NewMessage, Outcome, conversations, messages},
     store::{Result, Tx},
 };
 
@@ -175,6 +176,24 @@ pub(super) fn run(
         Command::Persona => owner::persona(tx, call),
         Command::Model => owner::model(tx, call),
     }
+}
+
+/// An edit runs no command again. An owner who corrects a lesson so is told that.
+pub(super) fn note_edit(
+    tx: &Tx,
+    bot: &Bot,
+    new: &NewMessage,
+    stored: &Message,
+    level: AccessLevel,
+) -> Result<Receipt> {
+    if level != AccessLevel::Owner
+        || !matches!(parse(new.message), Some((Command::Teach | Command::Answer, _)))
+    {
+        return Ok(Receipt::Quiet);
+    }
+    messages::rewrite(tx, stored.id, &stored.text, new.message.revision)?;
+    let words = bot.phrases.book(new.message.language.as_deref()).say(Phrase::CommandEdited);
+    notices::tell(tx, bot, new.conversation, &words, Some(stored.id)).map(|()| Receipt::Noticed)
 }
 
 fn help(call: &CommandCall) -> String {

@@ -6,7 +6,7 @@ use crate::{
     ids::{LessonId, QuestionNumber},
     knowledge::{open_questions, taught::LONGEST_FACT},
     notices::relay,
-    platform::{Attachment, Quote},
+    platform::{Attachment, MediaKind, Quote},
     records::{
         FileReference, Lesson, LessonKind, Task, askings, errands, history,
         lessons::{self, NewLesson},
@@ -25,8 +25,15 @@ pub fn teach(tx: &Tx, call: &CommandCall) -> Response {
     let message = call.new.message;
     let quote = message.quote.as_ref().filter(|quote| !relay::looks_like_one(quote));
     let exchange = quote.map(|quote| operators_exchange(tx, call, quote)).transpose()?.flatten();
+    // Words in reply to a picture describe it. In reply to a document they are a fact, and the document stays private.
+    let is_meant = |quote: &Quote| {
+        call.argument.is_empty()
+            || quote.attachments.iter().all(|file| file.kind == MediaKind::Image)
+    };
     let files = match quote {
-        Some(quote) if message.attachments.is_empty() && exchange.is_none() => &quote.attachments,
+        Some(quote) if message.attachments.is_empty() && exchange.is_none() && is_meant(quote) => {
+            &quote.attachments
+        }
         _ => &message.attachments,
     };
     let quoted = quote.map_or("", |quote| quote.text.trim());
@@ -56,7 +63,8 @@ fn operators_exchange(tx: &Tx, call: &CommandCall, quote: &Quote) -> Result<Opti
 }
 
 fn with_question(question: &str, answer: &str) -> String {
-    if question.trim().is_empty() { answer.into() } else { format!("Q: {question}\nA: {answer}") }
+    let question = open_questions::without_contacts(question);
+    if question.is_empty() { answer.into() } else { format!("Q: {question}\nA: {answer}") }
 }
 
 fn save_fact(tx: &Tx, call: &CommandCall, fact: &str) -> Response {
@@ -98,6 +106,9 @@ pub fn facts(tx: &Tx, call: &CommandCall) -> Response {
     let wanted = call.argument.to_lowercase();
     let all =
         Vec::from_iter(all.iter().filter(|lesson| lesson.words.to_lowercase().contains(&wanted)));
+    if all.is_empty() {
+        return call.says(Phrase::NoFactMatches);
+    }
     let zone = call.bot.settings.time_zone();
     let line = |lesson: &&Lesson| {
         format!("{} ({})", in_words(lesson), lesson.at.in_zone(&zone, "%Y-%m-%d"))
@@ -137,15 +148,23 @@ pub fn unteach(tx: &Tx, call: &CommandCall) -> Response {
 
 pub fn unanswered(tx: &Tx, call: &CommandCall) -> Response {
     match &open_questions::all(tx)?[..] {
+        [] if call.bot.settings.knowledge.folder.is_none() && lessons::in_use(tx)?.is_empty() => {
+            call.says(Phrase::TeachFirst)
+        }
         [] => call.says(Phrase::NoOpenQuestions),
         all => Ok(Some(open_questions::in_words(all, QUESTIONS_LISTED, &call.book))),
     }
 }
 
 pub fn answer(tx: &Tx, call: &CommandCall) -> Response {
-    let Some((number, answer)) = split_number(call.argument) else {
+    let message = call.new.message;
+    let Some((number, typed)) =
+        split_number(call.argument).filter(|_| message.attachments.is_empty())
+    else {
         return call.says(Phrase::HowToAnswer);
     };
+    let quoted = message.quote.as_ref().filter(|quote| quote.author.is_some() && typed.is_empty());
+    let answer = quoted.map_or(typed, |quote| quote.text.trim());
     let open =
         open_questions::all(tx)?.into_iter().find(|open| open.number == QuestionNumber(number));
     let fact = open.as_ref().map(|open| with_question(&open.question, answer)).unwrap_or_default();
@@ -153,10 +172,17 @@ pub fn answer(tx: &Tx, call: &CommandCall) -> Response {
         Some(_) if fact.chars().count() > LONGEST_FACT => {
             call.fills(Phrase::FactTooLong, "limit", LONGEST_FACT)
         }
-        Some(open) if askings::close(tx, open.number)? => match answer {
-            "" => call.fills(Phrase::QuestionClosed, "number", open.number),
-            _ => save_fact(tx, call, &fact),
-        },
+        Some(open) if askings::close(tx, open.number)? => {
+            let response = match answer {
+                "" => call.fills(Phrase::QuestionClosed, "number", open.number)?,
+                _ => save_fact(tx, call, &fact)?,
+            };
+            let others = open
+                .other_wordings
+                .iter()
+                .map(|wording| call.book.fill(Phrase::ClosedWithIt, "question", wording));
+            Ok(Some(Vec::from_iter(response.into_iter().chain(others)).join("\n")))
+        }
         _ => call.says(Phrase::NoSuchQuestion),
     }
 }

@@ -205,7 +205,7 @@ impl ModelResponder {
 
     /// A question that the model passes to a person is an open question too.
     async fn list_what_is_handed_off(&self, ask: &Ask, of_tools: &mut ForTheGate) {
-        let words = ask.words();
+        let words = of_tools.handed_off_question.take().unwrap_or_else(|| ask.words());
         if of_tools.hand_off.is_some()
             && of_tools.held.questions.is_empty()
             && !words.trim().is_empty()

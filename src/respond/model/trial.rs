@@ -82,6 +82,9 @@ fn remarks(parts: &PromptParts, Finished { prompt, of_tools, .. }: &Finished) ->
         [] => Phrase::TrialNoSources.into(),
         _ => Phrase::TrialSources.with("sources", sources.join("; ")),
     }];
+    let lack_of_meaning =
+        prompt.excerpts.as_ref().and_then(|excerpts| excerpts.lack_of_meaning.as_ref());
+    remarks.extend(lack_of_meaning.map(|cause| Phrase::TrialBySpelling.with("cause", cause)));
     remarks.extend(of_tools.not_run.iter().map(|call| Phrase::TrialNotRun.with("call", call)));
     remarks.extend(
         of_tools

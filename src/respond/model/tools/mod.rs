@@ -45,6 +45,8 @@ pub struct ForTheGate {
     pub held: Held,
     /// The reason for calling a person.
     pub hand_off: Option<String>,
+    /// What that person is to answer, as the model has worded it for the list of open questions.
+    pub handed_off_question: Option<String>,
     /// The tools that a trial called for, and did not run.
     pub not_run: Vec<String>,
 }
