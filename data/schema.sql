@@ -102,6 +102,8 @@ CREATE TABLE messages (
     -- A burst is in the order of `sent_at`, then of this count of the platform's, then of `id`.
     sequence INTEGER NOT NULL DEFAULT 0,
     input TEXT NOT NULL DEFAULT 'words',
+    -- It does not name the bot, so others get the room's head start to answer it.
+    has_head_start INTEGER NOT NULL DEFAULT 0,
     UNIQUE (room_id, platform_id)
 ) STRICT;
 CREATE INDEX messages_by_turn ON messages (conversation_id, turn);
@@ -223,7 +225,9 @@ CREATE TABLE outbox (
     -- Only the conversation's person may see it, though the room is a group.
     is_private INTEGER NOT NULL DEFAULT 0,
     -- A failure that the platform reported before the send's own answer came.
-    failure TEXT
+    failure TEXT,
+    -- What it has besides its text, as JSON.
+    extra TEXT
 ) STRICT;
 CREATE INDEX outbox_by_conversation ON outbox (conversation_id, lane);
 
@@ -280,7 +284,9 @@ CREATE TABLE handoffs (
     -- When a person was asked for. It outlasts the hand-off, until an operator answers or dismisses it.
     requested_at INTEGER,
     -- For a request outside handoff.hours: when the operators are back.
-    remind_at INTEGER
+    remind_at INTEGER,
+    -- Its operators are the room's own, and need no relays.
+    is_in_room INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX handoffs_open ON handoffs (began_at) WHERE is_open = 1;
 

@@ -14,9 +14,10 @@ use super::{
     messages::Member,
     rest::{RestError, id},
 };
-use crate::ids::ChatId;
+use crate::ids::{ChatId, UserId};
 
 const THREAD_TYPES: [u8; 3] = [10, 11, 12];
+const FORUM_TYPES: [u8; 2] = [15, 16];
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
@@ -26,9 +27,23 @@ pub struct Channel {
     r#type: u8,
     parent_id: Option<String>,
     name: Option<String>,
+    owner_id: Option<String>,
+    permission_overwrites: Vec<Overwrite>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Overwrite {
+    id: String,
+    allow: String,
+    deny: String,
 }
 
 impl Channel {
+    pub fn is_forum(&self) -> bool {
+        FORUM_TYPES.contains(&self.r#type)
+    }
+
     pub fn thread_parent(&self) -> Option<ChatId> {
         self.parent_id.clone().filter(|_| THREAD_TYPES.contains(&self.r#type)).map(ChatId)
     }
@@ -46,8 +61,10 @@ pub struct Guild {
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-struct Role {
+pub struct Role {
     id: String,
+    pub name: String,
+    pub mentionable: bool,
     permissions: String,
     tags: Option<Tags>,
 }
@@ -67,6 +84,27 @@ impl Guild {
         self.roles.iter().filter(is_managed).any(|role| roles.contains(&role.id))
     }
 
+    pub fn role(&self, id: &str) -> Option<&Role> {
+        self.roles.iter().find(|role| role.id == id)
+    }
+
+    /// Those of a member's roles, changed by the channel's overwrites: for everyone, for the roles, and for the member.
+    pub fn permissions_in(&self, channel: &Channel, user: &str, roles: &[String]) -> Permissions {
+        let own = self.roles.iter().filter(|role| role.id == self.id || roles.contains(&role.id));
+        let mut granted: Permissions = own.map(|role| permissions(&role.permissions)).collect();
+        if granted.administrator() {
+            return Permissions::all();
+        }
+        for ids in [std::slice::from_ref(&self.id), roles, &[user.to_owned()]] {
+            let overwrites = || {
+                channel.permission_overwrites.iter().filter(|overwrite| ids.contains(&overwrite.id))
+            };
+            granted -= overwrites().map(|overwrite| permissions(&overwrite.deny)).collect();
+            granted |= overwrites().map(|overwrite| permissions(&overwrite.allow)).collect();
+        }
+        granted
+    }
+
     pub fn is_admin(&self, user: &str, roles: &[String]) -> bool {
         self.owner_id == user
             || self
@@ -76,9 +114,12 @@ impl Guild {
     }
 }
 
-pub fn administers(permissions: &str) -> bool {
-    let granted = Permissions::from_bits_truncate(permissions.parse().unwrap_or(0));
-    granted.intersects(
+fn permissions(bits: &str) -> Permissions {
+    Permissions::from_bits_truncate(bits.parse().unwrap_or(0))
+}
+
+pub fn administers(granted: &str) -> bool {
+    permissions(granted).intersects(
         Permissions::ADMINISTRATOR | Permissions::MANAGE_GUILD | Permissions::MANAGE_CHANNELS,
     )
 }
@@ -130,13 +171,24 @@ impl Discord {
         self.directory.servers.lock().get(server).cloned().unwrap_or_default()
     }
 
-    /// The channel that a thread belongs to.
-    pub async fn parent_of(&self, channel: &str) -> Result<Option<ChatId>, RestError> {
+    async fn channel(&self, channel: &str) -> Result<Channel, RestError> {
         if !self.directory.channels.lock().contains_key(channel) {
             self.directory
                 .learn_channel(&self.rest.get(Route::Channel { channel_id: id(channel) }).await?);
         }
-        Ok(self.directory.channels.lock().get(channel).and_then(Channel::thread_parent))
+        Ok(self.directory.channels.lock().get(channel).cloned().unwrap_or_default())
+    }
+
+    /// The channel that a thread belongs to.
+    pub async fn parent_of(&self, channel: &str) -> Result<Option<ChatId>, RestError> {
+        Ok(self.channel(channel).await?.thread_parent())
+    }
+
+    /// Nothing, unless the thread is in a forum.
+    pub async fn author_of_post(&self, thread: &str) -> Option<UserId> {
+        let thread = self.channel(thread).await.ok()?;
+        let parent = self.channel(&thread.thread_parent()?.0).await.ok()?;
+        thread.owner_id.filter(|_| parent.is_forum()).map(UserId)
     }
 
     /// An id does not show whether it is a channel's or a person's, so both are tried.

@@ -13,7 +13,7 @@ use crate::{
     ids::{ChatId, PlatformId, Revision, Sequence, UserId},
     net,
     platform::{
-        Address, Attachment, DownloadError, Incoming, MediaKind, Quote, Thread, Typed,
+        Address, Attachment, DownloadError, Incoming, MediaKind, Mention, Quote, Thread, Typed,
         json::{self, Read},
         mention,
     },
@@ -155,6 +155,11 @@ impl DiscordMessage {
                 || (self.mentions.iter())
                     .chain(self.referenced_message.iter().map(|target| &target.author))
                     .any(|user| user.id != self.author.id),
+            mentions: self
+                .mentions
+                .iter()
+                .map(|user| Mention::Id(UserId(user.id.clone())))
+                .collect(),
             quote,
             forwarded_from: self.message_snapshots.first().map(|_| "someone".into()),
             attachments: self.files().map(|file| self.attachment(file)).collect(),
@@ -315,9 +320,10 @@ async fn fetch(discord: &Discord, url: &str, limit: usize) -> Result<Vec<u8>, Do
 /// Returns nothing outside a thread.
 async fn thread_of(discord: &Discord, message: &Incoming) -> Option<Thread> {
     let (thread, parent) = (&message.room.chat.0, &message.parent.as_ref()?.0);
-    let title = discord.directory.title_of(thread)?;
+    let (title, author) =
+        (discord.directory.title_of(thread)?, discord.author_of_post(thread).await);
     if message.id.to_string() == *thread {
-        return Some(Thread { title, opening: None });
+        return Some(Thread { title, author, opening: None });
     }
     // The shard's other events wait for this.
     if discord.openings.of(thread).is_none()
@@ -325,7 +331,7 @@ async fn thread_of(discord: &Discord, message: &Incoming) -> Option<Thread> {
     {
         discord.openings.keep(thread, opening);
     }
-    Some(Thread { title, opening: discord.openings.of(thread).flatten() })
+    Some(Thread { title, author, opening: discord.openings.of(thread).flatten() })
 }
 
 /// A forum's post begins in its own thread, and other threads in their channel.

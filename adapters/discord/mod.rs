@@ -116,4 +116,11 @@ impl Adapter for Discord {
     async fn diagnose(&self) -> Vec<Finding> {
         diagnosis::diagnose(self).await
     }
+
+    async fn diagnose_room(&self, id: &str, operators: &[&str]) -> Vec<Finding> {
+        let findings = diagnosis::diagnose_room(self, id, operators).await;
+        findings.unwrap_or_else(|error| {
+            vec![Finding::Failure(format!("room {id}: {error}; check that the bot can see it"))]
+        })
+    }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use serenity::{
+    all::{RoleId, UserId},
     builder::{CreateAllowedMentions, CreateMessage},
     http::{LightMethod, Route},
     model::channel::{MessageFlags, MessageReference, MessageReferenceKind, Nonce},
@@ -14,7 +15,7 @@ use super::{
 };
 use crate::{
     ids::PlatformId,
-    platform::{Address, Content, Envelope, Sent},
+    platform::{Address, Content, Envelope, Pinged, Sent},
     support::time::{MINUTE, SECOND, Time},
 };
 
@@ -40,9 +41,13 @@ pub async fn send(discord: &Discord, part: &Envelope, content: Content<'_>) -> S
 }
 
 async fn post(discord: &Discord, part: &Envelope, content: Content<'_>) -> Sent {
+    let (text, pings) = match content {
+        Content::Ping { text, whom } => with_pings(discord, &part.room, text, whom).await,
+        _ => (content.text().into(), no_pings()),
+    };
     // Discord remembers a nonce for only a few minutes.
     if let Some(since) = part.doubted_since.filter(|since| Time::now().since(*since) > MINUTE) {
-        match find_arrived(discord, part, content.text(), since).await {
+        match find_arrived(discord, part, &text, since).await {
             Ok(Some(ids)) if ids.is_empty() => {}
             Ok(Some(ids)) => return Sent::Delivered(ids),
             Ok(None) | Err(RestError::Refused { .. }) => {
@@ -54,10 +59,10 @@ async fn post(discord: &Discord, part: &Envelope, content: Content<'_>) -> Sent 
         }
     }
     let may_reply = discord.directory.may_reply_in(&part.room.chat);
-    let (route, body) = (route(&part.room), body(part, content.text(), may_reply));
+    let (route, body) = (route(&part.room), body(part, &text, pings, may_reply));
     let sent = match content {
         Content::File { name, bytes, .. } => discord.rest.upload(route, body, name, bytes).await,
-        Content::Text(_) => discord.rest.call_now(LightMethod::Post, route, Some(body)).await,
+        _ => discord.rest.call_now(LightMethod::Post, route, Some(body)).await,
     };
     let error = match sent {
         Ok(message) => return delivered(&message),
@@ -89,10 +94,33 @@ pub fn no_pings() -> CreateAllowedMentions {
     CreateAllowedMentions::new().replied_user(false)
 }
 
-fn body(part: &Envelope, content: &str, may_reply: bool) -> Value {
+/// An id does not show whether it is a person's or a role's, but the server lists its roles.
+async fn with_pings(
+    discord: &Discord,
+    room: &Address,
+    text: &str,
+    whom: &[Pinged],
+) -> (String, CreateAllowedMentions) {
+    let server = discord.server(room.server.as_deref().unwrap_or_default()).await;
+    let (roles, people): (Vec<_>, Vec<_>) =
+        whom.iter().map(|pinged| &*pinged.id).partition(|id| server.role(id).is_some());
+    let mentions = people
+        .iter()
+        .map(|id| format!("<@{id}> "))
+        .chain(roles.iter().map(|id| format!("<@&{id}> ")));
+    let text = String::from_iter(mentions) + text;
+    (
+        text,
+        no_pings()
+            .users(people.into_iter().map(id::<UserId>))
+            .roles(roles.into_iter().map(id::<RoleId>)),
+    )
+}
+
+fn body(part: &Envelope, content: &str, pings: CreateAllowedMentions, may_reply: bool) -> Value {
     let mut message = CreateMessage::new()
         .content(content)
-        .allowed_mentions(no_pings())
+        .allowed_mentions(pings)
         // Discord would fetch a link that a model was talked into writing.
         .flags(MessageFlags::SUPPRESS_EMBEDS)
         .nonce(Nonce::String(part.nonce.0.clone()))

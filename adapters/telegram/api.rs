@@ -163,15 +163,20 @@ impl Api {
         self.call(&GetWebhookInfo::new(), TIMEOUT).await
     }
 
-    /// A whole page of updates waits for this, so it is given little time.
     pub async fn is_admin(&self, group: &ChatId, user: &UserId) -> bool {
+        self.status(group, user)
+            .await
+            .is_ok_and(|status| ["creator", "administrator"].contains(&&*status))
+    }
+
+    /// A whole page of updates may wait for this, so it is given little time.
+    pub async fn status(&self, group: &ChatId, user: &UserId) -> Result<String, ApiError> {
         #[derive(Deserialize)]
         struct Member {
             status: String,
         }
         let ask = GetChatMember::new(chat(group), wire::UserId(user.0.parse().unwrap_or(0)));
-        let member = self.call(&ask, SECOND * 2).await;
-        member.is_ok_and(|Member { status }| ["creator", "administrator"].contains(&&*status))
+        self.call(&ask, SECOND * 2).await.map(|Member { status }| status)
     }
 
     pub async fn download(&self, file_id: &str, limit: usize) -> Result<Vec<u8>, DownloadError> {

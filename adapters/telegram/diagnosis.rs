@@ -3,7 +3,10 @@
 use teloxide_core::{payloads::GetChat, types::ChatId};
 
 use super::{Telegram, api, webhook};
-use crate::platform::Finding::{self, Failure, Fine, Warning};
+use crate::{
+    ids::{self, UserId},
+    platform::Finding::{self, Failure, Fine, Warning},
+};
 
 pub const PRIVACY_MODE: &str = "privacy mode is on, so in groups the bot hears only commands and \
     replies. Send /setprivacy to @BotFather, choose Disable, and add the bot to the group again";
@@ -45,6 +48,38 @@ pub async fn diagnose(telegram: &Telegram) -> Vec<Finding> {
         findings.push(Warning(format!(
             "handoff.to cannot be reached ({error}); add the bot to that group, or have that person send it /start"
         )));
+    }
+    findings
+}
+
+pub async fn diagnose_room(telegram: &Telegram, id: &str, operators: &[&str]) -> Vec<Finding> {
+    let (Ok(me), group) = (telegram.api.me().await, ids::ChatId(id.into())) else {
+        return Vec::new();
+    };
+    let status = async |user: &str| {
+        let status = telegram.api.status(&group, &UserId(user.into())).await;
+        status.ok().filter(|status| !["left", "kicked"].contains(&&**status))
+    };
+    let mut findings = vec![match status(&me.id.to_string()).await.as_deref() {
+        None => {
+            return vec![Failure(format!(
+                "the bot is not in room {id}; add it there, and check the id with /id"
+            ))];
+        }
+        Some("restricted") => {
+            Warning(format!("the bot is restricted in room {id}; check that it may write there"))
+        }
+        Some("member") if !me.can_read_all_group_messages => {
+            Failure(format!("in room {id} the bot would talk over people, since {PRIVACY_MODE}"))
+        }
+        Some(_) => Fine(format!("the bot hears all that is said in room {id}")),
+    }];
+    for operator in operators {
+        if status(operator).await.is_none() {
+            findings.push(Warning(format!(
+                "the operator {operator} is not found in room {id}, so no ping reaches them"
+            )));
+        }
     }
     findings
 }

@@ -1,6 +1,9 @@
 //! Telegram's HTML.
 
-use crate::render::{Dialect, Run};
+use crate::{
+    platform::Pinged,
+    render::{Dialect, Run},
+};
 
 /// Telegram ignores formatting past this many entities in a message.
 const MOST_ENTITIES: usize = 100;
@@ -32,6 +35,18 @@ pub fn is_to_blame(description: &str) -> bool {
     ["entit", "url", "too long", "text is empty", "non-empty"]
         .iter()
         .any(|word| description.contains(word))
+}
+
+/// Only a link to a person notifies them without their username.
+pub fn ping(text: &str, whom: &[Pinged]) -> String {
+    let link = |Pinged { id, name }: &Pinged| {
+        wrap(
+            "a",
+            &format!(" href=\"tg://user?id={id}\""),
+            &escape(if name.is_empty() { id } else { name }),
+        )
+    };
+    format!("{} {}", Vec::from_iter(whom.iter().map(link)).join(", "), escape(text))
 }
 
 /// Code may hold no other entity, and be held by none but a quote.

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     ids::{ChatId, PlatformId, Sequence, UserId},
-    platform::{Address, Attachment, Incoming, MediaKind, Quote, Thread, Typed, mention},
+    platform::{Address, Attachment, Incoming, MediaKind, Mention, Quote, Thread, Typed, mention},
     support::time::Time,
 };
 
@@ -136,6 +136,7 @@ impl TelegramMessage {
             language: author.language_code.clone(),
             is_admin: author.id == self.chat.id,
             is_for_others: self.is_for_others(author),
+            mentions: self.mentions(),
             is_anonymous: self.sender_chat.is_some(),
             thread: self.thread(),
             addressed: is_direct || is_mentioned || replies_to_me || self.entities().any(names_me),
@@ -168,6 +169,21 @@ impl TelegramMessage {
             || self.entities().any(|entity| entity.r#type.ends_with("mention"))
     }
 
+    /// A mention by username has no id, and its place is counted in UTF-16 units.
+    fn mentions(&self) -> Vec<Mention> {
+        let text = self.text.as_ref().or(self.caption.as_ref()).map_or("", String::as_str);
+        let mention = |entity: &Entity| match (entity.r#type.as_str(), &entity.user) {
+            ("text_mention", Some(user)) => Some(Mention::Id(UserId(user.id.to_string()))),
+            ("mention", _) => {
+                let name =
+                    Vec::from_iter(text.encode_utf16().skip(entity.offset).take(entity.length));
+                Some(Mention::Username(String::from_utf16_lossy(&name)))
+            }
+            _ => None,
+        };
+        self.entities().filter_map(mention).collect()
+    }
+
     fn is_service(&self) -> bool {
         let mut fields = self.rest.keys().filter(|field| *field != "sender_boost_count");
         fields.any(|field| SERVICE.iter().any(|word| field.contains(word)))
@@ -176,7 +192,7 @@ impl TelegramMessage {
     /// In a topic, a message that replies to nothing replies to the topic's opening.
     fn thread(&self) -> Option<Thread> {
         let opening = self.reply_to_message.as_ref()?.rest.get("forum_topic_created")?;
-        Some(Thread { title: opening["name"].as_str()?.into(), opening: None })
+        Some(Thread { title: opening["name"].as_str()?.into(), opening: None, author: None })
     }
 
     fn quote(&self, me: &Me) -> Option<Quote> {

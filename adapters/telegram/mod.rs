@@ -134,6 +134,10 @@ impl Adapter for Telegram {
     async fn diagnose(&self) -> Vec<Finding> {
         diagnosis::diagnose(self).await
     }
+
+    async fn diagnose_room(&self, id: &str, operators: &[&str]) -> Vec<Finding> {
+        diagnosis::diagnose_room(self, id, operators).await
+    }
 }
 
 impl Telegram {

@@ -68,21 +68,25 @@ pub async fn send(telegram: &Telegram, to: &Envelope, content: Content<'_>) -> S
     // A message from before a move cannot be replied to.
     let reply_to =
         to.reply_to.as_ref().and_then(|id| id.0.parse().ok()).filter(|_| new_id.is_none());
+    let (text, is_html) = match content {
+        Content::Ping { text, whom } => (html::ping(text, whom), true),
+        _ => (content.text().to_owned(), content.has_markup()),
+    };
     let message = SendMessage {
         message_thread_id: thread(&to.room),
         business_connection_id: connection(&to.room),
-        parse_mode: content.has_markup().then_some(ParseMode::Html),
+        parse_mode: is_html.then_some(ParseMode::Html),
         link_preview_options: Some(NO_PREVIEW),
         reply_parameters: reply_to
             .map(|id| ReplyParameters::new(wire::MessageId(id)).allow_sending_without_reply()),
-        ..SendMessage::new(chat(new_id.as_ref().unwrap_or(&to.room.chat)), content.text())
+        ..SendMessage::new(chat(new_id.as_ref().unwrap_or(&to.room.chat)), text)
     };
     let direct_messages_topic_id =
         to.room.topic.strip_prefix(DIRECT_TOPIC).and_then(|id| id.parse().ok());
     let message = SendToTopic { message, direct_messages_topic_id };
     let sent = match content {
         Content::File { name, bytes, .. } => upload(telegram, &message, name, bytes).await,
-        Content::Text(_) => telegram.api.send(&message).await,
+        _ => telegram.api.send(&message).await,
     };
     let error = match sent {
         Ok(sent) => {

@@ -140,6 +140,8 @@ impl Party {
 #[serde(default)]
 pub struct Entity {
     pub r#type: String,
+    pub offset: usize,
+    pub length: usize,
     pub url: Option<String>,
     pub user: Option<Party>,
 }

@@ -131,3 +131,7 @@ CREATE TABLE errands (
 ALTER TABLE handoffs ADD COLUMN remind_at BIGINT;
 UPDATE replies SET held = '{"notes":' || held || '}' WHERE held IS NOT NULL;
 CREATE INDEX lessons_by_removal ON lessons (removed_at);
+
+ALTER TABLE messages ADD COLUMN has_head_start BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE handoffs ADD COLUMN is_in_room BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE outbox ADD COLUMN extra TEXT;

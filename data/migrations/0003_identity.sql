@@ -254,3 +254,7 @@ CREATE TABLE errands (
 ALTER TABLE handoffs ADD COLUMN remind_at INTEGER;
 UPDATE replies SET held = '{"notes":' || held || '}' WHERE held IS NOT NULL;
 CREATE INDEX lessons_by_removal ON lessons (removed_at);
+
+ALTER TABLE messages ADD COLUMN has_head_start INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE handoffs ADD COLUMN is_in_room INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE outbox ADD COLUMN extra TEXT;

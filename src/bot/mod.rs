@@ -16,7 +16,7 @@ use crate::{
     ids::{BotId, WorkerId},
     platform::Capabilities,
     records::Conversation,
-    settings::{Room, Settings},
+    settings::{Room, RoomRules, Settings},
     store::{Result, Store, Tx, TxKind},
     support::time::SECOND,
 };
@@ -115,8 +115,16 @@ impl Bot {
             .or_else(|| self.rooms(conversation).find_map(|room| room.model.as_deref()))
     }
 
+    /// Who answers in a group. A private chat has no such rules.
+    pub fn rules_of<'a>(&'a self, conversation: &'a Conversation) -> RoomRules<'a> {
+        RoomRules::of(self.rooms(conversation).filter(|_| conversation.address.is_group))
+    }
+
     /// The settings that name this room, the most particular first.
-    fn rooms<'a>(&'a self, conversation: &'a Conversation) -> impl Iterator<Item = &'a Room> {
+    fn rooms<'a>(
+        &'a self,
+        conversation: &'a Conversation,
+    ) -> impl DoubleEndedIterator<Item = &'a Room> {
         let Conversation { address, former_chat, parent_chat, person, .. } = conversation;
         let chats = [Some(&address.chat), former_chat.as_ref(), parent_chat.as_ref()];
         let ids = chats.into_iter().flatten().map(|chat| &chat.0).chain(&address.server);

@@ -193,6 +193,7 @@ pub enum Phrase {
     HumanLimit,
     NobodyCame,
     NobodyCalled,
+    PingOperators,
     BotIsBack,
     RelayAsked,
     RelayResponder,

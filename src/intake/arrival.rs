@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::{
     command::Command,
-    commands, limits,
+    commands,
+    community::{InRoom, Standing},
+    limits,
     operators::{self, Speaker},
 };
 use crate::{
@@ -14,11 +16,11 @@ use crate::{
     notices,
     platform::{Incoming, Receipt},
     records::{
-        AccessLevel, Body, NewMessage, Outcome, Person, Purpose, Syntax, conversations, handoffs,
-        messages, rooms,
+        AccessLevel, Body, JournalKind, NewMessage, Outcome, Person, Purpose, Syntax,
+        conversations, handoffs, journal, messages, rooms,
     },
     store::{Result, Tx},
-    turn::receive,
+    turn::{handoff, receive},
 };
 
 /// A file that a member posted this long before mentioning the bot joins their question.
@@ -31,7 +33,7 @@ pub struct Arrival<'a> {
     pub level: AccessLevel,
     pub speaker: Speaker,
     pub relay: Option<ConversationId>,
-    pub is_offered: bool,
+    pub in_room: &'a InRoom,
     pub person: Person,
 }
 
@@ -48,6 +50,15 @@ impl Arrival<'_> {
             let words = (self.level != AccessLevel::Denied).then_some(Phrase::Anonymous.into());
             return self.refuse(tx, Outcome::Denied, words);
         }
+        if command.is_none()
+            && self.level != AccessLevel::Denied
+            && self.in_room.answer(tx, self.bot, &self.new)?
+        {
+            return Ok(Receipt::Quiet);
+        }
+        if self.level == AccessLevel::Stranger && !self.new.addressed {
+            return self.refuse(tx, Outcome::Overheard, None);
+        }
         if self.level == AccessLevel::Denied || (self.level == AccessLevel::Stranger && !is_public)
         {
             return self.turn_away(tx, command.is_some());
@@ -62,14 +73,24 @@ impl Arrival<'_> {
             }
             Speaker::Operator | Speaker::Person => {}
         }
-        self.new.is_follow_up = command.is_none() && !self.new.addressed && self.follows_up(tx)?;
-        let is_read_anyway = self.is_offered && !message.is_for_others && !self.was_missed(tx);
+        let is_offered = self.in_room.standing == Standing::Offered;
+        let is_for_an_operator = command.is_none() && self.is_for_an_operator(tx)?;
+        self.new.addressed &= !is_for_an_operator;
+        self.new.is_follow_up = command.is_none()
+            && !self.new.addressed
+            && !is_for_an_operator
+            && self.follows_up(tx)?;
+        let is_read_anyway =
+            (is_for_an_operator || (is_offered && !message.is_for_others)) && !self.was_missed(tx);
         if command.is_none() && !(self.new.addressed || self.new.is_follow_up || is_read_anyway) {
+            if let Standing::PassedOver(reason) = self.in_room.standing {
+                journal::add(tx, self.new.conversation, JournalKind::Silence, reason, "")?;
+            }
             return receive::overhear(tx, self.bot, &self.new).map(|()| Receipt::Quiet);
         }
         let is_stop = matches!(command, Some((Command::Stop, _)));
         let count = limits::count_message(&mut self.person, message.sent_at);
-        if self.is_offered
+        if is_offered
             && !self.new.addressed
             && command.is_none()
             && count > limits.messages_per_minute / 2
@@ -96,11 +117,25 @@ impl Arrival<'_> {
         }
     }
 
+    /// Whether the person is with their room's operators. What they say then waits, and should no operator answer it, the
+    /// model may stay silent on it. Addressing the bot calls it back.
+    fn is_for_an_operator(&self, tx: &Tx) -> Result<bool> {
+        let NewMessage { conversation, message, .. } = self.new;
+        if !message.room.is_group || !self.bot.settings.has_operators() {
+            return Ok(false);
+        }
+        if message.addressed {
+            handoff::resume_when_addressed(tx, self.bot, conversation)?;
+        }
+        Ok(handoffs::open(tx, conversation)?.is_some_and(|open| open.is_in_room))
+    }
+
     fn sender(&self) -> commands::Sender {
         commands::Sender {
             level: self.level,
             is_operator: self.speaker == Speaker::Operator,
             relay: self.relay,
+            asker: self.in_room.askers.first().copied().filter(|_| self.in_room.is_operator),
         }
     }
 
@@ -148,6 +183,10 @@ impl Arrival<'_> {
     /// mentions start that time.
     fn follows_up(&self, tx: &Tx) -> Result<bool> {
         let (NewMessage { conversation, message, .. }, settings) = (self.new, &self.bot.settings);
+        // A reply to somebody's question is no part of one's own.
+        if !self.in_room.askers.is_empty() {
+            return Ok(false);
+        }
         if messages::is_near_open_turn(
             tx,
             conversation,

@@ -91,9 +91,7 @@ impl Command {
     pub(super) fn is_of_use(self, settings: &Settings) -> bool {
         let budget = &settings.budget;
         match self {
-            Self::Human | Self::Takeover | Self::Resume | Self::Waiting => {
-                settings.handoff.to.is_some()
-            }
+            Self::Human | Self::Takeover | Self::Resume | Self::Waiting => settings.has_operators(),
             Self::Notes => settings.tool_kinds().notes,
             Self::Persona | Self::Model => settings.agent.is_none(),
             _ if self.is_for_teaching() => settings.agent.is_none(),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::{
     command::{self, Command},
+    community::{InRoom, Standing},
     operators::{self, Speaker},
 };
 use crate::{
@@ -23,8 +24,7 @@ pub struct Located<'a> {
     /// The conversation of the relay that it replies to.
     pub relay: Option<ConversationId>,
     addressed: bool,
-    /// True in a `when_useful` room, where the model reads every message and may stay silent.
-    pub is_offered: bool,
+    pub in_room: InRoom,
     room: RoomId,
     pub conversation: ConversationId,
 }
@@ -32,7 +32,14 @@ pub struct Located<'a> {
 impl Located<'_> {
     pub fn as_new(&self) -> NewMessage<'_> {
         let Self { room, conversation, addressed, .. } = *self;
-        NewMessage { room, conversation, message: &self.message, addressed, is_follow_up: false }
+        NewMessage {
+            room,
+            conversation,
+            message: &self.message,
+            addressed,
+            is_follow_up: false,
+            has_head_start: self.in_room.has_head_start && !self.message.addressed,
+        }
     }
 }
 
@@ -57,12 +64,11 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
             None if is_edit_of_stored(tx, bot, &message)? => Speaker::Operator,
             None => return Ok(None),
         };
-    if speaker == Speaker::Operator {
+    let in_room = InRoom::of(tx, bot, &message, &places)?;
+    if speaker == Speaker::Operator || in_room.is_operator {
         level = level.max(AccessLevel::Allowed);
     }
-    let rooms = || places.iter().filter_map(|place| bot.settings.rooms.get(place));
-    let (is_always_on, is_offered) =
-        (rooms().any(|room| room.always), rooms().any(|room| room.when_useful));
+
     // `/claim` before there is an owner, and an anonymous admin's command, get a response even
     // without access or a mention.
     let is_setting_up = match command::parse(&message) {
@@ -70,12 +76,17 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
         Some((command, _)) => command.needs_identity() && message.is_anonymous && message.is_admin,
         None => false,
     };
-    let addressed = message.addressed || is_setting_up || (is_always_on && level.is_admitted());
-    if !level.is_admitted() && (!addressed || message.room.account.is_some()) {
+    let addressed = message.addressed
+        || is_setting_up
+        || (in_room.standing == Standing::Question && level.is_admitted());
+    // A stranger's reply within a head start counts, and is stored without its text.
+    let is_strangers_reply = level == AccessLevel::Stranger && !in_room.askers.is_empty();
+    if !level.is_admitted() && !is_strangers_reply && (!addressed || message.room.account.is_some())
+    {
         return Ok(None);
     }
     let (room, conversation) = conversations::open(tx, bot.id(), &message.room, &person)?;
-    Ok(Some(Located { message, level, speaker, relay, addressed, is_offered, room, conversation }))
+    Ok(Some(Located { message, level, speaker, relay, addressed, in_room, room, conversation }))
 }
 
 fn is_edit_of_stored(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<bool> {
@@ -85,15 +96,17 @@ fn is_edit_of_stored(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<bool> {
     }
 }
 
-/// Whether a message asks something of the bot, as far as the settings alone can tell.
+/// Whether a message asks something of the bot or may overtake it, as far as the settings alone can tell.
 pub fn is_call(bot: &Bot, message: &Incoming) -> bool {
     let chats = [Some(&message.room.chat), message.parent.as_ref()].into_iter().flatten();
     let mut places = chats.map(|ChatId(id)| id).chain(&message.room.server);
     let is_always_on = |id| {
-        bot.settings
-            .rooms
-            .get(&bot.id().subject(id))
-            .is_some_and(|room| room.always || room.when_useful)
+        bot.settings.rooms.get(&bot.id().subject(id)).is_some_and(|room| {
+            room.always
+                || room.when_useful
+                || !room.operators.is_empty()
+                || room.head_start.is_some()
+        })
     };
     message.addressed || command::parse(message).is_some() || places.any(is_always_on)
 }

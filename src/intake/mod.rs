@@ -4,6 +4,7 @@
 mod arrival;
 pub mod command;
 pub mod commands;
+mod community;
 mod limits;
 mod locate;
 mod operators;
@@ -20,7 +21,7 @@ pub use self::{
 use crate::{
     bot::{Bot, Phrase, access, alerts},
     notices,
-    platform::{Event, Receipt},
+    platform::{Event, Incoming, Receipt},
     records::{
         Alert, Conflict, ConflictKind, Input, Names, NewMessage, Outcome, conversations, messages,
         notes, people, rooms, timers,
@@ -35,9 +36,7 @@ use crate::{
 /// not, since the next event's conversation would then be locked out of order.
 pub fn may_share_transaction(event: &Event) -> bool {
     match event {
-        Event::Message(message) if message.is_from_account_owner() || message.quote.is_some() => {
-            false
-        }
+        Event::Message(message) if may_answer_somebody(message) => false,
         Event::Message(message) => {
             command::parse(message).is_none_or(|(command, _)| command.is_self_contained())
         }
@@ -48,6 +47,14 @@ pub fn may_share_transaction(event: &Event) -> bool {
         | Event::Connected { .. }
         | Event::SendFailed { .. } => false,
     }
+}
+
+fn may_answer_somebody(message: &Incoming) -> bool {
+    let names_somebody = message.is_for_others && !message.mentions.is_empty();
+    message.is_from_account_owner()
+        || message.quote.is_some()
+        || names_somebody
+        || message.parent.is_some()
 }
 
 /// Finds every event's conversations first, so that they can be locked in order of id.
@@ -61,7 +68,12 @@ pub fn take_in(tx: &Tx, bot: &Bot, events: &[Event]) -> Result<Vec<Receipt>> {
         conversations.extend(match (event, &located) {
             (_, Some(located @ Located { relay, conversation, .. })) => {
                 let others = commands::other_conversations(tx, bot, located)?;
-                others.into_iter().chain(*relay).chain([*conversation]).collect()
+                others
+                    .into_iter()
+                    .chain(located.in_room.askers.clone())
+                    .chain(*relay)
+                    .chain([*conversation])
+                    .collect()
             }
             (Event::Typing { room, person }, _) => Vec::from_iter(typist(tx, bot, room, person)?),
             (Event::Moved { from, .. }, _) => conversations::in_chat(tx, bot.id(), from)?,
@@ -163,7 +175,7 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
     match messages::find(tx, room, &message.id)? {
         Some(stored) if message.revision > stored.revision && level.is_admitted() => {
             return match stored.input {
-                Input::Operator => operators::note_edit(tx, bot, &new, &stored),
+                Input::Operator | Input::InRoom => operators::note_edit(tx, bot, &new, &stored),
                 Input::Command => commands::note_edit(tx, bot, &new, &stored, level),
                 Input::Words => revise::edit(tx, bot, &new, &stored),
             };
@@ -184,7 +196,7 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         bot,
         new,
         level,
-        is_offered: located.is_offered,
+        in_room: &located.in_room,
         person: people::get(tx, &sender)?,
     };
     let command =

@@ -7,8 +7,8 @@ use crate::{
     notices::{self, relay},
     platform::{Incoming, Quote, Receipt},
     records::{
-        AccessLevel, Body, FileReference, HandOffCause, Message, NewMessage, Outcome, Purpose,
-        conversations, handoffs, history, messages, outbox, rooms, sends,
+        AccessLevel, Body, FileReference, HandOffCause, Input, Message, NewMessage, Outcome,
+        Purpose, conversations, handoffs, history, messages, outbox, rooms, sends,
     },
     store::{Result, Tx},
     text::one_line,
@@ -161,20 +161,20 @@ pub fn note_account_owner(tx: &Tx, bot: &Bot, new: &NewMessage) -> Result<()> {
     history::link_to_message(tx, entry, row)
 }
 
-/// An operator's edit is not passed on, and they are told so. An account owner's edit updates the
-/// history.
+/// An operator's edit is not passed on, and they are told so. One that the person can see for themselves
+/// updates the history.
 pub fn note_edit(tx: &Tx, bot: &Bot, new: &NewMessage, stored: &Message) -> Result<Receipt> {
     let message = new.message;
     messages::rewrite(tx, stored.id, "", message.revision)?;
-    if message.is_from_account_owner() {
-        history::follow_message(tx, stored.conversation, stored.id, Some(&words_of(message)))?;
+    if message.is_from_account_owner() || stored.input == Input::InRoom {
+        history::follow_message(tx, stored.id, Some(&words_of(message)))?;
         return Ok(Receipt::Quiet);
     }
     let words = bot.phrases.book(message.language.as_deref()).say(Phrase::RelayEdited);
     notices::tell(tx, bot, new.conversation, &words, Some(stored.id)).map(|()| Receipt::Noticed)
 }
 
-fn words_of(message: &Incoming) -> String {
+pub(super) fn words_of(message: &Incoming) -> String {
     let files = message.attachments.iter().map(|file| format!("[Sent {}]\n", one_line(&file.name)));
     (files.collect::<String>() + &message.text).trim().into()
 }

@@ -98,7 +98,7 @@ impl<'a> Links<'a> {
             .rsplit_once('.')
             .filter(|(_, extension)| !extension.contains('/'))
             .map_or(path, |(bare, _)| bare);
-        Some(self.template?.replace("{path}", bare))
+        Some(self.template?.replace("{path}", bare.trim_end_matches('/')))
     }
 }
 

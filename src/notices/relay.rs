@@ -51,7 +51,9 @@ pub fn opening(tx: &Tx, bot: &Bot, id: ConversationId, opening: &Opening) -> Res
     let why = book.say(match opening.cause {
         HandOffCause::Asked => Phrase::RelayAsked,
         HandOffCause::Responder => Phrase::RelayResponder,
-        HandOffCause::Takeover | HandOffCause::AccountOwner => Phrase::RelayTakeover,
+        HandOffCause::Takeover | HandOffCause::AccountOwner | HandOffCause::RoomOperator => {
+            Phrase::RelayTakeover
+        }
         HandOffCause::Budget => Phrase::RelayBudget,
         HandOffCause::Failure => Phrase::RelayFailure,
     });

@@ -90,6 +90,8 @@ pub struct Incoming {
     pub addressed: bool,
     /// Whether it mentions or replies to another person.
     pub is_for_others: bool,
+    /// The people whom it names.
+    pub mentions: Vec<Mention>,
     /// Whether the sender hides behind the group or a channel.
     pub is_anonymous: bool,
     /// Whether the platform has kept its text from the bot.
@@ -149,6 +151,15 @@ pub struct Quote {
 pub struct Thread {
     pub title: String,
     pub opening: Option<Quote>,
+    /// Set for a forum's post, which is one person's question.
+    pub author: Option<UserId>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Mention {
+    Id(UserId),
+    /// With its `@`, as [`Incoming::known_as`] ends.
+    Username(String),
 }
 
 #[derive(Clone, Debug)]

@@ -12,11 +12,12 @@ pub mod webhooks;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 pub use self::{
     event::{
-        Address, Attachment, Cursor, EntryPoint, Event, Incoming, MediaKind, Quote, Receipt,
-        Thread, Typed,
+        Address, Attachment, Cursor, EntryPoint, Event, Incoming, MediaKind, Mention, Quote,
+        Receipt, Thread, Typed,
     },
     hearing::{Hearing, HearingMonitor, MOST_LAG},
     inbox::{Inbox, MenuEntry},
@@ -77,6 +78,11 @@ pub trait Adapter: Send + Sync {
     async fn diagnose(&self) -> Vec<Finding> {
         Vec::new()
     }
+
+    /// Checks that the bot hears all that is said in a room, can answer there, and can ping its operators.
+    async fn diagnose_room(&self, _id: &str, _operators: &[&str]) -> Vec<Finding> {
+        Vec::new()
+    }
 }
 
 /// What a platform can do. The core asks this, and never which platform it is.
@@ -113,7 +119,23 @@ pub struct Envelope {
 #[derive(Clone, Copy)]
 pub enum Content<'a> {
     Text(&'a Piece),
-    File { name: &'a str, bytes: &'a [u8], caption: &'a str },
+    File {
+        name: &'a str,
+        bytes: &'a [u8],
+        caption: &'a str,
+    },
+    /// A text that notifies these people and roles. No other part notifies anybody.
+    Ping {
+        text: &'a str,
+        whom: &'a [Pinged],
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pinged {
+    pub id: String,
+    /// Empty if they have never written.
+    pub name: String,
 }
 
 impl Content<'_> {
@@ -121,7 +143,7 @@ impl Content<'_> {
     pub fn text(&self) -> &str {
         match self {
             Self::Text(piece) => piece.markup.as_ref().unwrap_or(&piece.plain),
-            Self::File { caption, .. } => caption,
+            Self::File { caption: text, .. } | Self::Ping { text, .. } => text,
         }
     }
 

@@ -131,6 +131,7 @@ impl Outcome {
             Self::HandedOff => "answered by an operator",
             Self::ActedOn => "acted on by the agent, which then called for a person",
             Self::Operator => "an operator's reply",
+            Self::InRoom => "an operator's answer to somebody in the room",
             Self::Deleted => "deleted by the person",
             Self::Unreadable => "of a kind that the bot cannot read",
             Self::Away => "too old by the time the bot was back",
@@ -171,6 +172,7 @@ impl HandOffCause {
             Self::Responder => "the bot called for a person",
             Self::Takeover => "an operator took over",
             Self::AccountOwner => "the account's owner took over",
+            Self::RoomOperator => "an operator answered in the room, so the bot stays out",
             Self::Budget => "a limit on spending was reached",
             Self::Failure => "no answer could be had",
         }
@@ -191,7 +193,7 @@ impl JournalRow {
             JournalKind::Attended => {
                 format!("an operator answered, after a wait of {}", self.detail)
             }
-            JournalKind::Tool | JournalKind::Passages => self.detail.clone(),
+            JournalKind::Tool | JournalKind::Passages | JournalKind::Silence => self.detail.clone(),
             JournalKind::Cut => "the answer was cut short, and its end was not sent".into(),
             JournalKind::Reminder => "the operators were reminded".into(),
             JournalKind::Resume => format!("given back to the bot {}", self.detail),

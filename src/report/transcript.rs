@@ -87,7 +87,7 @@ pub(super) fn interleave<T, const N: usize>(
 
 fn said(tx: &Tx, message: MessageRow) -> Result<Line> {
     let MessageRow { row, at, conversation: id, outcome, context, text, has_files, .. } = message;
-    if outcome == Outcome::Operator {
+    if matches!(outcome, Outcome::Operator | Outcome::InRoom) {
         // It is there as the answer that it became.
         return Ok(Line { at, id, ..Line::default() });
     }

@@ -15,6 +15,7 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
     check_models(settings)?;
     check_budget(settings)?;
     settings.knowledge.check()?;
+    super::rooms::check(&settings.rooms)?;
     settings.tools.iter().try_for_each(|(name, server)| server.check(name))?;
     if let (Some(agents), Some(admins)) = (settings.agent_token(), &settings.admin.token) {
         ensure!(
@@ -109,6 +110,10 @@ fn check_ids(settings: &Settings) -> anyhow::Result<()> {
         ("access.allow", allow),
         ("access.deny", deny),
         ("rooms", rooms),
+        (
+            "operators",
+            &Vec::from_iter(settings.rooms.values().flat_map(|room| room.operators.clone())),
+        ),
         ("handoff.to", &Vec::from_iter(settings.handoff.to.clone())),
     ] {
         for Subject(id) in ids {

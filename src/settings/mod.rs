@@ -8,6 +8,7 @@ mod knowledge;
 mod misplaced;
 mod model;
 mod outside;
+mod rooms;
 mod source;
 pub mod values;
 
@@ -23,6 +24,7 @@ pub use self::{
     knowledge::{Embeddings, Knowledge},
     model::{Endpoint, ModelSettings, OPENAI, Price},
     outside::{Agent, ToolServer},
+    rooms::{Room, RoomRules},
     source::Source,
     values::{Database, Money, Window},
 };
@@ -81,13 +83,18 @@ impl Settings {
         self.agent.is_some() || self.tool_kinds().servers
     }
 
+    /// In a chat of their own, or in some room.
+    pub fn has_operators(&self) -> bool {
+        self.handoff.to.is_some() || self.rooms.values().any(|room| !room.operators.is_empty())
+    }
+
     /// Which tools a model may be offered. An agent gets none.
     pub fn tool_kinds(&self) -> ToolKinds {
         let has_model = self.agent.is_none();
         ToolKinds {
             notes: has_model && self.notes.enabled,
             documents: has_model && self.knowledge.folder.is_some(),
-            hand_off: has_model && self.handoff.to.is_some(),
+            hand_off: has_model && self.has_operators(),
             servers: has_model && !self.tools.is_empty(),
         }
     }
@@ -228,15 +235,6 @@ impl Default for Groups {
     fn default() -> Self {
         Self { away_after: Some(MINUTE * 15), follow_up: SECOND * 15, context_messages: 10 }
     }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Room {
-    pub always: bool,
-    pub when_useful: bool,
-    pub persona: Option<String>,
-    pub model: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -5,6 +5,8 @@ use super::world::PlatformKind;
 pub const MAX_STALL_MS: u64 = 4000;
 pub const LULL_MS: u64 = 1000;
 pub const OPERATOR: u8 = 7;
+/// The group's own operator.
+pub const MODERATOR: u8 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Responder {
@@ -21,6 +23,7 @@ pub struct Features {
     pub has_group: bool,
     pub has_operators: bool,
     pub has_teaching: bool,
+    pub has_moderator: bool,
     pub responder: Responder,
 }
 
@@ -40,6 +43,7 @@ impl Features {
             has_group: fastrand::bool(),
             has_operators: fastrand::bool(),
             has_teaching: matches!(responder, Responder::Model { .. }) && fastrand::bool(),
+            has_moderator: fastrand::u8(..3) == 0,
             responder,
         }
     }
@@ -64,6 +68,7 @@ impl Features {
         let mut settings = format!(
             "debounce = {{ window = '500ms', max_wait = '2s', max_stall = '{MAX_STALL_MS}ms', before_effects = '{LULL_MS}ms' }}
              lease.ttl = '2s'
+             handoff.resume_after = '6s'
              groups.away_after = 'never'
              access = {{ open = true, owners = {owners:?} }}
              model.max_concurrent = {slots}
@@ -71,8 +76,10 @@ impl Features {
             self.has_notes()
         );
         if self.has_operators {
-            settings +=
-                &format!("handoff = {{ to = 'terminal:{OPERATOR}', resume_after = '6s' }}\n");
+            settings += &format!("handoff.to = 'terminal:{OPERATOR}'\n");
+        }
+        if self.has_moderator {
+            settings += &format!("rooms.'terminal:9'.operators = ['terminal:{MODERATOR}']\n");
         }
         settings
             + &match self.responder {

@@ -2,11 +2,11 @@
 //! holds `f12`, and an operator's reply is `o12`.
 
 use super::{
-    features::{Features, OPERATOR, Responder},
+    features::{Features, MODERATOR, OPERATOR, Responder},
     script::Wish,
     world::{World, pass},
 };
-use crate::platform::{Attachment, Incoming, MediaKind, Quote};
+use crate::platform::{Attachment, Event, Incoming, MediaKind, Quote};
 
 /// Each person writes in one place: in private, or in the group.
 pub async fn customer(world: &World, features: Features, person: u8) {
@@ -58,7 +58,7 @@ fn wishes_of(features: Features, person: u8) -> Vec<Wish> {
     [
         (writes_notes, &[Wish::Count, Wish::Add, Wish::Append][..]),
         (features.has_effects(), &[Wish::Book, Wish::Book, Wish::Rebook]),
-        (features.has_operators, &[Wish::Person]),
+        (features.has_operators || features.has_moderator, &[Wish::Person]),
         (features.has_teaching, &[Wish::Teach, Wish::Stump]),
     ]
     .into_iter()
@@ -100,6 +100,33 @@ pub async fn operator(world: &World, features: Features, customers: &[u8]) {
                 let mark = format!("o{}", world.state().events.len());
                 world.post(OPERATOR, Incoming { quote, ..world.draft(OPERATOR, &mark) });
             }
+        }
+    }
+}
+
+/// Replies in the group to the latest message that named the bot, with `h12`.
+pub async fn moderator(world: &World, features: Features) {
+    for _ in 0..if features.has_moderator { fastrand::u8(..4) } else { 0 } {
+        pass(fastrand::u64(..3500)).await;
+        let mark = format!("h{}", world.state().events.len());
+        let answer = world.draft_in_group(MODERATOR, &mark);
+        let quote =
+            world.state().events.iter().rev().find_map(|happening| match &happening.event {
+                Event::Message(asked)
+                    if asked.room == answer.room
+                        && asked.addressed
+                        && asked.text.starts_with('m') =>
+                {
+                    let author = Some((asked.sender.clone(), asked.sender_name.clone()));
+                    Some(Quote { id: Some(asked.id.clone()), author, ..Quote::default() })
+                }
+                _ => None,
+            });
+        if quote.is_some() {
+            world.post(
+                MODERATOR,
+                Incoming { quote, addressed: false, is_for_others: true, ..answer },
+            );
         }
     }
 }

@@ -170,6 +170,7 @@ impl Adapter for Simulated {
         let text = match content {
             Content::Text(piece) => piece.plain.clone(),
             Content::File { name, caption, .. } => format!("{caption}\n{name}"),
+            Content::Ping { text, whom } => format!("@{} {text}", whom[0].id),
         };
         let (mut outcome, mut has_arrived) = self.fate();
         let id = match world.kind {

@@ -29,11 +29,11 @@ const WITNESSES: &str = "
     CREATE TABLE begun (id INTEGER, at INTEGER);
     CREATE TRIGGER beginning AFTER INSERT ON effects
         BEGIN INSERT INTO begun SELECT new.id, at FROM true_time; END;
-    CREATE TABLE turnovers (conversation_id INTEGER, is_open INTEGER, cause TEXT, at INTEGER);
+    CREATE TABLE turnovers (conversation_id INTEGER, is_open INTEGER, cause TEXT, is_in_room INTEGER, at INTEGER);
     CREATE TRIGGER first_hand_off AFTER INSERT ON handoffs
-        BEGIN INSERT INTO turnovers SELECT new.conversation_id, 1, new.cause, at FROM true_time; END;
+        BEGIN INSERT INTO turnovers SELECT new.conversation_id, 1, new.cause, new.is_in_room, at FROM true_time; END;
     CREATE TRIGGER later_hand_off AFTER UPDATE ON handoffs WHEN new.is_open <> old.is_open
-        BEGIN INSERT INTO turnovers SELECT new.conversation_id, new.is_open, new.cause, at FROM true_time; END";
+        BEGIN INSERT INTO turnovers SELECT new.conversation_id, new.is_open, new.cause, new.is_in_room, at FROM true_time; END";
 
 thread_local! {
     /// Emptying a database is much quicker than making one and preparing its statements again.

@@ -107,6 +107,13 @@ pub enum Choice {
 }
 
 impl Generation {
+    /// Whether it taught a fact or asked for an approval, which is committed at its first gate.
+    pub fn has_held_something(&self) -> bool {
+        self.results.iter().any(|result| {
+            ["It is saved", "Not run yet"].iter().any(|start| result.starts_with(start))
+        })
+    }
+
     pub fn new(world: &World, question: &str) -> Self {
         let is_by_agent = world.settings.agent.is_some();
         Self { at: world.elapsed(), question: question.into(), is_by_agent, ..Self::default() }

@@ -25,9 +25,9 @@ pub enum Delivery {
 }
 
 pub fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<Delivery> {
-    // A relay that arrives twice does no harm, and one that is lost leaves somebody waiting.
+    // A relay or a ping that arrives twice does no harm, and one that is lost leaves somebody waiting.
     let is_repeatable = bot.capabilities.resends_in_doubt
-        || matches!(part.purpose, Purpose::Relay { .. })
+        || matches!(part.purpose, Purpose::Relay { .. } | Purpose::Ping)
         || !Defence::NoBlindResend.is_up();
     let reported = if bot.capabilities.fails_late {
         outbox::failure(tx, part.id)?.map(Sent::RefusedForGood)

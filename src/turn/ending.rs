@@ -1,6 +1,7 @@
 //! The pieces from which every ending of a turn is built: drop its generation, release its lease, or
 //! close it.
 
+use crate::records::askings;
 use std::time::Duration;
 
 use super::{
@@ -28,7 +29,10 @@ pub fn drop_stale(tx: &Tx, bot: &Bot, attempt: &Attempt, usage: Option<&Usage>) 
         return release(tx, id, Duration::ZERO);
     }
     let detail = match replies::get(tx, id)? {
-        Some(_) => "overtaken after the model had finished",
+        Some(_) => {
+            askings::delete_of_turn(tx, id.turn(attempt.covers))?;
+            "overtaken after the model had finished"
+        }
         None => "overtaken while the model was writing",
     };
     let waste = discard(tx, bot, attempt, usage, GenerationOutcome::Stale)?;

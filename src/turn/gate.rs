@@ -1,5 +1,6 @@
 //! Step 5: decide, at the last moment, whether a reply may still go out.
 
+use super::held_gate::Committed;
 use super::{
     attempt::{Attempt, Step},
     cut, ending,
@@ -38,10 +39,11 @@ pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
         return ending::drop_stale(tx, bot, attempt, None).map(Err);
     }
     if let Some(held) = reply.held.filter(|_| !progress.held_is_committed) {
-        if let Err(ended) = held_gate::commit(tx, bot, attempt, reply.generation, &held)? {
-            return Ok(Err(ended));
+        match held_gate::commit(tx, bot, attempt, reply.generation, &held)? {
+            Ok(Committed::ForGood) => progress.held_is_committed = true,
+            Ok(Committed::Revocably) => replies::clear_held(tx, id)?,
+            Err(ended) => return Ok(Err(ended)),
         }
-        progress.held_is_committed = true;
     }
     if let (Freshness::Sealed(reason), false) = (freshness, progress.sealed) {
         Conflict::new(ConflictKind::Sealed, id, reason).of(attempt.generation).log(tx)?;

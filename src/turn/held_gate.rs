@@ -16,11 +16,19 @@ use crate::{
     },
     notices,
     records::{
-        GenerationOutcome, Waste, conversations, ledger, lessons, lessons::NewLesson, versions,
+        GenerationOutcome, JournalKind, Waste, conversations, journal, ledger, lessons,
+        lessons::NewLesson, replies, versions,
     },
     store::{Lock, Result, StoreError, Tx},
     support::time::{SECOND, back_off},
 };
+
+pub enum Committed {
+    /// The answer may speak of it, and so is sealed.
+    ForGood,
+    /// Open questions alone seal nothing, and go again if the reply is dropped.
+    Revocably,
+}
 
 /// Commits all of it or none. If a write to a note is refused, the generation is dropped, since its answer
 /// may say that the note was saved.
@@ -30,7 +38,7 @@ pub fn commit(
     attempt: &Attempt,
     generation: GenerationId,
     held: &str,
-) -> Result<Step<()>> {
+) -> Result<Step<Committed>> {
     let id = attempt.conversation;
     let Held { notes: writes, facts, questions } = serde_json::from_str(held)
         .map_err(|_| StoreError::Fault("what a generation held is unreadable".into()))?;
@@ -50,10 +58,23 @@ pub fn commit(
         let number = lessons::add(tx, &NewLesson::Fact(fact), &person)?;
         notices::say(tx, bot, id, Phrase::Taught.with("fact", format!("#{number} {fact}")))?;
     }
+    if !questions.is_empty() && replies::get(tx, id)?.is_none() {
+        journal::add(
+            tx,
+            id,
+            JournalKind::Silence,
+            "the model did not know, and the question is listed for the owners",
+            "",
+        )?;
+    }
     questions
         .iter()
-        .try_for_each(|question| open_questions::add(tx, id.turn(attempt.covers), question))
-        .map(Ok)
+        .try_for_each(|question| open_questions::add(tx, id.turn(attempt.covers), question))?;
+    Ok(Ok(if writes.is_empty() && facts.is_empty() {
+        Committed::Revocably
+    } else {
+        Committed::ForGood
+    }))
 }
 
 fn lose_race(tx: &Tx, bot: &Bot, attempt: &Attempt, write: &Write, detail: &str) -> Result<Ended> {

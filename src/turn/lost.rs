@@ -25,7 +25,7 @@ pub fn undeliverable(
         if *purpose == Purpose::Reply { cause.into() } else { format!("a notice: {cause}") };
     Conflict::new(ConflictKind::Undeliverable, id, &detail).log(tx)?;
     match purpose {
-        Purpose::Reply => alerts::raise(tx, Alert::Undeliverable),
+        Purpose::Reply | Purpose::Ping => alerts::raise(tx, Alert::Undeliverable),
         Purpose::Alert(alert) => {
             records::alerts::mark_untold(tx, &conversations::get(tx, id)?.person, *alert)
         }

@@ -32,6 +32,7 @@ mod gate;
 mod generate;
 mod generation;
 pub mod handoff;
+pub mod head_start;
 mod hearing;
 pub mod held;
 mod held_gate;

@@ -82,5 +82,5 @@ fn pass_gate(
         conversations::get(tx, attempt.conversation)?.history,
     )?;
     ledger::measure(tx, generation, usage)?;
-    held_gate::commit(tx, bot, attempt, generation, held)
+    Ok(held_gate::commit(tx, bot, attempt, generation, held)?.map(drop))
 }

@@ -27,9 +27,10 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &NewMessage, stored: &Message) -> Result<Re
         return Ok(Receipt::Quiet);
     }
     messages::rewrite(tx, stored.id, &message.text, message.revision)?;
-    let adds_mention = matches!(stored.outcome, Outcome::Overheard | Outcome::Silent)
-        && new.addressed
-        && !stored.addressed
+    let was_passed_over = matches!(stored.outcome, Outcome::Overheard | Outcome::Silent)
+        && (!stored.addressed || stored.has_head_start);
+    let adds_mention = (was_passed_over || (stored.has_head_start && stored.turn.is_none()))
+        && message.addressed
         && !stored.is_acted_on
         && tx.now.since(message.sent_at) < MINUTE * 10;
     if adds_mention {
@@ -85,8 +86,10 @@ pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: &PlatformId) -> Result<
         }
     }
     messages::erase(tx, stored.id)?;
-    if stored.input == Input::Operator {
-        return history::follow_message(tx, stored.conversation, stored.id, None);
+    match stored.input {
+        Input::Operator if address.account.is_none() => return Ok(()),
+        Input::Operator | Input::InRoom => return history::follow_message(tx, stored.id, None),
+        Input::Words | Input::Command => {}
     }
     let answered_at = stored.turn.map(|turn| history::answered_at(tx, stored.conversation, turn));
     let until = answered_at.transpose()?.flatten().unwrap_or(Time::END);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{
     attempt::{ATTEMPTS, Attempt, Ended},
     effect::{self, commit},
-    ending, failure, handoff, held,
+    ending, failure, handoff, head_start, held,
     question::{MessageWithFiles, Question},
 };
 use crate::{
@@ -25,6 +25,8 @@ pub enum SkipReason {
     OverBudget(Phrase),
     OutOfAttempts,
     WithPeople,
+    /// Others have so much longer to answer first.
+    HeadStart(Duration),
     /// Operators' words, or the notice that the bot is back, are still in the outbox and must be
     /// sent first.
     OperatorsWords,
@@ -57,6 +59,15 @@ pub fn find(
         _ if level == AccessLevel::Denied => SkipReason::Refusal(Outcome::Denied, Vec::new()),
         _ if handoff::has_words_on_their_way(tx, bot, conversation.id)? => {
             SkipReason::OperatorsWords
+        }
+        _ if let Some(left) = head_start::left(
+            tx,
+            bot,
+            conversation,
+            messages.iter().map(|message| &message.stored),
+        ) =>
+        {
+            SkipReason::HeadStart(left)
         }
         _ if conversation.is_being_erased => SkipReason::Erasure,
         _ if effect::is_under_way(tx, bot, conversation.id)? => SkipReason::Effect,
@@ -95,6 +106,7 @@ pub fn apply(tx: &Tx, bot: &Bot, attempt: &Attempt, reason: &SkipReason) -> Resu
             ending::finish(tx, bot, id, attempt.covers, Outcome::OverBudget)
         }
         SkipReason::WithPeople => handoff::attend(tx, bot, attempt),
+        SkipReason::HeadStart(left) => ending::release(tx, id, *left),
         SkipReason::Committed => failure::end_committed(tx, bot, attempt),
         SkipReason::OutOfAttempts => {
             let cause = "its last attempt ended in a crash";

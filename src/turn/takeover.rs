@@ -1,11 +1,11 @@
 //! An operator takes a conversation from the bot, by a command or by answering in it.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::{cancel, cut, entries, handoff, question::Question, receive};
 use crate::{
     bot::Bot,
-    ids::{ConversationId, EntryId, Version},
+    ids::{ConversationId, EntryId, MessageId, TurnId, Version},
     records::{
         Conflict, ConflictKind, HandOff, HandOffCause, JournalKind, Outcome, Reply, Role,
         conversations, effects, handoffs, history, journal, leases, messages, outbox, replies,
@@ -42,11 +42,11 @@ fn withdraw_queued_answers(tx: &Tx, id: ConversationId) -> Result<()> {
     Conflict::new(ConflictKind::Stopped, id, detail).log(tx)
 }
 
-/// Marks the hand-off as attended now. If only the account's owner had it and an operator joins,
-/// the cause changes, which turns relays on.
+/// Marks the hand-off as attended now. If an operator joins from the operators' chat, that turns relays on.
 fn attended(tx: &Tx, open: HandOff, by: HandOffCause) -> HandOff {
     let cause = if open.cause == HandOffCause::AccountOwner { by } else { open.cause };
-    HandOff { cause, attended_at: Some(tx.now), ..open }
+    let is_in_room = open.is_in_room && by != HandOffCause::Takeover;
+    HandOff { cause, is_in_room, attended_at: Some(tx.now), ..open }
 }
 
 /// Stops the answer under way, and leaves its messages waiting unless some of it has been seen.
@@ -66,8 +66,8 @@ fn interrupt(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
     leases::revoke(tx, id)
 }
 
-/// Adds an operator's words to the history, as the answer to every message that has been relayed to
-/// them. If the bot had the conversation, this takes it over.
+/// Adds an operator's words to the history, as the answer to every message that they have been shown. If the bot had
+/// the conversation, this takes it over.
 pub fn answer(
     tx: &Tx,
     bot: &Bot,
@@ -75,15 +75,51 @@ pub fn answer(
     cause: HandOffCause,
     words: &str,
 ) -> Result<EntryId> {
+    let history = conversations::get(tx, id)?.history;
+    tx.lock_all(cancel::locks(tx, &[id])?.into_iter().chain([Lock::History(history)]))?;
+    let turn = take_question(tx, bot, id, cause)?;
+    history::insert(tx, history, turn, Role::Operator, tx.now, words)
+}
+
+/// The same for one message of a room's operator to several people. Each history gets it once, behind their questions.
+pub fn answer_in_room(
+    tx: &Tx,
+    bot: &Bot,
+    askers: &[ConversationId],
+    row: MessageId,
+    words: &str,
+) -> Result<()> {
+    let histories = askers
+        .iter()
+        .map(|id| Ok(conversations::get(tx, *id)?.history))
+        .collect::<Result<Vec<_>>>()?;
+    tx.lock_all(
+        cancel::locks(tx, askers)?.into_iter().chain(histories.iter().copied().map(Lock::History)),
+    )?;
+    let mut last_turns = BTreeMap::new();
+    for (&id, history) in askers.iter().zip(histories) {
+        last_turns.insert(history, take_question(tx, bot, id, HandOffCause::RoomOperator)?);
+    }
+    last_turns.into_iter().try_for_each(|(history, turn)| {
+        history::link_to_message(
+            tx,
+            history::insert(tx, history, turn, Role::Operator, tx.now, words)?,
+            row,
+        )
+    })
+}
+
+/// Ends the turn that an operator is answering, and marks the hand-off as answered. Returns that turn.
+fn take_question(tx: &Tx, bot: &Bot, id: ConversationId, cause: HandOffCause) -> Result<TurnId> {
     let conversation = conversations::get(tx, id)?;
-    let locks = cancel::locks(tx, &[id])?;
-    tx.lock_all(locks.into_iter().chain([Lock::History(conversation.history)]))?;
     withdraw_queued_answers(tx, id)?;
     if !conversation.is_with_people {
         interrupt(tx, bot, id)?;
     }
     let shown = match (cause, outbox::unrelayed_after(tx, id)?) {
-        (HandOffCause::AccountOwner, _) => versions::get(tx, id)?.current,
+        (HandOffCause::AccountOwner | HandOffCause::RoomOperator, _) => {
+            versions::get(tx, id)?.current
+        }
         (_, Some(version)) => version,
         (_, None) => handoffs::latest(tx, id)?.map_or(Version(0), |last| last.relayed),
     };
@@ -98,11 +134,10 @@ pub fn answer(
         }
         entries::follow_question(tx, bot, id, shown)?;
     }
-    let entry = history::insert(tx, conversation.history, turn, Role::Operator, tx.now, words)?;
     if !conversation.is_with_people {
         handoff::begin(tx, bot, id, cause, "")?;
     }
-    let Some(open) = handoffs::open(tx, id)? else { return Ok(entry) };
+    let Some(open) = handoffs::open(tx, id)? else { return Ok(turn) };
     // The wait is measured only if the hand-off was open before this answer.
     if !open.is_answered && conversation.is_with_people {
         journal::add(
@@ -118,7 +153,7 @@ pub fn answer(
         id,
         &HandOff { is_answered: true, requested_at: None, ..attended(tx, open, cause) },
     )
-    .map(|()| entry)
+    .map(|()| turn)
 }
 
 /// Undoes [`answer`] when the operator's words could not be delivered: they leave the history, the

@@ -127,6 +127,7 @@ impl Courier<'_> {
             let send = async {
                 let content = match (&part.body, &file) {
                     (Body::Text(piece), _) => Content::Text(piece),
+                    (Body::Ping { text, whom }, _) => Content::Ping { text, whom },
                     (Body::File { file, caption }, Some((_, Ok(bytes)))) => {
                         Content::File { name: &file.name, bytes, caption }
                     }
@@ -172,7 +173,7 @@ impl Courier<'_> {
             Body::Unrendered { text, syntax: Syntax::Markdown } => {
                 render::answer(dialect, text, &[])
             }
-            Body::Text(_) | Body::File { .. } => Vec::new(),
+            Body::Text(_) | Body::File { .. } | Body::Ping { .. } => Vec::new(),
         }
     }
 

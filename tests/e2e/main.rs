@@ -39,6 +39,7 @@ mod agent_memory;
 mod browser;
 mod cluster;
 mod commands;
+mod community;
 mod conformance;
 mod context;
 mod crashes;

@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::ensure;
 
-use crate::respond::model::tools::mcp;
+use crate::{ids::Subject, respond::model::tools::mcp, settings::RoomRules};
 
 mod model;
 mod outside;
@@ -88,6 +88,14 @@ async fn examine(settings: &Arc<Settings>, report: &mut Report) -> std::io::Resu
                                 Failure(format!("handoff.to cannot be found: {cause}"))
                             }),
                         );
+                    }
+                    for (id, room) in
+                        settings.rooms.iter().filter(|(id, _)| id.platform() == platform.name)
+                    {
+                        if RoomRules::of([room].into_iter()).is_shared() {
+                            let operators = Vec::from_iter(room.operators.iter().map(Subject::id));
+                            findings.extend(adapter.diagnose_room(id.id(), &operators).await);
+                        }
                     }
                     findings
                 }

@@ -36,6 +36,7 @@ pub(super) fn forget(tx: &Tx, call: &CommandCall) -> Response {
         cancel::cancel(tx, call.bot, id, Outcome::Stopped)?;
         end_hand_off(tx, call.bot, id)?;
         askings::delete_of(tx, id)?;
+        history::delete_answers_in_room(tx, id)?;
     }
     ask_agent_to_forget(tx, call.bot, &call.sender, &ids)?;
     void_summaries(tx, &ids)?;

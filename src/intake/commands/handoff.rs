@@ -22,11 +22,22 @@ pub fn human(tx: &Tx, call: &CommandCall) -> Response {
         handoffs::save(tx, call.id, &HandOff { requested_at, ..open })?;
         return call.says(Phrase::AlreadyHandedOff);
     }
+    if !handoff::has_anybody(call.bot, &conversations::get(tx, call.id)?)
+        && call.bot.settings.handoff.to.is_none()
+    {
+        return call.says(Phrase::NobodyCalled);
+    }
     if !handoff::is_within_limit(tx, &call.sender)? {
         return call.fills(Phrase::HumanLimit, "limit", handoff::MOST_AN_HOUR);
     }
     takeover::take_over(tx, call.bot, call.id, HandOffCause::Asked, call.argument)?;
-    Ok(Some(handoff::or_when_back(tx, call.bot, Phrase::HandedOff).in_book(&call.book)))
+    // A slash command must get a response of its own.
+    let words = handoff::word_for_person(tx, call.bot, call.id)?.or(call
+        .new
+        .message
+        .is_slash_command()
+        .then(|| Phrase::HandedOff.into()));
+    Ok(words.map(|words| words.in_book(&call.book)))
 }
 
 pub fn take_over(tx: &Tx, call: &CommandCall) -> Response {
@@ -97,6 +108,9 @@ pub fn resume_own(tx: &Tx, call: &CommandCall) -> Response {
 }
 
 pub fn waiting(tx: &Tx, call: &CommandCall) -> Response {
+    if call.is_in_public() {
+        return call.says(Phrase::OnlyInPrivate);
+    }
     let mut all = handoffs::list(tx)?;
     all.retain(|listed| listed.person.is_local() == call.bot.id().is_local());
     let mut lines = Vec::new();

@@ -60,6 +60,8 @@ pub(super) struct Sender {
     pub is_operator: bool,
     /// The conversation of the relay that they replied to.
     pub relay: Option<ConversationId>,
+    /// For a room's operator: the conversation of the asker whom they replied to.
+    pub asker: Option<ConversationId>,
 }
 
 /// One command, as it was given.
@@ -105,7 +107,7 @@ pub(super) fn run(
     tx: &Tx,
     bot: &Bot,
     new: &NewMessage,
-    Sender { level, is_operator, relay }: Sender,
+    Sender { level, is_operator, relay, asker }: Sender,
     command: Command,
     argument: &str,
 ) -> Response {
@@ -117,7 +119,7 @@ pub(super) fn run(
         sender: bot.id().subject(&new.message.sender),
         is_owner: level == AccessLevel::Owner,
         is_operator,
-        relay,
+        relay: relay.or(asker),
         governs_room: governs_room(new.message, level),
         argument,
         book: bot.phrases.book(new.message.language.as_deref()),
@@ -131,6 +133,7 @@ pub(super) fn run(
             call.says(Phrase::UnknownCommand)
         }
         Command::Human => handoff::human(tx, call),
+        Command::Resume if asker.is_some() && argument.is_empty() => handoff::resume(tx, call),
         Command::Resume
             if !call.is_operator
                 && argument.is_empty()

@@ -72,6 +72,19 @@ pub fn find(tx: &Tx, room: RoomId, person: &Subject) -> Result<Option<Conversati
     tx.optional(find, params![person, room])
 }
 
+/// Of the room's member whose full name ends with this `@username`.
+pub fn with_username(tx: &Tx, room: RoomId, username: &str) -> Result<Option<ConversationId>> {
+    let members: Vec<(ConversationId, String)> = tx.all(
+        "SELECT c.id, p.known_as FROM conversations c JOIN people p ON p.id = c.person
+         WHERE c.room_id = ?1 AND LOWER(p.known_as) LIKE '% ' || ?2 ORDER BY p.seen_at DESC",
+        params![room, username.to_lowercase()],
+    )?;
+    // In a pattern, the `_` of a username stands for any letter.
+    let is_it =
+        |name: &str| name.rsplit(' ').next().is_some_and(|own| own.eq_ignore_ascii_case(username));
+    Ok(members.into_iter().find(|(_, name)| is_it(name)).map(|(id, _)| id))
+}
+
 /// Finds or makes the conversation.
 pub fn open(
     tx: &Tx,

@@ -117,17 +117,17 @@ pub fn link_to_message(tx: &Tx, entry: EntryId, row: MessageId) -> Result<()> {
     tx.write("UPDATE entries SET stored_id = ?2 WHERE id = ?1", params![entry, row])
 }
 
-/// Changes the entry that is linked to this message. With `None`, it goes.
-pub fn follow_message(
-    tx: &Tx,
-    id: ConversationId,
-    row: MessageId,
-    text: Option<&str>,
-) -> Result<()> {
-    let find = "SELECT id, history_id FROM entries WHERE conversation_id = ?1 AND stored_id = ?2";
-    let Some((entry, history)) = tx.optional(find, params![id, row])? else { return Ok(()) };
-    rewrite(tx, history, entry, text.unwrap_or_default())?;
-    if text.is_none() { delete(tx, entry) } else { Ok(()) }
+/// Changes the entries that an operator's message became. With `None`, they go.
+pub fn follow_message(tx: &Tx, row: MessageId, text: Option<&str>) -> Result<()> {
+    let linked: Vec<(EntryId, HistoryId)> = tx.all(
+        "SELECT id, history_id FROM entries WHERE at = (SELECT stored_at FROM messages WHERE id = ?1) AND stored_id = ?1
+         ORDER BY history_id",
+        params![row],
+    )?;
+    linked.into_iter().try_for_each(|(entry, history)| {
+        rewrite(tx, history, entry, text.unwrap_or_default())?;
+        if text.is_none() { delete(tx, entry) } else { Ok(()) }
+    })
 }
 
 /// Keeps words of the bot's that were not delivered, in no history: for the transcript and `/resend`.
@@ -313,4 +313,17 @@ pub fn turn_before(tx: &Tx, entry: &Entry) -> Result<Option<Version>> {
     let last =
         "SELECT MAX(turn) FROM entries WHERE conversation_id = ?1 AND role = 'person' AND id < ?2";
     tx.one(last, params![entry.conversation, entry.id])
+}
+
+/// For the `/forget` of a room's operator: deletes their answers from its histories.
+pub fn delete_answers_in_room(tx: &Tx, id: ConversationId) -> Result<()> {
+    let answers: Vec<(EntryId, HistoryId)> = tx.all(
+        "SELECT e.id, e.history_id FROM messages m CROSS JOIN entries e CROSS JOIN histories h
+         WHERE m.conversation_id = ?1 AND m.turn = 0 AND m.input = 'in_room' AND e.at = m.stored_at AND e.stored_id = m.id
+             AND h.id = e.history_id AND h.room_id = m.room_id",
+        params![id],
+    )?;
+    answers.into_iter().try_for_each(|(entry, history)| {
+        rewrite(tx, history, entry, "").and_then(|()| delete(tx, entry))
+    })
 }

@@ -40,6 +40,8 @@ pub enum Outcome {
     ActedOn,
     /// An operator wrote it.
     Operator,
+    /// One of the room's operators wrote it, to somebody who had asked there.
+    InRoom,
     Deleted,
     Unreadable,
     Away,
@@ -55,6 +57,8 @@ pub enum Input {
     Command,
     /// Words of an operator, or of an account's owner. They are kept in the customer's history, not here.
     Operator,
+    /// Words of a room's operator, which are kept in the same way.
+    InRoom,
 }
 text_column!(Input);
 
@@ -76,9 +80,11 @@ pub struct Message {
     pub is_follow_up: bool,
     /// A tool was called for it, or the agent committed to it.
     pub is_acted_on: bool,
+    /// It does not name the bot, so others get some time to answer it.
+    pub has_head_start: bool,
 }
 
-from_row!(Message: id, platform_id, conversation, input, outcome, turn, revision, text, context, stored_at, addressed, is_follow_up, is_acted_on);
+from_row!(Message: id, platform_id, conversation, input, outcome, turn, revision, text, context, stored_at, addressed, is_follow_up, is_acted_on, has_head_start);
 
 impl Message {
     /// False for a room's chatter that the bot only chose to read: its author is told of no failure.
@@ -95,8 +101,7 @@ macro_rules! select_where {
     ($condition:literal) => {
         concat!(
             "SELECT id, platform_id, conversation_id, input, outcome, turn, revision, text, context, stored_at, addressed,
-                 is_follow_up, is_acted_on
-             FROM messages WHERE ",
+                 is_follow_up, is_acted_on, has_head_start FROM messages WHERE ",
             $condition
         )
     };
@@ -140,6 +145,20 @@ pub fn last_question(tx: &Tx, id: ConversationId) -> Result<Option<MessageId>> {
     tx.one(last, params![id])
 }
 
+/// The person's last question, or else their last command that the whole chat saw.
+pub fn last_in_chat(tx: &Tx, id: ConversationId) -> Result<Option<MessageId>> {
+    let last = "SELECT id FROM messages WHERE conversation_id = ?1 AND is_private = 0 ORDER BY version > 0 DESC, id DESC LIMIT 1";
+    tx.optional(last, params![id])
+}
+
+/// Whether a question of the person's is waiting, or was stored since then.
+pub fn has_asked_since(tx: &Tx, id: ConversationId, since: Time) -> Result<bool> {
+    tx.one(
+        "SELECT COUNT(*) FROM messages WHERE conversation_id = ?1 AND (turn IS NULL OR (turn > 0 AND stored_at >= ?2))",
+        params![id, since],
+    )
+}
+
 pub fn of_turn(tx: &Tx, id: ConversationId, turn: Version) -> Result<Vec<Message>> {
     let covered =
         select_where!("conversation_id = ?1 AND turn = ?2 ORDER BY sent_at, sequence, id");
@@ -171,6 +190,7 @@ pub struct NewMessage<'a> {
     pub message: &'a Incoming,
     pub addressed: bool,
     pub is_follow_up: bool,
+    pub has_head_start: bool,
 }
 
 impl NewMessage<'_> {
@@ -210,6 +230,7 @@ impl NewMessage<'_> {
         let input = match outcome {
             Outcome::Command => Input::Command,
             Outcome::Operator => Input::Operator,
+            Outcome::InRoom => Input::InRoom,
             _ => Input::Words,
         };
         let (version, window) = waiting.unzip();
@@ -217,8 +238,8 @@ impl NewMessage<'_> {
         tx.insert(
             "INSERT INTO messages (room_id, platform_id, conversation_id, outcome, version, turn,
                  sent_at, stored_at, revision, addressed, text, context, window_ms, window_reason,
-                 is_follow_up, is_private, sequence, input)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18)",
+                 is_follow_up, is_private, sequence, input, has_head_start)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19)",
             params![
                 self.room,
                 id,
@@ -234,18 +255,17 @@ impl NewMessage<'_> {
                 context,
                 window.map(|window| millis(window.length)),
                 window.map(|window| window.reason),
-                self.is_follow_up, is_private, sequence, input
-            ],
+                self.is_follow_up, is_private, sequence, input, self.has_head_start],
         )
     }
 }
 
 pub fn mark_addressed(tx: &Tx, row: MessageId) -> Result<()> {
-    tx.write("UPDATE messages SET addressed = 1 WHERE id = ?1", params![row])
+    tx.write("UPDATE messages SET addressed = 1, has_head_start = 0 WHERE id = ?1", params![row])
 }
 
 pub fn mark_follow_up(tx: &Tx, row: MessageId) -> Result<()> {
-    tx.write("UPDATE messages SET is_follow_up = 1 WHERE id = ?1", params![row])
+    tx.write("UPDATE messages SET is_follow_up = 1, has_head_start = 0 WHERE id = ?1", params![row])
 }
 
 /// For the waiting messages that this version covers.

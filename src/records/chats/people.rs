@@ -73,3 +73,8 @@ pub fn forget(tx: &Tx, id: &Subject) -> Result<()> {
     person.rhythm = Rhythm::default();
     save(tx, id, &Names::default(), None, &person)
 }
+
+/// Empty for somebody who has never written.
+pub fn name(tx: &Tx, id: &Subject) -> Result<String> {
+    Ok(tx.optional("SELECT name FROM people WHERE id = ?1", params![id])?.unwrap_or_default())
+}

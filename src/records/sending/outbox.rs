@@ -8,7 +8,7 @@ use strum::{EnumString, FromRepr, IntoStaticStr};
 
 use crate::{
     ids::{BotId, ConversationId, EntryId, MessageId, Nonce, PartId, Subject, Version, WorkerId},
-    platform::{Address, Envelope},
+    platform::{Address, Envelope, Pinged},
     records::{Alert, CLOCK_SLACK},
     render::Piece,
     store::{
@@ -63,6 +63,8 @@ pub enum Purpose {
     },
     /// For an account's owner: a notice that the bot kept out of their customer's chat.
     AccountReport,
+    /// Calls a room's operators.
+    Ping,
 }
 json_column!(Purpose);
 
@@ -89,14 +91,28 @@ pub enum Body {
         file: FileReference,
         caption: String,
     },
+    Ping {
+        text: String,
+        whom: Vec<Pinged>,
+    },
 }
+
+/// What a body has besides its text.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Extra {
+    Ping(Vec<Pinged>),
+}
+json_column!(Extra);
 
 impl FromRow for Body {
     fn from_row(row: &mut Row) -> Result<Self> {
+        let (markup, text) = FromRow::from_row(row)?;
         Ok(match FromRow::from_row(row)? {
-            (_, caption, _, Some(file)) => Self::File { file, caption },
-            (_, text, Some(syntax), None) => Self::Unrendered { text, syntax },
-            (markup, plain, None, None) => Self::Text(Piece { markup, plain }),
+            (_, Some(file), _) => Self::File { file, caption: text },
+            (_, _, Some(Extra::Ping(whom))) => Self::Ping { text, whom },
+            (Some(syntax), None, None) => Self::Unrendered { text, syntax },
+            (None, None, None) => Self::Text(Piece { markup, plain: text }),
         })
     }
 }
@@ -160,7 +176,8 @@ impl Body {
     pub fn text(&self) -> &str {
         let (Self::Unrendered { text, .. }
         | Self::Text(Piece { plain: text, .. })
-        | Self::File { caption: text, .. }) = self;
+        | Self::File { caption: text, .. }
+        | Self::Ping { text, .. }) = self;
         text
     }
 }
@@ -172,10 +189,11 @@ fn insert(
     body: &Body,
     reply_to: Option<MessageId>,
 ) -> Result<()> {
-    let (markup, syntax, file) = match body {
-        Body::Unrendered { syntax, .. } => (None, Some(syntax), None),
-        Body::Text(piece) => (piece.markup.as_ref(), None, None),
-        Body::File { file, .. } => (None, None, Some(file)),
+    let (markup, syntax, file, extra) = match body {
+        Body::Unrendered { syntax, .. } => (None, Some(syntax), None, None),
+        Body::Text(piece) => (piece.markup.as_ref(), None, None, None),
+        Body::File { file, .. } => (None, None, Some(file), None),
+        Body::Ping { whom, .. } => (None, None, None, Some(Extra::Ping(whom.clone()))),
     };
     let lane = match purpose {
         Purpose::Reply => Lane::Reply,
@@ -185,9 +203,9 @@ fn insert(
         _ => Lane::Notice,
     };
     tx.write(
-        "INSERT INTO outbox (conversation_id, lane, purpose, markup, plain, unrendered, file, reply_to, nonce, is_private)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, COALESCE((SELECT is_private FROM messages WHERE id = ?8), 0))",
-        params![id, lane as u32, purpose, markup, body.text(), syntax, file, reply_to, Nonce::random()],
+        "INSERT INTO outbox (conversation_id, lane, purpose, markup, plain, unrendered, file, reply_to, nonce, extra, is_private)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, COALESCE((SELECT is_private FROM messages WHERE id = ?8), 0))",
+        params![id, lane as u32, purpose, markup, body.text(), syntax, file, reply_to, Nonce::random(), extra],
     )
 }
 
@@ -236,7 +254,7 @@ pub fn delete(tx: &Tx, id: PartId) -> Result<()> {
 pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
     // For an `ORDER BY`, SQLite would build a temporary table each time.
     tx.optional(
-        "SELECT o.id, c.id, o.lane, o.purpose, o.markup, o.plain, o.unrendered, o.file,
+        "SELECT o.id, c.id, o.lane, o.purpose, o.markup, o.plain, o.unrendered, o.file, o.extra,
              r.chat, r.topic, r.server, r.is_group, r.via, NULLIF(r.account, ''),
              (SELECT platform_id FROM messages WHERE id = o.reply_to), o.nonce, o.doubted_since,
              CASE o.is_private WHEN 1 THEN c.person END,

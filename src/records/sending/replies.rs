@@ -65,6 +65,10 @@ pub fn save_progress(tx: &Tx, id: ConversationId, progress: Progress) -> Result<
     tx.write(save, params![id, begun, held_is_committed, sealed, doubted])
 }
 
+pub fn clear_held(tx: &Tx, id: ConversationId) -> Result<()> {
+    tx.write("UPDATE replies SET held = NULL WHERE conversation_id = ?1", params![id])
+}
+
 pub fn save_seen(tx: &Tx, id: ConversationId, seen: &str) -> Result<()> {
     tx.write("UPDATE replies SET seen = ?2 WHERE conversation_id = ?1", params![id, seen])
 }

@@ -19,6 +19,8 @@ pub enum HandOffCause {
     Takeover,
     /// The owner of the account wrote in the chat itself, and so needs no relays.
     AccountOwner,
+    /// One of the room's operators answered there.
+    RoomOperator,
     Budget,
     Failure,
 }
@@ -27,7 +29,7 @@ text_column!(HandOffCause);
 impl HandOffCause {
     /// Whether a person has come, as against being called for.
     pub fn is_by_operator(self) -> bool {
-        matches!(self, Self::Takeover | Self::AccountOwner)
+        matches!(self, Self::Takeover | Self::AccountOwner | Self::RoomOperator)
     }
 }
 
@@ -47,12 +49,14 @@ pub struct HandOff {
     /// When a person was asked for. It stays set after the hand-off, until an operator answers or
     /// dismisses the request.
     pub requested_at: Option<Time>,
+    /// Its operators are the room's own. They read it there, and get no relays.
+    pub is_in_room: bool,
 }
-from_row!(HandOff: is_open, cause, began_at, attended_at, is_answered, is_reminded, relayed, told_at, requested_at);
+from_row!(HandOff: is_open, cause, began_at, attended_at, is_answered, is_reminded, relayed, told_at, requested_at, is_in_room);
 
 pub fn latest(tx: &Tx, id: ConversationId) -> Result<Option<HandOff>> {
     tx.optional(
-        "SELECT is_open, cause, began_at, attended_at, is_answered, is_reminded, relayed, told_at, requested_at
+        "SELECT is_open, cause, began_at, attended_at, is_answered, is_reminded, relayed, told_at, requested_at, is_in_room
          FROM handoffs WHERE conversation_id = ?1",
         params![id],
     )
@@ -73,13 +77,15 @@ pub fn save(tx: &Tx, id: ConversationId, hand_off: &HandOff) -> Result<()> {
         relayed,
         told_at,
         requested_at,
+        is_in_room,
     } = hand_off;
     tx.write(
         "INSERT INTO handoffs (conversation_id, is_open, cause, began_at, attended_at, is_answered, is_reminded, relayed,
-             told_at, requested_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+             told_at, requested_at, is_in_room)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
          ON CONFLICT (conversation_id) DO UPDATE SET is_open = ?2, cause = ?3, began_at = ?4,
-             attended_at = ?5, is_answered = ?6, is_reminded = ?7, relayed = ?8, told_at = ?9, requested_at = ?10",
-        params![id, is_open, cause, began_at, attended_at, is_answered, is_reminded, relayed, told_at, requested_at],
+             attended_at = ?5, is_answered = ?6, is_reminded = ?7, relayed = ?8, told_at = ?9, requested_at = ?10, is_in_room = ?11",
+        params![id, is_open, cause, began_at, attended_at, is_answered, is_reminded, relayed, told_at, requested_at, is_in_room],
     )
 }
 

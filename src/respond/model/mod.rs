@@ -167,7 +167,7 @@ impl ModelResponder {
                 ask.map_or_else(NoteAccess::of_nobody, NoteAccess::of),
             ));
         }
-        if ask.map_or(kinds.hand_off, |ask| ask.may_hand_off) {
+        if ask.map_or(settings.handoff.to.is_some(), |ask| ask.may_hand_off) {
             toolbox.add(HandOffTool::default());
         }
         if !self.tool_servers.is_empty() {

@@ -143,7 +143,8 @@ impl Story<'_> {
                 continue;
             }
             let is_for_them = self.hand_offs().any(|own| {
-                own.person == happening.person
+                !own.is_in_room
+                    && own.person == happening.person
                     && *own.span.start() < offered_at
                     && stored_at < *own.span.end()
             });
@@ -176,15 +177,21 @@ impl Story<'_> {
     pub fn requests_stay_listed(&self) -> Verdict {
         let lists = self.records.queued.values().filter(|part| part.text.starts_with('•'));
         let list: String = lists.map(|part| part.text.as_str()).collect();
-        for HandOff { person, cause, span } in self.hand_offs() {
+        for HandOff { person, cause, span, .. } in
+            self.hand_offs().filter(|_| self.features.has_operators)
+        {
             let is_since = |happening: &Happening| happening.stored_at >= Some(*span.start());
             let is_answered = self.operators_replies().any(|(happening, words, to)| {
                 to == person && is_since(happening) && self.may_have_been_seen(|text| text == words)
             });
+            let is_answered_in_room = self
+                .moderators_replies()
+                .any(|(reply, question)| question.person == person && is_since(reply));
             let is_dismissed = self.commands(OPERATOR, &format!("/resume {person}")).any(is_since);
             require!(
                 cause == "takeover"
                     || is_answered
+                    || is_answered_in_room
                     || is_dismissed
                     || list.contains(&format!("terminal:{person}")),
                 "nothing lost: the request of person {person} is not in /waiting"

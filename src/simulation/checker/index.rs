@@ -24,6 +24,7 @@ pub struct Story<'a> {
 pub struct HandOff<'a> {
     pub person: u8,
     pub cause: &'a str,
+    pub is_in_room: bool,
     pub span: RangeInclusive<Duration>,
 }
 
@@ -148,7 +149,12 @@ impl Story<'_> {
         all.iter().enumerate().filter(|(_, start)| start.is_to_people).map(|(at, start)| {
             let end = all[at + 1..].iter().find(|end| end.person.0 == start.person.0);
             let span = start.at.0..=end.map_or(Duration::MAX, |end| end.at.0);
-            HandOff { person: start.person.0, cause: &start.cause, span }
+            HandOff {
+                person: start.person.0,
+                cause: &start.cause,
+                is_in_room: start.is_in_room,
+                span,
+            }
         })
     }
 

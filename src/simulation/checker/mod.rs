@@ -9,6 +9,7 @@ macro_rules! require {
 }
 
 mod actions;
+mod community;
 mod handoff;
 mod index;
 mod notes;
@@ -60,6 +61,8 @@ pub fn check(world: &World, features: Features) -> Vec<String> {
         Story::words_beside_a_hand_off_are_sent,
         Story::operators_see_every_message,
         Story::requests_stay_listed,
+        Story::moderator_overtakes_the_bot,
+        Story::moderator_is_pinged_once_for_a_request,
     ];
     rules.iter().filter_map(|rule| rule(&story).err()).collect()
 }

@@ -60,7 +60,9 @@ impl Story<'_> {
             "failed" => {
                 self.conflicts("failed").any(|own| own.person.0 == person) && told("/retry")
             }
-            "handed_off" => wordings().any(|(_, wording)| self.was_relayed(mark(wording))),
+            "handed_off" => wordings().any(|(own, wording)| {
+                self.was_relayed(mark(wording)) || self.was_answered_in_room(own)
+            }),
             "acted_on" => {
                 asked_in().any(|(_, by)| by.choice == Some(Choice::HandOff { has_words: false }))
             }

@@ -78,9 +78,10 @@ pub struct Turnover {
     pub person: Person,
     pub is_to_people: bool,
     pub cause: String,
+    pub is_in_room: bool,
     pub at: At,
 }
-from_row!(Turnover: person, is_to_people, cause, at);
+from_row!(Turnover: person, is_to_people, cause, is_in_room, at);
 
 pub struct Effect {
     pub tool: String,
@@ -107,7 +108,7 @@ impl Records {
                  FROM queued JOIN conversations c ON c.id = conversation_id",
             )),
             hand_offs: world.query(
-                "SELECT person, is_open, cause, at
+                "SELECT person, is_open, cause, is_in_room, at
                  FROM turnovers t JOIN conversations c ON c.id = conversation_id
                  WHERE c.id IN (SELECT conversation_id FROM messages) ORDER BY t.rowid",
             ),

@@ -29,8 +29,8 @@ impl Story<'_> {
         let arrived = || self.state.sends.iter().filter(|send| send.has_arrived);
         let mut nonces = BTreeSet::new();
         for send in arrived() {
-            // A relay in doubt is sent again.
-            let is_new = nonces.insert(&send.nonce) || send.text.starts_with('👤');
+            // A relay or a ping in doubt is sent again.
+            let is_new = nonces.insert(&send.nonce) || send.text.starts_with(['👤', '@']);
             require!(is_new, "one reply: {} arrived again", send.text);
             let Some(number) = generation_named(&send.text) else { continue };
             let copies = |as_notice| {
@@ -112,8 +112,10 @@ impl Story<'_> {
             // A crash at the gate leaves a part in doubt, and so a reply that has begun.
             let is_begun = (self.conflicts("in_doubt"))
                 .any(|doubt| doubt.generation() == Some(number) && doubt.at.0 <= first.at);
-            let may_be_sealed =
-                self.has_stalled(number, first) || generation.writes_note || has_committed;
+            let may_be_sealed = self.has_stalled(number, first)
+                || generation.writes_note
+                || has_committed
+                || generation.has_held_something();
             require!(
                 is_begun || (self.befell("sealed", number) && may_be_sealed),
                 "fresh: g{number} was sent after {:?}",

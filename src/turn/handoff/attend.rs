@@ -29,17 +29,22 @@ pub fn attend(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Ended> {
     let Some(mut open) = handoffs::open(tx, id)? else {
         return ending::release(tx, id, Duration::ZERO);
     };
-    if !access::level_in(tx, bot, &conversations::get(tx, id)?)?.is_admitted() {
+    let conversation = conversations::get(tx, id)?;
+    if !access::level_in(tx, bot, &conversation)?.is_admitted() {
         resume(tx, bot, id, &HandOff { requested_at: None, ..open }, "as they are blocked", None)?;
         return ending::release(tx, id, Duration::ZERO);
     }
-    if bot.settings.handoff.to.is_none() && open.cause != HandOffCause::AccountOwner {
+    let has_operators = match open.is_in_room {
+        true => !bot.rules_of(&conversation).operators.is_empty(),
+        false => bot.settings.handoff.to.is_some() || open.cause == HandOffCause::AccountOwner,
+    };
+    if !has_operators {
         resume(
             tx,
             bot,
             id,
             &open,
-            "as handoff.to is no longer set",
+            "as its operators are no longer set",
             Some(Phrase::BotIsBack.into()),
         )?;
         return ending::release(tx, id, Duration::ZERO);
@@ -108,7 +113,8 @@ fn time_out(tx: &Tx, bot: &Bot, attempt: &Attempt, open: &HandOff) -> Result<End
     let id = attempt.conversation;
     let tell = match open.is_answered {
         false => Some(or_when_back(tx, bot, Phrase::NobodyCame)),
-        true => (messages::count_waiting(tx, id)? > 0).then_some(Phrase::BotIsBack.into()),
+        true => (!open.is_in_room && messages::count_waiting(tx, id)? > 0)
+            .then_some(Phrase::BotIsBack.into()),
     };
     if let Some(back_at) = bot.settings.operators_back_at(tx.now) {
         handoffs::set_reminder(tx, id, back_at)?;

@@ -6,14 +6,16 @@
 
 mod attend;
 mod hours;
+mod in_room;
 mod offer;
 
 use std::time::Duration;
 
 pub use self::{
     attend::attend,
-    hours::{or_when_back, remind_at_opening},
-    offer::{after_reply, follows_failure, from_turn, is_possible},
+    hours::{remind_at_opening, word_for_person},
+    in_room::resume_when_addressed,
+    offer::{after_reply, follows_failure, from_turn, has_anybody, is_possible},
 };
 use crate::{
     bot::{Bot, FilledPhrase},
@@ -53,7 +55,9 @@ pub(super) fn begin(
     let is_by_operator = cause.is_by_operator();
     let open_request = handoffs::latest(tx, id)?.and_then(|last| last.requested_at);
     let back_at = bot.settings.operators_back_at(tx.now).filter(|_| !is_by_operator);
+    let is_in_room = cause != HandOffCause::Takeover && in_room::has_operators(tx, bot, id)?;
     let hand_off = HandOff {
+        is_in_room,
         is_open: back_at.is_none(),
         cause,
         began_at: tx.now,
@@ -61,7 +65,7 @@ pub(super) fn begin(
         is_answered: false,
         is_reminded: false,
         relayed,
-        told_at: None,
+        told_at: is_in_room.then_some(tx.now),
         requested_at: open_request.or((!is_by_operator).then_some(tx.now)),
     };
     handoffs::save(tx, id, &hand_off)?;
@@ -71,7 +75,9 @@ pub(super) fn begin(
         journal::add(tx, id, JournalKind::Resume, "at once, as it is outside handoff.hours", "")?;
     }
     tx.signal(Signal::Measured(Measurement::HandOff { cause: cause.into() }));
-    if !is_relayed(bot, &hand_off) {
+    if is_in_room && hand_off.is_open && !is_by_operator {
+        return in_room::ping(tx, bot, id);
+    } else if !is_relayed(bot, &hand_off) {
         return Ok(());
     }
     let shows_past = !offer::is_owners_own(tx, bot, &conversations::get(tx, id)?)?;
@@ -104,7 +110,9 @@ pub fn report_change(tx: &Tx, bot: &Bot, changed: &Message, words: FilledPhrase)
 }
 
 fn is_relayed(bot: &Bot, hand_off: &HandOff) -> bool {
-    bot.settings.handoff.to.is_some() && hand_off.cause != HandOffCause::AccountOwner
+    bot.settings.handoff.to.is_some()
+        && !hand_off.is_in_room
+        && hand_off.cause != HandOffCause::AccountOwner
 }
 
 /// Gives the conversation back to the bot, which answers what nobody did. `by` is for the journal.
@@ -148,7 +156,7 @@ pub fn outlast_cancel(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
 }
 
 pub fn has_words_on_their_way(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<bool> {
-    Ok(bot.settings.handoff.to.is_some()
+    Ok(bot.settings.has_operators()
         && outbox::first(tx, id, Lane::Notice)?.is_some()
         && handoffs::latest(tx, id)?.is_some())
 }

@@ -1,8 +1,8 @@
 //! When the bot itself hands a conversation off: at the responder's call, or after a failure.
 
-use super::{begin, hours::or_when_back, is_within_limit};
+use super::{begin, hours::word_for_person, is_within_limit};
 use crate::{
-    bot::{Bot, Phrase, access},
+    bot::{Bot, access},
     ids::{ConversationId, Version},
     notices,
     records::{
@@ -30,9 +30,7 @@ pub fn follows_failure(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<bool> {
 /// The waiting messages that the bot may hand off. Messages that were relayed before are left out,
 /// or the bot and the operators would pass them back and forth.
 fn for_the_operators(tx: &Tx, bot: &Bot, conversation: &Conversation) -> Result<Vec<Message>> {
-    let has_operators =
-        bot.settings.handoff.to.as_ref().is_some_and(|to| *to != conversation.person);
-    if !has_operators
+    if !has_anybody(bot, conversation)
         || is_owners_own(tx, bot, conversation)?
         || !is_within_limit(tx, &conversation.person)?
     {
@@ -40,6 +38,13 @@ fn for_the_operators(tx: &Tx, bot: &Bot, conversation: &Conversation) -> Result<
     }
     let relayed = handoffs::latest(tx, conversation.id)?.map_or(Version(0), |last| last.relayed);
     messages::between(tx, conversation.id, relayed, Version(i64::MAX))
+}
+
+/// Whether there are operators for this conversation, other than its own person.
+pub fn has_anybody(bot: &Bot, conversation: &Conversation) -> bool {
+    let mut operators =
+        bot.rules_of(conversation).operators.into_iter().chain(&bot.settings.handoff.to);
+    operators.any(|operator| *operator != conversation.person)
 }
 
 /// Whether it is an owner's private chat, which may hold what only owners are to see. In the terminal
@@ -58,7 +63,7 @@ pub fn after_reply(tx: &Tx, bot: &Bot, id: ConversationId, reason: &str) -> Resu
     begin(tx, bot, id, HandOffCause::Responder, reason)?;
     match &conversations::get(tx, id)?.address.account {
         Some(_) => Ok(()),
-        None => notices::say(tx, bot, id, or_when_back(tx, bot, Phrase::HandedOff)),
+        None => notices::say_all(tx, bot, id, word_for_person(tx, bot, id)?.as_slice()),
     }
 }
 
@@ -75,8 +80,8 @@ pub fn from_turn(
     held::leave_queue(tx, id)?;
     leases::release(tx, id)?;
     begin(tx, bot, id, cause, reason)?;
-    let (conversation, words) =
-        (conversations::get(tx, id)?, or_when_back(tx, bot, Phrase::HandedOff));
+    let Some(words) = word_for_person(tx, bot, id)? else { return Ok(Ended) };
+    let conversation = conversations::get(tx, id)?;
     if conversation.address.account.is_none() {
         return notices::say(tx, bot, id, words).map(|()| Ended);
     }

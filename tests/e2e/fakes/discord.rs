@@ -247,6 +247,13 @@ async fn call(
             after.take(100).cloned().collect::<Vec<_>>().into_iter().rev().collect()
         }
         ("GET", ["channels", person]) if person.len() == 1 => return refuse(404, 10003),
+        ("GET", ["channels", "60"]) => {
+            json!({ "id": "60", "guild_id": SERVER, "type": 15, "permission_overwrites": [{ "id": SERVER, "deny": "65536" }] })
+        }
+        ("GET", ["channels", "61"]) => {
+            json!({ "id": "61", "guild_id": SERVER, "type": 11, "parent_id": "60", "owner_id": "2", "name": "It hangs" })
+        }
+        ("GET", ["guilds", _, "members", "404"]) => return refuse(404, 10007),
         ("GET", ["channels", channel]) => json!({ "id": channel, "guild_id": SERVER }),
         ("GET", ["gateway", "bot"]) => {
             let limit = json!({ "total": 1000, "remaining": 1000, "reset_after": 1000, "max_concurrency": 100 });
@@ -256,7 +263,9 @@ async fn call(
             json!({ "id": "900", "name": "Test", "flags": if discord.state.get().lacks_content_intent { 0 } else { 1 << 19 } })
         }
         ("GET", ["guilds", _]) => {
-            json!({ "id": SERVER, "owner_id": "1", "roles": [{ "id": BOT_ROLE, "tags": { "bot_id": "900" } }] })
+            json!({ "id": SERVER, "owner_id": "1", "roles": [
+                { "id": BOT_ROLE, "tags": { "bot_id": "900" } }, { "id": "41", "name": "Helpers" }, { "id": SERVER, "permissions": "274877975552" },
+            ] })
         }
         ("POST", ["users", "@me", "channels"]) => json!({ "id": request["recipient_id"] }),
         ("POST", ["channels", _, "typing"]) => {
