@@ -194,7 +194,9 @@ CREATE TABLE replies (
     -- The reason for the hand-off that begins when this reply ends.
     hand_off TEXT,
     -- The text of the parts that have left, for the history if the rest never does.
-    seen TEXT NOT NULL DEFAULT ''
+    seen TEXT NOT NULL DEFAULT '',
+    -- As JSON, if the answer has more than text.
+    sections TEXT
 ) STRICT;
 
 CREATE TABLE outbox (
@@ -261,7 +263,9 @@ CREATE TABLE entries (
     -- The platform refused it for good, or it was cut short.
     is_undelivered INTEGER NOT NULL DEFAULT 0,
     -- For the words of an account's owner: their message, which they may edit or delete.
-    stored_id INTEGER
+    stored_id INTEGER,
+    -- As JSON, for /resend, if the answer had more than text.
+    sections TEXT
 ) STRICT;
 CREATE INDEX entries_by_history ON entries (history_id, id);
 CREATE INDEX entries_by_turn ON entries (conversation_id, turn);
@@ -547,3 +551,40 @@ CREATE TABLE errands (
     attempts INTEGER NOT NULL DEFAULT 0,
     runner_seen_at INTEGER NOT NULL DEFAULT 0
 ) STRICT;
+
+-- The files and pictures that the bot sends.
+CREATE TABLE uploads (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    nonce TEXT NOT NULL UNIQUE,
+    conversation_id INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    bytes BLOB NOT NULL
+) STRICT;
+CREATE INDEX uploads_by_conversation ON uploads (conversation_id);
+
+-- Each part with choices that may have left, by its nonce.
+CREATE TABLE offers (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    nonce TEXT NOT NULL UNIQUE,
+    conversation_id INTEGER NOT NULL,
+    purpose TEXT NOT NULL,
+    choices TEXT NOT NULL,
+    last_pressed INTEGER NOT NULL DEFAULT -1,
+    at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX offers_by_conversation ON offers (conversation_id);
+
+-- Calls of tools that wait for an operator's yes, and what became of them.
+CREATE TABLE approvals (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    -- The tool and its arguments, as JSON.
+    wanted TEXT NOT NULL,
+    -- How far the person had written when the operators were last asked, as JSON.
+    seen TEXT NOT NULL,
+    effect_id INTEGER,
+    at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX approvals_by_conversation ON approvals (conversation_id);
+CREATE INDEX approvals_by_state ON approvals (state);

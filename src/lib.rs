@@ -16,6 +16,7 @@ mod document;
 mod ids;
 mod intake;
 mod knowledge;
+mod layout;
 mod mcp;
 mod media;
 mod model;

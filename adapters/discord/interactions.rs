@@ -1,4 +1,4 @@
-//! Slash commands. Each is acknowledged at once, and answered later through the outbox.
+//! Slash commands and presses of buttons. Each is acknowledged at once, and answered later through the outbox.
 
 use std::collections::BTreeMap;
 
@@ -25,7 +25,9 @@ use crate::{
 };
 
 const SLASH_COMMAND: u8 = 2;
+const PRESS: u8 = 3;
 const DEFERRED_RESPONSE: u8 = 5;
+const ACKNOWLEDGEMENT: u8 = 6;
 
 /// Each command's token. They are secrets, so they are kept in memory only.
 #[derive(Default)]
@@ -62,6 +64,7 @@ struct Invocation {
     name: String,
     value: Value,
     options: Vec<Invocation>,
+    custom_id: String,
 }
 
 pub async fn register(discord: &Discord, application: &str, inbox: &dyn Inbox) {
@@ -90,8 +93,10 @@ pub async fn register(discord: &Discord, application: &str, inbox: &dyn Inbox) {
 
 pub async fn handle(discord: &Discord, inbox: &dyn Inbox, interaction: Interaction) {
     let Ok(number) = interaction.id.parse().map(Sequence) else { return };
-    if interaction.r#type != SLASH_COMMAND {
-        return;
+    match interaction.r#type {
+        SLASH_COMMAND => {}
+        PRESS => return take_press(discord, inbox, &interaction, number).await,
+        _ => return,
     }
     let Interaction { application_id, token, .. } = &interaction;
     let is_private =
@@ -131,6 +136,34 @@ pub async fn handle(discord: &Discord, inbox: &dyn Inbox, interaction: Interacti
         let response =
             Route::WebhookOriginalInteractionResponse { application_id: id(application_id), token };
         let _ = discord.rest.call_now::<IgnoredAny>(LightMethod::Delete, response, None).await;
+    }
+}
+
+async fn take_press(
+    discord: &Discord,
+    inbox: &dyn Inbox,
+    interaction: &Interaction,
+    number: Sequence,
+) {
+    let Interaction { application_id, token, data, .. } = interaction;
+    let post = async |route, body| {
+        drop(discord.rest.call_now::<IgnoredAny>(LightMethod::Post, route, Some(body)).await)
+    };
+    let press = Incoming {
+        text: String::new(),
+        button: Some(data.custom_id.clone()),
+        ..interaction.to_incoming(number)
+    };
+    let callback = Route::InteractionResponse { interaction_id: id(&interaction.id), token };
+    discord.gaps.hurry(press.room.chat.clone());
+    let ((), receipts) = futures_util::join!(
+        post(callback, json!({ "type": ACKNOWLEDGEMENT })),
+        inbox.receive(vec![Event::Message(press)])
+    );
+    if let [Receipt::Declined(words)] = &receipts[..] {
+        let follow_up =
+            Route::WebhookFollowupMessages { application_id: id(application_id), token };
+        post(follow_up, json!({ "content": words, "flags": MessageFlags::EPHEMERAL })).await;
     }
 }
 

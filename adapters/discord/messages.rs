@@ -120,6 +120,11 @@ impl DiscordMessage {
             .then_some(Self { has_unreadable_part: !is_whole, ..message })
     }
 
+    /// Discord may change a file's name, so it is known by its size.
+    pub fn has_file_of(&self, bytes: usize) -> bool {
+        self.attachments.iter().any(|file| file.size.is_none_or(|size| size == bytes as u64))
+    }
+
     pub fn number(&self) -> Sequence {
         Sequence(self.id.parse().unwrap_or(0))
     }

@@ -24,8 +24,8 @@ use super::Platform;
 use crate::{
     ids::{ChatId, IdForm, Sequence, UserId},
     platform::{
-        Activity, Adapter, Address, Capabilities, Content, Cursor, DownloadError, Envelope,
-        Finding, Inbox, Priority, Sent,
+        Activity, Adapter, Address, Buttons, Capabilities, Content, Cursor, DownloadError,
+        Envelope, Finding, Inbox, Priority, Sent,
     },
     support::time::{SECOND, Time},
 };
@@ -62,14 +62,11 @@ impl Discord {
 impl Adapter for Discord {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            bot: self.config.bot.clone(),
-            dialect: &markdown::Markdown,
+            buttons: Buttons { most: 10, longest_label: 80, longest_text: 2000 },
             resends_in_doubt: true,
-            fails_late: false,
             needs_cursors: true,
-            trusts_everyone: false,
-            previews: false,
             typing_interval: SECOND * 8,
+            ..Capabilities::new(self.config.bot.clone(), &markdown::Markdown)
         }
     }
 
@@ -86,10 +83,12 @@ impl Adapter for Discord {
     }
 
     async fn send(&self, to: &Envelope, content: Content<'_>) -> Sent {
-        match interactions::respond(self, to, content.text()).await {
-            Some(sent) => sent,
-            None => sending::send(self, to, content).await,
+        if let Content::Text(_) = content
+            && let Some(sent) = interactions::respond(self, to, content.text()).await
+        {
+            return sent;
         }
+        sending::send(self, to, content).await
     }
 
     async fn show(&self, room: &Address, activity: Activity<'_>) {

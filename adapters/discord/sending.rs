@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use serenity::{
-    all::{RoleId, UserId},
+    all::{CreateActionRow, CreateButton, RoleId, UserId},
     builder::{CreateAllowedMentions, CreateMessage},
     http::{LightMethod, Route},
     model::channel::{MessageFlags, MessageReference, MessageReferenceKind, Nonce},
@@ -15,12 +15,13 @@ use super::{
 };
 use crate::{
     ids::PlatformId,
-    platform::{Address, Content, Envelope, Pinged, Sent},
+    platform::{Address, Button, Content, Envelope, Pinged, Sent},
     support::time::{MINUTE, SECOND, Time},
 };
 
 /// Replying needs the permission to read the channel's history.
 const CANNOT_REPLY: u32 = 160_002;
+const BUTTONS_A_ROW: usize = 5;
 const INVALID_BODY: u32 = 50_035;
 
 pub fn route(room: &Address) -> Route<'static> {
@@ -47,7 +48,7 @@ async fn post(discord: &Discord, part: &Envelope, content: Content<'_>) -> Sent 
     };
     // Discord remembers a nonce for only a few minutes.
     if let Some(since) = part.doubted_since.filter(|since| Time::now().since(*since) > MINUTE) {
-        match find_arrived(discord, part, &text, since).await {
+        match find_arrived(discord, part, &text, content, since).await {
             Ok(Some(ids)) if ids.is_empty() => {}
             Ok(Some(ids)) => return Sent::Delivered(ids),
             Ok(None) | Err(RestError::Refused { .. }) => {
@@ -59,9 +60,9 @@ async fn post(discord: &Discord, part: &Envelope, content: Content<'_>) -> Sent 
         }
     }
     let may_reply = discord.directory.may_reply_in(&part.room.chat);
-    let (route, body) = (route(&part.room), body(part, &text, pings, may_reply));
+    let (route, body) = (route(&part.room), body(part, &text, content.buttons(), pings, may_reply));
     let sent = match content {
-        Content::File { name, bytes, .. } => discord.rest.upload(route, body, name, bytes).await,
+        Content::File(file) => discord.rest.upload(route, body, file.name, file.bytes).await,
         _ => discord.rest.call_now(LightMethod::Post, route, Some(body)).await,
     };
     let error = match sent {
@@ -117,7 +118,13 @@ async fn with_pings(
     )
 }
 
-fn body(part: &Envelope, content: &str, pings: CreateAllowedMentions, may_reply: bool) -> Value {
+fn body(
+    part: &Envelope,
+    content: &str,
+    buttons: &[Button],
+    pings: CreateAllowedMentions,
+    may_reply: bool,
+) -> Value {
     let mut message = CreateMessage::new()
         .content(content)
         .allowed_mentions(pings)
@@ -125,6 +132,14 @@ fn body(part: &Envelope, content: &str, pings: CreateAllowedMentions, may_reply:
         .flags(MessageFlags::SUPPRESS_EMBEDS)
         .nonce(Nonce::String(part.nonce.0.clone()))
         .enforce_nonce(true);
+    if !buttons.is_empty() {
+        let row = |row: &[Button]| {
+            CreateActionRow::Buttons(
+                row.iter().map(|own| CreateButton::new(&own.data).label(&own.label)).collect(),
+            )
+        };
+        message = message.components(buttons.chunks(BUTTONS_A_ROW).map(row).collect());
+    }
     if let Some(target) = part.reply_to.as_ref().filter(|_| may_reply) {
         let reference = MessageReference::new(MessageReferenceKind::Default, id(&part.room.chat.0));
         message = message.reference_message(
@@ -139,7 +154,8 @@ fn body(part: &Envelope, content: &str, pings: CreateAllowedMentions, may_reply:
 async fn find_arrived(
     discord: &Discord,
     part: &Envelope,
-    content: &str,
+    text: &str,
+    content: Content<'_>,
     since: Time,
 ) -> Result<Option<Vec<PlatformId>>, RestError> {
     let after = messages::first_id_at(since - SECOND * 2);
@@ -151,7 +167,9 @@ async fn find_arrived(
         return Ok(None);
     }
     let is_it = |message: &DiscordMessage| {
-        message.author.id == discord.config.me && message.content.trim() == content.trim()
+        message.author.id == discord.config.me
+            && message.content.trim() == text.trim()
+            && !matches!(content, Content::File(file) if !message.has_file_of(file.bytes.len()))
     };
     Ok(Some(
         page.iter()

@@ -45,8 +45,16 @@ impl TelegramMessage {
     }
 
     /// A private chat has its person's id, and those are the positive ones.
-    fn is_in_group(&self) -> bool {
+    pub fn is_in_group(&self) -> bool {
         self.chat.r#type.as_ref().map_or(self.chat.id < 0, |kind| kind != "private")
+    }
+
+    pub fn topic(&self) -> String {
+        match (&self.direct_messages_topic, self.message_thread_id) {
+            (Some(direct), _) => format!("{DIRECT_TOPIC}{}", direct.topic_id),
+            (None, Some(thread)) if self.is_topic_message => thread.to_string(),
+            _ => String::new(),
+        }
     }
 
     /// With its other contents, and the addresses that hide behind its words.
@@ -102,12 +110,6 @@ impl TelegramMessage {
                 && entity.user.as_ref().is_some_and(|user| user.id == me.id)
         };
         let quote = self.quote(me);
-        let topic = match &self.direct_messages_topic {
-            Some(direct) => Some(format!("{DIRECT_TOPIC}{}", direct.topic_id)),
-            None => {
-                self.message_thread_id.filter(|_| self.is_topic_message).map(|id| id.to_string())
-            }
-        };
         let is_direct = !is_group || self.direct_messages_topic.is_some();
         if is_group && names_another_bot(&text) {
             return None;
@@ -120,7 +122,7 @@ impl TelegramMessage {
         Some(Incoming {
             room: Address {
                 chat: ChatId(self.chat.id.to_string()),
-                topic: topic.unwrap_or_default(),
+                topic: self.topic(),
                 server: None,
                 via: self.business_connection_id.clone(),
                 is_group,

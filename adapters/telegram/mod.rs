@@ -8,6 +8,7 @@ mod diagnosis;
 pub(super) mod html;
 mod messages;
 mod polling;
+mod presses;
 mod sending;
 mod updates;
 mod webhook;
@@ -18,7 +19,7 @@ use std::{collections::HashMap, time::Duration};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use teloxide_core::{
-    payloads::SetMyCommands,
+    payloads::{AnswerCallbackQuery, SetMyCommands},
     types::{BotCommand, BotCommandScope, Recipient},
 };
 
@@ -31,8 +32,8 @@ use super::Platform;
 use crate::{
     ids::{ChatId, IdForm, Sequence, UserId},
     platform::{
-        Activity, Adapter, Address, Capabilities, Content, Cursor, DownloadError, Envelope, Event,
-        Finding, Hearing, Inbox, Pacer, Priority, Rate, Sent, webhooks::Route,
+        Activity, Adapter, Address, Buttons, Capabilities, Content, Cursor, DownloadError,
+        Envelope, Event, Finding, Hearing, Inbox, Pacer, Priority, Rate, Sent, webhooks::Route,
     },
     support::time::{SECOND, back_off},
 };
@@ -59,20 +60,19 @@ struct Telegram {
     moves: flume::Sender<Event>,
     moves_to_store: flume::Receiver<Event>,
     new_ids: Mutex<HashMap<ChatId, ChatId>>,
+    acknowledgements: flume::Sender<AnswerCallbackQuery>,
+    to_acknowledge: flume::Receiver<AnswerCallbackQuery>,
 }
 
 #[async_trait(?Send)]
 impl Adapter for Telegram {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            bot: self.config.bot.clone(),
-            dialect: &html::Html,
+            buttons: Buttons { most: 10, longest_label: 80, longest_text: 4096 },
             resends_in_doubt: self.config.in_doubt == InDoubt::Resend,
-            fails_late: false,
-            needs_cursors: false,
-            trusts_everyone: false,
             previews: self.config.preview,
             typing_interval: SECOND * 4,
+            ..Capabilities::new(self.config.bot.clone(), &html::Html)
         }
     }
 
@@ -90,7 +90,11 @@ impl Adapter for Telegram {
                     inbox.receive(vec![moved]).await;
                 }
             };
-            futures_util::join!(self.register_commands(inbox), store_moves);
+            futures_util::join!(
+                self.register_commands(inbox),
+                store_moves,
+                presses::acknowledge(self)
+            );
             std::future::pending().await
         };
         tokio::select! {
@@ -143,6 +147,7 @@ impl Adapter for Telegram {
 impl Telegram {
     fn new(config: Config) -> Self {
         let (moves, moves_to_store) = flume::unbounded();
+        let (acknowledgements, to_acknowledge) = flume::bounded(1000);
         let pacer = Pacer::new(Rate { sends: config.messages_per_second, per: SECOND });
         Self {
             api: Api::new(&config),
@@ -152,6 +157,8 @@ impl Telegram {
             moves,
             moves_to_store,
             new_ids: Mutex::default(),
+            acknowledgements,
+            to_acknowledge,
         }
     }
 

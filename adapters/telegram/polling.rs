@@ -10,6 +10,7 @@ use teloxide_core::{payloads::DeleteWebhook, requests::Payload, types::AllowedUp
 use super::{
     Telegram,
     api::ApiError,
+    presses,
     updates::{self, ALLOWED_UPDATES},
     webhook,
     wire::{Me, Numbered},
@@ -88,6 +89,10 @@ impl Feed for Updates<'_> {
             self.failures.set(0);
         }
         Ok(Some(page))
+    }
+
+    async fn store(&self, inbox: &dyn Inbox, events: Vec<Event>) {
+        presses::receive(self.telegram, inbox, events).await
     }
 
     async fn translate(&self, update: &Self::Update) -> Vec<Event> {

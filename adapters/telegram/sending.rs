@@ -5,7 +5,8 @@ use teloxide_core::{
     payloads::{SendChatAction, SendMessage},
     requests::Payload,
     types::{
-        ChatAction, LinkPreviewOptions, ParseMode, ReplyParameters, ThreadId, {self as wire},
+        ChatAction, InlineKeyboardButton, LinkPreviewOptions, ParseMode, ReplyMarkup,
+        ReplyParameters, ThreadId, {self as wire},
     },
 };
 
@@ -16,7 +17,7 @@ use super::{
 };
 use crate::{
     ids::{ChatId, PlatformId},
-    platform::{Activity, Address, Content, Envelope, Event, Sent},
+    platform::{Activity, Address, Button, Content, Envelope, Event, Sent},
     render,
     support::time::SECOND,
 };
@@ -77,6 +78,7 @@ pub async fn send(telegram: &Telegram, to: &Envelope, content: Content<'_>) -> S
         business_connection_id: connection(&to.room),
         parse_mode: is_html.then_some(ParseMode::Html),
         link_preview_options: Some(NO_PREVIEW),
+        reply_markup: keyboard(content.buttons()),
         reply_parameters: reply_to
             .map(|id| ReplyParameters::new(wire::MessageId(id)).allow_sending_without_reply()),
         ..SendMessage::new(chat(new_id.as_ref().unwrap_or(&to.room.chat)), text)
@@ -85,7 +87,7 @@ pub async fn send(telegram: &Telegram, to: &Envelope, content: Content<'_>) -> S
         to.room.topic.strip_prefix(DIRECT_TOPIC).and_then(|id| id.parse().ok());
     let message = SendToTopic { message, direct_messages_topic_id };
     let sent = match content {
-        Content::File { name, bytes, .. } => upload(telegram, &message, name, bytes).await,
+        Content::File(file) => upload(telegram, &message, file.name, file.bytes).await,
         _ => telegram.api.send(&message).await,
     };
     let error = match sent {
@@ -134,6 +136,13 @@ async fn upload(
         }
     }
     telegram.api.upload("SendDocument", &fields, "document", name, bytes).await
+}
+
+/// Each button has a row of its own, where its label is not cut.
+fn keyboard(buttons: &[Button]) -> Option<ReplyMarkup> {
+    let rows =
+        buttons.iter().map(|button| [InlineKeyboardButton::callback(&button.label, &button.data)]);
+    (!buttons.is_empty()).then(|| ReplyMarkup::inline_kb(rows))
 }
 
 fn connection(room: &Address) -> Option<wire::BusinessConnectionId> {

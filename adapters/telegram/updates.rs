@@ -14,7 +14,8 @@ use crate::{
     },
 };
 
-pub const ALLOWED_UPDATES: [AllowedUpdate; 8] = [
+pub const ALLOWED_UPDATES: [AllowedUpdate; 9] = [
+    AllowedUpdate::CallbackQuery,
     AllowedUpdate::Message,
     AllowedUpdate::EditedMessage,
     AllowedUpdate::ChannelPost,
@@ -35,6 +36,9 @@ pub async fn translate(
     let Some(Read { value: mut update, is_whole }) = json::read::<Update>(update) else {
         return vec![Event::Garbled];
     };
+    if let Some(press) = update.callback_query.take() {
+        return Vec::from_iter(press.to_incoming().map(Event::Message));
+    }
     if let Some(connection) = &update.business_connection {
         telegram.connections.learn(connection);
         return Vec::from_iter(connection.to_event());

@@ -8,6 +8,7 @@ use super::{
     Telegram,
     api::ApiError,
     config::Hook,
+    presses,
     updates::{self, ALLOWED_UPDATES},
     wire::Me,
 };
@@ -32,11 +33,12 @@ pub async fn serve(
     tracing::info!("the webhook is registered");
     inbox.report(Hearing::CaughtUp);
     let store = async |_, update: Bytes| {
-        inbox
-            .receive(
-                updates::translate(telegram, me, inbox, &String::from_utf8_lossy(&update)).await,
-            )
-            .await;
+        presses::receive(
+            telegram,
+            inbox,
+            updates::translate(telegram, me, inbox, &String::from_utf8_lossy(&update)).await,
+        )
+        .await;
         StatusCode::OK.into_response()
     };
     hook.webhook.serve(inbox, store).await;

@@ -28,6 +28,16 @@ pub struct Update {
     pub business_message: Option<Box<TelegramMessage>>,
     pub edited_business_message: Option<Box<TelegramMessage>>,
     pub deleted_business_messages: Option<Deleted>,
+    pub callback_query: Option<Press>,
+}
+
+#[derive(Deserialize)]
+pub struct Press {
+    pub id: String,
+    pub from: Party,
+    pub message: Option<Box<TelegramMessage>>,
+    #[serde(default)]
+    pub data: String,
 }
 
 #[derive(Clone, Deserialize)]

@@ -16,7 +16,7 @@ use crate::{
         Incoming, Priority, Sent,
     },
     render::{self, Dialect, Run},
-    support::time::{HOUR, Time},
+    support::time::Time,
 };
 
 pub const NAME: &str = "terminal";
@@ -104,14 +104,9 @@ impl Terminal {
 impl Adapter for Terminal {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            bot: self.bot.clone(),
-            dialect: &Plain,
             resends_in_doubt: true,
-            fails_late: false,
-            needs_cursors: false,
             trusts_everyone: true,
-            previews: false,
-            typing_interval: HOUR,
+            ..Capabilities::new(self.bot.clone(), &Plain)
         }
     }
 
@@ -130,7 +125,14 @@ impl Adapter for Terminal {
     async fn send(&self, to: &Envelope, content: Content<'_>) -> Sent {
         let is_for_staff = self.bot.subject(&to.room.chat).as_str() == STAFF;
         let prompt = if is_for_staff { "your staff would see>" } else { "bot>" };
-        let line = format!("{prompt} {}", content.text());
+        let line = match content {
+            Content::File(file) => format!(
+                "{prompt} [{}, {} KB]",
+                file.name.replace(char::is_control, ""),
+                file.bytes.len().div_ceil(1000)
+            ),
+            _ => format!("{prompt} {}", content.text()),
+        };
         match self.print(&line, io::stdout()) {
             Ok(()) => Sent::Delivered(vec![PlatformId(to.nonce.0.clone())]),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {

@@ -258,3 +258,43 @@ CREATE INDEX lessons_by_removal ON lessons (removed_at);
 ALTER TABLE messages ADD COLUMN has_head_start INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE handoffs ADD COLUMN is_in_room INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE outbox ADD COLUMN extra TEXT;
+
+ALTER TABLE replies ADD COLUMN sections TEXT;
+ALTER TABLE entries ADD COLUMN sections TEXT;
+
+-- The files and pictures that the bot sends.
+CREATE TABLE uploads (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    nonce TEXT NOT NULL UNIQUE,
+    conversation_id INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    bytes BLOB NOT NULL
+) STRICT;
+CREATE INDEX uploads_by_conversation ON uploads (conversation_id);
+
+-- Each part with choices that may have left, by its nonce.
+CREATE TABLE offers (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    nonce TEXT NOT NULL UNIQUE,
+    conversation_id INTEGER NOT NULL,
+    purpose TEXT NOT NULL,
+    choices TEXT NOT NULL,
+    last_pressed INTEGER NOT NULL DEFAULT -1,
+    at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX offers_by_conversation ON offers (conversation_id);
+
+-- Calls of tools that wait for an operator's yes, and what became of them.
+CREATE TABLE approvals (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    -- The tool and its arguments, as JSON.
+    wanted TEXT NOT NULL,
+    -- How far the person had written when the operators were last asked, as JSON.
+    seen TEXT NOT NULL,
+    effect_id INTEGER,
+    at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX approvals_by_conversation ON approvals (conversation_id);
+CREATE INDEX approvals_by_state ON approvals (state);

@@ -8,12 +8,15 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
 
 use super::{Problem, State};
 use crate::{
     ids::TurnKey,
+    layout::enclosures::Enclosures,
     model::{reasoning, written_calls},
-    notices::later::{self, LaterRefusal},
+    notices::later::{self, LaterMessage, LaterRefusal},
+    records::agent_calls,
     support::files,
     turn::effect::commit,
 };
@@ -37,8 +40,13 @@ pub fn verdict(is_granted: bool) -> (StatusCode, Json<Value>) {
 }
 
 pub async fn turn(admin: State, Path(turn): Path<TurnKey>) -> Result<Json<Value>, Problem> {
-    let outcome = admin.store.read(move |tx| commit::outcome(tx, &turn)).await?;
-    Ok(Json(json!({ "outcome": outcome.ok_or_else(no_such_turn)? })))
+    let (outcome, error) = admin
+        .store
+        .read(move |tx| Ok((commit::outcome(tx, &turn)?, agent_calls::error_of(tx, &turn)?)))
+        .await?;
+    let mut answer = json!({ "outcome": outcome.ok_or_else(no_such_turn)? });
+    error.into_iter().for_each(|error| answer["error"] = error.into());
+    Ok(Json(answer))
 }
 
 /// A label may hold a slash, so the path is taken whole.
@@ -52,33 +60,18 @@ pub async fn send_later(
         .strip_suffix("/messages")
         .ok_or(Problem(StatusCode::NOT_FOUND, "there is no such route".into()))?
         .to_owned();
-    let text = files::text(&body).map_err(Problem::bad_request)?;
     let is_json = headers
         .get(header::CONTENT_TYPE)
         .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
-    let fields = serde_json::from_str::<Value>(&text).ok().filter(|_| is_json).unwrap_or_default();
-    // In the forms of an answer, too.
-    let written = fields["output"].as_str().or(fields["text"].as_str());
-    if written.is_none() && fields.is_object() {
-        return Err(Problem::bad_request("the JSON has no `text`"));
-    }
-    let (text, _) = written_calls::split(&reasoning::strip_throughout(
-        written.or(fields.as_str()).unwrap_or(&text),
-    ));
-    if text.trim().is_empty() {
-        return Err(Problem::bad_request("the body is empty; send the message's Markdown"));
-    }
-    let settings = admin.settings.clone();
-    if text.chars().count() > settings.limits.answer_characters {
-        return Err(Problem(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            "the text is past limits.answer_characters".into(),
-        ));
-    }
+    let (settings, longest) = (admin.settings.clone(), admin.settings.limits.answer_characters);
+    // Megabytes of files take a while, and other people's turns share this thread.
+    let message = spawn_blocking(move || read_later(&body, is_json, longest))
+        .await
+        .map_err(Problem::bad_request)??;
     let key = super::idempotency_key(&headers);
     let sent = admin
         .store
-        .write(move |tx| later::send(tx, &settings, &label, &text, key.as_deref()))
+        .write(move |tx| later::send(tx, &settings, &label, &message, key.as_deref()))
         .await?;
     let Err(refusal) = sent else {
         return Ok((StatusCode::ACCEPTED, Json(json!({ "queued": true }))).into_response());
@@ -94,4 +87,29 @@ pub async fn send_later(
                 .into_response());
         }
     }))
+}
+
+/// Takes the forms of an answer too.
+fn read_later(body: &[u8], is_json: bool, longest: usize) -> Result<LaterMessage, Problem> {
+    let text = files::text(body).map_err(Problem::bad_request)?;
+    let fields = serde_json::from_str::<Value>(&text).ok().filter(|_| is_json).unwrap_or_default();
+    let enclosures = Enclosures::read(&fields).map_err(Problem::bad_request)?;
+    let written = match fields["output"].as_str().or(fields["text"].as_str()).or(fields.as_str()) {
+        Some(written) => written,
+        None if enclosures != Enclosures::default() => "",
+        None if fields.is_object() => return Err(Problem::bad_request("the JSON has no `text`")),
+        None => &text,
+    };
+    let (text, _) = written_calls::split(&reasoning::strip_throughout(written));
+    if text.chars().count() > longest {
+        return Err(Problem(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "the text is past limits.answer_characters".into(),
+        ));
+    }
+    let (digest, (text, layout)) = (enclosures.digest_with(&text), enclosures.around(&text));
+    match text.trim() {
+        "" => Err(Problem::bad_request("the body is empty; send the message's Markdown")),
+        _ => Ok(LaterMessage { text, layout, digest }),
+    }
 }

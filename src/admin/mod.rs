@@ -23,6 +23,7 @@ use tokio::{net::TcpListener, sync::RwLock, time::timeout};
 
 use crate::{
     ids::BotId,
+    layout::enclosures::LARGEST_BODY,
     notes::LARGEST_NOTE,
     platform::HearingMonitor,
     report::View,
@@ -126,7 +127,10 @@ fn routes(admin: Arc<Admin>) -> Router {
         .route("/api/notes/{scope}/{*name}", note)
         .route("/api/turns/{turn}", get(agent::turn))
         .route("/api/turns/{turn}/commit", post(agent::commit))
-        .route("/api/conversations/{*path}", post(agent::send_later))
+        .route(
+            "/api/conversations/{*path}",
+            post(agent::send_later).layer(DefaultBodyLimit::max(LARGEST_BODY)),
+        )
         .layer(from_fn_with_state(admin.clone(), auth::require_token))
         .route("/healthz", get(health::healthz))
         .route("/login", get(async || pages::login("/", false)).post(auth::log_in))

@@ -32,6 +32,8 @@ macro_rules! ids {
 }
 
 ids! { i64, derive(Copy, Default):
+    /// The number of a request for approval.
+    ApprovalId,
     ConflictId,
     ConversationId,
     /// Our own id of a message that we received. It rises in the order of arrival.

@@ -16,7 +16,7 @@ use crate::{
     notices,
     platform::{Incoming, Receipt},
     records::{
-        AccessLevel, Body, JournalKind, NewMessage, Outcome, Person, Purpose, Syntax,
+        AccessLevel, Body, JournalKind, NewMessage, Outcome, Person, Purpose, Shown, Syntax,
         conversations, handoffs, journal, messages, rooms,
     },
     store::{Result, Tx},
@@ -33,6 +33,7 @@ pub struct Arrival<'a> {
     pub level: AccessLevel,
     pub speaker: Speaker,
     pub relay: Option<ConversationId>,
+    pub request: Option<Shown>,
     pub in_room: &'a InRoom,
     pub person: Person,
 }
@@ -67,6 +68,10 @@ impl Arrival<'_> {
             Speaker::AccountOwner => {
                 return operators::note_account_owner(tx, self.bot, &self.new)
                     .map(|()| Receipt::Quiet);
+            }
+            // A "yes" must not reach the customer, and must not pass for an approval either.
+            Speaker::Operator if command.is_none() && self.request.is_some() => {
+                return self.refuse(tx, Outcome::Unreadable, Some(Phrase::WordsToRequest.into()));
             }
             Speaker::Operator if command.is_none() => {
                 return self.say(tx, operators::pass_on(tx, self.bot, &self.new, self.relay)?);
@@ -135,6 +140,7 @@ impl Arrival<'_> {
             level: self.level,
             is_operator: self.speaker == Speaker::Operator,
             relay: self.relay,
+            request: self.request,
             asker: self.in_room.askers.first().copied().filter(|_| self.in_room.is_operator),
         }
     }

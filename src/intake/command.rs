@@ -5,7 +5,7 @@ use strum::{Display, EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 use crate::{
     bot::Phrasebook,
     intake::Phrase,
-    platform::{Event, Incoming, MenuEntry},
+    platform::{EntryPoint, Event, Incoming, MenuEntry},
     records::Syntax,
     settings::Settings,
 };
@@ -38,6 +38,8 @@ pub enum Command {
     Takeover,
     Resume,
     Waiting,
+    Approve,
+    Refuse,
     /// A `/word` that is none of these.
     Unknown,
 }
@@ -76,7 +78,7 @@ impl Command {
 
     /// Owners may give these too, in their private chat.
     pub fn is_for_operators(self) -> bool {
-        matches!(self, Self::Takeover | Self::Resume | Self::Waiting)
+        matches!(self, Self::Takeover | Self::Resume | Self::Waiting | Self::Approve | Self::Refuse)
     }
 
     /// The bot's own words are plain, but an owner's greeting is Markdown.
@@ -92,6 +94,7 @@ impl Command {
         let budget = &settings.budget;
         match self {
             Self::Human | Self::Takeover | Self::Resume | Self::Waiting => settings.has_operators(),
+            Self::Approve | Self::Refuse => settings.has_approvals(),
             Self::Notes => settings.tool_kinds().notes,
             Self::Persona | Self::Model => settings.agent.is_none(),
             _ if self.is_for_teaching() => settings.agent.is_none(),
@@ -132,6 +135,8 @@ impl Command {
             Self::Takeover => (Phrase::CommandTakeover, Some("id")),
             Self::Resume => (Phrase::CommandResume, Some("id")),
             Self::Waiting => (Phrase::CommandWaiting, None),
+            Self::Approve => (Phrase::CommandApprove, Some("number")),
+            Self::Refuse => (Phrase::CommandRefuse, Some("reason")),
             Self::Unknown => return None,
         })
     }
@@ -160,14 +165,14 @@ pub fn listings(settings: &Settings, book: &Phrasebook) -> Vec<MenuEntry> {
     Command::iter().filter(is_offered).filter_map(list).collect()
 }
 
-/// Anything else that starts with a slash, such as a path, is a message. So is a forwarded command,
+/// Anything else that starts with a slash, such as a path, is a message. So is a forwarded command, a choice,
 /// and any in the chat of somebody's account.
 pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
-    let rest = message
-        .text
-        .trim()
-        .strip_prefix('/')
-        .filter(|_| message.forwarded_from.is_none() && message.room.account.is_none())?;
+    let rest = message.text.trim().strip_prefix('/').filter(|_| {
+        message.forwarded_from.is_none()
+            && message.room.account.is_none()
+            && message.entry_point != EntryPoint::Choice
+    })?;
     let (name, argument) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
     let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')

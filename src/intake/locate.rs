@@ -6,12 +6,13 @@ use super::{
     command::{self, Command},
     community::{InRoom, Standing},
     operators::{self, Speaker},
+    presses::{self, Meaning, Press},
 };
 use crate::{
     bot::{Bot, access},
     ids::{ChatId, ConversationId, Revision, RoomId, Subject, UserId},
     platform::{Address, Incoming},
-    records::{AccessLevel, NewMessage, conversations, messages, rooms},
+    records::{AccessLevel, NewMessage, Shown, conversations, messages, rooms},
     store::{Result, Tx},
     support::defences::Defence,
 };
@@ -23,6 +24,10 @@ pub struct Located<'a> {
     pub speaker: Speaker,
     /// The conversation of the relay that it replies to.
     pub relay: Option<ConversationId>,
+    /// Set if that relay asks for an approval.
+    pub request: Option<Shown>,
+    /// Set if it is a press.
+    pub press: Option<Meaning>,
     addressed: bool,
     pub in_room: InRoom,
     room: RoomId,
@@ -50,13 +55,22 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
         Some(room) => Cow::Owned(Incoming { room, id: message.id.after_move(), ..message.clone() }),
         None => Cow::Borrowed(message),
     };
+    let (message, press) = match presses::read(tx, bot, &message)? {
+        Some(Press { meaning: Meaning::Declined, .. }) => return Ok(None),
+        Some(Press { message, meaning }) => (Cow::Owned(message), Some(meaning)),
+        None => (message, None),
+    };
     let Address { chat, is_group, .. } = &message.room;
     let person =
         bot.id().subject(if message.is_from_account_owner() { &chat.0 } else { &message.sender.0 });
     let former_chat = if *is_group { rooms::former_chat(tx, bot.id(), chat)? } else { None };
     let places = places(bot, &message, former_chat.as_ref());
     let mut level = access::level(tx, bot, &person, &message.room, &places)?;
-    let relay = operators::relay_replied_to(tx, bot, &message)?;
+    let replied_to = operators::relay_replied_to(tx, bot, &message)?;
+    let relay =
+        if let Some(Meaning::Decision(relay)) = &press { Some(relay) } else { replied_to.as_ref() };
+    let (relay, request) =
+        (relay.map(|relay| relay.conversation), relay.and_then(|relay| relay.purpose.request()));
     let speaker =
         match operators::speaker(bot, &message, former_chat.as_ref(), level, relay.is_some()) {
             Some(speaker) => speaker,
@@ -86,7 +100,18 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
         return Ok(None);
     }
     let (room, conversation) = conversations::open(tx, bot.id(), &message.room, &person)?;
-    Ok(Some(Located { message, level, speaker, relay, addressed, in_room, room, conversation }))
+    Ok(Some(Located {
+        message,
+        level,
+        speaker,
+        relay,
+        request,
+        press,
+        addressed,
+        in_room,
+        room,
+        conversation,
+    }))
 }
 
 fn is_edit_of_stored(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<bool> {

@@ -8,11 +8,13 @@ mod community;
 mod limits;
 mod locate;
 mod operators;
+mod presses;
 
 use self::{
     arrival::Arrival,
     command::Command,
     locate::{Located, locate, moved, typist},
+    presses::Meaning,
 };
 pub use self::{
     locate::is_call,
@@ -24,7 +26,7 @@ use crate::{
     platform::{Event, Incoming, Receipt},
     records::{
         Alert, Conflict, ConflictKind, Input, Names, NewMessage, Outcome, conversations, messages,
-        notes, people, rooms, timers,
+        notes, offers, people, rooms, timers,
     },
     store::{Lock, Result, Tx},
     support::time::MINUTE,
@@ -53,6 +55,7 @@ fn may_answer_somebody(message: &Incoming) -> bool {
     let names_somebody = message.is_for_others && !message.mentions.is_empty();
     message.is_from_account_owner()
         || message.quote.is_some()
+        || message.button.is_some()
         || names_somebody
         || message.parent.is_some()
 }
@@ -114,6 +117,11 @@ pub fn record_fault(tx: &Tx, bot: &Bot, event: &Event, fault: &str) -> Result<Re
 fn apply(tx: &Tx, bot: &Bot, event: &Event, located: Option<Located>) -> Result<Receipt> {
     match (event, located) {
         (_, Some(located)) => return arrive(tx, bot, &located, matches!(event, Event::Edit(_))),
+        (Event::Message(press), None) if press.button.is_some() => {
+            return Ok(Receipt::Declined(
+                bot.phrases.book(press.language.as_deref()).say(Phrase::NotYourChoice),
+            ));
+        }
         // The message is not stored, but the cursor moves past it so that it is not fetched again
         // after a restart.
         (Event::Message(message), None) if bot.capabilities.needs_cursors => {
@@ -159,7 +167,7 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
     let sender = bot.id().subject(&message.sender);
     message.parent.as_ref().map_or(Ok(()), |parent| rooms::set_parent(tx, room, parent))?;
     if bot.capabilities.needs_cursors {
-        let is_in_sequence = !is_edit && !message.is_slash_command();
+        let is_in_sequence = !is_edit && !message.is_slash_command() && message.button.is_none();
         rooms::advance_cursor(tx, room, message.sequence, is_in_sequence)?;
     }
 
@@ -177,7 +185,9 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
             return match stored.input {
                 Input::Operator | Input::InRoom => operators::note_edit(tx, bot, &new, &stored),
                 Input::Command => commands::note_edit(tx, bot, &new, &stored, level),
-                Input::Words => revise::edit(tx, bot, &new, &stored),
+                Input::Words | Input::Choice | Input::Decision => {
+                    revise::edit(tx, bot, &new, &stored)
+                }
             };
         }
         Some(_) => return Ok(Receipt::Duplicate),
@@ -189,10 +199,19 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         None => {}
     }
 
+    if let Some(Meaning::Choice { nonce, button }) = &located.press
+        && !offers::note_press(tx, nonce, *button)?
+    {
+        new.record(tx, Outcome::Repeated, "")?;
+        return Ok(Receipt::Declined(
+            bot.phrases.book(message.language.as_deref()).say(Phrase::ChosenAlready),
+        ));
+    }
     message.room.via.as_ref().map_or(Ok(()), |via| rooms::set_via(tx, room, via))?;
     let mut arrival = Arrival {
         speaker: located.speaker,
         relay: located.relay,
+        request: located.request,
         bot,
         new,
         level,

@@ -8,7 +8,7 @@ use crate::{
     platform::{Incoming, Quote, Receipt},
     records::{
         AccessLevel, Body, FileReference, HandOffCause, Input, Message, NewMessage, Outcome,
-        Purpose, conversations, handoffs, history, messages, outbox, rooms, sends,
+        Purpose, SentPart, conversations, handoffs, history, messages, outbox, rooms, sends,
     },
     store::{Result, Tx},
     text::one_line,
@@ -72,8 +72,8 @@ fn is_in_thread_on_relay(message: &Incoming) -> bool {
         .is_some_and(relay::looks_like_one)
 }
 
-/// The conversation of the relay that this message replies to, found by the relay's id.
-pub fn relay_replied_to(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<Option<ConversationId>> {
+/// The relay that this message replies to, found by its id.
+pub fn relay_replied_to(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<Option<SentPart>> {
     let (chat, quote) = (&message.room.chat, message.quote.as_ref());
     // In a channel, the bot's messages are signed by the channel.
     let may_be_ours = |quote: &&Quote| {
@@ -88,9 +88,7 @@ pub fn relay_replied_to(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<Option
     };
     let send =
         sends::find(tx, bot.id(), chat, rooms::former_chat(tx, bot.id(), chat)?.as_ref(), id)?;
-    Ok(send
-        .filter(|send| matches!(send.purpose, Purpose::Relay { .. } | Purpose::AccountReport))
-        .map(|send| send.conversation))
+    Ok(send.filter(|send| matches!(send.purpose, Purpose::Relay { .. } | Purpose::AccountReport)))
 }
 
 pub fn may_reply_to_relay(bot: &Bot, message: &Incoming) -> bool {

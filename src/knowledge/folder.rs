@@ -14,17 +14,19 @@ use walkdir::{DirEntry, WalkDir};
 use super::{
     index::{Index, Shelf},
     passages::{self, Passage},
+    pictures,
     taught::{TaughtDocument, Update},
 };
 use crate::{
     document::{self, Document, Format, Omission, Unreadable},
     ids::LessonId,
+    render::pictures::is_picture,
     settings::Knowledge,
     support::time::SECOND,
     text::tokens,
 };
 
-const LARGEST_FILE: u64 = 50 << 20;
+pub const LARGEST_FILE: u64 = 50 << 20;
 /// Of all files together. It is also the most that is taken out of one compressed file.
 const MOST_TOKENS: i64 = 50_000_000;
 
@@ -183,6 +185,14 @@ impl Folder {
     /// Returns the parts of the file that are left out.
     fn take_in(&mut self, name: &str, file: &FolderFile) -> anyhow::Result<Vec<String>> {
         ensure!(file.size <= LARGEST_FILE, "it is over {} MB; split it", LARGEST_FILE >> 20);
+        if is_picture(name) {
+            let is_inside =
+                self.path.as_ref().and_then(|folder| pictures::within(folder, name)).is_some();
+            ensure!(is_inside, "it is a link to a picture outside the folder; copy it in");
+            return self
+                .add(name, name, None, &pictures::as_document(name, &pictures::words_of(name)))
+                .map(|()| Vec::new());
+        }
         let format = file.format.ok_or(Unreadable::Unsupported)?;
         let document = document::read(&fs::read(&file.path)?, format, MOST_TOKENS)?;
         self.add(name, name, self.link.clone().as_deref(), &document)?;

@@ -10,6 +10,7 @@ mod links;
 mod meaning;
 pub mod open_questions;
 mod passages;
+pub mod pictures;
 mod query;
 mod rows;
 mod scorer;
@@ -18,7 +19,7 @@ pub mod taught;
 
 pub use self::{
     excerpts::Excerpts,
-    folder::has_file,
+    folder::{LARGEST_FILE, has_file},
     index::Shelf,
     library::{Library, read},
     meaning::Meaning,

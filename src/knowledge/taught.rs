@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::tz::TimeZone;
 
+use super::pictures;
 use crate::{
     document::{Block, Document},
     ids::LessonId,
@@ -63,7 +64,8 @@ impl Taught {
             let (name, blocks) = match kind {
                 LessonKind::Fact => ("older facts".into(), paragraph(format!("Fact {dated}"))),
                 LessonKind::Picture => {
-                    (picture_path(*id), paragraph(format!("![{words}]({})", picture_path(*id))))
+                    let path = pictures::path_of_taught(*id);
+                    (path.clone(), pictures::as_document(&path, words).blocks)
                 }
                 LessonKind::File => (
                     words.clone(),
@@ -80,9 +82,4 @@ impl Taught {
         let update = Update { revision: now.revision, removed, added };
         Ok((now, update))
     }
-}
-
-/// The path by which the model names a taught picture.
-pub fn picture_path(id: LessonId) -> String {
-    format!("taught-{id}.jpg")
 }

@@ -66,6 +66,13 @@ impl Tool {
             .map_or(self.has_read_only_hint, |listed| listed.contains(&self.name))
     }
 
+    /// A name in `approve` that is not among the server's tools may be a misspelling of any that acts, so all those need it.
+    pub fn needs_approval(&self, settings: &settings::ToolServer, all: &[Self]) -> bool {
+        let is_stray = |name: &String| all.iter().all(|tool| tool.name != *name);
+        settings.approve.contains(&self.name)
+            || (!self.is_read_only(settings) && settings.approve.iter().any(is_stray))
+    }
+
     pub fn is_for_everyone(&self, settings: &settings::ToolServer) -> bool {
         settings.everyone.contains(&self.name)
     }

@@ -4,10 +4,10 @@ use super::MOST_NOTICES;
 use crate::{
     bot::access,
     ids::Label,
-    records::{Body, Purpose, Syntax, agent_calls, conversations, messages, outbox},
+    layout::Layout,
+    records::{Body, Purpose, agent_calls, conversations, messages, outbox},
     settings::Settings,
     store::{Lock, Result, Tx},
-    support::secret::digest,
 };
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -20,16 +20,23 @@ pub enum LaterRefusal {
     WithPeople,
     #[error("{MOST_NOTICES} messages are waiting to be sent in this conversation")]
     TooMany,
-    #[error("this idempotency key was used for a different text")]
+    #[error("this idempotency key was used for a different message")]
     KeyReused,
 }
 
-/// The same key and text again is a retry, and sends nothing.
+pub struct LaterMessage {
+    /// Markdown. With a layout, it tells all of that in words.
+    pub text: String,
+    pub layout: Option<Layout>,
+    pub digest: String,
+}
+
+/// The same key and message again is a retry, and sends nothing.
 pub fn send(
     tx: &Tx,
     settings: &Settings,
     label: &str,
-    text: &str,
+    LaterMessage { text, layout, digest }: &LaterMessage,
     key: Option<&str>,
 ) -> Result<Result<(), LaterRefusal>> {
     let Some(id) = conversations::with_label(tx, &Label::as_written(label))? else {
@@ -38,7 +45,7 @@ pub fn send(
     tx.lock(Lock::Conversation(id))?;
     if let Some(earlier) = key.map(|key| agent_calls::sent_with(tx, id, key)).transpose()?.flatten()
     {
-        return Ok(if earlier == digest(text) { Ok(()) } else { Err(LaterRefusal::KeyReused) });
+        return Ok(if earlier == *digest { Ok(()) } else { Err(LaterRefusal::KeyReused) });
     }
     let conversation = conversations::get(tx, id)?;
     let (person, room) = (&conversation.person, &conversation.address);
@@ -55,7 +62,8 @@ pub fn send(
         return Ok(Err(LaterRefusal::TooMany));
     }
     let reply_to = if room.is_group { messages::last_question(tx, id)? } else { None };
-    let body = Body::Unrendered { text: text.into(), syntax: Syntax::Markdown };
+    layout.iter().try_for_each(|layout| layout.store_files(tx, id))?;
+    let body = Body::answer(text.into(), layout.as_ref().map(|layout| layout.sections.clone()));
     outbox::push(tx, id, &Purpose::Answer { for_history: Some(text.into()) }, &body, reply_to)?;
-    key.map_or(Ok(()), |key| agent_calls::note_sent(tx, id, key, &digest(text))).map(Ok)
+    key.map_or(Ok(()), |key| agent_calls::note_sent(tx, id, key, digest)).map(Ok)
 }

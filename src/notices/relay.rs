@@ -1,12 +1,15 @@
 //! What the operators are shown of a conversation. Every message of a relay begins with a line that
 //! names the conversation.
 
+use serde_json::json;
+
 use crate::{
     bot::{Bot, FilledPhrase, Phrase, Phrasebook},
     ids::{ConversationId, MessageId, Version},
     platform::{MediaKind, Quote},
     records::{
-        Body, Conversation, Effect, FileReference, HandOffCause, Message, Outcome, Purpose, Role,
+        Approval, Body, Conversation, Effect, FileReference, HandOffCause, Message, Outcome,
+        Purpose, Role, Section, Sections, Shown, Syntax, WantedCall, approvals::Seen,
         conversations, effects, history, media, messages, outbox,
     },
     store::{Result, Tx},
@@ -19,6 +22,7 @@ const EARLIER_ENTRIES: usize = 6;
 const ENTRIES_READ: u32 = 100;
 const TOKENS_OF_AN_EARLIER_ENTRY: i64 = 80;
 const TOKENS_OF_THE_LAST_TURN: i64 = 1000;
+const MOST_NEWS: u32 = 50;
 const TURNS_WITH_FILES: u32 = 3;
 
 /// The label and name of a conversation.
@@ -78,6 +82,59 @@ pub fn burst(tx: &Tx, id: ConversationId, after: Version, through: Version) -> R
     let mut relay = Relay::new(tx, id, after)?;
     relay.add_waiting(tx, through)?;
     relay.push(tx)
+}
+
+/// Asks for an approval. `since` is what the operators were shown the last time, if the person has written after that.
+pub fn request(
+    tx: &Tx,
+    bot: &Bot,
+    approval: &Approval,
+    since: Option<Seen>,
+    shows_messages: bool,
+) -> Result<()> {
+    let (id, book) = (approval.conversation, bot.phrases.book(None));
+    let mut relay = Relay::new(tx, id, Version(0))?;
+    relay.lines.extend(since.map(|_| book.say(Phrase::RequestAgain)));
+    match since {
+        _ if !shows_messages => {}
+        Some(since) => relay.add_news(tx, since, approval.seen, &book)?,
+        None => {
+            relay.add_past(tx, &book)?;
+            relay.add_waiting(tx, Version(i64::MAX))?;
+        }
+    }
+    let WantedCall { server, tool, arguments, .. } = &approval.wanted;
+    let call = format!(
+        "#{} {tool} ({server})\n{}",
+        approval.id,
+        with_all_visible(&format!("{:#}", json!(arguments)))
+    );
+    relay.lines.push(format!(
+        "\n{}\n\n{}",
+        book.fill(Phrase::Request, "call", call),
+        book.say(Phrase::HowToDecide)
+    ));
+    let text = format!("{}\n{}", heading(tx, id)?, relay.lines.join("\n"));
+    let choices = [Phrase::ApproveButton, Phrase::RefuseButton].map(|label| book.say(label)).into();
+    let sections =
+        Sections(vec![Section::Text { text: text.clone(), syntax: Syntax::Plain, choices }]);
+    let purpose = Purpose::Relay {
+        follows: None,
+        request: Some(Shown { approval: approval.id, seen: approval.seen }),
+    };
+    outbox::push(tx, id, &purpose, &Body::Unarranged { text, sections }, None)?;
+    relay.push_files(tx)
+}
+
+/// Writes out the characters that cannot be seen, or that would show a text in another order than it has.
+fn with_all_visible(json: &str) -> String {
+    let is_unseen = |c| {
+        matches!(c, '\u{7f}'..='\u{9f}' | '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
+        | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+    };
+    json.chars()
+        .map(|c| if is_unseen(c) { c.escape_unicode().to_string() } else { c.into() })
+        .collect()
 }
 
 /// One relay while it is put together: a text, and the files that follow it.
@@ -144,6 +201,30 @@ impl Relay {
         Ok(())
     }
 
+    /// All that the person has written since. After an edit or a deletion, also what came before, as it reads now.
+    fn add_news(&mut self, tx: &Tx, since: Seen, now: Seen, book: &Phrasebook) -> Result<()> {
+        let has_changes = since.change != now.change;
+        let after = if has_changes { MessageId(0) } else { since.message };
+        let mut news = messages::latest_after(tx, self.conversation.id, after, MOST_NEWS + 1)?;
+        news.truncate(
+            news.iter().take_while(|message| message.id > since.message).count() + EARLIER_ENTRIES,
+        );
+        self.lines.extend(has_changes.then(|| book.say(Phrase::RequestChanged)));
+        self.lines.extend((news.len() > MOST_NEWS as usize).then(|| "…".into()));
+        for message in news.into_iter().rev() {
+            if message.id > since.message {
+                self.add_files(tx, message.id)?;
+            }
+            let words = if message.is_erased() {
+                book.say(Phrase::RelayDeleted)
+            } else {
+                as_written(tx, message)?
+            };
+            self.lines.push(format!("› {words}"));
+        }
+        Ok(())
+    }
+
     /// What was called, and how it ended. A result is for the person's own prompts, and is left out.
     fn add_effects(&mut self, effects: &[Effect], book: &Phrasebook) {
         self.lines.extend(effects.iter().map(|effect| match effect.outcome {
@@ -172,12 +253,17 @@ impl Relay {
         let (id, follows) = (self.conversation.id, Some(self.follows));
         let heading = &heading(tx, id)?;
         let text = &format!("{heading}\n{}", self.lines.join("\n"));
-        outbox::push(tx, id, &Purpose::Relay { follows }, &Body::plain(text), None)?;
+        outbox::push(tx, id, &Purpose::relay(follows), &Body::plain(text), None)?;
+        self.push_files(tx)
+    }
+
+    fn push_files(self, tx: &Tx) -> Result<()> {
+        let (id, heading) = (self.conversation.id, heading(tx, self.conversation.id)?);
         self.files.into_iter().try_for_each(|file| {
             outbox::push(
                 tx,
                 id,
-                &Purpose::Relay { follows: None },
+                &Purpose::relay(None),
                 &Body::File { file, caption: heading.clone() },
                 None,
             )
@@ -197,5 +283,5 @@ fn as_written(tx: &Tx, message: Message) -> Result<String> {
 /// Tells the operators something about the conversation.
 pub fn say(tx: &Tx, bot: &Bot, id: ConversationId, words: impl Into<FilledPhrase>) -> Result<()> {
     let text = &format!("{}\n{}", heading(tx, id)?, words.into().in_book(&bot.phrases.book(None)));
-    outbox::push(tx, id, &Purpose::Relay { follows: None }, &Body::plain(text), None)
+    outbox::push(tx, id, &Purpose::relay(None), &Body::plain(text), None)
 }

@@ -104,6 +104,8 @@ pub struct Incoming {
     pub thread: Option<Thread>,
     pub forwarded_from: Option<String>,
     pub attachments: Vec<Attachment>,
+    /// The data of the button whose press this is.
+    pub button: Option<String>,
 }
 
 impl Incoming {
@@ -125,6 +127,8 @@ pub enum EntryPoint {
     /// It is no message of the chat, and the platform waits for a response. Only its sender may see
     /// the response to a private one.
     SlashCommand { is_private: bool },
+    /// A choice that they have pressed. Its label is no command, whatever it says.
+    Choice,
 }
 
 /// A message as it may be passed on to a person: with nothing that was worded for the model.
@@ -216,8 +220,10 @@ impl MediaKind {
 }
 
 /// What came of an event, for platforms on which a command must get some answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Receipt {
+    /// A press that does not count, with words for the one who pressed.
+    Declined(String),
     /// It was stored before, by this process or another.
     Duplicate,
     /// A notice that replies to it is on its way.

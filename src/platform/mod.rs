@@ -1,5 +1,6 @@
 //! What the core asks of a chat platform, and what a platform may ask of the core.
 
+mod capabilities;
 mod event;
 mod hearing;
 mod inbox;
@@ -7,14 +8,13 @@ pub mod json;
 pub mod mention;
 mod pacer;
 pub mod polling;
+mod sending;
 pub mod webhooks;
 
-use std::time::Duration;
-
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 
 pub use self::{
+    capabilities::{Buttons, Capabilities},
     event::{
         Address, Attachment, Cursor, EntryPoint, Event, Incoming, MediaKind, Mention, Quote,
         Receipt, Thread, Typed,
@@ -22,13 +22,10 @@ pub use self::{
     hearing::{Hearing, HearingMonitor, MOST_LAG},
     inbox::{Inbox, MenuEntry},
     pacer::{Pacer, Priority, Rate},
+    sending::{Button, Content, Envelope, File, Pinged, Sent},
 };
+use crate::ids::{ChatId, Sequence, UserId};
 pub use crate::net::DownloadError;
-use crate::{
-    ids::{BotId, ChatId, Nonce, PlatformId, Sequence, Subject, UserId},
-    render::{Dialect, Piece},
-    support::time::Time,
-};
 
 #[async_trait(?Send)]
 pub trait Adapter: Send + Sync {
@@ -83,85 +80,6 @@ pub trait Adapter: Send + Sync {
     async fn diagnose_room(&self, _id: &str, _operators: &[&str]) -> Vec<Finding> {
         Vec::new()
     }
-}
-
-/// What a platform can do. The core asks this, and never which platform it is.
-#[derive(Clone)]
-pub struct Capabilities {
-    pub bot: BotId,
-    pub dialect: &'static dyn Dialect,
-    /// Whether a part in doubt is sent again, rather than given up with a notice.
-    pub resends_in_doubt: bool,
-    /// Whether a send that was accepted may still end in [`Event::SendFailed`].
-    pub fails_late: bool,
-    /// Whether missed messages must be fetched room by room, from a cursor that the core keeps.
-    pub needs_cursors: bool,
-    /// Whether everyone who can reach this adapter is an owner.
-    pub trusts_everyone: bool,
-    /// Whether an answer is shown while it is written, in private chats.
-    pub previews: bool,
-    /// How often the typing indicator must be renewed.
-    pub typing_interval: Duration,
-}
-
-/// Where one part goes.
-#[derive(Clone, Debug)]
-pub struct Envelope {
-    pub room: Address,
-    pub reply_to: Option<PlatformId>,
-    pub nonce: Nonce,
-    /// When the first try was made that may have arrived.
-    pub doubted_since: Option<Time>,
-    /// Set for the response to a private slash command. Nobody else may see it.
-    pub only_for: Option<Subject>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Content<'a> {
-    Text(&'a Piece),
-    File {
-        name: &'a str,
-        bytes: &'a [u8],
-        caption: &'a str,
-    },
-    /// A text that notifies these people and roles. No other part notifies anybody.
-    Ping {
-        text: &'a str,
-        whom: &'a [Pinged],
-    },
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Pinged {
-    pub id: String,
-    /// Empty if they have never written.
-    pub name: String,
-}
-
-impl Content<'_> {
-    /// The text or caption as it is sent: in the adapter's markup, unless that has been refused.
-    pub fn text(&self) -> &str {
-        match self {
-            Self::Text(piece) => piece.markup.as_ref().unwrap_or(&piece.plain),
-            Self::File { caption: text, .. } | Self::Ping { text, .. } => text,
-        }
-    }
-
-    pub fn has_markup(&self) -> bool {
-        matches!(self, Self::Text(Piece { markup: Some(_), .. }))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Sent {
-    /// With the platform's id for each message that it made of the part.
-    Delivered(Vec<PlatformId>),
-    /// It did not arrive. Any wait that the platform named is the next `wait_to_send`'s to keep.
-    RefusedForNow(String),
-    RefusedMarkup,
-    RefusedForGood(String),
-    /// It may have arrived.
-    Unknown(String),
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -25,6 +25,10 @@ pub trait Feed {
     async fn poll(&self, may_wait: bool) -> anyhow::Result<Option<Vec<Self::Update>>>;
 
     async fn translate(&self, update: &Self::Update) -> Vec<Event>;
+
+    async fn store(&self, inbox: &dyn Inbox, events: Vec<Event>) {
+        inbox.receive(events).await;
+    }
 }
 
 pub async fn poll<F: Feed>(inbox: &dyn Inbox, feed: F) -> anyhow::Result<Infallible> {
@@ -49,7 +53,7 @@ pub async fn poll<F: Feed>(inbox: &dyn Inbox, feed: F) -> anyhow::Result<Infalli
         }
         let behind_since_arrival = inbox.behind_since(arrived_at);
         let events = join_all(page.iter().map(|update| feed.translate(update))).await;
-        inbox.receive(events.into_iter().flatten().collect()).await;
+        feed.store(inbox, events.into_iter().flatten().collect()).await;
 
         // After a slow or full page, a poll that answers at once shows soonest what has come since.
         behind = Defence::PollAfterSlowPage.is_up().then_some(behind_since_arrival);

@@ -15,7 +15,7 @@ macro_rules! newtype_columns {
 
 newtype_columns!(i64: ConflictId, ConversationId, EffectId, EntryId, ErasureId, Fence, GenerationId, HistoryId, HistoryVersion);
 newtype_columns!(i64: JournalId, MediaId, Money, NoteVersion, PartId, PassageKey, Revision, RoomId, Sequence, MessageId, Time, Version);
-newtype_columns!(i64: ErrandId, LessonId, QuestionNumber);
+newtype_columns!(i64: ApprovalId, ErrandId, LessonId, QuestionNumber);
 newtype_columns!(String: BotId, ChatId, Nonce, NoteName, PlatformId, Scope, Subject, TurnKey, UserId, WorkerId);
 
 text_column!(MediaKind);

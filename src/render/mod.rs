@@ -5,11 +5,14 @@
 
 mod latex;
 mod markdown;
+pub mod pictures;
 mod shield;
 mod split;
 mod table;
 
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 pub trait Dialect: Send + Sync {
     /// The longest message, in UTF-16 units.
@@ -47,7 +50,7 @@ pub struct Style {
 }
 
 /// One message.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Piece {
     pub markup: Option<String>,
     /// For when the markup is refused.

@@ -134,6 +134,7 @@ impl Outcome {
             Self::InRoom => "an operator's answer to somebody in the room",
             Self::Deleted => "deleted by the person",
             Self::Unreadable => "of a kind that the bot cannot read",
+            Self::Repeated => "a button that they had pressed already",
             Self::Away => "too old by the time the bot was back",
         }
     }
@@ -193,7 +194,10 @@ impl JournalRow {
             JournalKind::Attended => {
                 format!("an operator answered, after a wait of {}", self.detail)
             }
-            JournalKind::Tool | JournalKind::Passages | JournalKind::Silence => self.detail.clone(),
+            JournalKind::Tool
+            | JournalKind::Approval
+            | JournalKind::Passages
+            | JournalKind::Silence => self.detail.clone(),
             JournalKind::Cut => "the answer was cut short, and its end was not sent".into(),
             JournalKind::Reminder => "the operators were reminded".into(),
             JournalKind::Resume => format!("given back to the bot {}", self.detail),

@@ -6,7 +6,7 @@ use super::who;
 use crate::{
     ids::ConversationId,
     records::{
-        CallPurpose, GenerationOutcome, Outcome,
+        CallPurpose, GenerationOutcome, Input, Outcome,
         reports::{
             Filter,
             timeline::{self, AnswerRow, FileRow, GenerationRow, JournalRow, MessageRow},
@@ -86,9 +86,10 @@ pub(super) fn interleave<T, const N: usize>(
 }
 
 fn said(tx: &Tx, message: MessageRow) -> Result<Line> {
-    let MessageRow { row, at, conversation: id, outcome, context, text, has_files, .. } = message;
-    if matches!(outcome, Outcome::Operator | Outcome::InRoom) {
-        // It is there as the answer that it became.
+    let MessageRow { row, at, conversation: id, input, outcome, context, text, has_files, .. } =
+        message;
+    if matches!(input, Input::Operator | Input::InRoom | Input::Decision) {
+        // It is there as the answer that it became, or as the journal's line on that decision.
         return Ok(Line { at, id, ..Line::default() });
     }
     let is_usual = matches!(

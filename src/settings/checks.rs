@@ -17,6 +17,12 @@ pub fn check(settings: &Settings) -> anyhow::Result<()> {
     settings.knowledge.check()?;
     super::rooms::check(&settings.rooms)?;
     settings.tools.iter().try_for_each(|(name, server)| server.check(name))?;
+    if let Some((name, _)) = settings.tools.iter().find(|(_, server)| !server.approve.is_empty()) {
+        ensure!(
+            settings.handoff.to.is_some(),
+            "tools.{name}.approve has nobody to ask; set handoff.to to your operators' chat"
+        );
+    }
     if let (Some(agents), Some(admins)) = (settings.agent_token(), &settings.admin.token) {
         ensure!(
             !admins.matches(agents.expose().as_bytes()),

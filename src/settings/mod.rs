@@ -83,6 +83,10 @@ impl Settings {
         self.agent.is_some() || self.tool_kinds().servers
     }
 
+    pub fn has_approvals(&self) -> bool {
+        self.agent.is_none() && self.tools.values().any(|server| !server.approve.is_empty())
+    }
+
     /// In a chat of their own, or in some room.
     pub fn has_operators(&self) -> bool {
         self.handoff.to.is_some() || self.rooms.values().any(|room| !room.operators.is_empty())

@@ -37,6 +37,8 @@ pub struct ToolServer {
     pub headers: Option<BTreeMap<String, Secret>>,
     #[serde(default)]
     pub everyone: Vec<String>,
+    #[serde(default)]
+    pub approve: Vec<String>,
     /// The server's own hints count, unless this is set.
     pub read_only: Option<Vec<String>>,
     #[serde(default = "minutes::<1>", deserialize_with = "duration")]

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     ids::TurnKey,
-    notices::later,
+    notices::{later, later::LaterMessage},
     respond::agent::{Agent, AgentAnswer, AgentError, AgentRequest, Forget, answer},
     store::{Store, TxKind},
     turn::effect::commit,
@@ -114,6 +114,9 @@ impl Run {
             json!({ "hand_off": "wants a person", "output": words })
         } else if fastrand::u8(..if is_addressed { 10 } else { 2 }) == 0 {
             Value::Null
+        } else if fastrand::u8(..4) == 0 {
+            let file = json!({ "name": format!("g{} file", self.number), "base64": "aGk=" });
+            json!({ "output": answer_of(self.number), "files": [file], "choices": fastrand::bool().then_some(["yes", "no"]) })
         } else {
             json!({ "output": answer_of(self.number) })
         }
@@ -147,7 +150,13 @@ impl Run {
         let (settings, text) = (self.world.settings.clone(), format!("l{}", self.number));
         let label = self.text("conversation").to_owned();
         let send = self.store.run_with_retries(TxKind::Write, move |tx| {
-            later::send(tx, &settings, &label, &text, Some(&text))
+            later::send(
+                tx,
+                &settings,
+                &label,
+                &LaterMessage { text: text.clone(), layout: None, digest: text.clone() },
+                Some(&text),
+            )
         });
         let _ = send.await.unwrap();
     }

@@ -52,6 +52,10 @@ impl Features {
         matches!(self.responder, Responder::Model { has_notes: true, .. })
     }
 
+    pub fn has_approvals(&self) -> bool {
+        self.has_operators && matches!(self.responder, Responder::Model { has_tools: true, .. })
+    }
+
     pub fn has_effects(&self) -> bool {
         !matches!(self.responder, Responder::Model { has_tools: false, .. })
     }
@@ -89,7 +93,10 @@ impl Features {
                     )
                 }
                 Responder::Model { has_tools: true, .. } => {
-                    "tools.shop = { command = '-', everyone = ['book', 'cancel'] }".into()
+                    let approve = if self.has_approvals() { "['refund']" } else { "[]" };
+                    format!(
+                        "tools.shop = {{ command = '-', everyone = ['book', 'cancel', 'refund'], approve = {approve} }}"
+                    )
                 }
                 Responder::Model { has_tools: false, .. } => String::new(),
             }

@@ -157,6 +157,11 @@ mod without {
     }
 
     #[test]
+    fn the_version_of_an_approval_a_yes_acts_after_the_person_has_written() {
+        is_caught(&[ApprovalGate], "approval");
+    }
+
+    #[test]
     fn the_record_of_effects_the_next_generation_books_again() {
         is_caught(&[EffectRecord], "acts once");
     }

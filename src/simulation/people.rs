@@ -59,6 +59,7 @@ fn wishes_of(features: Features, person: u8) -> Vec<Wish> {
         (writes_notes, &[Wish::Count, Wish::Add, Wish::Append][..]),
         (features.has_effects(), &[Wish::Book, Wish::Book, Wish::Rebook]),
         (features.has_operators || features.has_moderator, &[Wish::Person]),
+        (features.has_approvals(), &[Wish::Refund, Wish::Refund]),
         (features.has_teaching, &[Wish::Teach, Wish::Stump]),
     ]
     .into_iter()
@@ -128,5 +129,27 @@ pub async fn moderator(world: &World, features: Features) {
                 Incoming { quote, addressed: false, is_for_others: true, ..answer },
             );
         }
+    }
+}
+
+/// Decides on some request that it has been shown, the latest or an old one, by its button.
+pub async fn approver(world: &World, features: Features) {
+    for _ in 0..if features.has_approvals() { fastrand::u8(..10) } else { 0 } {
+        pass(fastrand::u64(..3500)).await;
+        let requests = Vec::from_iter(
+            world
+                .state()
+                .sends
+                .iter()
+                .filter(|send| send.has_arrived && send.has_buttons)
+                .map(|send| send.nonce.clone()),
+        );
+        let requests = Vec::from_iter(requests.iter().rev().take(2));
+        let Some(request) = fastrand::choice(requests) else { continue };
+        let button = format!("{request}:{}", u8::from(fastrand::u8(..5) == 0));
+        world.post(
+            OPERATOR,
+            Incoming { button: Some(button.clone()), ..world.draft(OPERATOR, &button) },
+        );
     }
 }

@@ -8,12 +8,12 @@ use super::world::{PlatformKind, Send, World, opaque_id, pass};
 use crate::{
     ids::{BotId, ChatId, PlatformId, UserId},
     platform::{
-        Activity, Adapter, Address, Capabilities, Content, DownloadError, Envelope, Event, Hearing,
-        Inbox, Priority, Sent,
+        Activity, Adapter, Address, Buttons, Capabilities, Content, DownloadError, Envelope, Event,
+        Hearing, Inbox, Priority, Sent,
         polling::{self, Feed},
     },
     render::{self, Dialect, Run},
-    support::time::{HOUR, SECOND},
+    support::time::SECOND,
 };
 
 pub struct Simulated {
@@ -138,14 +138,10 @@ impl Simulated {
 impl Adapter for Simulated {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            bot: BotId("terminal:simulated".into()),
-            dialect: &Short,
             resends_in_doubt: self.world.kind == PlatformKind::Broadcast,
             fails_late: true,
-            needs_cursors: false,
-            trusts_everyone: false,
-            previews: false,
-            typing_interval: HOUR,
+            buttons: Buttons { most: 3, longest_label: 20, longest_text: 200 },
+            ..Capabilities::new(BotId("terminal:simulated".into()), &Short)
         }
     }
 
@@ -168,8 +164,9 @@ impl Adapter for Simulated {
     async fn send(&self, part: &Envelope, content: Content<'_>) -> Sent {
         let world = &self.world;
         let text = match content {
-            Content::Text(piece) => piece.plain.clone(),
-            Content::File { name, caption, .. } => format!("{caption}\n{name}"),
+            Content::Text(piece) | Content::Choices { piece, .. } => piece.plain.clone(),
+            Content::File(file) => format!("{}\n{}", file.caption, file.name).trim().into(),
+            Content::Bundle(_) => unreachable!(),
             Content::Ping { text, whom } => format!("@{} {text}", whom[0].id),
         };
         let (mut outcome, mut has_arrived) = self.fate();
@@ -207,6 +204,7 @@ impl Adapter for Simulated {
             text,
             nonce,
             id,
+            has_buttons: !content.buttons().is_empty(),
             has_arrived,
             outcome: outcome.clone(),
         });

@@ -23,6 +23,8 @@ pub enum Wish {
     Book,
     /// Book, cancel, and book again.
     Rebook,
+    /// It needs an operator's approval.
+    Refund,
     Person,
     /// The model teaches the fact `t7`, if it may.
     Teach,
@@ -35,6 +37,7 @@ impl Wish {
     pub fn calls(self) -> &'static [&'static str] {
         match self {
             Self::Book => &["shop__book"],
+            Self::Refund => &["shop__refund"],
             Self::Rebook => &["shop__book", "shop__cancel", "shop__book"],
             _ => &[],
         }

@@ -24,6 +24,12 @@ pub struct Act {
     pub is_finished: bool,
 }
 
+/// An action that needs an approval, and so belongs to no generation.
+pub struct Refund {
+    pub subject: String,
+    pub at: Duration,
+}
+
 pub struct Shop(pub Arc<World>);
 
 #[async_trait]
@@ -43,7 +49,7 @@ impl mcp::McpServer for Shop {
             parameters: json!({}),
             has_read_only_hint: false,
         };
-        mcp::ServerState::Up(["book", "cancel"].map(tool).into())
+        mcp::ServerState::Up(["book", "cancel", "refund"].map(tool).into())
     }
 
     async fn call(&self, tool: &str, arguments: Map<String, Value>, _: Value) -> CallResult {
@@ -52,6 +58,11 @@ impl mcp::McpServer for Shop {
             return CallResult::Unsent("down".into());
         }
         world.log(format_args!("    the shop: {tool} {subject}"));
+        if tool == "refund" {
+            world.state().refunds.push(Refund { subject, at: world.elapsed() });
+            pass(fastrand::u64(..1500)).await;
+            return CallResult::Done(mcp::Output { text: "refunded".into(), pictures: Vec::new() });
+        }
         let number = {
             let mut state = world.state();
             let generation = state.generations.iter().rposition(|by| holds(&by.question, &subject));

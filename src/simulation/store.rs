@@ -23,6 +23,11 @@ const WITNESSES: &str = "
         INSERT INTO queued SELECT new.nonce, new.conversation_id, new.lane, new.plain, 0, at FROM true_time; END;
     CREATE TRIGGER gating AFTER UPDATE OF state ON outbox WHEN new.state = 'sending' AND old.state = 'ready'
         BEGIN UPDATE queued SET times_gated = times_gated + 1 WHERE nonce = new.nonce; END;
+    CREATE TABLE requests (nonce TEXT, approval INTEGER, at INTEGER);
+    CREATE TRIGGER requesting AFTER INSERT ON outbox WHEN new.purpose LIKE '%approval%' BEGIN
+        INSERT INTO requests SELECT new.nonce, new.purpose ->> '$.relay.request.approval',
+            COALESCE((SELECT r.at FROM requests r JOIN outbox o USING (nonce) WHERE o.id = new.first_part), at) FROM true_time;
+    END;
     CREATE TABLE logged (id INTEGER, at INTEGER);
     CREATE TRIGGER logging AFTER INSERT ON conflicts
         BEGIN INSERT INTO logged SELECT new.id, at FROM true_time; END;

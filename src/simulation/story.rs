@@ -35,14 +35,15 @@ pub async fn run() -> Verdict {
 
     let cast = fastrand::choose_multiple(1..=3, fastrand::usize(1..=3));
     tokio::join!(biased;
-           join_all(cast.iter().map(|person| people::customer(&world, features, *person))),
-           people::bystander(&world, features),
-    people::moderator(&world, features),
-           people::operator(&world, features, &cast),
-           plan::outside_writer(&world, features),
-           faults::break_things(&world, &mut processes, features),
-           faults::break_model(&world),
-       );
+              join_all(cast.iter().map(|person| people::customer(&world, features, *person))),
+              people::bystander(&world, features),
+       people::moderator(&world, features),
+    people::approver(&world, features),
+              people::operator(&world, features, &cast),
+              plan::outside_writer(&world, features),
+              faults::break_things(&world, &mut processes, features),
+              faults::break_model(&world),
+          );
 
     world.state().flakiness = 0.0;
     settle(&world, &processes).await;

@@ -9,7 +9,7 @@ use super::{
     agent::Commit,
     faults::{Fault, FaultKind},
     model::Script,
-    shop::Act,
+    shop::{Act, Refund},
     store::Disk,
 };
 use crate::{
@@ -47,6 +47,7 @@ pub struct State {
     pub generations: Vec<Generation>,
     pub sends: Vec<Send>,
     pub acts: Vec<Act>,
+    pub refunds: Vec<Refund>,
     pub commits: Vec<Commit>,
     pub faults: Vec<Fault>,
     /// The outside writer's lines in the note that were acknowledged.
@@ -128,6 +129,7 @@ pub struct Send {
     pub nonce: Nonce,
     pub id: PlatformId,
     pub has_arrived: bool,
+    pub has_buttons: bool,
     pub outcome: Sent,
 }
 
@@ -204,7 +206,8 @@ impl World {
     pub fn is_idle(&self) -> bool {
         let owed = self.query::<i64>(
             "SELECT conversation_id FROM timers UNION ALL SELECT id FROM outbox
-             UNION ALL SELECT id FROM effects WHERE outcome = 'begun'",
+             UNION ALL SELECT id FROM effects WHERE outcome = 'begun'
+             UNION ALL SELECT id FROM approvals WHERE state IN ('approved', 'called')",
         );
         owed.is_empty() && self.state().events.iter().all(|event| event.stored_at.is_some())
     }

@@ -28,6 +28,8 @@ pub enum Defence {
     EffectLull,
     /// An effect begins only if no newer message exists.
     EffectGate,
+    /// Checking that the person has not written since what an approval names.
+    ApprovalGate,
     /// A call that its turn has made before gets the stored result.
     EffectRecord,
     /// A newer message does not cut an effect short.

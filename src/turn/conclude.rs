@@ -47,6 +47,9 @@ pub fn conclude(
             history::keep_undelivered(tx, id, covers, &reply.answer)?;
         }
     }
+    if let Some(sections) = &reply.sections {
+        history::keep_sections(tx, turn, sections)?;
+    }
     if has_deletion {
         askings::delete_of_turn(tx, turn)?;
         entries::correct_history(tx, bot, id, covers)?;

@@ -3,8 +3,7 @@
 use crate::{
     bot::Bot,
     platform::Sent,
-    records::{Body, Part, Purpose, outbox, sends},
-    render::Piece,
+    records::{Part, Purpose, outbox, sends},
     store::{Result, Tx},
     support::defences::Defence,
 };
@@ -40,7 +39,7 @@ pub fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<Delivery> 
             (outbox::delete, Delivery::Delivered)
         }
         Sent::RefusedForNow(_) => (outbox::mark_ready, Delivery::Ready),
-        Sent::RefusedMarkup if matches!(part.body, Body::Text(Piece { markup: Some(_), .. })) => {
+        Sent::RefusedMarkup if part.body.markup().is_some() => {
             (outbox::drop_markup, Delivery::Ready)
         }
         Sent::RefusedMarkup => {

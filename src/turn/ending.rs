@@ -1,7 +1,6 @@
 //! The pieces from which every ending of a turn is built: drop its generation, release its lease, or
 //! close it.
 
-use crate::records::askings;
 use std::time::Duration;
 
 use super::{
@@ -13,8 +12,8 @@ use crate::{
     ids::{ConversationId, Version},
     model::Usage,
     records::{
-        Conflict, ConflictKind, GenerationOutcome, Lane, Outcome, Waste, conflicts::log_discarded,
-        leases, ledger, messages, outbox, replies, timers, versions,
+        Conflict, ConflictKind, GenerationOutcome, Lane, Outcome, Waste, askings,
+        conflicts::log_discarded, leases, ledger, messages, outbox, replies, timers, versions,
     },
     store::{Result, Tx},
     support::defences::Defence,

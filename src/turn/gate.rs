@@ -1,22 +1,23 @@
 //! Step 5: decide, at the last moment, whether a reply may still go out.
 
-use super::held_gate::Committed;
 use super::{
     attempt::{Attempt, Step},
     cut, ending,
     freshness::{Freshness, freshness},
     held_gate,
+    held_gate::Committed,
+    outgoing::{self, Outgoing},
 };
 use crate::{
     bot::Bot,
     model::Usage,
-    records::{Conflict, ConflictKind, Lane, Part, outbox, replies, versions},
+    records::{Conflict, ConflictKind, Lane, outbox, replies, versions},
     store::{Result, StoreError, Tx},
     support::defences::Defence,
 };
 
 /// Returns the next part, marked as `sending`.
-pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
+pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Outgoing>> {
     let id = attempt.conversation;
     tx.read_ahead(|| {
         (replies::get(tx, id), outbox::first(tx, id, Lane::Reply), versions::get(tx, id))
@@ -53,8 +54,7 @@ pub fn gate(tx: &Tx, bot: &Bot, attempt: &Attempt) -> Result<Step<Part>> {
     if progress != reply.progress {
         replies::save_progress(tx, id, progress)?;
     }
-    outbox::mark_sending(tx, &bot.worker, &part)?;
-    Ok(Ok(part))
+    outgoing::start(tx, bot, part).map(Ok)
 }
 
 /// Makes the gate's check early, when a newer message is signalled, so that we can hang up on the

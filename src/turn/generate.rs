@@ -23,10 +23,10 @@ use super::{
 };
 use crate::{
     bot::{Bot, access},
+    layout::Arranger,
     model::written_calls,
     platform::Activity,
-    records::{AccessLevel, Progress, Reply, leases, messages},
-    render,
+    records::{AccessLevel, Progress, Reply, Section, Syntax, leases, messages},
     store::Tx,
 };
 
@@ -165,15 +165,19 @@ async fn show_work(turn: &Turn<'_>, ask: &Ask) -> Infallible {
 fn draft(generation: &Generation<'_>, ask: &Ask, answer: ReplyText) -> Step<Draft> {
     let turn = generation.turn;
     let (bot, conversation) = (&turn.context.store.bot, &ask.conversation);
+    let book = &bot.phrases.book(conversation.language.as_deref());
     let (remarks, asides) = match &conversation.address.account {
-        None => {
-            (bot.phrases.book(conversation.language.as_deref()).lines(&answer.remarks), Vec::new())
-        }
+        None => (book.lines(&answer.remarks), Vec::new()),
         Some(_) => (Vec::new(), answer.remarks),
     };
     let last_message = ask.messages.last().ok_or(Ended)?.stored.id;
+    let sections = answer.layout.as_ref().map(|layout| layout.sections.clone());
+    let text_alone = [Section::text(&answer.text, Syntax::Markdown)];
+    let arranger = Arranger { platform: &bot.capabilities, book, is_headed: false };
     Ok(Draft {
-        pieces: render::answer(bot.capabilities.dialect, &answer.text, &remarks),
+        parts: arranger
+            .parts(sections.as_ref().map_or(&text_alone, |sections| &sections.0), remarks),
+        layout: answer.layout,
         reply_to: turn.room.is_group.then_some(last_message),
         usage: turn.meter.usage(),
         asides,
@@ -183,6 +187,7 @@ fn draft(generation: &Generation<'_>, ask: &Ask, answer: ReplyText) -> Step<Draf
             history: conversation.history,
             question: answer.question,
             answer: answer.text,
+            sections,
             last_message,
             held: answer.held.to_json(),
             hand_off: answer.then_hand_off,

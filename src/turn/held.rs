@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 pub use crate::notes::queue::{PATIENCE, leave as leave_queue, lock_to_leave, must_wait};
-use crate::{knowledge::open_questions::NewQuestion, notes::Write};
+use crate::{knowledge::open_questions::NewQuestion, notes::Write, records::WantedCall};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -14,11 +14,16 @@ pub struct Held {
     pub facts: Vec<String>,
     /// What the model could not answer.
     pub questions: Vec<NewQuestion>,
+    /// The calls that operators are to approve.
+    pub requests: Vec<WantedCall>,
 }
 
 impl Held {
     pub fn to_json(&self) -> Option<String> {
-        let is_empty = self.notes.is_empty() && self.facts.is_empty() && self.questions.is_empty();
+        let is_empty = self.notes.is_empty()
+            && self.facts.is_empty()
+            && self.questions.is_empty()
+            && self.requests.is_empty();
         (!is_empty).then(|| serde_json::json!(self).to_string())
     }
 }

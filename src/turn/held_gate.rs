@@ -1,6 +1,7 @@
 //! Commits what a generation held back, as its answer passes the gate.
 
 use super::{
+    approval,
     attempt::{ATTEMPTS, Attempt, Ended, Step},
     effect, ending, failure,
     held::{Held, PATIENCE, leave_queue, lock_to_leave},
@@ -40,7 +41,7 @@ pub fn commit(
     held: &str,
 ) -> Result<Step<Committed>> {
     let id = attempt.conversation;
-    let Held { notes: writes, facts, questions } = serde_json::from_str(held)
+    let Held { notes: writes, facts, questions, requests } = serde_json::from_str(held)
         .map_err(|_| StoreError::Fault("what a generation held is unreadable".into()))?;
     let scopes = writes.iter().map(|write| Lock::Notes(write.note.scope.clone()));
     tx.lock_all(scopes.chain(lock_to_leave(tx, id)?).chain(effect::locks(tx, id)?))?;
@@ -58,6 +59,7 @@ pub fn commit(
         let number = lessons::add(tx, &NewLesson::Fact(fact), &person)?;
         notices::say(tx, bot, id, Phrase::Taught.with("fact", format!("#{number} {fact}")))?;
     }
+    requests.iter().try_for_each(|wanted| approval::request(tx, bot, id, wanted))?;
     if !questions.is_empty() && replies::get(tx, id)?.is_none() {
         journal::add(
             tx,
@@ -70,7 +72,7 @@ pub fn commit(
     questions
         .iter()
         .try_for_each(|question| open_questions::add(tx, id.turn(attempt.covers), question))?;
-    Ok(Ok(if writes.is_empty() && facts.is_empty() {
+    Ok(Ok(if writes.is_empty() && facts.is_empty() && requests.is_empty() {
         Committed::Revocably
     } else {
         Committed::ForGood

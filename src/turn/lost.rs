@@ -33,7 +33,9 @@ pub fn undeliverable(
             entry.map_or(Ok(()), |entry| takeover::take_back(tx, bot, id, entry))?;
             relay::say(tx, bot, id, Phrase::RelayUndelivered.with("cause", cause))
         }
-        Purpose::Relay { follows: Some(follows) } => handoff::note_refused_relay(tx, id, *follows),
+        Purpose::Relay { follows: Some(follows), .. } => {
+            handoff::note_refused_relay(tx, id, *follows)
+        }
         Purpose::Answer { for_history: Some(text) } => {
             history::keep_undelivered(tx, id, Default::default(), text)
         }

@@ -16,6 +16,7 @@
 
 mod acquire;
 pub mod acting;
+pub mod approval;
 mod attempt;
 pub mod cancel;
 mod conclude;
@@ -39,6 +40,7 @@ mod held_gate;
 mod lease;
 pub mod lost;
 mod no_reply;
+pub mod outgoing;
 mod question;
 pub mod receive;
 mod responder;
@@ -73,8 +75,7 @@ pub use self::{
 };
 use crate::{
     ids::ConversationId,
-    platform::{Content, Priority, Sent},
-    records::Body,
+    platform::{Priority, Sent},
     support::time::back_off,
 };
 
@@ -123,6 +124,7 @@ async fn answer(
         // The last holder has paid for a reply, and left it in the outbox.
         drop(slot);
     } else {
+        acting::approved::carry_out(turn, responder).await?;
         // 3. Generate.
         let draft = generate(turn, responder, acquired, slot).await?;
         // 4. Stage.
@@ -132,11 +134,10 @@ async fn answer(
     loop {
         // 5. Gate, after any wait for a rate limit.
         turn.watching(adapter.wait_to_send(&turn.room, Priority::Reply)).await?;
-        let part = turn.step_while_hearing(gate).await?;
+        let outgoing = turn.step_while_hearing(gate).await?;
 
         // 6. Send. Nothing interrupts this, for its outcome would then be unknown.
-        let Body::Text(piece) = &part.body else { return Err(Ended) };
-        let sent = adapter.send(&part.envelope, Content::Text(piece)).await;
+        let (sent, part) = (outgoing.send(turn.context).await, outgoing.part);
         failed_sends = match &sent {
             Sent::Delivered(_) | Sent::RefusedMarkup => 0,
             Sent::RefusedForNow(cause) | Sent::RefusedForGood(cause) | Sent::Unknown(cause) => {

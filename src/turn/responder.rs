@@ -11,6 +11,8 @@ use super::{
 };
 use crate::{
     bot::{FilledPhrase, Phrase},
+    layout::Layout,
+    mcp::McpServer,
     records::Conversation,
     turn::ConversationId,
 };
@@ -33,6 +35,11 @@ pub trait Responder {
     /// Answers as it would a new customer, and changes nothing. `payer` is charged.
     async fn try_out(&self, _question: &str, _payer: ConversationId) -> Trial {
         Trial { remarks: vec![Phrase::TrialAgent.into()], ..Trial::default() }
+    }
+
+    /// The server that makes an approved call.
+    fn tool_server(&self, _name: &str) -> Option<&dyn McpServer> {
+        None
     }
 
     /// Work that no turn waits for. It is polled for as long as the worker runs.
@@ -79,8 +86,10 @@ pub enum Answer {
 pub struct ReplyText {
     /// The question as the responder saw it, for the history.
     pub question: String,
-    /// Markdown.
+    /// Markdown. With a layout, it tells all of that in words.
     pub text: String,
+    /// Set if the answer has more than text.
+    pub layout: Option<Layout>,
     /// The bot's own lines below the text, about what was left out.
     pub remarks: Vec<FilledPhrase>,
     pub held: Held,
@@ -104,6 +113,7 @@ impl From<ReplyText> for Answer {
 pub struct Trial {
     /// Markdown. Empty if there would be none.
     pub answer: String,
+    pub layout: Option<Layout>,
     /// The bot's own lines: the sources, and what was not done.
     pub remarks: Vec<FilledPhrase>,
 }

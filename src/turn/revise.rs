@@ -89,7 +89,7 @@ pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: &PlatformId) -> Result<
     match stored.input {
         Input::Operator if address.account.is_none() => return Ok(()),
         Input::Operator | Input::InRoom => return history::follow_message(tx, stored.id, None),
-        Input::Words | Input::Command => {}
+        Input::Words | Input::Choice | Input::Decision | Input::Command => {}
     }
     let answered_at = stored.turn.map(|turn| history::answered_at(tx, stored.conversation, turn));
     let until = answered_at.transpose()?.flatten().unwrap_or(Time::END);

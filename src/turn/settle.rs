@@ -8,9 +8,10 @@ use super::{
 };
 use crate::{
     bot::{Bot, Phrase, alerts},
+    ids::ConversationId,
     notices,
     platform::Sent,
-    records::{Alert, Conflict, ConflictKind, Lane, Outcome, Part, outbox, replies},
+    records::{Alert, Body, Conflict, ConflictKind, Lane, Outcome, Part, Reply, outbox, replies},
     store::{Result, Tx},
 };
 
@@ -30,6 +31,14 @@ pub fn settle(tx: &Tx, bot: &Bot, attempt: &Attempt, part: &Part, sent: &Sent) -
     }
     let delivery = delivery::record(tx, bot, part, sent)?;
     if let Delivery::Undeliverable(cause) = &delivery {
+        // A file that the platform will not take does not cost the person the rest of the answer.
+        if let Body::Upload(upload) = &part.body
+            && (reply.progress.begun || outbox::first(tx, id, Lane::Reply)?.is_some())
+        {
+            Conflict::new(ConflictKind::Undeliverable, id, &format!("a file: {cause}")).log(tx)?;
+            notices::say(tx, bot, id, Phrase::FileNotSent.with("name", &upload.name))?;
+            return go_on(tx, bot, id, reply);
+        }
         let waste = conclude::conclude(tx, bot, id, &reply, Outcome::Undeliverable, Extent::Cut)?;
         Conflict::new(ConflictKind::Undeliverable, id, cause)
             .of(reply.generation)
@@ -39,11 +48,16 @@ pub fn settle(tx: &Tx, bot: &Bot, attempt: &Attempt, part: &Part, sent: &Sent) -
     }
     reply.progress.begun |= delivery != Delivery::Ready;
     reply.progress.doubted |= delivery == Delivery::GivenUp;
+    if matches!(delivery, Delivery::Delivered | Delivery::GivenUp) {
+        reply.seen = format!("{}\n\n{}", reply.seen, part.body.text()).trim_start().into();
+    }
+    go_on(tx, bot, id, reply)
+}
+
+/// Goes on to the next part, or ends the turn if there is none.
+fn go_on(tx: &Tx, bot: &Bot, id: ConversationId, reply: Reply) -> Result<Next> {
     if let Some(next) = outbox::first(tx, id, Lane::Reply)? {
-        if next.id != part.id {
-            reply.seen = format!("{}\n\n{}", reply.seen, part.body.text()).trim_start().into();
-            replies::save_seen(tx, id, &reply.seen)?;
-        }
+        replies::save_seen(tx, id, &reply.seen)?;
         if next.is_withdrawn {
             return cut::end_reply(tx, bot, id, &reply).map(|Ended| Next::Done);
         }

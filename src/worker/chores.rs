@@ -15,7 +15,7 @@ use crate::{
     },
     store::{Result, Tx},
     support::time::{DAY, HOUR, MINUTE, SECOND, Time},
-    turn::{effect, handoff},
+    turn::{approval, effect, handoff},
 };
 
 pub async fn run(store: &BotStore, hearing: &HearingMonitor) -> (Infallible, Infallible, (), ()) {
@@ -31,6 +31,11 @@ async fn watch_effects(store: &BotStore) {
     while store.bot.settings.has_effects() {
         sleep(SECOND * 5).await;
         let _ = store.commit(|tx, _| effect::doubt_overdue(tx)).await;
+        if store.bot.settings.has_approvals() {
+            for id in store.peek(|tx, _| approval::neglected(tx)).await.unwrap_or_default() {
+                let _ = store.commit(move |tx, bot| approval::move_on(tx, bot, id)).await;
+            }
+        }
     }
 }
 

@@ -16,10 +16,10 @@ use super::{
 use crate::{
     bot::Bot,
     ids::{ChatId, PartId},
+    layout::Arranger,
     notices::MOST_REFUSALS,
-    platform::{Adapter, Address, Content, Pacer, Priority, Rate, Sent},
-    records::{Body, FileReference, Lane, Part, Purpose, Syntax, outbox},
-    render::{self, Piece},
+    platform::{Adapter, Address, Pacer, Priority, Rate, Sent},
+    records::{Body, FileReference, Lane, Part, Purpose, Section, outbox},
     store::{Result, Tx},
     support::{
         jobs::Jobs,
@@ -97,11 +97,12 @@ impl Courier<'_> {
     async fn deliver(&self, queue: Queue, room: Address) -> Result<()> {
         let (Context { store, adapter, stopping, .. }, mut failures) = (self.context, 0);
         while self.context.hears(&room) {
-            let Some(next) =
+            let Some(mut next) =
                 store.commit(move |tx, bot| dispatch::next_free(tx, bot, queue)).await?
             else {
                 break;
             };
+            next.envelope.room = room.clone();
             let wait = async {
                 if failures > 0 {
                     sleep(back_off(failures, SECOND * 30)).await;
@@ -119,30 +120,30 @@ impl Courier<'_> {
                 file
             };
             let Some(file) = stopping.run_until_cancelled(wait).await else { break };
-            let pieces = self.render(&next);
+            let (rendered, nonce) = (self.render(&next), next.envelope.nonce.clone());
             let start =
-                store.commit(move |tx, bot| dispatch::start_sending(tx, bot, &next, &pieces));
-            let Some(mut part) = start.await? else { continue };
-            part.envelope.room = room.clone();
+                store.commit(move |tx, bot| dispatch::start_sending(tx, bot, &next, &rendered));
+            let Some(mut outgoing) = start.await? else { continue };
+            let (_room_in_memory, fetched) = file.unzip();
+            let (id, failure) = (
+                outgoing.part.id,
+                fetched.as_ref().and_then(|fetched| fetched.as_ref().err().cloned()),
+            );
+            outgoing.files.extend(fetched.and_then(Result::ok).map(|bytes| (nonce, bytes)));
             let send = async {
-                let content = match (&part.body, &file) {
-                    (Body::Text(piece), _) => Content::Text(piece),
-                    (Body::Ping { text, whom }, _) => Content::Ping { text, whom },
-                    (Body::File { file, caption }, Some((_, Ok(bytes)))) => {
-                        Content::File { name: &file.name, bytes, caption }
-                    }
-                    (_, Some((_, Err(cause)))) => return Sent::RefusedForGood(cause.clone()),
-                    _ => return Sent::RefusedForNow("it is not rendered yet".into()),
-                };
-                adapter.send(&part.envelope, content).await
+                match failure {
+                    Some(cause) => Sent::RefusedForGood(cause),
+                    None => outgoing.send(self.context).await,
+                }
             };
             let sent = tokio::select! {
                 biased;
                 sent = send => sent,
-                never = self.keep_sending(part.id) => match never {},
+                never = self.keep_sending(id) => match never {},
             };
             let has_failed = matches!(sent, Sent::RefusedForNow(_) | Sent::Unknown(_));
             failures = if has_failed { failures + 1 } else { 0 };
+            let part = outgoing.part;
             store.commit(move |tx, bot| dispatch::record(tx, bot, &part, &sent)).await?;
         }
         Ok(())
@@ -163,17 +164,19 @@ impl Courier<'_> {
     }
 
     /// Returns nothing for a part that is rendered already.
-    fn render(&self, part: &Part) -> Vec<Piece> {
-        let dialect = self.context.store.bot.capabilities.dialect;
+    fn render(&self, part: &Part) -> Vec<Body> {
+        let bot = &self.context.store.bot;
+        let arranger = Arranger {
+            platform: &bot.capabilities,
+            book: &bot.phrases.book(None),
+            is_headed: part.lane != Lane::Notice,
+        };
         match &part.body {
-            Body::Unrendered { text, .. } if part.lane != Lane::Notice => {
-                render::headed(dialect, text)
+            Body::Unrendered { text, syntax } => {
+                arranger.parts(&[Section::text(text, *syntax)], Vec::new())
             }
-            Body::Unrendered { text, syntax: Syntax::Plain } => render::plain(dialect, text),
-            Body::Unrendered { text, syntax: Syntax::Markdown } => {
-                render::answer(dialect, text, &[])
-            }
-            Body::Text(_) | Body::File { .. } | Body::Ping { .. } => Vec::new(),
+            Body::Unarranged { sections, .. } => arranger.parts(&sections.0, Vec::new()),
+            _ => Vec::new(),
         }
     }
 

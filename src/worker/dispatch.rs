@@ -3,17 +3,18 @@
 use crate::{
     bot::{Bot, Phrase, alerts::raise},
     ids::{ConversationId, Version},
+    layout, notices,
     notices::relay,
     platform::Sent,
     records::{
         Alert, Body, Conflict, ConflictKind, Lane, Part, Purpose, Role, alerts, conversations,
         history, outbox,
     },
-    render::Piece,
     store::{Lock, Result, Tx},
     turn::{
         delivery::{self, Delivery},
         handoff, lost,
+        outgoing::{self, Outgoing},
     },
 };
 
@@ -48,8 +49,13 @@ pub fn next_free(tx: &Tx, bot: &Bot, queue: Queue) -> Result<Option<Part>> {
     Ok(None)
 }
 
-/// Marks the notice `sending`, if it is still the first. `pieces` are its rendering, if it had none.
-pub fn start_sending(tx: &Tx, bot: &Bot, wanted: &Part, pieces: &[Piece]) -> Result<Option<Part>> {
+/// Marks the notice `sending`, if it is still the first. `rendered` takes its place, if it is not rendered yet.
+pub fn start_sending(
+    tx: &Tx,
+    bot: &Bot,
+    wanted: &Part,
+    rendered: &[Body],
+) -> Result<Option<Outgoing>> {
     tx.lock(Lock::Conversation(wanted.conversation))?;
     let first = || {
         Result::<_>::Ok(
@@ -58,17 +64,21 @@ pub fn start_sending(tx: &Tx, bot: &Bot, wanted: &Part, pieces: &[Piece]) -> Res
         )
     };
     let mut part: Option<Part> = first()?;
-    if let Some(whole) = part.as_ref().filter(|part| matches!(part.body, Body::Unrendered { .. })) {
-        outbox::save_rendered(tx, whole, pieces)?;
+    if let Some(whole) = part.as_ref().filter(|part| !part.body.is_rendered()) {
+        if let Body::Unarranged { sections, .. } = &whole.body {
+            layout::log_unsendable(tx, &bot.capabilities, whole.conversation, sections)?;
+        }
+        outbox::save_rendered(tx, whole, rendered)?;
         part = first()?;
     }
-    let Some(part) = part else { return Ok(None) };
+    let Some(mut part) = part else { return Ok(None) };
+    part.envelope.room = wanted.envelope.room.clone();
     if part.is_sending && !outbox::is_being_sent_by(tx, &bot.worker, &part)? {
         return Ok(None);
     }
     match part.is_withdrawn {
         true => outbox::delete(tx, part.id).map(|()| None),
-        false => outbox::mark_sending(tx, &bot.worker, &part).map(|()| Some(part)),
+        false => outgoing::start(tx, bot, part).map(Some),
     }
 }
 
@@ -95,7 +105,7 @@ fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
     if let Delivery::Undeliverable(cause) = &delivery {
         lost::undeliverable(tx, bot, id, &part.purpose, cause)?;
     }
-    if matches!(part.purpose, Purpose::Relay { follows: Some(_) }) {
+    if matches!(part.purpose, Purpose::Relay { follows: Some(_), .. }) {
         handoff::note_told(tx, id)?;
     }
     match (&part.purpose, &part.body, delivery) {
@@ -112,6 +122,9 @@ fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
             text,
         ),
         (.., Delivery::Delivered) => Ok(()),
+        (_, Body::Upload(upload), Delivery::Undeliverable(_)) => {
+            notices::say(tx, bot, id, Phrase::FileNotSent.with("name", &upload.name))
+        }
         (Purpose::Alert(alert), _, Delivery::GivenUp) => {
             alerts::mark_untold(tx, &conversations::get(tx, id)?.person, *alert)
         }

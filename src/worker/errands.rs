@@ -16,7 +16,7 @@ use crate::{
     notices,
     platform::DownloadError,
     records::{
-        Body, Errand, FileReference, LessonKind, Purpose, Syntax, Task, conversations, errands,
+        Body, Errand, FileReference, LessonKind, Purpose, Task, conversations, errands,
         lessons::{self, NewLesson},
     },
     store::{Lock, Result, Tx},
@@ -157,9 +157,13 @@ fn finish(tx: &Tx, bot: &Bot, errand: &Errand, outcome: &Outcome) -> Result<()> 
     let owner = conversations::get(tx, errand.conversation)?;
     let lines = match outcome {
         Outcome::Refused(words) => vec![words.clone()],
-        Outcome::Tried(Trial { answer, remarks }) => {
+        Outcome::Tried(Trial { answer, layout, remarks }) => {
             if !answer.is_empty() {
-                let body = Body::Unrendered { text: answer.clone(), syntax: Syntax::Markdown };
+                layout.iter().try_for_each(|layout| layout.store_files(tx, owner.id))?;
+                let body = Body::answer(
+                    answer.clone(),
+                    layout.as_ref().map(|layout| layout.sections.clone()),
+                );
                 notices::push(tx, bot, owner.id, &Purpose::Notice, &body, errand.reply_to)?;
             }
             remarks.clone()

@@ -14,7 +14,7 @@ use crate::{
 
 /// Between batches, so that turns get the database.
 const PAUSE: Duration = Duration::from_millis(20);
-/// Longer than any platform goes on redelivering. Chatter and images are kept no longer.
+/// Longer than any platform goes on redelivering. Chatter, images and sent files are kept no longer.
 const SHORT: Duration = Duration::from_hours(48);
 
 pub async fn run(store: &BotStore) -> (Infallible, Infallible) {
@@ -51,7 +51,10 @@ async fn prune_hourly(store: &BotStore) -> Infallible {
 
 /// Returns whether there may be more.
 fn prune(tx: &Tx, bot: &Bot) -> Result<bool> {
-    if retention::images(tx, tx.now - SHORT)? > 0 || retention::chatter(tx, tx.now - SHORT)? > 0 {
+    if retention::images(tx, tx.now - SHORT)? > 0
+        || retention::uploads(tx, tx.now - SHORT)? > 0
+        || retention::chatter(tx, tx.now - SHORT)? > 0
+    {
         return Ok(true);
     }
     let Some(cutoff) = bot.settings.retention.map(|kept_for| tx.now - kept_for) else {

@@ -3,9 +3,9 @@
 use crate::{
     bot::{Bot, BotStore, Phrase, access},
     notices,
-    records::{Outcome, backups, conversations, handoffs, timers},
+    records::{Outcome, approvals, backups, conversations, handoffs, timers},
     store::{Lock, Result, Tx},
-    turn::cancel,
+    turn::{approval, cancel},
 };
 
 pub async fn prepare(store: &BotStore) {
@@ -49,7 +49,15 @@ fn recover_from_backup(tx: &Tx, bot: &Bot) -> Result<()> {
     let mut pending = timers::all(tx)?;
     let with_people = handoffs::all_open(tx)?;
     pending.retain(|id| !with_people.contains(id));
-    tx.lock_all(pending.iter().copied().map(Lock::Conversation))?;
+    let requests = approvals::unfinished(tx)?;
+    tx.lock_all(
+        pending
+            .iter()
+            .copied()
+            .chain(requests.iter().map(|open| open.conversation))
+            .map(Lock::Conversation),
+    )?;
+    requests.iter().try_for_each(|open| approval::close_in_doubt(tx, bot, open))?;
     tx.lock_all(cancel::locks(tx, &pending)?)?;
     for id in pending {
         notices::say(tx, bot, id, Phrase::Restored)?;

@@ -302,7 +302,7 @@ async fn an_odd_answer_reaches_nobody_and_is_not_asked_for_again() {
         StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         "".into_response(),
         Json(json!({})).into_response(),
-        "x".repeat(5 << 20).into_response(),
+        "x".repeat(17 << 20).into_response(),
     ];
     for (number, answer) in answers.into_iter().enumerate() {
         stage.platform.post(Post::private(number as i64 + 1, "hello"));

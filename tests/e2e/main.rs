@@ -36,6 +36,7 @@ mod admin;
 
 mod agent;
 mod agent_memory;
+mod approvals;
 mod browser;
 mod cluster;
 mod commands;
@@ -57,6 +58,7 @@ mod media;
 mod models;
 mod notes;
 mod openapi;
+mod parts;
 mod providers;
 mod relays;
 mod stage;

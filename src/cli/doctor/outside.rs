@@ -31,7 +31,9 @@ pub async fn check_agent(settings: &settings::Agent, listen: Option<SocketAddr>)
     };
     match answer {
         Ok(AgentAnswer { hand_off: Some(_), .. }) => Fine("it answers with a hand-off".into()),
-        Ok(AgentAnswer { text, .. }) if text.is_empty() => {
+        Ok(AgentAnswer { text, enclosures, .. })
+            if text.is_empty() && enclosures == Default::default() =>
+        {
             Warning("it answers the test call with 204, which people would get as silence".into())
         }
         Ok(AgentAnswer { text, .. }) => Fine(format!("it answers: {}", tokens::head(&text, 30))),
@@ -67,13 +69,18 @@ pub async fn check_tools(settings: &Settings, server: &dyn McpServer) -> Vec<Fin
             Fine(format!(
                 "{}: {who}; {}",
                 tool.name,
-                if tool.is_read_only(own) { "read-only" } else { "an effect" }
+                match tool.is_read_only(own) {
+                    _ if tool.needs_approval(own, &tools) => "an effect, after an operator's approval",
+                    true => "read-only",
+                    false => "an effect",
+                }
             ))
         })
         .collect();
     findings.extend(tools.is_empty().then(|| Warning("it has no tools".into())));
     for (key, names) in [
         ("everyone", &own.everyone[..]),
+        ("approve", &own.approve[..]),
         ("read_only", own.read_only.as_deref().unwrap_or_default()),
     ] {
         let strays = names.iter().filter(|name| tools.iter().all(|tool| tool.name != **name));

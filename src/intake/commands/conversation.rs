@@ -7,8 +7,8 @@ use crate::{
     bot::{Bot, Phrase},
     notices,
     records::{
-        Body, Conversation, NewMessage, Outcome, Purpose, Syntax, conversations, effects, history,
-        messages, timers,
+        Body, Conversation, NewMessage, Outcome, Purpose, conversations, effects, history,
+        history::LastAnswer, messages, timers,
     },
     store::{Result, Tx},
     turn::{cancel, effect::commit, receive},
@@ -75,12 +75,13 @@ pub fn resend(tx: &Tx, call: &CommandCall) -> Response {
     if is_with_people {
         return call.says(Phrase::AlreadyHandedOff);
     }
-    let Some((answer, is_unseen)) = history::last_answer(tx, call.id)?.filter(|_| !is_being_erased)
+    let Some(LastAnswer { text, sections, is_unseen }) =
+        history::last_answer(tx, call.id)?.filter(|_| !is_being_erased)
     else {
         return call.says(Phrase::NothingToResend);
     };
     let reply_to = call.new.to_reply_to(tx)?.filter(|_| !call.new.message.is_slash_command());
-    let purpose = Purpose::Answer { for_history: is_unseen.then(|| answer.clone()) };
-    let body = Body::Unrendered { text: answer, syntax: Syntax::Markdown };
+    let purpose = Purpose::Answer { for_history: is_unseen.then(|| text.clone()) };
+    let body = Body::answer(text, sections);
     notices::respond(tx, call.bot, call.new, &purpose, &body, reply_to).map(|_| None)
 }

@@ -12,8 +12,9 @@ use crate::{
     ids::{ConversationId, HistoryId, Subject, Version},
     notices::{self, relay},
     records::{
-        Erasure, Outcome, agent_erasures, askings, conversations, effects, erasures, handoffs,
-        history, journal, ledger, messages, notes, outbox, people, timers, versions,
+        Erasure, Outcome, agent_erasures, approvals, askings, conversations, effects, erasures,
+        handoffs, history, journal, ledger, messages, notes, offers, outbox, people, timers,
+        uploads, versions,
     },
     store::{Batch, Lock, Result, Signal, Tx},
     turn::cancel,
@@ -36,6 +37,8 @@ pub(super) fn forget(tx: &Tx, call: &CommandCall) -> Response {
         cancel::cancel(tx, call.bot, id, Outcome::Stopped)?;
         end_hand_off(tx, call.bot, id)?;
         askings::delete_of(tx, id)?;
+        offers::delete_of(tx, id)?;
+        approvals::delete_of(tx, id)?;
         history::delete_answers_in_room(tx, id)?;
     }
     ask_agent_to_forget(tx, call.bot, &call.sender, &ids)?;
@@ -94,6 +97,7 @@ fn erase_batch(tx: &Tx, ids: &[ConversationId], erasure: &Erasure) -> Result<boo
         batch
             .erase(effects::unerased(tx, id, Batch::ROWS)?, |effect| effects::erase(tx, effect))?;
         batch.erase(journal::unerased(tx, id, Batch::ROWS)?, |row| journal::erase(tx, row))?;
+        batch.erase(uploads::sizes(tx, id, Batch::ROWS)?, |key| uploads::delete(tx, &key))?;
         let unseen = ledger::with_unseen(tx, id, Batch::ROWS)?;
         batch.erase(unseen, |generation| ledger::erase_unseen_of(tx, generation))?;
         batch.erase(history::sizes(tx, id, Batch::ROWS)?, |entry| history::delete(tx, entry))?;

@@ -1,6 +1,6 @@
 //! `/human`, `/takeover`, `/resume` and `/waiting`.
 
-use super::{CommandCall, Response};
+use super::{CommandCall, Response, approvals};
 use crate::{
     bot::{Bot, Phrase},
     ids::{ConversationId, Label, Place},
@@ -129,6 +129,12 @@ pub fn waiting(tx: &Tx, call: &CommandCall) -> Response {
     if all.len() > MOST_LISTED {
         lines.push(call.book.fill(Phrase::WaitingMore, "count", all.len() - MOST_LISTED));
     }
+    let requests = approvals::list(tx, call)?;
+    lines.extend(requests.iter().take(MOST_LISTED).cloned());
+    lines.extend(
+        (requests.len() > MOST_LISTED)
+            .then(|| call.book.fill(Phrase::WaitingMore, "count", requests.len() - MOST_LISTED)),
+    );
     if lines.is_empty() { call.says(Phrase::NobodyWaiting) } else { Ok(Some(lines.join("\n"))) }
 }
 

@@ -1,5 +1,6 @@
 //! Runs commands. They skip the window, and run in the transaction that stores them.
 
+mod approvals;
 mod conversation;
 mod forget;
 mod handoff;
@@ -20,8 +21,9 @@ use crate::{
     ids::{ConversationId, MessageId, Subject},
     notices,
     platform::{Incoming, Receipt},
-    records::{AccessLevel, Message, NewMessage, Outcome, conversations, messages},
+    records::{AccessLevel, Message, NewMessage, Outcome, Shown, conversations, messages},
     store::{Result, Tx},
+    turn::approval::Decision,
 };
 
 /// True if the sender may change what the room shares, such as its history: an owner, a group's
@@ -43,6 +45,13 @@ pub(super) fn other_conversations(
         {
             Ok(Vec::from_iter(handoff::named(tx, bot, located.relay, argument)?))
         }
+        Some((Command::Approve | Command::Refuse, argument))
+            if level == AccessLevel::Owner || located.speaker == Speaker::Operator =>
+        {
+            Ok(Vec::from_iter(
+                approvals::numbered(tx, bot, argument)?.map(|open| open.conversation),
+            ))
+        }
         Some((Command::Forget, _)) => {
             conversations::of_person(tx, &bot.id().subject(&message.sender))
         }
@@ -60,6 +69,8 @@ pub(super) struct Sender {
     pub is_operator: bool,
     /// The conversation of the relay that they replied to.
     pub relay: Option<ConversationId>,
+    /// Set if that relay asks for an approval.
+    pub request: Option<Shown>,
     /// For a room's operator: the conversation of the asker whom they replied to.
     pub asker: Option<ConversationId>,
 }
@@ -75,6 +86,7 @@ struct CommandCall<'a> {
     /// Whether it was given in the operators' chat.
     is_operator: bool,
     relay: Option<ConversationId>,
+    request: Option<Shown>,
     governs_room: bool,
     argument: &'a str,
     book: Phrasebook<'a>,
@@ -107,7 +119,7 @@ pub(super) fn run(
     tx: &Tx,
     bot: &Bot,
     new: &NewMessage,
-    Sender { level, is_operator, relay, asker }: Sender,
+    Sender { level, is_operator, relay, request, asker }: Sender,
     command: Command,
     argument: &str,
 ) -> Response {
@@ -120,6 +132,7 @@ pub(super) fn run(
         is_owner: level == AccessLevel::Owner,
         is_operator,
         relay: relay.or(asker),
+        request,
         governs_room: governs_room(new.message, level),
         argument,
         book: bot.phrases.book(new.message.language.as_deref()),
@@ -142,6 +155,8 @@ pub(super) fn run(
             handoff::resume_own(tx, call)
         }
         _ if command.is_for_operators() && !is_staff => call.says(Phrase::OnlyOwners),
+        Command::Approve => approvals::decide(tx, call, &Decision::Approve),
+        Command::Refuse => approvals::decide(tx, call, &Decision::Refuse { reason: argument }),
         Command::Takeover => handoff::take_over(tx, call),
         Command::Resume => handoff::resume(tx, call),
         Command::Waiting => handoff::waiting(tx, call),

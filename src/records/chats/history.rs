@@ -4,6 +4,7 @@ use strum::{EnumString, IntoStaticStr};
 
 use crate::{
     ids::{ConversationId, EntryId, HistoryId, HistoryVersion, MessageId, RoomId, TurnId, Version},
+    records::sending::bodies::Sections,
     store::{Lock, Result, Tx, from_row, params, text_column},
     support::{secret::digest, time::Time},
 };
@@ -192,14 +193,25 @@ pub fn latest(tx: &Tx, history: HistoryId, id: ConversationId, most: u32) -> Res
     )
 }
 
-/// Also returns whether it was never delivered, not even by a `/resend`.
-pub fn last_answer(tx: &Tx, id: ConversationId) -> Result<Option<(String, bool)>> {
-    let last =
-        "SELECT text, (SELECT MIN(is_undelivered) FROM entries resent
-             WHERE resent.conversation_id = ?1 AND resent.id >= answer.id AND resent.text = answer.text)
-         FROM (SELECT id, text FROM entries WHERE conversation_id = ?1 AND role = 'bot'
-             ORDER BY turn DESC, id DESC LIMIT 1) AS answer";
+pub struct LastAnswer {
+    pub text: String,
+    pub sections: Option<Sections>,
+    /// It was never delivered, not even by a `/resend`.
+    pub is_unseen: bool,
+}
+from_row!(LastAnswer: text, sections, is_unseen);
+
+pub fn last_answer(tx: &Tx, id: ConversationId) -> Result<Option<LastAnswer>> {
+    let last = "SELECT text, sections, (SELECT MIN(is_undelivered) FROM entries resent
+            WHERE resent.conversation_id = ?1 AND resent.id >= answer.id AND resent.text = answer.text)
+        FROM (SELECT id, text, sections FROM entries WHERE conversation_id = ?1 AND role = 'bot' ORDER BY turn DESC, id DESC LIMIT 1) AS answer";
     tx.optional(last, params![id])
+}
+
+/// Keeps them with the turn's last entry, which must be its whole answer.
+pub fn keep_sections(tx: &Tx, turn: TurnId, sections: &Sections) -> Result<()> {
+    let keep = "UPDATE entries SET sections = ?3 WHERE id = (SELECT MAX(id) FROM entries WHERE conversation_id = ?1 AND turn = ?2)";
+    tx.write(keep, params![turn.conversation, turn.version, sections])
 }
 
 pub fn answered_at(tx: &Tx, id: ConversationId, turn: Version) -> Result<Option<Time>> {

@@ -6,7 +6,7 @@ use strum::{EnumString, IntoStaticStr};
 
 use crate::{
     debounce::{ChosenWindow, replay::ChatLine},
-    ids::{ConversationId, MessageId, PlatformId, Revision, RoomId, Version},
+    ids::{ApprovalId, ConversationId, MessageId, PlatformId, Revision, RoomId, Version},
     platform::{EntryPoint, Incoming},
     store::{Result, Signal, Tx, from_row, params, text_column},
     support::{
@@ -45,6 +45,8 @@ pub enum Outcome {
     Deleted,
     Unreadable,
     Away,
+    /// A second press of the same button.
+    Repeated,
 }
 
 text_column!(Outcome);
@@ -54,6 +56,10 @@ text_column!(Outcome);
 #[strum(serialize_all = "snake_case")]
 pub enum Input {
     Words,
+    /// The label of a button that they pressed.
+    Choice,
+    /// The bot's own word on what became of a request for approval.
+    Decision,
     Command,
     /// Words of an operator, or of an account's owner. They are kept in the customer's history, not here.
     Operator,
@@ -231,6 +237,7 @@ impl NewMessage<'_> {
             Outcome::Command => Input::Command,
             Outcome::Operator => Input::Operator,
             Outcome::InRoom => Input::InRoom,
+            _ if *entry_point == EntryPoint::Choice => Input::Choice,
             _ => Input::Words,
         };
         let (version, window) = waiting.unzip();
@@ -258,6 +265,34 @@ impl NewMessage<'_> {
                 self.is_follow_up, is_private, sequence, input, self.has_head_start],
         )
     }
+}
+
+/// Stores the bot's word on a request for approval, as a message that waits for the turn at this version.
+pub fn add_decision(
+    tx: &Tx,
+    id: ConversationId,
+    request: ApprovalId,
+    words: &str,
+    version: Version,
+) -> Result<()> {
+    tx.write(
+        "INSERT INTO messages (room_id, platform_id, conversation_id, outcome, version, sent_at, stored_at, revision, addressed, text, context, input)
+         SELECT room_id, ?2, id, 'waiting', ?3, ?4, ?4, 0, 1, '', ?5, 'decision' FROM conversations WHERE id = ?1",
+        params![id, format!("decision {request}"), version, tx.now, words],
+    )
+}
+
+/// The person's latest messages that came after this one, newest first.
+pub fn latest_after(
+    tx: &Tx,
+    id: ConversationId,
+    after: MessageId,
+    most: u32,
+) -> Result<Vec<Message>> {
+    let latest = select_where!(
+        "conversation_id = ?1 AND +id > ?2 AND input <> 'decision' ORDER BY +id DESC LIMIT ?3"
+    );
+    tx.all(latest, params![id, after, most])
 }
 
 pub fn mark_addressed(tx: &Tx, row: MessageId) -> Result<()> {

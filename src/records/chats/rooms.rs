@@ -44,7 +44,7 @@ pub fn cursors(tx: &Tx, bot: &BotId) -> Result<Vec<Cursor>> {
     )?;
     let waiting: Vec<(RoomId, PlatformId)> = tx.all(
         "SELECT m.room_id, m.platform_id FROM timers t
-         JOIN messages m ON m.conversation_id = t.conversation_id AND m.turn IS NULL
+         JOIN messages m ON m.conversation_id = t.conversation_id AND m.turn IS NULL AND m.input = 'words'
         ",
         params![],
     )?;

@@ -79,3 +79,7 @@ pub fn in_use(tx: &Tx) -> Result<Vec<Lesson>> {
 pub fn blocks_of(tx: &Tx, file: LessonId) -> Result<String> {
     tx.one("SELECT text FROM lessons WHERE id = ?1", params![file])
 }
+
+pub fn image_of(tx: &Tx, picture: LessonId) -> Result<Option<Vec<u8>>> {
+    tx.optional("SELECT image FROM lessons WHERE id = ?1 AND image IS NOT NULL", params![picture])
+}

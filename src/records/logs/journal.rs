@@ -24,6 +24,8 @@ pub enum JournalKind {
     Tool,
     /// What the model was shown of the owner's documents.
     Passages,
+    /// A request for approval, or a decision on one.
+    Approval,
     /// Why the bot said nothing, where a message's outcome does not show that.
     Silence,
 }

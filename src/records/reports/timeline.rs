@@ -4,7 +4,7 @@ use super::Filter;
 use crate::{
     debounce::Reason,
     ids::{ConversationId, MediaId, MessageId},
-    records::{CallPurpose, GenerationOutcome, Outcome, Role, journal},
+    records::{CallPurpose, GenerationOutcome, Input, Outcome, Role, journal},
     store::{FromRow, Result, Tx, from_row, params},
     support::time::Time,
 };
@@ -14,6 +14,7 @@ pub struct MessageRow {
     pub at: Time,
     pub sent_at: Time,
     pub conversation: ConversationId,
+    pub input: Input,
     pub outcome: Outcome,
     pub window_ms: Option<i64>,
     pub window_reason: Option<Reason>,
@@ -21,7 +22,7 @@ pub struct MessageRow {
     pub text: String,
     pub has_files: bool,
 }
-from_row!(MessageRow: row, at, sent_at, conversation, outcome, window_ms, window_reason, context, text, has_files);
+from_row!(MessageRow: row, at, sent_at, conversation, input, outcome, window_ms, window_reason, context, text, has_files);
 
 pub struct GenerationRow {
     pub at: Time,
@@ -80,7 +81,7 @@ pub fn messages(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<MessageRow>> 
 }
 
 const MESSAGES: &str =
-    "id, stored_at, sent_at, conversation_id, outcome, window_ms, window_reason, context, text,
+    "id, stored_at, sent_at, conversation_id, input, outcome, window_ms, window_reason, context, text,
     (SELECT COUNT(*) FROM media WHERE stored_id = messages.id) FROM messages";
 
 pub fn generations(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<GenerationRow>> {

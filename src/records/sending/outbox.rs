@@ -4,16 +4,14 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use strum::{EnumString, FromRepr, IntoStaticStr};
+use strum::FromRepr;
 
+use super::bodies::{self, Body, Columns};
 use crate::{
     ids::{BotId, ConversationId, EntryId, MessageId, Nonce, PartId, Subject, Version, WorkerId},
-    platform::{Address, Envelope, Pinged},
-    records::{Alert, CLOCK_SLACK},
-    render::Piece,
-    store::{
-        Column, FromRow, Result, Row, Signal, Tx, Value, from_row, json_column, params, text_column,
-    },
+    platform::{Address, Envelope},
+    records::{Alert, CLOCK_SLACK, turns::approvals::Shown},
+    store::{Column, FromRow, Result, Row, Signal, Tx, Value, json_column, params},
 };
 
 /// A conversation has a queue of parts for each of these. The SQL names them by number.
@@ -60,6 +58,9 @@ pub enum Purpose {
     /// For the operators. If it shows messages, they are those after the version `follows`.
     Relay {
         follows: Option<Version>,
+        /// Set if it asks for an approval.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        request: Option<Shown>,
     },
     /// For an account's owner: a notice that the bot kept out of their customer's chat.
     AccountReport,
@@ -68,52 +69,21 @@ pub enum Purpose {
 }
 json_column!(Purpose);
 
-/// A file that somebody sent, to be passed on.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct FileReference {
-    pub platform: String,
-    pub reference: String,
-    pub name: String,
-}
+impl Purpose {
+    pub fn relay(follows: Option<Version>) -> Self {
+        Self::Relay { follows, request: None }
+    }
 
-json_column!(FileReference);
+    pub fn request(&self) -> Option<Shown> {
+        if let Self::Relay { request, .. } = self { *request } else { None }
+    }
 
-#[derive(Clone)]
-pub enum Body {
-    /// A whole notice. Whoever sends it cuts it into pieces first, outside any transaction.
-    Unrendered {
-        text: String,
-        syntax: Syntax,
-    },
-    Text(Piece),
-    /// It is fetched from its platform when it is sent.
-    File {
-        file: FileReference,
-        caption: String,
-    },
-    Ping {
-        text: String,
-        whom: Vec<Pinged>,
-    },
-}
-
-/// What a body has besides its text.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Extra {
-    Ping(Vec<Pinged>),
-}
-json_column!(Extra);
-
-impl FromRow for Body {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (markup, text) = FromRow::from_row(row)?;
-        Ok(match FromRow::from_row(row)? {
-            (_, Some(file), _) => Self::File { file, caption: text },
-            (_, _, Some(Extra::Ping(whom))) => Self::Ping { text, whom },
-            (Some(syntax), None, None) => Self::Unrendered { text, syntax },
-            (None, None, None) => Self::Text(Piece { markup, plain: text }),
-        })
+    /// For records that outlast the part, and so must hold nobody's words.
+    pub fn without_text(&self) -> &Self {
+        match self {
+            Self::Answer { .. } => &Self::Answer { for_history: None },
+            other => other,
+        }
     }
 }
 
@@ -131,28 +101,34 @@ pub struct Part {
     /// A takeover or a block came, so it gets no further try.
     pub is_withdrawn: bool,
 }
-from_row!(Part: id, conversation, lane, purpose, body, envelope, is_sending, doubts, is_withdrawn);
 
-#[derive(Clone, Copy, Default, EnumString, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Syntax {
-    #[default]
-    Plain,
-    Markdown,
+impl FromRow for Part {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let ((id, conversation, lane, purpose), body) =
+            (FromRow::from_row(row)?, bodies::read(row)?);
+        let (envelope, is_sending, doubts, is_withdrawn) = FromRow::from_row(row)?;
+        Ok(Self {
+            id,
+            conversation,
+            lane,
+            purpose,
+            body,
+            envelope,
+            is_sending,
+            doubts,
+            is_withdrawn,
+        })
+    }
 }
 
-text_column!(Syntax);
-
-/// Every piece is a reply to `reply_to`, since in some rooms nothing else keeps it in the thread.
+/// Every part is a reply to `reply_to`, since in some rooms nothing else keeps it in the thread.
 pub fn push_reply(
     tx: &Tx,
     id: ConversationId,
-    pieces: &[Piece],
+    parts: &[Body],
     reply_to: Option<MessageId>,
 ) -> Result<()> {
-    pieces
-        .iter()
-        .try_for_each(|piece| insert(tx, id, &Purpose::Reply, &Body::Text(piece.clone()), reply_to))
+    parts.iter().try_for_each(|part| insert(tx, id, &Purpose::Reply, part, reply_to))
 }
 
 /// Queues anything but a reply. A response to a private command is private too.
@@ -167,21 +143,6 @@ pub fn push(
     insert(tx, id, purpose, body, reply_to)
 }
 
-impl Body {
-    pub fn plain(text: &str) -> Self {
-        Self::Unrendered { text: text.into(), syntax: Syntax::Plain }
-    }
-
-    /// Without markup.
-    pub fn text(&self) -> &str {
-        let (Self::Unrendered { text, .. }
-        | Self::Text(Piece { plain: text, .. })
-        | Self::File { caption: text, .. }
-        | Self::Ping { text, .. }) = self;
-        text
-    }
-}
-
 fn insert(
     tx: &Tx,
     id: ConversationId,
@@ -189,12 +150,7 @@ fn insert(
     body: &Body,
     reply_to: Option<MessageId>,
 ) -> Result<()> {
-    let (markup, syntax, file, extra) = match body {
-        Body::Unrendered { syntax, .. } => (None, Some(syntax), None, None),
-        Body::Text(piece) => (piece.markup.as_ref(), None, None, None),
-        Body::File { file, .. } => (None, None, Some(file), None),
-        Body::Ping { whom, .. } => (None, None, None, Some(Extra::Ping(whom.clone()))),
-    };
+    let Columns { markup, syntax, file, extra } = body.columns();
     let lane = match purpose {
         Purpose::Reply => Lane::Reply,
         Purpose::Relay { .. } if file.is_some() => Lane::RelayedFile,
@@ -209,27 +165,26 @@ fn insert(
     )
 }
 
-/// Puts a notice's pieces in its place.
-pub fn save_rendered(tx: &Tx, notice: &Part, pieces: &[Piece]) -> Result<()> {
-    let Some((first, later)) = pieces.split_first() else { return delete(tx, notice.id) };
-    // Each piece enters the history by itself, since the next may never leave.
-    let purpose_of = |piece: &Piece| match &notice.purpose {
+/// Puts a notice's rendered parts in its place.
+pub fn save_rendered(tx: &Tx, notice: &Part, parts: &[Body]) -> Result<()> {
+    let Some((first, later)) = parts.split_first() else { return delete(tx, notice.id) };
+    // Each part enters the history by itself, since the next may never leave.
+    let purpose_of = |part: &Body| match &notice.purpose {
         Purpose::Answer { for_history: Some(_) } if !later.is_empty() => {
-            Purpose::Answer { for_history: Some(piece.plain.clone()) }
+            Purpose::Answer { for_history: Some(part.text().into()) }
         }
-        Purpose::Operator { .. } if !std::ptr::eq(piece, first) => {
-            Purpose::Operator { entry: None }
-        }
+        Purpose::Operator { .. } if !std::ptr::eq(part, first) => Purpose::Operator { entry: None },
         other => other.clone(),
     };
-    let update =
-        "UPDATE outbox SET markup = ?2, plain = ?3, purpose = ?4, unrendered = NULL WHERE id = ?1";
-    tx.write(update, params![notice.id, first.markup, first.plain, purpose_of(first)])?;
-    later.iter().try_for_each(|piece| {
+    let Columns { markup, extra, .. } = first.columns();
+    let update = "UPDATE outbox SET markup = ?2, plain = ?3, purpose = ?4, extra = ?5, unrendered = NULL WHERE id = ?1";
+    tx.write(update, params![notice.id, markup, first.text(), purpose_of(first), extra])?;
+    later.iter().try_for_each(|part| {
+        let Columns { markup, extra, .. } = part.columns();
         tx.write(
-            "INSERT INTO outbox (conversation_id, lane, reply_to, is_private, first_part, markup, plain, purpose, nonce)
-             SELECT conversation_id, lane, reply_to, is_private, id, ?2, ?3, ?4, ?5 FROM outbox WHERE id = ?1",
-            params![notice.id, piece.markup, piece.plain, purpose_of(piece), Nonce::random()],
+            "INSERT INTO outbox (conversation_id, lane, reply_to, is_private, first_part, markup, plain, purpose, nonce, extra)
+             SELECT conversation_id, lane, reply_to, is_private, id, ?2, ?3, ?4, ?5, ?6 FROM outbox WHERE id = ?1",
+            params![notice.id, markup, part.text(), purpose_of(part), Nonce::random(), extra],
         )
     })
 }
@@ -256,7 +211,7 @@ pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
     tx.optional(
         "SELECT o.id, c.id, o.lane, o.purpose, o.markup, o.plain, o.unrendered, o.file, o.extra,
              r.chat, r.topic, r.server, r.is_group, r.via, NULLIF(r.account, ''),
-             (SELECT platform_id FROM messages WHERE id = o.reply_to), o.nonce, o.doubted_since,
+             (SELECT platform_id FROM messages WHERE id = o.reply_to AND input NOT IN ('choice', 'decision')), o.nonce, o.doubted_since,
              CASE o.is_private WHEN 1 THEN c.person END,
              CAST(CASE o.state WHEN 'sending' THEN 1 ELSE 0 END AS BIGINT), o.doubts, o.is_withdrawn
          FROM outbox o JOIN conversations c ON c.id = o.conversation_id JOIN rooms r ON r.id = c.room_id
@@ -275,8 +230,10 @@ pub fn mark_sending(tx: &Tx, worker: &WorkerId, part: &Part) -> Result<()> {
 
 /// Makes a reply's first part a reply to a message.
 pub fn aim_at(tx: &Tx, part: &mut Part, message: MessageId) -> Result<()> {
-    part.envelope.reply_to =
-        tx.optional("SELECT platform_id FROM messages WHERE id = ?1", params![message])?;
+    part.envelope.reply_to = tx.optional(
+        "SELECT platform_id FROM messages WHERE id = ?1 AND input NOT IN ('choice', 'decision')",
+        params![message],
+    )?;
     tx.write("UPDATE outbox SET reply_to = ?2 WHERE id = ?1", params![part.id, message])
 }
 
@@ -369,7 +326,8 @@ pub fn next_to_relay(tx: &Tx, bot: &BotId, lane: Lane) -> Result<Option<Conversa
 /// The version after which no relay has left yet, if one of messages is waiting.
 pub fn unrelayed_after(tx: &Tx, id: ConversationId) -> Result<Option<Version>> {
     let unsent = "SELECT purpose FROM outbox WHERE conversation_id = ?1 AND lane = 2 AND state = 'ready' AND doubts = 0";
-    let follows = |purpose| if let Purpose::Relay { follows } = purpose { follows } else { None };
+    let follows =
+        |purpose| if let Purpose::Relay { follows, .. } = purpose { follows } else { None };
     Ok(tx.all(unsent, params![id])?.into_iter().filter_map(follows).min())
 }
 

@@ -1,5 +1,6 @@
 //! A staged reply: all that the steps after it need, so that a crash does not pay twice.
 
+use super::bodies::Sections;
 use crate::{
     ids::{ConversationId, GenerationId, HistoryId, MessageId, Version},
     store::{Result, Tx, from_row, params},
@@ -12,6 +13,8 @@ pub struct Reply {
     pub history: HistoryId,
     pub question: String,
     pub answer: String,
+    /// Set if it has more than text.
+    pub sections: Option<Sections>,
     pub last_message: MessageId,
     /// What the generation wants done if it passes the gate, as JSON.
     pub held: Option<String>,
@@ -22,7 +25,7 @@ pub struct Reply {
     pub progress: Progress,
 }
 
-from_row!(Reply: generation, covers, history, question, answer, last_message, held, hand_off, seen, progress);
+from_row!(Reply: generation, covers, history, question, answer, sections, last_message, held, hand_off, seen, progress);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Progress {
@@ -40,7 +43,7 @@ from_row!(Progress: begun, held_is_committed, sealed, doubted);
 
 pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Reply>> {
     tx.optional(
-        "SELECT generation_id, covers, history_id, question, answer, last_message, held, hand_off, seen,
+        "SELECT generation_id, covers, history_id, question, answer, sections, last_message, held, hand_off, seen,
                 begun, held_is_committed, sealed, doubted
          FROM replies WHERE conversation_id = ?1",
         params![id],
@@ -49,12 +52,21 @@ pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Reply>> {
 
 pub fn insert(tx: &Tx, id: ConversationId, reply: &Reply) -> Result<()> {
     let Reply {
-        generation, covers, history, question, answer, last_message, held, hand_off, ..
+        generation,
+        covers,
+        history,
+        question,
+        answer,
+        last_message,
+        held,
+        hand_off,
+        sections,
+        ..
     } = reply;
     tx.write(
-        "INSERT INTO replies (conversation_id, generation_id, covers, history_id, question, answer, last_message, held, hand_off)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
-        params![id, generation, covers, history, question, answer, last_message, held, hand_off],
+        "INSERT INTO replies (conversation_id, generation_id, covers, history_id, question, answer, last_message, held, hand_off, sections)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
+        params![id, generation, covers, history, question, answer, last_message, held, hand_off, sections],
     )
 }
 

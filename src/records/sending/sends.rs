@@ -16,15 +16,10 @@ pub struct SentPart {
 from_row!(SentPart: conversation, purpose, turn);
 
 pub fn add(tx: &Tx, bot: &BotId, part: &Part, id: &PlatformId) -> Result<()> {
-    // No text is kept here, so `/forget` has nothing to erase.
-    let purpose = match &part.purpose {
-        Purpose::Answer { .. } => &Purpose::Answer { for_history: None },
-        other => other,
-    };
     tx.write(
         "INSERT INTO sends (bot, chat, platform_id, nonce, conversation_id, purpose, at, turn)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, (SELECT covers FROM replies WHERE conversation_id = ?5 AND ?8 = 0))",
-        params![bot, part.envelope.room.chat, id, part.envelope.nonce, part.conversation, purpose, tx.now, part.lane as u32],
+        params![bot, part.envelope.room.chat, id, part.envelope.nonce, part.conversation, part.purpose.without_text(), tx.now, part.lane as u32],
     )
 }
 

@@ -125,3 +125,14 @@ pub fn note_sent(tx: &Tx, id: ConversationId, key: &str, digest: &str) -> Result
     let note = "INSERT INTO later_keys (conversation_id, idempotency_key, digest, at) VALUES (?1, ?2, ?3, ?4)";
     tx.write(note, params![id, key, digest, tx.now])
 }
+
+/// Why a call's answer was of no use, as the conflict log has it.
+pub fn error_of(tx: &Tx, turn: &TurnKey) -> Result<Option<String>> {
+    tx.optional(
+        "SELECT c.detail FROM agent_calls a CROSS JOIN generations g CROSS JOIN conflicts c
+         WHERE a.turn = ?1 AND g.id = a.generation_id AND g.outcome = 'error'
+             AND c.conversation_id = a.conversation_id AND c.at >= a.at AND c.generation_id = g.id
+         LIMIT 1",
+        params![turn],
+    )
+}

@@ -8,7 +8,9 @@ use crate::{
 };
 
 /// Tables, and which of their rows are past retention.
-const EXPIRED: [(&str, &str); 11] = [
+const EXPIRED: [(&str, &str); 13] = [
+    ("offers", "at < ?1"),
+    ("approvals", "at < ?1"),
     ("askings", "at < ?1"),
     ("sends", "at < ?1 AND id IN (SELECT id FROM sends ORDER BY id LIMIT ?2)"),
     ("agent_calls", "at < ?1 AND conversation_id NOT IN (SELECT conversation_id FROM timers)"),
@@ -33,6 +35,14 @@ pub fn images(tx: &Tx, before: Time) -> Result<u64> {
     let found = images.len() as u64;
     let clear = |id| tx.write("UPDATE media SET image = NULL WHERE id = ?1", params![id]);
     Batch::default().erase(images, clear).map(|()| found)
+}
+
+/// One at a time, since each may be large. Not while their conversation has anything to send.
+pub fn uploads(tx: &Tx, before: Time) -> Result<u64> {
+    tx.execute(
+        "DELETE FROM uploads WHERE id IN (SELECT id FROM uploads WHERE at < ?1 AND conversation_id NOT IN (SELECT conversation_id FROM outbox) LIMIT 1)",
+        params![before],
+    )
 }
 
 pub fn chatter(tx: &Tx, before: Time) -> Result<u64> {

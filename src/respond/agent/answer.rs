@@ -3,14 +3,18 @@
 use serde_json::Value;
 
 use super::AgentError;
-use crate::model::{reasoning, written_calls};
+use crate::{
+    layout::enclosures::Enclosures,
+    model::{reasoning, written_calls},
+};
 
-/// With neither, it is silence, which only a 204 means.
+/// With nothing in it, it is silence, which only a 204 means.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct AgentAnswer {
     pub text: String,
     /// The reason for calling a person.
     pub hand_off: Option<String>,
+    pub enclosures: Enclosures,
     /// As the agent reports them.
     pub tokens: u32,
 }
@@ -95,6 +99,7 @@ fn not_waiting() -> AgentError {
 fn is_in_our_form(value: &Value) -> bool {
     let first = value.get(0).unwrap_or(value);
     ["output", "text", "hand_off", "error"].iter().any(|key| first.get(key).is_some())
+        || first["files"][0].get("base64").is_some()
         || NOT_WAITING.iter().any(|words| first["message"] == *words)
 }
 
@@ -114,12 +119,17 @@ fn of_json(value: &Value) -> Result<AgentAnswer, AgentError> {
         Value::Bool(true) => Some(String::new()),
         _ => None,
     };
+    let enclosures = Enclosures::read(value).map_err(AgentError::Unusable)?;
     let said = match texts().find(|text| !text.is_null() && *text != "") {
         Some(text) => of_json(text)?,
         None if !value["error"].is_null() && hand_off.is_none() => {
             return Err(AgentError::Broken("its JSON reports an error".into()));
         }
-        None if hand_off.is_some() || fields.is_empty() || texts().next().is_some() => {
+        None if hand_off.is_some()
+            || enclosures != Enclosures::default()
+            || fields.is_empty()
+            || texts().next().is_some() =>
+        {
             AgentAnswer::default()
         }
         None if NOT_WAITING.iter().any(|words| value["message"] == *words) => {
@@ -131,20 +141,22 @@ fn of_json(value: &Value) -> Result<AgentAnswer, AgentError> {
             ));
         }
     };
-    Ok(AgentAnswer { hand_off: hand_off.or(said.hand_off), ..said })
+    let enclosures = said.enclosures.and(enclosures).map_err(AgentError::Unusable)?;
+    Ok(AgentAnswer { hand_off: hand_off.or(said.hand_off), enclosures, ..said })
 }
 
 fn of_entries(entries: &[Value]) -> Result<AgentAnswer, AgentError> {
     if entries.len() > MOST_ENTRIES {
         return Err(AgentError::Unusable(format!("it has over {MOST_ENTRIES} entries")));
     }
-    let (mut texts, mut hand_off) = (Vec::new(), None);
+    let (mut texts, mut hand_off, mut enclosures) = (Vec::new(), None, Enclosures::default());
     for entry in entries {
         let said = of_json(entry)?;
         texts.extend(Some(said.text).filter(|text| !text.is_empty()));
         hand_off = hand_off.or(said.hand_off);
+        enclosures = enclosures.and(said.enclosures).map_err(AgentError::Unusable)?;
     }
-    Ok(AgentAnswer { text: texts.join("\n\n"), hand_off, tokens: 0 })
+    Ok(AgentAnswer { text: texts.join("\n\n"), hand_off, enclosures, tokens: 0 })
 }
 
 /// n8n's stream: an event a line. Each node that speaks has its own `begin` and `end`.

@@ -7,11 +7,10 @@ use tokio::task::spawn_blocking;
 
 use super::{AgentAnswer, AgentRequest, Forget, answer};
 use crate::{
+    layout::enclosures::LARGEST_BODY,
     net::{self, DownloadError},
     settings,
 };
-
-const LARGEST_ANSWER: usize = 4 << 20;
 
 #[async_trait]
 pub trait Agent: Send + Sync {
@@ -98,14 +97,15 @@ impl Http {
                 "it is server-sent events; answer with the whole text".into(),
             ));
         }
-        let body = net::collect_limited(response.bytes_stream(), LARGEST_ANSWER).await.map_err(
-            |error| match error {
-                DownloadError::TooLarge => {
-                    AgentError::Unusable(format!("it is over {} MB", LARGEST_ANSWER >> 20))
+        let body =
+            net::collect_limited(response.bytes_stream(), LARGEST_BODY).await.map_err(|error| {
+                match error {
+                    DownloadError::TooLarge => {
+                        AgentError::Unusable(format!("it is over {} MB", LARGEST_BODY >> 20))
+                    }
+                    DownloadError::Failed(_) => AgentError::Broken("its answer broke off".into()),
                 }
-                DownloadError::Failed(_) => AgentError::Broken("its answer broke off".into()),
-            },
-        )?;
+            })?;
         let body = crate::support::files::text(&body)
             .map_err(|_| AgentError::Unusable("it is not UTF-8 text".into()))?;
         let body =

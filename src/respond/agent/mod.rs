@@ -143,7 +143,8 @@ impl AgentResponder {
     }
 
     fn answer(&self, ask: &Ask, said: AgentAnswer) -> Result<Answer, GenerationError> {
-        let (settings, AgentAnswer { text, mut hand_off, .. }) = (&self.store.bot.settings, said);
+        let (settings, AgentAnswer { text, mut hand_off, enclosures, .. }) =
+            (&self.store.bot.settings, said);
         let Question { text: question, mut remarks, .. } =
             Question::merge(&ask.messages, ask.conversation.speaker(), settings.prompt_limit());
         let longest = settings.limits.answer_characters;
@@ -155,6 +156,7 @@ impl AgentResponder {
                 ..failure(cause, ATTEMPTS)
             }));
         }
+        let (text, layout) = enclosures.around(&text);
         if hand_off.take_if(|_| !ask.may_hand_off).is_some() {
             let cause = "the agent asked for a person, but handoff.to is not set, this is an owner's private chat, or this person has just been handed off";
             if text.is_empty() {
@@ -163,8 +165,15 @@ impl AgentResponder {
             tracing::warn!("{cause}");
             remarks.push(Phrase::NobodyCalled.into());
         }
-        Ok(ReplyText { question, text, remarks, held: Default::default(), then_hand_off: hand_off }
-            .into())
+        Ok(ReplyText {
+            question,
+            text,
+            layout,
+            remarks,
+            held: Default::default(),
+            then_hand_off: hand_off,
+        }
+        .into())
     }
 
     async fn judge(&self, generation: &Generation<'_>, fault: AgentError) -> GenerationError {

@@ -7,6 +7,7 @@ mod errors;
 mod models;
 mod occasion;
 mod past;
+mod pictures;
 mod pinned;
 mod prompt;
 mod silence;
@@ -91,7 +92,7 @@ impl Responder for ModelResponder {
                 let consulted = Consulted::facts(&parts.facts).into_iter().chain(passages);
                 occasion.record(&self.store.bot.settings, consulted.collect()).await?;
                 self.list_what_is_handed_off(ask, &mut finished.of_tools).await;
-                Ok(self.answer(ask, parts, finished, limit))
+                Ok(self.answer(ask, parts, finished, limit).await)
             }
             Err(error) => Err(self.judge(ask, generation, &model, error).await?),
         }
@@ -103,6 +104,10 @@ impl Responder for ModelResponder {
 
     async fn model_names(&self) -> Vec<String> {
         self.models.names().await
+    }
+
+    fn tool_server(&self, name: &str) -> Option<&dyn mcp::McpServer> {
+        self.tool_servers.iter().find(|server| server.name() == name).map(|server| &**server)
     }
 
     async fn chores(&self) -> Infallible {
@@ -218,15 +223,23 @@ impl ModelResponder {
     }
 
     /// Adds a word on whatever was left out, and asks for a summary if the history has grown long.
-    fn answer(&self, ask: &Ask, parts: PromptParts, finished: Finished, limit: i64) -> Answer {
+    async fn answer(
+        &self,
+        ask: &Ask,
+        parts: PromptParts,
+        finished: Finished,
+        limit: i64,
+    ) -> Answer {
         let Finished { mut completion, prompt, of_tools } = finished;
         // Nobody wants to hear that the bot does not know what it was not asked.
         let is_unasked = !ask.messages.iter().any(|message| message.stored.expects_an_answer());
         let has_nothing_to_add =
             is_unasked && !of_tools.held.questions.is_empty() && of_tools.hand_off.is_none();
         if has_nothing_to_add || (ask.may_stay_silent() && silence::is_chosen(&completion.text)) {
-            // A saved note is confirmed below a reply.
-            let needs_a_reply = !of_tools.held.notes.is_empty() && of_tools.hand_off.is_none();
+            // A saved note, or a request for approval, is confirmed below a reply.
+            let needs_a_reply = !(of_tools.held.notes.is_empty()
+                && of_tools.held.requests.is_empty())
+                && of_tools.hand_off.is_none();
             completion.text = if needs_a_reply { "✓" } else { "" }.into();
         }
         let added = tokens::estimate(&prompt.question) + tokens::estimate(&completion.text);
@@ -254,7 +267,9 @@ impl ModelResponder {
             };
             phrase.with("name", note.name.as_str())
         }));
+        remarks.extend((!held.requests.is_empty()).then(|| Phrase::AwaitsApproval.into()));
         ReplyText {
+            layout: pictures::lay_out(&self.store, &completion.text, &mut remarks).await,
             question: prompt.question,
             text: completion.text,
             remarks,

@@ -4,6 +4,7 @@ use super::{
     ModelResponder,
     converse::{self, Finished},
     occasion::{Occasion, numbers_of},
+    pictures,
     prompt::PromptParts,
     tools::notes::NoteAccess,
 };
@@ -60,7 +61,10 @@ pub async fn run(responder: &ModelResponder, question: &str, payer: Conversation
     let _ = responder.store.commit(book).await;
     match outcome {
         Ok(Ok(finished)) => {
-            Trial { remarks: remarks(&parts, &finished), answer: finished.completion.text }
+            let mut remarks = remarks(&parts, &finished);
+            let layout =
+                pictures::lay_out(&responder.store, &finished.completion.text, &mut remarks).await;
+            Trial { remarks, layout, answer: finished.completion.text }
         }
         Ok(Err(error)) => failure(&error.cause),
         Err(_) => failure("the database failed"),

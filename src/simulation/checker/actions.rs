@@ -104,11 +104,17 @@ impl Story<'_> {
         }
         for effect in &self.records.effects {
             require!(effect.outcome != "begun", "visible: an effect has no outcome");
-            let has_left = self.state.acts.iter().any(|act| {
-                act.tool == effect.tool
-                    && effect.arguments.contains(&format!("\"{}\"", act.subject))
-                    && act.gated_after >= effect.at.0
-            });
+            let is_refunded = self
+                .state
+                .refunds
+                .iter()
+                .any(|refund| effect.tool == "shop__refund" && refund.at >= effect.at.0);
+            let has_left = is_refunded
+                || self.state.acts.iter().any(|act| {
+                    act.tool == effect.tool
+                        && effect.arguments.contains(&format!("\"{}\"", act.subject))
+                        && act.gated_after >= effect.at.0
+                });
             require!(
                 effect.outcome != "in_doubt"
                     || has_left

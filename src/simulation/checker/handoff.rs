@@ -73,12 +73,23 @@ impl Story<'_> {
         })
     }
 
+    fn replies_to_request(&self, reply: &Happening) -> bool {
+        let Event::Message(Incoming { quote: Some(quote), .. }) = &reply.event else {
+            return false;
+        };
+        self.state.sends.iter().any(|send| {
+            Some(&send.id) == quote.id.as_ref() && self.records.requests.contains_key(&send.nonce.0)
+        })
+    }
+
     pub fn operators_words_arrive(&self) -> Verdict {
         for (happening, words, person) in self.operators_replies() {
             let sends = self.state.sends.iter();
             let copies: Vec<_> =
                 sends.filter(|send| send.has_arrived && send.text == words).collect();
             let is_told = self.was_told(person, "Your message", happening.posted_at)
+                || (self.replies_to_request(happening)
+                    && self.was_told(OPERATOR, "decided nothing", happening.posted_at))
                 || (self.replies_to_unconfirmed(happening)
                     && self.was_told(OPERATOR, "no record of", happening.posted_at));
             require!(

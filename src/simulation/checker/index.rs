@@ -71,7 +71,16 @@ impl Story<'_> {
     }
 
     pub fn person_of(&self, generation: &Generation) -> u8 {
-        self.messages().find(|(_, message)| asks(generation, mark(message))).unwrap().0.person
+        let by_message = self
+            .messages()
+            .find(|(_, message)| asks(generation, mark(message)))
+            .map(|(own, _)| own.person);
+        let mut decided = self
+            .records
+            .requests
+            .values()
+            .filter(|request| asks(generation, &format!("#{}", request.number)));
+        by_message.or_else(|| Some(decided.next()?.person.0)).unwrap()
     }
 
     /// Whether the event came after the generation began, and changed its question.

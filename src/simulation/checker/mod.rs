@@ -9,6 +9,7 @@ macro_rules! require {
 }
 
 mod actions;
+mod approvals;
 mod community;
 mod handoff;
 mod index;
@@ -56,6 +57,7 @@ pub fn check(world: &World, features: Features) -> Vec<String> {
         Story::stop_ends_a_commit,
         Story::calls_have_outcomes,
         Story::agent_runs_once,
+        Story::approved_calls_stand_and_are_made_once,
         Story::bot_is_quiet_after_a_takeover,
         Story::operators_words_arrive,
         Story::words_beside_a_hand_off_are_sent,

@@ -27,6 +27,8 @@ pub struct Records {
     pub plan: String,
     /// The facts that were taught, and the open questions.
     pub lessons: Vec<String>,
+    /// Each part that asked for an approval, by its nonce.
+    pub requests: BTreeMap<String, Request>,
     pub is_idle: bool,
 }
 
@@ -73,6 +75,15 @@ pub struct Queued {
     pub times_gated: u32,
 }
 from_row!(Queued: person, is_notice, text, at, times_gated);
+
+pub struct Request {
+    pub number: i64,
+    pub person: Person,
+    pub subject: String,
+    /// When it was put together.
+    pub at: At,
+}
+from_row!(Request: number, person, subject, at);
 
 pub struct Turnover {
     pub person: Person,
@@ -126,6 +137,10 @@ impl Records {
             ),
             plan: world.query::<String>("SELECT text FROM notes").remove(0),
             lessons: world.query("SELECT text FROM lessons UNION ALL SELECT question FROM askings"),
+            requests: BTreeMap::from_iter(world.query(
+                "SELECT nonce, a.id, person, wanted ->> '$.arguments.text', r.at FROM requests r JOIN approvals a ON a.id = approval
+                 JOIN conversations c ON c.id = conversation_id",
+            )),
             is_idle: world.is_idle(),
         }
     }

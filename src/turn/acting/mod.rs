@@ -7,6 +7,7 @@
 //!
 //! An agent's [commit](CommitGate) is steps 1 and 2.
 
+pub mod approved;
 mod commit;
 mod replay;
 
@@ -16,13 +17,15 @@ use tokio::time::{sleep, timeout};
 
 pub use self::commit::CommitGate;
 use self::replay::CallLog;
+use super::approval;
 use crate::{
     bot::Bot,
     ids::{EffectId, Nonce},
     model::Usage,
     platform::Activity,
     records::{
-        Effect, EffectOutcome, JournalKind, NewEffect, effects, journal, messages, versions,
+        Effect, EffectOutcome, JournalKind, NewEffect, WantedCall, effects, journal, messages,
+        versions,
     },
     store::{Result, Tx},
     support::defences::Defence,
@@ -104,6 +107,21 @@ impl<'a> ToolGate<'a> {
             .step(move |tx, bot, attempt| gate::drop_if_stale(tx, bot, attempt, &usage))
             .await?;
         Ok(told)
+    }
+
+    /// What the model is told of a call that needs approval, unless that is to become a new request.
+    pub async fn in_place_of_request(
+        &self,
+        wanted: WantedCall,
+        held: usize,
+    ) -> Result<Option<String>, GenerationError> {
+        let id = self.turn.attempt.conversation;
+        let read = self
+            .turn
+            .context
+            .store
+            .read(move |tx, _| approval::in_place_of_request(tx, id, &wanted, held));
+        read.await.map_err(|_| GenerationError::Ended)
     }
 
     async fn pass_gate(&self, action: NewEffect, trail: CallLog) -> Step<GateVerdict> {

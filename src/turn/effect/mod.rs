@@ -15,6 +15,9 @@ use crate::{
     turn::{attempt::Attempt, question::Question},
 };
 
+/// A longer result is cut.
+pub const MOST_RESULT_TOKENS: i64 = 4000;
+
 pub fn begin(tx: &Tx, attempt: &Attempt, action: &NewEffect) -> Result<EffectId> {
     messages::set_acted_on(tx, attempt.conversation, attempt.covers, true)?;
     effects::insert(tx, attempt.conversation, attempt.generation, attempt.covers, action)

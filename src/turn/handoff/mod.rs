@@ -15,7 +15,7 @@ pub use self::{
     attend::attend,
     hours::{remind_at_opening, word_for_person},
     in_room::resume_when_addressed,
-    offer::{after_reply, follows_failure, from_turn, has_anybody, is_possible},
+    offer::{after_reply, follows_failure, from_turn, has_anybody, is_owners_own, is_possible},
 };
 use crate::{
     bot::{Bot, FilledPhrase},

@@ -209,6 +209,16 @@ impl Platform for Discord {
         self.post_with(post, json!({ "referenced_message": target }))
     }
 
+    async fn press(&self, under: &Sent, label: &str, sender: i64) {
+        let id = self.state.change(Server::snowflake).to_string();
+        self.dispatch("INTERACTION_CREATE", json!({
+            "id": id, "application_id": "900", "type": 3, "token": "pressed", "channel_id": under.chat.to_string(),
+            "guild_id": (under.chat != sender).then_some(SERVER), "user": { "id": sender.to_string(), "username": format!("Person{sender}") },
+            "data": { "custom_id": under.button(label, "custom_id").unwrap() },
+        }));
+        self.chats.until(|chats| chats.calls.iter().any(|(call, _)| call.contains(&id))).await;
+    }
+
     fn edit(&self, id: i64, text: &str) {
         let edited = self.state.change(|server| {
             let message = server.message(id);

@@ -83,6 +83,27 @@ pub enum Fault {
     Hang,
 }
 
+impl Sent {
+    /// The value under `key` in the object that has this label as one of its values, however deep in the request.
+    pub fn button(&self, label: &str, key: &str) -> Option<Value> {
+        let mut open = vec![&self.request];
+        while let Some(value) = open.pop() {
+            let inner = Vec::from_iter(
+                value
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .chain(value.as_object().into_iter().flat_map(|fields| fields.values())),
+            );
+            if inner.iter().any(|own| *own == label) && value.get(key).is_some() {
+                return Some(value[key].clone());
+            }
+            open.extend(inner);
+        }
+        None
+    }
+}
+
 impl Chats {
     pub fn next_fault(&mut self) -> Option<Fault> {
         self.attempts.push(Instant::now());
@@ -113,6 +134,8 @@ pub trait Platform {
     fn post(&self, post: Post) -> i64;
     /// The same, as a reply to a message of the bot's.
     fn reply(&self, to: &Sent, post: Post) -> i64;
+    /// Presses the button with this label, and returns once that is acknowledged.
+    async fn press(&self, under: &Sent, label: &str, sender: i64);
     fn edit(&self, id: i64, text: &str);
     fn redeliver(&self, id: i64);
 }

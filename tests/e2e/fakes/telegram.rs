@@ -170,6 +170,19 @@ impl Platform for Telegram {
         )
     }
 
+    async fn press(&self, under: &Sent, label: &str, sender: i64) {
+        let (id, mut message) = (fastrand::u64(..).to_string(), self.quote(under));
+        message["chat"]["type"] =
+            if under.chat == sender { "private" } else { "supergroup" }.into();
+        let from = json!({ "id": sender, "first_name": format!("Person{sender}") });
+        self.push(json!({ "callback_query": { "id": id, "from": from, "message": message, "data": under.button(label, "callback_data").unwrap() } }));
+        self.chats
+            .until(|chats| {
+                chats.calls.iter().any(|(_, request)| request["callback_query_id"] == id)
+            })
+            .await;
+    }
+
     fn edit(&self, id: i64, text: &str) {
         let mut message = self.state.get().messages[id as usize - 1].clone();
         (message["text"], message["edit_date"]) = (text.into(), message["date"].clone());

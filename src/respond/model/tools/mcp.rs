@@ -11,20 +11,25 @@ use crate::{
     mcp::{CallResult, McpServer, Output, ServerState, Tool},
     media::image,
     model::{Definition, Image, ToolCall},
-    records::{JournalKind, journal},
+    records::{JournalKind, WantedCall, journal},
     respond::model::{ForTheGate, Occasion},
     text::tokens,
-    turn::{Ask, Generation, GenerationError, acting::ToolGate, effect::EffectOutcome},
+    turn::{
+        Ask, Generation, GenerationError,
+        acting::ToolGate,
+        effect::{EffectOutcome, MOST_RESULT_TOKENS},
+    },
 };
 
 /// Model servers take no longer name.
 const LONGEST_NAME: usize = 64;
-const MOST_RESULT_TOKENS: i64 = 4000;
+const AWAITS_APPROVAL: &str = "Not run yet: the staff must approve it, and you will be told how that ends. Tell the person that it is asked for, and not done.";
 
 pub struct McpTools<'a> {
     /// Nothing in a trial, which runs no tool that acts.
     turn: Option<(&'a Generation<'a>, ToolGate<'a>)>,
     not_run: Vec<String>,
+    requests: Vec<WantedCall>,
     /// Who asks, in which turn. The model cannot set this.
     meta: Value,
     offered: Vec<Arc<Offered>>,
@@ -41,6 +46,7 @@ struct Offered {
     server: Arc<dyn McpServer>,
     own_name: String,
     is_read_only: bool,
+    needs_approval: bool,
 }
 
 impl<'a> McpTools<'a> {
@@ -61,7 +67,37 @@ impl<'a> McpTools<'a> {
             }
         };
         let offered = offered.into_iter().map(Arc::new).collect();
-        Self { turn, not_run: Vec::new(), meta, offered, missing, images: Vec::new() }
+        Self {
+            turn,
+            not_run: Vec::new(),
+            requests: Vec::new(),
+            meta,
+            offered,
+            missing,
+            images: Vec::new(),
+        }
+    }
+
+    /// Holds the call for the gate, where it becomes a request for approval.
+    async fn hold(
+        &mut self,
+        tool: &Offered,
+        arguments: Map<String, Value>,
+    ) -> Result<String, GenerationError> {
+        let (server, name, meta) =
+            (tool.server.name().into(), tool.name.clone(), self.meta.clone());
+        let wanted = WantedCall { server, tool: tool.own_name.clone(), name, arguments, meta };
+        if let Some((_, gate)) = self
+            .turn
+            .as_ref()
+            .filter(|_| !self.requests.iter().any(|held| held.is_same_as(&wanted)))
+        {
+            match gate.in_place_of_request(wanted.clone(), self.requests.len()).await? {
+                Some(told) => return Ok(told),
+                None => self.requests.push(wanted),
+            }
+        }
+        Ok(AWAITS_APPROVAL.into())
     }
 
     async fn run(
@@ -134,6 +170,7 @@ impl Tools for McpTools<'_> {
 
     fn end_round(&mut self, for_the_gate: &mut ForTheGate) {
         for_the_gate.not_run.append(&mut self.not_run);
+        for_the_gate.held.requests.clone_from(&self.requests);
     }
 
     fn remarks(&self) -> Vec<String> {
@@ -151,6 +188,7 @@ impl Tools for McpTools<'_> {
         });
         match (self.offered.iter().find(|tool| tool.name == call.name).cloned(), arguments) {
             (Some(tool), Ok(Value::Object(arguments))) => match self.turn {
+                Some(_) if tool.needs_approval => self.hold(&tool, arguments).await,
                 Some((generation, _)) => {
                     generation.without_slot(self.run(&tool, arguments, limit)).await
                 }
@@ -192,14 +230,16 @@ fn offer(
                 continue;
             }
             most_tokens -= size;
+            let needs_approval = tool.needs_approval(server.settings(), &tools);
             let (own_name, is_read_only) =
-                (tool.name.clone(), tool.is_read_only(server.settings()));
+                (tool.name.clone(), tool.is_read_only(server.settings()) && !needs_approval);
             offered.push(Offered {
                 name,
                 definition,
                 server: server.clone(),
                 own_name,
                 is_read_only,
+                needs_approval,
             });
         }
         if left_out > 0 {

@@ -1,0 +1,55 @@
+//! What a platform can do. The core asks this, and never which platform it is.
+
+use std::time::Duration;
+
+use crate::{ids::BotId, render::Dialect, support::time::HOUR};
+
+#[derive(Clone)]
+pub struct Capabilities {
+    pub bot: BotId,
+    pub dialect: &'static dyn Dialect,
+    pub buttons: Buttons,
+    /// Whether it takes any file. If not, it takes only pictures, and fetches them from us.
+    pub takes_uploads: bool,
+    /// So many messages go in one [`Content::Bundle`](super::Content::Bundle).
+    pub messages_per_send: usize,
+    /// Whether a part in doubt is sent again, rather than given up with a notice.
+    pub resends_in_doubt: bool,
+    /// Whether a send that was accepted may still end in [`Event::SendFailed`](super::Event::SendFailed).
+    pub fails_late: bool,
+    /// Whether missed messages must be fetched room by room, from a cursor that the core keeps.
+    pub needs_cursors: bool,
+    /// Whether everyone who can reach this adapter is an owner.
+    pub trusts_everyone: bool,
+    /// Whether an answer is shown while it is written, in private chats.
+    pub previews: bool,
+    /// How often the typing indicator must be renewed.
+    pub typing_interval: Duration,
+}
+
+/// The limits of one message's buttons, in UTF-16 units. Choices past them are shown as a numbered list.
+#[derive(Clone, Copy, Default)]
+pub struct Buttons {
+    pub most: usize,
+    pub longest_label: usize,
+    pub longest_text: usize,
+}
+
+impl Capabilities {
+    /// Those of a platform that does nothing special.
+    pub fn new(bot: BotId, dialect: &'static dyn Dialect) -> Self {
+        Self {
+            bot,
+            dialect,
+            buttons: Buttons::default(),
+            takes_uploads: true,
+            messages_per_send: 1,
+            resends_in_doubt: false,
+            fails_late: false,
+            needs_cursors: false,
+            trusts_everyone: false,
+            previews: false,
+            typing_interval: HOUR,
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! A part on its way to the adapter, with all that it needs from the store. Replies and notices go alike.
+
+use std::collections::BTreeMap;
+
+use super::Context;
+use crate::{
+    bot::Bot,
+    ids::Nonce,
+    platform::{Button, Buttons, Content, File, Sent},
+    records::{Body, Choices, Part, Purpose, offers, outbox, uploads},
+    render::utf16_len,
+    store::{Result, Tx},
+};
+
+pub struct Outgoing {
+    pub part: Part,
+    /// By their keys. A file that is passed on has its part's nonce.
+    pub files: BTreeMap<Nonce, Vec<u8>>,
+}
+
+/// Marks the part `sending`.
+pub fn start(tx: &Tx, bot: &Bot, part: Part) -> Result<Outgoing> {
+    let mut files = BTreeMap::new();
+    for message in part.body.messages() {
+        match message {
+            Body::Upload(upload) => files
+                .extend(uploads::get(tx, &upload.key)?.map(|bytes| (upload.key.clone(), bytes))),
+            Body::Choices { choices, .. } => offers::add(tx, &part, choices)?,
+            _ => {}
+        }
+    }
+    outbox::mark_sending(tx, &bot.worker, &part)?;
+    Ok(Outgoing { part, files })
+}
+
+impl Outgoing {
+    /// Makes one try.
+    pub async fn send(&self, context: Context<'_>) -> Sent {
+        let (limits, messages) =
+            (context.store.bot.capabilities.buttons, self.part.body.messages());
+        let buttons = match messages.last() {
+            Some(Body::Choices { choices, .. }) => self.buttons(choices, limits),
+            _ => Vec::new(),
+        };
+        let contents: Option<Vec<_>> =
+            messages.iter().map(|message| self.content(message, &buttons)).collect();
+        match contents.as_deref() {
+            None => Sent::RefusedForGood("its file is no longer kept".into()),
+            Some([content]) => context.adapter.send(&self.part.envelope, *content).await,
+            Some(contents) => {
+                context.adapter.send(&self.part.envelope, Content::Bundle(contents)).await
+            }
+        }
+    }
+
+    fn content<'a>(&'a self, message: &'a Body, buttons: &'a [Button]) -> Option<Content<'a>> {
+        let file = |key, name, caption| {
+            Some(Content::File(File { name, bytes: self.files.get(key)?, caption, key }))
+        };
+        match message {
+            Body::Choices { piece, .. } if !buttons.is_empty() => {
+                Some(Content::Choices { piece, buttons })
+            }
+            Body::Text(piece) | Body::Choices { piece, .. } => Some(Content::Text(piece)),
+            Body::Upload(upload) => file(&upload.key, &upload.name, ""),
+            Body::File { file: passed_on, caption } => {
+                file(&self.part.envelope.nonce, &passed_on.name, caption)
+            }
+            Body::Ping { text, whom } => Some(Content::Ping { text, whom }),
+            Body::Unrendered { .. } | Body::Unarranged { .. } | Body::Bundle { .. } => None,
+        }
+    }
+
+    /// Beside a list, a label that is too long is shown by its number and its start.
+    fn buttons(&self, choices: &Choices, limits: Buttons) -> Vec<Button> {
+        let button = |(at, label): (usize, &String)| {
+            let data = format!("{}:{at}", self.part.envelope.nonce);
+            let typed = match self.part.purpose {
+                Purpose::Relay { .. } => {
+                    format!("/{} {data}", if at == 0 { "approve" } else { "refuse" })
+                }
+                _ => label.clone(),
+            };
+            let mut shown = label.clone();
+            if utf16_len(label) > limits.longest_label {
+                shown = format!("{}. {label}", at + 1);
+                while utf16_len(&shown) >= limits.longest_label && shown.pop().is_some() {}
+                shown.push('…');
+            }
+            Button { label: shown, data, typed }
+        };
+        choices
+            .labels
+            .iter()
+            .enumerate()
+            .filter(|_| choices.labels.len() <= limits.most)
+            .map(button)
+            .collect()
+    }
+}

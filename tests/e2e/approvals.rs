@@ -1,0 +1,84 @@
+//! A booking that an operator must approve. Their chat is 50.
+
+use serde_json::json;
+
+use crate::{
+    fakes::{
+        Platform, Post,
+        mcp::Shop,
+        model::{answer, question, tool_call},
+    },
+    stage::Stage,
+};
+
+everywhere!(a_yes_counts_once_and_only_for_what_it_saw, a_refusal_reaches_the_person_and_is_final);
+
+async fn with_shop(stage: &mut Stage<impl Platform>) -> Shop {
+    let shop = Shop::default();
+    stage.set(&shop.over_http().await);
+    stage.set(&format!(
+        "tools.shop.everyone = ['book']\ntools.shop.approve = ['book']\nhandoff.to = '{}:50'",
+        stage.platform.name()
+    ));
+    stage.model.script(|_, body| {
+        match (question(body), body["messages"].as_array()?.last()?["role"] == "user") {
+            ("a table", true) => Some(tool_call("shop__book", json!({ "day": "Fri\u{202e}day" }))),
+            ("a table", false) => Some(answer("I have asked")),
+            _ => None,
+        }
+    });
+    shop
+}
+
+fn at_desk(text: &str) -> Post<'_> {
+    Post { chat: 50, ..Post::private(8, text) }
+}
+
+async fn a_yes_counts_once_and_only_for_what_it_saw(mut stage: Stage<impl Platform>) {
+    let shop = with_shop(&mut stage).await;
+    let (_bot, platform) = (stage.start().await, &stage.platform);
+    stage.say("a table");
+    let first = stage.hears("u{202e}day").await;
+    stage.hears("waits for our staff").await;
+    stage.chat("or maybe not").await;
+    platform.press(&first, "Approve", 8).await;
+    let second = stage.hears("They have written since you were asked").await;
+    assert!(second.text.contains("or maybe not") && shop.calls().is_empty());
+    platform.press(&first, "Approve", 9).await;
+    platform.press(&second, "Approve", 8).await;
+    assert!(stage.model.asked("staff have approved").await.to_string().contains("receipt 4417"));
+    platform.reply(&second, at_desk("/approve"));
+    stage.hears("made only once").await;
+    assert_eq!(
+        Vec::from_iter(shop.calls().iter().map(|call| &call["arguments"]["day"])),
+        ["Fri\u{202e}day"]
+    );
+    assert!(stage.cli("why 1").await.contains(&format!("approved by {}:8", platform.name())));
+}
+
+async fn a_refusal_reaches_the_person_and_is_final(mut stage: Stage<impl Platform>) {
+    let shop = with_shop(&mut stage).await;
+    let (_bot, platform) = (stage.start().await, &stage.platform);
+    stage.say("a table");
+    let request = stage.hears("your approval").await;
+    platform.post(at_desk("/waiting"));
+    stage.hears("book, waiting for approval").await;
+    platform.reply(&request, at_desk("/refuse we are full"));
+    stage.model.asked("Their reason: we are full").await;
+    platform.press(&request, "Approve", 9).await;
+    stage.hears("no longer open").await;
+    assert!(shop.calls().is_empty());
+}
+
+#[tokio::test]
+async fn a_request_lapses_after_a_day_and_needs_somebody_to_ask() {
+    let mut stage = Stage::telegram().await;
+    with_shop(&mut stage).await;
+    let _bot = stage.start().await;
+    stage.say("a table");
+    stage.hears("your approval").await;
+    stage.sql("UPDATE approvals SET at = at - 86400000").await;
+    stage.model.asked("within a day").await;
+    stage.unset("handoff.to");
+    assert!(stage.try_cli("run", "").await.unwrap_err().contains("approve has nobody to ask"));
+}
