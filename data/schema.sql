@@ -229,7 +229,13 @@ CREATE TABLE outbox (
     -- A failure that the platform reported before the send's own answer came.
     failure TEXT,
     -- What it has besides its text, as JSON.
-    extra TEXT
+    extra TEXT,
+    -- As JSON. Once it is refused, the part gets no other.
+    reply_token TEXT,
+    is_token_refused INTEGER NOT NULL DEFAULT 0,
+    -- The id under which the platform has reported its arrival, and whether that was free.
+    arrived_as TEXT,
+    is_free INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX outbox_by_conversation ON outbox (conversation_id, lane);
 
@@ -244,7 +250,14 @@ CREATE TABLE sends (
     purpose TEXT NOT NULL,
     turn INTEGER,
     at INTEGER NOT NULL,
-    has_failed INTEGER NOT NULL DEFAULT 0
+    has_failed INTEGER NOT NULL DEFAULT 0,
+    -- Kept only where a quote or a late failure needs it.
+    text TEXT NOT NULL DEFAULT '',
+    is_paid INTEGER NOT NULL DEFAULT 0,
+    -- Of a reply's part.
+    generation_id INTEGER,
+    -- Of a later message, or a resent answer, that has entered the history.
+    entry_id INTEGER
 ) STRICT;
 CREATE INDEX sends_by_platform_id ON sends (platform_id);
 CREATE INDEX sends_by_nonce ON sends (nonce);
@@ -588,3 +601,26 @@ CREATE TABLE approvals (
 ) STRICT;
 CREATE INDEX approvals_by_conversation ON approvals (conversation_id);
 CREATE INDEX approvals_by_state ON approvals (state);
+
+CREATE INDEX sends_paid ON sends (at) WHERE is_paid = 1;
+
+-- Unused tokens, each for one free reply in a chat.
+CREATE TABLE reply_tokens (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    bot TEXT NOT NULL,
+    chat TEXT NOT NULL,
+    token TEXT NOT NULL,
+    sent_at INTEGER NOT NULL,
+    at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX reply_tokens_by_chat ON reply_tokens (chat);
+
+-- Deletions that came before their messages.
+CREATE TABLE early_deletions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    platform_id TEXT NOT NULL,
+    bot TEXT NOT NULL,
+    chat TEXT NOT NULL,
+    at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX early_deletions_by_id ON early_deletions (platform_id);

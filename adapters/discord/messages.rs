@@ -331,12 +331,12 @@ async fn thread_of(discord: &Discord, message: &Incoming) -> Option<Thread> {
         return Some(Thread { title, author, opening: None });
     }
     // The shard's other events wait for this.
-    if discord.openings.of(thread).is_none()
+    if discord.openings.get(thread).is_none()
         && let Ok(Ok(opening)) = timeout(SECOND * 2, fetch_opening(discord, thread, parent)).await
     {
         discord.openings.keep(thread, opening);
     }
-    Some(Thread { title, author, opening: discord.openings.of(thread).flatten() })
+    Some(Thread { title, author, opening: discord.openings.get(thread).flatten() })
 }
 
 /// A forum's post begins in its own thread, and other threads in their channel.

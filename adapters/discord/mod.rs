@@ -12,7 +12,6 @@ mod messages;
 mod rest;
 mod sending;
 mod shards;
-mod threads;
 
 use std::sync::Arc;
 
@@ -25,7 +24,7 @@ use crate::{
     ids::{ChatId, IdForm, Sequence, UserId},
     platform::{
         Activity, Adapter, Address, Buttons, Capabilities, Content, Cursor, DownloadError,
-        Envelope, Finding, Inbox, Priority, Sent,
+        Envelope, Finding, Inbox, Memory, Priority, Quote, Sent,
     },
     support::time::{SECOND, Time},
 };
@@ -35,6 +34,8 @@ pub const PLATFORM: Platform = Platform {
     ids: IdForm::numeric("discord"),
     token_variable: "DISCORD_TOKEN",
     token_source: "make an application at https://discord.com/developers, and open its Bot page",
+    keys: &[],
+    last_step: "",
     configure: |settings| {
         Ok(Config::read(settings)?.map(|config| Arc::new(Discord::new(config)) as _))
     },
@@ -46,7 +47,8 @@ struct Discord {
     directory: Directory,
     gaps: Gaps,
     tokens: Tokens,
-    openings: threads::Openings,
+    /// The message that each thread was opened on, if any. Both have the same id.
+    openings: Memory<Option<Quote>>,
     /// The client for downloads, built on first use.
     files: std::sync::OnceLock<Option<reqwest::Client>>,
 }

@@ -43,6 +43,8 @@ pub const PLATFORM: Platform = Platform {
     ids: IdForm::numeric("telegram"),
     token_variable: "TELEGRAM_BOT_TOKEN",
     token_source: "send /newbot to @BotFather",
+    keys: &[],
+    last_step: "",
     configure: |settings| {
         Ok(Config::read(settings)?.map(|config| std::sync::Arc::new(Telegram::new(config)) as _))
     },

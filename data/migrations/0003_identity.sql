@@ -298,3 +298,34 @@ CREATE TABLE approvals (
 ) STRICT;
 CREATE INDEX approvals_by_conversation ON approvals (conversation_id);
 CREATE INDEX approvals_by_state ON approvals (state);
+
+ALTER TABLE outbox ADD COLUMN reply_token TEXT;
+ALTER TABLE outbox ADD COLUMN is_token_refused INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE outbox ADD COLUMN arrived_as TEXT;
+ALTER TABLE outbox ADD COLUMN is_free INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sends ADD COLUMN text TEXT NOT NULL DEFAULT '';
+ALTER TABLE sends ADD COLUMN is_paid INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sends ADD COLUMN generation_id INTEGER;
+ALTER TABLE sends ADD COLUMN entry_id INTEGER;
+CREATE INDEX sends_paid ON sends (at) WHERE is_paid = 1;
+
+-- Unused tokens, each for one free reply in a chat.
+CREATE TABLE reply_tokens (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    bot TEXT NOT NULL,
+    chat TEXT NOT NULL,
+    token TEXT NOT NULL,
+    sent_at INTEGER NOT NULL,
+    at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX reply_tokens_by_chat ON reply_tokens (chat);
+
+-- Deletions that came before their messages.
+CREATE TABLE early_deletions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    platform_id TEXT NOT NULL,
+    bot TEXT NOT NULL,
+    chat TEXT NOT NULL,
+    at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX early_deletions_by_id ON early_deletions (platform_id);

@@ -4,13 +4,23 @@ mod knowledge;
 mod reports;
 mod rig;
 mod turns;
+mod webhooks;
 
 use std::process::Command;
 
 use anyhow::ensure;
 
-const NAMES: [&str; 8] =
-    ["intake", "timers", "scaling", "idle", "reports", "knowledge-2", "knowledge-20", "postgres"];
+const NAMES: [&str; 9] = [
+    "intake",
+    "timers",
+    "scaling",
+    "idle",
+    "reports",
+    "webhooks",
+    "knowledge-2",
+    "knowledge-20",
+    "postgres",
+];
 
 /// Runs the benchmark named on the command line, or else all.
 pub fn run(binary: &str) -> anyhow::Result<()> {
@@ -31,6 +41,7 @@ pub fn run(binary: &str) -> anyhow::Result<()> {
             "scaling" => turns::scaling().await,
             "idle" => turns::idle().await,
             "reports" => reports::reports(binary).await,
+            "webhooks" => webhooks::webhooks(binary).await,
             "knowledge-2" => knowledge::knowledge(2).await,
             "knowledge-20" => knowledge::knowledge(20).await,
             "postgres" => turns::postgres().await,

@@ -25,7 +25,7 @@ use crate::{
     settings::{Settings, Source},
 };
 
-/// A Telegram and Discord chatbot that waits for the lull, and answers once.
+/// A chatbot for Telegram, Discord, LINE and WhatsApp that waits for the lull, and answers once.
 ///
 /// With no command it runs the platforms that are set up, or the terminal chat if there are none.
 #[derive(Parser)]

@@ -107,7 +107,11 @@ impl Shared {
 }
 
 pub fn no_platform() -> String {
-    let variables: Vec<_> = PLATFORMS.iter().map(|platform| platform.token_variable).collect();
+    let variables: Vec<_> = PLATFORMS
+        .iter()
+        .filter(|platform| platform.keys.is_empty())
+        .map(|platform| platform.token_variable)
+        .collect();
     format!(
         "no platform is set up. Put a token in {}, or run `lullbot init`",
         variables.join(" or ")

@@ -171,6 +171,7 @@ pub fn parse(message: &Incoming) -> Option<(Command, &str)> {
     let rest = message.text.trim().strip_prefix('/').filter(|_| {
         message.forwarded_from.is_none()
             && message.room.account.is_none()
+            && !message.is_echo
             && message.entry_point != EntryPoint::Choice
     })?;
     let (name, argument) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));

@@ -7,6 +7,7 @@ use super::{
     community::{InRoom, Standing},
     operators::{self, Speaker},
     presses::{self, Meaning, Press},
+    quotes,
 };
 use crate::{
     bot::{Bot, access},
@@ -55,6 +56,7 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
         Some(room) => Cow::Owned(Incoming { room, id: message.id.after_move(), ..message.clone() }),
         None => Cow::Borrowed(message),
     };
+    let message = quotes::complete(tx, bot, &message)?.map_or(message, Cow::Owned);
     let (message, press) = match presses::read(tx, bot, &message)? {
         Some(Press { meaning: Meaning::Declined, .. }) => return Ok(None),
         Some(Press { message, meaning }) => (Cow::Owned(message), Some(meaning)),
@@ -95,7 +97,9 @@ pub fn locate<'a>(tx: &Tx, bot: &Bot, message: &'a Incoming) -> Result<Option<Lo
         || (in_room.standing == Standing::Question && level.is_admitted());
     // A stranger's reply within a head start counts, and is stored without its text.
     let is_strangers_reply = level == AccessLevel::Stranger && !in_room.askers.is_empty();
-    if !level.is_admitted() && !is_strangers_reply && (!addressed || message.room.account.is_some())
+    if !level.is_admitted()
+        && !is_strangers_reply
+        && (!addressed || message.room.account.is_some() || message.is_echo)
     {
         return Ok(None);
     }

@@ -9,6 +9,7 @@ mod limits;
 mod locate;
 mod operators;
 mod presses;
+mod quotes;
 
 use self::{
     arrival::Arrival,
@@ -23,10 +24,10 @@ pub use self::{
 use crate::{
     bot::{Bot, Phrase, access, alerts},
     notices,
-    platform::{Event, Incoming, Receipt},
+    platform::{Event, Incoming, Profile, Receipt},
     records::{
-        Alert, Conflict, ConflictKind, Input, Names, NewMessage, Outcome, conversations, messages,
-        notes, offers, people, rooms, timers,
+        Alert, Conflict, ConflictKind, Input, Names, NewMessage, Outcome, conversations,
+        early_deletions, messages, notes, offers, people, reply_tokens, rooms, timers,
     },
     store::{Lock, Result, Tx},
     support::time::MINUTE,
@@ -42,7 +43,9 @@ pub fn may_share_transaction(event: &Event) -> bool {
         Event::Message(message) => {
             command::parse(message).is_none_or(|(command, _)| command.is_self_contained())
         }
-        Event::Typing { .. } | Event::Garbled => true,
+        Event::Typing { .. } | Event::Garbled | Event::SendArrived { .. } | Event::Profile(_) => {
+            true
+        }
         Event::Edit(_)
         | Event::Deletion { .. }
         | Event::Moved { .. }
@@ -116,7 +119,15 @@ pub fn record_fault(tx: &Tx, bot: &Bot, event: &Event, fault: &str) -> Result<Re
 
 fn apply(tx: &Tx, bot: &Bot, event: &Event, located: Option<Located>) -> Result<Receipt> {
     match (event, located) {
-        (_, Some(located)) => return arrive(tx, bot, &located, matches!(event, Event::Edit(_))),
+        (_, Some(located)) => {
+            let receipt = arrive(tx, bot, &located, matches!(event, Event::Edit(_)))?;
+            if let Some(token) =
+                located.message.reply_token.as_ref().filter(|_| receipt != Receipt::Duplicate)
+            {
+                reply_tokens::add(tx, bot.id(), &located.message, token)?;
+            }
+            return Ok(receipt);
+        }
         (Event::Message(press), None) if press.button.is_some() => {
             return Ok(Receipt::Declined(
                 bot.phrases.book(press.language.as_deref()).say(Phrase::NotYourChoice),
@@ -153,12 +164,28 @@ fn apply(tx: &Tx, bot: &Bot, event: &Event, located: Option<Located>) -> Result<
             }
         }
         (Event::SendFailed { nonce, cause }, _) => lost::late_failure(tx, bot, nonce, cause)?,
+        (Event::SendArrived { nonce, id, is_free }, _) => lost::arrival(tx, nonce, id, *is_free)?,
+        (Event::Profile(profile), _) => introduce(tx, bot, profile)?,
         (Event::Garbled, _) => {
             let detail = "the platform sent an event in which no sender could be made out";
             Conflict::new(ConflictKind::Failed, None, detail).log(tx)?;
         }
     }
     Ok(Receipt::Quiet)
+}
+
+fn introduce(tx: &Tx, bot: &Bot, profile: &Profile) -> Result<()> {
+    let name = one_line(&profile.name);
+    people::introduce(
+        tx,
+        &bot.id().subject(&profile.person),
+        &Names { short: name.clone(), full: name },
+        profile.language.as_deref(),
+    )?;
+    match rooms::find(tx, bot.id(), &profile.room)?.filter(|_| !profile.room_title.is_empty()) {
+        Some(room) => rooms::set_title(tx, room, &one_line(&profile.room_title)),
+        None => Ok(()),
+    }
 }
 
 fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receipt> {
@@ -199,6 +226,15 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         None => {}
     }
 
+    if bot.capabilities.reorders
+        && early_deletions::has(tx, bot.id(), &message.room.chat, &message.id)?
+    {
+        return messages::erase(tx, new.record(tx, Outcome::Deleted, "")?).map(|()| Receipt::Quiet);
+    } else if message.is_standby {
+        return new
+            .record(tx, Outcome::Standby, if level.is_admitted() { &message.text } else { "" })
+            .map(|_| Receipt::Quiet);
+    }
     if let Some(Meaning::Choice { nonce, button }) = &located.press
         && !offers::note_press(tx, nonce, *button)?
     {
@@ -221,9 +257,12 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
     let command =
         command::parse_in_context(message, located.relay.is_some()).map(|(command, _)| command);
     let is_forgotten = command == Some(Command::Forget);
-    let names = Names {
-        short: if level.is_admitted() { one_line(&message.sender_name) } else { String::new() },
-        full: if is_forgotten { String::new() } else { one_line(&message.known_as) },
+    let names = match message.sender_name.is_empty() && !is_forgotten {
+        true => people::names(tx, &sender)?,
+        false => Names {
+            short: if level.is_admitted() { one_line(&message.sender_name) } else { String::new() },
+            full: if is_forgotten { String::new() } else { one_line(&message.known_as) },
+        },
     };
     let save = |person: &_| people::save(tx, &sender, &names, message.language.as_deref(), person);
     if command == Some(Command::Human) {
@@ -231,7 +270,7 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         save(&arrival.person)?;
     }
     let receipt = arrival.sort(tx)?;
-    if is_forgotten && level.is_admitted() {
+    if (is_forgotten && level.is_admitted()) || message.is_echo {
         return Ok(receipt);
     }
     save(&arrival.person)?;

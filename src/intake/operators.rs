@@ -154,7 +154,10 @@ pub fn pass_on(
 
 /// The customer has the account owner's message already, so it only enters the history.
 pub fn note_account_owner(tx: &Tx, bot: &Bot, new: &NewMessage) -> Result<()> {
-    let (row, words) = (new.record(tx, Outcome::Operator, "")?, words_of(new.message));
+    let (row, words) = (
+        new.record(tx, if new.message.is_echo { Outcome::InRoom } else { Outcome::Operator }, "")?,
+        words_of(new.message),
+    );
     let entry = takeover::answer(tx, bot, new.conversation, HandOffCause::AccountOwner, &words)?;
     history::link_to_message(tx, entry, row)
 }

@@ -84,7 +84,14 @@ pub async fn download(
     request: reqwest::RequestBuilder,
     limit: usize,
 ) -> Result<Vec<u8>, DownloadError> {
-    match request.send().await {
+    read_download(request.send().await, limit).await
+}
+
+pub async fn read_download(
+    answer: reqwest::Result<reqwest::Response>,
+    limit: usize,
+) -> Result<Vec<u8>, DownloadError> {
+    match answer {
         Ok(response) if response.status().is_success() => {
             collect_limited(response.bytes_stream(), limit).await
         }

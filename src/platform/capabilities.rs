@@ -17,6 +17,16 @@ pub struct Capabilities {
     pub resends_in_doubt: bool,
     /// Whether a send that was accepted may still end in [`Event::SendFailed`](super::Event::SendFailed).
     pub fails_late: bool,
+    /// If it reports each send that arrives: how long a send in doubt waits for that. It is never repeated.
+    pub status_wait: Option<Duration>,
+    /// Whether a send costs money, unless it uses a reply token.
+    pub charges: bool,
+    /// If messages come with a token for one free reply: for how long one is taken to be good.
+    pub reply_token_life: Option<Duration>,
+    /// Whether a quote is only an id, so that the core must keep what the bot has sent.
+    pub quotes_by_id: bool,
+    /// Whether a deletion may come before its message.
+    pub reorders: bool,
     /// Whether missed messages must be fetched room by room, from a cursor that the core keeps.
     pub needs_cursors: bool,
     /// Whether everyone who can reach this adapter is an owner.
@@ -46,6 +56,11 @@ impl Capabilities {
             messages_per_send: 1,
             resends_in_doubt: false,
             fails_late: false,
+            status_wait: None,
+            charges: false,
+            reply_token_life: None,
+            quotes_by_id: false,
+            reorders: false,
             needs_cursors: false,
             trusts_everyone: false,
             previews: false,

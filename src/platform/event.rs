@@ -55,11 +55,18 @@ pub enum Event {
     },
     /// The platform accepted a send, and now says that it did not arrive. This may come before the
     /// send's own answer, to any process, and more than once.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no adapter's platform reports late yet"))]
     SendFailed {
         nonce: Nonce,
         cause: String,
     },
+    /// The platform says that a send has arrived. It may come as a failure does.
+    SendArrived {
+        nonce: Nonce,
+        id: PlatformId,
+        is_free: bool,
+    },
+    /// For a platform whose messages do not say whose they are by name.
+    Profile(Profile),
     /// It may have been a message, but not even its sender can be read.
     Garbled,
 }
@@ -106,17 +113,32 @@ pub struct Incoming {
     pub attachments: Vec<Attachment>,
     /// The data of the button whose press this is.
     pub button: Option<String>,
+    /// It pays for one reply in this chat.
+    pub reply_token: Option<String>,
+    /// The business wrote it to this chat, from an app of its own.
+    pub is_echo: bool,
+    /// Another product has the chat, and answers it.
+    pub is_standby: bool,
 }
 
 impl Incoming {
-    /// Whether it is written in an account's chat, by the person whose account that is.
+    /// Whether it is written in an account's chat, by the person whose account that is, or is an echo.
     pub fn is_from_account_owner(&self) -> bool {
-        self.room.account.as_ref() == Some(&self.sender)
+        self.is_echo || self.room.account.as_ref() == Some(&self.sender)
     }
 
     pub fn is_slash_command(&self) -> bool {
         matches!(self.entry_point, EntryPoint::SlashCommand { .. })
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub room: Address,
+    pub room_title: String,
+    pub person: UserId,
+    pub name: String,
+    pub language: Option<String>,
 }
 
 /// How a person gave an input.

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Cursor, Event, Hearing, HearingMonitor, Incoming, Receipt};
-use crate::platform::UserId;
+use crate::{ids::Nonce, platform::UserId};
 
 /// How often a standby tries for the intake lease.
 const STANDBY_INTERVAL: Duration = Duration::from_millis(250);
@@ -39,6 +39,9 @@ pub trait Inbox {
 
     /// The commands to offer in the platform's menu, in the given or the owner's language.
     fn commands(&self, language: Option<&str>) -> Vec<MenuEntry>;
+
+    /// A picture that the bot has sent, as a small JPEG or PNG.
+    async fn picture(&self, key: Nonce) -> Option<Vec<u8>>;
 
     /// Those on this platform.
     async fn owners(&self) -> Vec<UserId>;

@@ -1,10 +1,12 @@
 //! What the core asks of a chat platform, and what a platform may ask of the core.
 
+pub mod api;
 mod capabilities;
 mod event;
 mod hearing;
 mod inbox;
 pub mod json;
+mod memory;
 pub mod mention;
 mod pacer;
 pub mod polling;
@@ -16,13 +18,14 @@ use async_trait::async_trait;
 pub use self::{
     capabilities::{Buttons, Capabilities},
     event::{
-        Address, Attachment, Cursor, EntryPoint, Event, Incoming, MediaKind, Mention, Quote,
-        Receipt, Thread, Typed,
+        Address, Attachment, Cursor, EntryPoint, Event, Incoming, MediaKind, Mention, Profile,
+        Quote, Receipt, Thread, Typed,
     },
     hearing::{Hearing, HearingMonitor, MOST_LAG},
     inbox::{Inbox, MenuEntry},
+    memory::Memory,
     pacer::{Pacer, Priority, Rate},
-    sending::{Button, Content, Envelope, File, Pinged, Sent},
+    sending::{Button, Content, Envelope, File, Pinged, ReplyToken, Sent},
 };
 use crate::ids::{ChatId, Sequence, UserId};
 pub use crate::net::DownloadError;

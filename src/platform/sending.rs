@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Address;
 use crate::{
     ids::{Nonce, PlatformId, Subject},
+    platform::api::NoAnswer,
     render::Piece,
     support::time::Time,
 };
@@ -19,6 +20,15 @@ pub struct Envelope {
     pub doubted_since: Option<Time>,
     /// Set for the response to a private slash command. Nobody else may see it.
     pub only_for: Option<Subject>,
+    /// It stays with the part, so a send in doubt is repeated with the same one.
+    pub reply_token: Option<ReplyToken>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReplyToken {
+    pub token: String,
+    /// In milliseconds, as [`Time`] counts them.
+    pub received_at: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,9 +38,13 @@ pub enum Sent {
     /// It did not arrive. Any wait that the platform named is the next `wait_to_send`'s to keep.
     RefusedForNow(String),
     RefusedMarkup,
+    /// It did not arrive, since its reply token is no good. The next try has none.
+    RefusedToken,
     RefusedForGood(String),
     /// It may have arrived.
     Unknown(String),
+    /// An earlier try may have arrived, and no further one could tell.
+    UnknownForGood(String),
 }
 
 #[derive(Clone, Copy)]
@@ -92,5 +106,14 @@ impl<'a> Content<'a> {
 
     pub fn buttons(self) -> &'a [Button] {
         if let Self::Choices { buttons, .. } = self { buttons } else { &[] }
+    }
+}
+
+impl From<NoAnswer> for Sent {
+    fn from(failure: NoAnswer) -> Self {
+        match failure {
+            NoAnswer::Unreachable(_) => Self::RefusedForNow(failure.to_string()),
+            NoAnswer::Unknown(_) => Self::Unknown(failure.to_string()),
+        }
     }
 }

@@ -64,6 +64,12 @@ impl Webhook {
     }
 }
 
+/// The first value of this name in a request's query.
+pub fn query(head: &Parts, name: &str) -> Option<String> {
+    let mut pairs = url::form_urlencoded::parse(head.uri.query()?.as_bytes());
+    pairs.find(|(key, _)| key == name).map(|(_, value)| value.into())
+}
+
 /// Binds each address, and serves it in the background.
 pub async fn listen(routes: impl Iterator<Item = Route>) -> anyhow::Result<()> {
     let mut by_address = BTreeMap::<_, Vec<_>>::new();

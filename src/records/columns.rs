@@ -3,9 +3,9 @@
 use crate::{
     debounce::{Reason, Rhythm, replay::ChatLine},
     ids::*,
-    platform::{Address, Envelope, MediaKind},
+    platform::{Address, Envelope, MediaKind, ReplyToken},
     settings::Money,
-    store::{from_row, newtype_column, text_column},
+    store::{from_row, json_column, newtype_column, text_column},
     support::time::Time,
 };
 
@@ -23,7 +23,8 @@ text_column!(Reason);
 
 from_row!(Address: chat, topic, server, is_group, via, account);
 from_row!(NoteId: scope, name);
-from_row!(Envelope: room, reply_to, nonce, doubted_since, only_for);
+from_row!(Envelope: room, reply_to, nonce, doubted_since, only_for, reply_token);
+json_column!(ReplyToken);
 from_row!(Rhythm: last_message_at, last_window, rates, gaps_seen, place_in_burst);
 
 impl crate::store::FromRow for [i64; 3] {

@@ -135,6 +135,7 @@ impl Outcome {
             Self::Deleted => "deleted by the person",
             Self::Unreadable => "of a kind that the bot cannot read",
             Self::Repeated => "a button that they had pressed already",
+            Self::Standby => "left to another product, which had the chat",
             Self::Away => "too old by the time the bot was back",
         }
     }

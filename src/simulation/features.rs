@@ -38,7 +38,12 @@ impl Features {
         };
         Self {
             is_calm: fastrand::u8(..6) == 0,
-            platform: if fastrand::bool() { PlatformKind::Polled } else { PlatformKind::Broadcast },
+            platform: fastrand::choice([
+                PlatformKind::Polled,
+                PlatformKind::Broadcast,
+                PlatformKind::Reporting,
+            ])
+            .unwrap(),
             processes: fastrand::usize(1..=3),
             has_group: fastrand::bool(),
             has_operators: fastrand::bool(),

@@ -125,6 +125,9 @@ impl Simulated {
         }
         match fastrand::u8(..10) {
             _ if !self.world.misbehaves() => (Sent::Delivered(Vec::new()), true),
+            0..2 if self.world.kind == PlatformKind::Reporting => {
+                (Sent::Delivered(Vec::new()), false)
+            }
             0..4 => (Sent::RefusedForNow("busy".into()), false),
             4..6 => (Sent::Unknown("cut off".into()), true),
             6..8 => (Sent::Unknown("lost".into()), false),
@@ -140,6 +143,7 @@ impl Adapter for Simulated {
         Capabilities {
             resends_in_doubt: self.world.kind == PlatformKind::Broadcast,
             fails_late: true,
+            status_wait: (self.world.kind == PlatformKind::Reporting).then_some(SECOND * 2),
             buttons: Buttons { most: 3, longest_label: 20, longest_text: 200 },
             ..Capabilities::new(BotId("terminal:simulated".into()), &Short)
         }
@@ -151,7 +155,7 @@ impl Adapter for Simulated {
                 let polls = || Polls { platform: self, last_page: RefCell::default() };
                 match inbox.exclusively(|| polling::poll(inbox, polls())).await? {}
             }
-            PlatformKind::Broadcast => self.hear(inbox).await,
+            PlatformKind::Broadcast | PlatformKind::Reporting => self.hear(inbox).await,
         }
     }
 
@@ -172,7 +176,9 @@ impl Adapter for Simulated {
         let (mut outcome, mut has_arrived) = self.fate();
         let id = match world.kind {
             PlatformKind::Broadcast => PlatformId(part.nonce.0.clone()),
-            PlatformKind::Polled => opaque_id(1000 + world.state().sends.len()),
+            PlatformKind::Polled | PlatformKind::Reporting => {
+                opaque_id(1000 + world.state().sends.len())
+            }
         };
         if let Sent::Delivered(ids) = &mut outcome {
             ids.push(id.clone());
@@ -181,7 +187,9 @@ impl Adapter for Simulated {
             world.state().sends.iter().any(|send| send.has_arrived && send.nonce == part.nonce);
         has_arrived &= !(is_known && world.kind == PlatformKind::Broadcast);
         let aside = match (&outcome, &part.reply_to) {
-            (Sent::Delivered(_), Some(message)) => {
+            (Sent::Delivered(_), Some(message))
+                if has_arrived || world.kind != PlatformKind::Reporting =>
+            {
                 format!("  (a reply to message {})", message.0.rsplit('-').next().unwrap())
             }
             (Sent::Delivered(_), None) if has_arrived => String::new(),
@@ -197,6 +205,16 @@ impl Adapter for Simulated {
             text.replace('\n', " / ")
         ));
         let (chat, nonce) = (part.room.chat.clone(), part.nonce.clone());
+        match (world.kind, &outcome, has_arrived) {
+            (PlatformKind::Reporting, _, true) => world.report_later(Event::SendArrived {
+                nonce: nonce.clone(),
+                id: id.clone(),
+                is_free: false,
+            }),
+            (PlatformKind::Reporting, Sent::Delivered(_), false) => world
+                .report_later(Event::SendFailed { nonce: nonce.clone(), cause: "expired".into() }),
+            _ => {}
+        }
         world.state().sends.push(Send {
             at: world.elapsed(),
             process: self.process,

@@ -39,6 +39,8 @@ pub enum PlatformKind {
     Polled,
     /// Every process hears everything, and a nonce makes a repeated send harmless.
     Broadcast,
+    /// Every process hears everything. A send may fail after it was accepted, and its status comes later, or never.
+    Reporting,
 }
 
 #[derive(Default)]
@@ -278,6 +280,26 @@ impl World {
         self.log("the last send fails after all");
         let nonce = self.state().sends.last().unwrap().nonce.clone();
         self.push(0, Event::SendFailed { nonce, cause: "expired".into() });
+    }
+
+    /// The platform's word on a send, some time after it.
+    pub fn report_later(self: &Arc<Self>, status: Event) {
+        let (world, delay) = (self.clone(), fastrand::u64(..2500));
+        tokio::spawn(async move {
+            pass(delay).await;
+            if let Event::SendFailed { nonce, .. } = &status {
+                let text = world
+                    .state()
+                    .sends
+                    .iter()
+                    .rfind(|send| send.nonce == *nonce)
+                    .unwrap()
+                    .text
+                    .clone();
+                world.log(format_args!("a send fails after all: {text:.20}"));
+            }
+            world.push(0, status);
+        });
     }
 
     fn push(&self, person: u8, event: Event) {

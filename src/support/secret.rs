@@ -47,10 +47,15 @@ impl Secret {
 
     /// A second secret that every process with this one agrees on, and that does not reveal it.
     pub fn derive(&self, purpose: &str) -> Self {
+        Self(BASE64_URL_SAFE_NO_PAD.encode(self.sign(purpose.as_bytes())))
+    }
+
+    /// HMAC-SHA256.
+    pub fn sign(&self, message: &[u8]) -> [u8; 32] {
         let mac = Hmac::<Sha256>::new_from_slice(self.0.as_bytes());
         #[expect(clippy::expect_used, reason = "HMAC takes a key of any length")]
-        let signature = mac.expect("any key").chain_update(purpose).finalize();
-        Self(BASE64_URL_SAFE_NO_PAD.encode(signature.into_bytes()))
+        let signature = mac.expect("any key").chain_update(message).finalize();
+        signature.into_bytes().into()
     }
 }
 

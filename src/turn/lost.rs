@@ -4,11 +4,11 @@
 use super::{handoff, takeover};
 use crate::{
     bot::{Bot, Phrase, alerts},
-    ids::{ConversationId, Nonce},
+    ids::{ConversationId, GenerationId, Nonce, PlatformId, TurnId},
     notices::relay,
     records::{
-        self, Alert, Conflict, ConflictKind, Purpose, conversations, history, messages, outbox,
-        sends,
+        self, Alert, Conflict, ConflictKind, Purpose, Waste, conversations, history, ledger,
+        messages, replies, sends, sends::FailedSend, statuses,
     },
     store::{Lock, Result, Tx},
 };
@@ -43,22 +43,51 @@ pub fn undeliverable(
     }
 }
 
+/// Handles [`Event::SendArrived`](crate::platform::Event::SendArrived).
+pub fn arrival(tx: &Tx, nonce: &Nonce, id: &PlatformId, is_free: bool) -> Result<()> {
+    statuses::note_arrival(tx, nonce, id, is_free)?;
+    if is_free { sends::mark_free(tx, nonce) } else { Ok(()) }
+}
+
 /// Handles [`Event::SendFailed`](crate::platform::Event::SendFailed). The part is not sent again.
 pub fn late_failure(tx: &Tx, bot: &Bot, nonce: &Nonce, cause: &str) -> Result<()> {
     let Some(id) = sends::conversation_of(tx, nonce)? else { return Ok(()) };
     tx.lock(Lock::Conversation(id))?;
     // If its sender has yet to settle it, that finds the failure on the part.
-    outbox::note_failure(tx, nonce, cause)?;
-    let Some(send) = sends::mark_failed(tx, nonce)? else { return Ok(()) };
-    if let Some(turn) = send.turn
-        && !sends::has_any_arrived(tx, id, turn)?
-        && let Some(entry) = history::answer_to(tx, id, turn)?
-    {
-        history::withdraw_undelivered(tx, entry)?;
-        messages::mark_undeliverable(tx, id, turn)?;
+    statuses::note_failure(tx, nonce, cause)?;
+    let Some(FailedSend { part, generation, entry }) = sends::mark_failed(tx, nonce)? else {
+        return Ok(());
+    };
+    if let Some((turn, generation)) = part.turn.zip(generation) {
+        return reply_failed(tx, id.turn(turn), generation, cause);
     }
-    if matches!(send.purpose, Purpose::Relay { .. }) {
+    entry.map_or(Ok(None), |entry| history::withdraw_undelivered(tx, entry))?;
+    if matches!(part.purpose, Purpose::Relay { .. }) {
         alerts::raise(tx, Alert::Operators)?;
     }
-    undeliverable(tx, bot, id, &send.purpose, cause)
+    undeliverable(tx, bot, id, &part.purpose, cause)
+}
+
+/// Leaves in the history only the parts that have arrived.
+fn reply_failed(tx: &Tx, turn: TurnId, generation: GenerationId, cause: &str) -> Result<()> {
+    let (id, parts) = (turn.conversation, sends::arrived_of(tx, turn)?);
+    let seen = Vec::from_iter(parts.iter().flatten().map(String::as_str)).join("\n\n");
+    let mut waste = Waste::default();
+    if replies::get(tx, id)?.is_some_and(|reply| reply.generation == generation) {
+        replies::save_seen(tx, id, &seen)?;
+        // The rest would fail too. The turn ends at its next part, and logs that.
+        if statuses::fail_rest_of_reply(tx, id, cause)? {
+            return Ok(());
+        }
+    } else if let Some(answer) = history::answer_to(tx, turn)? {
+        if parts.iter().all(Option::is_none) {
+            history::withdraw_undelivered(tx, answer)?;
+            messages::mark_undeliverable(tx, id, turn.version)?;
+            waste = ledger::mark_undelivered(tx, generation)?;
+        } else {
+            history::cut_answer(tx, answer, &seen)?;
+        }
+    }
+    Conflict::new(ConflictKind::Undeliverable, id, cause).of(generation).wasting(waste).log(tx)?;
+    alerts::raise(tx, Alert::Undeliverable)
 }

@@ -139,8 +139,11 @@ async fn answer(
         // 6. Send. Nothing interrupts this, for its outcome would then be unknown.
         let (sent, part) = (outgoing.send(turn.context).await, outgoing.part);
         failed_sends = match &sent {
-            Sent::Delivered(_) | Sent::RefusedMarkup => 0,
-            Sent::RefusedForNow(cause) | Sent::RefusedForGood(cause) | Sent::Unknown(cause) => {
+            Sent::Delivered(_) | Sent::RefusedMarkup | Sent::RefusedToken => 0,
+            Sent::RefusedForNow(cause)
+            | Sent::RefusedForGood(cause)
+            | Sent::Unknown(cause)
+            | Sent::UnknownForGood(cause) => {
                 tracing::warn!(cause, "a part of the reply was not confirmed");
                 failed_sends + 1
             }

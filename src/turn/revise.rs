@@ -13,8 +13,8 @@ use crate::{
     media, notices,
     platform::{Address, Receipt},
     records::{
-        Input, JournalKind, Message, NewMessage, Outcome, askings, history, journal, ledger,
-        messages, people, rooms,
+        Input, JournalKind, Message, NewMessage, Outcome, askings, early_deletions, history,
+        journal, ledger, messages, people, rooms,
     },
     store::{Lock, Result, Tx},
     support::time::{MINUTE, Time},
@@ -22,7 +22,8 @@ use crate::{
 
 pub fn edit(tx: &Tx, bot: &Bot, new: &NewMessage, stored: &Message) -> Result<Receipt> {
     let message = new.message;
-    let keeps_text = stored.turn != Some(Version(0)) || stored.outcome == Outcome::Overheard;
+    let keeps_text = stored.turn != Some(Version(0))
+        || matches!(stored.outcome, Outcome::Overheard | Outcome::Standby);
     if !keeps_text {
         return Ok(Receipt::Quiet);
     }
@@ -74,8 +75,16 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &NewMessage, stored: &Message) -> Result<Re
 }
 
 pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: &PlatformId) -> Result<()> {
-    let Some(room) = rooms::find(tx, bot.id(), address)? else { return Ok(()) };
-    let Some(unlocked) = messages::find(tx, room, id)? else { return Ok(()) };
+    let room = rooms::find(tx, bot.id(), address)?;
+    let Some((room, unlocked)) =
+        room.zip(room.map(|room| messages::find(tx, room, id)).transpose()?.flatten())
+    else {
+        return if bot.capabilities.reorders {
+            early_deletions::add(tx, bot.id(), &address.chat, id)
+        } else {
+            Ok(())
+        };
+    };
     tx.lock(Lock::Conversation(unlocked.conversation))?;
     let stored = messages::find(tx, room, id)?.unwrap_or(unlocked);
     if !stored.is_erased() {

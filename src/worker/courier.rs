@@ -19,7 +19,7 @@ use crate::{
     layout::Arranger,
     notices::MOST_REFUSALS,
     platform::{Adapter, Address, Pacer, Priority, Rate, Sent},
-    records::{Body, FileReference, Lane, Part, Purpose, Section, outbox},
+    records::{Body, FileReference, Lane, Part, Purpose, Section, outbox, uploads},
     store::{Result, Tx},
     support::{
         jobs::Jobs,
@@ -120,6 +120,11 @@ impl Courier<'_> {
                 file
             };
             let Some(file) = stopping.run_until_cancelled(wait).await else { break };
+            if let Some((_, Ok(bytes))) =
+                file.as_ref().filter(|_| !store.bot.capabilities.takes_uploads)
+            {
+                self.keep_for_fetching(&next, bytes.clone()).await?;
+            }
             let (rendered, nonce) = (self.render(&next), next.envelope.nonce.clone());
             let start =
                 store.commit(move |tx, bot| dispatch::start_sending(tx, bot, &next, &rendered));
@@ -178,6 +183,17 @@ impl Courier<'_> {
             Body::Unarranged { sections, .. } => arranger.parts(&sections.0, Vec::new()),
             _ => Vec::new(),
         }
+    }
+
+    /// A platform that takes no uploads fetches a picture later, from any of our processes.
+    async fn keep_for_fetching(&self, part: &Part, bytes: Vec<u8>) -> Result<()> {
+        let (id, key) = (part.conversation, part.envelope.nonce.clone());
+        self.context
+            .store
+            .commit(move |tx, _| {
+                if infer::is_image(&bytes) { uploads::add(tx, id, &key, &bytes) } else { Ok(()) }
+            })
+            .await
     }
 
     /// Downloads a file from the platform that it was sent on.

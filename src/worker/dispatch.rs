@@ -8,7 +8,7 @@ use crate::{
     platform::Sent,
     records::{
         Alert, Body, Conflict, ConflictKind, Lane, Part, Purpose, Role, alerts, conversations,
-        history, outbox,
+        history, outbox, sends,
     },
     store::{Lock, Result, Tx},
     turn::{
@@ -113,14 +113,17 @@ fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
             Purpose::Answer { for_history: Some(text) },
             _,
             Delivery::Delivered | Delivery::GivenUp,
-        ) => history::append(
-            tx,
-            conversations::get(tx, id)?.history,
-            id.turn(Version(0)),
-            Role::Bot,
-            tx.now,
-            text,
-        ),
+        ) => {
+            let entry = history::insert(
+                tx,
+                conversations::get(tx, id)?.history,
+                id.turn(Version(0)),
+                Role::Bot,
+                tx.now,
+                text,
+            )?;
+            sends::link_entry(tx, &part.envelope.nonce, entry)
+        }
         (.., Delivery::Delivered) => Ok(()),
         (_, Body::Upload(upload), Delivery::Undeliverable(_)) => {
             notices::say(tx, bot, id, Phrase::FileNotSent.with("name", &upload.name))

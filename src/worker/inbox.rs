@@ -8,12 +8,13 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Worker;
 use crate::{
     bot::{Bot, BotStore, access},
-    ids::UserId,
+    ids::{Nonce, UserId},
     intake::{
         command, {self},
     },
+    media::image,
     platform::{Cursor, Event, HearingMonitor, Inbox, Incoming, MenuEntry, Receipt},
-    records::{self, rooms, values},
+    records::{self, rooms, uploads, values},
     store::{Signal, Tx},
     support::time::{SECOND, back_off},
 };
@@ -78,6 +79,11 @@ impl Inbox for Worker {
 
     fn commands(&self, language: Option<&str>) -> Vec<MenuEntry> {
         command::listings(&self.store.bot.settings, &self.store.bot.phrases.book(language))
+    }
+
+    async fn picture(&self, key: Nonce) -> Option<Vec<u8>> {
+        let file = self.store.read(move |tx, _| uploads::get(tx, &key)).await.ok()??;
+        image::prepare(file).await.ok()?.ok()
     }
 
     async fn owners(&self) -> Vec<UserId> {

@@ -53,6 +53,7 @@ async fn prune_hourly(store: &BotStore) -> Infallible {
 fn prune(tx: &Tx, bot: &Bot) -> Result<bool> {
     if retention::images(tx, tx.now - SHORT)? > 0
         || retention::uploads(tx, tx.now - SHORT)? > 0
+        || retention::reply_tokens(tx, tx.now - HOUR)? > 0
         || retention::chatter(tx, tx.now - SHORT)? > 0
     {
         return Ok(true);

@@ -1,4 +1,4 @@
-//! A booking that an operator must approve. Their chat is 50.
+//! A booking that an operator must approve.
 
 use serde_json::json;
 
@@ -11,14 +11,17 @@ use crate::{
     stage::Stage,
 };
 
-everywhere!(a_yes_counts_once_and_only_for_what_it_saw, a_refusal_reaches_the_person_and_is_final);
+on_every_platform!(
+    a_yes_counts_once_and_only_for_what_it_saw,
+    a_refusal_reaches_the_person_and_is_final
+);
 
 async fn with_shop(stage: &mut Stage<impl Platform>) -> Shop {
     let shop = Shop::default();
     stage.set(&shop.over_http().await);
     stage.set(&format!(
-        "tools.shop.everyone = ['book']\ntools.shop.approve = ['book']\nhandoff.to = '{}:50'",
-        stage.platform.name()
+        "tools.shop.everyone = ['book']\ntools.shop.approve = ['book']\nhandoff.to = '{}'",
+        stage.platform.subject(desk(&stage.platform))
     ));
     stage.model.script(|_, body| {
         match (question(body), body["messages"].as_array()?.last()?["role"] == "user") {
@@ -30,8 +33,13 @@ async fn with_shop(stage: &mut Stage<impl Platform>) -> Shop {
     shop
 }
 
-fn at_desk(text: &str) -> Post<'_> {
-    Post { chat: 50, ..Post::private(8, text) }
+/// The operators' group, or on WhatsApp the one operator.
+fn desk(platform: &impl Platform) -> i64 {
+    if platform.name() == "whatsapp" { 8 } else { 50 }
+}
+
+fn at_desk<'a>(platform: &impl Platform, text: &'a str) -> Post<'a> {
+    Post { chat: desk(platform), ..Post::private(8, text) }
 }
 
 async fn a_yes_counts_once_and_only_for_what_it_saw(mut stage: Stage<impl Platform>) {
@@ -44,16 +52,21 @@ async fn a_yes_counts_once_and_only_for_what_it_saw(mut stage: Stage<impl Platfo
     platform.press(&first, "Approve", 8).await;
     let second = stage.hears("They have written since you were asked").await;
     assert!(second.text.contains("or maybe not") && shop.calls().is_empty());
-    platform.press(&first, "Approve", 9).await;
+    platform.press(&first, "Approve", 8).await;
     platform.press(&second, "Approve", 8).await;
     assert!(stage.model.asked("staff have approved").await.to_string().contains("receipt 4417"));
-    platform.reply(&second, at_desk("/approve"));
+    platform.reply(&second, at_desk(platform, "/approve"));
     stage.hears("made only once").await;
     assert_eq!(
         Vec::from_iter(shop.calls().iter().map(|call| &call["arguments"]["day"])),
         ["Fri\u{202e}day"]
     );
-    assert!(stage.cli("why 1").await.contains(&format!("approved by {}:8", platform.name())));
+    assert!(
+        stage
+            .cli(&format!("why {}", platform.subject(1)))
+            .await
+            .contains(&format!("approved by {}", platform.subject(8)))
+    );
 }
 
 async fn a_refusal_reaches_the_person_and_is_final(mut stage: Stage<impl Platform>) {
@@ -61,11 +74,11 @@ async fn a_refusal_reaches_the_person_and_is_final(mut stage: Stage<impl Platfor
     let (_bot, platform) = (stage.start().await, &stage.platform);
     stage.say("a table");
     let request = stage.hears("your approval").await;
-    platform.post(at_desk("/waiting"));
+    platform.post(at_desk(platform, "/waiting"));
     stage.hears("book, waiting for approval").await;
-    platform.reply(&request, at_desk("/refuse we are full"));
+    platform.reply(&request, at_desk(platform, "/refuse we are full"));
     stage.model.asked("Their reason: we are full").await;
-    platform.press(&request, "Approve", 9).await;
+    platform.press(&request, "Approve", 8).await;
     stage.hears("no longer open").await;
     assert!(shop.calls().is_empty());
 }

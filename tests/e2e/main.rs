@@ -2,7 +2,7 @@
 //!
 //! Tests that need PostgreSQL, Chromium or Python are ignored by default. `.ci/run` runs them.
 
-/// Runs each test on both platforms, and once more on PostgreSQL.
+/// Runs each test on Telegram and Discord, and once more on PostgreSQL.
 macro_rules! everywhere {
     ($($test:ident),* $(,)?) => {
         everywhere!(@in telegram, [], Stage::telegram().await, $($test)*);
@@ -21,6 +21,15 @@ macro_rules! everywhere {
         async fn $test() {
             super::$test($stage).await;
         }
+    };
+}
+
+/// The same, and on LINE and WhatsApp too.
+macro_rules! on_every_platform {
+    ($($test:ident),* $(,)?) => {
+        everywhere!($($test),*);
+        everywhere!(@in line, [], Stage::line().await, $($test)*);
+        everywhere!(@in whatsapp, [], Stage::whatsapp().await, $($test)*);
     };
 }
 
@@ -54,6 +63,7 @@ mod groups;
 mod handoff;
 mod knowledge;
 mod layers;
+mod line;
 mod media;
 mod models;
 mod notes;
@@ -69,3 +79,4 @@ mod tool_failures;
 mod tools;
 mod transcripts;
 mod upgrade;
+mod whatsapp;

@@ -11,8 +11,8 @@ use tokio::{
 };
 
 use crate::fakes::{
-    Chats, Fault, PATIENCE, Platform, Post, Sent, Watched, discord::Discord, model::Model,
-    telegram::Telegram,
+    Chats, Fault, PATIENCE, Platform, Post, Sent, Watched, discord::Discord, line::Line,
+    model::Model, telegram::Telegram, whatsapp::WhatsApp,
 };
 
 pub const ADMIN_TOKEN: &str = "SECRET-admin-token";
@@ -35,6 +35,18 @@ impl Stage<Telegram> {
 impl Stage<Discord> {
     pub async fn discord() -> Self {
         Self::new(Discord::start().await).await
+    }
+}
+
+impl Stage<Line> {
+    pub async fn line() -> Self {
+        Self::new(Line::start().await).await
+    }
+}
+
+impl Stage<WhatsApp> {
+    pub async fn whatsapp() -> Self {
+        Self::new(WhatsApp::start().await).await
     }
 }
 
@@ -123,6 +135,7 @@ impl<P: Platform> Stage<P> {
     pub async fn start(&self) -> Bot {
         let before = self.platform.chats().get().connections;
         let bot = self.spawn();
+        self.platform.meet(&bot).await;
         self.platform.chats().until(|chats| chats.connections > before).await;
         bot
     }

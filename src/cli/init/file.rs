@@ -28,6 +28,9 @@ impl Setup<'_> {
     pub fn platform_table(&self) -> anyhow::Result<String> {
         let mut text = format!("[{}]\n", self.answers.platform.as_deref().unwrap_or_default());
         text += &secret_line("token", self.answers.token.as_deref())?;
+        for (key, value) in &self.answers.keys {
+            writeln!(text, "{key} = {}", quoted(value))?;
+        }
         if let Some(url) = &self.answers.api_url {
             writeln!(text, "api_url = {}", quoted(url.as_str()))?;
         }

@@ -10,14 +10,14 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use dialoguer::{Confirm, Password, Select};
+use dialoguer::{Confirm, Input, Password, Select};
 
 use super::{
     doctor::Report,
     output::{remark, say},
 };
 use crate::{
-    adapters::{self, PLATFORMS, Platform},
+    adapters::{self, Key, KeyKind, PLATFORMS, Platform},
     ids::Subject,
     settings::{
         Patience, Settings, Source,
@@ -34,6 +34,9 @@ pub struct Options {
     /// The bot's token, unless it is in the environment
     #[arg(long)]
     token: Option<String>,
+    /// Another key of the platform's table, such as webhook_url=https://bot.example.org. May be repeated
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    keys: Vec<(String, String)>,
     /// The platform's API, if you host your own
     #[arg(long, value_name = "URL")]
     api_url: Option<BaseUrl>,
@@ -83,6 +86,15 @@ pub struct Options {
 
 fn subject(id: &str) -> Result<Subject, String> {
     Subject::parse(id, &adapters::id_forms())
+}
+
+fn key_and_value(written: &str) -> Result<(String, String), &'static str> {
+    let is_key = |key: &str| key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+    written
+        .split_once('=')
+        .filter(|(key, _)| is_key(key))
+        .map(|(key, value)| (key.into(), value.into()))
+        .ok_or("write it as key=value")
 }
 
 struct Setup<'a> {
@@ -143,10 +155,11 @@ pub async fn init(file: Option<&Path>, answers: Options) -> anyhow::Result<()> {
             file::ADMIN_ADDRESS
         )?;
     }
-    Ok(say!(
+    say!(
         "Wrote {}, which only you can read. Start the bot with: lullbot run{config}",
         file.display()
-    )?)
+    )?;
+    Ok(if platform.last_step.is_empty() { Ok(()) } else { say!("{}", platform.last_step) }?)
 }
 
 impl Setup<'_> {
@@ -172,9 +185,30 @@ impl Setup<'_> {
             self.answers.token =
                 ask_secret(&format!("Bot token (Enter to use {})", platform.token_variable))?;
         }
+        for key in platform.keys {
+            self.fill_in(key)?;
+        }
         let adapter = (platform.configure)(&self.read(&self.platform_table()?)?)?
             .context("the platform has no token")?;
         if self.answers.no_check { Ok(()) } else { pass(platform.name, adapter.diagnose().await) }
+    }
+
+    /// One that stays unset is taken from the environment, or named by the platform's check.
+    fn fill_in(&mut self, Key { name, question, kind }: &Key) -> anyhow::Result<()> {
+        let keys = &mut self.answers.keys;
+        let given = keys.extract_if(.., |(own, _)| own == name).last().map(|(_, value)| value);
+        let value = match *kind {
+            KeyKind::MadeUp => Some(given.map_or_else(secret::random, Ok)?),
+            KeyKind::Secret if self.asks => ask_secret(question)?,
+            KeyKind::Text(usual) if self.asks => {
+                let first = given.unwrap_or(usual.unwrap_or_default().into());
+                Some(Input::new().with_prompt(*question).with_initial_text(first).interact_text()?)
+            }
+            KeyKind::Secret => given,
+            KeyKind::Text(usual) => given.or(usual.map(String::from)),
+        };
+        keys.extend(value.map(|value| (name.to_string(), value.trim().into())));
+        Ok(())
     }
 
     /// The draft as the bot would read it.

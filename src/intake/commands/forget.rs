@@ -13,7 +13,7 @@ use crate::{
     notices::{self, relay},
     records::{
         Erasure, Outcome, agent_erasures, approvals, askings, conversations, effects, erasures,
-        handoffs, history, journal, ledger, messages, notes, offers, outbox, people, timers,
+        handoffs, history, journal, ledger, messages, notes, offers, outbox, people, sends, timers,
         uploads, versions,
     },
     store::{Batch, Lock, Result, Signal, Tx},
@@ -98,6 +98,7 @@ fn erase_batch(tx: &Tx, ids: &[ConversationId], erasure: &Erasure) -> Result<boo
             .erase(effects::unerased(tx, id, Batch::ROWS)?, |effect| effects::erase(tx, effect))?;
         batch.erase(journal::unerased(tx, id, Batch::ROWS)?, |row| journal::erase(tx, row))?;
         batch.erase(uploads::sizes(tx, id, Batch::ROWS)?, |key| uploads::delete(tx, &key))?;
+        batch.erase(sends::unerased(tx, id, Batch::ROWS)?, |nonce| sends::erase(tx, &nonce))?;
         let unseen = ledger::with_unseen(tx, id, Batch::ROWS)?;
         batch.erase(unseen, |generation| ledger::erase_unseen_of(tx, generation))?;
         batch.erase(history::sizes(tx, id, Batch::ROWS)?, |entry| history::delete(tx, entry))?;

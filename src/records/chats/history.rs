@@ -306,9 +306,28 @@ pub fn delete(tx: &Tx, id: EntryId) -> Result<()> {
 }
 
 /// The bot's answer to a turn, while it is in a history.
-pub fn answer_to(tx: &Tx, id: ConversationId, turn: Version) -> Result<Option<EntryId>> {
+pub fn answer_to(
+    tx: &Tx,
+    TurnId { conversation: id, version: turn }: TurnId,
+) -> Result<Option<EntryId>> {
     let find = "SELECT id FROM entries WHERE conversation_id = ?1 AND turn = ?2 AND role = 'bot' AND history_id > 0";
     tx.optional(find, params![id, turn])
+}
+
+/// Leaves only `seen` of an answer in its history. The whole is kept once, as [`keep_undelivered`] does.
+pub fn cut_answer(tx: &Tx, entry: EntryId, seen: &str) -> Result<()> {
+    tx.write(
+        "INSERT INTO entries (history_id, conversation_id, turn, at, role, text, sections, is_undelivered)
+         SELECT 0, conversation_id, turn, at, role, text, sections, 1 FROM entries e WHERE id = ?1 AND NOT EXISTS (
+             SELECT 1 FROM entries WHERE conversation_id = e.conversation_id AND turn = e.turn AND is_undelivered = 1)",
+        params![entry],
+    )?;
+    rewrite(
+        tx,
+        tx.one("SELECT history_id FROM entries WHERE id = ?1", params![entry])?,
+        entry,
+        seen,
+    )
 }
 
 /// The conversation and words of the operator's answer that this message of theirs became.

@@ -47,6 +47,8 @@ pub enum Outcome {
     Away,
     /// A second press of the same button.
     Repeated,
+    /// Another product had the chat.
+    Standby,
 }
 
 text_column!(Outcome);

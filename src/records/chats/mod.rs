@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod conversations;
+pub mod early_deletions;
 pub mod history;
 pub mod media;
 pub mod messages;

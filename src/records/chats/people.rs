@@ -74,7 +74,13 @@ pub fn forget(tx: &Tx, id: &Subject) -> Result<()> {
     save(tx, id, &Names::default(), None, &person)
 }
 
-/// Empty for somebody who has never written.
-pub fn name(tx: &Tx, id: &Subject) -> Result<String> {
-    Ok(tx.optional("SELECT name FROM people WHERE id = ?1", params![id])?.unwrap_or_default())
+/// Names somebody who has written.
+pub fn introduce(tx: &Tx, id: &Subject, names: &Names, language: Option<&str>) -> Result<()> {
+    let introduce = "UPDATE people SET name = ?2, known_as = ?3, language = COALESCE(?4, language) WHERE id = ?1";
+    tx.write(introduce, params![id, names.short, names.full, language])
+}
+
+pub fn names(tx: &Tx, id: &Subject) -> Result<Names> {
+    let names = tx.optional("SELECT name, known_as FROM people WHERE id = ?1", params![id])?;
+    Ok(names.map(|(short, full)| Names { short, full }).unwrap_or_default())
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use strum::{EnumString, IntoStaticStr};
 
+use super::conflicts::Waste;
 use crate::{
     ids::{ConversationId, GenerationId},
     model::Usage,
@@ -123,6 +124,24 @@ pub fn add_up(
              tokens = h.tokens + ?3, cost = h.cost + ?4, turns = h.turns + ?5, turn_ms = h.turn_ms + ?6",
         params![hour, lane, tokens, cost, turn_took.is_some(), turn_took.map_or(0, millis)],
     )
+}
+
+/// Books a generation as wasted, since none of its reply has arrived after all. Returns what it had cost.
+pub fn mark_undelivered(tx: &Tx, id: GenerationId) -> Result<Waste> {
+    let marked = tx.optional(
+        "UPDATE generations SET outcome = 'undeliverable' WHERE id = ?1 AND outcome = 'used'
+         RETURNING prompt_tokens + completion_tokens, cost, estimated",
+        params![id],
+    )?;
+    Ok(marked
+        .map(|(tokens, cost, estimated)| Waste {
+            tokens,
+            tokens_max: tokens,
+            cost,
+            cost_max: cost,
+            estimated,
+        })
+        .unwrap_or_default())
 }
 
 /// Keeps what a generation had written, if it was not used.

@@ -212,7 +212,7 @@ pub fn first(tx: &Tx, id: ConversationId, lane: Lane) -> Result<Option<Part>> {
         "SELECT o.id, c.id, o.lane, o.purpose, o.markup, o.plain, o.unrendered, o.file, o.extra,
              r.chat, r.topic, r.server, r.is_group, r.via, NULLIF(r.account, ''),
              (SELECT platform_id FROM messages WHERE id = o.reply_to AND input NOT IN ('choice', 'decision')), o.nonce, o.doubted_since,
-             CASE o.is_private WHEN 1 THEN c.person END,
+             CASE o.is_private WHEN 1 THEN c.person END, o.reply_token,
              CAST(CASE o.state WHEN 'sending' THEN 1 ELSE 0 END AS BIGINT), o.doubts, o.is_withdrawn
          FROM outbox o JOIN conversations c ON c.id = o.conversation_id JOIN rooms r ON r.id = c.room_id
          WHERE o.id = (SELECT MIN(id) FROM outbox WHERE conversation_id = ?1 AND lane = ?2
@@ -244,15 +244,6 @@ pub fn mark_ready(tx: &Tx, id: PartId) -> Result<()> {
 pub fn is_sending(tx: &Tx, id: PartId) -> Result<bool> {
     let sending = "SELECT id FROM outbox WHERE id = ?1 AND state = 'sending'";
     Ok(tx.optional::<PartId>(sending, params![id])?.is_some())
-}
-
-/// Records a failure that was reported before the send's own answer came.
-pub fn note_failure(tx: &Tx, nonce: &Nonce, cause: &str) -> Result<()> {
-    tx.write("UPDATE outbox SET failure = ?2 WHERE nonce = ?1", params![nonce, cause])
-}
-
-pub fn failure(tx: &Tx, id: PartId) -> Result<Option<String>> {
-    tx.optional("SELECT failure FROM outbox WHERE id = ?1 AND failure IS NOT NULL", params![id])
 }
 
 pub fn is_any_relay_sending(tx: &Tx) -> Result<bool> {

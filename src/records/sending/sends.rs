@@ -2,7 +2,9 @@
 //! conversation here.
 
 use crate::{
-    ids::{BotId, ChatId, ConversationId, Nonce, PlatformId, Version},
+    ids::{
+        BotId, ChatId, ConversationId, EntryId, GenerationId, Nonce, PlatformId, TurnId, Version,
+    },
     records::{Part, Purpose},
     store::{Result, Tx, from_row, params},
 };
@@ -15,12 +17,51 @@ pub struct SentPart {
 }
 from_row!(SentPart: conversation, purpose, turn);
 
-pub fn add(tx: &Tx, bot: &BotId, part: &Part, id: &PlatformId) -> Result<()> {
+/// One message of a part.
+pub struct NewSend<'a> {
+    pub id: &'a PlatformId,
+    pub text: &'a str,
+    pub is_paid: bool,
+}
+
+pub fn add(
+    tx: &Tx,
+    bot: &BotId,
+    part: &Part,
+    NewSend { id, text, is_paid }: NewSend,
+) -> Result<()> {
+    let Part { envelope, conversation, purpose, lane, .. } = part;
     tx.write(
-        "INSERT INTO sends (bot, chat, platform_id, nonce, conversation_id, purpose, at, turn)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, (SELECT covers FROM replies WHERE conversation_id = ?5 AND ?8 = 0))",
-        params![bot, part.envelope.room.chat, id, part.envelope.nonce, part.conversation, part.purpose.without_text(), tx.now, part.lane as u32],
+        "INSERT INTO sends (bot, chat, platform_id, nonce, conversation_id, purpose, at, text, is_paid, turn, generation_id)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?9, ?10, (SELECT covers FROM replies WHERE conversation_id = ?5 AND ?8 = 0),
+             (SELECT generation_id FROM replies WHERE conversation_id = ?5 AND ?8 = 0))",
+        params![bot, envelope.room.chat, id, envelope.nonce, conversation, purpose.without_text(), tx.now, *lane as u32, text, is_paid],
     )
+}
+
+pub fn link_entry(tx: &Tx, nonce: &Nonce, entry: EntryId) -> Result<()> {
+    tx.write("UPDATE sends SET entry_id = ?2 WHERE nonce = ?1", params![nonce, entry])
+}
+
+pub fn mark_free(tx: &Tx, nonce: &Nonce) -> Result<()> {
+    tx.write("UPDATE sends SET is_paid = 0 WHERE nonce = ?1", params![nonce])
+}
+
+pub fn text_of(tx: &Tx, bot: &BotId, chat: &ChatId, id: &PlatformId) -> Result<Option<String>> {
+    tx.optional(
+        "SELECT text FROM sends WHERE platform_id = ?1 AND bot = ?2 AND chat = ?3 LIMIT 1",
+        params![id, bot, chat],
+    )
+}
+
+/// Those that still have their text, each with its size.
+pub fn unerased(tx: &Tx, id: ConversationId, most: u32) -> Result<Vec<(Nonce, i64)>> {
+    let unerased = "SELECT nonce, CAST(LENGTH(text) AS BIGINT) FROM sends WHERE conversation_id = ?1 AND text <> '' LIMIT ?2";
+    tx.all(unerased, params![id, most])
+}
+
+pub fn erase(tx: &Tx, nonce: &Nonce) -> Result<()> {
+    tx.write("UPDATE sends SET text = '' WHERE nonce = ?1", params![nonce])
 }
 
 /// A send to a chat that has moved is on record under the id that it was addressed to.
@@ -44,15 +85,22 @@ pub fn conversation_of(tx: &Tx, nonce: &Nonce) -> Result<Option<ConversationId>>
     tx.optional(find, params![nonce])
 }
 
+pub struct FailedSend {
+    pub part: SentPart,
+    pub generation: Option<GenerationId>,
+    pub entry: Option<EntryId>,
+}
+from_row!(FailedSend: part, generation, entry);
+
 /// Returns nothing if it was marked before.
-pub fn mark_failed(tx: &Tx, nonce: &Nonce) -> Result<Option<SentPart>> {
-    let mark = "UPDATE sends SET has_failed = 1 WHERE nonce = ?1 AND has_failed = 0 RETURNING conversation_id, purpose, turn";
+pub fn mark_failed(tx: &Tx, nonce: &Nonce) -> Result<Option<FailedSend>> {
+    let mark = "UPDATE sends SET has_failed = 1, is_paid = 0 WHERE nonce = ?1 AND has_failed = 0
+        RETURNING conversation_id, purpose, turn, generation_id, entry_id";
     tx.optional(mark, params![nonce])
 }
 
-pub fn has_any_arrived(tx: &Tx, id: ConversationId, turn: Version) -> Result<bool> {
-    tx.one(
-        "SELECT COUNT(*) FROM sends WHERE conversation_id = ?1 AND turn = ?2 AND has_failed = 0",
-        params![id, turn],
-    )
+/// The text of each part of a turn's reply, in order, or nothing for one that has failed.
+pub fn arrived_of(tx: &Tx, turn: TurnId) -> Result<Vec<Option<String>>> {
+    let parts = "SELECT CASE has_failed WHEN 0 THEN text END FROM sends WHERE conversation_id = ?1 AND turn = ?2 ORDER BY id";
+    tx.all(parts, params![turn.conversation, turn.version])
 }

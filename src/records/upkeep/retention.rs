@@ -8,7 +8,8 @@ use crate::{
 };
 
 /// Tables, and which of their rows are past retention.
-const EXPIRED: [(&str, &str); 13] = [
+const EXPIRED: [(&str, &str); 14] = [
+    ("early_deletions", "at < ?1"),
     ("offers", "at < ?1"),
     ("approvals", "at < ?1"),
     ("askings", "at < ?1"),
@@ -42,6 +43,13 @@ pub fn uploads(tx: &Tx, before: Time) -> Result<u64> {
     tx.execute(
         "DELETE FROM uploads WHERE id IN (SELECT id FROM uploads WHERE at < ?1 AND conversation_id NOT IN (SELECT conversation_id FROM outbox) LIMIT 1)",
         params![before],
+    )
+}
+
+pub fn reply_tokens(tx: &Tx, before: Time) -> Result<u64> {
+    tx.execute(
+        "DELETE FROM reply_tokens WHERE id IN (SELECT id FROM reply_tokens WHERE at < ?1 LIMIT ?2)",
+        params![before, Batch::ROWS],
     )
 }
 

@@ -111,6 +111,12 @@ impl Story<'_> {
         self.state.sends.iter().filter(move |send| generation_named(&send.text) == Some(generation))
     }
 
+    /// When the platform's report was stored that this send has failed after all.
+    pub fn failed_at(&self, send: &Send) -> Option<Duration> {
+        let is_it = |report: &&Happening| matches!(&report.event, Event::SendFailed { nonce, .. } if *nonce == send.nonce);
+        self.state.events.iter().find(is_it)?.stored_at
+    }
+
     pub fn queued(&self, send: &Send) -> &Queued {
         &self.records.queued[&send.nonce.0]
     }

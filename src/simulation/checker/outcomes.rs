@@ -72,9 +72,12 @@ impl Story<'_> {
                 (is_reply_in_doubt && told("/resend"))
                     || (told("can't tell whether") && self.is_call_lost(person, message))
             }
-            "undeliverable" => asked_in()
-                .flat_map(|(number, _)| self.sends_of(number))
-                .any(|send| matches!(send.outcome, Sent::RefusedForGood(_) | Sent::RefusedMarkup)),
+            "undeliverable" => {
+                asked_in().flat_map(|(number, _)| self.sends_of(number)).any(|send| {
+                    matches!(send.outcome, Sent::RefusedForGood(_) | Sent::RefusedMarkup)
+                        || self.failed_at(send).is_some()
+                })
+            }
             // An edit of a message that was never seen, long after it was sent.
             "missing" => {
                 let sent_at = wordings().map(|(wording, _)| wording.posted_at).min().unwrap();

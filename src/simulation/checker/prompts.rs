@@ -2,14 +2,15 @@
 
 use super::{
     Verdict,
-    index::{Story, asks, mark, numbered},
+    index::{Story, asks, mark, may_be_seen, numbered},
 };
 use crate::{
     platform::Incoming,
     simulation::{
         features::{OPERATOR, Responder},
-        world::{Choice, Generation, Happening, holds},
+        world::{Choice, Generation, Happening, Send, holds},
     },
+    support::time::SECOND,
 };
 
 impl Story<'_> {
@@ -36,6 +37,20 @@ impl Story<'_> {
             for line in generation.past.lines().filter(|line| !line.is_empty()) {
                 let word = line.split(' ').next().unwrap();
                 let is_the_bots = numbered('g', word).or(numbered('l', word)).is_some();
+                // The history is read a moment before the model is asked.
+                let has_failed = |send: &Send| {
+                    self.failed_at(send).is_some_and(|at| {
+                        !self.was_disrupted(at..=generation.at) && at + SECOND * 2 < generation.at
+                    })
+                };
+                let copies =
+                    Vec::from_iter(self.state.sends.iter().filter(|send| {
+                        may_be_seen(send) && send.text.lines().any(|own| own == line)
+                    }));
+                require!(
+                    !is_the_bots || copies.is_empty() || !copies.into_iter().all(has_failed),
+                    "faithful: the history of g{number} holds {line:.12}, which has failed"
+                );
                 require!(
                     !is_the_bots
                         || self.may_have_been_seen(|text| text.lines().any(|own| own == line)),

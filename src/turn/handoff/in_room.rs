@@ -16,7 +16,7 @@ pub fn has_operators(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<bool> {
 pub fn ping(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
     let conversation = conversations::get(tx, id)?;
     let pinged = |operator: &Subject| {
-        Ok(Pinged { id: operator.id().into(), name: people::name(tx, operator)? })
+        Ok(Pinged { id: operator.id().into(), name: people::names(tx, operator)?.short })
     };
     let whom =
         bot.rules_of(&conversation).operators.into_iter().map(pinged).collect::<Result<_>>()?;

@@ -1,8 +1,11 @@
 pub mod agent;
 pub mod discord;
+mod hook;
+pub mod line;
 pub mod mcp;
 pub mod model;
 pub mod telegram;
+pub mod whatsapp;
 
 use std::{collections::VecDeque, fmt::Debug, sync::Arc, time::Duration};
 
@@ -13,6 +16,8 @@ use axum::{
 };
 use serde_json::Value;
 use tokio::{net::TcpListener, sync::watch, time::Instant};
+
+use crate::stage::Bot;
 
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -130,6 +135,12 @@ pub trait Platform {
     fn name(&self) -> &'static str;
     fn settings(&self) -> String;
     fn chats(&self) -> &Watched<Chats>;
+    /// The person or group of this number, as settings and commands name them.
+    fn subject(&self, number: i64) -> String {
+        format!("{}:{number}", self.name())
+    }
+    /// Tells a platform that pushes its events where a new process listens.
+    async fn meet(&self, _bot: &Bot) {}
     /// Returns the message's id. A chat that is not its sender's is a group.
     fn post(&self, post: Post) -> i64;
     /// The same, as a reply to a message of the bot's.
