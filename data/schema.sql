@@ -196,7 +196,9 @@ CREATE TABLE replies (
     -- The text of the parts that have left, for the history if the rest never does.
     seen TEXT NOT NULL DEFAULT '',
     -- As JSON, if the answer has more than text.
-    sections TEXT
+    sections TEXT,
+    -- The bot's own words below the answer.
+    remarks TEXT NOT NULL DEFAULT ''
 ) STRICT;
 
 CREATE TABLE outbox (
@@ -387,7 +389,9 @@ CREATE TABLE generations (
     -- Those of the prompt's tokens that the provider had cached.
     cached_tokens INTEGER NOT NULL DEFAULT 0,
     -- With admin.show_text, what a generation had written when it was dropped.
-    unseen TEXT
+    unseen TEXT,
+    -- Its model had no price, so `cost` says nothing.
+    is_unpriced INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX generations_by_time ON generations (started_at);
 CREATE INDEX generations_by_conversation ON generations (conversation_id, started_at);
@@ -409,25 +413,45 @@ CREATE TABLE conflicts (
     estimated INTEGER NOT NULL,
     refused_text TEXT,
     -- The generation that a conflict befell, if any.
-    generation_id INTEGER
+    generation_id INTEGER,
+    unpriced_calls INTEGER NOT NULL DEFAULT 0,
+    -- The version that the note had when a write to it was refused.
+    note_version INTEGER
 ) STRICT;
-CREATE INDEX conflicts_by_kind
-    ON conflicts (kind, at, wasted_tokens, wasted_tokens_max, wasted_cost, wasted_cost_max, estimated);
+CREATE INDEX conflicts_by_kind ON conflicts (kind, at);
 CREATE INDEX conflicts_by_time ON conflicts (at);
 CREATE INDEX conflicts_by_conversation ON conflicts (conversation_id, at);
 CREATE INDEX conflicts_by_note ON conflicts (note, at) WHERE note IS NOT NULL;
 
--- Generations summed by the hour, so that totals do not read every one.
-CREATE TABLE hours (
+-- Closed generations and conflicts, summed by the quarter of an hour, so that totals do not read every one.
+-- Every time zone's hours begin on a quarter.
+CREATE TABLE generation_sums (
     began_at INTEGER NOT NULL,
     -- Spreads the writes, so that turns on PostgreSQL do not queue for one row.
     lane INTEGER NOT NULL,
-    generations INTEGER NOT NULL,
+    turns INTEGER NOT NULL,
+    undelivered_turns INTEGER NOT NULL,
+    turn_ms INTEGER NOT NULL,
     tokens INTEGER NOT NULL,
     cost INTEGER NOT NULL,
-    turns INTEGER NOT NULL,
-    turn_ms INTEGER NOT NULL,
+    unpriced_calls INTEGER NOT NULL,
+    estimated_calls INTEGER NOT NULL,
     PRIMARY KEY (began_at, lane)
+) STRICT;
+
+CREATE TABLE conflict_sums (
+    began_at INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    -- -1 for conflicts of no conversation.
+    lane INTEGER NOT NULL,
+    conflicts INTEGER NOT NULL,
+    wasted_tokens INTEGER NOT NULL,
+    wasted_tokens_max INTEGER NOT NULL,
+    wasted_cost INTEGER NOT NULL,
+    wasted_cost_max INTEGER NOT NULL,
+    estimated INTEGER NOT NULL,
+    unpriced_calls INTEGER NOT NULL,
+    PRIMARY KEY (began_at, kind, lane)
 ) STRICT;
 
 -- `period` is YYYYMMDD for a person's day. The bot's month is YYYYMM00, spread over a few rows,
@@ -439,6 +463,7 @@ CREATE TABLE spending (
     cost INTEGER NOT NULL,
     -- How many of a person's dropped generations the day has not charged to them.
     forgiven_drops INTEGER NOT NULL DEFAULT 0,
+    unpriced_calls INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (period, payer)
 ) STRICT;
 

@@ -194,3 +194,52 @@ CREATE TABLE early_deletions (
     at BIGINT NOT NULL
 );
 CREATE INDEX early_deletions_by_id ON early_deletions (platform_id);
+
+ALTER TABLE generations ADD COLUMN is_unpriced BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE conflicts ADD COLUMN unpriced_calls BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE spending ADD COLUMN unpriced_calls BIGINT NOT NULL DEFAULT 0;
+DROP INDEX conflicts_by_kind;
+UPDATE generations SET is_unpriced = 1 WHERE cost = 0 AND prompt_tokens + completion_tokens > 0 AND outcome <> 'running';
+UPDATE conflicts SET unpriced_calls = 1 WHERE wasted_cost_max = 0 AND wasted_tokens > 0;
+CREATE INDEX conflicts_by_kind ON conflicts (kind, at);
+DROP TABLE hours;
+CREATE TABLE generation_sums (
+    began_at BIGINT NOT NULL,
+    lane BIGINT NOT NULL,
+    turns BIGINT NOT NULL,
+    undelivered_turns BIGINT NOT NULL,
+    turn_ms BIGINT NOT NULL,
+    tokens BIGINT NOT NULL,
+    cost BIGINT NOT NULL,
+    unpriced_calls BIGINT NOT NULL,
+    estimated_calls BIGINT NOT NULL,
+    PRIMARY KEY (began_at, lane)
+);
+
+CREATE TABLE conflict_sums (
+    began_at BIGINT NOT NULL,
+    kind TEXT NOT NULL,
+    lane BIGINT NOT NULL,
+    conflicts BIGINT NOT NULL,
+    wasted_tokens BIGINT NOT NULL,
+    wasted_tokens_max BIGINT NOT NULL,
+    wasted_cost BIGINT NOT NULL,
+    wasted_cost_max BIGINT NOT NULL,
+    estimated BIGINT NOT NULL,
+    unpriced_calls BIGINT NOT NULL,
+    PRIMARY KEY (began_at, kind, lane)
+);
+INSERT INTO generation_sums
+    SELECT started_at - started_at % 900000, 0,
+        SUM(CASE WHEN outcome = 'used' AND turn_ms IS NOT NULL THEN 1 ELSE 0 END),
+        SUM(CASE outcome WHEN 'undeliverable' THEN 1 ELSE 0 END),
+        SUM(CASE outcome WHEN 'used' THEN COALESCE(turn_ms, 0) ELSE 0 END),
+        SUM(prompt_tokens + completion_tokens), SUM(cost), SUM(is_unpriced), SUM(estimated)
+    FROM generations WHERE outcome <> 'running' GROUP BY 1;
+INSERT INTO conflict_sums
+    SELECT at - at % 900000, kind, CASE WHEN conversation_id IS NULL THEN -1 ELSE 0 END, COUNT(*), SUM(wasted_tokens),
+        SUM(wasted_tokens_max), SUM(wasted_cost), SUM(wasted_cost_max), SUM(estimated), SUM(unpriced_calls)
+    FROM conflicts GROUP BY 1, 2, 3;
+DELETE FROM facts WHERE name LIKE 'logged out %';
+ALTER TABLE conflicts ADD COLUMN note_version BIGINT;
+ALTER TABLE replies ADD COLUMN remarks TEXT NOT NULL DEFAULT '';

@@ -329,3 +329,57 @@ CREATE TABLE early_deletions (
     at INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX early_deletions_by_id ON early_deletions (platform_id);
+
+ALTER TABLE generations ADD COLUMN is_unpriced INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE conflicts ADD COLUMN unpriced_calls INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE spending ADD COLUMN unpriced_calls INTEGER NOT NULL DEFAULT 0;
+DROP INDEX conflicts_by_kind;
+UPDATE generations SET is_unpriced = 1 WHERE cost = 0 AND prompt_tokens + completion_tokens > 0 AND outcome <> 'running';
+UPDATE conflicts SET unpriced_calls = 1 WHERE wasted_cost_max = 0 AND wasted_tokens > 0;
+CREATE INDEX conflicts_by_kind ON conflicts (kind, at);
+DROP TABLE hours;
+
+-- Closed generations and conflicts, summed by the quarter of an hour, so that totals do not read every one.
+-- Every time zone's hours begin on a quarter.
+CREATE TABLE generation_sums (
+    began_at INTEGER NOT NULL,
+    -- Spreads the writes, so that turns on PostgreSQL do not queue for one row.
+    lane INTEGER NOT NULL,
+    turns INTEGER NOT NULL,
+    undelivered_turns INTEGER NOT NULL,
+    turn_ms INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    cost INTEGER NOT NULL,
+    unpriced_calls INTEGER NOT NULL,
+    estimated_calls INTEGER NOT NULL,
+    PRIMARY KEY (began_at, lane)
+) STRICT;
+
+CREATE TABLE conflict_sums (
+    began_at INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    -- -1 for conflicts of no conversation.
+    lane INTEGER NOT NULL,
+    conflicts INTEGER NOT NULL,
+    wasted_tokens INTEGER NOT NULL,
+    wasted_tokens_max INTEGER NOT NULL,
+    wasted_cost INTEGER NOT NULL,
+    wasted_cost_max INTEGER NOT NULL,
+    estimated INTEGER NOT NULL,
+    unpriced_calls INTEGER NOT NULL,
+    PRIMARY KEY (began_at, kind, lane)
+) STRICT;
+INSERT INTO generation_sums
+    SELECT started_at - started_at % 900000, 0,
+        SUM(CASE WHEN outcome = 'used' AND turn_ms IS NOT NULL THEN 1 ELSE 0 END),
+        SUM(CASE outcome WHEN 'undeliverable' THEN 1 ELSE 0 END),
+        SUM(CASE outcome WHEN 'used' THEN COALESCE(turn_ms, 0) ELSE 0 END),
+        SUM(prompt_tokens + completion_tokens), SUM(cost), SUM(is_unpriced), SUM(estimated)
+    FROM generations WHERE outcome <> 'running' GROUP BY 1;
+INSERT INTO conflict_sums
+    SELECT at - at % 900000, kind, CASE WHEN conversation_id IS NULL THEN -1 ELSE 0 END, COUNT(*), SUM(wasted_tokens),
+        SUM(wasted_tokens_max), SUM(wasted_cost), SUM(wasted_cost_max), SUM(estimated), SUM(unpriced_calls)
+    FROM conflicts GROUP BY 1, 2, 3;
+DELETE FROM facts WHERE name LIKE 'logged out %';
+ALTER TABLE conflicts ADD COLUMN note_version INTEGER;
+ALTER TABLE replies ADD COLUMN remarks TEXT NOT NULL DEFAULT '';

@@ -1,4 +1,4 @@
-//! `/api/conflicts` and `/metrics`.
+//! `/api/conflicts`, `/api/summary` and `/metrics`.
 
 use axum::{
     Json,
@@ -21,6 +21,7 @@ use crate::{
     },
     report::{
         self, period,
+        summary::{Summary, summarise},
         who::{self, Found},
     },
     support::{metrics::Backlog, time::SECOND},
@@ -39,6 +40,8 @@ pub struct LogQuery {
     pub page: usize,
     /// A moment at which to show the race.
     pub race: String,
+    /// `true` for the conflicts of some conversation, and `false` for those of none.
+    pub in_chat: String,
     before: String,
     limit: Option<u32>,
 }
@@ -62,6 +65,7 @@ impl LogQuery {
             .filter_map(|kind| field("kind", kind, report::parse_kind).transpose());
         Ok(Filter {
             kinds: kinds.collect::<Result<_, _>>()?,
+            is_in_chat: field("in_chat", &self.in_chat, str::parse)?,
             note: Some(self.note.trim().to_owned()).filter(|note| !note.is_empty()),
             ..period::between(&self.since, &self.until, &admin.view.zone)
                 .map_err(Problem::bad_request)?
@@ -74,6 +78,16 @@ impl LogQuery {
             return Ok(None);
         }
         Ok(Some(admin.store.report(move |tx| who::find(tx, settings.platforms(), &written)).await?))
+    }
+
+    pub async fn summary(&self, admin: &Admin) -> Result<Summary, Problem> {
+        let known = self.who(admin).await?.map(|found| found.one(&self.conversation)).transpose();
+        let filter = Filter {
+            who: known.map_err(Problem::bad_request)?.map(|known| known.who),
+            ..self.filter(admin)?
+        };
+        let zone = admin.view.zone.clone();
+        Ok(admin.store.report(move |tx| summarise(tx, &filter, &zone)).await?)
     }
 
     pub async fn page(&self, admin: &Admin) -> Result<LogPage, Problem> {
@@ -120,6 +134,13 @@ pub async fn conflicts(
     Query(query): Query<LogQuery>,
 ) -> Result<Json<LogPage>, Problem> {
     query.page(&admin).await.map(Json)
+}
+
+pub async fn summary(
+    admin: State,
+    Query(query): Query<LogQuery>,
+) -> Result<Json<Summary>, Problem> {
+    query.summary(&admin).await.map(Json)
 }
 
 /// Answers even when the store does not, since that is when it is needed.

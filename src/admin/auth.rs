@@ -9,9 +9,10 @@ use axum::{
 };
 use serde::Deserialize;
 
-use super::{Admin, Problem, State, pages};
+use super::{Admin, Problem, State, is_for_programs, pages};
 use crate::{
     records::values,
+    store::StoreError,
     support::{
         secret::Secret,
         time::{DAY, Time},
@@ -25,32 +26,29 @@ pub async fn require_token(admin: State, request: Request, next: Next) -> Respon
     // The API holds people's words.
     let is_open_to_a_browser =
         is_reading && (admin.settings.admin.show_text || !request.uri().path().starts_with("/api"));
-    let session = session(&admin, request.headers()).filter(|_| is_open_to_a_browser);
+
     let agents_token = admin.settings.agent_token();
-    let is_admitted = match session {
-        _ if has_bearer(&admin.token, request.headers()) => true,
-        _ if agents_token.is_some_and(|token| has_bearer(token, request.headers())) => {
-            if !is_for_agents(request.uri().path()) {
-                let words =
-                    "agent.token opens only the shared notes, /api/turns and /api/conversations";
-                return Problem(StatusCode::FORBIDDEN, words.into()).into_response();
-            }
-            true
+    let is_admitted = if has_bearer(&admin.token, request.headers()) {
+        true
+    } else if agents_token.is_some_and(|token| has_bearer(token, request.headers())) {
+        if !is_for_agents(request.uri().path()) {
+            let words =
+                "agent.token opens only the shared notes, /api/turns and /api/conversations";
+            return Problem(StatusCode::FORBIDDEN, words.into()).into_response();
         }
-        Some(expiry) => {
-            match admin.store.report(move |tx| values::has_session_ended(tx, expiry)).await {
-                Ok(has_ended) => !has_ended,
-                Err(error) => return Problem::from(error).into_response(),
-            }
+        true
+    } else {
+        match is_logged_in(&admin, request.headers()).await {
+            Ok(is_logged_in) => is_logged_in && is_open_to_a_browser,
+            Err(error) => return Problem::from(error).into_response(),
         }
-        None => false,
     };
     if is_admitted {
         return next.run(request).await;
     }
     let refusal = (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")]);
     match request.uri().path() {
-        path if path.starts_with("/api") || path == "/metrics" => {
+        path if is_for_programs(path) => {
             (refusal.0, refusal.1, "send the header `Authorization: Bearer` with admin.token\n")
                 .into_response()
         }
@@ -70,9 +68,9 @@ pub struct Login {
     to: String,
 }
 
-pub async fn log_in(admin: State, Form(login): Form<Login>) -> Response {
+pub async fn log_in(admin: State, Form(login): Form<Login>) -> Result<Response, Problem> {
     if !admin.token.matches(login.token.trim().as_bytes()) {
-        return (StatusCode::UNAUTHORIZED, pages::login(&login.to, true)).into_response();
+        return Ok((StatusCode::UNAUTHORIZED, pages::login(&login.to, true)).into_response());
     }
     let expiry = (Time::now() + DAY * 7).0.to_string();
     // Browsers take `//host` and `/\host` for another site.
@@ -82,14 +80,25 @@ pub async fn log_in(admin: State, Form(login): Form<Login>) -> Response {
         })
     };
     let to = Some(&*login.to).filter(is_ours).unwrap_or("/");
-    set_cookie(&format!("{expiry}.{}", seal(&admin, &expiry).expose()), "", to)
+    let seal = seal(&admin, &expiry, &admin.store.report(values::last_logout).await?);
+    Ok(set_cookie(&format!("{expiry}.{}", seal.expose()), "", to))
 }
 
+/// Ends every browser's session, since all of them stand for the one token.
 pub async fn log_out(admin: State, headers: HeaderMap) -> Result<Response, Problem> {
-    if let Some(expiry) = session(&admin, &headers) {
-        admin.store.write(move |tx| values::end_session(tx, expiry)).await?;
-    }
-    Ok(set_cookie("", "; Max-Age=0", "/"))
+    let end = async {
+        match is_logged_in(&admin, &headers).await? {
+            true => admin.store.write(values::note_logout).await,
+            false => Ok(()),
+        }
+    };
+    let failed = |error| {
+        Problem(
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("You are still logged in, since {error}. Try again."),
+        )
+    };
+    end.await.map_err(failed).map(|()| set_cookie("", "; Max-Age=0", "/"))
 }
 
 fn set_cookie(value: &str, age: &str, to: &str) -> Response {
@@ -98,8 +107,8 @@ fn set_cookie(value: &str, age: &str, to: &str) -> Response {
 }
 
 /// Made from the token, so a session holds on every process and ends when the token changes.
-fn seal(admin: &Admin, expiry: &str) -> Secret {
-    admin.token.derive(&format!("session {expiry}"))
+fn seal(admin: &Admin, expiry: &str, last_logout: &str) -> Secret {
+    admin.token.derive(&format!("session {expiry} {last_logout}"))
 }
 
 fn is_for_agents(path: &str) -> bool {
@@ -117,18 +126,21 @@ fn has_bearer(own: &Secret, headers: &HeaderMap) -> bool {
     })
 }
 
-/// When the cookie expires, if it is sound.
-fn session(admin: &Admin, headers: &HeaderMap) -> Option<Time> {
+async fn is_logged_in(admin: &Admin, headers: &HeaderMap) -> Result<bool, StoreError> {
     let cookies = headers
         .get_all(header::COOKIE)
         .iter()
         .filter_map(|value| value.to_str().ok())
         .flat_map(|all| all.split(';'));
-    let mut sessions = cookies.filter_map(|cookie| {
+    let sessions = Vec::from_iter(cookies.filter_map(|cookie| {
         cookie.trim().strip_prefix(COOKIE)?.strip_prefix('=')?.split_once('.')
-    });
-    sessions.find_map(|(expiry, offered)| {
-        let is_sealed = seal(admin, expiry).matches(offered.as_bytes());
-        expiry.parse().ok().map(Time).filter(|expiry| is_sealed && *expiry > Time::now())
-    })
+    }));
+    if sessions.is_empty() {
+        return Ok(false);
+    }
+    let last_logout = admin.store.report(values::last_logout).await?;
+    Ok(sessions.into_iter().any(|(expiry, offered)| {
+        seal(admin, expiry, &last_logout).matches(offered.as_bytes())
+            && expiry.parse().is_ok_and(|expiry| Time(expiry) > Time::now())
+    }))
 }

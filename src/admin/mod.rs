@@ -13,7 +13,7 @@ use anyhow::Context;
 use axum::{
     Router,
     extract::DefaultBodyLimit,
-    http::{HeaderMap, HeaderValue, StatusCode, header},
+    http::{HeaderMap, HeaderValue, StatusCode, Uri, header},
     middleware::{from_fn_with_state, map_response},
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -120,9 +120,11 @@ fn routes(admin: Arc<Admin>) -> Router {
         .route("/conversation", get(pages::conversation))
         .route("/image/{id}", get(pages::image))
         .route("/notes", get(pages::notes))
+        .route("/collision", get(pages::collision))
         .route("/teaching", get(pages::teaching))
         .route("/metrics", get(api::metrics))
         .route("/api/conflicts", get(api::conflicts))
+        .route("/api/summary", get(api::summary))
         .route("/api/notes/{scope}", get(notes::list))
         .route("/api/notes/{scope}/{*name}", note)
         .route("/api/turns/{turn}", get(agent::turn))
@@ -140,8 +142,27 @@ fn routes(admin: Arc<Admin>) -> Router {
             get(([(header::CONTENT_TYPE, "text/css")], include_str!("../../data/admin.css"))),
         )
         .layer(DefaultBodyLimit::max(LARGEST_NOTE))
+        .layer(map_response(dress_refusal))
         .layer(map_response(harden))
         .with_state(admin)
+}
+
+fn is_for_programs(path: &str) -> bool {
+    path.starts_with("/api") || ["/metrics", "/healthz"].contains(&path)
+}
+
+/// Gives a browser a page with a way back, in place of a bare error.
+async fn dress_refusal(uri: Uri, response: Response) -> Response {
+    let status = response.status();
+    let is_page = response
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+    if status.as_u16() < 400 || is_page || is_for_programs(uri.path()) {
+        return response;
+    }
+    let words = axum::body::to_bytes(response.into_body(), 1 << 16).await.unwrap_or_default();
+    (status, pages::refusal(status, &String::from_utf8_lossy(&words))).into_response()
 }
 
 async fn harden(mut response: Response) -> Response {

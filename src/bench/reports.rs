@@ -69,7 +69,9 @@ fn fill(tx: &crate::store::Tx) -> crate::store::Result<()> {
     for insert in [conflicts, generations] {
         tx.execute(&format!("{million} {insert}"), params![start])?;
     }
-    let hours = "INSERT INTO hours SELECT started_at - started_at % 3600000, conversation_id % 16, COUNT(*),
-                 SUM(prompt_tokens), 0, COUNT(*), SUM(turn_ms) FROM generations GROUP BY 1, 2";
-    tx.execute(hours, params![]).map(drop)
+    let work = "INSERT INTO generation_sums SELECT started_at - started_at % 900000, conversation_id % 16, COUNT(*), 0,
+        SUM(turn_ms), SUM(prompt_tokens), 0, 0, 0 FROM generations GROUP BY 1, 2";
+    let waste = "INSERT INTO conflict_sums SELECT at - at % 900000, kind, conversation_id % 16, COUNT(*), SUM(wasted_tokens),
+        SUM(wasted_tokens_max), SUM(wasted_cost), SUM(wasted_cost_max), COUNT(*), 0 FROM conflicts GROUP BY 1, 2, 3";
+    [work, waste].into_iter().try_for_each(|insert| tx.write(insert, params![]))
 }

@@ -1,22 +1,18 @@
-//! What generations cost, who is charged for them, and when the owner's limits are reached.
+//! Who is charged for a generation, and when the owner's limits are reached.
 
 use std::time::Duration;
 
+use super::pricing;
 use crate::{
     bot::alerts,
     ids::{ConversationId, GenerationId, Subject},
     model::Usage,
-    records::{
-        Alert, CallPurpose, ClosedGeneration, GenerationOutcome, Spent, Waste, conflicts, ledger,
-        spending,
-    },
-    settings::{Budget, Money, Price, Settings},
+    records::{Alert, CallPurpose, GenerationOutcome, Spent, Waste, conflicts, ledger, spending},
+    settings::{Budget, Money, Settings},
     store::{Result, Signal, Tx},
     support::metrics::Measurement,
 };
 
-/// The length of an answer that nobody saw the end of, until there are answers to go by.
-const USUAL_ANSWER: i64 = 300;
 /// Correcting oneself is free, but not as a way to spend without end.
 const FREE_DROPS_A_DAY: u32 = 3;
 
@@ -75,10 +71,8 @@ pub fn book(
     let Some(closed) = ledger::close(tx, id, outcome, turn_took)? else {
         return Ok(Waste::default());
     };
-    let cost =
-        cost_of(tx, &closed, settings.prices.get(&closed.model).copied().unwrap_or_default())?;
-    let spent = Spent { tokens: cost.tokens, cost: cost.cost };
-    ledger::add_up(tx, id, &closed, spent, turn_took)?;
+    let cost = pricing::settle(tx, settings, &closed)?;
+    let spent = Spent::from(cost);
     if is_charged(tx, closed.conversation, outcome)? {
         spending::add_to_day(tx, closed.conversation, spent)?;
     }
@@ -101,10 +95,7 @@ pub fn book_documents(tx: &Tx, settings: &Settings, model: &str, usage: &Usage) 
     let id = ledger::open(tx, ConversationId(0), CallPurpose::Documents, model, 0)?;
     ledger::measure(tx, id, usage)?;
     let Some(closed) = ledger::close(tx, id, GenerationOutcome::Used, None)? else { return Ok(()) };
-    let Waste { tokens, cost, .. } =
-        cost_of(tx, &closed, settings.prices.get(model).copied().unwrap_or_default())?;
-    ledger::add_up(tx, id, &closed, Spent { tokens, cost }, None)?;
-    spending::add_to_documents(tx, Spent { tokens, cost })
+    spending::add_to_documents(tx, pricing::settle(tx, settings, &closed)?.into())
 }
 
 /// Books a call that no turn was waiting for, after the fact.
@@ -138,26 +129,5 @@ fn is_charged(tx: &Tx, id: ConversationId, outcome: GenerationOutcome) -> Result
         GenerationOutcome::Stale => !spending::forgive_drop(tx, id, FREE_DROPS_A_DAY)?,
         GenerationOutcome::Crashed | GenerationOutcome::HandedOver => false,
         _ => true,
-    })
-}
-
-/// Some providers bill a whole answer after a hang-up, so an unfinished one has a range.
-fn cost_of(tx: &Tx, closed: &ClosedGeneration, price: Price) -> Result<Waste> {
-    let ClosedGeneration {
-        prompt_tokens: prompt,
-        cached_tokens: cached,
-        completion_tokens: seen,
-        ..
-    } = *closed;
-    let whole = match closed.finished_at {
-        Some(_) => seen,
-        None => ledger::mean_answer(tx)?.unwrap_or(USUAL_ANSWER).max(seen),
-    };
-    Ok(Waste {
-        tokens: prompt + seen,
-        tokens_max: prompt + whole,
-        cost: price.of(prompt, cached, seen),
-        cost_max: price.of(prompt, cached, whole),
-        estimated: closed.estimated,
     })
 }

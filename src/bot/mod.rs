@@ -4,6 +4,7 @@ pub mod access;
 pub mod alerts;
 pub mod budget;
 pub mod phrases;
+mod pricing;
 
 use std::sync::Arc;
 

@@ -272,6 +272,7 @@ pub enum Phrase {
     UsageAllowance,
     UsageMonth,
     UsageCost,
+    UsageUnpriced,
     UsageDocuments,
     UsageCap,
     NotesNone,

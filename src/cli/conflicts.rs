@@ -66,7 +66,8 @@ pub async fn conflicts(settings: &Settings, options: Options) -> anyhow::Result<
         filter.who = Some(period::find(&store, settings, written).await?.who);
     }
     if options.summary {
-        let summary = store.report(move |tx| summary::summarise(tx, &filter)).await?;
+        let zone = view.zone.clone();
+        let summary = store.report(move |tx| summary::summarise(tx, &filter, &zone)).await?;
         return Ok(if options.json {
             say!("{}", serde_json::to_string(&summary)?)
         } else {
@@ -170,7 +171,7 @@ impl Format {
                 "wasted tokens"
             ),
             Self::Csv => say!(
-                "at,kind,conversation,wasted_tokens,wasted_tokens_max,wasted_cost,wasted_cost_max,estimated,note,detail"
+                "at,kind,conversation,wasted_tokens,wasted_tokens_max,wasted_cost,wasted_cost_max,estimated,note,detail,wasted_unpriced_calls"
             ),
             Self::Json => Ok(()),
         }
@@ -201,7 +202,7 @@ impl Format {
                 )
             }
             Self::Csv => {
-                let Waste { tokens, tokens_max, cost, cost_max, estimated } = waste;
+                let Waste { tokens, tokens_max, cost, cost_max, estimated, unpriced_calls } = waste;
                 let [conversation, note, detail] = [conversation, note, detail].map(inert);
                 let mut row =
                     csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
@@ -216,6 +217,7 @@ impl Format {
                     estimated,
                     note,
                     detail,
+                    unpriced_calls,
                 ))?;
                 out.write_all(&row.into_inner().map_err(csv::IntoInnerError::into_error)?)
             }
@@ -245,6 +247,15 @@ fn print_summary(summary: &Summary, view: &View) -> io::Result<()> {
         say!("{:16}{answer}{detail}", format!("{question}:"))?;
     }
     say!("")?;
+    if !summary.platforms.is_empty() {
+        let rows = summary.platforms.iter().map(|(platform, traffic)| {
+            vec![platform.clone(), count(traffic.received), count(traffic.paid_sent)]
+        });
+        say!(
+            "{}\n",
+            output::table(&["platform", "messages received", "paid messages sent"], rows)
+        )?;
+    }
     let seen: Vec<_> = summary.kinds.iter().filter(|(_, tally)| tally.conflicts > 0).collect();
     if seen.is_empty() {
         return say!("No conflicts.");

@@ -15,7 +15,7 @@ use crate::{
     },
     settings::Settings,
     store::{IfMissing, Store},
-    support::time::MINUTE,
+    support::time::{DAY, MINUTE, Time},
     text::tokens,
 };
 
@@ -32,7 +32,14 @@ pub async fn why(settings: &Settings, options: Options) -> anyhow::Result<()> {
     let (store, view) =
         (Store::open(&settings.database, IfMissing::Fail).await?, &View::of(settings));
     let known = period::find(&store, settings, &options.person).await?;
-    let filter = Filter { who: Some(known.who.clone()), ..options.period.filter(settings)? };
+    let mut filter = Filter { who: Some(known.who.clone()), ..options.period.filter(settings)? };
+    if filter.since.is_none() {
+        let since = *filter.since.insert(filter.until.unwrap_or_else(Time::now) - DAY * 7);
+        remark(format_args!(
+            "These are seven days, from {}. --since shows earlier ones.",
+            view.minute(since)
+        ));
+    }
     let story = store.report(move |tx| story::tell(tx, &filter)).await?;
 
     say!("{} {}", known.who, tame(&known.name))?;

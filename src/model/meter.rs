@@ -77,6 +77,7 @@ impl Meter {
     pub fn add(&self, other: Usage) {
         let all = &mut self.0.lock().earlier_calls;
         all.prompt_tokens += other.prompt_tokens;
+        all.cached_tokens += other.cached_tokens;
         all.completion_tokens += other.completion_tokens;
         all.estimated |= other.estimated;
     }

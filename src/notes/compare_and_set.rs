@@ -55,7 +55,13 @@ pub fn write(tx: &Tx, write: &Write, author: &Author) -> Result<Result<Written, 
     if matches!(refusal, WriteRefusal::Mismatch(_)) {
         let (tokens, tokens_max) = (author.tokens, author.tokens);
         let detail = format!("{}: {refusal}", author.name);
-        log_refusal(tx, None, write, &detail, Waste { tokens, tokens_max, ..Waste::default() })?;
+        log_refusal(
+            tx,
+            None,
+            write,
+            &detail,
+            Waste { tokens, tokens_max, unpriced_calls: (tokens > 0).into(), ..Waste::default() },
+        )?;
     }
     Ok(Err(refusal))
 }
@@ -93,8 +99,14 @@ pub fn log_refusal(
     waste: Waste,
 ) -> Result<()> {
     let conflict = Conflict::new(ConflictKind::NoteConflict, by, detail).wasting(waste);
-    Conflict { note: Some(write.note.to_string()), refused_text: write.change.text(), ..conflict }
-        .log(tx)
+    let note_version = notes::history(tx, &write.note, 0, 1)?.pop().map(|latest| latest.version);
+    Conflict {
+        note: Some(write.note.to_string()),
+        note_version,
+        refused_text: write.change.text(),
+        ..conflict
+    }
+    .log(tx)
 }
 
 fn plan(tx: &Tx, Write { note: id, change }: &Write) -> Result<Result<Plan, WriteRefusal>> {

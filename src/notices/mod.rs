@@ -7,7 +7,7 @@ pub mod relay;
 use crate::{
     bot::{Bot, FilledPhrase, Phrase},
     ids::{ConversationId, MessageId},
-    records::{Body, Message, NewMessage, Purpose, conversations, messages, outbox},
+    records::{Body, Message, NewMessage, Purpose, conversations, journal, messages, outbox},
     store::{Result, Tx},
 };
 
@@ -89,4 +89,18 @@ pub fn respond(
     }
     let text = bot.phrases.book(new.message.language.as_deref()).say(Phrase::ResponsesLeftOut);
     tell(tx, bot, new.conversation, &text, None).map(|()| false)
+}
+
+/// Keeps words of the bot's own that have left, if admins may read transcripts. `doubt` says why they may not have been seen.
+pub fn keep_for_transcript(
+    tx: &Tx,
+    bot: &Bot,
+    id: ConversationId,
+    text: &str,
+    doubt: &str,
+) -> Result<()> {
+    match bot.settings.admin.show_text && !text.is_empty() {
+        true => journal::add(tx, id, journal::JournalKind::Notice, doubt, text),
+        false => Ok(()),
+    }
 }

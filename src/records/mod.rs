@@ -28,7 +28,7 @@ pub use self::{
     journal::JournalKind,
     knowing::*,
     leases::Lease,
-    ledger::{CallPurpose, ClosedGeneration, GenerationOutcome},
+    ledger::{CallPurpose, GenerationOutcome},
     lessons::{Lesson, LessonKind},
     logs::*,
     media::{FileContent, FileState, MessageFile, PendingFile},

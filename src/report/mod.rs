@@ -8,6 +8,8 @@ pub mod transcript;
 pub mod trend;
 pub mod who;
 
+use std::ops::Range;
+
 use jiff::tz::TimeZone;
 use strum::VariantNames;
 
@@ -17,7 +19,8 @@ use crate::{
     support::time::Time,
 };
 
-pub const ABOUT_ESTIMATES: &str = "~ marks an estimate. A range runs from what was seen to what a provider may bill after a hang-up.";
+pub const ABOUT_ESTIMATES: &str = "~ marks an estimate. A range runs from what was seen to what a provider may bill after a hang-up. \
+    Unpriced calls are of a model with no price, and are in no sum of money.";
 
 /// How the owner wants things shown.
 #[derive(Clone)]
@@ -44,8 +47,21 @@ impl View {
         at.in_zone(&self.zone, "%Y-%m-%d %H:%M %Z")
     }
 
-    pub fn money(&self, least: Money, most: Money) -> String {
-        format!("{} {}", range(least, most, |cost| cost.to_string()), self.currency)
+    /// A sum, or a range of sums, with how many calls it leaves out.
+    pub fn money(
+        &self,
+        Range { start: least, end: most }: Range<Money>,
+        is_estimate: bool,
+        unpriced_calls: i64,
+    ) -> String {
+        let mark = if is_estimate && most.is_priced() { "~" } else { "" };
+        let priced =
+            format!("{mark}{} {}", range(least, most, |cost| cost.to_string()), self.currency);
+        match unpriced_calls {
+            0 => priced,
+            calls if most.is_priced() => format!("{priced} + {} unpriced", count(calls)),
+            calls => format!("{} unpriced", count(calls)),
+        }
     }
 }
 
@@ -84,7 +100,10 @@ impl Waste {
     }
 
     pub fn cost_in_words(&self, view: &View) -> String {
-        if self.cost_max.is_priced() { view.money(self.cost, self.cost_max) } else { "-".into() }
+        match self.tokens_max {
+            0 => "-".into(),
+            _ => view.money(self.cost..self.cost_max, self.estimated, self.unpriced_calls),
+        }
     }
 }
 
@@ -125,3 +144,6 @@ impl ConflictKind {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,12 +1,18 @@
 //! Which time an admin asks about, as they write it.
 
+use std::{collections::BTreeSet, ops::Range, time::Duration};
+
 use jiff::{
     Timestamp,
     civil::{Date, DateTime},
     tz::TimeZone,
 };
 
-use crate::{records::reports::Filter, settings::values::parse_duration, support::time::Time};
+use crate::{
+    records::reports::Filter,
+    settings::values::parse_duration,
+    support::time::{DAY, HOUR, Time},
+};
 
 /// Either end may be blank. Until means the start of its day, unless Since names the same day.
 pub fn between(since: &str, until: &str, zone: &TimeZone) -> Result<Filter, String> {
@@ -22,7 +28,39 @@ pub fn between(since: &str, until: &str, zone: &TimeZone) -> Result<Filter, Stri
         (Some((start, end)), Some((same, _))) if start == same => (Some(start), Some(end)),
         _ => (end("since", since)?, end("until", until)?),
     };
+    if let Some((since, until)) = since.zip(until).filter(|(since, until)| since > until) {
+        let [since, until] = [since, until].map(|at| at.in_zone(zone, "%a %Y-%m-%d %H:%M"));
+        return Err(format!(
+            "the period ends ({until}) before it starts ({since}); swap since and until"
+        ));
+    }
     Ok(Filter { since, until, ..Filter::default() })
+}
+
+/// What to say of a period in which there is nothing.
+pub fn nothing_in(filter: &Filter) -> &'static str {
+    if filter.since > Some(Time::now()) {
+        "This period has not begun yet."
+    } else {
+        "Nothing in this period."
+    }
+}
+
+/// The length of a bar that gives a chart at most about 50.
+pub fn step_for(span: Duration) -> Duration {
+    let step = [HOUR, HOUR * 6, DAY].into_iter().find(|step| span <= *step * 50);
+    step.unwrap_or(DAY * (span.as_secs() / DAY.as_secs() / 45 + 1) as u32)
+}
+
+/// Cuts a period where the zone's clocks show a whole step since midnight, so a day's bar is that day.
+pub fn bars(period: Range<Time>, step: Duration, zone: &TimeZone) -> Vec<Range<Time>> {
+    let midnight = DateTime::from(period.start.on_clock(zone).date());
+    let clocks = std::iter::successors(Some(midnight), |clock| clock.checked_add(step).ok());
+    let cuts =
+        clocks.filter_map(|clock| Time::from_clock(clock, zone)).take_while(|at| *at < period.end);
+    let cuts =
+        BTreeSet::from_iter(cuts.filter(|at| *at > period.start).chain([period.start, period.end]));
+    cuts.iter().zip(cuts.iter().skip(1)).map(|(since, until)| *since..*until).collect()
 }
 
 pub fn on(written: &str, zone: &TimeZone) -> Result<Filter, String> {
@@ -37,11 +75,9 @@ fn time(written: &str, zone: &TimeZone) -> Option<Time> {
     if written.eq_ignore_ascii_case("now") {
         return Some(Time::now());
     }
-    let local = || {
-        Some(written.parse::<DateTime>().ok()?.to_zoned_datetime(zone.clone()).ok()?.timestamp())
-    };
+    let local = || Time::from_clock(written.parse().ok()?, zone);
     let moment =
-        written.parse::<Timestamp>().ok().or_else(local).map(|at| Time(at.as_millisecond()));
+        written.parse::<Timestamp>().ok().map(|at| Time(at.as_millisecond())).or_else(local);
     let age = || parse_duration(written.trim_end_matches(" ago")).ok().map(|age| Time::now() - age);
     moment.or_else(age).or_else(|| Some(day(written, zone)?.0))
 }
@@ -59,9 +95,7 @@ fn day(written: &str, zone: &TimeZone) -> Option<(Time, Time)> {
             .find(|day| day.strftime("%A").to_string().to_lowercase() == name)
             .or(name.parse().ok())?,
     };
-    let start = |day: Date| {
-        Some(Time(day.to_zoned_datetime(zone.clone()).ok()?.timestamp().as_millisecond()))
-    };
+    let start = |day: Date| Time::from_clock(day.into(), zone);
     start(day).zip(start(day.tomorrow().ok()?))
 }
 

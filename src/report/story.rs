@@ -19,7 +19,7 @@ use crate::{
     },
     settings::Agent,
     store::{Result, Tx},
-    support::time::{DAY, Time},
+    support::time::Time,
 };
 
 /// Of each kind of event, the latest so many.
@@ -63,11 +63,8 @@ impl StoryEvent {
     }
 }
 
-/// By default, that of the last seven days.
 pub fn tell(tx: &Tx, filter: &Filter) -> Result<Story> {
-    let until = filter.until.unwrap_or(Time::END);
-    let since = filter.since.unwrap_or(until.min(tx.now) - DAY * 7);
-    let filter = &Filter { since: Some(since), ..filter.clone() };
+    let (since, until) = (filter.since.unwrap_or_default(), filter.until.unwrap_or(Time::END));
     let kinds: [Vec<_>; 4] = [
         timeline::messages_sent_or_stored(tx, filter, MOST)?
             .into_iter()
@@ -199,6 +196,9 @@ impl JournalRow {
             | JournalKind::Approval
             | JournalKind::Passages
             | JournalKind::Silence => self.detail.clone(),
+            JournalKind::Notice if self.detail.is_empty() => "a notice".into(),
+            JournalKind::Notice => format!("a notice: {}", self.detail),
+            JournalKind::Answer => "an answer to a question that was deleted later".into(),
             JournalKind::Cut => "the answer was cut short, and its end was not sent".into(),
             JournalKind::Reminder => "the operators were reminded".into(),
             JournalKind::Resume => format!("given back to the bot {}", self.detail),

@@ -2,26 +2,28 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use jiff::tz::TimeZone;
 use serde::Serialize;
-use strum::IntoEnumIterator;
 
-use super::{View, count, range, ratio, trend::Trend};
+use super::{View, count, period, range, ratio, seconds, trend::Trend};
 use crate::{
     records::{
         ConflictKind,
+        conflicts::Tally,
         reports::{
             Filter,
             totals::{
-                Slice, Tally, sum, tally, work, {self},
+                Slice, Traffic, {self},
             },
         },
     },
     store::{Result, Tx},
-    support::time::{DAY, HOUR, Time},
+    support::time::{DAY, Time},
 };
 
 /// Reply times are those of the period's latest turns.
 const TIMED_TURNS: u32 = 50_000;
+pub const OUTSIDE_AGENTS: &str = "Outside agents";
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -29,9 +31,9 @@ pub struct Summary {
     pub until: Time,
     pub total: Slice,
     pub kinds: BTreeMap<ConflictKind, Tally>,
-    /// The races for notes that they lost, which are in no other figure.
     pub outside_agents: Tally,
     pub merged_messages: i64,
+    pub platforms: BTreeMap<String, Traffic>,
     pub reply_time: Option<ReplyTime>,
     pub trend: Trend,
     #[serde(skip)]
@@ -57,62 +59,29 @@ impl ReplyTime {
     }
 }
 
-/// Covers whole hours, by default those of the last seven days.
-pub fn summarise(tx: &Tx, filter: &Filter) -> Result<Summary> {
-    let until = filter.until.unwrap_or(Time::END).min(tx.now + Duration::from_millis(1));
-    let since = filter.since.unwrap_or(until - DAY * 7).clamp(Time(0), until.max(Time(0)));
-    let since = since.start_of_hour();
-    let span = until.since(since);
-    let step = [HOUR, HOUR * 6, DAY].into_iter().find(|step| span <= *step * 50);
-    let step = step.unwrap_or(DAY * (span.as_secs() / DAY.as_secs() / 45 + 1) as u32);
-
-    let wanted =
-        ConflictKind::iter().filter(|kind| filter.kinds.is_empty() || filter.kinds.contains(kind));
-    let mut kinds: BTreeMap<_, _> = wanted.map(|kind| (kind, Tally::default())).collect();
-    let mut slices = Vec::new();
-    for start in std::iter::successors(Some(since), |start| Some(*start + step))
-        .take_while(|start| *start < until)
-    {
-        let end = until.min(start + step);
-        let mut slice = work(tx, filter, start, end)?;
-        for (kind, total) in &mut kinds {
-            let tally = tally(tx, filter, *kind, start, end)?;
-            (*total, slice.tally) = (*total + tally, slice.tally + tally);
-        }
-        slices.push(slice);
-    }
-    let total = Slice { since, ..sum(&slices) };
-    let period = &Filter { since: Some(since), until: Some(until), ..filter.clone() };
-    let outside_agents = match kinds.contains_key(&ConflictKind::NoteConflict) {
-        true => totals::tally_of_outside_agents(tx, period)?,
-        false => Tally::default(),
-    };
-    let merged_messages = totals::merged(tx, period)?;
-    let reply_time = ReplyTime::of(totals::reply_times(tx, period, TIMED_TURNS)?);
-    let trend = Trend::of(&slices);
+/// By default, of the last seven days. The whole, each bar and each half of the trend are measured in the same way.
+pub fn summarise(tx: &Tx, filter: &Filter, zone: &TimeZone) -> Result<Summary> {
+    let until = filter.until.unwrap_or(Time::END).clamp(Time(0), Time(tx.now.0 + 1));
+    let since = filter.since.unwrap_or(until - DAY * 7).clamp(Time(0), until);
+    let filter = &Filter { since: Some(since), until: Some(until), ..filter.clone() };
+    let measure = |span| totals::slice(tx, filter, span);
+    let step = period::step_for(until.since(since));
+    let slices: Vec<_> =
+        period::bars(since..until, step, zone).into_iter().map(measure).collect::<Result<_>>()?;
+    let (total, platforms) = (measure(since..until)?, totals::traffic(tx, filter)?);
     Ok(Summary {
         since,
         until,
+        kinds: total.kinds.clone(),
+        outside_agents: total.outside_agents,
         total,
-        kinds,
-        outside_agents,
-        merged_messages,
-        reply_time,
-        trend,
+        merged_messages: platforms.values().map(|traffic| traffic.merged).sum(),
+        platforms,
+        reply_time: ReplyTime::of(totals::reply_times(tx, filter, TIMED_TURNS)?),
+        trend: Trend::of(&slices, |split| Ok([measure(since..split)?, measure(split..until)?]))?,
         step,
         slices,
     })
-}
-
-impl Slice {
-    pub fn all_turns(&self) -> i64 {
-        self.turns + self.failed_turns
-    }
-
-    /// Conflicts a turn.
-    pub fn rate(&self) -> f64 {
-        ratio(self.tally.conflicts, self.all_turns().max(1))
-    }
 }
 
 /// The answer to one question: a figure, and beneath it what it rests on.
@@ -125,38 +94,15 @@ pub struct Figure {
 impl Summary {
     pub fn figures(&self, view: &View) -> Vec<Figure> {
         let figure = |question, answer, detail| Figure { question, answer, detail };
-        let (total, waste) = (&self.total, self.total.tally.waste);
-        // What a provider may have billed unseen belongs to the total as well.
-        let share = |least: i64, most: i64, all: i64| {
-            let percent = |share: f64| format!("{:.1}%", share.min(1.0) * 100.0);
-            range(percent(ratio(least, all)), percent(ratio(most, all + most - least)), |words| {
-                words
-            })
-        };
         let stale =
             self.kinds.get(&ConflictKind::StaleGeneration).map_or(0, |tally| tally.conflicts);
         let mut figures = vec![
-            figure(
-                "Turns",
-                count(total.turns),
-                format!("answered, and {} failed", count(total.failed_turns)),
-            ),
-            figure(
-                "Reply time",
-                self.reply_time.map_or("-".into(), |time| super::seconds(time.median_ms)),
-                self.reply_time.map_or_else(String::new, |time| {
-                    let sample = if time.turns < TIMED_TURNS.into() {
-                        String::new()
-                    } else {
-                        format!(", of the last {}", count(time.turns))
-                    };
-                    format!("median; 95th percentile {}{sample}", super::seconds(time.p95_ms))
-                }),
-            ),
+            self.turns(),
+            self.reply_time(),
             figure(
                 "Trend",
                 self.trend.direction.to_string(),
-                self.trend.evidence().unwrap_or_default(),
+                self.trend.evidence(view).unwrap_or_default(),
             ),
             figure(
                 "Merged",
@@ -164,37 +110,13 @@ impl Summary {
                 "messages needed no answer of their own".into(),
             ),
             figure("Caught", count(stale), "stale answers that nobody saw".into()),
-            figure(
-                "Wasted",
-                share(waste.tokens, waste.tokens, total.tokens),
-                match waste.tokens_max - waste.tokens {
-                    0 => format!("{} of {} tokens", waste.tokens_in_words(), count(total.tokens)),
-                    more => format!(
-                        "~{} of {} tokens, and up to {} more if hang-ups are billed",
-                        count(waste.tokens),
-                        count(total.tokens),
-                        count(more)
-                    ),
-                },
-            ),
+            self.wasted_tokens(),
         ];
-        figures.extend(total.cost.is_priced().then(|| {
-            let most = if waste.cost_max > waste.cost {
-                format!("up to {}, ", view.money(waste.cost_max, waste.cost_max))
-            } else {
-                String::new()
-            };
-            let share = share(waste.cost.0, waste.cost_max.0, total.cost.0);
-            figure(
-                "Wasted money",
-                view.money(waste.cost, waste.cost),
-                format!("{most}{share} of {}", view.money(total.cost, total.cost)),
-            )
-        }));
+        figures.extend((self.total.work.tokens > 0).then(|| self.wasted_money(view)));
         figures.extend((self.outside_agents.conflicts > 0).then(|| {
             let Tally { conflicts, waste } = self.outside_agents;
             figure(
-                "Outside agents",
+                OUTSIDE_AGENTS,
                 count(conflicts),
                 format!(
                     "lost races for notes, for {} tokens; counted apart",
@@ -204,4 +126,70 @@ impl Summary {
         }));
         figures
     }
+
+    fn turns(&self) -> Figure {
+        let Slice { work, failed_turns, .. } = self.total;
+        let mut detail = format!("answered, and {} failed", count(failed_turns));
+        if work.undelivered_turns > 0 {
+            detail +=
+                &format!("; {} more were refused by the platform", count(work.undelivered_turns));
+        }
+        Figure { question: "Turns", answer: count(work.turns), detail }
+    }
+
+    fn reply_time(&self) -> Figure {
+        let (answer, mut detail) = match self.reply_time {
+            Some(time) => (
+                seconds(time.median_ms),
+                format!("median; 95th percentile {}", seconds(time.p95_ms)),
+            ),
+            None => ("-".into(), String::new()),
+        };
+        if self.total.work.turns > TIMED_TURNS.into() {
+            detail += &format!(", of the last {}", count(TIMED_TURNS.into()));
+        }
+        Figure { question: "Reply time", answer, detail }
+    }
+
+    fn wasted_tokens(&self) -> Figure {
+        let (all, waste) = (self.total.work.tokens, self.total.tally.waste);
+        let detail = match waste.tokens_max - waste.tokens {
+            0 => format!("{} of {} tokens", waste.tokens_in_words(), count(all)),
+            more => format!(
+                "~{} of {} tokens, and up to {} more if hang-ups are billed",
+                count(waste.tokens),
+                count(all),
+                count(more)
+            ),
+        };
+        Figure { question: "Wasted", answer: share(waste.tokens, waste.tokens, all), detail }
+    }
+
+    fn wasted_money(&self, view: &View) -> Figure {
+        let (question, work, waste) = ("Wasted money", self.total.work, self.total.tally.waste);
+        if work.unpriced_calls > 0 && !work.cost.is_priced() {
+            let detail = format!(
+                "unpriced calls: {}; [prices] in the settings gives a model its price",
+                count(work.unpriced_calls)
+            );
+            return Figure { question, answer: "unknown".into(), detail };
+        }
+        let all = view.money(work.cost..work.cost, work.estimated_calls > 0, work.unpriced_calls);
+        let mut detail = format!("{} of {all}", share(waste.cost.0, waste.cost_max.0, work.cost.0));
+        if waste.cost_max > waste.cost {
+            detail =
+                format!("up to {}, {detail}", view.money(waste.cost_max..waste.cost_max, false, 0));
+        }
+        Figure {
+            question,
+            answer: view.money(waste.cost..waste.cost, waste.estimated, waste.unpriced_calls),
+            detail,
+        }
+    }
+}
+
+/// What a provider may have billed unseen belongs to the total as well.
+fn share(least: i64, most: i64, all: i64) -> String {
+    let percent = |share: f64| format!("{:.1}%", share.min(1.0) * 100.0);
+    range(percent(ratio(least, all)), percent(ratio(most, all + most - least)), |words| words)
 }

@@ -1,5 +1,7 @@
 //! What was said in some conversations, in order, with the answers that nobody saw.
 
+use std::time::Duration;
+
 use serde::Serialize;
 
 use super::who;
@@ -7,13 +9,15 @@ use crate::{
     ids::ConversationId,
     records::{
         CallPurpose, GenerationOutcome, Input, Outcome,
+        journal::{self, JournalKind},
         reports::{
             Filter,
+            directory::ConversationInfo,
             timeline::{self, AnswerRow, FileRow, GenerationRow, JournalRow, MessageRow},
         },
     },
     store::{Result, Tx},
-    support::time::Time,
+    support::time::{MINUTE, Time},
 };
 
 /// Of each kind of line, so many make a page. It is more than can be stored in one instant.
@@ -45,12 +49,15 @@ pub struct Line {
     pub remark: String,
     #[serde(skip)]
     id: ConversationId,
+    #[serde(skip)]
+    pub place: ConversationInfo,
 }
 
 /// The latest `most` lines of each kind. Every call sorts all the person's messages, so a whole
 /// transcript is read in one call and not page by page.
 pub fn read(tx: &Tx, filter: &Filter, most: u32) -> Result<Transcript> {
-    let said = timeline::messages(tx, filter, most)?.into_iter().map(|message| said(tx, message));
+    let said =
+        timeline::messages_written(tx, filter, most)?.into_iter().map(|message| said(tx, message));
     let kinds: [Vec<_>; 4] = [
         timeline::answers(tx, filter, most)?.into_iter().map(Line::from).collect(),
         said.collect::<Result<_>>()?,
@@ -64,6 +71,7 @@ pub fn read(tx: &Tx, filter: &Filter, most: u32) -> Result<Transcript> {
     for line in &mut lines {
         let Some(place) = places.get(&line.id) else { continue };
         (line.conversation, line.room) = (place.label.clone(), place.room());
+        line.place = place.clone();
         line.name = if line.role == "person" { place.person() } else { line.role.into() };
     }
     Ok(Transcript { lines, cut_at })
@@ -86,8 +94,18 @@ pub(super) fn interleave<T, const N: usize>(
 }
 
 fn said(tx: &Tx, message: MessageRow) -> Result<Line> {
-    let MessageRow { row, at, conversation: id, input, outcome, context, text, has_files, .. } =
-        message;
+    let MessageRow {
+        row,
+        at: stored_at,
+        written_at: at,
+        conversation: id,
+        input,
+        outcome,
+        context,
+        text,
+        has_files,
+        ..
+    } = message;
     if matches!(input, Input::Operator | Input::InRoom | Input::Decision) {
         // It is there as the answer that it became, or as the journal's line on that decision.
         return Ok(Line { at, id, ..Line::default() });
@@ -100,7 +118,11 @@ fn said(tx: &Tx, message: MessageRow) -> Result<Line> {
             | Outcome::Overheard
             | Outcome::HandedOff
     );
-    let remark = if is_usual { "" } else { outcome.in_words() }.into();
+    let delay = Duration::from_secs(stored_at.since(at).as_secs());
+    let late = (delay >= MINUTE)
+        .then(|| format!("it reached the bot {} later", humantime::format_duration(delay)));
+    let remarks = (!is_usual).then(|| outcome.in_words().to_owned()).into_iter().chain(late);
+    let remark = Vec::from_iter(remarks).join("; ");
     let text = format!("{context}\n{text}").trim().into();
     Ok(Line {
         at,
@@ -114,8 +136,15 @@ fn said(tx: &Tx, message: MessageRow) -> Result<Line> {
 }
 
 impl From<AnswerRow> for Line {
-    fn from(AnswerRow { at, conversation: id, role, text, is_undelivered }: AnswerRow) -> Self {
-        let remark = if is_undelivered { "unseen: it could not be delivered" } else { "" }.into();
+    fn from(
+        AnswerRow { at, conversation: id, role, text, is_undelivered, is_cut }: AnswerRow,
+    ) -> Self {
+        let remark = match (is_cut, is_undelivered) {
+            (true, _) => "unseen: the whole answer, of which only the part above was sent",
+            (_, true) => "unseen: it could not be delivered",
+            _ => "",
+        }
+        .into();
         Self { at, id, role: role.into(), text, unseen: is_undelivered, remark, ..Self::default() }
     }
 }
@@ -123,10 +152,12 @@ impl From<AnswerRow> for Line {
 impl From<JournalRow> for Line {
     fn from(remark: JournalRow) -> Self {
         let (at, id) = (remark.at, remark.conversation);
+        let is_said = matches!(remark.kind, JournalKind::Notice | JournalKind::Answer);
         Self {
             at,
             id,
-            role: "event",
+            role: if is_said { "bot" } else { "event" },
+            unseen: remark.detail == journal::UNDELIVERED,
             remark: remark.in_words(),
             text: remark.text,
             ..Self::default()

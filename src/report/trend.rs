@@ -1,11 +1,9 @@
-//! Whether things are getting worse: the first half of a period against the second.
-
-use std::fmt;
+//! Whether things are getting worse: the earlier part of a period against the later.
 
 use serde::Serialize;
 
-use super::ratio;
-use crate::records::reports::totals::{Slice, sum};
+use super::{View, ratio};
+use crate::{records::reports::totals::Slice, store::Result, support::time::Time};
 
 /// Fewer turns than this in either half show no trend.
 const ENOUGH_TURNS: i64 = 20;
@@ -21,6 +19,8 @@ pub struct Trend {
     /// What the direction is of.
     measure: Measure,
     measured: Option<Halves>,
+    /// Where the earlier part ends and the later begins.
+    pub split_at: Option<Time>,
 }
 
 #[derive(
@@ -54,29 +54,44 @@ struct Halves {
 }
 
 impl Trend {
-    /// The worst news among the measures.
-    pub fn of(slices: &[Slice]) -> Self {
-        let active: Vec<_> = slices.iter().copied().filter(|slice| slice.all_turns() > 0).collect();
-        let since_last_answer =
-            active.iter().rposition(|slice| slice.turns > 0).map_or(0, |at| at + 1);
-        let is_failing = sum(&active[since_last_answer..]).failed_turns >= ENOUGH_FAILURES;
-        let (first, second) =
-            active.split_at(if is_failing { since_last_answer } else { active.len() / 2 });
-        let halves = [sum(first), sum(second)];
-        let trend = |measure: Measure, direction| {
-            let (conflicts, measured) =
-                (Some(Measure::Conflicts.of(&halves)), Some(measure.of(&halves)));
-            Self { direction, conflicts, measure, measured }
-        };
-        if is_failing {
-            return trend(Measure::FailedTurns, Direction::Rising);
+    /// The period is split in its middle. If that leaves too few turns on one side, it is split in the middle of
+    /// its bars with turns. If every turn fails lately, it is split where that began.
+    pub fn of(bars: &[Slice], halves_at: impl Fn(Time) -> Result<[Slice; 2]>) -> Result<Self> {
+        let Some((first, last)) = bars.first().zip(bars.last()) else { return Ok(Self::default()) };
+        let unanswered =
+            &bars[bars.iter().rposition(|bar| bar.work.turns > 0).map_or(0, |at| at + 1)..];
+        if unanswered.iter().map(Slice::unanswered_turns).sum::<i64>() >= ENOUGH_FAILURES {
+            return Ok(Self::new(
+                Measure::FailedTurns,
+                Direction::Rising,
+                &halves_at(unanswered[0].since)?,
+            ));
         }
-        if halves.iter().any(|half| half.all_turns() < ENOUGH_TURNS) {
-            return Self::default();
+        let busy = Vec::from_iter(bars.iter().filter(|bar| bar.all_turns() > 0));
+        let middle = first.since + last.until.since(first.since) / 2;
+        for split in [middle].into_iter().chain(busy.get(busy.len() / 2).map(|bar| bar.since)) {
+            let halves = halves_at(split)?;
+            if halves.iter().all(|half| half.all_turns() >= ENOUGH_TURNS) {
+                return Ok(Self::worst_news(&halves));
+            }
         }
+        Ok(Self::default())
+    }
+
+    fn new(measure: Measure, direction: Direction, halves: &[Slice; 2]) -> Self {
+        let (conflicts, measured) = (Some(Measure::Conflicts.of(halves)), Some(measure.of(halves)));
+        Self { direction, conflicts, measure, measured, split_at: Some(halves[1].since) }
+    }
+
+    fn worst_news(halves: &[Slice; 2]) -> Self {
         [Measure::WastedTokens, Measure::WastedCost, Measure::Conflicts, Measure::FailedTurns]
-            .map(|measure| trend(measure, measure.direction(&halves)))
             .into_iter()
+            // Money cannot be compared while some calls have no price.
+            .filter(|measure| {
+                *measure != Measure::WastedCost
+                    || halves.iter().all(|half| half.tally.waste.unpriced_calls == 0)
+            })
+            .map(|measure| Self::new(measure, measure.direction(halves), halves))
             .max_by_key(|trend| {
                 (
                     trend.direction,
@@ -87,26 +102,38 @@ impl Trend {
     }
 
     /// The figures behind the direction.
-    pub fn evidence(&self) -> Option<String> {
+    pub fn evidence(&self, view: &View) -> Option<String> {
         let Halves { earlier, later } = self.measured?;
-        Some(match self.measure {
-            Measure::Conflicts => {
-                format!("{earlier:.2} conflicts a turn at first, {later:.2} lately")
-            }
+        let words = match self.measure {
+            Measure::Conflicts => format!("{earlier:.2} conflicts a turn at first, {later:.2}"),
             Measure::WastedTokens => {
-                format!("{earlier:.0} wasted tokens a turn at first, {later:.0} lately")
+                format!("{earlier:.0} wasted tokens a turn at first, {later:.0}")
             }
             Measure::WastedCost if earlier > 0.0 => {
-                format!("wasted money a turn is {:.1} times what it was", later / earlier)
+                format!("wasted money a turn is {:.1} times what it was,", later / earlier)
             }
-            Measure::WastedCost => "money has begun to be wasted".into(),
-            Measure::FailedTurns if later >= 1.0 => "lately every turn has failed".into(),
-            Measure::FailedTurns => format!(
-                "{:.0}% of turns failed at first, {:.0}% lately",
-                earlier * 100.0,
-                later * 100.0
-            ),
-        })
+            Measure::WastedCost => "money has been wasted".into(),
+            Measure::FailedTurns if later >= 1.0 => "every turn has failed".into(),
+            Measure::FailedTurns => {
+                format!("{:.0}% of turns failed at first, {:.0}%", earlier * 100.0, later * 100.0)
+            }
+        };
+        Some(format!("{words} since {}", view.minute(self.split_at?)))
+    }
+}
+
+impl Slice {
+    pub fn unanswered_turns(&self) -> i64 {
+        self.failed_turns + self.work.undelivered_turns
+    }
+
+    pub fn all_turns(&self) -> i64 {
+        self.work.turns + self.unanswered_turns()
+    }
+
+    /// Conflicts a turn.
+    pub fn rate(&self) -> f64 {
+        ratio(self.tally.conflicts, self.all_turns().max(1))
     }
 }
 
@@ -118,7 +145,7 @@ impl Measure {
             Self::Conflicts => (conflicts as f64, conflicts),
             Self::WastedTokens => (waste.tokens as f64, conflicts),
             Self::WastedCost => (waste.cost.units(), conflicts),
-            Self::FailedTurns => (slice.failed_turns as f64, slice.failed_turns),
+            Self::FailedTurns => (slice.unanswered_turns() as f64, slice.unanswered_turns()),
         }
     }
 
@@ -142,12 +169,5 @@ impl Measure {
             change if change < -noise => Direction::Falling,
             _ => Direction::Steady,
         }
-    }
-}
-
-impl fmt::Display for Trend {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.direction.fmt(f)?;
-        self.evidence().map_or(Ok(()), |evidence| write!(f, ": {evidence}"))
     }
 }

@@ -5,11 +5,12 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use crate::{
     ids::{self, ConversationId, Label, Platforms, Subject},
     records::reports::{
-        Who,
+        Filter, Who,
         directory::{self, ConversationInfo, Known},
     },
     store::{Result, Tx},
     support::time::Time,
+    text::fold,
 };
 
 const MOST_NAMED: usize = 20;
@@ -77,22 +78,46 @@ fn with_ids(tx: &Tx, ids: &[Subject], place: &ids::Place) -> Result<Vec<Known>> 
     Ok(found)
 }
 
-/// Whole words come first, so that "Sam" finds Sam beside a Samantha.
+/// Those whose name has each of the words, in any case and with any accents. Whole words come first.
 fn named(mut all: Vec<Known>, written: &str) -> Vec<Known> {
-    let written = written.to_lowercase();
-    let matches = |known: &Known, is_like: fn(&str, &str) -> bool| {
-        let name = known.name.to_lowercase();
-        written
-            .split_whitespace()
-            .all(|wanted| name.split_whitespace().any(|word| is_like(word, wanted)))
+    let has_username = |known: &Known| {
+        known.name.split_whitespace().any(|word| word.eq_ignore_ascii_case(written))
     };
-    let is_same =
-        |word: &str, wanted: &str| word == wanted || word.strip_prefix('@') == Some(wanted);
-    all.retain(|known| matches(known, |word, wanted| word.contains(wanted)));
-    if all.iter().any(|known| matches(known, is_same)) {
-        all.retain(|known| matches(known, is_same));
+    if written.starts_with('@') && all.iter().any(has_username) {
+        all.retain(has_username);
+        return all;
     }
+    let wanted = words(written);
+    let matches = |known: &Known, is_like: fn(&str, &str) -> bool| {
+        let name = words(&known.name);
+        wanted.iter().all(|wanted| name.iter().any(|word| is_like(word, wanted)))
+    };
+    all.retain(|known| matches(known, |word, wanted| word.contains(wanted)));
+    all.sort_by_cached_key(|known| !matches(known, str::eq));
     all
+}
+
+/// A word without letters, such as an emoji, stays as it is.
+fn words(name: &str) -> Vec<String> {
+    let folded = |word: &str| {
+        let letters = String::from_iter(
+            fold::letters(word).into_iter().filter(|c| *c != ' ').map(fold::bare),
+        );
+        if letters.is_empty() { word.into() } else { letters }
+    };
+    name.split_whitespace().map(folded).collect()
+}
+
+/// Keeps those who wrote in the filter's period, with the last time that they did.
+pub fn active(tx: &Tx, mut all: Vec<Known>, filter: &Filter) -> Result<Vec<Known>> {
+    if filter.since.or(filter.until).is_some() {
+        let last_wrote = directory::last_wrote(tx, filter)?;
+        all.retain_mut(|known| {
+            last_wrote.get(known.who.subject()).inspect(|at| known.seen_at = **at).is_some()
+        });
+        all.sort_by_key(|known| Reverse(known.seen_at));
+    }
+    Ok(all)
 }
 
 impl Found {

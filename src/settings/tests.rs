@@ -62,7 +62,10 @@ fn mistakes_name_the_line_the_key_and_the_fix() {
         ("[prices.m]\ndatabase = 'x'", "move it up"),
         ("[tools]\nlanguage = 'th'", "move it up"),
         ("owners = ['telegram:1']", "`owners` belongs under [access]"),
-        ("token = '1:a'", "under [telegram] or [discord] or [agent] or [admin]"),
+        (
+            "token = '1:a'",
+            "under [telegram] or [discord] or [line] or [whatsapp] or [agent] or [admin]",
+        ),
         ("model.token = 'x'", "`api_key`"),
         ("knowledge = 'docs'", "write [knowledge] on a line"),
         ("[access]\n[access]", "write each [heading] once"),

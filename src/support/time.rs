@@ -6,10 +6,15 @@ use std::{
     time::Duration,
 };
 
-use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use jiff::{
+    Timestamp,
+    civil::{Date, DateTime},
+    tz::TimeZone,
+};
 
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const MINUTE: Duration = Duration::from_mins(1);
+pub const QUARTER: Duration = Duration::from_mins(15);
 pub const HOUR: Duration = Duration::from_hours(1);
 pub const DAY: Duration = Duration::from_hours(24);
 
@@ -33,13 +38,23 @@ impl Time {
         Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
     }
 
-    pub fn start_of_hour(self) -> Self {
-        Self(self.0 - self.0.rem_euclid(millis(HOUR)))
+    /// Rounds down to a whole number of such spans since 1970.
+    pub fn start_of(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub(self.0.rem_euclid(millis(span))))
+    }
+
+    /// What the clocks show there.
+    pub fn on_clock(self, zone: &TimeZone) -> DateTime {
+        zone.to_datetime(self.timestamp())
+    }
+
+    pub fn from_clock(shown: DateTime, zone: &TimeZone) -> Option<Self> {
+        Some(Self(shown.to_zoned_datetime(zone.clone()).ok()?.timestamp().as_millisecond()))
     }
 
     /// The calendar day in UTC, on which all processes agree.
     pub fn date(self) -> Date {
-        TimeZone::UTC.to_datetime(self.timestamp()).date()
+        self.on_clock(&TimeZone::UTC).date()
     }
 
     /// As `strftime` writes it.

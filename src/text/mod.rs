@@ -1,5 +1,6 @@
 //! Other people's words, made safe to set among our own.
 
+pub mod fold;
 pub mod tokens;
 
 /// A name that cannot pass for a line of somebody else's.

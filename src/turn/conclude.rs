@@ -4,6 +4,7 @@ use super::{ending, entries, handoff};
 use crate::{
     bot::{Bot, budget},
     ids::ConversationId,
+    notices,
     records::{
         GenerationOutcome, Outcome, Reply, Role, Waste, askings, history, journal, messages,
     },
@@ -37,7 +38,8 @@ pub fn conclude(
     ending::close(tx, bot, id, covers)?;
     match extent {
         Extent::Whole => {
-            history::append(tx, reply.history, turn, Role::Bot, tx.now, &reply.answer)?
+            history::append(tx, reply.history, turn, Role::Bot, tx.now, &reply.answer)?;
+            notices::keep_for_transcript(tx, bot, id, &reply.remarks, "")?
         }
         Extent::Cut => {
             if !reply.seen.is_empty() {

@@ -4,7 +4,7 @@ use super::{effect, question::Question};
 use crate::{
     bot::Bot,
     ids::{ConversationId, HistoryId, Version},
-    records::{Role, conversations, history, messages},
+    records::{Role, conversations, history, journal, messages},
     store::{Lock, Result, Tx},
 };
 
@@ -44,10 +44,10 @@ pub fn correct_history(tx: &Tx, bot: &Bot, id: ConversationId, turn: Version) ->
         return Ok(());
     }
     let (conversation, covered) = (conversations::get(tx, id)?, messages::of_turn(tx, id, turn)?);
-    history::correct(
-        tx,
-        id,
-        turn,
-        Question::for_history(tx, bot, &conversation, covered)?.as_deref(),
-    )
+    let question = Question::for_history(tx, bot, &conversation, covered)?;
+    if question.is_none() && history::answer_to(tx, id.turn(turn))?.is_some() {
+        // The model forgets the answer too, but the person has seen it.
+        journal::add_answer(tx, id.turn(turn), bot.settings.admin.show_text)?;
+    }
+    history::correct(tx, id, turn, question.as_deref())
 }

@@ -176,7 +176,7 @@ fn draft(generation: &Generation<'_>, ask: &Ask, answer: ReplyText) -> Step<Draf
     let arranger = Arranger { platform: &bot.capabilities, book, is_headed: false };
     Ok(Draft {
         parts: arranger
-            .parts(sections.as_ref().map_or(&text_alone, |sections| &sections.0), remarks),
+            .parts(sections.as_ref().map_or(&text_alone, |sections| &sections.0), remarks.clone()),
         layout: answer.layout,
         reply_to: turn.room.is_group.then_some(last_message),
         usage: turn.meter.usage(),
@@ -187,6 +187,7 @@ fn draft(generation: &Generation<'_>, ask: &Ask, answer: ReplyText) -> Step<Draf
             history: conversation.history,
             question: answer.question,
             answer: answer.text,
+            remarks: remarks.join("\n"),
             sections,
             last_message,
             held: answer.held.to_json(),

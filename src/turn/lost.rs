@@ -7,8 +7,8 @@ use crate::{
     ids::{ConversationId, GenerationId, Nonce, PlatformId, TurnId},
     notices::relay,
     records::{
-        self, Alert, Conflict, ConflictKind, Purpose, Waste, conversations, history, ledger,
-        messages, replies, sends, sends::FailedSend, statuses,
+        self, Alert, Conflict, ConflictKind, Purpose, Waste, conversations, history, journal,
+        ledger, messages, replies, sends, sends::FailedSend, statuses,
     },
     store::{Lock, Result, Tx},
 };
@@ -55,14 +55,16 @@ pub fn late_failure(tx: &Tx, bot: &Bot, nonce: &Nonce, cause: &str) -> Result<()
     tx.lock(Lock::Conversation(id))?;
     // If its sender has yet to settle it, that finds the failure on the part.
     statuses::note_failure(tx, nonce, cause)?;
-    let Some(FailedSend { part, generation, entry }) = sends::mark_failed(tx, nonce)? else {
+    let Some(FailedSend { part, generation, entry, at }) = sends::mark_failed(tx, nonce)? else {
         return Ok(());
     };
     if let Some((turn, generation)) = part.turn.zip(generation) {
         return reply_failed(tx, id.turn(turn), generation, cause);
     }
     entry.map_or(Ok(None), |entry| history::withdraw_undelivered(tx, entry))?;
-    if matches!(part.purpose, Purpose::Relay { .. }) {
+    if part.purpose.is_own_words() {
+        journal::amend_notice(tx, id, at, journal::UNDELIVERED)?;
+    } else if matches!(part.purpose, Purpose::Relay { .. }) {
         alerts::raise(tx, Alert::Operators)?;
     }
     undeliverable(tx, bot, id, &part.purpose, cause)

@@ -10,8 +10,8 @@ use crate::{
     knowledge::open_questions,
     platform::HearingMonitor,
     records::{
-        Alert, ConflictKind, handoffs, intake,
-        reports::{Filter, totals},
+        Alert, handoffs, intake,
+        reports::{Filter, totals, totals::Slice},
     },
     store::{Result, Tx},
     support::time::{DAY, HOUR, MINUTE, SECOND, Time},
@@ -74,13 +74,14 @@ async fn look_each_minute(store: &BotStore) -> Infallible {
 /// Whether this hour and the last had three times the conflicts a turn of the day before them.
 fn is_rising_sharply(tx: &Tx) -> Result<bool> {
     let count = |since: Time, until: Time| {
-        let tally = |kind| Ok(totals::tally(tx, &Filter::default(), kind, since, until)?.conflicts);
-        let conflicts =
-            <ConflictKind as strum::IntoEnumIterator>::iter().map(tally).sum::<Result<i64>>()?;
-        let turns = totals::work(tx, &Filter::default(), since, until)?.turns;
-        Result::<_>::Ok((conflicts, turns, conflicts as f64 / turns.max(1) as f64))
+        let Slice { work, tally, .. } = totals::slice(tx, &Filter::default(), since..until)?;
+        Result::<_>::Ok((
+            tally.conflicts,
+            work.turns,
+            tally.conflicts as f64 / work.turns.max(1) as f64,
+        ))
     };
-    let hour = tx.now.start_of_hour();
+    let hour = tx.now.start_of(HOUR);
     let (conflicts, _, lately) = count(hour - HOUR, Time::END)?;
     if conflicts < 20 {
         return Ok(false);

@@ -8,7 +8,7 @@ use crate::{
     platform::Sent,
     records::{
         Alert, Body, Conflict, ConflictKind, Lane, Part, Purpose, Role, alerts, conversations,
-        history, outbox, sends,
+        history, journal, outbox, sends,
     },
     store::{Lock, Result, Tx},
     turn::{
@@ -101,6 +101,14 @@ fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
     let delivery = delivery::record(tx, bot, part, sent)?;
     if matches!(delivery, Delivery::Ready | Delivery::Doubted) {
         return Ok(());
+    }
+    if part.lane == Lane::Notice && part.purpose.is_own_words() {
+        let doubt = match delivery {
+            Delivery::Delivered => "",
+            Delivery::GivenUp => "it may not have arrived",
+            _ => journal::UNDELIVERED,
+        };
+        notices::keep_for_transcript(tx, bot, id, part.body.text(), doubt)?;
     }
     if let Delivery::Undeliverable(cause) = &delivery {
         lost::undeliverable(tx, bot, id, &part.purpose, cause)?;

@@ -9,7 +9,7 @@ use crate::{
     intake::commands,
     records::{erasures, retention},
     store::{Result, Tx},
-    support::time::{DAY, HOUR, SECOND},
+    support::time::{DAY, HOUR, QUARTER, SECOND},
 };
 
 /// Between batches, so that turns get the database.
@@ -58,7 +58,9 @@ fn prune(tx: &Tx, bot: &Bot) -> Result<bool> {
     {
         return Ok(true);
     }
-    let Some(cutoff) = bot.settings.retention.map(|kept_for| tx.now - kept_for) else {
+    // On a quarter, so that rows and their sums go together.
+    let Some(cutoff) = bot.settings.retention.map(|kept_for| (tx.now - kept_for).start_of(QUARTER))
+    else {
         return Ok(false);
     };
     if retention::records(tx, cutoff)? > 0 {

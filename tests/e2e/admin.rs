@@ -141,8 +141,15 @@ async fn all_but_health_needs_the_token_and_a_cookie_only_reads() {
         (200, 401)
     );
     assert_eq!(status("GET", "/api/conflicts", cookie).await, 401);
-    status("POST", "/logout", cookie).await;
-    assert_eq!(status("GET", "/", cookie).await, 401);
+    let second = http()
+        .post(format!("{}/login", admin.url))
+        .form(&[("token", ADMIN_TOKEN)])
+        .send()
+        .await
+        .unwrap();
+    let second = second.headers()["set-cookie"].to_str().unwrap();
+    status("POST", "/logout", second).await;
+    assert_eq!((status("GET", "/", cookie).await, status("GET", "/", second).await), (401, 401));
 }
 
 #[tokio::test]

@@ -56,6 +56,7 @@ mod crashes;
 mod discord;
 mod fakes;
 mod faults;
+mod figures;
 mod files;
 mod first_run;
 mod forgetting;

@@ -12,7 +12,7 @@ on_both_stores!(
     a_transcript_has_files_answers_and_dropped_answers_until_forget,
     people_and_groups_are_found_by_any_name,
     rooms_are_named_and_an_edit_shows,
-    the_trend_sees_cost_and_failures_and_not_outside_agents,
+    a_transcript_has_notices_and_times_of_writing,
     long_lists_have_pages,
 );
 
@@ -83,12 +83,22 @@ async fn people_and_groups_are_found_by_any_name(mut stage: Stage<Telegram>) {
         .post_with(Post { chat: -5, mentions_bot: true, ..Post::private(1, "news?") }, group);
     stage.hears("news?").await;
 
-    for (written, id) in
-        [("test+éclair", "2"), ("@Mason", "3"), ("ton", "3"), ("book", "-5"), ("-5", "-5")]
-    {
+    for (written, id) in [
+        ("test+éclair", "2"),
+        ("@Mason", "3"),
+        ("ton", "3"),
+        ("eclair", "2"),
+        ("book", "-5"),
+        ("-5", "-5"),
+    ] {
         let page = admin.get(&format!("/conversation?conversation={written}")).await;
         assert!(page.contains(&format!("telegram:{id}</h1>")), "{written}: {page}");
     }
+    let from = json!({ "id": 4, "first_name": "Stoner" });
+    stage.platform.post_with(Post::private(4, "hello"), json!({ "from": from }));
+    stage.hears("telegram:4").await;
+    let both = admin.get("/conversation?conversation=stone").await;
+    assert!(both.split_once("@mason").unwrap().1.contains("Stoner"));
     let namesakes = admin.get("/conversation?conversation=test").await;
     assert!(namesakes.contains("@baker") && namesakes.contains("@mason"));
     assert!(
@@ -138,7 +148,9 @@ async fn rooms_are_named_and_an_edit_shows(mut stage: Stage<Telegram>) {
 
     let page = admin.get("/conversation?conversation=1").await;
     assert!(
-        ["in private", "in Book club (-5)", "was edited"].iter().all(|words| page.contains(words)),
+        ["in private", "in <bdi>Book club</bdi> (-5)", "was edited"]
+            .iter()
+            .all(|words| page.contains(words)),
         "{page}"
     );
     assert!(stage.cli("why 1").await.contains("a message was edited"));
@@ -157,43 +169,52 @@ async fn a_conflict_leads_to_its_own_race_among_many() {
     let race = page.split_once("id=\"race\"").unwrap().1.split_once("</section>").unwrap().0;
     let shown =
         ["first", "second", "third", "fourth"].map(|words| race.contains(&format!(">{words}<")));
-    assert_eq!((shown, race.matches("marked").count()), ([false, true, true, false], 1), "{race}");
+    assert_eq!((shown, race.matches("marked").count()), ([true; 4], 1), "{race}");
 }
 
-async fn the_trend_sees_cost_and_failures_and_not_outside_agents(stage: Stage<Telegram>) {
-    stage.cli("notes put plan").await;
-    let hour = |ago: i64| (jiff::Timestamp::now().as_second() / 3600 - ago) * 3_600_000;
-    let conflicts = |ago, kind: &str, conversation: &str, tokens| {
-        let row =
-            format!("({}, '{kind}', {conversation}, '', {tokens}, {tokens}, 0, 0, 0)", hour(ago));
-        let columns = "at, kind, conversation_id, detail, wasted_tokens, wasted_tokens_max, wasted_cost, wasted_cost_max, estimated";
-        format!("INSERT INTO conflicts ({columns}) VALUES {};", vec![row; 30].join(","))
-    };
-    let turns =
-        |ago| format!("INSERT INTO hours VALUES ({}, 0, 100, 90000, 0, 100, 0);", hour(ago));
-    for (rows, words) in [
-        (
-            turns(100)
-                + &turns(80)
-                + &conflicts(100, "stale_generation", "1", 10)
-                + &conflicts(80, "stale_generation", "1", 10),
-            "steady",
-        ),
-        (
-            conflicts(80, "note_conflict", "NULL", 500),
-            "steady (0.30 conflicts a turn at first, 0.30",
-        ),
-        (String::new(), "Outside agents: 30"),
-        (
-            turns(60) + &conflicts(60, "stale_generation", "1", 200),
-            "rising (3 wasted tokens a turn at first",
-        ),
-        (conflicts(10, "failed", "1", 0), "rising (lately every turn has failed)"),
-    ] {
-        stage.sql(&rows).await;
-        let summary = stage.cli("conflicts --summary").await;
-        assert!(summary.contains(words), "{summary}");
+async fn a_transcript_has_notices_and_times_of_writing(mut stage: Stage<Telegram>) {
+    stage.set("admin.show_text = true");
+    let (_bot, admin) = stage.start_with_admin().await;
+    let written = jiff::Timestamp::now().as_second() - 3 * 86_400;
+    stage.platform.post_with(Post::private(1, "late"), json!({ "date": written }));
+    stage.hears("Re: late").await;
+    stage.say("/new");
+    stage.chat("thanks").await;
+    let said = lines(&stage, "1").await;
+    assert_eq!(
+        said[0]["at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second(),
+        written
+    );
+    assert!(said[0]["remark"].as_str().unwrap().starts_with("it reached the bot 3days"));
+    assert!(
+        said.iter().any(|line| line["role"] == "bot"
+            && line["remark"] == "a notice"
+            && line["text"] != ""),
+        "{said:?}"
+    );
+    for (period, is_listed) in [("since=4d&until=2d", true), ("since=2d&until=1d", false)] {
+        assert_eq!(
+            admin.get(&format!("/conversation?{period}")).await.contains("Person1"),
+            is_listed
+        );
     }
+}
+
+#[tokio::test]
+async fn an_answer_stays_in_the_transcript_when_its_question_is_deleted() {
+    let mut stage = Stage::discord().await;
+    stage.set("admin.show_text = true");
+    let bot = stage.start().await;
+    let id = stage.say("4242");
+    bot.says("turn settled").await;
+    stage.platform.delete(id);
+    stage.chat("thanks").await;
+    assert!(!stage.model.asked("thanks").await.to_string().contains("4242"));
+    let said = lines(&stage, "1").await;
+    assert_eq!(
+        json!([said[0]["text"], said[1]["text"], said[1]["unseen"]]),
+        json!(["", "Re: 4242", false])
+    );
 }
 
 async fn long_lists_have_pages(mut stage: Stage<Telegram>) {

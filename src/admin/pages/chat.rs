@@ -7,13 +7,13 @@ use axum::{
 };
 use maud::{Markup, html};
 
-use super::{race_link, when};
+use super::{race_link, room, when};
 use crate::{
     admin::{Admin, Problem, State},
     ids::MediaId,
     records::{media, reports::Filter},
     report::{
-        View,
+        View, period,
         transcript::{self, Line, Transcript},
     },
     support::time::Time,
@@ -21,15 +21,16 @@ use crate::{
 
 /// Also returns the time before which there is more.
 pub async fn show(admin: &Admin, filter: Filter) -> Result<(Markup, Option<Time>), Problem> {
+    let nothing = period::nothing_in(&filter);
     let Transcript { lines, cut_at } =
         admin.store.report(move |tx| transcript::read(tx, &filter, transcript::PAGE)).await?;
     let chat = html! {
-        @if lines.is_empty() { p.muted { "Nothing in this period." } }
+        @if lines.is_empty() { p.muted { (nothing) } }
         @if lines.len() > 10 { p { a href="#latest" { "Go to the latest" } } }
-        @for room in lines.chunk_by(|a, b| a.room == b.room) {
+        @for run in lines.chunk_by(|a, b| a.room == b.room) {
             section.chat {
-                h2 { bdi { (room[0].room) } }
-                @for line in room { (bubble(line, &admin.view)) }
+                h2 { (room(&run[0].place)) }
+                @for line in run { (bubble(line, &admin.view)) }
             }
         }
         span #latest {}
@@ -43,14 +44,14 @@ fn bubble(line: &Line, view: &View) -> Markup {
             small.muted {
                 @if line.role != "event" { b { bdi { (line.name) } } " " }
                 (when(line.at, view))
-                @if !line.remark.is_empty() { " · " span.bad[line.unseen] { (line.remark) } }
+                @if !line.remark.is_empty() { " · " span.bad[line.unseen] { bdi { (line.remark) } } }
                 @if line.unseen { " · " a href=(race_link(&line.conversation, line.at)) { "see the race" } }
             }
             @for file in &line.files {
                 @if file.has_image {
                     img src={ "/image/" (file.id) } alt=(file.name) loading="lazy";
                 } @else {
-                    p dir="auto" { "[" (file.name) "] " (file.spoken.as_deref().unwrap_or_default()) }
+                    p { "[" bdi { (file.name) } "] " bdi { (file.spoken.as_deref().unwrap_or_default()) } }
                 }
             }
             @if !line.text.is_empty() { p dir="auto" { (line.text) } }

@@ -4,7 +4,7 @@ use axum::{extract::Query, response::IntoResponse};
 use maud::{Markup, html};
 use strum::VariantNames;
 
-use super::{field, link, page_with_form, race_link, when};
+use super::{field, link, page_with_form, race_link, room, when};
 use crate::{
     admin::{Admin, Problem, State, api::LogQuery},
     records::{
@@ -32,14 +32,14 @@ pub async fn conflicts(admin: State, Query(query): Query<LogQuery>) -> impl Into
         }
         @if let Ok(kind) = kind.parse::<ConflictKind>() { p.muted { (kind.meaning()) } }
     };
-    page_with_form("/conflicts", "Conflicts", form, table(&admin, &query).await)
+    page_with_form("/conflicts", "Conflicts".into(), form, table(&admin, &query).await)
 }
 
 pub async fn table(admin: &Admin, query: &LogQuery) -> Result<Markup, Problem> {
     let found = query.page(admin).await?;
     let ids: Vec<_> = found.conflicts.iter().filter_map(|entry| entry.conversation_id).collect();
     let places = admin.store.report(move |tx| who::places(tx, ids.iter().copied())).await?;
-    let LogQuery { kind, conversation, since, until, note, .. } = query;
+    let LogQuery { kind, conversation, since, until, note, in_chat, .. } = query;
     Ok(html! {
         @if found.conflicts.is_empty() {
             p.muted { (found.notice.as_deref().unwrap_or("No conflicts.")) }
@@ -52,7 +52,7 @@ pub async fn table(admin: &Admin, query: &LogQuery) -> Result<Markup, Problem> {
             }
         }
         @if let Some(next) = &found.next {
-            @let query = [("kind", &**kind), ("conversation", conversation), ("note", note), ("since", since), ("until", until), ("before", next)];
+            @let query = [("kind", &**kind), ("conversation", conversation), ("note", note), ("since", since), ("until", until), ("in_chat", in_chat), ("before", next)];
             p.pager { a href=(link("/conflicts", &query)) { "Older" } }
         }
     })
@@ -66,16 +66,16 @@ fn row(entry: &ConflictRow, place: Option<&ConversationInfo>, view: &View) -> Ma
             td {
                 @if let Some(place) = place {
                     a href=(race_link(&place.label, entry.at)) { (place.label) }
-                    small.muted { bdi { (place.name) } " " bdi { (place.room()) } }
+                    small.muted { bdi { (place.name) } " " (room(place)) }
                 } @else if entry.note.is_some() {
                     "an outside agent"
                 }
             }
             td.number data-label="Tokens" { (entry.waste.tokens_in_words()) }
             td.number data-label="Money" { (entry.waste.cost_in_words(view)) }
-            td.muted {
-                @if let Some(note) = &entry.note { (super::note_link(note)) ": " }
-                (entry.detail)
+            td.detail { @if let Some(note) = &entry.note { (super::note_link(note)) ": " }
+                bdi { (entry.detail) }
+                @if entry.note.is_some() { " " a href=(link("/collision", &[("conflict", &entry.place().to_string())])) { "What it collided with" } }
                 @if let Some(text) = &entry.refused_text {
                     details { summary { "The refused text" } pre dir="auto" { (text) } }
                 }

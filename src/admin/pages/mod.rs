@@ -12,11 +12,16 @@ use axum::{http::StatusCode, response::IntoResponse};
 use maud::{DOCTYPE, Markup, html};
 
 pub use self::{
-    chat::image, log::conflicts, notes::notes, overview::overview, people::conversation,
+    chat::image,
+    log::conflicts,
+    notes::{collision, notes},
+    overview::overview,
+    people::conversation,
     teaching::teaching,
 };
 use super::Problem;
 use crate::{
+    records::reports::directory::ConversationInfo,
     report::{View, conflicts::HIDDEN_NAME},
     support::time::Time,
 };
@@ -50,9 +55,30 @@ pub fn login(to: &str, has_failed: bool) -> Markup {
     )
 }
 
-fn page(section: &str, title: &str, content: Markup) -> Markup {
+pub fn refusal(status: StatusCode, words: &str) -> Markup {
+    let content = html! {
+        p.bad role="alert" { (words) }
+        p { a href="/" { "Back to the overview" } }
+    };
+    page("", status.canonical_reason().unwrap_or_default().into(), content)
+}
+
+/// A page's heading. `name` is somebody's own words.
+#[derive(Default)]
+struct Title {
+    name: String,
+    rest: String,
+}
+
+impl From<&str> for Title {
+    fn from(rest: &str) -> Self {
+        Self { rest: rest.into(), ..Self::default() }
+    }
+}
+
+fn page(section: &str, Title { name, rest }: Title, content: Markup) -> Markup {
     document(
-        title,
+        &rest,
         html! {
             a.skip href="#main" { "Skip to the content" }
             header {
@@ -64,7 +90,10 @@ fn page(section: &str, title: &str, content: Markup) -> Markup {
                 }
                 form method="post" action="/logout" { button.quiet { "Log out" } }
             }
-            main #main { h1 { (title) } (content) }
+            main #main {
+                h1 { @if !name.is_empty() { bdi { (name) } " " } (rest) }
+                (content)
+            }
         },
     )
 }
@@ -95,7 +124,7 @@ fn link(path: &str, query: &[(&str, &str)]) -> String {
 /// A problem is shown in the content's place, beneath the form that can mend it.
 fn page_with_form(
     section: &str,
-    title: &str,
+    title: Title,
     form: Markup,
     content: Result<Markup, Problem>,
 ) -> impl IntoResponse + use<> {
@@ -129,6 +158,17 @@ fn race_link(label: &str, at: Time) -> String {
     link("/conversation", &[("conversation", label), ("race", &at.0.to_string())]) + "#race"
 }
 
+/// A group's title is its people's words, and may run from right to left.
+fn room(place: &ConversationInfo) -> Markup {
+    let words = place.room();
+    html! {
+        @match words.strip_prefix("in ").and_then(|rest| rest.strip_prefix(&place.title)).filter(|_| !place.title.is_empty()) {
+            Some(rest) => { "in " bdi { (place.title) } (rest) }
+            None => (words),
+        }
+    }
+}
+
 fn field(label: &str, name: &str, value: &str, hint: &str) -> Markup {
     html! { label { (label) input name=(name) value=(value) placeholder=(hint); } }
 }
@@ -141,7 +181,7 @@ fn note_link(note: &str) -> Markup {
     html! {
         @match note.split_once('/') {
             Some((scope, HIDDEN_NAME)) => { "a note of " (scope) }
-            _ => a href=(link("/notes", &[("note", note)])) { (note) },
+            _ => a href=(link("/notes", &[("note", note)])) { bdi { (note) } },
         }
     }
 }

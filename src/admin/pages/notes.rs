@@ -4,23 +4,27 @@ use axum::{extract::Query, response::IntoResponse};
 use maud::{Markup, html};
 use similar::{ChangeTag, TextDiff};
 
-use super::{ROWS, log, page_with_form, pager, when};
+use super::{ROWS, Title, log, page_with_form, pager, when};
 use crate::{
     admin::{Admin, Problem, State, api::LogQuery},
     ids::{NoteId, NoteName},
-    records::notes,
+    records::{notes, notes::Past, reports::log::LogPosition},
     report::{
         View,
-        conflicts::{HIDDEN_NAME, origin},
+        conflicts::{self, Collision, HIDDEN_NAME, origin},
         count,
     },
     support::time::SECOND,
 };
 
+const HIDDEN_TEXT: &str = "Text that may come from a chat is hidden. admin.show_text shows it.";
+
 pub async fn notes(admin: State, Query(query): Query<LogQuery>) -> impl IntoResponse {
     let (title, content) = match query.note.as_str() {
-        "" => ("Notes", all(&admin, query.page).await),
-        note => (note, versions(&admin, &query).await),
+        "" => ("Notes".into(), all(&admin, query.page).await),
+        note => {
+            (Title { name: note.into(), rest: "(a note)".into() }, versions(&admin, &query).await)
+        }
     };
     page_with_form("/notes", title, html! {}, content)
 }
@@ -51,23 +55,60 @@ async fn versions(admin: &Admin, query: &LogQuery) -> Result<Markup, Problem> {
     let (versions, origin) = read.await?;
     let shows_text = admin.view.shows_text || !origin.has_words_of_a_chat;
     Ok(html! {
-        @if !shows_text { p.muted { "Text that may come from a chat is hidden. admin.show_text shows it." } }
-        @for (at, version) in versions.iter().enumerate().take(ROWS) {
-            section.episode {
-                h2 { "Version " (version.version) " · " (when(version.at, &admin.view)) }
-                p {
-                    (version.how) " by " bdi { (version.author) }
-                    @if version.tokens > 0 { ", for " (count(version.tokens)) " tokens" }
-                }
-                @if shows_text {
-                    (changes(versions.get(at + 1).and_then(|before| before.text.as_deref()), version.text.as_deref()))
-                }
-            }
-        }
+        @if !shows_text { p.muted { (HIDDEN_TEXT) } }
+        @for (at, past) in versions.iter().enumerate().take(ROWS) { (version(past, versions.get(at + 1), shows_text, &admin.view)) }
         (pager("/notes", &[("note", &query.note)], query.page, versions.len() > ROWS))
         h2 { "Conflicts" }
         (log::table(admin, query).await?)
     })
+}
+
+fn version(past: &Past, before: Option<&Past>, shows_text: bool, view: &View) -> Markup {
+    html! {
+        section.episode {
+            h2 { "Version " (past.version) " · " (when(past.at, view)) }
+            p { (past.how) " by " bdi { (past.author) } @if past.tokens > 0 { ", for " (count(past.tokens)) " tokens" } }
+            @if shows_text { (changes(before.and_then(|before| before.text.as_deref()), past.text.as_deref())) }
+        }
+    }
+}
+
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub struct CollisionQuery {
+    conflict: String,
+}
+
+/// A refused write, beside the version that had come first.
+pub async fn collision(admin: State, Query(query): Query<CollisionQuery>) -> impl IntoResponse {
+    let content = async {
+        let place: LogPosition = query
+            .conflict
+            .parse()
+            .map_err(|_| Problem::bad_request("follow a link from the conflict log"))?;
+        let view = &admin.view;
+        let shows_text = view.shows_text;
+        let found =
+            admin.store.report(move |tx| conflicts::collision(tx, place, shows_text)).await?;
+        let Collision { refused, versions, shows_versions } =
+            found.ok_or(Problem::bad_request("no such refused write is on record"))?;
+        Ok(html! {
+            p { (super::note_link(refused.note.as_deref().unwrap_or_default())) }
+            h2 { "What came first" }
+            @match versions.first() {
+                Some(first) => (version(first, versions.get(1), shows_versions, view)),
+                None => p.muted { "The note had no version then, or that version is no longer kept." },
+            }
+            h2 { "What was refused" }
+            section.episode {
+                h2 { (when(refused.at, view)) }
+                p { bdi { (refused.detail) } }
+                @if let Some(text) = &refused.refused_text { pre dir="auto" { (text) } }
+            }
+            @if !shows_text { p.muted { (HIDDEN_TEXT) } }
+        })
+    };
+    page_with_form("/notes", "A refused write".into(), html! {}, content.await)
 }
 
 fn list(notes: &[notes::NoteSummary], view: &View) -> Markup {

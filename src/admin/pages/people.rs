@@ -3,14 +3,17 @@
 use axum::{extract::Query, response::IntoResponse};
 use maud::{Markup, html};
 
-use super::{ROWS, chat, field, link, page_with_form, pager, timeline, when};
+use super::{ROWS, Title, chat, field, link, page_with_form, pager, room, timeline, when};
 use crate::{
     admin::{Admin, Problem, State, api::LogQuery},
     records::reports::{
         Filter, Who,
         directory::{self, Known},
     },
-    report::who::{self, Found},
+    report::{
+        period,
+        who::{self, Found},
+    },
 };
 
 pub async fn conversation(admin: State, Query(query): Query<LogQuery>) -> impl IntoResponse {
@@ -22,19 +25,19 @@ pub async fn conversation(admin: State, Query(query): Query<LogQuery>) -> impl I
             button { "Show" }
         }
     };
-    let mut title = "People".to_owned();
+    let mut title = Title::from("People");
     let content = async {
         let filter = query.filter(&admin)?;
         let known = match query.who(&admin).await? {
-            None => return list(&admin, &query, admin.store.report(who::all).await?).await,
-            Some(Found::Several(all)) => return list(&admin, &query, all).await,
+            None => return list(&admin, &query, filter, admin.store.report(who::all).await?).await,
+            Some(Found::Several(all)) => return list(&admin, &query, filter, all).await,
             Some(found) => found.one(&query.conversation).map_err(Problem::bad_request)?,
         };
-        title = format!("\u{2068}{}\u{2069} {}", known.name, known.who);
+        title = Title { name: known.name, rest: known.who.to_string() };
         one(&admin, &query, Filter { who: Some(known.who), ..filter }).await
     };
     let content = content.await;
-    page_with_form("/conversation", &title, form, content)
+    page_with_form("/conversation", title, form, content)
 }
 
 async fn one(admin: &Admin, query: &LogQuery, filter: Filter) -> Result<Markup, Problem> {
@@ -62,7 +65,15 @@ async fn one(admin: &Admin, query: &LogQuery, filter: Filter) -> Result<Markup, 
     })
 }
 
-async fn list(admin: &Admin, query: &LogQuery, all: Vec<Known>) -> Result<Markup, Problem> {
+async fn list(
+    admin: &Admin,
+    query: &LogQuery,
+    filter: Filter,
+    all: Vec<Known>,
+) -> Result<Markup, Problem> {
+    let nobody =
+        if all.is_empty() { "Nobody has written yet." } else { period::nothing_in(&filter) };
+    let all = admin.store.report(move |tx| who::active(tx, all.clone(), &filter)).await?;
     let mut pages = all.chunks(ROWS).skip(query.page);
     let shown = pages.next().unwrap_or_default().to_vec();
     let rows = admin.store.report(move |tx| {
@@ -76,7 +87,7 @@ async fn list(admin: &Admin, query: &LogQuery, all: Vec<Known>) -> Result<Markup
     let to = |who: &str| link("/conversation", &[&[("conversation", who)][..], &period].concat());
     Ok(html! {
         @if rows.is_empty() {
-            p.muted { "Nobody has written yet." }
+            p.muted { (nobody) }
         } @else {
             table {
                 thead { tr { th { "Name" } th { "Id" } th { "Rooms" } th { "Last wrote" } } }
@@ -89,7 +100,7 @@ async fn list(admin: &Admin, query: &LogQuery, all: Vec<Known>) -> Result<Markup
                                 @if matches!(known.who, Who::Group(_)) { "a group" } @else {
                                     @for (at, place) in places.iter().enumerate() {
                                         @if at > 0 { ", " }
-                                        @if place.is_group { a href=(to(&place.label)) { bdi { (place.room()) } } } @else { (place.room()) }
+                                        @if place.is_group { a href=(to(&place.label)) { (room(place)) } } @else { (place.room()) }
                                     }
                                 }
                             }

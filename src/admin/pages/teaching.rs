@@ -43,5 +43,5 @@ pub async fn teaching(admin: State, Query(query): Query<LogQuery>) -> impl IntoR
             (pager("/teaching", &[], query.page, questions.len().max(lessons.len()) > skipped.saturating_add(ROWS)))
         })
     };
-    page_with_form("/teaching", "Teaching", html! {}, content.await)
+    page_with_form("/teaching", "Teaching".into(), html! {}, content.await)
 }

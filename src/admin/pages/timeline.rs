@@ -4,21 +4,22 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use super::{ROWS, percent, when};
+use super::{ROWS, percent, room, when};
 use crate::{
     admin::{Admin, Problem},
+    ids::Version,
     records::{
-        CallPurpose, GenerationOutcome, JournalKind, Outcome,
+        CallPurpose, GenerationOutcome, Outcome,
         reports::{
             Filter,
             timeline::{GenerationRow, MessageRow},
         },
     },
     report::{
-        View, ratio, seconds,
+        View, period, ratio, seconds,
         story::{self, Story, StoryEvent},
     },
-    support::time::{MINUTE, Time},
+    support::time::{HOUR, MINUTE, Time},
 };
 
 /// `race` may be a time. Also returns the time before which there is more.
@@ -29,13 +30,15 @@ pub async fn show(
 ) -> Result<(Markup, Option<Time>), Problem> {
     let (race, view) = (race.parse().ok().map(Time), &admin.view);
     if let Some(at) = race {
-        (filter.since, filter.until) = (Some(at - MINUTE * 10), Some(at + MINUTE * 10));
+        (filter.since, filter.until) = (None, Some(at + HOUR));
     }
+    let nothing = period::nothing_in(&filter);
     let story = admin.store.report(move |tx| story::tell(tx, &filter)).await?;
     let episodes = episodes(&story.events);
     let (left_out, shown) = episodes.split_at(episodes.len().saturating_sub(ROWS));
     let cut_at = shown.first().filter(|_| !left_out.is_empty()).map(|events| events[0].at());
-    let race = race.and_then(|at| episodes.iter().find_map(|events| race_at(events, at)));
+    let race = race
+        .and_then(|at| episodes.iter().find_map(|events| Some((events, place_of(events, at)?))));
     let timeline = html! {
         p.legend {
             @for (class, name) in [("window", "window"), ("lease", "lease"), ("used", "generation"), ("dropped", "dropped generation")] {
@@ -47,13 +50,13 @@ pub async fn show(
             div #race { h2 { "This race" } (episode(events, Some(marked), &story, view)) }
             h2 { "Around it, latest first" }
         }
-        @if episodes.is_empty() { p.muted { "Nothing in this period." } }
+        @if episodes.is_empty() { p.muted { (nothing) } }
         @for events in shown.iter().rev() { (episode(events, None, &story, view)) }
     };
     Ok((timeline, cut_at.or(story.cut_at)))
 }
 
-/// An episode is of one conversation, and ends with a reply or a long pause.
+/// An episode is of one conversation, and ends with a reply, or with a long pause between turns.
 fn episodes(events: &[StoryEvent]) -> Vec<Vec<&StoryEvent>> {
     let mut episodes = Vec::<Vec<&StoryEvent>>::new();
     for event in events {
@@ -68,8 +71,10 @@ fn episodes(events: &[StoryEvent]) -> Vec<Vec<&StoryEvent>> {
             ) && end(earlier) < event.at()
         };
         let goes_on = |episode: &&mut Vec<&StoryEvent>| {
-            !episode.iter().any(is_sent)
-                && episode.iter().any(|earlier| event.at().since(end(earlier)) < MINUTE / 2)
+            let is_near = |earlier: &&StoryEvent| {
+                event.at().since(end(earlier)) < MINUTE / 2 || is_of_one_turn(earlier, event)
+            };
+            !episode.iter().any(is_sent) && episode.iter().any(is_near)
         };
         let is_own = |episode: &&mut Vec<&StoryEvent>| {
             event.conversation().is_some_and(|id| episode[0].conversation() == Some(id))
@@ -82,28 +87,23 @@ fn episodes(events: &[StoryEvent]) -> Vec<Vec<&StoryEvent>> {
     episodes
 }
 
-/// The conflict or generation of this time, from the message before the generation to the next
-/// generation. Also returns its own place among those.
-fn race_at<'a>(events: &'a [&'a StoryEvent], at: Time) -> Option<(&'a [&'a StoryEvent], usize)> {
-    let is_generation = |event: &&StoryEvent| matches!(event, StoryEvent::Generation(_));
-    let is_conflict = |event: &&StoryEvent| matches!(event, StoryEvent::Conflict(_));
-    let find = |is_it: &dyn Fn(&&StoryEvent) -> bool| {
+fn is_of_one_turn(earlier: &StoryEvent, later: &StoryEvent) -> bool {
+    match (earlier, later) {
+        (StoryEvent::Message(earlier), StoryEvent::Message(later)) => {
+            earlier.turn == later.turn && later.turn != Some(Version(0))
+        }
+        (_, StoryEvent::Generation(generation)) => generation.purpose == CallPurpose::Reply,
+        _ => false,
+    }
+}
+
+/// The place of the conflict, or else of the generation, of this time.
+fn place_of(events: &[&StoryEvent], at: Time) -> Option<usize> {
+    let find = |is_it: fn(&StoryEvent) -> bool| {
         events.iter().position(|event| event.at() == at && is_it(event))
     };
-    let marked = find(&is_conflict).or_else(|| find(&is_generation))?;
-    let start = events[..=marked].iter().rposition(is_generation).unwrap_or(marked);
-    let is_its_cause = |event: &&StoryEvent| match event {
-        StoryEvent::Remark(remark) => {
-            !matches!(remark.kind, JournalKind::Tool | JournalKind::Passages)
-        }
-        other => matches!(other, StoryEvent::Message(_)),
-    };
-    let start = events[..start].iter().rposition(is_its_cause).unwrap_or(start);
-    let end = events[marked + 1..]
-        .iter()
-        .position(is_generation)
-        .map_or(events.len(), |next| marked + next + 2);
-    Some((&events[start..end], marked - start))
+    find(|event| matches!(event, StoryEvent::Conflict(_)))
+        .or_else(|| find(|event| matches!(event, StoryEvent::Generation(_))))
 }
 
 fn end(event: &StoryEvent) -> Time {
@@ -155,17 +155,17 @@ fn episode(events: &[&StoryEvent], marked: Option<usize>, story: &Story, view: &
         StoryEvent::Message(message) => message_row(&scale, message, end(event), view.shows_text),
         StoryEvent::Generation(generation) => generation_row(&scale, generation, end(event)),
         StoryEvent::Remark(remark) => {
-            scale.moment(remark.at, "message", html! { b { (remark.in_words()) } })
+            scale.moment(remark.at, "message", html! { b { bdi { (remark.in_words()) } } })
         }
         StoryEvent::Conflict(entry) => {
-            let words = html! { b.bad title=(entry.kind.meaning()) { (entry.kind) } " " span.muted { (entry.detail) } };
+            let words = html! { b.bad title=(entry.kind.meaning()) { (entry.kind) } " " bdi.muted { (entry.detail) } };
             scale.moment(entry.at, "conflict", words)
         }
         StoryEvent::Downtime { .. } => html! {},
     };
     html! {
         section.episode {
-            h2 { (when(start, view)) @if let Some(place) = place { " · " bdi { (place.person()) } " " bdi { (place.room()) } } }
+            h2 { (when(start, view)) @if let Some(place) = place { " · " bdi { (place.person()) } " " (room(place)) } }
             ol {
                 @for (at, event) in events.iter().enumerate() {
                     li.marked[marked == Some(at)] aria-current=[(marked == Some(at)).then_some("true")] { (row(event)) }
@@ -179,7 +179,7 @@ fn message_row(scale: &Scale, message: &MessageRow, window_end: Time, shows_text
     let words = html! {
         b { "Message" } " "
         @if (shows_text || message.outcome == Outcome::Command) && !message.text.is_empty() {
-            q dir="auto" { (crate::text::tokens::ends(&message.text, 60)) } " "
+            q { bdi { (crate::text::tokens::ends(&message.text, 60)) } } " "
         }
         (message.outcome.in_words())
         @if let Some((window, reason)) = message.window_ms.zip(message.window_reason) {

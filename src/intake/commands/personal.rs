@@ -35,6 +35,9 @@ pub fn usage(tx: &Tx, call: &CommandCall) -> Response {
         lines.push(book.fill(Phrase::UsageMonth, "tokens", month.tokens));
         if month.cost.is_priced() {
             lines.push(book.fill(Phrase::UsageCost, "money", money(month.cost)));
+            if month.unpriced_calls > 0 {
+                lines.push(book.fill(Phrase::UsageUnpriced, "count", month.unpriced_calls));
+            }
         }
         lines.extend(
             budget::percent_of_cap(tx, budget)?

@@ -161,8 +161,13 @@ impl PartialCompletion {
         // Some servers count reasoning only in the total.
         let beyond_prompt = count("/total_tokens").unwrap_or(0).saturating_sub(prompt);
         self.usage = Some((prompt, completion.max(beyond_prompt)));
-        let cached =
-            count("/prompt_tokens_details/cached_tokens").or(count("/prompt_cache_hit_tokens"));
+        let names = [
+            "/prompt_tokens_details/cached_tokens",
+            "/prompt_cache_hit_tokens",
+            "/cache_read_input_tokens",
+            "/cached_tokens",
+        ];
+        let cached = names.into_iter().filter_map(count).max();
         self.cached_tokens = cached.unwrap_or(0).min(prompt);
     }
 

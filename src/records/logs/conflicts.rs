@@ -1,13 +1,17 @@
-//! The conflict log. Rows are only ever added, until retention removes them.
+//! The conflict log, and its sums. A row stays until retention removes it.
 
 use serde::Serialize;
 use strum::{Display, EnumIter, EnumString, IntoStaticStr, VariantNames};
 
 use crate::{
-    ids::{ConversationId, Fence, GenerationId},
+    ids::{ConversationId, Fence, GenerationId, NoteVersion},
+    records::LANES,
     settings::Money,
     store::{Result, Signal, Tx, from_row, params, text_column},
-    support::metrics::Measurement,
+    support::{
+        metrics::Measurement,
+        time::{QUARTER, Time},
+    },
 };
 
 #[derive(
@@ -54,9 +58,12 @@ pub struct Waste {
     #[serde(rename = "wasted_cost_max")]
     pub cost_max: Money,
     pub estimated: bool,
+    /// Calls whose model had no price. They are in the tokens, and not in the cost.
+    #[serde(rename = "wasted_unpriced_calls")]
+    pub unpriced_calls: i64,
 }
 
-from_row!(Waste: tokens, tokens_max, cost, cost_max, estimated);
+from_row!(Waste: tokens, tokens_max, cost, cost_max, estimated, unpriced_calls);
 
 impl std::ops::Add for Waste {
     type Output = Self;
@@ -68,7 +75,24 @@ impl std::ops::Add for Waste {
             cost: self.cost + other.cost,
             cost_max: self.cost_max + other.cost_max,
             estimated: self.estimated || other.estimated,
+            unpriced_calls: self.unpriced_calls + other.unpriced_calls,
         }
+    }
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Tally {
+    pub conflicts: i64,
+    #[serde(flatten)]
+    pub waste: Waste,
+}
+
+from_row!(Tally: conflicts, waste);
+
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        *self =
+            Self { conflicts: self.conflicts + other.conflicts, waste: self.waste + other.waste };
     }
 }
 
@@ -81,6 +105,8 @@ pub struct Conflict<'a> {
     pub generation: Option<GenerationId>,
     pub fence: Option<Fence>,
     pub note: Option<String>,
+    /// The version that the note had then.
+    pub note_version: Option<NoteVersion>,
     /// What a refused writer wanted the note to say.
     pub refused_text: Option<&'a str>,
 }
@@ -100,6 +126,7 @@ impl<'a> Conflict<'a> {
             generation: None,
             fence: None,
             note: None,
+            note_version: None,
             refused_text: None,
         }
     }
@@ -113,17 +140,26 @@ impl<'a> Conflict<'a> {
     }
 
     pub fn log(self, tx: &Tx) -> Result<()> {
-        let Self { kind, conversation, detail, waste, generation, fence, note, refused_text } =
-            self;
-        let Waste { tokens, tokens_max, cost, cost_max, estimated } = waste;
+        let Self {
+            kind,
+            conversation,
+            detail,
+            waste,
+            generation,
+            fence,
+            note,
+            note_version,
+            refused_text,
+        } = self;
+        let Waste { tokens, tokens_max, cost, cost_max, estimated, unpriced_calls } = waste;
         tx.signal(Signal::Measured(Measurement::Conflict {
             kind: kind.into(),
             wasted_tokens: tokens,
         }));
-        tx.write(
-            "INSERT INTO conflicts (at, kind, conversation_id, note, fence, detail, wasted_tokens,
-                 wasted_tokens_max, wasted_cost, wasted_cost_max, estimated, refused_text, generation_id)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
+        add_to_sums(tx, tx.now, kind, conversation, Tally { conflicts: 1, waste })?;
+        tx.write("INSERT INTO conflicts (at, kind, conversation_id, note, fence, detail, wasted_tokens,
+                 wasted_tokens_max, wasted_cost, wasted_cost_max, estimated, refused_text, generation_id, unpriced_calls, note_version)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)",
             params![
                 tx.now,
                 kind,
@@ -136,11 +172,52 @@ impl<'a> Conflict<'a> {
                 cost,
                 cost_max,
                 estimated,
-                refused_text,
-                generation
-            ],
+                refused_text, generation, unpriced_calls, note_version],
         )
     }
+}
+
+fn add_to_sums(
+    tx: &Tx,
+    at: Time,
+    kind: ConflictKind,
+    id: Option<ConversationId>,
+    Tally { conflicts, waste }: Tally,
+) -> Result<()> {
+    let Waste { tokens, tokens_max, cost, cost_max, estimated, unpriced_calls } = waste;
+    let lane = id.map_or(-1, |id| id.0 % LANES);
+    tx.write(
+        "INSERT INTO conflict_sums AS s VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+         ON CONFLICT (began_at, kind, lane) DO UPDATE SET conflicts = s.conflicts + ?4,
+             wasted_tokens = s.wasted_tokens + ?5, wasted_tokens_max = s.wasted_tokens_max + ?6,
+             wasted_cost = s.wasted_cost + ?7, wasted_cost_max = s.wasted_cost_max + ?8,
+             estimated = s.estimated + ?9, unpriced_calls = s.unpriced_calls + ?10",
+        params![
+            at.start_of(QUARTER),
+            kind,
+            lane,
+            conflicts,
+            tokens,
+            tokens_max,
+            cost,
+            cost_max,
+            estimated,
+            unpriced_calls
+        ],
+    )
+}
+
+/// Follows a change in what a wasted generation is thought to have cost.
+pub fn reprice(tx: &Tx, id: ConversationId, generation: GenerationId, change: Money) -> Result<()> {
+    let changed: Vec<(Time, ConflictKind)> = tx.all(
+        "UPDATE conflicts SET wasted_cost = wasted_cost + ?3, wasted_cost_max = wasted_cost_max + ?3
+         WHERE conversation_id = ?1 AND generation_id = ?2 AND wasted_tokens > 0 RETURNING at, kind",
+        params![id, generation, change],
+    )?;
+    let waste = Waste { cost: change, cost_max: change, ..Waste::default() };
+    changed.into_iter().try_for_each(|(at, kind)| {
+        add_to_sums(tx, at, kind, Some(id), Tally { conflicts: 0, waste })
+    })
 }
 
 /// For a call that was of no use, and that no other kind accounts for. One that was free is not logged.

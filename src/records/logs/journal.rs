@@ -3,7 +3,7 @@
 use strum::{EnumString, IntoStaticStr};
 
 use crate::{
-    ids::{ConversationId, JournalId, Subject},
+    ids::{ConversationId, JournalId, Subject, TurnId},
     store::{Result, Tx, params, text_column},
     support::time::Time,
 };
@@ -28,14 +28,38 @@ pub enum JournalKind {
     Approval,
     /// Why the bot said nothing, where a message's outcome does not show that.
     Silence,
+    /// The bot's own words, which are in no history. The detail says if they may not have arrived.
+    Notice,
+    /// An answer that left the history when its question was deleted.
+    Answer,
 }
 text_column!(JournalKind);
+
+/// The detail of a notice that nobody saw.
+pub const UNDELIVERED: &str = "it could not be delivered";
 
 /// `detail` is shown to any admin, so only `text` may hold a person's or a model's words.
 pub fn add(tx: &Tx, id: ConversationId, kind: JournalKind, detail: &str, text: &str) -> Result<()> {
     tx.write(
         "INSERT INTO journal (conversation_id, at, kind, detail, text) VALUES (?1, ?2, ?3, ?4, ?5)",
         params![id, tx.now, kind, detail, text],
+    )
+}
+
+/// Gives the notices of that moment another detail.
+pub fn amend_notice(tx: &Tx, id: ConversationId, at: Time, detail: &str) -> Result<()> {
+    let amend =
+        "UPDATE journal SET detail = ?3 WHERE conversation_id = ?1 AND at = ?2 AND kind = 'notice'";
+    tx.write(amend, params![id, at, detail])
+}
+
+/// Copies the answer to a turn, at its own time.
+pub fn add_answer(tx: &Tx, turn: TurnId, keeps_text: bool) -> Result<()> {
+    tx.write(
+        "INSERT INTO journal (conversation_id, at, kind, detail, text)
+         SELECT conversation_id, at, 'answer', '', CASE WHEN ?3 = 1 THEN text ELSE '' END FROM entries
+         WHERE conversation_id = ?1 AND turn = ?2 AND role = 'bot' AND is_undelivered = 0",
+        params![turn.conversation, turn.version, keeps_text],
     )
 }
 

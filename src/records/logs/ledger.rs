@@ -9,8 +9,9 @@ use crate::{
     ids::{ConversationId, GenerationId},
     model::Usage,
     records::{LANES, Spent},
+    settings::Money,
     store::{Result, Tx, from_row, params, text_column},
-    support::time::{Time, millis},
+    support::time::{QUARTER, Time, millis},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
@@ -75,6 +76,7 @@ pub fn measure(tx: &Tx, id: GenerationId, usage: &Usage) -> Result<()> {
 }
 
 pub struct ClosedGeneration {
+    pub id: GenerationId,
     pub conversation: ConversationId,
     pub model: String,
     started_at: Time,
@@ -83,9 +85,42 @@ pub struct ClosedGeneration {
     pub completion_tokens: i64,
     pub estimated: bool,
     pub cached_tokens: i64,
+    pub cost: Money,
+    outcome: GenerationOutcome,
+    turn_ms: Option<i64>,
+    is_unpriced: bool,
 }
 
-from_row!(ClosedGeneration: conversation, model, started_at, finished_at, prompt_tokens, completion_tokens, estimated, cached_tokens);
+from_row!(ClosedGeneration: id, conversation, model, started_at, finished_at, prompt_tokens, completion_tokens,
+    estimated, cached_tokens, cost, outcome, turn_ms, is_unpriced);
+
+macro_rules! closed_columns {
+    ($before:literal, $after:literal) => {
+        concat!(
+            $before,
+            " id, conversation_id, model, started_at, finished_at, prompt_tokens, completion_tokens, estimated,
+              cached_tokens, cost, outcome, turn_ms, is_unpriced ",
+            $after
+        )
+    };
+}
+
+/// What some closed generations add up to. Its fields are the public JSON.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Work {
+    /// Turns that were answered.
+    pub turns: i64,
+    /// Turns whose reply the platform refused.
+    pub undelivered_turns: i64,
+    /// Of the answered ones.
+    pub turn_ms: i64,
+    pub tokens: i64,
+    pub cost: Money,
+    pub unpriced_calls: i64,
+    pub estimated_calls: i64,
+}
+
+from_row!(Work: turns, undelivered_turns, turn_ms, tokens, cost, unpriced_calls, estimated_calls);
 
 /// Returns nothing if the generation was closed before.
 pub fn close(
@@ -94,54 +129,94 @@ pub fn close(
     outcome: GenerationOutcome,
     turn_took: Option<Duration>,
 ) -> Result<Option<ClosedGeneration>> {
-    tx.optional(
-        "UPDATE generations SET outcome = ?2, closed_at = ?3, turn_ms = ?4
-         WHERE id = ?1 AND outcome = 'running'
-         RETURNING conversation_id, model, started_at, finished_at, prompt_tokens,
-                   completion_tokens, estimated, cached_tokens",
-        params![id, outcome, tx.now, turn_took.map(millis)],
-    )
+    let close = closed_columns!(
+        "UPDATE generations SET outcome = ?2, closed_at = ?3, turn_ms = ?4 WHERE id = ?1 AND outcome = 'running' RETURNING",
+        ""
+    );
+    tx.optional(close, params![id, outcome, tx.now, turn_took.map(millis)])
 }
 
-/// Saves a closed generation's cost, and adds it to its hour.
+/// Saves a closed generation's cost, and adds it to the sums.
 pub fn add_up(
     tx: &Tx,
-    id: GenerationId,
     closed: &ClosedGeneration,
-    spent: Spent,
-    turn_took: Option<Duration>,
+    Spent { tokens, cost, unpriced_calls }: Spent,
 ) -> Result<()> {
-    let Spent { tokens, cost } = spent;
-    if cost.is_priced() {
-        tx.write("UPDATE generations SET cost = ?2 WHERE id = ?1", params![id, cost])?;
-    }
-    let hour = closed.started_at.start_of_hour();
-    let lane = closed.conversation.0 % LANES;
+    let save = "UPDATE generations SET cost = ?2, is_unpriced = ?3 WHERE id = ?1";
+    tx.write(save, params![closed.id, cost, unpriced_calls])?;
+    let answered_in = closed.turn_ms.filter(|_| closed.outcome == GenerationOutcome::Used);
+    let work = Work {
+        turns: answered_in.is_some().into(),
+        undelivered_turns: (closed.outcome == GenerationOutcome::Undeliverable).into(),
+        turn_ms: answered_in.unwrap_or(0),
+        tokens,
+        cost,
+        unpriced_calls,
+        estimated_calls: closed.estimated.into(),
+    };
+    add_to_sums(tx, closed, work)
+}
+
+fn add_to_sums(tx: &Tx, of: &ClosedGeneration, work: Work) -> Result<()> {
+    let Work { turns, undelivered_turns, turn_ms, tokens, cost, unpriced_calls, estimated_calls } =
+        work;
+    let (quarter, lane) = (of.started_at.start_of(QUARTER), of.conversation.0 % LANES);
     tx.write(
-        "INSERT INTO hours AS h (began_at, lane, generations, tokens, cost, turns, turn_ms)
-         VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6)
-         ON CONFLICT (began_at, lane) DO UPDATE SET generations = h.generations + 1,
-             tokens = h.tokens + ?3, cost = h.cost + ?4, turns = h.turns + ?5, turn_ms = h.turn_ms + ?6",
-        params![hour, lane, tokens, cost, turn_took.is_some(), turn_took.map_or(0, millis)],
+        "INSERT INTO generation_sums AS s VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+         ON CONFLICT (began_at, lane) DO UPDATE SET turns = s.turns + ?3, undelivered_turns = s.undelivered_turns + ?4,
+             turn_ms = s.turn_ms + ?5, tokens = s.tokens + ?6, cost = s.cost + ?7,
+             unpriced_calls = s.unpriced_calls + ?8, estimated_calls = s.estimated_calls + ?9",
+        params![quarter, lane, turns, undelivered_turns, turn_ms, tokens, cost, unpriced_calls, estimated_calls],
     )
 }
 
 /// Books a generation as wasted, since none of its reply has arrived after all. Returns what it had cost.
 pub fn mark_undelivered(tx: &Tx, id: GenerationId) -> Result<Waste> {
-    let marked = tx.optional(
-        "UPDATE generations SET outcome = 'undeliverable' WHERE id = ?1 AND outcome = 'used'
-         RETURNING prompt_tokens + completion_tokens, cost, estimated",
-        params![id],
+    let mark = closed_columns!(
+        "UPDATE generations SET outcome = 'undeliverable' WHERE id = ?1 AND outcome = 'used' RETURNING",
+        ""
+    );
+    let Some(closed) = tx.optional::<ClosedGeneration>(mark, params![id])? else {
+        return Ok(Waste::default());
+    };
+    let (turns, turn_ms) = closed.turn_ms.map_or((0, 0), |took| (-1, -took));
+    add_to_sums(tx, &closed, Work { turns, turn_ms, undelivered_turns: 1, ..Work::default() })?;
+    let ClosedGeneration { cost, estimated, is_unpriced, .. } = closed;
+    let tokens = closed.prompt_tokens + closed.completion_tokens;
+    Ok(Waste {
+        tokens,
+        tokens_max: tokens,
+        cost,
+        cost_max: cost,
+        estimated,
+        unpriced_calls: is_unpriced.into(),
+    })
+}
+
+/// The share of their prompts that was cached, in the conversation's latest other calls of this model on
+/// which the provider reported.
+pub fn cached_share_beside(tx: &Tx, closed: &ClosedGeneration) -> Result<Option<f64>> {
+    let latest: Vec<(i64, i64)> = tx.all(
+        "SELECT cached_tokens, prompt_tokens FROM generations WHERE conversation_id = ?1 AND id <> ?2 AND model = ?3
+         AND purpose = 'reply' AND estimated = 0 AND prompt_tokens > 0 ORDER BY started_at DESC LIMIT 10",
+        params![closed.conversation, closed.id, closed.model],
     )?;
-    Ok(marked
-        .map(|(tokens, cost, estimated)| Waste {
-            tokens,
-            tokens_max: tokens,
-            cost,
-            cost_max: cost,
-            estimated,
-        })
-        .unwrap_or_default())
+    let (cached, all) = latest.iter().fold((0, 0), |sum, call| (sum.0 + call.0, sum.1 + call.1));
+    Ok((all > 0).then(|| cached as f64 / all as f64))
+}
+
+/// The conversation's priced calls of this model on which the provider never reported.
+pub fn unreported_beside(tx: &Tx, closed: &ClosedGeneration) -> Result<Vec<ClosedGeneration>> {
+    let unreported = closed_columns!(
+        "SELECT",
+        "FROM generations WHERE conversation_id = ?1 AND model = ?2 AND estimated = 1 AND cost > 0 ORDER BY started_at"
+    );
+    tx.all(unreported, params![closed.conversation, closed.model])
+}
+
+pub fn reprice(tx: &Tx, closed: &ClosedGeneration, change: Money) -> Result<()> {
+    tx.write("UPDATE generations SET cost = cost + ?2 WHERE id = ?1", params![closed.id, change])?;
+    add_to_sums(tx, closed, Work { cost: change, ..Work::default() })
 }
 
 /// Keeps what a generation had written, if it was not used.

@@ -12,9 +12,11 @@ use crate::{
 pub struct Spent {
     pub tokens: i64,
     pub cost: Money,
+    /// They are in the tokens, and not in the cost.
+    pub unpriced_calls: i64,
 }
 
-from_row!(Spent: tokens, cost);
+from_row!(Spent: tokens, cost, unpriced_calls);
 
 pub fn month_of(now: Time) -> i64 {
     i64::from(now.date().year()) * 10_000 + i64::from(now.date().month()) * 100
@@ -39,9 +41,9 @@ pub fn add_to_month(tx: &Tx, id: ConversationId, spent: Spent) -> Result<()> {
 
 fn add(tx: &Tx, period: i64, payer: &str, spent: Spent) -> Result<()> {
     tx.write(
-        "INSERT INTO spending AS s (period, payer, tokens, cost) VALUES (?1, ?2, ?3, ?4)
-         ON CONFLICT (period, payer) DO UPDATE SET tokens = s.tokens + ?3, cost = s.cost + ?4",
-        params![period, payer, spent.tokens, spent.cost],
+        "INSERT INTO spending AS s (period, payer, tokens, cost, unpriced_calls) VALUES (?1, ?2, ?3, ?4, ?5)
+         ON CONFLICT (period, payer) DO UPDATE
+         SET tokens = s.tokens + ?3, cost = s.cost + ?4, unpriced_calls = s.unpriced_calls + ?5", params![period, payer, spent.tokens, spent.cost, spent.unpriced_calls],
     )
 }
 
@@ -58,7 +60,8 @@ pub fn forgive_drop(tx: &Tx, id: ConversationId, most: u32) -> Result<bool> {
 }
 
 pub fn today(tx: &Tx, person: &Subject) -> Result<Spent> {
-    let today = "SELECT tokens, cost FROM spending WHERE period = ?1 AND payer = ?2";
+    let today =
+        "SELECT tokens, cost, unpriced_calls FROM spending WHERE period = ?1 AND payer = ?2";
     Ok(tx.optional(today, params![day_of(tx.now), person])?.unwrap_or_default())
 }
 
@@ -68,8 +71,8 @@ pub fn this_month(tx: &Tx) -> Result<Spent> {
 
 fn sum(tx: &Tx, period: i64) -> Result<Spent> {
     tx.one(
-        "SELECT CAST(COALESCE(SUM(tokens), 0) AS BIGINT), CAST(COALESCE(SUM(cost), 0) AS BIGINT)
-         FROM spending WHERE period = ?1",
+        "SELECT CAST(COALESCE(SUM(tokens), 0) AS BIGINT), CAST(COALESCE(SUM(cost), 0) AS BIGINT),
+             CAST(COALESCE(SUM(unpriced_calls), 0) AS BIGINT) FROM spending WHERE period = ?1",
         params![period],
     )
 }

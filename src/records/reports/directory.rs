@@ -1,6 +1,8 @@
 //! The people and groups on record, and what they are called.
 
-use super::Who;
+use std::collections::BTreeMap;
+
+use super::{Filter, WRITTEN_AT, Who};
 use crate::{
     ids::{BotId, ConversationId, Subject},
     store::{Result, Tx, from_row, params},
@@ -65,4 +67,22 @@ pub fn groups(tx: &Tx) -> Result<Vec<Known>> {
         seen_at,
     };
     Ok(groups.into_iter().map(known).collect())
+}
+
+/// When each person, and anybody in each group, last wrote within the filter's period.
+pub fn last_wrote(tx: &Tx, filter: &Filter) -> Result<BTreeMap<Subject, Time>> {
+    let select = format!(
+        "SELECT c.person, r.bot, CASE r.is_group WHEN 1 THEN r.chat END, w.at FROM (
+             SELECT +conversation_id AS conversation_id, MAX({WRITTEN_AT}) AS at FROM messages
+             WHERE stored_at >= ?1 AND {WRITTEN_AT} >= ?1 AND {WRITTEN_AT} < ?2 GROUP BY 1) AS w
+         JOIN conversations c ON c.id = w.conversation_id JOIN rooms r ON r.id = c.room_id ORDER BY w.at"
+    );
+    let (span, mut last) = (filter.span(), BTreeMap::new());
+    for (person, bot, group, at) in
+        tx.all::<(_, BotId, Option<String>, _)>(&select, params![span.start, span.end])?
+    {
+        last.insert(person, at);
+        last.extend(group.map(|chat| (bot.subject(chat), at)));
+    }
+    Ok(last)
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Filter;
 use crate::{
-    ids::{ConflictId, ConversationId},
+    ids::{ConflictId, ConversationId, NoteVersion},
     records::{ConflictKind, Waste},
     store::{Result, Tx, from_row, params},
     support::time::Time,
@@ -86,13 +86,28 @@ pub fn page(tx: &Tx, filter: &Filter, page: Page, most: u32) -> Result<Vec<Confl
         // Written so that the index on time is used, which needs no sort.
         kinds => format!("AND kind || '' IN ({})", kinds.join(",")),
     };
+    let of_chats = match filter.is_in_chat {
+        None => "",
+        Some(true) => "AND +conversation_id IS NOT NULL",
+        Some(false) => "AND +conversation_id IS NULL",
+    };
     let of_note = if filter.note.is_some() { "note = ?8" } else { "?8 IS NULL" };
     let select = format!(
         "SELECT id, at, kind, (SELECT label FROM conversations c WHERE c.id = conversation_id),
-                wasted_tokens, wasted_tokens_max, wasted_cost, wasted_cost_max, estimated,
-                detail, note, refused_text, conversation_id
-         FROM conflicts WHERE {about} AND at >= ?3 AND at < ?4 AND (at <> ?5 OR id {is_past} ?6) AND {of_note} {of_kinds}
+                wasted_tokens, wasted_tokens_max, wasted_cost, wasted_cost_max, estimated, unpriced_calls, detail, note, refused_text, conversation_id
+         FROM conflicts WHERE {about} AND at >= ?3 AND at < ?4 AND (at <> ?5 OR id {is_past} ?6) AND {of_note} {of_kinds} {of_chats}
          ORDER BY at {order}, id {order} LIMIT ?7"
     );
     tx.all(&select, params![first, second, since, until, place.0, place.1, most, filter.note])
+}
+
+/// For a refused write to a note: that note, and the version that it had then. A row from before those were
+/// recorded goes by the time.
+pub fn collision(tx: &Tx, id: ConflictId) -> Result<Option<(String, Option<NoteVersion>)>> {
+    tx.optional(
+        "SELECT note, COALESCE(note_version,
+             (SELECT MAX(version) FROM note_versions v WHERE v.scope || '/' || v.name = c.note AND v.at <= c.at))
+         FROM conflicts c WHERE id = ?1 AND note IS NOT NULL",
+        params![id],
+    )
 }

@@ -13,6 +13,10 @@ use crate::{
     support::time::Time,
 };
 
+/// When a message was written. Some platforms give only the second, and within that the time of storing is nearer.
+const WRITTEN_AT: &str = "CASE WHEN stored_at < sent_at + 1000 THEN stored_at
+    WHEN stored_at < sent_at + 2000 THEN sent_at + 999 ELSE sent_at END";
+
 #[derive(Clone, Default)]
 pub struct Filter {
     pub since: Option<Time>,
@@ -21,6 +25,8 @@ pub struct Filter {
     pub kinds: Vec<ConflictKind>,
     pub who: Option<Who>,
     pub note: Option<String>,
+    /// In the log: only those of some conversation, or only those of none.
+    pub is_in_chat: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +36,14 @@ pub enum Who {
     Conversation(Label),
     /// Everybody in it.
     Group(Subject),
+}
+
+impl Who {
+    pub fn subject(&self) -> &Subject {
+        match self {
+            Self::Person(id) | Self::Group(id) | Self::Conversation(Label { person: id, .. }) => id,
+        }
+    }
 }
 
 impl fmt::Display for Who {

@@ -1,9 +1,9 @@
 //! What happened in some conversations. Each query returns the latest `most`, newest first.
 
-use super::Filter;
+use super::{Filter, WRITTEN_AT};
 use crate::{
     debounce::Reason,
-    ids::{ConversationId, MediaId, MessageId},
+    ids::{ConversationId, MediaId, MessageId, Version},
     records::{CallPurpose, GenerationOutcome, Input, Outcome, Role, journal},
     store::{FromRow, Result, Tx, from_row, params},
     support::time::Time,
@@ -13,6 +13,9 @@ pub struct MessageRow {
     pub row: MessageId,
     pub at: Time,
     pub sent_at: Time,
+    /// `sent_at`, but in order with what the bot did within the same second.
+    pub written_at: Time,
+    pub turn: Option<Version>,
     pub conversation: ConversationId,
     pub input: Input,
     pub outcome: Outcome,
@@ -22,7 +25,7 @@ pub struct MessageRow {
     pub text: String,
     pub has_files: bool,
 }
-from_row!(MessageRow: row, at, sent_at, conversation, input, outcome, window_ms, window_reason, context, text, has_files);
+from_row!(MessageRow: row, at, sent_at, written_at, turn, conversation, input, outcome, window_ms, window_reason, context, text, has_files);
 
 pub struct GenerationRow {
     pub at: Time,
@@ -46,8 +49,11 @@ pub struct AnswerRow {
     pub role: Role,
     pub text: String,
     pub is_undelivered: bool,
+    /// It is the whole of an answer whose start was sent.
+    pub is_cut: bool,
 }
-from_row!(AnswerRow: at, conversation, role, text, is_undelivered);
+
+from_row!(AnswerRow: at, conversation, role, text, is_undelivered, is_cut);
 
 pub struct JournalRow {
     pub at: Time,
@@ -73,16 +79,20 @@ from_row!(FileRow: id, name, spoken, has_image);
 /// A message counts where it was sent too, since it may have been stored after a long downtime.
 pub fn messages_sent_or_stored(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<MessageRow>> {
     let within = "((+stored_at >= ?3 AND +stored_at < ?4) OR (sent_at >= ?3 AND sent_at < ?4))";
-    latest(tx, filter, MESSAGES, within, "+stored_at", most)
+    latest(tx, filter, &message_columns(), within, "+stored_at", most)
 }
 
-pub fn messages(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<MessageRow>> {
-    latest(tx, filter, MESSAGES, "+stored_at >= ?3 AND +stored_at < ?4", "+stored_at", most)
+pub fn messages_written(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<MessageRow>> {
+    let within = format!("{WRITTEN_AT} >= ?3 AND {WRITTEN_AT} < ?4");
+    latest(tx, filter, &message_columns(), &within, WRITTEN_AT, most)
 }
 
-const MESSAGES: &str =
-    "id, stored_at, sent_at, conversation_id, input, outcome, window_ms, window_reason, context, text,
-    (SELECT COUNT(*) FROM media WHERE stored_id = messages.id) FROM messages";
+fn message_columns() -> String {
+    format!(
+        "id, stored_at, sent_at, {WRITTEN_AT}, turn, conversation_id, input, outcome, window_ms, window_reason, context,
+         text, (SELECT COUNT(*) FROM media WHERE stored_id = messages.id) FROM messages"
+    )
+}
 
 pub fn generations(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<GenerationRow>> {
     let source = "started_at, conversation_id, finished_at, closed_at, purpose, outcome, model,
@@ -96,7 +106,9 @@ pub fn answers(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<AnswerRow>> {
     latest(
         tx,
         filter,
-        "at, conversation_id, role, text, is_undelivered FROM entries",
+        "at, conversation_id, role, text, is_undelivered, (SELECT COUNT(*) FROM entries seen WHERE entries.is_undelivered = 1
+             AND seen.conversation_id = entries.conversation_id AND seen.turn = entries.turn AND seen.turn > 0
+             AND seen.at = entries.at AND seen.role = 'bot' AND seen.is_undelivered = 0) FROM entries",
         within,
         "+at",
         most,

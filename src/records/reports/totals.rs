@@ -1,150 +1,158 @@
-//! Sums of work and of conflicts over a span of time.
+//! Sums of work, conflicts and messages over a filter's period.
 
-use std::ops::Range;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use serde::Serialize;
 
 use super::Filter;
 use crate::{
-    records::{ConflictKind, Waste},
-    settings::Money,
-    store::{Result, Tx, from_row, params},
-    support::time::Time,
+    ids::BotId,
+    records::{
+        conflicts::{ConflictKind, Tally},
+        ledger::Work,
+    },
+    store::{FromRow, Result, Tx, params},
+    support::time::{QUARTER, Time},
 };
 
-#[derive(Clone, Copy, Default, Serialize)]
-pub struct Tally {
-    pub conflicts: i64,
-    #[serde(flatten)]
-    pub waste: Waste,
-}
-
-from_row!(Tally: conflicts, waste);
-
-/// Part of the period.
-#[derive(Clone, Copy, Default, Serialize)]
+/// The figures of a period. Its fields are the public JSON.
+#[derive(Clone, Default, Serialize)]
 pub struct Slice {
     pub since: Time,
-    pub turns: i64,
-    /// Turns that ended without an answer. They are not among `turns`.
+    pub until: Time,
+    #[serde(flatten)]
+    pub work: Work,
+    /// Turns for which no answer could be had.
     pub failed_turns: i64,
-    pub turn_ms: i64,
-    pub tokens: i64,
-    pub cost: Money,
+    /// All of `kinds`.
     #[serde(flatten)]
     pub tally: Tally,
+    #[serde(skip)]
+    pub kinds: BTreeMap<ConflictKind, Tally>,
+    /// The races for notes that they lost, which are in no other figure.
+    #[serde(skip)]
+    pub outside_agents: Tally,
 }
 
-pub fn work(tx: &Tx, filter: &Filter, since: Time, until: Time) -> Result<Slice> {
-    let sums = sums(&["turns", "turn_ms", "tokens", "cost"]);
-    let source = match filter.who {
-        None => "hours",
-        Some(_) => {
-            "(SELECT conversation_id, started_at AS began_at, turn_ms, cost,
-                     CASE WHEN turn_ms IS NULL THEN 0 ELSE 1 END AS turns,
-                     prompt_tokens + completion_tokens AS tokens FROM generations) AS g"
+pub fn slice(tx: &Tx, filter: &Filter, span: Range<Time>) -> Result<Slice> {
+    let work = GENERATIONS.add_up(tx, filter, &span)?.pop().unwrap_or_default();
+    let mut slice = Slice { since: span.start, until: span.end, work, ..Slice::default() };
+    let wanted = <ConflictKind as strum::IntoEnumIterator>::iter()
+        .filter(|kind| filter.kinds.is_empty() || filter.kinds.contains(kind));
+    slice.kinds.extend(wanted.map(|kind| (kind, Tally::default())));
+    for (kind, is_in_chat, tally) in CONFLICTS.add_up::<(_, bool, Tally)>(tx, filter, &span)? {
+        if kind == ConflictKind::Failed && is_in_chat {
+            slice.failed_turns += tally.conflicts;
         }
-    };
-    let (about, first, second) = filter.about();
-    let select =
-        format!("SELECT {sums} FROM {source} WHERE {about} AND began_at >= ?3 AND began_at < ?4");
-    let (turns, turn_ms, tokens, cost) = tx.one(&select, params![first, second, since, until])?;
-    let failed_turns =
-        tally_where(tx, filter, IN_A_CHAT, ConflictKind::Failed, since..until)?.conflicts;
-    Ok(Slice { since, turns, failed_turns, turn_ms, tokens, cost, tally: Tally::default() })
+        match slice.kinds.get_mut(&kind) {
+            Some(_) if kind == ConflictKind::NoteConflict && !is_in_chat => {
+                slice.outside_agents += tally
+            }
+            Some(of_kind) => {
+                *of_kind += tally;
+                slice.tally += tally;
+            }
+            None => {}
+        }
+    }
+    Ok(slice)
 }
 
-/// How long the latest `most` turns took, in milliseconds.
-pub fn reply_times(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<i64>> {
-    let std::ops::Range { start: since, end: until } = filter.span();
-    let (about, first, second) = filter.about();
-    let select = format!(
-        "SELECT turn_ms FROM generations WHERE {about} AND started_at >= ?3 AND started_at < ?4
-            AND turn_ms IS NOT NULL ORDER BY started_at DESC LIMIT ?5"
-    );
-    tx.all(&select, params![first, second, since, until, most])
+/// A table that is also kept summed by the quarter of an hour.
+struct Summed {
+    /// The columns to group by, each with a comma.
+    groups: &'static str,
+    /// The columns to add up.
+    figures: &'static str,
+    /// Selects both from the sums.
+    of_sums: &'static str,
+    /// Selects the same from single rows.
+    of_rows: &'static str,
+    time: &'static str,
 }
 
-/// Messages that shared their answer with a later one.
-pub fn merged(tx: &Tx, filter: &Filter) -> Result<i64> {
-    let std::ops::Range { start: since, end: until } = filter.span();
-    let (about, first, second) = filter.about();
-    let select = format!(
-        "SELECT COUNT(*) FROM messages WHERE {about} AND stored_at >= ?3 AND stored_at < ?4 AND outcome = 'merged'"
-    );
-    tx.one(&select, params![first, second, since, until])
-}
+const GENERATIONS: Summed = Summed {
+    groups: "",
+    figures: "turns, undelivered_turns, turn_ms, tokens, cost, unpriced_calls, estimated_calls",
+    of_sums: "turns, undelivered_turns, turn_ms, tokens, cost, unpriced_calls, estimated_calls FROM generation_sums",
+    of_rows: "CASE WHEN outcome = 'used' AND turn_ms IS NOT NULL THEN 1 ELSE 0 END,
+        CASE outcome WHEN 'undeliverable' THEN 1 ELSE 0 END, CASE outcome WHEN 'used' THEN turn_ms END,
+        prompt_tokens + completion_tokens, cost, is_unpriced, estimated FROM generations WHERE outcome <> 'running' AND",
+    time: "started_at",
+};
 
-const IN_A_CHAT: &str = "AND conversation_id IS NOT NULL";
+const CONFLICTS: Summed = Summed {
+    groups: "kind, is_in_chat,",
+    figures: "conflicts, wasted_tokens, wasted_tokens_max, wasted_cost, wasted_cost_max, estimated, unpriced_calls",
+    of_sums: "kind, CASE lane WHEN -1 THEN 0 ELSE 1 END AS is_in_chat, conflicts, wasted_tokens, wasted_tokens_max,
+        wasted_cost, wasted_cost_max, estimated, unpriced_calls FROM conflict_sums",
+    of_rows: "kind, CAST(CASE WHEN conversation_id IS NULL THEN 0 ELSE 1 END AS BIGINT), 1, wasted_tokens, wasted_tokens_max,
+        wasted_cost, wasted_cost_max, estimated, unpriced_calls FROM conflicts WHERE",
+    time: "at",
+};
 
-/// The races for notes that outside agents lost. They belong to no turn.
-pub fn tally_of_outside_agents(tx: &Tx, filter: &Filter) -> Result<Tally> {
-    tally_where(
-        tx,
-        filter,
-        "AND conversation_id IS NULL",
-        ConflictKind::NoteConflict,
-        filter.span(),
-    )
-}
-
-pub fn tally(
-    tx: &Tx,
-    filter: &Filter,
-    kind: ConflictKind,
-    since: Time,
-    until: Time,
-) -> Result<Tally> {
-    // Without the condition, an index alone has the answer.
-    let condition = if kind == ConflictKind::NoteConflict { IN_A_CHAT } else { "" };
-    tally_where(tx, filter, condition, kind, since..until)
-}
-
-fn tally_where(
-    tx: &Tx,
-    filter: &Filter,
-    condition: &str,
-    kind: ConflictKind,
-    Range { start: since, end: until }: Range<Time>,
-) -> Result<Tally> {
-    let (about, first, second) = filter.about();
-    let sums = sums(&[
-        "wasted_tokens",
-        "wasted_tokens_max",
-        "wasted_cost",
-        "wasted_cost_max",
-        "estimated",
-    ]);
-    let select = format!(
-        "SELECT COUNT(*), {sums} FROM conflicts WHERE {about} AND at >= ?3 AND at < ?4 AND kind = ?5 {condition}"
-    );
-    tx.one(&select, params![first, second, since, until, kind])
-}
-
-fn sums(columns: &[&str]) -> String {
-    columns
-        .iter()
-        .map(|column| format!("CAST(COALESCE(SUM({column}), 0) AS BIGINT)"))
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
-impl std::ops::Add for Tally {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self { conflicts: self.conflicts + other.conflicts, waste: self.waste + other.waste }
+impl Summed {
+    /// Whole quarters come from the sums, and only the period's two ends from rows. The sums do not know whose they are.
+    fn add_up<T: FromRow>(&self, tx: &Tx, filter: &Filter, span: &Range<Time>) -> Result<Vec<T>> {
+        let Self { groups, figures, of_sums, of_rows, time } = self;
+        let whole =
+            Some(Time(span.start.0 - 1).start_of(QUARTER) + QUARTER..span.end.start_of(QUARTER))
+                .filter(|whole| filter.who.is_none() && !whole.is_empty())
+                .unwrap_or(span.end..span.end);
+        let (about, first, second) = filter.about();
+        let sum = |figure| format!("CAST(COALESCE(SUM({figure}), 0) AS BIGINT)");
+        let sums = Vec::from_iter(figures.split(", ").map(sum)).join(", ");
+        let group_by =
+            groups.strip_suffix(',').map(|groups| format!("GROUP BY {groups}")).unwrap_or_default();
+        let select = format!(
+            "SELECT {groups} {sums} FROM (SELECT {of_sums} WHERE began_at >= ?4 AND began_at < ?5
+                 UNION ALL SELECT {of_rows} {about} AND {time} >= ?3 AND {time} < ?4
+                 UNION ALL SELECT {of_rows} {about} AND {time} >= ?5 AND {time} < ?6) AS parts {group_by}"
+        );
+        tx.all(&select, params![first, second, span.start, whole.start, whole.end, span.end])
     }
 }
 
-pub fn sum(slices: &[Slice]) -> Slice {
-    slices.iter().fold(Slice::default(), |sum, slice| Slice {
-        since: sum.since,
-        turns: sum.turns + slice.turns,
-        failed_turns: sum.failed_turns + slice.failed_turns,
-        turn_ms: sum.turn_ms + slice.turn_ms,
-        tokens: sum.tokens + slice.tokens,
-        cost: sum.cost + slice.cost,
-        tally: sum.tally + slice.tally,
-    })
+/// How long the latest `most` answered turns took, in milliseconds.
+pub fn reply_times(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<i64>> {
+    let (span, (about, first, second)) = (filter.span(), filter.about());
+    let select = format!(
+        "SELECT turn_ms FROM generations WHERE {about} AND started_at >= ?3 AND started_at < ?4
+         AND turn_ms IS NOT NULL AND outcome = 'used' ORDER BY started_at DESC LIMIT ?5"
+    );
+    tx.all(&select, params![first, second, span.start, span.end, most])
+}
+
+/// One platform's messages. Its fields are the public JSON.
+#[derive(Clone, Copy, Serialize)]
+pub struct Traffic {
+    /// Without groups' chatter.
+    pub received: i64,
+    /// Those that shared their answer with a later one.
+    pub merged: i64,
+    pub paid_sent: i64,
+}
+
+/// By platform, for those that had any.
+pub fn traffic(tx: &Tx, filter: &Filter) -> Result<BTreeMap<String, Traffic>> {
+    let (span, (about, first, second)) = (filter.span(), filter.about());
+    let select = format!(
+        "SELECT COUNT(*), COUNT(CASE outcome WHEN 'merged' THEN 1 END),
+             (SELECT COUNT(*) FROM sends WHERE {about} AND is_paid = 1 AND at >= ?3 AND at < ?4 AND bot LIKE ?5)
+         FROM messages WHERE {about} AND stored_at >= ?3 AND stored_at < ?4 AND outcome <> 'overheard'
+             AND input <> 'decision' AND +room_id IN (SELECT id FROM rooms WHERE bot LIKE ?5)"
+    );
+    let bots: Vec<BotId> = tx.all("SELECT DISTINCT bot FROM rooms", params![])?;
+    let mut all = BTreeMap::new();
+    for platform in BTreeSet::from_iter(bots.iter().map(BotId::platform)) {
+        let (received, merged, paid_sent) =
+            tx.one(&select, params![first, second, span.start, span.end, format!("{platform}:%")])?;
+        if received + paid_sent > 0 {
+            all.insert(platform.into(), Traffic { received, merged, paid_sent });
+        }
+    }
+    Ok(all)
 }

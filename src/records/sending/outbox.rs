@@ -74,6 +74,11 @@ impl Purpose {
         Self::Relay { follows, request: None }
     }
 
+    /// Whether it is the bot that speaks, and not a model or an operator.
+    pub fn is_own_words(&self) -> bool {
+        matches!(self, Self::Notice | Self::Refusal | Self::Alert(_) | Self::Ping)
+    }
+
     pub fn request(&self) -> Option<Shown> {
         if let Self::Relay { request, .. } = self { *request } else { None }
     }

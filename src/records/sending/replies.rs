@@ -13,6 +13,8 @@ pub struct Reply {
     pub history: HistoryId,
     pub question: String,
     pub answer: String,
+    /// The bot's own words below the answer.
+    pub remarks: String,
     /// Set if it has more than text.
     pub sections: Option<Sections>,
     pub last_message: MessageId,
@@ -25,7 +27,7 @@ pub struct Reply {
     pub progress: Progress,
 }
 
-from_row!(Reply: generation, covers, history, question, answer, sections, last_message, held, hand_off, seen, progress);
+from_row!(Reply: generation, covers, history, question, answer, remarks, sections, last_message, held, hand_off, seen, progress);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Progress {
@@ -43,7 +45,7 @@ from_row!(Progress: begun, held_is_committed, sealed, doubted);
 
 pub fn get(tx: &Tx, id: ConversationId) -> Result<Option<Reply>> {
     tx.optional(
-        "SELECT generation_id, covers, history_id, question, answer, sections, last_message, held, hand_off, seen,
+        "SELECT generation_id, covers, history_id, question, answer, remarks, sections, last_message, held, hand_off, seen,
                 begun, held_is_committed, sealed, doubted
          FROM replies WHERE conversation_id = ?1",
         params![id],
@@ -61,12 +63,13 @@ pub fn insert(tx: &Tx, id: ConversationId, reply: &Reply) -> Result<()> {
         held,
         hand_off,
         sections,
+        remarks,
         ..
     } = reply;
     tx.write(
-        "INSERT INTO replies (conversation_id, generation_id, covers, history_id, question, answer, last_message, held, hand_off, sections)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
-        params![id, generation, covers, history, question, answer, last_message, held, hand_off, sections],
+        "INSERT INTO replies (conversation_id, generation_id, covers, history_id, question, answer, last_message, held, hand_off, sections, remarks)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
+        params![id, generation, covers, history, question, answer, last_message, held, hand_off, sections, remarks],
     )
 }
 

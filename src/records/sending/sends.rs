@@ -7,6 +7,7 @@ use crate::{
     },
     records::{Part, Purpose},
     store::{Result, Tx, from_row, params},
+    support::time::Time,
 };
 
 pub struct SentPart {
@@ -89,13 +90,15 @@ pub struct FailedSend {
     pub part: SentPart,
     pub generation: Option<GenerationId>,
     pub entry: Option<EntryId>,
+    pub at: Time,
 }
-from_row!(FailedSend: part, generation, entry);
+
+from_row!(FailedSend: part, generation, entry, at);
 
 /// Returns nothing if it was marked before.
 pub fn mark_failed(tx: &Tx, nonce: &Nonce) -> Result<Option<FailedSend>> {
     let mark = "UPDATE sends SET has_failed = 1, is_paid = 0 WHERE nonce = ?1 AND has_failed = 0
-        RETURNING conversation_id, purpose, turn, generation_id, entry_id";
+        RETURNING conversation_id, purpose, turn, generation_id, entry_id, at";
     tx.optional(mark, params![nonce])
 }
 

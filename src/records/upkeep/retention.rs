@@ -4,7 +4,7 @@ use crate::{
     ids::{MediaId, MessageId},
     records::spending,
     store::{Batch, Result, Tx, params},
-    support::time::{HOUR, Time},
+    support::time::Time,
 };
 
 /// Tables, and which of their rows are past retention.
@@ -69,7 +69,7 @@ pub fn records(tx: &Tx, before: Time) -> Result<u64> {
     Ok(removed)
 }
 
-/// Hourly sums, spending, and summaries and full names of which nothing else is left.
+/// Sums, spending, and summaries and full names of which nothing else is left.
 pub fn sums(tx: &Tx, before: Time, spending_before: Time) -> Result<()> {
     tx.write(
         "UPDATE people SET known_as = '' WHERE known_as <> '' AND seen_at < ?1",
@@ -79,7 +79,8 @@ pub fn sums(tx: &Tx, before: Time, spending_before: Time) -> Result<()> {
         "UPDATE rooms SET title = '' WHERE title <> '' AND NOT EXISTS (SELECT 1 FROM messages WHERE room_id = rooms.id)",
         params![],
     )?;
-    tx.write("DELETE FROM hours WHERE began_at < ?1", params![before - HOUR])?;
+    tx.write("DELETE FROM generation_sums WHERE began_at < ?1", params![before])?;
+    tx.write("DELETE FROM conflict_sums WHERE began_at < ?1", params![before])?;
     tx.write(
         "DELETE FROM spending WHERE period < ?1",
         params![spending::month_of(spending_before)],

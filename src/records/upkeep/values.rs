@@ -1,9 +1,6 @@
 //! Single named values.
 
-use crate::{
-    store::{Result, Tx, params},
-    support::time::Time,
-};
+use crate::store::{Result, Tx, params};
 
 pub fn get(tx: &Tx, name: &str) -> Result<Option<String>> {
     tx.optional("SELECT value FROM facts WHERE name = ?1", params![name])
@@ -21,13 +18,13 @@ pub fn remove(tx: &Tx, name: &str) -> Result<bool> {
     Ok(tx.execute("DELETE FROM facts WHERE name = ?1", params![name])? > 0)
 }
 
-/// An admin's session is named by when it expires, and is remembered until then.
-pub fn end_session(tx: &Tx, expiry: Time) -> Result<()> {
-    let expired = "DELETE FROM facts WHERE name LIKE 'logged out %' AND value < ?1";
-    tx.write(expired, params![tx.now.to_string()])?;
-    set(tx, &format!("logged out {expiry}"), &expiry.to_string()).map(drop)
+const LOGOUT: &str = "last logout";
+
+/// Names the admins' latest logout. A cookie holds only until the next.
+pub fn last_logout(tx: &Tx) -> Result<String> {
+    get(tx, LOGOUT).map(Option::unwrap_or_default)
 }
 
-pub fn has_session_ended(tx: &Tx, expiry: Time) -> Result<bool> {
-    Ok(get(tx, &format!("logged out {expiry}"))?.is_some())
+pub fn note_logout(tx: &Tx) -> Result<()> {
+    set(tx, LOGOUT, &tx.now.to_string()).map(drop)
 }
