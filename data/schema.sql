@@ -104,9 +104,12 @@ CREATE TABLE messages (
     input TEXT NOT NULL DEFAULT 'words',
     -- It does not name the bot, so others get the room's head start to answer it.
     has_head_start INTEGER NOT NULL DEFAULT 0,
+    -- The platform's id of the person's message that it replies to.
+    quoted_id TEXT,
     UNIQUE (room_id, platform_id)
 ) STRICT;
 CREATE INDEX messages_by_turn ON messages (conversation_id, turn);
+CREATE INDEX messages_by_quote ON messages (quoted_id) WHERE quoted_id IS NOT NULL;
 CREATE INDEX messages_by_time ON messages (stored_at);
 CREATE INDEX messages_overheard ON messages (room_id, sent_at) WHERE outcome = 'overheard';
 CREATE INDEX messages_unanswered ON messages (room_id, sent_at) WHERE outcome IN ('overheard', 'silent');
@@ -608,7 +611,9 @@ CREATE TABLE offers (
     purpose TEXT NOT NULL,
     choices TEXT NOT NULL,
     last_pressed INTEGER NOT NULL DEFAULT -1,
-    at INTEGER NOT NULL
+    at INTEGER NOT NULL,
+    -- Of its text and choices. A copy that /resend made has the same.
+    digest TEXT NOT NULL DEFAULT ''
 ) STRICT;
 CREATE INDEX offers_by_conversation ON offers (conversation_id);
 

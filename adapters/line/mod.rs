@@ -86,6 +86,7 @@ impl Adapter for Line {
         Capabilities {
             buttons: Buttons { most: 13, longest_label: 20, longest_text: 5000 },
             takes_uploads: false,
+            presses_are_typed: true,
             messages_per_send: 5,
             resends_in_doubt: true,
             charges: true,

@@ -25,10 +25,10 @@ impl Default for Profiles {
 }
 
 impl Profiles {
-    /// For a message that is stored. Somebody who has just been forgotten is not named again until they write.
+    /// For a message that is stored. Somebody who is forgotten is looked up again when they next write.
     pub fn want(&self, Incoming { room, sender, text, .. }: &Incoming) {
         let key = format!("{} {sender}", room.chat);
-        if text.trim().eq_ignore_ascii_case("/forget") {
+        if text.to_lowercase().contains("/forget") {
             self.asked_at.forget(&key);
         } else if self.asked_at.get(&key).is_none_or(|at| at.elapsed() > HOUR)
             && self.wanted.try_send((room.clone(), sender.clone())).is_ok()

@@ -383,3 +383,6 @@ INSERT INTO conflict_sums
 DELETE FROM facts WHERE name LIKE 'logged out %';
 ALTER TABLE conflicts ADD COLUMN note_version INTEGER;
 ALTER TABLE replies ADD COLUMN remarks TEXT NOT NULL DEFAULT '';
+ALTER TABLE messages ADD COLUMN quoted_id TEXT;
+CREATE INDEX messages_by_quote ON messages (quoted_id) WHERE quoted_id IS NOT NULL;
+ALTER TABLE offers ADD COLUMN digest TEXT NOT NULL DEFAULT '';

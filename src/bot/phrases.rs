@@ -244,6 +244,7 @@ pub enum Phrase {
     RequestClosed,
     RequestLapsed,
     RequestNotMade,
+    RequestMade,
     ApprovedInDoubt,
     RequestRestored,
     NoRequestReplied,

@@ -178,6 +178,13 @@ impl Arrival<'_> {
                 self.new.addressed.then_some(phrase.into()),
             );
         }
+        // An echo answers what was written before it, also if that comes after it.
+        if self.bot.capabilities.reorders
+            && !message.room.is_group
+            && messages::has_echo_after(tx, self.new.conversation, message.sent_at)?
+        {
+            return self.new.record(tx, Outcome::HandedOff, &message.text).map(|_| Receipt::Quiet);
+        }
         if messages::count_waiting(tx, self.new.conversation)? >= limits.waiting_messages {
             return self.over_limit(tx, Phrase::TooManyWaiting, limits.waiting_messages);
         }
@@ -201,7 +208,10 @@ impl Arrival<'_> {
         )? {
             return Ok(true);
         }
-        if message.is_for_others {
+        if message.is_for_others
+            || self.in_room.is_operator
+            || matches!(self.in_room.standing, Standing::PassedOver(_))
+        {
             return Ok(false);
         }
         if settings.handoff.to.is_some() && handoffs::open(tx, conversation)?.is_some() {

@@ -6,7 +6,7 @@ use super::operators::words_of;
 use crate::{
     bot::Bot,
     ids::{ConversationId, RoomId, Subject, UserId},
-    platform::{Address, Incoming, Mention, Quote},
+    platform::{Address, Incoming, Mention, Quote, Thread},
     records::{NewMessage, Outcome, conversations, handoffs, messages, rooms},
     settings::RoomRules,
     store::{Result, Tx},
@@ -54,6 +54,7 @@ impl InRoom {
             _ if is_shared && author.is_some() => Standing::Question,
             _ => Standing::Chatter,
         };
+        let has_head_start = is_shared && !rules.head_start.is_zero();
         let standing = match usual {
             Standing::Chatter => usual,
             _ if is_operator => Standing::PassedOver(
@@ -65,11 +66,14 @@ impl InRoom {
             _ if message.is_for_others && (is_shared || author.is_some()) => {
                 Standing::PassedOver("it replies to, or mentions, somebody else")
             }
+            Standing::Question if has_head_start && head_start::is_left_to_others(tx, &sender)? => {
+                Standing::Offered
+            }
             _ => usual,
         };
-        let has_head_start = is_shared && !rules.head_start.is_zero();
+
         let askers = match is_operator {
-            true if message.addressed => Vec::new(),
+            true if message.addressed && !corrects_the_bot(message) => Vec::new(),
             false if !has_head_start => Vec::new(),
             _ => spoken_to(tx, bot, message, is_operator)?,
         };
@@ -88,12 +92,18 @@ impl InRoom {
             tx.lock_all(cancel::locks(tx, &askers)?)?;
             return askers
                 .iter()
-                .try_for_each(|id| head_start::give_way(tx, bot, *id))
+                .try_for_each(|id| head_start::give_way(tx, bot, *id, new.conversation))
                 .map(|()| false);
         }
         takeover::answer_in_room(tx, bot, &askers, new.record(tx, Outcome::InRoom, "")?, &words)
             .map(|()| true)
     }
+}
+
+/// A reply to the bot that mentions somebody is said to them.
+fn corrects_the_bot(message: &Incoming) -> bool {
+    message.quote.as_ref().is_some_and(|quote| quote.author.is_none())
+        && !message.mentions.is_empty()
 }
 
 /// The askers whom a message replies to, or in whose thread it is written. For an operator a mention is enough.
@@ -110,7 +120,7 @@ fn spoken_to(
     let asker_of = |room, quote: Option<&Quote>| match quote
         .and_then(|quote| Some((quote, &quote.author.as_ref()?.0)))
     {
-        Some((quote, author)) if is_question(tx, room, quote)? => of(room, author),
+        Some((quote, author)) if is_question(tx, room, quote, is_operator)? => of(room, author),
         Some((_, author)) if is_operator => if_asking(tx, bot, of(room, author)?),
         _ => Ok(None),
     };
@@ -123,7 +133,16 @@ fn spoken_to(
         };
         askers.extend(if_asking(tx, bot, named)?);
     }
-    if let Some(thread) = message.thread.as_ref().filter(|_| is_operator || !message.is_for_others)
+    let names_author = |thread: &Thread| {
+        message
+            .mentions
+            .iter()
+            .any(|whom| matches!(whom, Mention::Id(id) if thread.author.as_ref() == Some(id)))
+    };
+    if let Some(thread) = message
+        .thread
+        .as_ref()
+        .filter(|thread| is_operator || !message.is_for_others || names_author(thread))
     {
         // A thread that was opened on a question is its asker's, in the channel and in the thread.
         let parent = message.parent.clone().map(|chat| Address { chat, ..message.room.clone() });
@@ -147,10 +166,11 @@ fn spoken_to(
     Ok(askers.into_iter().filter(|id| Some(*id) != own).collect())
 }
 
-fn is_question(tx: &Tx, room: Option<RoomId>, quote: &Quote) -> Result<bool> {
+/// Only for an operator does one that has been answered count.
+fn is_question(tx: &Tx, room: Option<RoomId>, quote: &Quote, is_operator: bool) -> Result<bool> {
     let Some((room, id)) = room.zip(quote.id.as_ref()) else { return Ok(false) };
     Ok(messages::find(tx, room, id)?
-        .is_some_and(|stored| stored.turn.is_none_or(|turn| turn.0 > 0)))
+        .is_some_and(|stored| stored.turn.is_none_or(|turn| is_operator && turn.0 > 0)))
 }
 
 /// The conversation, if its person has a question open, or had one within `resume_after`.

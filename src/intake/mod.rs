@@ -140,6 +140,12 @@ fn apply(tx: &Tx, bot: &Bot, event: &Event, located: Option<Located>) -> Result<
                 rooms::advance_cursor(tx, room, message.sequence, !message.is_slash_command())?;
             }
         }
+        // The operators' own talk is not stored, but its token makes the next relay free.
+        (Event::Message(message @ Incoming { reply_token: Some(token), .. }), None)
+            if operators::is_in_operators_chat(bot, message, None) =>
+        {
+            reply_tokens::add(tx, bot.id(), message, token)?
+        }
         (Event::Message(_) | Event::Edit(_), None) => {}
         (Event::Deletion { room, id }, _) => match moved(tx, bot, room)? {
             Some(room) => revise::delete(tx, bot, &room, &id.after_move())?,
@@ -219,8 +225,11 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         }
         Some(_) => return Ok(Receipt::Duplicate),
         // An edit of an unknown message stands in for its original, which it may have overtaken. If
-        // the message is old, the edit is ignored.
-        None if is_edit && tx.now.since(message.sent_at) > MINUTE * 10 => {
+        // the message is old, the edit is ignored, unless events may come in any order.
+        None if is_edit
+            && !bot.capabilities.reorders
+            && tx.now.since(message.sent_at) > MINUTE * 10 =>
+        {
             return Ok(Receipt::Quiet);
         }
         None => {}
@@ -236,7 +245,7 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
             .map(|_| Receipt::Quiet);
     }
     if let Some(Meaning::Choice { nonce, button }) = &located.press
-        && !offers::note_press(tx, nonce, *button)?
+        && offers::is_pressed(tx, nonce, *button)?
     {
         new.record(tx, Outcome::Repeated, "")?;
         return Ok(Receipt::Declined(
@@ -270,6 +279,12 @@ fn arrive(tx: &Tx, bot: &Bot, located: &Located, is_edit: bool) -> Result<Receip
         save(&arrival.person)?;
     }
     let receipt = arrival.sort(tx)?;
+    // A press that a limit has refused can be made again.
+    if let Some(Meaning::Choice { nonce, button }) = &located.press
+        && messages::find(tx, room, &message.id)?.is_some_and(|stored| stored.turn.is_none())
+    {
+        offers::note_press(tx, new.conversation, nonce, *button)?;
+    }
     if (is_forgotten && level.is_admitted()) || message.is_echo {
         return Ok(receipt);
     }

@@ -55,7 +55,11 @@ pub fn speaker(
     }
 }
 
-fn is_in_operators_chat(bot: &Bot, message: &Incoming, former_chat: Option<&ChatId>) -> bool {
+pub(super) fn is_in_operators_chat(
+    bot: &Bot,
+    message: &Incoming,
+    former_chat: Option<&ChatId>,
+) -> bool {
     let chats =
         [Some(&message.room.chat), former_chat, message.parent.as_ref()].into_iter().flatten();
     let mut ids =
@@ -120,7 +124,10 @@ pub fn pass_on(
         _ if is_in_thread_on_relay(message) => {
             return Ok(Some(Phrase::RelayInThread.into()));
         }
-        None if message.quote.as_ref().is_some_and(relay::looks_like_one) => {
+        None if message.quote.as_ref().is_some_and(|quote| {
+            relay::looks_like_one(quote) || (quote.author.is_none() && quote.text.is_empty())
+        }) =>
+        {
             return Ok(Some(Phrase::RelayUnknown.into()));
         }
         Some(_) => return Ok(Some(Phrase::RelayClosed.into())),
@@ -136,7 +143,8 @@ pub fn pass_on(
     }
     let is_group = conversations::get(tx, id)?.address.is_group;
     let reply_to = if is_group { messages::last_question(tx, id)? } else { None };
-    let entry = takeover::answer(tx, bot, id, HandOffCause::Takeover, &words_of(message))?;
+    let entry =
+        takeover::answer(tx, bot, id, HandOffCause::Takeover, &words_of(message), message.sent_at)?;
     history::link_to_message(tx, entry, row)?;
     let entry = Some(entry);
     let has_text = !message.text.trim().is_empty();
@@ -158,7 +166,14 @@ pub fn note_account_owner(tx: &Tx, bot: &Bot, new: &NewMessage) -> Result<()> {
         new.record(tx, if new.message.is_echo { Outcome::InRoom } else { Outcome::Operator }, "")?,
         words_of(new.message),
     );
-    let entry = takeover::answer(tx, bot, new.conversation, HandOffCause::AccountOwner, &words)?;
+    let entry = takeover::answer(
+        tx,
+        bot,
+        new.conversation,
+        HandOffCause::AccountOwner,
+        &words,
+        new.message.sent_at,
+    )?;
     history::link_to_message(tx, entry, row)
 }
 

@@ -5,7 +5,9 @@ use crate::{
     ids::Nonce,
     platform::{Address, EntryPoint, Incoming},
     records::{
-        Purpose, SentPart, conversations,
+        Purpose, SentPart,
+        bodies::Choices,
+        conversations,
         offers::{self, Offer},
         rooms,
     },
@@ -34,7 +36,7 @@ pub fn read(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<Option<Press>> {
         ["/approve ", "/refuse "].iter().find_map(|command| message.text.strip_prefix(command));
     let pressed = match message.button.as_deref().or(typed_data) {
         Some(data) => by_data(tx, data)?,
-        None => by_number(tx, bot, message)?,
+        None => by_typing(tx, bot, message)?,
     };
     let press = |message, meaning| Ok(Some(Press { message, meaning }));
     let Some((Offer { nonce, conversation, purpose, choices }, button)) = pressed else {
@@ -63,8 +65,11 @@ pub fn read(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<Option<Press>> {
                 via: message.room.via.clone().or(asked.address.via.clone()),
                 ..asked.address
             };
-            let entry_point =
-                if message.button.is_some() { EntryPoint::Choice } else { message.entry_point };
+            let entry_point = if message.button.is_some() || message.text == *label {
+                EntryPoint::Choice
+            } else {
+                message.entry_point
+            };
             let chosen = Incoming {
                 text: label.clone(),
                 room,
@@ -88,11 +93,18 @@ fn by_data(tx: &Tx, data: &str) -> Result<Option<(Offer, u32)>> {
     Ok(offers::get(tx, &Nonce(nonce.into()))?.map(|offer| (offer, button)))
 }
 
-/// A number that is itself one of the labels means that label.
-fn by_number(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<Option<(Offer, u32)>> {
-    let Ok(number @ 1..=10) = message.text.trim().trim_end_matches('.').parse::<u32>() else {
+/// A number below a list, or a label where a press comes as its text. A number that is itself one of the labels means that label.
+fn by_typing(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<Option<(Offer, u32)>> {
+    let number = message
+        .text
+        .trim()
+        .trim_end_matches('.')
+        .parse::<usize>()
+        .ok()
+        .filter(|number| (1..=10).contains(number));
+    if number.is_none() && !bot.capabilities.presses_are_typed {
         return Ok(None);
-    };
+    }
     let Some(room) = rooms::find(tx, bot.id(), &message.room)? else { return Ok(None) };
     let Some(id) = conversations::find(tx, room, &bot.id().subject(&message.sender))? else {
         return Ok(None);
@@ -100,10 +112,14 @@ fn by_number(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<Option<(Offer, u3
     let latest = offers::unanswered(tx, id)?
         .into_iter()
         .find(|offer| !matches!(offer.purpose, Purpose::Relay { .. }));
-    let is_meant = |Offer { choices, .. }: &Offer| {
-        choices.is_listed
-            && number as usize <= choices.labels.len()
-            && !choices.labels.contains(&number.to_string())
+    let meant = |Choices { labels, is_listed }: &Choices| match labels
+        .iter()
+        .position(|label| *label == message.text.trim())
+    {
+        Some(at) => bot.capabilities.presses_are_typed.then_some(at),
+        None => {
+            number.filter(|number| *is_listed && *number <= labels.len()).map(|number| number - 1)
+        }
     };
-    Ok(latest.filter(is_meant).map(|offer| (offer, number - 1)))
+    Ok(latest.and_then(|offer| meant(&offer.choices).map(|at| (offer, at as u32))))
 }

@@ -6,6 +6,7 @@ use crate::{
     platform::{Attachment, Incoming, Quote},
     records::{conversations, media, messages, rooms, sends},
     store::{Result, Tx},
+    support::time::DAY,
 };
 
 /// Returns nothing for a message that needs no such thing.
@@ -36,6 +37,8 @@ pub fn complete(tx: &Tx, bot: &Bot, message: &Incoming) -> Result<Option<Incomin
             .collect();
         (quote.author, quote.text) =
             (Some((UserId(author.person.id().into()), author.name)), stored.text);
+    } else if sends::has_unnamed(tx, bot.id(), &message.room.chat, tx.now - DAY)? {
+        quote.author = None;
     }
     Ok(Some(Incoming {
         addressed: message.addressed || quote.author.is_none(),

@@ -35,7 +35,7 @@ impl Layout {
         let upload = Upload {
             key: Nonce::random(),
             name: name.into(),
-            is_picture: infer::is_image(&bytes),
+            is_picture: image::guess_format(&bytes).is_ok_and(|format| format.reading_enabled()),
             in_words,
         };
         self.files.push((upload.key.clone(), bytes.into()));
@@ -111,7 +111,15 @@ impl Arranger<'_> {
             let list = Vec::from_iter(
                 (1..).zip(labels).map(|(number, label)| format!("{number}. {label}")),
             );
-            pieces.extend(render::plain(self.platform.dialect, &list.join("\n")));
+            for list in render::plain(self.platform.dialect, &list.join("\n")) {
+                // One message costs less than two.
+                let joined = pieces
+                    .last()
+                    .and_then(|last| self.joined(last, &list))
+                    .filter(|both| labels.len() > limits.most || has_room(both));
+                pieces.pop_if(|_| joined.is_some());
+                pieces.push(joined.unwrap_or(list));
+            }
         }
         let last = pieces.pop_if(|_| !labels.is_empty());
         let last = last.map(|piece| Body::Choices {
@@ -119,6 +127,19 @@ impl Arranger<'_> {
             choices: Choices { labels: labels.into(), is_listed },
         });
         pieces.into_iter().map(Body::Text).chain(last).collect()
+    }
+
+    fn joined(&self, first: &Piece, second: &Piece) -> Option<Piece> {
+        let (dialect, plain) =
+            (self.platform.dialect, format!("{}\n\n{}", first.plain, second.plain));
+        let markup = match (&first.markup, &second.markup) {
+            (Some(first), Some(second)) => Some(format!("{first}\n\n{second}")),
+            (None, None) => None,
+            _ => return None,
+        };
+        (utf16_len(&plain) <= dialect.limit()
+            && markup.iter().all(|markup| dialect.accepts(markup)))
+        .then_some(Piece { markup, plain })
     }
 
     fn bundle(&self, messages: Vec<Body>) -> Vec<Body> {

@@ -84,7 +84,7 @@ pub fn burst(tx: &Tx, id: ConversationId, after: Version, through: Version) -> R
     relay.push(tx)
 }
 
-/// Asks for an approval. `since` is what the operators were shown the last time, if the person has written after that.
+/// Asks for an approval. `since` is what the operators were shown the last time, if it is not the first.
 pub fn request(
     tx: &Tx,
     bot: &Bot,
@@ -94,10 +94,12 @@ pub fn request(
 ) -> Result<()> {
     let (id, book) = (approval.conversation, bot.phrases.book(None));
     let mut relay = Relay::new(tx, id, Version(0))?;
-    relay.lines.extend(since.map(|_| book.say(Phrase::RequestAgain)));
+    relay.lines.extend(
+        since.filter(|since| *since != approval.seen).map(|_| book.say(Phrase::RequestAgain)),
+    );
     match since {
         _ if !shows_messages => {}
-        Some(since) => relay.add_news(tx, since, approval.seen, &book)?,
+        Some(since) => relay.add_news(tx, approval, since, &book)?,
         None => {
             relay.add_past(tx, &book)?;
             relay.add_waiting(tx, Version(i64::MAX))?;
@@ -169,6 +171,7 @@ impl Relay {
                 Role::Person => {
                     let said = messages::of_turn(tx, id, entry.turn)?
                         .into_iter()
+                        .filter(Message::is_from_person)
                         .map(|message| as_written(tx, message));
                     ("›", said.collect::<Result<Vec<_>>>()?.join("\n"))
                 }
@@ -181,7 +184,9 @@ impl Relay {
                     continue;
                 }
             };
-            self.lines.push(format!("{sign} {}", tokens::ends(text.trim(), most)));
+            if !text.is_empty() {
+                self.lines.push(format!("{sign} {}", tokens::ends(text.trim(), most)));
+            }
         }
         let since = history::get(tx, history)?.began_at;
         for message in messages::of_last_turns(tx, id, TURNS_WITH_FILES, since)? {
@@ -194,21 +199,33 @@ impl Relay {
     }
 
     fn add_waiting(&mut self, tx: &Tx, through: Version) -> Result<()> {
-        for message in messages::between(tx, self.conversation.id, self.follows, through)? {
+        let waiting = messages::between(tx, self.conversation.id, self.follows, through)?;
+        for message in waiting.into_iter().filter(Message::is_from_person) {
             self.add_files(tx, message.id)?;
             self.lines.push(format!("› {}", as_written(tx, message)?));
         }
         Ok(())
     }
 
-    /// All that the person has written since. After an edit or a deletion, also what came before, as it reads now.
-    fn add_news(&mut self, tx: &Tx, since: Seen, now: Seen, book: &Phrasebook) -> Result<()> {
-        let has_changes = since.change != now.change;
-        let after = if has_changes { MessageId(0) } else { since.message };
-        let mut news = messages::latest_after(tx, self.conversation.id, after, MOST_NEWS + 1)?;
-        news.truncate(
-            news.iter().take_while(|message| message.id > since.message).count() + EARLIER_ENTRIES,
-        );
+    /// All that the person has written since the first request, and the last messages before it, as they read now.
+    fn add_news(
+        &mut self,
+        tx: &Tx,
+        approval: &Approval,
+        since: Seen,
+        book: &Phrasebook,
+    ) -> Result<()> {
+        let has_changes = since.change != approval.seen.change;
+        let mut news = messages::latest(tx, self.conversation.id, MOST_NEWS + 1)?;
+        let is_new =
+            |message: &&Message| message.id > since.message || message.stored_at >= approval.at;
+        news.truncate(news.iter().take_while(is_new).count() + EARLIER_ENTRIES);
+        let began_at = history::get(tx, self.conversation.history)?.began_at;
+        news.retain(|message| {
+            is_new(&message)
+                || (message.stored_at >= began_at && message.turn != Some(Version(0)))
+                || (has_changes && message.is_erased())
+        });
         self.lines.extend(has_changes.then(|| book.say(Phrase::RequestChanged)));
         self.lines.extend((news.len() > MOST_NEWS as usize).then(|| "…".into()));
         for message in news.into_iter().rev() {

@@ -11,6 +11,8 @@ pub struct Capabilities {
     pub buttons: Buttons,
     /// Whether it takes any file. If not, it takes only pictures, and fetches them from us.
     pub takes_uploads: bool,
+    /// A press comes as an ordinary message, with the label as its text.
+    pub presses_are_typed: bool,
     /// So many messages go in one [`Content::Bundle`](super::Content::Bundle).
     pub messages_per_send: usize,
     /// Whether a part in doubt is sent again, rather than given up with a notice.
@@ -53,6 +55,7 @@ impl Capabilities {
             dialect,
             buttons: Buttons::default(),
             takes_uploads: true,
+            presses_are_typed: false,
             messages_per_send: 1,
             resends_in_doubt: false,
             fails_late: false,

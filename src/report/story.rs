@@ -195,6 +195,7 @@ impl JournalRow {
             JournalKind::Tool
             | JournalKind::Approval
             | JournalKind::Passages
+            | JournalKind::Helped
             | JournalKind::Silence => self.detail.clone(),
             JournalKind::Notice if self.detail.is_empty() => "a notice".into(),
             JournalKind::Notice => format!("a notice: {}", self.detail),

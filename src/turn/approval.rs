@@ -70,7 +70,7 @@ pub(super) fn request(tx: &Tx, bot: &Bot, id: ConversationId, wanted: &WantedCal
     show(tx, bot, &approval, None)
 }
 
-/// Sends a request as a new message, with what the person has written after `since`.
+/// Sends a request as a new message. `since` is what its last message showed.
 pub fn ask_again(tx: &Tx, bot: &Bot, approval: &Approval, since: Seen) -> Result<()> {
     let seen = approvals::seen_now(tx, approval.conversation)?;
     let approval = &Approval { state: ApprovalState::Open, seen, effect: None, ..approval.clone() };
@@ -85,7 +85,7 @@ pub fn ask_again(tx: &Tx, bot: &Bot, approval: &Approval, since: Seen) -> Result
         },
         "",
     )?;
-    show(tx, bot, approval, Some(since).filter(|since| *since != seen))
+    show(tx, bot, approval, Some(since))
 }
 
 fn show(tx: &Tx, bot: &Bot, approval: &Approval, since: Option<Seen>) -> Result<()> {

@@ -42,7 +42,15 @@ pub fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<Delivery> 
         Sent::Delivered(ids) => {
             let is_paid =
                 bot.capabilities.charges && part.envelope.reply_token.is_none() && !status.is_free;
-            record_sends(tx, bot, part, ids, is_paid)?;
+            // Without an id, it is on record so that a quote of an unknown message may be taken for a quote of it.
+            let unnamed = [PlatformId::default()];
+            record_sends(
+                tx,
+                bot,
+                part,
+                if ids.is_empty() && bot.capabilities.quotes_by_id { &unnamed } else { ids },
+                is_paid,
+            )?;
             (outbox::delete, Delivery::Delivered)
         }
         Sent::RefusedToken => (statuses::drop_token, Delivery::Ready),
@@ -63,7 +71,7 @@ pub fn record(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<Delivery> 
         }
         Sent::Unknown(_) | Sent::UnknownForGood(_) => {
             // It has no id, but a failure may still be reported by its nonce.
-            if bot.capabilities.fails_late {
+            if bot.capabilities.fails_late || bot.capabilities.quotes_by_id {
                 record_sends(tx, bot, part, &[PlatformId::default()], false)?;
             }
             (outbox::delete, Delivery::GivenUp)

@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::cancel;
 use crate::{
     bot::Bot,
-    ids::ConversationId,
+    ids::{ConversationId, Subject},
     records::{Conversation, JournalKind, Message, Outcome, conversations, journal, messages},
     store::{Result, Tx},
+    support::time::MINUTE,
 };
 
 /// How much of it is left. It runs from the question's first message, and one that names the bot ends it.
@@ -31,13 +32,26 @@ pub fn is_running(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<bool> {
 }
 
 /// Ends the turn in silence. Later prompts show the question as the room's chatter.
-pub fn give_way(tx: &Tx, bot: &Bot, id: ConversationId) -> Result<()> {
+pub fn give_way(tx: &Tx, bot: &Bot, id: ConversationId, helper: ConversationId) -> Result<()> {
     cancel::cancel(tx, bot, id, Outcome::Silent)?;
     journal::add(
         tx,
         id,
-        JournalKind::Silence,
+        JournalKind::Helped,
         "somebody replied within the head start, so the bot stays out",
         "",
+    )?;
+    journal::add(
+        tx,
+        helper,
+        JournalKind::Helped,
+        "they replied to a question within its head start",
+        "",
     )
+}
+
+/// Whether the person has just helped somebody, or been helped. Their next words are likely part of that, so the model may
+/// stay silent on them.
+pub fn is_left_to_others(tx: &Tx, person: &Subject) -> Result<bool> {
+    Ok(journal::count(tx, person, JournalKind::Helped, tx.now - MINUTE * 10)? > 0)
 }

@@ -7,8 +7,8 @@ use crate::{
     ids::{ConversationId, GenerationId, Nonce, PlatformId, TurnId},
     notices::relay,
     records::{
-        self, Alert, Conflict, ConflictKind, Purpose, Waste, conversations, history, journal,
-        ledger, messages, replies, sends, sends::FailedSend, statuses,
+        self, Alert, Conflict, ConflictKind, Purpose, Waste, conflicts, conversations, history,
+        journal, ledger, messages, replies, sends, sends::FailedSend, statuses,
     },
     store::{Lock, Result, Tx},
 };
@@ -19,6 +19,7 @@ pub fn undeliverable(
     bot: &Bot,
     id: ConversationId,
     purpose: &Purpose,
+    file: Option<&str>,
     cause: &str,
 ) -> Result<()> {
     let detail =
@@ -31,7 +32,14 @@ pub fn undeliverable(
         }
         Purpose::Operator { entry } => {
             entry.map_or(Ok(()), |entry| takeover::take_back(tx, bot, id, entry))?;
-            relay::say(tx, bot, id, Phrase::RelayUndelivered.with("cause", cause))
+            relay::say(
+                tx,
+                bot,
+                id,
+                file.map_or(Phrase::RelayUndelivered.with("cause", cause), |name| {
+                    Phrase::RelayFileLost.with("name", name)
+                }),
+            )
         }
         Purpose::Relay { follows: Some(follows), .. } => {
             handoff::note_refused_relay(tx, id, *follows)
@@ -46,6 +54,7 @@ pub fn undeliverable(
 /// Handles [`Event::SendArrived`](crate::platform::Event::SendArrived).
 pub fn arrival(tx: &Tx, nonce: &Nonce, id: &PlatformId, is_free: bool) -> Result<()> {
     statuses::note_arrival(tx, nonce, id, is_free)?;
+    sends::name_late(tx, nonce, id)?;
     if is_free { sends::mark_free(tx, nonce) } else { Ok(()) }
 }
 
@@ -67,7 +76,7 @@ pub fn late_failure(tx: &Tx, bot: &Bot, nonce: &Nonce, cause: &str) -> Result<()
     } else if matches!(part.purpose, Purpose::Relay { .. }) {
         alerts::raise(tx, Alert::Operators)?;
     }
-    undeliverable(tx, bot, id, &part.purpose, cause)
+    undeliverable(tx, bot, id, &part.purpose, None, cause)
 }
 
 /// Leaves in the history only the parts that have arrived.
@@ -90,6 +99,12 @@ fn reply_failed(tx: &Tx, turn: TurnId, generation: GenerationId, cause: &str) ->
             history::cut_answer(tx, answer, &seen)?;
         }
     }
-    Conflict::new(ConflictKind::Undeliverable, id, cause).of(generation).wasting(waste).log(tx)?;
+    // Several parts of one reply make one conflict.
+    if !conflicts::add_to_undeliverable(tx, id, generation, waste)? {
+        Conflict::new(ConflictKind::Undeliverable, id, cause)
+            .of(generation)
+            .wasting(waste)
+            .log(tx)?;
+    }
     alerts::raise(tx, Alert::Undeliverable)
 }

@@ -85,11 +85,25 @@ pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: &PlatformId) -> Result<
             Ok(())
         };
     };
-    tx.lock(Lock::Conversation(unlocked.conversation))?;
-    let stored = messages::find(tx, room, id)?.unwrap_or(unlocked);
+    let quoters = messages::quoting(tx, room, id)?;
+    tx.lock_all(
+        quoters.iter().chain([&unlocked]).map(|message| Lock::Conversation(message.conversation)),
+    )?;
+    erase(tx, bot, address, &messages::find(tx, room, id)?.unwrap_or(unlocked))?;
+    for quoter in messages::quoting(tx, room, id)?
+        .iter()
+        .filter(|now| quoters.iter().any(|locked| locked.id == now.id))
+    {
+        messages::erase_quote(tx, quoter.id)?;
+        follow_erasure(tx, bot, quoter)?;
+    }
+    Ok(())
+}
+
+fn erase(tx: &Tx, bot: &Bot, address: &Address, stored: &Message) -> Result<()> {
     if !stored.is_erased() {
         journal::add(tx, stored.conversation, JournalKind::Deletion, "", "")?;
-        handoff::report_change(tx, bot, &stored, Phrase::RelayDeleted.into())?;
+        handoff::report_change(tx, bot, stored, Phrase::RelayDeleted.into())?;
         if stored.input == Input::Operator && address.account.is_none() {
             notices::say(tx, bot, stored.conversation, Phrase::RelayNotDeleted)?;
         }
@@ -103,11 +117,16 @@ pub fn delete(tx: &Tx, bot: &Bot, address: &Address, id: &PlatformId) -> Result<
     let answered_at = stored.turn.map(|turn| history::answered_at(tx, stored.conversation, turn));
     let until = answered_at.transpose()?.flatten().unwrap_or(Time::END);
     ledger::erase_unseen(tx, stored.conversation, stored.stored_at, until)?;
+    stored
+        .turn
+        .map_or(Ok(()), |turn| askings::delete_of_turn(tx, stored.conversation.turn(turn)))?;
+    follow_erasure(tx, bot, stored)
+}
+
+/// Corrects the history that holds the message, or drops the answer that is being made to it.
+fn follow_erasure(tx: &Tx, bot: &Bot, stored: &Message) -> Result<()> {
     match stored.turn {
-        Some(turn) => {
-            askings::delete_of_turn(tx, stored.conversation.turn(turn))?;
-            entries::correct_history(tx, bot, stored.conversation, turn)
-        }
+        Some(turn) => entries::correct_history(tx, bot, stored.conversation, turn),
         None => open_window(
             tx,
             bot,

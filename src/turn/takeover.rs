@@ -12,7 +12,10 @@ use crate::{
         versions,
     },
     store::{Lock, Result, Tx},
-    support::defences::Defence,
+    support::{
+        defences::Defence,
+        time::{MINUTE, Time},
+    },
 };
 
 /// Takes the conversation from the bot, whoever has its lease.
@@ -74,10 +77,20 @@ pub fn answer(
     id: ConversationId,
     cause: HandOffCause,
     words: &str,
+    written_at: Time,
 ) -> Result<EntryId> {
     let history = conversations::get(tx, id)?.history;
     tx.lock_all(cancel::locks(tx, &[id])?.into_iter().chain([Lock::History(history)]))?;
-    let turn = take_question(tx, bot, id, cause)?;
+    // Where events come in any order, these words may be old. Otherwise they follow all that has come.
+    let written_at = if bot.capabilities.reorders && cause == HandOffCause::AccountOwner {
+        written_at
+    } else {
+        Time::END
+    };
+    let turn = match bot.settings.handoff.resume_after {
+        Some(span) if tx.now.since(written_at) > span.max(MINUTE) => id.turn(Version(0)),
+        _ => take_question(tx, bot, id, cause, written_at)?,
+    };
     history::insert(tx, history, turn, Role::Operator, tx.now, words)
 }
 
@@ -98,7 +111,8 @@ pub fn answer_in_room(
     )?;
     let mut last_turns = BTreeMap::new();
     for (&id, history) in askers.iter().zip(histories) {
-        last_turns.insert(history, take_question(tx, bot, id, HandOffCause::RoomOperator)?);
+        last_turns
+            .insert(history, take_question(tx, bot, id, HandOffCause::RoomOperator, Time::END)?);
     }
     last_turns.into_iter().try_for_each(|(history, turn)| {
         history::link_to_message(
@@ -110,7 +124,13 @@ pub fn answer_in_room(
 }
 
 /// Ends the turn that an operator is answering, and marks the hand-off as answered. Returns that turn.
-fn take_question(tx: &Tx, bot: &Bot, id: ConversationId, cause: HandOffCause) -> Result<TurnId> {
+fn take_question(
+    tx: &Tx,
+    bot: &Bot,
+    id: ConversationId,
+    cause: HandOffCause,
+    written_at: Time,
+) -> Result<TurnId> {
     let conversation = conversations::get(tx, id)?;
     withdraw_queued_answers(tx, id)?;
     if !conversation.is_with_people {
@@ -123,6 +143,11 @@ fn take_question(tx: &Tx, bot: &Bot, id: ConversationId, cause: HandOffCause) ->
         (_, Some(version)) => version,
         (_, None) => handoffs::latest(tx, id)?.map_or(Version(0), |last| last.relayed),
     };
+    let beyond = messages::beyond_answer(tx, id, written_at)?;
+    if !beyond.is_empty() {
+        let later = receive::open_window(tx, bot, id, Duration::ZERO)?;
+        beyond.into_iter().try_for_each(|row| messages::requeue(tx, row, later))?;
+    }
     let question =
         Question::for_history(tx, bot, &conversation, messages::covered(tx, id, shown)?)?;
     let mut turn = id.turn(Version(0));

@@ -188,12 +188,7 @@ impl Courier<'_> {
     /// A platform that takes no uploads fetches a picture later, from any of our processes.
     async fn keep_for_fetching(&self, part: &Part, bytes: Vec<u8>) -> Result<()> {
         let (id, key) = (part.conversation, part.envelope.nonce.clone());
-        self.context
-            .store
-            .commit(move |tx, _| {
-                if infer::is_image(&bytes) { uploads::add(tx, id, &key, &bytes) } else { Ok(()) }
-            })
-            .await
+        self.context.store.commit(move |tx, _| uploads::add(tx, id, &key, &bytes)).await
     }
 
     /// Downloads a file from the platform that it was sent on.
@@ -204,9 +199,14 @@ impl Courier<'_> {
             adapters.find(|adapter| adapter.capabilities().bot.platform() == file.platform);
         let source = source.ok_or(format!("this process has no token for {}", file.platform))?;
         let limit = self.context.store.bot.settings.limits.file_bytes();
-        crate::media::download(source, &file.reference, limit)
+        let bytes = crate::media::download(source, &file.reference, limit)
             .await
-            .map_err(|error| error.to_string())
+            .map_err(|error| error.to_string())?;
+        if self.context.store.bot.capabilities.takes_uploads {
+            return Ok(bytes);
+        }
+        let picture = crate::media::image::prepare(bytes).await.ok().and_then(Result::ok);
+        picture.ok_or("this platform takes only pictures".into())
     }
 
     /// Renews `sender_seen_at` during a send, so that other processes do not take the part for

@@ -111,7 +111,8 @@ fn record_outcome(tx: &Tx, bot: &Bot, part: &Part, sent: &Sent) -> Result<()> {
         notices::keep_for_transcript(tx, bot, id, part.body.text(), doubt)?;
     }
     if let Delivery::Undeliverable(cause) = &delivery {
-        lost::undeliverable(tx, bot, id, &part.purpose, cause)?;
+        let file = if let Body::File { file, .. } = &part.body { Some(&*file.name) } else { None };
+        lost::undeliverable(tx, bot, id, &part.purpose, file, cause)?;
     }
     if matches!(part.purpose, Purpose::Relay { follows: Some(_), .. }) {
         handoff::note_told(tx, id)?;

@@ -13,7 +13,8 @@ use crate::{
 
 on_every_platform!(
     a_yes_counts_once_and_only_for_what_it_saw,
-    a_refusal_reaches_the_person_and_is_final
+    a_refusal_reaches_the_person_and_is_final,
+    each_request_shows_all_and_a_result_outlasts_a_hand_off
 );
 
 async fn with_shop(stage: &mut Stage<impl Platform>) -> Shop {
@@ -67,6 +68,28 @@ async fn a_yes_counts_once_and_only_for_what_it_saw(mut stage: Stage<impl Platfo
             .await
             .contains(&format!("approved by {}", platform.subject(8)))
     );
+}
+
+async fn each_request_shows_all_and_a_result_outlasts_a_hand_off(mut stage: Stage<impl Platform>) {
+    let _shop = with_shop(&mut stage).await;
+    let (_bot, platform) = (stage.start().await, &stage.platform);
+    stage.say("a table");
+    let first = stage.hears("your approval").await;
+    stage.chat("or not").await;
+    platform.press(&first, "Approve", 8).await;
+    let second = stage.hears("They have written since you were asked").await;
+    stage.say("/human");
+    let relay = stage.hears("asked for a person").await;
+    platform.press(&second, "Approve", 8).await;
+    let third = stage.hears("› /human").await;
+    assert!(third.text.contains("› a table\n› or not"), "{}", third.text);
+    platform.press(&third, "Approve", 8).await;
+    stage.hears("#1 went through").await;
+    platform.reply(&relay, at_desk(platform, "how can I help"));
+    stage.hears("how can I help").await;
+    platform.reply(&relay, at_desk(platform, "/resume"));
+    stage.model.asked("staff have approved").await;
+    assert!(!platform.chats().get().sent.iter().any(|sent| sent.text.contains("› [This is not")));
 }
 
 async fn a_refusal_reaches_the_person_and_is_final(mut stage: Stage<impl Platform>) {

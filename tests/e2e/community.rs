@@ -123,3 +123,23 @@ async fn doctor_names_a_missing_permission_an_unknown_operator_and_a_role_that_c
         assert!(report.contains(words), "{report}");
     }
 }
+
+#[tokio::test]
+async fn an_operator_corrects_the_bot_and_their_next_words_are_no_follow_up() {
+    let mut stage = Stage::telegram().await;
+    stage.set("rooms.'telegram:50' = { always = true, operators = ['telegram:8'] }");
+    let (bot, telegram) = (stage.start().await, &stage.platform);
+    telegram.post(Post { mentions_bot: true, ..in_group(8, "ping") });
+    bot.says("turn settled").await;
+    telegram.post(in_group(8, "the release is out"));
+    stage.model.hold();
+    telegram.post(in_group(2, "which version"));
+    stage.model.asked("which version").await;
+    let mut correction = replying_to(stage.hears("ping").await.id, 700);
+    correction["entities"] = json!([{ "type": "text_mention", "offset": 0, "length": 1, "user": { "id": 2, "first_name": "B" } }]);
+    telegram.post_with(in_group(8, "B use v2"), correction);
+    stage.model.state.until(|calls| calls.hang_ups == 1).await;
+    telegram.post(in_group(2, "/human"));
+    telegram.chats().until(|chats| chats.sent.len() == 3).await;
+    assert_eq!(stage.model.calls(), 2);
+}

@@ -87,3 +87,22 @@ async fn doctor_says_that_the_webhook_is_off_and_how_many_pushes_are_left() {
         "{report}"
     );
 }
+
+#[tokio::test]
+async fn an_unsent_message_leaves_its_quotes_too() {
+    let stage = Stage::line().await;
+    let (bot, line) = (stage.start().await, &stage.platform);
+    let card = stage.say("card 4242");
+    bot.says("turn settled").await;
+    stage.model.script(|_, _| Some(answer("Noted")));
+    let mut quoting = line.event(card);
+    let quoted = quoting["message"]["id"].clone();
+    quoting["message"] =
+        json!({ "id": "900", "type": "text", "text": "that one", "quotedMessageId": quoted });
+    line.push(quoting);
+    assert!(stage.model.asked("that one").await.to_string().contains("Replying to"));
+    stage.hears("Noted").await;
+    line.push(json!({ "type": "unsend", "source": line.event(card)["source"], "unsend": { "messageId": quoted } }));
+    stage.say("hi");
+    assert!(!stage.model.asked("hi").await.to_string().contains("4242"));
+}

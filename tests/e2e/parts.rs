@@ -106,7 +106,34 @@ async fn without_buttons_choices_are_a_list_and_a_number_chooses() {
     let agent = with_agent(&mut stage).await;
     let first = agent.answer(0, Json(json!({ "output": "Size?", "files": [{ "name": "a.txt", "base64": "aGk=" }], "choices": ["Small", "Large"] })));
     let (shown, _) = tokio::join!(stage.try_cli("chat", "a cake"), first);
-    assert_eq!(shown.unwrap(), "bot> [a.txt, 1 KB]\nbot> Size?\nbot> 1. Small\n2. Large\n");
+    assert_eq!(shown.unwrap(), "bot> [a.txt, 1 KB]\nbot> Size?\n\n1. Small\n2. Large\n");
     let (_, call) = tokio::join!(stage.try_cli("chat", "2"), agent.answer(1, "Fine"));
     assert_eq!(call["chatInput"], "Large");
+}
+
+#[tokio::test]
+async fn a_choice_counts_once_across_copies_and_not_at_all_if_a_limit_refuses_it() {
+    let mut stage = Stage::telegram().await;
+    let agent = with_agent(&mut stage).await;
+    stage.set("limits.waiting_messages = 1");
+    let (bot, telegram) = (stage.start().await, &stage.platform);
+    stage.say("order");
+    agent.answer(0, Json(json!({ "output": "Sure?", "choices": ["Pay", "No"] }))).await;
+    bot.says("turn settled").await;
+    stage.say("/resend");
+    telegram.chats().until(|chats| chats.sent.len() == 2).await;
+    let offers = telegram.chats().get().sent.clone();
+    stage.say("wait");
+    agent.call(1).await;
+    telegram.press(&offers[0], "Pay", 1).await;
+    telegram.until_confirmed().await;
+    agent.answer(1, "Fine").await;
+    bot.log.until(|log| log.matches("turn settled").count() == 2).await;
+    telegram.press(&offers[0], "Pay", 1).await;
+    assert_eq!(agent.call(2).await["chatInput"], "Pay");
+    telegram.press(&offers[1], "Pay", 1).await;
+    telegram
+        .chats()
+        .until(|chats| format!("{:?}", chats.calls).contains("chosen that already"))
+        .await;
 }

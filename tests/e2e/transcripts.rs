@@ -185,7 +185,7 @@ async fn a_transcript_has_notices_and_times_of_writing(mut stage: Stage<Telegram
         said[0]["at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second(),
         written
     );
-    assert!(said[0]["remark"].as_str().unwrap().starts_with("it reached the bot 3days"));
+    assert!(said[0]["remark"].as_str().unwrap().starts_with("it reached the bot 3d"));
     assert!(
         said.iter().any(|line| line["role"] == "bot"
             && line["remark"] == "a notice"

@@ -83,3 +83,19 @@ async fn an_echo_takes_the_chat_over_in_silence_and_joins_the_history() {
         stage.model.asked("the end").await.to_string().contains("not you]\\n/stop by before two")
     );
 }
+
+#[tokio::test]
+async fn an_echo_answers_only_what_was_written_before_it() {
+    let mut stage = Stage::whatsapp().await;
+    stage.set("handoff.resume_after = '1s'");
+    let (_bot, whatsapp) = (stage.start().await, &stage.platform);
+    let ago = |seconds: i64| (jiff::Timestamp::now().as_second() - seconds).to_string();
+    stage.model.hold();
+    stage.say("open now?");
+    stage.model.asked("open now?").await;
+    whatsapp.push("message_echoes", json!({ "id": "e", "timestamp": ago(20), "to_user_id": "TH.1", "type": "text", "text": { "body": "9 a slice" } }));
+    whatsapp.post_with(Post::private(1, "how much?"), json!({ "timestamp": ago(40) }));
+    stage.model.state.until(|calls| calls.hang_ups == 1).await;
+    stage.model.release();
+    assert_eq!(stage.hears("Re: ").await.text, "Re: open now?");
+}

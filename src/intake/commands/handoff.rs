@@ -20,6 +20,14 @@ pub fn human(tx: &Tx, call: &CommandCall) -> Response {
     if let Some(open) = handoffs::open(tx, call.id)? {
         let requested_at = open.requested_at.or(Some(tx.now));
         handoffs::save(tx, call.id, &HandOff { requested_at, ..open })?;
+        // The room's operator came unasked, and may have left.
+        if open.is_in_room
+            && open.requested_at.is_none()
+            && handoff::is_within_limit(tx, &call.sender)?
+        {
+            handoff::ping(tx, call.bot, call.id)?;
+            return call.says(Phrase::HandedOff);
+        }
         return call.says(Phrase::AlreadyHandedOff);
     }
     if !handoff::has_anybody(call.bot, &conversations::get(tx, call.id)?)

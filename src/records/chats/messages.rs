@@ -100,6 +100,10 @@ impl Message {
         self.addressed || self.is_follow_up || self.is_acted_on
     }
 
+    pub fn is_from_person(&self) -> bool {
+        self.input != Input::Decision
+    }
+
     pub fn is_erased(&self) -> bool {
         self.revision == Revision::ERASED
     }
@@ -243,12 +247,18 @@ impl NewMessage<'_> {
             _ => Input::Words,
         };
         let (version, window) = waiting.unzip();
+        let quoted = self
+            .message
+            .quote
+            .as_ref()
+            .filter(|quote| quote.author.is_some())
+            .and_then(|quote| quote.id.clone());
         tx.signal(Signal::Measured(Measurement::Message { outcome: outcome.into() }));
         tx.insert(
             "INSERT INTO messages (room_id, platform_id, conversation_id, outcome, version, turn,
                  sent_at, stored_at, revision, addressed, text, context, window_ms, window_reason,
-                 is_follow_up, is_private, sequence, input, has_head_start)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19)",
+                 is_follow_up, is_private, sequence, input, has_head_start, quoted_id)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20)",
             params![
                 self.room,
                 id,
@@ -264,7 +274,7 @@ impl NewMessage<'_> {
                 context,
                 window.map(|window| millis(window.length)),
                 window.map(|window| window.reason),
-                self.is_follow_up, is_private, sequence, input, self.has_head_start],
+                self.is_follow_up, is_private, sequence, input, self.has_head_start, quoted],
         )
     }
 }
@@ -284,17 +294,42 @@ pub fn add_decision(
     )
 }
 
-/// The person's latest messages that came after this one, newest first.
-pub fn latest_after(
-    tx: &Tx,
-    id: ConversationId,
-    after: MessageId,
-    most: u32,
-) -> Result<Vec<Message>> {
-    let latest = select_where!(
-        "conversation_id = ?1 AND +id > ?2 AND input <> 'decision' ORDER BY +id DESC LIMIT ?3"
-    );
-    tx.all(latest, params![id, after, most])
+/// The person's latest messages, newest first.
+pub fn latest(tx: &Tx, id: ConversationId, most: u32) -> Result<Vec<Message>> {
+    tx.all(
+        select_where!("conversation_id = ?1 AND input <> 'decision' ORDER BY +id DESC LIMIT ?2"),
+        params![id, most],
+    )
+}
+
+/// The waiting messages that an operator's words of this time cannot have answered: later ones, and the bot's word on a request.
+pub fn beyond_answer(tx: &Tx, id: ConversationId, written_at: Time) -> Result<Vec<MessageId>> {
+    let beyond = "SELECT id FROM messages WHERE conversation_id = ?1 AND turn IS NULL AND (input = 'decision' OR sent_at > ?2)";
+    tx.all(beyond, params![id, written_at])
+}
+
+/// Whether the owner of the chat has written in it after this time.
+pub fn has_echo_after(tx: &Tx, id: ConversationId, at: Time) -> Result<bool> {
+    let echo = "SELECT id FROM messages WHERE conversation_id = ?1 AND turn = 0 AND input = 'in_room' AND sent_at > ?2 LIMIT 1";
+    Ok(tx.optional::<MessageId>(echo, params![id, at])?.is_some())
+}
+
+/// Those that hold a copy of this message's words, because they reply to it.
+pub fn quoting(tx: &Tx, room: RoomId, id: &PlatformId) -> Result<Vec<Message>> {
+    tx.all(
+        select_where!("quoted_id = ?2 AND +room_id = ?1 AND context <> '' ORDER BY id"),
+        params![room, id],
+    )
+}
+
+const DELETED_QUOTE: &str = "[Replying to a message that was deleted]";
+
+pub fn erase_quote(tx: &Tx, row: MessageId) -> Result<()> {
+    tx.write("DELETE FROM media WHERE stored_id = ?1 AND is_quoted = 1", params![row])?;
+    tx.write(
+        "UPDATE messages SET context = ?2, quoted_id = NULL WHERE id = ?1",
+        params![row, DELETED_QUOTE],
+    )
 }
 
 pub fn mark_addressed(tx: &Tx, row: MessageId) -> Result<()> {
@@ -374,12 +409,13 @@ pub fn conclude(
     Ok(concluded.iter().map(|(_, stored_at)| *stored_at).max())
 }
 
-/// Whether a message of the turn under way may have been deleted since it was read.
+/// Whether a message of the turn under way, or one that it quotes, may have been deleted since it was read.
 pub fn has_deletion_within(tx: &Tx, id: ConversationId, covers: Version) -> Result<bool> {
     let deleted = "SELECT m.id FROM versions v CROSS JOIN messages m
                    WHERE v.conversation_id = ?1 AND v.current > ?2 AND m.conversation_id = ?1 AND m.turn = 0
-                       AND m.outcome = 'deleted' AND m.version > v.answered AND m.version <= ?2 LIMIT 1";
-    Ok(tx.optional::<MessageId>(deleted, params![id, covers])?.is_some())
+                       AND m.outcome = 'deleted' AND m.version > v.answered AND m.version <= ?2
+        UNION ALL SELECT id FROM messages WHERE conversation_id = ?1 AND turn IS NULL AND context = ?3 LIMIT 1";
+    Ok(tx.optional::<MessageId>(deleted, params![id, covers, DELETED_QUOTE])?.is_some())
 }
 
 /// The conversation's latest turn, if it is in the history that began at `since`.

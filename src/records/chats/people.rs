@@ -2,7 +2,7 @@
 
 use crate::{
     debounce::Rhythm,
-    ids::Subject,
+    ids::{Revision, Subject},
     store::{Result, Tx, from_row, params},
     support::time::Time,
 };
@@ -74,10 +74,12 @@ pub fn forget(tx: &Tx, id: &Subject) -> Result<()> {
     save(tx, id, &Names::default(), None, &person)
 }
 
-/// Names somebody who has written.
+/// Names somebody who has written, unless all of that has been erased since.
 pub fn introduce(tx: &Tx, id: &Subject, names: &Names, language: Option<&str>) -> Result<()> {
-    let introduce = "UPDATE people SET name = ?2, known_as = ?3, language = COALESCE(?4, language) WHERE id = ?1";
-    tx.write(introduce, params![id, names.short, names.full, language])
+    let introduce = "UPDATE people SET name = ?2, known_as = ?3, language = COALESCE(?4, language) WHERE id = ?1
+        AND NOT EXISTS (SELECT 1 FROM erasures WHERE person = ?1) AND EXISTS (SELECT 1 FROM conversations c CROSS JOIN messages m
+            WHERE c.person = ?1 AND m.conversation_id = c.id AND m.revision <> ?5)";
+    tx.write(introduce, params![id, names.short, names.full, language, Revision::ERASED])
 }
 
 pub fn names(tx: &Tx, id: &Subject) -> Result<Names> {

@@ -209,15 +209,47 @@ fn add_to_sums(
 
 /// Follows a change in what a wasted generation is thought to have cost.
 pub fn reprice(tx: &Tx, id: ConversationId, generation: GenerationId, change: Money) -> Result<()> {
-    let changed: Vec<(Time, ConflictKind)> = tx.all(
-        "UPDATE conflicts SET wasted_cost = wasted_cost + ?3, wasted_cost_max = wasted_cost_max + ?3
-         WHERE conversation_id = ?1 AND generation_id = ?2 AND wasted_tokens > 0 RETURNING at, kind",
-        params![id, generation, change],
+    add_waste(
+        tx,
+        id,
+        generation,
+        "wasted_tokens > 0",
+        Waste { cost: change, cost_max: change, ..Waste::default() },
+    )
+    .map(drop)
+}
+
+/// Returns false if the generation is not logged as undeliverable yet.
+pub fn add_to_undeliverable(
+    tx: &Tx,
+    id: ConversationId,
+    generation: GenerationId,
+    waste: Waste,
+) -> Result<bool> {
+    add_waste(tx, id, generation, "kind = 'undeliverable'", waste)
+}
+
+fn add_waste(
+    tx: &Tx,
+    id: ConversationId,
+    generation: GenerationId,
+    condition: &str,
+    waste: Waste,
+) -> Result<bool> {
+    let Waste { tokens, tokens_max, cost, cost_max, estimated, unpriced_calls } = waste;
+    let add = format!(
+        "UPDATE conflicts SET wasted_tokens = wasted_tokens + ?3, wasted_tokens_max = wasted_tokens_max + ?4,
+             wasted_cost = wasted_cost + ?5, wasted_cost_max = wasted_cost_max + ?6, estimated = estimated | ?7,
+             unpriced_calls = unpriced_calls + ?8
+         WHERE id = (SELECT MAX(id) FROM conflicts WHERE conversation_id = ?1 AND generation_id = ?2 AND {condition})
+         RETURNING at, kind"
+    );
+    let changed = tx.optional(
+        &add,
+        params![id, generation, tokens, tokens_max, cost, cost_max, estimated, unpriced_calls],
     )?;
-    let waste = Waste { cost: change, cost_max: change, ..Waste::default() };
-    changed.into_iter().try_for_each(|(at, kind)| {
-        add_to_sums(tx, at, kind, Some(id), Tally { conflicts: 0, waste })
-    })
+    let Some((at, kind)) = changed else { return Ok(false) };
+    add_to_sums(tx, at, kind, Some(id), Tally { conflicts: 0, waste }).map(|()| true)
 }
 
 /// For a call that was of no use, and that no other kind accounts for. One that was free is not logged.

@@ -28,6 +28,8 @@ pub enum JournalKind {
     Approval,
     /// Why the bot said nothing, where a message's outcome does not show that.
     Silence,
+    /// One member replied to another within a head start.
+    Helped,
     /// The bot's own words, which are in no history. The detail says if they may not have arrived.
     Notice,
     /// An answer that left the history when its question was deleted.

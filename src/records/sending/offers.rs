@@ -8,6 +8,7 @@ use super::{
 use crate::{
     ids::{ConversationId, Nonce},
     store::{Result, Tx, from_row, params},
+    support::secret::digest,
 };
 
 pub struct Offer {
@@ -20,8 +21,8 @@ from_row!(Offer: nonce, conversation, purpose, choices);
 
 pub fn add(tx: &Tx, part: &Part, choices: &Choices) -> Result<()> {
     tx.write(
-        "INSERT INTO offers (nonce, conversation_id, purpose, choices, at) VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (nonce) DO NOTHING",
-        params![part.envelope.nonce, part.conversation, part.purpose.without_text(), choices, tx.now],
+        "INSERT INTO offers (nonce, conversation_id, purpose, choices, at, digest) VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (nonce) DO NOTHING",
+        params![part.envelope.nonce, part.conversation, part.purpose.without_text(), choices, tx.now, digest(&format!("{} {:?}", part.body.text(), choices.labels))],
     )
 }
 
@@ -42,12 +43,19 @@ pub fn unanswered(tx: &Tx, id: ConversationId) -> Result<Vec<Offer>> {
     )
 }
 
-/// Returns false if that is the button which was pressed last.
-pub fn note_press(tx: &Tx, nonce: &Nonce, button: u32) -> Result<bool> {
-    Ok(tx.execute(
-        "UPDATE offers SET last_pressed = ?2 WHERE nonce = ?1 AND last_pressed <> ?2",
+/// Whether that is the button which was pressed last.
+pub fn is_pressed(tx: &Tx, nonce: &Nonce, button: u32) -> Result<bool> {
+    tx.one(
+        "SELECT COUNT(*) FROM offers WHERE nonce = ?1 AND last_pressed = ?2",
         params![nonce, button],
-    )? > 0)
+    )
+}
+
+/// It counts for the offer's copies too.
+pub fn note_press(tx: &Tx, id: ConversationId, nonce: &Nonce, button: u32) -> Result<()> {
+    let press = "UPDATE offers SET last_pressed = ?3 WHERE nonce = ?2
+        OR (conversation_id = ?1 AND digest = (SELECT digest FROM offers WHERE nonce = ?2))";
+    tx.write(press, params![id, nonce, button])
 }
 
 pub fn delete_of(tx: &Tx, id: ConversationId) -> Result<()> {

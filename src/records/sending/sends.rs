@@ -44,6 +44,19 @@ pub fn link_entry(tx: &Tx, nonce: &Nonce, entry: EntryId) -> Result<()> {
     tx.write("UPDATE sends SET entry_id = ?2 WHERE nonce = ?1", params![nonce, entry])
 }
 
+/// For a send that was given up before its status came.
+pub fn name_late(tx: &Tx, nonce: &Nonce, id: &PlatformId) -> Result<()> {
+    let name = "UPDATE sends SET platform_id = ?2, is_paid = 1 - has_failed WHERE nonce = ?1 AND platform_id = ''";
+    tx.write(name, params![nonce, id])
+}
+
+/// Whether a message of ours may be in the chat, since then, whose id we never learnt.
+pub fn has_unnamed(tx: &Tx, bot: &BotId, chat: &ChatId, since: Time) -> Result<bool> {
+    let unnamed =
+        "SELECT COUNT(*) FROM sends WHERE platform_id = '' AND bot = ?1 AND chat = ?2 AND at >= ?3";
+    tx.one(unnamed, params![bot, chat, since])
+}
+
 pub fn mark_free(tx: &Tx, nonce: &Nonce) -> Result<()> {
     tx.write("UPDATE sends SET is_paid = 0 WHERE nonce = ?1", params![nonce])
 }

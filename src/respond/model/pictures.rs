@@ -8,7 +8,7 @@ use crate::{
     layout::Layout,
     media::image,
     records::lessons,
-    render::pictures::{Stretch, split},
+    render::pictures::{Stretch, is_picture, split},
 };
 
 const MOST_PICTURES: usize = 10;
@@ -35,7 +35,9 @@ pub async fn lay_out(
                 (named == MOST_PICTURES + 1)
                     .then(|| Phrase::PicturesLeftOut.with("limit", MOST_PICTURES)),
             );
-        } else if let Some(bytes) = open(store, &path).await {
+        } else if is_picture(&path)
+            && let Some(bytes) = open(store, &path).await
+        {
             layout.add_text(std::mem::take(&mut text).trim(), Vec::new());
             layout.add_file(&file_name(&path, &bytes), format!("![]({path})"), bytes);
         } else {

@@ -58,8 +58,17 @@ impl Story<'_> {
             let requests = self.hand_offs().filter(|own| {
                 own.person == person && own.is_in_room && own.cause != "room_operator"
             });
+            let (pings, requests) = (pings.count(), requests.count());
+            // Once the moderator has answered, a `/human` in the same hand-off is a new request.
+            let renewed = self.messages().filter(|(own, message)| {
+                own.person == person
+                    && message.text == "/human"
+                    && self.moderators_replies().any(|(reply, question)| {
+                        question.person == person && reply.offered_at <= own.stored_at
+                    })
+            });
             require!(
-                pings.count() == requests.count(),
+                (requests..=requests + renewed.count()).contains(&pings),
                 "hand-off: the pings for person {person} are not one for each request"
             );
         }

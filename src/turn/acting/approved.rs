@@ -131,7 +131,7 @@ fn begin(
         .map(|()| effect)
 }
 
-/// Once the call has ended, makes that a part of this turn's question. The operators hear of anything but a success.
+/// Once the call has ended, makes that a part of this turn's question. The operators hear of a success only if they have the conversation.
 fn report(tx: &Tx, bot: &Bot, attempt: &Attempt, id: ApprovalId) -> Result<()> {
     let Some(approval) =
         approvals::get(tx, id)?.filter(|approval| approval.state == ApprovalState::Called)
@@ -141,7 +141,9 @@ fn report(tx: &Tx, bot: &Bot, attempt: &Attempt, id: ApprovalId) -> Result<()> {
     let effect = approval.effect.map(|effect| effects::get(tx, effect)).transpose()?.flatten();
     let for_operators = match effect.map(|effect| effect.outcome) {
         Some(EffectOutcome::Begun) => return Ok(()),
-        Some(EffectOutcome::Done) => None,
+        Some(EffectOutcome::Done) => conversations::get(tx, attempt.conversation)?
+            .is_with_people
+            .then_some(Phrase::RequestMade),
         Some(EffectOutcome::Failed | EffectOutcome::Unsent) => Some(Phrase::RequestNotMade),
         _ => Some(Phrase::ApprovedInDoubt),
     };

@@ -14,7 +14,7 @@ use std::time::Duration;
 pub use self::{
     attend::attend,
     hours::{remind_at_opening, word_for_person},
-    in_room::resume_when_addressed,
+    in_room::{ping, resume_when_addressed},
     offer::{after_reply, follows_failure, from_turn, has_anybody, is_owners_own, is_possible},
 };
 use crate::{
