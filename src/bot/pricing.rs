@@ -51,12 +51,16 @@ fn cached_at(share: f64, call: &ClosedGeneration) -> i64 {
     call.cached_tokens.max((call.prompt_tokens as f64 * share).round() as i64)
 }
 
-/// Calls that were dropped before the conversation's `first` report had no share to go by.
+/// Calls that were dropped before the conversation's `first` report of a cache had no share to go by.
 fn reprice_earlier(tx: &Tx, first: &ClosedGeneration, price: Price) -> Result<()> {
     let share = first.cached_tokens as f64 / first.prompt_tokens as f64;
     for call in ledger::unreported_beside(tx, first)? {
-        let cost = price.of(call.prompt_tokens, cached_at(share, &call), call.completion_tokens);
-        let change = Money(cost.0 - call.cost.0);
+        let cost = |cached| price.of(call.prompt_tokens, cached, call.completion_tokens);
+        // It was booked at another price, or has its share already.
+        if cost(call.cached_tokens) != call.cost {
+            continue;
+        }
+        let change = Money(cost(cached_at(share, &call)).0 - call.cost.0);
         ledger::reprice(tx, &call, change)?;
         conflicts::reprice(tx, call.conversation, call.id, change)?;
         spending::add_to_month(tx, call.conversation, Spent { cost: change, ..Spent::default() })?;

@@ -241,7 +241,7 @@ fn inert(text: &str) -> String {
 }
 
 fn print_summary(summary: &Summary, view: &View) -> io::Result<()> {
-    say!("{} to {}", view.minute(summary.since), view.minute(summary.until))?;
+    say!("{}", summary.period_in_words(view))?;
     for Figure { question, answer, detail } in summary.figures(view) {
         let detail = if detail.is_empty() { detail } else { format!(" ({detail})") };
         say!("{:16}{answer}{detail}", format!("{question}:"))?;

@@ -82,6 +82,9 @@ fn describe(message: &MessageRow, view: &View) -> String {
     if (view.shows_text || message.outcome == Outcome::Command) && !message.text.is_empty() {
         words += &format!(": \"{}\"", tokens::ends(&message.text, 40));
     }
+    if message.is_erased_later() {
+        words += &format!(" ({})", crate::report::ERASED_LATER);
+    }
     if message.at.since(message.sent_at) > MINUTE {
         words += &format!(" (sent {})", view.second(message.sent_at));
     }

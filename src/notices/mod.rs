@@ -91,16 +91,16 @@ pub fn respond(
     tell(tx, bot, new.conversation, &text, None).map(|()| false)
 }
 
-/// Keeps words of the bot's own that have left, if admins may read transcripts. `doubt` says why they may not have been seen.
+/// Keeps words of the bot's own that have left, if admins may read transcripts. `detail` says what is unusual about them.
 pub fn keep_for_transcript(
     tx: &Tx,
     bot: &Bot,
     id: ConversationId,
     text: &str,
-    doubt: &str,
+    detail: &str,
 ) -> Result<()> {
     match bot.settings.admin.show_text && !text.is_empty() {
-        true => journal::add(tx, id, journal::JournalKind::Notice, doubt, text),
+        true => journal::add(tx, id, journal::JournalKind::Notice, detail, text),
         false => Ok(()),
     }
 }

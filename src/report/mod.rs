@@ -22,12 +22,15 @@ use crate::{
 pub const ABOUT_ESTIMATES: &str = "~ marks an estimate. A range runs from what was seen to what a provider may bill after a hang-up. \
     Unpriced calls are of a model with no price, and are in no sum of money.";
 
+pub const ERASED_LATER: &str = "deleted by the person later, or erased by /forget";
+
 /// How the owner wants things shown.
 #[derive(Clone)]
 pub struct View {
     pub zone: TimeZone,
     pub shows_text: bool,
     currency: String,
+    retention: Option<std::time::Duration>,
 }
 
 impl View {
@@ -36,6 +39,7 @@ impl View {
             zone: settings.time_zone(),
             shows_text: settings.admin.show_text,
             currency: settings.currency.clone(),
+            retention: settings.retention,
         }
     }
 

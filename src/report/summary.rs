@@ -18,7 +18,7 @@ use crate::{
         },
     },
     store::{Result, Tx},
-    support::time::{DAY, Time},
+    support::time::{DAY, SECOND, Time},
 };
 
 /// Reply times are those of the period's latest turns.
@@ -69,6 +69,8 @@ pub fn summarise(tx: &Tx, filter: &Filter, zone: &TimeZone) -> Result<Summary> {
     let slices: Vec<_> =
         period::bars(since..until, step, zone).into_iter().map(measure).collect::<Result<_>>()?;
     let (total, platforms) = (measure(since..until)?, totals::traffic(tx, filter)?);
+    let (answered_at, took): (Vec<_>, _) =
+        totals::answered_turns(tx, filter, TIMED_TURNS)?.into_iter().unzip();
     Ok(Summary {
         since,
         until,
@@ -77,8 +79,10 @@ pub fn summarise(tx: &Tx, filter: &Filter, zone: &TimeZone) -> Result<Summary> {
         total,
         merged_messages: platforms.values().map(|traffic| traffic.merged).sum(),
         platforms,
-        reply_time: ReplyTime::of(totals::reply_times(tx, filter, TIMED_TURNS)?),
-        trend: Trend::of(&slices, |split| Ok([measure(since..split)?, measure(split..until)?]))?,
+        reply_time: ReplyTime::of(took),
+        trend: Trend::of(&slices, &answered_at, |split| {
+            Ok([measure(since..split)?, measure(split..until)?])
+        })?,
         step,
         slices,
     })
@@ -92,6 +96,20 @@ pub struct Figure {
 }
 
 impl Summary {
+    pub fn period_in_words(&self, view: &View) -> String {
+        let period = format!("{} to {}", view.minute(self.since), view.minute(self.until));
+        match view.retention.map(|kept_for| Time::now() - kept_for) {
+            _ if self.since > Time::now() - SECOND && self.since == self.until => {
+                "This period has not begun yet.".into()
+            }
+            Some(oldest) if oldest > self.since => format!(
+                "{period}. Records from before {} are past their retention.",
+                view.minute(oldest)
+            ),
+            _ => period,
+        }
+    }
+
     pub fn figures(&self, view: &View) -> Vec<Figure> {
         let figure = |question, answer, detail| Figure { question, answer, detail };
         let stale =

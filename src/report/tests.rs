@@ -280,9 +280,11 @@ fn the_trend_names_the_worst_news() {
     ] {
         let books = Books::open();
         for (day, others) in [(1, vec![(Fate::Dropped, 400)]), (5, later)] {
-            for (fate, prompt) in [[(Fate::Answered, 400)].to_vec(), others].concat().repeat(40) {
+            for (minute, (fate, prompt)) in
+                (0..).zip([[(Fate::Answered, 400)].to_vec(), others].concat().repeat(40))
+            {
                 books.record(Call {
-                    at: start + DAY * day,
+                    at: start + DAY * day + MINUTE * minute,
                     conversation: 1,
                     is_priced: true,
                     prompt,
@@ -300,4 +302,53 @@ fn the_trend_names_the_worst_news() {
         );
         assert!(said.starts_with(words), "{said}");
     }
+}
+
+#[test]
+fn failures_since_the_last_answer_show_within_minutes() {
+    let (books, start) = (Books::open(), Time(1_800_000_000_000));
+    for (minute, fate) in (0..).zip([Fate::Answered].into_iter().chain([Fate::Failed; 5])) {
+        books.record(Call {
+            at: start + MINUTE * minute,
+            conversation: 1,
+            is_priced: true,
+            prompt: 4,
+            fate,
+        });
+    }
+    let trend = books
+        .at(start + MINUTE * 9, |tx, _| summarise(tx, &Filter::default(), &TimeZone::UTC))
+        .trend;
+    assert_eq!(
+        (trend.direction.to_string(), trend.split_at),
+        ("rising".into(), Some(Time(start.0 + 1)))
+    );
+}
+
+#[test]
+fn a_cold_first_call_sets_no_share_for_the_drops_after_it() {
+    let (books, start, id) = (Books::open(), Time(1_800_000_000_000), ConversationId(1));
+    let cold = Usage { prompt_tokens: 400, ..Usage::default() };
+    books.at(start, move |tx, settings| {
+        budget::book_aside(
+            tx,
+            settings,
+            id,
+            CallPurpose::Reply,
+            "priced",
+            &cold,
+            GenerationOutcome::Used,
+        )
+    });
+    let calls =
+        [(1, Fate::Dropped), (2, Fate::Answered), (3, Fate::Dropped)].map(|(minute, fate)| Call {
+            at: start + MINUTE * minute,
+            conversation: 1,
+            is_priced: true,
+            prompt: 400,
+            fate,
+        });
+    calls.iter().for_each(|call| books.record(*call));
+    let summary = books.at(start + HOUR, |tx, _| summarise(tx, &Filter::default(), &TimeZone::UTC));
+    assert_eq!(summary.total.tally.waste.cost.0, calls[0].cost() * 2);
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::who;
+use super::{ERASED_LATER, who};
 use crate::{
     ids::ConversationId,
     records::{
@@ -94,6 +94,7 @@ pub(super) fn interleave<T, const N: usize>(
 }
 
 fn said(tx: &Tx, message: MessageRow) -> Result<Line> {
+    let erased = message.is_erased_later().then(|| ERASED_LATER.into());
     let MessageRow {
         row,
         at: stored_at,
@@ -121,7 +122,8 @@ fn said(tx: &Tx, message: MessageRow) -> Result<Line> {
     let delay = Duration::from_secs(stored_at.since(at).as_secs());
     let late = (delay >= MINUTE)
         .then(|| format!("it reached the bot {} later", humantime::format_duration(delay)));
-    let remarks = (!is_usual).then(|| outcome.in_words().to_owned()).into_iter().chain(late);
+    let remarks =
+        (!is_usual).then(|| outcome.in_words().to_owned()).into_iter().chain(late).chain(erased);
     let remark = Vec::from_iter(remarks).join("; ");
     let text = format!("{context}\n{text}").trim().into();
     Ok(Line {

@@ -54,22 +54,27 @@ struct Halves {
 }
 
 impl Trend {
-    /// The period is split in its middle. If that leaves too few turns on one side, it is split in the middle of
-    /// its bars with turns. If every turn fails lately, it is split where that began.
-    pub fn of(bars: &[Slice], halves_at: impl Fn(Time) -> Result<[Slice; 2]>) -> Result<Self> {
+    /// If every turn has failed since the last answer, the period is split there. Otherwise it is split in its middle, or
+    /// at its middle answer if that leaves too few turns on one side. `answered_at` is newest first.
+    pub fn of(
+        bars: &[Slice],
+        answered_at: &[Time],
+        halves_at: impl Fn(Time) -> Result<[Slice; 2]>,
+    ) -> Result<Self> {
         let Some((first, last)) = bars.first().zip(bars.last()) else { return Ok(Self::default()) };
-        let unanswered =
-            &bars[bars.iter().rposition(|bar| bar.work.turns > 0).map_or(0, |at| at + 1)..];
-        if unanswered.iter().map(Slice::unanswered_turns).sum::<i64>() >= ENOUGH_FAILURES {
-            return Ok(Self::new(
-                Measure::FailedTurns,
-                Direction::Rising,
-                &halves_at(unanswered[0].since)?,
-            ));
+        if let Some(failing) = bars
+            .iter()
+            .find(|bar| bar.unanswered_turns() > 0 && Some(&bar.until) > answered_at.first())
+        {
+            let halves = halves_at(
+                answered_at.first().map_or(failing.since, |at| failing.since.max(Time(at.0 + 1))),
+            )?;
+            if halves[1].unanswered_turns() >= ENOUGH_FAILURES {
+                return Ok(Self::new(Measure::FailedTurns, Direction::Rising, &halves));
+            }
         }
-        let busy = Vec::from_iter(bars.iter().filter(|bar| bar.all_turns() > 0));
         let middle = first.since + last.until.since(first.since) / 2;
-        for split in [middle].into_iter().chain(busy.get(busy.len() / 2).map(|bar| bar.since)) {
+        for split in [middle].into_iter().chain(answered_at.get(answered_at.len() / 2).copied()) {
             let halves = halves_at(split)?;
             if halves.iter().all(|half| half.all_turns() >= ENOUGH_TURNS) {
                 return Ok(Self::worst_news(&halves));

@@ -6,7 +6,7 @@ use crate::{
     ids::ConversationId,
     notices,
     records::{
-        GenerationOutcome, Outcome, Reply, Role, Waste, askings, history, journal, messages,
+        GenerationOutcome, Outcome, Reply, Role, Waste, askings, history, journal, messages, timers,
     },
     store::{Result, Signal, Tx},
     support::metrics::Measurement,
@@ -31,7 +31,10 @@ pub fn conclude(
     extent: Extent,
 ) -> Result<Waste> {
     let (turn, covers) = (id.turn(reply.covers), reply.covers);
-    let has_deletion = messages::has_deletion_within(tx, id, covers)?;
+    let read = || (messages::has_deletion_within(tx, id, covers), timers::get(tx, id));
+    tx.read_ahead(read)?;
+    let (has_deletion, timer) = read();
+    let (has_deletion, waiting_since) = (has_deletion?, timer?.map(|timer| timer.waiting_since));
     entries::lock_histories(tx, bot, id, reply.history)?;
     let asked_at = messages::conclude(tx, id, covers, outcome)?.unwrap_or(tx.now);
     history::append(tx, reply.history, turn, Role::Person, asked_at, &reply.question)?;
@@ -59,7 +62,8 @@ pub fn conclude(
     if let Some(reason) = reply.hand_off.as_ref().filter(|_| outcome != Outcome::Denied) {
         handoff::after_reply(tx, bot, id, reason)?;
     }
-    let after = tx.now.since(asked_at);
+    // After a `/retry` or a hand-off, the wait began later than the question.
+    let after = tx.now.since(asked_at.max(waiting_since.unwrap_or_default()));
     tx.signal(Signal::Measured(Measurement::Reply { after }));
     let fate = if outcome == Outcome::Undeliverable {
         GenerationOutcome::Undeliverable

@@ -93,11 +93,11 @@ fn reply_failed(tx: &Tx, turn: TurnId, generation: GenerationId, cause: &str) ->
     } else if let Some(answer) = history::answer_to(tx, turn)? {
         if parts.iter().all(Option::is_none) {
             history::withdraw_undelivered(tx, answer)?;
-            messages::mark_undeliverable(tx, id, turn.version)?;
-            waste = ledger::mark_undelivered(tx, generation)?;
         } else {
             history::cut_answer(tx, answer, &seen)?;
         }
+        messages::mark_undeliverable(tx, id, turn.version)?;
+        waste = ledger::mark_undelivered(tx, generation)?;
     }
     // Several parts of one reply make one conflict.
     if !conflicts::add_to_undeliverable(tx, id, generation, waste)? {

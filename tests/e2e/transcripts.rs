@@ -175,7 +175,7 @@ async fn a_conflict_leads_to_its_own_race_among_many() {
 async fn a_transcript_has_notices_and_times_of_writing(mut stage: Stage<Telegram>) {
     stage.set("admin.show_text = true");
     let (_bot, admin) = stage.start_with_admin().await;
-    let written = jiff::Timestamp::now().as_second() - 3 * 86_400;
+    let written = jiff::Timestamp::now().as_second() - 3 * 86_400 - 60;
     stage.platform.post_with(Post::private(1, "late"), json!({ "date": written }));
     stage.hears("Re: late").await;
     stage.say("/new");
@@ -185,7 +185,7 @@ async fn a_transcript_has_notices_and_times_of_writing(mut stage: Stage<Telegram
         said[0]["at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second(),
         written
     );
-    assert!(said[0]["remark"].as_str().unwrap().starts_with("it reached the bot 3d"));
+    assert!(said[0]["remark"].as_str().unwrap().starts_with("it reached the bot 3d"), "{said:?}");
     assert!(
         said.iter().any(|line| line["role"] == "bot"
             && line["remark"] == "a notice"

@@ -26,7 +26,7 @@ pub async fn overview(admin: State, Query(query): Query<LogQuery>) -> impl IntoR
     }
     nav.periods aria-label="Period" {
         @for (period, name) in PERIODS {
-            a href=(link("/", &[("since", period)])) aria-current=[(period == since).then_some("true")] { (name) }
+            a href=(link("/", &[("since", period), ("conversation", &query.conversation), ("kind", &query.kind)])) aria-current=[(period == since).then_some("true")] { (name) }
         }
     }
     };
@@ -52,7 +52,9 @@ fn figures(summary: &Summary, query: &LogQuery, view: &View) -> Markup {
     };
     let plots = Plots { summary, query, view };
     html! {
-        p.muted { (view.minute(summary.since)) " to " (view.minute(summary.until)) }
+        p.muted { (summary.period_in_words(view)) }
+        @let only = [&query.conversation, &query.kind].map(|filter| filter.trim());
+        @if only != ["", ""] { p { "Only " b { bdi { (only[0]) } " " (only[1]) } ". " a href="/" { "Show all" } } }
         dl.answers {
             @for Figure { question, answer, detail } in summary.figures(view) {
                 div {

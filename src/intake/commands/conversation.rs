@@ -82,6 +82,10 @@ pub fn resend(tx: &Tx, call: &CommandCall) -> Response {
     };
     let reply_to = call.new.to_reply_to(tx)?.filter(|_| !call.new.message.is_slash_command());
     let purpose = Purpose::Answer { for_history: is_unseen.then(|| text.clone()) };
+    if !is_unseen {
+        // The history has it already, and so gets no second copy.
+        notices::keep_for_transcript(tx, call.bot, call.id, &text, "the last answer, once more")?;
+    }
     let body = Body::answer(text, sections);
     notices::respond(tx, call.bot, call.new, &purpose, &body, reply_to).map(|_| None)
 }

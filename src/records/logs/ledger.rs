@@ -170,7 +170,7 @@ fn add_to_sums(tx: &Tx, of: &ClosedGeneration, work: Work) -> Result<()> {
     )
 }
 
-/// Books a generation as wasted, since none of its reply has arrived after all. Returns what it had cost.
+/// Books a generation as wasted, since its reply was refused after all. Returns what it had cost.
 pub fn mark_undelivered(tx: &Tx, id: GenerationId) -> Result<Waste> {
     let mark = closed_columns!(
         "UPDATE generations SET outcome = 'undeliverable' WHERE id = ?1 AND outcome = 'used' RETURNING",
@@ -196,11 +196,13 @@ pub fn mark_undelivered(tx: &Tx, id: GenerationId) -> Result<Waste> {
 /// The share of their prompts that was cached, in the conversation's latest other calls of this model on
 /// which the provider reported.
 pub fn cached_share_beside(tx: &Tx, closed: &ClosedGeneration) -> Result<Option<f64>> {
-    let latest: Vec<(i64, i64)> = tx.all(
+    let mut latest: Vec<(i64, i64)> = tx.all(
         "SELECT cached_tokens, prompt_tokens FROM generations WHERE conversation_id = ?1 AND id <> ?2 AND model = ?3
          AND purpose = 'reply' AND estimated = 0 AND prompt_tokens > 0 ORDER BY started_at DESC LIMIT 10",
         params![closed.conversation, closed.id, closed.model],
     )?;
+    // The oldest may have found the cache empty, which says nothing of the calls after it.
+    latest.pop_if(|(cached, _)| *cached == 0);
     let (cached, all) = latest.iter().fold((0, 0), |sum, call| (sum.0 + call.0, sum.1 + call.1));
     Ok((all > 0).then(|| cached as f64 / all as f64))
 }

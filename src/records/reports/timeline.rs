@@ -3,7 +3,7 @@
 use super::{Filter, WRITTEN_AT};
 use crate::{
     debounce::Reason,
-    ids::{ConversationId, MediaId, MessageId, Version},
+    ids::{ConversationId, MediaId, MessageId, Revision, Version},
     records::{CallPurpose, GenerationOutcome, Input, Outcome, Role, journal},
     store::{FromRow, Result, Tx, from_row, params},
     support::time::Time,
@@ -16,6 +16,7 @@ pub struct MessageRow {
     /// `sent_at`, but in order with what the bot did within the same second.
     pub written_at: Time,
     pub turn: Option<Version>,
+    revision: Revision,
     pub conversation: ConversationId,
     pub input: Input,
     pub outcome: Outcome,
@@ -25,7 +26,14 @@ pub struct MessageRow {
     pub text: String,
     pub has_files: bool,
 }
-from_row!(MessageRow: row, at, sent_at, written_at, turn, conversation, input, outcome, window_ms, window_reason, context, text, has_files);
+from_row!(MessageRow: row, at, sent_at, written_at, turn, revision, conversation, input, outcome, window_ms, window_reason, context, text, has_files);
+
+impl MessageRow {
+    /// After it had its outcome.
+    pub fn is_erased_later(&self) -> bool {
+        self.revision == Revision::ERASED && self.outcome != Outcome::Deleted
+    }
+}
 
 pub struct GenerationRow {
     pub at: Time,
@@ -89,7 +97,7 @@ pub fn messages_written(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<Messa
 
 fn message_columns() -> String {
     format!(
-        "id, stored_at, sent_at, {WRITTEN_AT}, turn, conversation_id, input, outcome, window_ms, window_reason, context,
+        "id, stored_at, sent_at, {WRITTEN_AT}, turn, revision, conversation_id, input, outcome, window_ms, window_reason, context,
          text, (SELECT COUNT(*) FROM media WHERE stored_id = messages.id) FROM messages"
     )
 }

@@ -116,11 +116,11 @@ impl Summed {
     }
 }
 
-/// How long the latest `most` answered turns took, in milliseconds.
-pub fn reply_times(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<i64>> {
+/// When each of the latest `most` answered turns began, and how many milliseconds it took. Newest first.
+pub fn answered_turns(tx: &Tx, filter: &Filter, most: u32) -> Result<Vec<(Time, i64)>> {
     let (span, (about, first, second)) = (filter.span(), filter.about());
     let select = format!(
-        "SELECT turn_ms FROM generations WHERE {about} AND started_at >= ?3 AND started_at < ?4
+        "SELECT started_at, turn_ms FROM generations WHERE {about} AND started_at >= ?3 AND started_at < ?4
          AND turn_ms IS NOT NULL AND outcome = 'used' ORDER BY started_at DESC LIMIT ?5"
     );
     tx.all(&select, params![first, second, span.start, span.end, most])

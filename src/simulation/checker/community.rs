@@ -60,12 +60,10 @@ impl Story<'_> {
             });
             let (pings, requests) = (pings.count(), requests.count());
             // Once the moderator has answered, a `/human` in the same hand-off is a new request.
-            let renewed = self.messages().filter(|(own, message)| {
-                own.person == person
-                    && message.text == "/human"
-                    && self.moderators_replies().any(|(reply, question)| {
-                        question.person == person && reply.offered_at <= own.stored_at
-                    })
+            let renewed = self.commands(person, "/human").filter(|own| {
+                self.moderators_replies().any(|(reply, question)| {
+                    question.person == person && reply.offered_at <= own.stored_at
+                })
             });
             require!(
                 (requests..=requests + renewed.count()).contains(&pings),
