@@ -1,8 +1,10 @@
 //! The benchmarks. Each runs in a process of its own, on a database file with durable commits.
 
 mod knowledge;
+mod made_up;
 mod reports;
 mod rig;
+mod shop;
 mod turns;
 mod webhooks;
 
@@ -10,7 +12,7 @@ use std::process::Command;
 
 use anyhow::ensure;
 
-const NAMES: [&str; 9] = [
+const NAMES: [&str; 10] = [
     "intake",
     "timers",
     "scaling",
@@ -19,6 +21,7 @@ const NAMES: [&str; 9] = [
     "webhooks",
     "knowledge-2",
     "knowledge-20",
+    "shop",
     "postgres",
 ];
 
@@ -44,6 +47,7 @@ pub fn run(binary: &str) -> anyhow::Result<()> {
             "webhooks" => webhooks::webhooks(binary).await,
             "knowledge-2" => knowledge::knowledge(2).await,
             "knowledge-20" => knowledge::knowledge(20).await,
+            "shop" => shop::shop().await,
             "postgres" => turns::postgres().await,
             "postgres-worker" => turns::postgres_worker().await,
             _ => anyhow::bail!("the benchmarks are {}", NAMES.join(", ")),

@@ -36,6 +36,15 @@ pub struct Rig {
 
 impl Rig {
     pub async fn new(folder: &Path, settings: &str) -> anyhow::Result<Self> {
+        Ok(Self::with(folder, settings, |_| {}).await?.0)
+    }
+
+    /// `equip` may put stand-ins in place of servers.
+    pub async fn with(
+        folder: &Path,
+        settings: &str,
+        equip: impl FnOnce(&mut Shared),
+    ) -> anyhow::Result<(Self, Shared)> {
         let settings = Settings::from_source(Source::new(
             &folder.join("lullbot.toml"),
             &format!("access.open = true\n{settings}"),
@@ -45,8 +54,9 @@ impl Rig {
         let store = Store::open(&settings.database, IfMissing::Create).await?;
         let (phrases, models) =
             (Phrases::load(&settings)?, Models::new(&settings, |_| platform.clone()));
-        let shared = Shared::new(store, settings.into(), phrases.into(), models);
-        Ok(Self { worker: shared.worker(platform.clone()), platform })
+        let mut shared = Shared::new(store, settings.into(), phrases.into(), models);
+        equip(&mut shared);
+        Ok((Self { worker: shared.worker(platform.clone()), platform }, shared))
     }
 
     /// Runs the worker for as long as `work` takes. Its turns end with it, so call this once.
@@ -60,15 +70,7 @@ impl Rig {
     /// Stores a message from each person, in pages of 100, each after the last is durable.
     pub async fn receive(&self, people: impl Iterator<Item = usize>, id: i64) {
         let mut events = people.map(|person| {
-            Event::Message(Incoming {
-                room: Address::private(ChatId(person.to_string())),
-                id: PlatformId(id.to_string()),
-                sent_at: Time::now(),
-                sender: UserId(person.to_string()),
-                addressed: true,
-                text: "I ordered a bicycle last week and it has not come".into(),
-                ..Incoming::default()
-            })
+            message(person, id, "I ordered a bicycle last week and it has not come".into())
         });
         loop {
             let page: Vec<_> = events.by_ref().take(100).collect();
@@ -76,6 +78,13 @@ impl Rig {
                 return;
             }
         }
+    }
+
+    /// Returns once the reply has left.
+    pub async fn ask(&self, person: usize, id: i64, text: String) {
+        let sent = self.platform.has_sent.notified();
+        self.worker.receive(vec![message(person, id, text)]).await;
+        sent.await;
     }
 
     pub fn sent(&self) -> usize {
@@ -95,9 +104,22 @@ impl Rig {
     }
 }
 
+fn message(person: usize, id: i64, text: String) -> Event {
+    Event::Message(Incoming {
+        room: Address::private(ChatId(person.to_string())),
+        id: PlatformId(id.to_string()),
+        sent_at: Time::now(),
+        sender: UserId(person.to_string()),
+        addressed: true,
+        text,
+        ..Incoming::default()
+    })
+}
+
 #[derive(Default)]
 struct Null {
     sent: AtomicUsize,
+    has_sent: tokio::sync::Notify,
 }
 
 #[async_trait(?Send)]
@@ -115,6 +137,7 @@ impl Adapter for Null {
 
     async fn send(&self, to: &Envelope, _: Content<'_>) -> Sent {
         self.sent.fetch_add(1, Ordering::Relaxed);
+        self.has_sent.notify_waiters();
         Sent::Delivered(vec![PlatformId(to.nonce.0.clone())])
     }
 

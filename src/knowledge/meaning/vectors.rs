@@ -4,33 +4,23 @@ use std::collections::HashSet;
 
 use crate::ids::PassageKey;
 
-/// Up to this size a vector takes a byte for each dimension. Past it, only the signs are kept,
-/// which takes an eighth of that.
+/// Up to this size each vector is also kept whole, a byte for each dimension. Its signs take an eighth of that.
 const MOST_BYTES_IN_FULL: usize = 48 << 20;
 /// So many of the best by signs alone are scored again, against the question's whole vector.
-const SHORTLIST: usize = 1000;
+const SHORTLIST: usize = 1500;
 
 /// Scaled so that its largest value is 127.
 #[derive(Clone)]
 pub struct Vector(pub Vec<i8>);
 
+/// Each list has one vector after another, in the order of the keys.
 #[derive(Default)]
 pub struct Vectors {
     keys: Vec<PassageKey>,
     dimensions: usize,
-    values: Values,
-}
-
-/// One vector after another, in the order of the keys.
-enum Values {
-    Full { bytes: Vec<i8>, lengths: Vec<f32> },
-    Signs(Vec<u64>),
-}
-
-impl Default for Values {
-    fn default() -> Self {
-        Self::Full { bytes: Vec::new(), lengths: Vec::new() }
-    }
+    signs: Vec<u64>,
+    /// Empty once they would take too much memory.
+    whole: Vec<i8>,
 }
 
 impl Vector {
@@ -69,23 +59,17 @@ impl Vectors {
             return;
         }
         self.dimensions = vector.0.len();
-        if let Values::Full { bytes, .. } = &self.values
-            && expected * self.dimensions > MOST_BYTES_IN_FULL
-        {
-            self.values = Values::Signs(bytes.chunks(self.dimensions).flat_map(signs).collect());
-        }
         let to_come = expected.saturating_sub(self.keys.len());
-        match &mut self.values {
-            Values::Full { bytes, lengths } => {
-                bytes.reserve_exact(to_come * self.dimensions);
-                bytes.extend(&vector.0);
-                lengths.push(length(&vector.0));
-            }
-            Values::Signs(words) => {
-                words.reserve_exact(to_come * self.dimensions.div_ceil(64));
-                words.extend(signs(&vector.0));
-            }
+        if expected * self.dimensions > MOST_BYTES_IN_FULL
+            || self.whole.len() < self.keys.len() * self.dimensions
+        {
+            self.whole = Vec::new();
+        } else {
+            self.whole.reserve_exact(to_come * self.dimensions);
+            self.whole.extend(&vector.0);
         }
+        self.signs.reserve_exact(to_come * self.dimensions.div_ceil(64));
+        self.signs.extend(signs(&vector.0));
         self.keys.push(key);
     }
 
@@ -98,12 +82,9 @@ impl Vectors {
         for at in (0..self.keys.len()).rev() {
             if !live.contains(&self.keys[at]) {
                 self.keys.swap_remove(at);
-                match &mut self.values {
-                    Values::Full { bytes, lengths } => {
-                        swap_remove(bytes, at, self.dimensions);
-                        lengths.swap_remove(at);
-                    }
-                    Values::Signs(words) => swap_remove(words, at, self.dimensions.div_ceil(64)),
+                swap_remove(&mut self.signs, at, self.dimensions.div_ceil(64));
+                if !self.whole.is_empty() {
+                    swap_remove(&mut self.whole, at, self.dimensions);
                 }
             }
         }
@@ -114,31 +95,28 @@ impl Vectors {
         if self.keys.is_empty() || !self.fits(question) {
             return Vec::new();
         }
-        let scores: Vec<_> = match &self.values {
-            Values::Full { bytes, lengths } => {
-                let each = bytes.chunks(self.dimensions).zip(lengths);
-                each.map(|(vector, length)| dot(vector, &question.0) / length).enumerate().collect()
-            }
-            Values::Signs(words) => {
-                let own = Vec::from_iter(signs(&question.0));
-                let differing = |other: &[u64]| {
-                    own.iter().zip(other).map(|(a, b)| (a ^ b).count_ones()).sum::<u32>()
-                };
-                let rough =
-                    words.chunks(own.len()).map(|other| -(differing(other) as f32)).enumerate();
-                let rescore = |(at, _): (usize, f32)| {
-                    let is_positive = |dimension: usize| {
-                        words[at * own.len() + dimension / 64] >> (dimension % 64) & 1
-                    };
-                    let terms = question.0.iter().enumerate().map(|(dimension, value)| {
-                        i32::from(*value) * is_positive(dimension) as i32
-                    });
-                    (at, terms.sum::<i32>() as f32)
-                };
-                best(rough.collect(), SHORTLIST).into_iter().map(rescore).collect()
-            }
-        };
-        best(scores, most).into_iter().map(|(at, _)| self.keys[at]).collect()
+        let own = Vec::from_iter(signs(&question.0));
+        let differing =
+            |other: &[u64]| own.iter().zip(other).map(|(a, b)| (a ^ b).count_ones()).sum::<u32>();
+        let rough =
+            self.signs.chunks(own.len()).map(|other| -(differing(other) as f32)).enumerate();
+        let shortlist = best(rough.collect(), SHORTLIST).into_iter();
+        let scores = shortlist.map(|(at, _)| (at, self.score(at, question)));
+        best(scores.collect(), most).into_iter().map(|(at, _)| self.keys[at]).collect()
+    }
+
+    /// As exactly as what is kept of that vector allows.
+    fn score(&self, at: usize, Vector(question): &Vector) -> f32 {
+        if let Some(whole) = self.whole.chunks(self.dimensions).nth(at) {
+            return dot(whole, question) / length(whole);
+        }
+        let signs = &self.signs[at * self.dimensions.div_ceil(64)..];
+        let is_positive = |dimension: usize| (signs[dimension / 64] >> (dimension % 64) & 1) as i32;
+        question
+            .iter()
+            .enumerate()
+            .map(|(dimension, value)| i32::from(*value) * is_positive(dimension))
+            .sum::<i32>() as f32
     }
 }
 
@@ -174,7 +152,7 @@ mod tests {
     fn the_nearest_is_found_in_full_and_by_signs_also_after_a_removal() {
         let mut random = fastrand::Rng::with_seed(1);
         let all =
-            Vec::from_iter((0..1500).map(|_| Vec::from_iter((0..200).map(|_| random.f32() - 0.5))));
+            Vec::from_iter((0..3000).map(|_| Vec::from_iter((0..200).map(|_| random.f32() - 0.5))));
         let near_700 =
             Vector::new(&Vec::from_iter(all[700].iter().map(|value| value + random.f32() - 0.5)));
         for expected in [all.len(), MOST_BYTES_IN_FULL / 150] {
@@ -186,8 +164,8 @@ mod tests {
                     if key < 800 { all.len() } else { expected },
                 );
             }
-            assert_eq!(matches!(vectors.values, Values::Signs(_)), expected > all.len());
-            vectors.retain(&(100..1400).map(PassageKey).collect());
+            assert_eq!(vectors.whole.is_empty(), expected > all.len());
+            vectors.retain(&(100..2900).map(PassageKey).collect());
             assert_eq!(vectors.nearest(&near_700, 3)[0], PassageKey(700));
             assert_eq!(vectors.nearest(&Vector::new(&[1.0]), 3), []);
         }
