@@ -3,6 +3,7 @@
 mod conflicts;
 mod database;
 mod doctor;
+mod health;
 mod init;
 mod knowledge;
 mod logging;
@@ -48,6 +49,8 @@ enum Command {
     Init(Box<init::Options>),
     /// Check the settings, database, tokens and model
     Doctor,
+    /// Exit with 1 unless a running bot hears its platforms and can write its database
+    Health,
     /// List conflicts, or sum up what they cost
     Conflicts(conflicts::Options),
     /// Show what became of a person's messages
@@ -93,6 +96,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
+    crate::net::names::without_plug_ins();
     let _ = crate::net::crypto().install_default();
     let outcome = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -122,6 +126,7 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<()> {
         Some(Command::Chat) => serve::chat(settings()?).await,
         Some(Command::Init(options)) => init::init(config.as_deref(), *options).await,
         Some(Command::Doctor) => doctor::doctor(settings()).await,
+        Some(Command::Health) => health::health(&settings()?).await,
         Some(Command::Conflicts(options)) => conflicts::conflicts(&settings()?, options).await,
         Some(Command::Why(options)) => why::why(&settings()?, options).await,
         Some(Command::Transcript(options)) => transcript::transcript(&settings()?, options).await,

@@ -1,5 +1,6 @@
 //! HTTP clients. All follow the proxy variables.
 
+pub mod names;
 pub mod server;
 
 use std::{error::Error, time::Duration};

@@ -50,3 +50,71 @@ async fn only_commands_that_ask_a_model_need_its_name() {
     stage.cli("conflicts").await;
     assert!(stage.try_cli("run", "").await.unwrap_err().contains("model.name is not set"));
 }
+
+#[tokio::test]
+async fn health_needs_a_running_bot_and_no_listener() {
+    let stage = Stage::telegram().await;
+    stage.cli("notes put hours").await;
+    assert!(
+        stage.try_cli("health", "").await.unwrap_err().contains("telegram is not being served")
+    );
+    let _bot = stage.start().await;
+    let is_served = async { while stage.try_cli("health", "").await.is_err() {} };
+    tokio::time::timeout(crate::fakes::PATIENCE, is_served).await.unwrap();
+}
+
+#[tokio::test]
+async fn init_sets_a_shop_up_with_its_folder_and_says_what_to_send() {
+    let stage = Stage::telegram().await;
+    let init = async |zone| {
+        let mut command = stage.command(&[
+            "init",
+            "--platform",
+            "telegram",
+            "--token",
+            "1:a",
+            "--api-key",
+            "k",
+            "--no-check",
+            "--force",
+        ]);
+        command.args([
+            "--shop",
+            "Hats & Co",
+            "--language",
+            "th",
+            "--timezone",
+            zone,
+            "--currency",
+            "THB",
+            "--hours",
+            "Mo-Fr 09:00-18:00",
+        ]);
+        crate::stage::finish(command, "").await
+    };
+    assert!(
+        init("Bankok").await.unwrap_err().contains("timezone") && !stage.path("knowledge").exists()
+    );
+    let said = init("Asia/Bangkok").await.unwrap();
+    assert!(
+        ["/claim", "/teach", "/try", "not let in yet"].iter().all(|words| said.contains(words)),
+        "{said}"
+    );
+    let written: toml::Table =
+        std::fs::read_to_string(stage.path("lullbot.toml")).unwrap().parse().unwrap();
+    let values = [
+        &written["language"],
+        &written["timezone"],
+        &written["currency"],
+        &written["handoff"]["hours"],
+        &written["debounce"]["patience"],
+    ];
+    assert_eq!(
+        values.map(|value| value.as_str().unwrap()),
+        ["th", "Asia/Bangkok", "THB", "Mo-Fr 09:00-18:00", "patient"]
+    );
+    assert!(
+        written["persona"].as_str().unwrap().contains("Hats & Co")
+            && stage.path("knowledge").is_dir()
+    );
+}

@@ -10,15 +10,34 @@ const MONTHLY_TOKENS: i64 = 20_000_000;
 
 impl Setup<'_> {
     pub fn text(&self) -> anyhow::Result<String> {
-        let persona =
-            self.answers.persona.iter().map(|persona| format!("persona = {}\n", quoted(persona)));
-        let patience = self.answers.patience.unwrap_or(Patience::Normal);
+        let answers = &self.answers;
+        let general = [
+            ("persona", &answers.persona()),
+            ("language", &answers.language),
+            ("timezone", &answers.timezone),
+            ("currency", &answers.currency),
+        ];
+        let general = general
+            .into_iter()
+            .filter_map(|(key, value)| Some(format!("{key} = {}\n", quoted(value.as_ref()?))));
+        let patience = answers.patience.unwrap_or(if answers.shop.is_some() {
+            Patience::Patient
+        } else {
+            Patience::Normal
+        });
+        let documents =
+            answers.documents().map(|folder| format!("[knowledge]\nfolder = {}\n", quoted(folder)));
         let parts = [
-            "# lullbot's settings. `lullbot doctor` checks them, and docs/settings.md has the rest.\n".into(),
-            persona.collect(),
+            "# lullbot's settings. Restart the bot after a change. `lullbot doctor` checks them.\n"
+                .into(),
+            general.collect(),
             self.platform_table()?,
             self.responder_table()?,
-            format!("[debounce]\n# Or quick, normal or patient: how long it waits for the next message.\npatience = \"{patience}\"\n"),
+            documents.unwrap_or_default(),
+            self.handoff_table(),
+            format!(
+                "[debounce]\n# Or quick, normal or patient: how long it waits for the next message.\npatience = \"{patience}\"\n"
+            ),
             access_tables(&self.answers),
             self.admin_table()?,
         ];
@@ -41,7 +60,7 @@ impl Setup<'_> {
         let answers = &self.answers;
         if let Some(url) = &answers.agent {
             return Ok(format!(
-                "[agent]\nurl = {}\n{}# Make this false if it books or pays without a commit; see docs/agent.md.\ninterruptible = true\n",
+                "[agent]\nurl = {}\n{}# Make this false if it books or pays without a commit.\ninterruptible = true\n",
                 quoted(url.0.as_str()),
                 secret_line("token", answers.agent_token.as_deref())?
             ));
@@ -63,6 +82,18 @@ impl Setup<'_> {
             writeln!(text, "\n[embeddings]\nname = {}", quoted(name))?;
         }
         Ok(text)
+    }
+
+    fn handoff_table(&self) -> String {
+        let Options { shop, hours, .. } = &self.answers;
+        if shop.is_none() && hours.is_none() {
+            return String::new();
+        }
+        let hours = hours.iter().map(|hours| format!("hours = {}\n", quoted(hours)));
+        format!(
+            "[handoff]\n# Your staff's chat. Send /id there, put its id between the quotes, and remove the # in front.\n# to = \"\"\n{}",
+            String::from_iter(hours)
+        )
     }
 
     /// An agent needs the listener for its commit, with or without the page.

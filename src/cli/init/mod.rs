@@ -3,10 +3,11 @@
 mod file;
 mod purpose;
 mod responder;
+mod shop;
 
 use std::{
     io::{self, IsTerminal, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, ensure};
@@ -25,6 +26,8 @@ use crate::{
     },
     support::{files, secret},
 };
+
+const DOCUMENTS: &str = "knowledge";
 
 #[derive(Clone, clap::Args)]
 pub struct Options {
@@ -61,6 +64,24 @@ pub struct Options {
     /// What the bot is for, as the start of its prompt
     #[arg(long, value_name = "TEXT")]
     persona: Option<String>,
+    /// Set it up for this shop's customers, as in "Hats & Co, a hat shop"
+    #[arg(long, value_name = "TEXT")]
+    shop: Option<String>,
+    /// The language of the bot's own notices: en, th or he
+    #[arg(long, value_name = "TAG")]
+    language: Option<String>,
+    /// Such as Asia/Bangkok [default: the system's]
+    #[arg(long, value_name = "ZONE")]
+    timezone: Option<String>,
+    /// Such as THB
+    #[arg(long)]
+    currency: Option<String>,
+    /// When a person can answer, as in "Mo-Fr 09:00-18:00; Sa 10:00-14:00"
+    #[arg(long)]
+    hours: Option<String>,
+    /// A folder of documents to answer from, which is made if it is missing [default for a shop: knowledge]
+    #[arg(long, value_name = "FOLDER", conflicts_with = "agent")]
+    documents: Option<String>,
     /// How long it waits for the next message: quick, normal or patient
     #[arg(long)]
     patience: Option<Patience>,
@@ -142,27 +163,51 @@ pub async fn init(file: Option<&Path>, answers: Options) -> anyhow::Result<()> {
     let mut written =
         tempfile::NamedTempFile::new_in(files::folder_of(file)).with_context(unwritable)?;
     written.write_all(draft.text()?.as_bytes())?;
+    if let Some(folder) = draft.documents_folder() {
+        std::fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot make {}", folder.display()))?;
+    }
     if may_replace { written.persist(file) } else { written.persist_noclobber(file) }
         .with_context(unwritable)?;
-    let config = if file == Path::new(Source::DEFAULT_FILE) {
-        String::new()
-    } else {
-        format!(" --config {}", file.display())
-    };
-    if draft.answers.admin {
-        say!(
-            "The admin page will be at http://{}. Its token is in the file.",
-            file::ADMIN_ADDRESS
-        )?;
-    }
-    say!(
-        "Wrote {}, which only you can read. Start the bot with: lullbot run{config}",
-        file.display()
-    )?;
-    Ok(if platform.last_step.is_empty() { Ok(()) } else { say!("{}", platform.last_step) }?)
+    Ok(draft.say_what_is_next(platform)?)
 }
 
 impl Setup<'_> {
+    fn documents_folder(&self) -> Option<PathBuf> {
+        self.answers.documents().map(|folder| self.file.with_file_name("").join(folder))
+    }
+
+    fn say_what_is_next(&self, platform: &Platform) -> io::Result<()> {
+        let (file, answers) = (self.file, &self.answers);
+        say!("Wrote {}, which only you can read.", file.display())?;
+        if answers.admin {
+            say!(
+                "The admin page will be at http://{}. Its token is in the file.",
+                file::ADMIN_ADDRESS
+            )?;
+        }
+        let config = if file == Path::new(Source::DEFAULT_FILE) {
+            String::new()
+        } else {
+            format!(" --config {}", file.display())
+        };
+        let documents = self.documents_folder();
+        let steps = [
+            documents.as_ref().map(|folder| format!("Put your documents in {}. Anyone who may talk to the bot can learn what is in them.", folder.display())),
+            Some(format!("Start the bot with: lullbot run{config}")),
+            Some(platform.last_step.into()).filter(|step: &String| !step.is_empty()),
+            answers.owner.is_none().then(|| "It prints a code. Send your bot /claim and that code, and you are its owner.".into()),
+            Some(match documents {
+                Some(_) => "Send it /teach and a fact, such as: /teach We are closed on Sundays\n   Then see what others get, with: /try Are you open on Sunday?".into(),
+                None => "Send it a question, or /help.".into(),
+            }),
+            (answers.shop.is_some() && !answers.open).then(|| "Customers are not let in yet. Write open = true under [access] when you are ready.".into()),
+        ];
+        (1..)
+            .zip(steps.into_iter().flatten())
+            .try_for_each(|(number, step)| say!("{number}. {step}"))
+    }
+
     fn choose_platform(&mut self) -> anyhow::Result<&'static Platform> {
         let platforms: &'static [Platform] = &PLATFORMS;
         let names = platforms.iter().map(|platform| platform.name);

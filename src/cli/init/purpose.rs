@@ -7,8 +7,29 @@ use crate::{adapters, ids::Subject, settings::Patience};
 
 impl Setup<'_> {
     pub fn ask_purpose(&mut self) -> anyhow::Result<()> {
-        if self.answers.agent.is_none() && self.answers.persona.is_none() {
-            let prompt = "What is it for? Tell it, as in \"You answer a bicycle shop's customers\" (Enter to skip)";
+        let purposes = [
+            "A shop's customers",
+            "Questions about my documents, as in a help channel",
+            "Something else",
+        ];
+        let purpose = match self.answers.shop {
+            Some(_) => 0,
+            None if self.answers.agent.is_some() => 2,
+            None => Select::new()
+                .with_prompt("What will it answer?")
+                .items(purposes)
+                .default(0)
+                .interact()?,
+        };
+        match purpose {
+            0 => self.ask_shop()?,
+            1 => drop(self.answers.documents.get_or_insert(super::DOCUMENTS.into())),
+            _ => {}
+        }
+        let is_shop = self.answers.shop.is_some();
+        if !is_shop && self.answers.agent.is_none() && self.answers.persona.is_none() {
+            let prompt =
+                "What is it for? Tell it, as in \"You help the users of our app\" (Enter to skip)";
             let persona: String =
                 Input::new().with_prompt(prompt).allow_empty(true).interact_text()?;
             self.answers.persona = Some(persona).filter(|persona| !persona.trim().is_empty());
@@ -16,7 +37,7 @@ impl Setup<'_> {
         if !self.answers.open && self.answers.allow.is_empty() {
             self.ask_who_may_use_it()?;
         }
-        if self.answers.patience.is_none() {
+        if !is_shop && self.answers.patience.is_none() {
             let choices = [
                 (Patience::Quick, "Quick: people write one message, and want an answer"),
                 (Patience::Normal, "Normal"),
@@ -37,7 +58,13 @@ impl Setup<'_> {
             "Also some people or groups whose ids I have",
             "Anyone, within a monthly cap on tokens",
         ];
-        match Select::new().with_prompt("Who may use it?").items(choices).default(0).interact()? {
+        let usual = if self.answers.shop.is_some() { 2 } else { 0 };
+        match Select::new()
+            .with_prompt("Who may use it?")
+            .items(choices)
+            .default(usual)
+            .interact()?
+        {
             1 => {
                 let platform = self.answers.platform.clone().unwrap_or_default();
                 let typed = Input::<String>::new()
