@@ -1,4 +1,4 @@
-//! Discord's messages, in the core's words, and their files.
+//! Discord's messages, in the core's words.
 
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
@@ -11,9 +11,8 @@ use super::{
 };
 use crate::{
     ids::{ChatId, PlatformId, Revision, Sequence, UserId},
-    net,
     platform::{
-        Address, Attachment, DownloadError, Incoming, MediaKind, Mention, Quote, Thread, Typed,
+        Address, Attachment, Incoming, MediaKind, Mention, Quote, Thread, Typed,
         json::{self, Read},
         mention,
     },
@@ -25,7 +24,6 @@ const EPOCH: i64 = 1_420_070_400_000;
 const SPOKEN_TYPES: [u8; 2] = [0, 19];
 /// Points at the message that its thread was opened on.
 const THREAD_STARTER: u8 = 21;
-const CDN: [&str; 2] = ["cdn.discordapp.com", "media.discordapp.net"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -123,6 +121,10 @@ impl DiscordMessage {
     /// Discord may change a file's name, so it is known by its size.
     pub fn has_file_of(&self, bytes: usize) -> bool {
         self.attachments.iter().any(|file| file.size.is_none_or(|size| size == bytes as u64))
+    }
+
+    pub fn address_of_file(&self, id: &str) -> Option<&str> {
+        self.files().find(|file| file.id == id).map(|file| file.url.as_str())
     }
 
     pub fn number(&self) -> Sequence {
@@ -279,47 +281,6 @@ impl Discord {
                 self.server(server).await.is_admin(&message.sender.0, &message.roles);
         }
     }
-}
-
-/// A file's address expires, but its message gives a new one.
-pub async fn download(
-    discord: &Discord,
-    reference: &str,
-    limit: usize,
-) -> Result<Vec<u8>, DownloadError> {
-    let [channel, message, file, url] = reference.splitn(4, ' ').collect::<Vec<_>>()[..] else {
-        return Err(DownloadError::Failed("the file's reference is broken".into()));
-    };
-    let failure = match fetch(discord, url, limit).await {
-        Err(failure @ DownloadError::Failed(_)) => failure,
-        outcome => return outcome,
-    };
-    let route = Route::ChannelMessage { channel_id: id(channel), message_id: id(message) };
-    let fresh = discord.rest.get::<DiscordMessage>(route).await.unwrap_or_default();
-    let renewed = fresh
-        .files()
-        .find(|fresh| fresh.id == file && fresh.url != url)
-        .map(|fresh| fresh.url.clone());
-    fetch(discord, &renewed.ok_or(failure)?, limit).await
-}
-
-async fn fetch(discord: &Discord, url: &str, limit: usize) -> Result<Vec<u8>, DownloadError> {
-    let is_discords = |url: &url::Url| {
-        let is_cdn =
-            url.scheme() == "https" && url.host_str().is_some_and(|host| CDN.contains(&host));
-        is_cdn || url.origin() == discord.config.api_url.0.origin()
-    };
-    let url: url::Url = url
-        .parse()
-        .ok()
-        .filter(is_discords)
-        .ok_or(DownloadError::Failed("the file is not on Discord".into()))?;
-    let client = discord.files.get_or_init(|| net::client_without_redirects(url.as_str()).ok());
-    net::download(
-        client.as_ref().ok_or(DownloadError::Failed("no HTTP client".into()))?.get(url),
-        limit,
-    )
-    .await
 }
 
 /// Returns nothing outside a thread.

@@ -4,6 +4,7 @@ mod config;
 mod diagnosis;
 mod directory;
 mod events;
+mod files;
 mod gaps;
 mod gateway;
 mod interactions;
@@ -101,7 +102,7 @@ impl Adapter for Discord {
     }
 
     async fn download(&self, reference: &str, limit: usize) -> Result<Vec<u8>, DownloadError> {
-        messages::download(self, reference, limit).await
+        files::download(self, reference, limit).await
     }
 
     async fn private_chat(&self, person: &UserId) -> Option<ChatId> {

@@ -158,14 +158,14 @@ impl<'a> Turn<'a> {
             }
         };
         loop {
-            let must_hand_over = tokio::select! {
+            let must_let_go = tokio::select! {
                 biased;
                 () = stop() => true,
                 () = self.watch.nudge.notified() => self.has_been_deaf_too_long.get(),
             };
             self.until_not_acting().await;
             let usage = self.meter.usage();
-            if must_hand_over {
+            if must_let_go {
                 tracing::info!("handing the turn over");
                 return Err(self
                     .end(move |tx, bot, attempt| ending::postpone(tx, bot, attempt, &usage))

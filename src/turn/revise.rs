@@ -42,25 +42,18 @@ pub fn edit(tx: &Tx, bot: &Bot, new: &NewMessage, stored: &Message) -> Result<Re
         return Ok(Receipt::Quiet);
     }
     journal::add(tx, stored.conversation, JournalKind::Edit, "", "")?;
+    let tell_operators = || {
+        handoff::report_change(tx, bot, stored, Phrase::RelayChanged.with("text", &message.text))
+    };
     match stored.turn {
         Some(turn) if !adds_mention => {
             entries::correct_history(tx, bot, stored.conversation, turn)?;
-            handoff::report_change(
-                tx,
-                bot,
-                stored,
-                Phrase::RelayChanged.with("text", &message.text),
-            )?;
+            tell_operators()?;
         }
         // The agent has committed to this message, so the edit is stored but the message is not
         // asked again.
         None if commit::covers(bot, stored) => {
-            handoff::report_change(
-                tx,
-                bot,
-                stored,
-                Phrase::RelayChanged.with("text", &message.text),
-            )?;
+            tell_operators()?;
             notices::say(tx, bot, stored.conversation, Phrase::EditTooLate)?;
             return Ok(Receipt::Noticed);
         }

@@ -11,21 +11,21 @@ use crate::{
 
 /// The effects that one generation has called for, in order.
 #[derive(Clone, Default)]
-pub struct CallLog(Vec<(EffectId, How)>);
+pub struct CallLog(Vec<(EffectId, Way)>);
 
 #[derive(Clone, Copy)]
-enum How {
+enum Way {
     Made,
     Replayed,
 }
 
 impl CallLog {
     pub fn note_made(&mut self, id: EffectId) {
-        self.0.push((id, How::Made));
+        self.0.push((id, Way::Made));
     }
 
     pub fn note_replayed(&mut self, id: EffectId) {
-        self.0.push((id, How::Replayed));
+        self.0.push((id, Way::Replayed));
     }
 
     /// The effect whose result the action gets, or `None` if it is a new call. `earlier` are the
@@ -49,7 +49,7 @@ impl CallLog {
         let still_stands = |effect: &&Effect| {
             let mut later =
                 earlier.iter().filter(|later| later.id > effect.id && may_have_undone(later));
-            self.how(effect.id).is_none()
+            self.way_of(effect.id).is_none()
                 && !later.any(|later| self.is_change_of_mind(effect, later))
         };
         in_doubt.or(just_called).or_else(|| same.find(still_stands))
@@ -57,16 +57,16 @@ impl CallLog {
 
     /// Whether `later` may have been meant to undo `effect`, which an earlier generation made.
     fn is_change_of_mind(&self, effect: &Effect, later: &Effect) -> bool {
-        match self.how(later.id) {
+        match self.way_of(later.id) {
             // With the same tool it is one more of a list, which the model goes through in another order.
-            Some(How::Made) => later.tool != effect.tool,
-            Some(How::Replayed) => false,
+            Some(Way::Made) => later.tool != effect.tool,
+            Some(Way::Replayed) => false,
             // It answered a newer message, for which `effect` was not called again.
             None => later.covers > effect.covers,
         }
     }
 
-    fn how(&self, id: EffectId) -> Option<How> {
+    fn way_of(&self, id: EffectId) -> Option<Way> {
         self.0.iter().find(|(own, _)| *own == id).map(|(_, how)| *how)
     }
 }
