@@ -124,6 +124,11 @@ impl Revision {
 }
 
 impl Nonce {
+    /// Begins with the time, so that an index of them grows at its end and a commit rewrites few of its pages.
+    pub fn at(unix_millis: i64) -> Self {
+        Self(format!("{unix_millis:011x}{:013x}", fastrand::u64(..1 << 52)))
+    }
+
     pub fn random() -> Self {
         Self(format!("{:024x}", fastrand::u128(..1 << 96)))
     }

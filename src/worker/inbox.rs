@@ -1,6 +1,6 @@
 //! The worker's side of an adapter's inbox.
 
-use std::{iter, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use tokio::time::{Instant, sleep, timeout};
@@ -30,15 +30,15 @@ impl Inbox for Worker {
             self.list_models().await;
         }
         self.wait_for_relay_ids(&events).await;
-        let (mut receipts, mut events) = (Vec::new(), events.into_iter().peekable());
-        while let Some(first) = events.next() {
-            let is_shared = intake::may_share_transaction(&first);
-            let others = iter::from_fn(|| {
-                events.next_if(|next| is_shared && intake::may_share_transaction(next))
-            });
-            receipts.extend(
-                store_together(&self.store, iter::once(first).chain(others).collect()).await,
-            );
+        let (mut receipts, mut events) = (Vec::new(), events.into_iter());
+        while events.len() > 0 {
+            let sharing = events
+                .as_slice()
+                .iter()
+                .take_while(|event| intake::may_share_transaction(event))
+                .count();
+            let together = events.by_ref().take(sharing.max(1)).collect();
+            receipts.extend(store_together(&self.store, together).await);
         }
         receipts
     }

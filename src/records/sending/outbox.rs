@@ -166,7 +166,7 @@ fn insert(
     tx.write(
         "INSERT INTO outbox (conversation_id, lane, purpose, markup, plain, unrendered, file, reply_to, nonce, extra, is_private)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, COALESCE((SELECT is_private FROM messages WHERE id = ?8), 0))",
-        params![id, lane as u32, purpose, markup, body.text(), syntax, file, reply_to, Nonce::random(), extra],
+        params![id, lane as u32, purpose, markup, body.text(), syntax, file, reply_to, Nonce::at(tx.now.0), extra],
     )
 }
 
@@ -189,7 +189,7 @@ pub fn save_rendered(tx: &Tx, notice: &Part, parts: &[Body]) -> Result<()> {
         tx.write(
             "INSERT INTO outbox (conversation_id, lane, reply_to, is_private, first_part, markup, plain, purpose, nonce, extra)
              SELECT conversation_id, lane, reply_to, is_private, id, ?2, ?3, ?4, ?5, ?6 FROM outbox WHERE id = ?1",
-            params![notice.id, markup, part.text(), purpose_of(part), Nonce::random(), extra],
+            params![notice.id, markup, part.text(), purpose_of(part), Nonce::at(tx.now.0), extra],
         )
     })
 }
