@@ -13,12 +13,12 @@ use crate::{
 
 pub const URL: Key = Key {
     name: "webhook_url",
-    question: "The public HTTPS address that leads to the bot",
-    kind: KeyKind::Text(None),
+    question: "The bot's public address, such as https://bot.example.org",
+    kind: KeyKind::Address,
 };
 pub const LISTEN: Key = Key {
     name: "webhook_listen",
-    question: "Where on this machine that address leads",
+    question: "Where the bot listens, behind that address (Enter keeps this)",
     kind: KeyKind::Text(Some("127.0.0.1:8791")),
 };
 

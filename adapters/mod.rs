@@ -26,7 +26,7 @@ pub struct Platform {
     pub token_source: &'static str,
     /// The keys of its table that it needs besides the token, for `init` to ask for.
     pub keys: &'static [Key],
-    /// What the owner does at the platform once the bot runs.
+    /// What the owner does at the platform once the bot runs. `{address}` stands for the bot's.
     pub last_step: &'static str,
     pub configure: Configure,
 }
@@ -40,6 +40,8 @@ pub struct Key {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum KeyKind {
     Secret,
+    /// The bot's public address.
+    Address,
     /// With the usual answer, if there is one.
     Text(Option<&'static str>),
     /// A secret that the owner may make up, so `init` does.

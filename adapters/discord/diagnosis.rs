@@ -83,7 +83,7 @@ pub async fn diagnose_room(
     for operator in operators {
         findings.push(match server.role(operator) {
             Some(role) if role.mentionable || granted.mention_everyone() => {
-                Fine(format!("the role {} are operators in room {room}", role.name))
+                Fine(format!("those with the role {} are operators in room {room}", role.name))
             }
             Some(role) => Failure(format!(
                 "the role {} cannot be pinged; turn on \"Allow anyone to @mention this role\", or give the bot \"Mention @everyone, @here and All Roles\"",

@@ -42,7 +42,7 @@ pub const PLATFORM: Platform = Platform {
         hook::URL,
         hook::LISTEN,
     ],
-    last_step: "On the channel's Messaging API tab, enter the webhook's address, and turn on Use webhook and Webhook redelivery.",
+    last_step: "On the channel's Messaging API tab, enter {address} as the Webhook URL, and turn on Use webhook and Webhook redelivery.",
     configure: |settings| Ok(Config::read(settings)?.map(|config| Arc::new(Line::new(config)) as _)),
 };
 

@@ -47,7 +47,7 @@ pub const PLATFORM: Platform = Platform {
         hook::URL,
         hook::LISTEN,
     ],
-    last_step: "On the app's WhatsApp Configuration page, enter the webhook's address and the file's verify_token, and subscribe to messages.",
+    last_step: "On the app's WhatsApp Configuration page, enter {address} as the Callback URL, and subscribe to messages.\n   Its Verify token is in the settings: grep verify_token lullbot.toml",
     configure: |settings| {
         Ok(Config::read(settings)?.map(|config| Arc::new(WhatsApp::new(config)) as _))
     },

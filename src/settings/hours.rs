@@ -21,9 +21,25 @@ impl std::str::FromStr for Hours {
                 "the bot does not know when `{word}` is; write dates and times, as in \"Mo-Fr 09:00-18:00; Dec 25 off\""
             ));
         }
-        let hours = text.replace(['–', '—'], "-").parse::<OpeningHours>().map(Self);
+        let text = text.replace(['–', '—'], "-");
+        if let Some(span) = text.split([' ', ',', ';']).find(|span| is_on_a_12_hour_clock(span)) {
+            return Err(format!(
+                "`{span}` would end the next morning; use the 24-hour clock, as in 09:00-17:00, or 18:00-02:00 for a night"
+            ));
+        }
+        let hours = text.parse::<OpeningHours>().map(Self);
         hours.map_err(|_| format!("`{text}` are no opening hours; write them as in \"Mo-Fr 09:00-18:00; Sa 10:00-14:00\""))
     }
+}
+
+/// As `9:00-5:00`: it begins in the morning, and ends at an earlier hour of one digit.
+fn is_on_a_12_hour_clock(span: &str) -> bool {
+    let hours = || {
+        let (from, to) = span.split_once('-')?;
+        let (from, to) = (from.split_once(':')?.0, to.split_once(':')?.0);
+        Some((from.parse::<u8>().ok()?, to.parse::<u8>().ok().filter(|_| to.len() == 1)?))
+    };
+    hours().is_some_and(|(from, to)| from <= 12 && (1..from).contains(&to))
 }
 
 impl Hours {
@@ -66,7 +82,15 @@ mod tests {
         };
         assert_eq!(next("2026-03-27T16:59:00Z"), "2026-03-27T16:59:00.000Z");
         assert_eq!(next("2026-03-27T17:00:00Z"), "2026-03-30T07:00:00.000Z");
-        for bad in ["weekdays, nine to six", "Mo-Fr 09:00-18:70", "Mo-Fr 09:00-18:00; PH off"] {
+        for night in ["Mo-Fr 18:00-2:00", "10:00-02:00", "9:00-17:00"] {
+            assert!(night.parse::<Hours>().is_ok(), "{night}");
+        }
+        for bad in [
+            "Mo-Fr 9:00–5:00",
+            "weekdays, nine to six",
+            "Mo-Fr 09:00-18:70",
+            "Mo-Fr 09:00-18:00; PH off",
+        ] {
             assert!(bad.parse::<Hours>().is_err(), "{bad}");
         }
     }

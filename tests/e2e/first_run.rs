@@ -95,7 +95,7 @@ async fn init_sets_a_shop_up_with_its_folder_and_says_what_to_send() {
     assert!(
         init("Bankok").await.unwrap_err().contains("timezone") && !stage.path("knowledge").exists()
     );
-    let said = init("Asia/Bangkok").await.unwrap();
+    let said = init("bangkok").await.unwrap();
     assert!(
         ["/claim", "/teach", "/try", "not let in yet"].iter().all(|words| said.contains(words)),
         "{said}"
@@ -105,16 +105,21 @@ async fn init_sets_a_shop_up_with_its_folder_and_says_what_to_send() {
     let values = [
         &written["language"],
         &written["timezone"],
-        &written["currency"],
         &written["handoff"]["hours"],
         &written["debounce"]["patience"],
     ];
     assert_eq!(
         values.map(|value| value.as_str().unwrap()),
-        ["th", "Asia/Bangkok", "THB", "Mo-Fr 09:00-18:00", "patient"]
+        ["th", "Asia/Bangkok", "Mo-Fr 09:00-18:00", "patient"]
+    );
+    let has = |key: &str, words| written[key].as_str().unwrap().contains(words);
+    assert!(
+        has("persona", "Hats & Co")
+            && has("welcome", "Hats & Co")
+            && stage.path("knowledge").is_dir()
     );
     assert!(
-        written["persona"].as_str().unwrap().contains("Hats & Co")
-            && stage.path("knowledge").is_dir()
+        has("persona", "THB") && !written.contains_key("currency"),
+        "the model is not paid in it"
     );
 }

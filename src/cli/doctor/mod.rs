@@ -197,7 +197,10 @@ async fn check_knowledge(settings: &Settings, folder: &Path) -> Vec<Finding> {
     match knowledge::read(&settings.knowledge, Default::default()).await {
         Ok((shelf, problems)) => {
             let verdict = match shelf.files {
-                0 if problems.is_empty() => Warning(format!("{} is still empty", folder.display())),
+                0 if problems.is_empty() => Warning(format!(
+                    "{} is still empty, so the bot knows only what it was taught in a chat",
+                    folder.display()
+                )),
                 0 => Failure(format!("{} has no file that can be read", folder.display())),
                 _ => Fine(shelf.size_in_words()),
             };

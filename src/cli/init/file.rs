@@ -13,9 +13,9 @@ impl Setup<'_> {
         let answers = &self.answers;
         let general = [
             ("persona", &answers.persona()),
+            ("welcome", &answers.welcome()),
             ("language", &answers.language),
-            ("timezone", &answers.timezone),
-            ("currency", &answers.currency),
+            ("timezone", &answers.zone()),
         ];
         let general = general
             .into_iter()

@@ -11,7 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use dialoguer::{Confirm, Input, Password, Select};
+use dialoguer::{Confirm, Input, Password, Select, console::Term};
 
 use super::{
     doctor::Report,
@@ -70,10 +70,10 @@ pub struct Options {
     /// The language of the bot's own notices: en, th or he
     #[arg(long, value_name = "TAG")]
     language: Option<String>,
-    /// Such as Asia/Bangkok [default: the system's]
+    /// Such as Asia/Bangkok, or just Bangkok [default: the system's]
     #[arg(long, value_name = "ZONE")]
     timezone: Option<String>,
-    /// Such as THB
+    /// What the shop's prices are in, such as THB
     #[arg(long)]
     currency: Option<String>,
     /// When a person can answer, as in "Mo-Fr 09:00-18:00; Sa 10:00-14:00"
@@ -131,13 +131,11 @@ pub async fn init(file: Option<&Path>, answers: Options) -> anyhow::Result<()> {
     let file = file.unwrap_or(Path::new(Source::DEFAULT_FILE));
     let asks =
         answers.platform.is_none() && io::stdin().is_terminal() && io::stderr().is_terminal();
+    if asks {
+        show_cursor_on_ctrl_c()?;
+    }
     let may_replace = answers.force
-        || (asks
-            && file.exists()
-            && Confirm::new()
-                .with_prompt(format!("Replace {}?", file.display()))
-                .default(false)
-                .interact()?);
+        || (asks && file.exists() && confirm(&format!("Replace {}?", file.display()), false)?);
     ensure!(
         may_replace || !file.exists(),
         "{} exists, and is left as it is; --force replaces it",
@@ -192,10 +190,16 @@ impl Setup<'_> {
             format!(" --config {}", file.display())
         };
         let documents = self.documents_folder();
+        let address = platform.keys.iter().find(|key| key.kind == KeyKind::Address);
+        let address = answers
+            .keys
+            .iter()
+            .find(|(name, _)| address.is_some_and(|key| key.name == name))
+            .map_or("", |(_, value)| value);
         let steps = [
             documents.as_ref().map(|folder| format!("Put your documents in {}. Anyone who may talk to the bot can learn what is in them.", folder.display())),
             Some(format!("Start the bot with: lullbot run{config}")),
-            Some(platform.last_step.into()).filter(|step: &String| !step.is_empty()),
+            Some(platform.last_step.replace("{address}", address)).filter(|step| !step.is_empty()),
             answers.owner.is_none().then(|| "It prints a code. Send your bot /claim and that code, and you are its owner.".into()),
             Some(match documents {
                 Some(_) => "Send it /teach and a fact, such as: /teach We are closed on Sundays\n   Then see what others get, with: /try Are you open on Sunday?".into(),
@@ -246,9 +250,10 @@ impl Setup<'_> {
             KeyKind::MadeUp => Some(given.map_or_else(secret::random, Ok)?),
             KeyKind::Secret if self.asks => ask_secret(question)?,
             KeyKind::Text(usual) if self.asks => {
-                let first = given.unwrap_or(usual.unwrap_or_default().into());
-                Some(Input::new().with_prompt(*question).with_initial_text(first).interact_text()?)
+                Some(ask_text(question, given.or(usual.map(String::from)))?)
             }
+            KeyKind::Address if self.asks => Some(with_scheme(ask_text(question, given)?)),
+            KeyKind::Address => given.map(with_scheme),
             KeyKind::Secret => given,
             KeyKind::Text(usual) => given.or(usual.map(String::from)),
         };
@@ -267,13 +272,19 @@ impl Setup<'_> {
         )
     }
 
+    /// Leaves out the file and the line, which are of a draft that nobody has seen.
+    fn say_why(&self, error: &anyhow::Error) {
+        let cause = format!("{error:#}");
+        let placed = cause
+            .split_once(": ")
+            .filter(|(place, _)| place.starts_with(&*self.file.to_string_lossy()));
+        remark(placed.map_or(&*cause, |(_, rest)| rest));
+    }
+
     fn try_again(&self, error: anyhow::Error) -> anyhow::Result<()> {
         ensure!(self.asks && !error.is::<dialoguer::Error>(), "{error:#}. Nothing was written");
-        remark(format_args!("{error:#}"));
-        ensure!(
-            Confirm::new().with_prompt("Try again?").default(true).interact()?,
-            "nothing was written"
-        );
+        self.say_why(&error);
+        ensure!(confirm("Try again?", true)?, "nothing was written");
         Ok(())
     }
 }
@@ -285,7 +296,32 @@ fn pass(subject: &str, findings: Vec<crate::platform::Finding>) -> anyhow::Resul
     Ok(())
 }
 
+/// Waits for Enter, which would otherwise answer the next question.
+fn confirm(prompt: &str, usual: bool) -> dialoguer::Result<bool> {
+    Confirm::new().with_prompt(prompt).default(usual).wait_for_newline(true).interact()
+}
+
+/// A menu hides the cursor, and Ctrl-C would leave it so. Questions block their thread, so this has its own.
+fn show_cursor_on_ctrl_c() -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    std::thread::spawn(move || {
+        if runtime.block_on(tokio::signal::ctrl_c()).is_ok() {
+            let _ = Term::stderr().show_cursor();
+            std::process::exit(130);
+        }
+    });
+    Ok(())
+}
+
 fn ask_secret(prompt: &str) -> anyhow::Result<Option<String>> {
     let typed = Password::new().with_prompt(prompt).allow_empty_password(true).interact()?;
     Ok(Some(typed).filter(|typed| !typed.trim().is_empty()))
+}
+
+fn ask_text(prompt: &str, usual: Option<String>) -> dialoguer::Result<String> {
+    usual.into_iter().fold(Input::new().with_prompt(prompt), Input::default).interact_text()
+}
+
+fn with_scheme(address: String) -> String {
+    if address.contains("://") { address } else { format!("https://{}", address.trim()) }
 }

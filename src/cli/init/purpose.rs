@@ -1,8 +1,8 @@
 //! What the bot is for, who may use it, how patient it is, and whether it has an admin page.
 
-use dialoguer::{Confirm, Input, Select};
+use dialoguer::{Input, Select};
 
-use super::Setup;
+use super::{Setup, confirm};
 use crate::{adapters, ids::Subject, settings::Patience};
 
 impl Setup<'_> {
@@ -47,8 +47,9 @@ impl Setup<'_> {
             let chosen = select.items(choices.map(|(_, words)| words)).default(1).interact()?;
             self.answers.patience = Some(choices[chosen].0);
         }
-        let page = Confirm::new().with_prompt("Turn on the admin page, on this machine only?");
-        self.answers.admin = self.answers.admin || page.default(true).interact()?;
+        let page =
+            "Turn on a web page, on this machine only, that shows conversations and their cost?";
+        self.answers.admin = self.answers.admin || confirm(page, true)?;
         Ok(())
     }
 
@@ -56,7 +57,7 @@ impl Setup<'_> {
         let choices = [
             "Only me, and those whom I let in later with /allow",
             "Also some people or groups whose ids I have",
-            "Anyone, within a monthly cap on tokens",
+            "Anyone, within a monthly cap on what it spends",
         ];
         let usual = if self.answers.shop.is_some() { 2 } else { 0 };
         match Select::new()

@@ -63,7 +63,8 @@ impl Setup<'_> {
     async fn set_up_model(&mut self) -> anyhow::Result<()> {
         if self.asks {
             let usual = self.settings()?.model.endpoint().base_url;
-            let prompt = "Model server (Ollama is http://localhost:11434/v1)";
+            let prompt =
+                "The model's server (Enter keeps this one; Ollama is at http://localhost:11434/v1)";
             self.answers.base_url = Some(
                 Input::<String>::new()
                     .with_prompt(prompt)
@@ -110,10 +111,8 @@ impl Setup<'_> {
         base_url: &str,
     ) -> anyhow::Result<()> {
         if self.asks && base_url != OPENAI {
-            let likely = listed
-                .iter()
-                .map(|(name, _)| name)
-                .find(|name| name.contains("embed") || name.contains("bge"));
+            let likely =
+                listed.iter().map(|(name, _)| name).find(|name| looks_like_embeddings(name));
             let prompt = "A model of embeddings, such as bge-m3, finds your documents in any language. Its name (empty for none)";
             let name: String = Input::new()
                 .with_prompt(prompt)
@@ -135,7 +134,7 @@ impl Setup<'_> {
         base_url: &str,
     ) -> anyhow::Result<String> {
         let mut names: Vec<_> = listed.iter().map(|(name, _)| name.clone()).collect();
-        names.sort();
+        names.sort_by_key(|name| (looks_like_embeddings(name), name.clone()));
         let named = self.answers.model.clone().or(Source::new(self.file, "", adapters::id_forms())
             .with_environment()?
             .variable("LULLBOT_MODEL")?);
@@ -161,6 +160,10 @@ impl Setup<'_> {
             (None, _) => bail!("give --model, with one of {}", names.join(", ")),
         })
     }
+}
+
+fn looks_like_embeddings(model: &str) -> bool {
+    model.contains("embed") || model.contains("bge")
 }
 
 fn is_local(base_url: &str) -> bool {

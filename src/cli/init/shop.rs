@@ -1,11 +1,16 @@
-//! What a shop is asked, and what it is told at the end.
+//! What a shop is asked, and the prompt and greeting that come of it.
 
 use dialoguer::{Input, Select};
+use jiff::tz::{self, TimeZone};
 
 use super::{Options, Setup};
 
-const LANGUAGES: [(&str, &str); 3] =
-    [("en", "English"), ("th", "ไทย (Thai)"), ("he", "עברית (Hebrew)")];
+/// Each one's tag, name and greeting.
+const LANGUAGES: [(&str, &str, &str); 3] = [
+    ("en", "English", "Hello, this is {shop}. What would you like to know?"),
+    ("th", "ไทย (Thai)", "สวัสดี ที่นี่คือ {shop} สอบถามได้เลย"),
+    ("he", "עברית (Hebrew)", "שלום, כאן {shop}. במה אפשר לעזור?"),
+];
 
 impl Setup<'_> {
     pub fn ask_shop(&mut self) -> anyhow::Result<()> {
@@ -14,17 +19,24 @@ impl Setup<'_> {
         if self.answers.language.is_none() {
             let prompt =
                 "The language of the bot's own notices (its answers are in each customer's)";
-            let select = Select::new().with_prompt(prompt).items(LANGUAGES.map(|(_, name)| name));
+            let select =
+                Select::new().with_prompt(prompt).items(LANGUAGES.map(|(_, name, _)| name));
             self.answers.language = Some(LANGUAGES[select.default(0).interact()?].0.into());
         }
-        let zone = jiff::tz::TimeZone::system();
-        self.ask_checked("Your time zone, such as Asia/Bangkok", zone.iana_name(), |answers| {
-            &mut answers.timezone
-        })?;
-        self.ask_checked("The currency of your prices, such as THB", Some("USD"), |answers| {
-            &mut answers.currency
-        })?;
-        let prompt = "When can a person answer? Such as Mo-Fr 09:00-18:00; Sa 10:00-14:00 (Enter for always)";
+        // A rented server is on UTC wherever its owner lives, so that is not suggested.
+        let zone = TimeZone::system();
+        let usual = zone.iana_name().filter(|name| !name.ends_with("UTC"));
+        self.ask_checked(
+            "Your time zone or its main city, such as Bangkok or London",
+            usual,
+            |answers| &mut answers.timezone,
+        )?;
+        self.ask_checked(
+            "The currency of your prices, such as THB (Enter to skip)",
+            None,
+            |answers| &mut answers.currency,
+        )?;
+        let prompt = "When can a person answer? On the 24-hour clock, such as Mo-Fr 09:00-18:00; Sa 10:00-14:00 (Enter for always)";
         self.ask_checked(prompt, None, |answers| &mut answers.hours)
     }
 
@@ -46,11 +58,7 @@ impl Setup<'_> {
             }
             *answer(&mut self.answers) = Some(typed.trim().into());
             if let Err(error) = self.settings() {
-                // The file and the line are of a draft that nobody has seen.
-                let cause = format!("{error:#}");
-                crate::cli::output::remark(
-                    cause.split_once(": ").map_or(&*cause, |(_, rest)| rest),
-                );
+                self.say_why(&error);
                 *answer(&mut self.answers) = None;
             }
         }
@@ -59,19 +67,38 @@ impl Setup<'_> {
 }
 
 impl Options {
+    /// The shop's currency goes here alone. The setting of that name is the one that the model is paid in.
     pub fn persona(&self) -> Option<String> {
-        let currency = self
-            .currency
-            .iter()
-            .map(|currency| format!(" Prices are in {currency} unless they say otherwise."));
         let of_shop = |shop| {
             format!(
                 "You answer the customers of {shop}, briefly and in their own language. Take prices and rules only from the \
-                 shop's documents and facts.{}",
-                String::from_iter(currency)
+                 shop's documents and facts."
             )
         };
-        self.persona.clone().or(self.shop.as_ref().map(of_shop))
+        let persona = self.persona.clone().or(self.shop.as_ref().map(of_shop))?;
+        Some(match &self.currency {
+            Some(currency) => {
+                format!("{persona} Prices are in {currency} unless they say otherwise.")
+            }
+            None => persona,
+        })
+    }
+
+    pub fn welcome(&self) -> Option<String> {
+        let language = self.language.as_deref().unwrap_or("en");
+        let (_, _, greeting) = LANGUAGES.iter().find(|(tag, ..)| *tag == language)?;
+        Some(greeting.replace("{shop}", self.shop.as_ref()?))
+    }
+
+    /// A city stands for the zone that is named after it.
+    pub fn zone(&self) -> Option<String> {
+        let typed = self.timezone.as_ref()?;
+        let city = format!("/{}", typed.to_lowercase().replace(' ', "_"));
+        let mut zones = tz::db().available().map(|zone| zone.to_string());
+        // `Etc/GMT+7` is seven hours behind, which nobody who types GMT+7 means.
+        let named =
+            zones.find(|zone| !zone.starts_with("Etc/") && zone.to_lowercase().ends_with(&city));
+        Some(named.unwrap_or_else(|| typed.clone()))
     }
 
     /// The model answers from it, unless an agent answers.
