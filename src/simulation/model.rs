@@ -18,6 +18,7 @@ pub struct Cue<'a> {
     /// What the tools have returned in this generation.
     pub results: Vec<&'a str>,
     pub messages: &'a [PromptMessage],
+    pub has_tools: bool,
     pub may_hand_off: bool,
     pub may_stay_silent: bool,
 }
@@ -89,6 +90,7 @@ impl Model for Scripted {
             question,
             results,
             messages,
+            has_tools: !request.tools.is_empty(),
             may_hand_off: request.tools.iter().any(|tool| tool.name() == "hand_off"),
             may_stay_silent: aside.contains("NO_REPLY"),
         });

@@ -104,7 +104,7 @@ fn next_line(cue: &Cue, wishes: &[(&str, Wish)]) -> Line {
     let lesson = wishes
         .iter()
         .map(|(_, wish)| *wish)
-        .rfind(|wish| matches!(wish, Wish::Teach | Wish::Stump));
+        .rfind(|wish| cue.has_tools && matches!(wish, Wish::Teach | Wish::Stump));
     match (lesson, &results[calls.len()..]) {
         (Some(Wish::Teach), []) => return Line::Call("teach", format!("t{generation}")),
         (Some(_), []) => return Line::Call("not_known", format!("u{generation}")),
