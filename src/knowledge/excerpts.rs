@@ -46,9 +46,10 @@ impl Excerpts {
     pub(super) fn add(&mut self, passages: &[Passage], found_by: FoundBy, left: &mut i64) -> bool {
         let (count, mut size) = (self.passages.len(), 0);
         for passage in passages {
-            if self.passages[..count].iter().any(|(other, _)| other == passage)
-                && found_by != FoundBy::Folder
-            {
+            // The text first, since a table's rows are alike in all else.
+            let is_same =
+                |(other, _): &(Passage, _)| other.text == passage.text && other == passage;
+            if found_by != FoundBy::Folder && self.passages[..count].iter().any(is_same) {
                 continue;
             }
             size += tokens::estimate(&passage.text) + 1;
@@ -132,5 +133,5 @@ impl fmt::Display for Excerpts {
 }
 
 fn is_beside(a: &Passage, b: &Passage) -> bool {
-    a.source == b.source && a.header == b.header && a.table == b.table
+    a.table == b.table && a.source == b.source && a.header == b.header
 }
