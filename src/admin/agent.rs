@@ -92,7 +92,14 @@ pub async fn send_later(
 /// Takes the forms of an answer too.
 fn read_later(body: &[u8], is_json: bool, longest: usize) -> Result<LaterMessage, Problem> {
     let text = files::text(body).map_err(Problem::bad_request)?;
-    let fields = serde_json::from_str::<Value>(&text).ok().filter(|_| is_json).unwrap_or_default();
+    // `curl -d` does not say that it sends JSON, and nobody means a customer to read it.
+    let has_our_fields = |json: &Value| {
+        ["text", "output", "files", "choices"].iter().any(|key| json.get(key).is_some())
+    };
+    let fields = serde_json::from_str::<Value>(&text)
+        .ok()
+        .filter(|json| is_json || has_our_fields(json))
+        .unwrap_or_default();
     let enclosures = Enclosures::read(&fields).map_err(Problem::bad_request)?;
     let written = match fields["output"].as_str().or(fields["text"].as_str()).or(fields.as_str()) {
         Some(written) => written,

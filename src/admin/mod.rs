@@ -82,7 +82,10 @@ pub async fn start(
     let listener = TcpListener::bind(address)
         .await
         .with_context(|| format!("admin.listen: cannot listen on {address}"))?;
-    tracing::info!("the admin page is at http://{}", listener.local_addr()?);
+    match settings.admin.token {
+        Some(_) => tracing::info!("the admin page is at http://{}", listener.local_addr()?),
+        None => tracing::info!("the agent's routes are at http://{}", listener.local_addr()?),
+    }
     let bots = workers
         .iter()
         .map(|worker| (worker.store.bot.id().clone(), worker.hearing.clone()))

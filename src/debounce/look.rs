@@ -25,12 +25,13 @@ pub struct Cues<'a> {
     pub text: &'a str,
     pub has_file: bool,
     pub is_forward: bool,
+    pub is_choice: bool,
 }
 
 impl<'a> Cues<'a> {
     #[cfg(test)]
     pub fn of_text(at: Time, text: &'a str) -> Self {
-        Self { at, text, has_file: false, is_forward: false }
+        Self { at, text, has_file: false, is_forward: false, is_choice: false }
     }
 
     pub(super) fn trimmed(&self) -> &str {
@@ -66,6 +67,7 @@ impl<'a> Cues<'a> {
         let last_word = text.split_whitespace().next_back().unwrap_or_default().to_lowercase();
         let tokens = tokens::estimate(text);
         match () {
+            () if self.is_choice => Reason::Choice,
             () if self.is_forward => Reason::Forward,
             () if self.has_file && text.is_empty() => Reason::FileWithoutCaption,
             () if self.has_file => Reason::File,

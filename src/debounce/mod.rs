@@ -36,6 +36,7 @@ pub struct ChosenWindow {
 pub enum Reason {
     Fixed,
     Question,
+    Choice,
     Sentence,
     Paragraph,
     Unpunctuated,
@@ -68,6 +69,7 @@ impl Reason {
         match self {
             Self::Fixed => "the fixed window",
             Self::Question => "a whole question",
+            Self::Choice => "a choice that was offered",
             Self::Sentence => "a finished sentence",
             Self::Paragraph => "a long message",
             Self::Unpunctuated | Self::Short => "looks complete",
@@ -166,7 +168,7 @@ fn weigh(
     let last_window = rhythm.last_window as f64 / 1000.0;
     let has_dropped = gap > last_window && gap <= last_window + model_time;
     let (window, reason) = match looks {
-        Reason::Question => (SHORTEST, looks),
+        Reason::Question | Reason::Choice => (SHORTEST, looks),
         _ if has_dropped && gap > best.max(least) => (gap, Reason::AfterDrop),
         _ if best <= least => (least, looks),
         Reason::Fragment | Reason::TrailsOff => (best, looks),
@@ -230,6 +232,17 @@ mod tests {
         let (cues, pace) = (Cues::of_text(Time(0), "hi"), &mut Pace::new(FOLLOW_UP));
         let choice =
             choose(Debounce::default(), Weights::built_in(), &cues, &mut Rhythm::default(), pace);
+        assert_eq!(millis(choice.length), 100);
+    }
+
+    #[test]
+    fn a_pressed_choice_is_whole_however_short_its_label() {
+        let (cues, pace) = (
+            Cues { is_choice: true, ..Cues::of_text(Time(0), "Later") },
+            &mut Pace::new(Duration::ZERO),
+        );
+        let patient = Debounce::default().with(Patience::Patient);
+        let choice = choose(patient, Weights::built_in(), &cues, &mut Rhythm::default(), pace);
         assert_eq!(millis(choice.length), 100);
     }
 

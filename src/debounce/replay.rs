@@ -26,7 +26,13 @@ pub struct ChatLine {
 
 impl ChatLine {
     pub fn cues(&self) -> Cues<'_> {
-        Cues { at: self.at, text: &self.text, has_file: self.has_file, is_forward: self.is_forward }
+        Cues {
+            at: self.at,
+            text: &self.text,
+            has_file: self.has_file,
+            is_forward: self.is_forward,
+            is_choice: false,
+        }
     }
 }
 

@@ -139,6 +139,7 @@ impl Arrival<'_> {
         commands::Sender {
             level: self.level,
             is_operator: self.speaker == Speaker::Operator,
+            is_operator_of_room: self.in_room.is_operator,
             relay: self.relay,
             request: self.request,
             asker: self.in_room.askers.first().copied().filter(|_| self.in_room.is_operator),

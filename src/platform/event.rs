@@ -260,6 +260,7 @@ impl<'a> From<&'a Incoming> for Cues<'a> {
             text: &message.text,
             has_file: message.attachments.iter().any(|file| file.kind != MediaKind::Audio),
             is_forward: message.forwarded_from.is_some(),
+            is_choice: message.entry_point == EntryPoint::Choice,
         }
     }
 }

@@ -124,7 +124,7 @@ impl Outcome {
             Self::InDoubt => "in doubt: the answer may not have arrived",
             Self::Command => "a command",
             Self::Overheard => "not addressed to the bot",
-            Self::Silent => "the bot chose to stay silent",
+            Self::Silent => "the bot stayed silent",
             Self::HandedOff => "answered by an operator",
             Self::ActedOn => "acted on by the agent, which then called for a person",
             Self::Operator => "an operator's reply",

@@ -280,6 +280,8 @@ async fn it_may_stay_silent_and_write_later(mut stage: Stage<impl Platform>) {
     let as_json = as_agent(&admin, "POST", "/api/conversations/telegram:1/messages");
     assert_eq!(status(as_json.json(&json!({ "text": "On its way" }))).await, 202);
     assert_eq!(stage.hears("On its way").await.text, "On its way");
+    assert_eq!(later("telegram:1", "untyped", r#"{"text": "Nearly there"}"#).await, 202);
+    assert_eq!(stage.hears("Nearly there").await.text, "Nearly there");
     stage.say("it is broken");
     let call = agent.answer(1, Json(json!({ "hand_off": "a refund" }))).await;
     assert!(call["history"].to_string().contains("Shipped"));

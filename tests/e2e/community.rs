@@ -56,6 +56,8 @@ async fn an_operators_reply_takes_over_through_a_restart_and_can_be_taught(
     );
     assert!(stage.cli("why 2").await.contains("an operator answered in the room"));
     assert!(stage.cli("why 8").await.contains("only when they address the bot"));
+    telegram.post(in_group(8, "/resume"));
+    stage.hears("Nothing has changed").await;
 }
 
 async fn a_reply_within_the_head_start_costs_no_call(mut stage: Stage<Telegram>) {

@@ -42,7 +42,7 @@ async fn when_useful_the_model_may_stay_silent_and_is_not_asked_about_words_for_
     stage.platform.post(aside(4, "how do I log in?"));
     stage.hears("log in").await;
     assert_eq!((stage.transcript().await.len(), stage.model.calls()), (1, 3));
-    assert!(stage.cli("why 2").await.contains("chose to stay silent"));
+    assert!(stage.cli("why 2").await.contains("stayed silent"));
 }
 
 #[tokio::test]

@@ -67,6 +67,7 @@ pub(super) fn other_conversations(
 pub(super) struct Sender {
     pub level: AccessLevel,
     pub is_operator: bool,
+    pub is_operator_of_room: bool,
     /// The conversation of the relay that they replied to.
     pub relay: Option<ConversationId>,
     /// Set if that relay asks for an approval.
@@ -119,7 +120,7 @@ pub(super) fn run(
     tx: &Tx,
     bot: &Bot,
     new: &NewMessage,
-    Sender { level, is_operator, relay, request, asker }: Sender,
+    Sender { level, is_operator, is_operator_of_room, relay, request, asker }: Sender,
     command: Command,
     argument: &str,
 ) -> Response {
@@ -147,6 +148,13 @@ pub(super) fn run(
         }
         Command::Human => handoff::human(tx, call),
         Command::Resume if asker.is_some() && argument.is_empty() => handoff::resume(tx, call),
+        Command::Resume
+            if is_operator_of_room
+                && !is_staff
+                && !conversations::get(tx, call.id)?.is_with_people =>
+        {
+            call.says(Phrase::ResumeByReply)
+        }
         Command::Resume
             if !call.is_operator
                 && argument.is_empty()

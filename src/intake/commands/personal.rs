@@ -13,11 +13,14 @@ use crate::{
 };
 
 pub fn id(call: &CommandCall) -> String {
-    let own = call.book.fill(Phrase::YourId, "id", &call.sender);
-    match call.new.message.room.is_group {
-        true => format!("{own}\n{}", call.book.fill(Phrase::ChatId, "id", call.chat())),
-        false => own,
-    }
+    let message = call.new.message;
+    let ids = [
+        (Phrase::YourId, Some(call.sender.clone())),
+        (Phrase::ChatId, message.room.is_group.then(|| call.chat())),
+        (Phrase::ParentId, message.parent.as_ref().map(|parent| call.bot.id().subject(parent))),
+    ];
+    let lines = ids.into_iter().filter_map(|(phrase, id)| Some(call.book.fill(phrase, "id", id?)));
+    Vec::from_iter(lines).join("\n")
 }
 
 pub fn usage(tx: &Tx, call: &CommandCall) -> Response {
