@@ -55,6 +55,11 @@ pub async fn knowledge(megabytes: usize) -> anyhow::Result<()> {
         began.elapsed()
     );
 
+    println!(
+        "knowledge: {:.0} MB more memory at the peak, before any vector",
+        peak_megabytes()? - before
+    );
+
     library.embed_the_rest().await?;
     for (what, exchanges) in [("a first question", 0), ("a question after three exchanges", 3)] {
         let mut times = Vec::new();

@@ -35,6 +35,8 @@ pub enum Signal {
     Lessons,
     /// Text was erased, and no copy of it should linger.
     Erased,
+    /// Much was written that will not be read soon, so it need not stay cached.
+    Bulk,
     Measured(Measurement),
 }
 
@@ -84,7 +86,7 @@ impl Signals {
                 Signal::Erasures => self.erasures.notify_waiters(),
                 Signal::Errands => self.errands.notify_waiters(),
                 Signal::Lessons => self.lessons.notify_waiters(),
-                Signal::Erased => {}
+                Signal::Erased | Signal::Bulk => {}
                 Signal::Measured(measurement) => self.metrics.record(measurement),
             }
         }

@@ -2,7 +2,7 @@
 
 use crate::{
     ids::PassageKey,
-    store::{Result, Tx, params},
+    store::{Result, Signal, Tx, params},
     support::time::Time,
 };
 
@@ -20,6 +20,7 @@ pub fn get(tx: &Tx, model: &str, keys: &[PassageKey]) -> Result<Vec<Option<Vec<u
 
 pub fn insert(tx: &Tx, model: &str, key: PassageKey, vector: &Vec<u8>) -> Result<()> {
     let insert = "INSERT INTO vectors (model, passage, at, vector) VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
+    tx.signal(Signal::Bulk);
     tx.write(insert, params![model, key, tx.now, vector])
 }
 

@@ -62,7 +62,12 @@ impl Backend for Sqlite {
         let ended = || StoreError::Fault("the store's thread has ended".into());
         if access == TxKind::Report {
             let path = self.path.clone();
-            let report = move || commit(&connect(&path)?, &Time::now, &[(access, job)])?.remove(0);
+            let report = move || {
+                let connection = connect(&path)?;
+                // It reads most pages once, and then closes.
+                connection.execute_batch("PRAGMA cache_size = -2000")?;
+                commit(&connection, &Time::now, &[(access, job)])?.remove(0)
+            };
             return tokio::task::spawn_blocking(report).await.map_err(|_| ended())?;
         }
         let (reply, outcome) = oneshot::channel();
@@ -87,9 +92,12 @@ fn serve(path: &Path, connection: Connection, requests: &flume::Receiver<QueuedJ
         let (jobs, replies): (Vec<_>, Vec<_>) = batch.unzip();
         let outcomes = kept.take().map_or_else(|| connect(path), Ok).and_then(|connection| {
             let outcomes = commit(&connection, &Time::now, &jobs);
-            let mut signals = outcomes.iter().flatten().flatten().flatten();
-            if signals.any(|signal| matches!(signal, Signal::Erased)) {
+            let signals = || outcomes.iter().flatten().flatten().flatten();
+            if signals().any(|signal| matches!(signal, Signal::Erased)) {
                 let _ = empty_log(&connection);
+            }
+            if signals().any(|signal| matches!(signal, Signal::Bulk)) {
+                let _ = connection.release_memory();
             }
             // After any other failure, only a new connection sees a mended or replaced file.
             if matches!(outcomes, Ok(_) | Err(StoreError::Locked)) {
