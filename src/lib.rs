@@ -10,7 +10,6 @@ mod admin;
 pub mod bench;
 mod bot;
 mod cli;
-
 mod debounce;
 mod document;
 mod ids;
@@ -24,7 +23,6 @@ mod net;
 mod notes;
 mod notices;
 mod platform;
-
 mod records;
 mod render;
 mod report;

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::tokens;
+
 /// So many places are listed in one omission, and the rest are counted.
 const PLACES_LISTED: usize = 12;
 
@@ -88,6 +90,16 @@ impl Block {
     pub(super) fn heading(level: usize, text: &str) -> Option<Self> {
         let text = single_spaced(text);
         (!text.is_empty()).then_some(Self::Heading { level, text })
+    }
+
+    /// A table is counted row by row, since its text could be huge.
+    pub fn tokens(&self) -> i64 {
+        match self {
+            Self::Table(table) => {
+                table.rows.iter().map(|row| tokens::estimate(&row.to_string())).sum()
+            }
+            other => tokens::estimate(&other.to_string()),
+        }
     }
 
     /// Without a heading's marks.

@@ -18,12 +18,11 @@ use super::{
     taught::{TaughtDocument, Update},
 };
 use crate::{
-    document::{self, Document, Format, Omission, Unreadable},
+    document::{self, Block, Document, Format, Omission, Unreadable},
     ids::LessonId,
     render::pictures::is_picture,
     settings::Knowledge,
     support::time::SECOND,
-    text::tokens,
 };
 
 pub const LARGEST_FILE: u64 = 50 << 20;
@@ -207,8 +206,7 @@ impl Folder {
         link: Option<&str>,
         document: &Document,
     ) -> anyhow::Result<()> {
-        let size: i64 =
-            document.blocks.iter().map(|block| tokens::estimate(&block.to_string())).sum();
+        let size: i64 = document.blocks.iter().map(Block::tokens).sum();
         ensure!(
             self.index.tokens() + size < MOST_TOKENS,
             "the folder is past {} million tokens",

@@ -16,7 +16,7 @@ use tantivy::{
 };
 
 use super::{grams::Grams, passages::Passage};
-use crate::{ids::PassageKey, text::tokens};
+use crate::{ids::PassageKey, support::memory, text::tokens};
 
 /// Tantivy sets half of this aside. With much less it makes many small segments, and each gram of a
 /// question is looked up in all.
@@ -77,6 +77,7 @@ pub struct Shelf {
 
 impl Index {
     pub fn new() -> anyhow::Result<Self> {
+        memory::keep_no_large_blocks();
         let mut schema = Schema::builder();
         let indexing = TextFieldIndexing::default()
             .set_tokenizer("grams")
@@ -158,6 +159,7 @@ impl Index {
         if let Some(mut writer) = self.writer.take() {
             writer.commit()?;
             writer.wait_merging_threads()?;
+            memory::give_back();
         }
         self.commit()
     }

@@ -3,6 +3,7 @@
 pub mod defences;
 pub mod files;
 pub mod jobs;
+pub mod memory;
 pub mod metrics;
 pub mod secret;
 pub mod time;

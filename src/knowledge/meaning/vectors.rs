@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use tantivy::collector::{TopNComputer, sort_key::NaturalComparator};
+
 use crate::ids::PassageKey;
 
 /// Up to this size each vector is also kept whole, a byte for each dimension. Its signs take an eighth of that.
@@ -100,9 +102,8 @@ impl Vectors {
             |other: &[u64]| own.iter().zip(other).map(|(a, b)| (a ^ b).count_ones()).sum::<u32>();
         let rough =
             self.signs.chunks(own.len()).map(|other| -(differing(other) as f32)).enumerate();
-        let shortlist = best(rough.collect(), SHORTLIST).into_iter();
-        let scores = shortlist.map(|(at, _)| (at, self.score(at, question)));
-        best(scores.collect(), most).into_iter().map(|(at, _)| self.keys[at]).collect()
+        let scores = best(rough, SHORTLIST).map(|at| (at, self.score(at, question)));
+        best(scores, most).map(|at| self.keys[at]).collect()
     }
 
     /// As exactly as what is kept of that vector allows.
@@ -120,14 +121,11 @@ impl Vectors {
     }
 }
 
-fn best(mut scores: Vec<(usize, f32)>, most: usize) -> Vec<(usize, f32)> {
-    let higher_first = |a: &(usize, f32), b: &(usize, f32)| b.1.total_cmp(&a.1);
-    if scores.len() > most {
-        scores.select_nth_unstable_by(most, higher_first);
-        scores.truncate(most);
-    }
-    scores.sort_by(higher_first);
-    scores
+/// The places of the highest scores, the highest first.
+fn best(scores: impl Iterator<Item = (usize, f32)>, most: usize) -> impl Iterator<Item = usize> {
+    let mut best = TopNComputer::new_with_comparator(most, NaturalComparator);
+    scores.for_each(|(at, score)| best.push(score, at));
+    best.into_sorted_vec().into_iter().map(|found| found.doc)
 }
 
 fn dot(a: &[i8], b: &[i8]) -> f32 {
