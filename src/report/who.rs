@@ -72,6 +72,9 @@ fn with_ids(tx: &Tx, ids: &[Subject], place: &ids::Place) -> Result<Vec<Known>> 
             }
             // Its anonymous admins are a person of the same id.
             (_, Some(group)) => found.push(group.clone()),
+            (_, None) if directory::holds_rooms(tx, id)? => {
+                found.push(Known::unnamed(Who::Group(id.clone())))
+            }
             (_, None) => found.extend(directory::people(tx, Some(id))?),
         }
     }
@@ -125,7 +128,7 @@ impl Found {
     pub fn one(self, written: &str) -> Result<Known, String> {
         match self {
             Self::One(known) => Ok(known),
-            Self::Unseen(who) => Ok(Known { who, name: String::new(), seen_at: Time::default() }),
+            Self::Unseen(who) => Ok(Known::unnamed(who)),
             Self::Nobody => Err(nobody(written)),
             Self::Several(all) => {
                 let named = all

@@ -111,7 +111,9 @@ async fn a_forum_answers_a_posts_author_and_pings_only_its_operators() {
         [&json!(["8"]), &json!(["41"]), &json!([])]
     );
     assert_eq!((stage.transcript().await.len(), stage.model.calls()), (1, 2));
-    assert!(stage.cli("why 3").await.contains("only its author"));
+    for who in ["3", "61", "60", "discord:60"] {
+        assert!(stage.cli(&format!("why {who}")).await.contains("only its author"), "{who}");
+    }
 }
 
 #[tokio::test]

@@ -16,6 +16,12 @@ pub struct Known {
     pub seen_at: Time,
 }
 
+impl Known {
+    pub fn unnamed(who: Who) -> Self {
+        Self { who, name: String::new(), seen_at: Time::default() }
+    }
+}
+
 /// Who talks where.
 #[derive(Clone, Default)]
 pub struct ConversationInfo {
@@ -67,6 +73,13 @@ pub fn groups(tx: &Tx) -> Result<Vec<Known>> {
         seen_at,
     };
     Ok(groups.into_iter().map(known).collect())
+}
+
+/// Whether this is a forum, a channel or a server that rooms lie within.
+pub fn holds_rooms(tx: &Tx, id: &Subject) -> Result<bool> {
+    let within =
+        "SELECT COUNT(*) FROM rooms WHERE bot LIKE ?1 || ':%' AND ?2 IN (parent_chat, server)";
+    Ok(tx.one::<i64>(within, params![id.platform(), id.id()])? > 0)
 }
 
 /// When each person, and anybody in each group, last wrote within the filter's period.

@@ -34,7 +34,7 @@ pub enum Who {
     /// In all their rooms.
     Person(Subject),
     Conversation(Label),
-    /// Everybody in it.
+    /// Everybody in a chat, in its threads and posts, or in a server.
     Group(Subject),
 }
 
@@ -60,7 +60,7 @@ impl Filter {
     fn about(&self) -> (&'static str, Option<&str>, Option<String>) {
         const OF_PERSON: &str = "conversation_id IN (SELECT id FROM conversations WHERE person = ?1 AND ?2 IN (person, label))";
         const OF_GROUP: &str = "conversation_id IN (SELECT id FROM conversations WHERE room_id IN
-            (SELECT id FROM rooms WHERE bot LIKE ?1 || ':%' AND ?2 IN (chat, former_chat) AND is_group = 1))";
+            (SELECT id FROM rooms WHERE bot LIKE ?1 || ':%' AND ?2 IN (chat, former_chat, parent_chat, server) AND is_group = 1))";
         match &self.who {
             None => ("?1 IS NULL AND ?2 IS NULL", None, None),
             Some(Who::Person(id)) => (OF_PERSON, Some(id.as_str()), Some(id.to_string())),
