@@ -200,7 +200,7 @@ impl Setup<'_> {
             documents.as_ref().map(|folder| format!("Put your documents in {}. Anyone who may talk to the bot can learn what is in them.", folder.display())),
             Some(format!("Start the bot with: lullbot run{config}")),
             Some(platform.last_step.replace("{address}", address)).filter(|step| !step.is_empty()),
-            answers.owner.is_none().then(|| "It prints a code. Send your bot /claim and that code, and you are its owner.".into()),
+            answers.owner.is_none().then(|| "As it starts, the bot prints a code. Send it /claim and that code, and you are its owner.".into()),
             Some(match documents {
                 Some(_) => "Send it /teach and a fact, such as: /teach We are closed on Sundays\n   Then see what others get, with: /try Are you open on Sunday?".into(),
                 None => "Send it a question, or /help.".into(),
