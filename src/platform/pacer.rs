@@ -69,9 +69,11 @@ impl Pacer {
 
     /// Returns when a request may leave for this chat, and delays the chat's next for `chat_gap`.
     pub async fn wait(&self, chat: &ChatId, chat_gap: Duration, priority: Priority) {
+        // A notice that waits for the same chat is most likely the older, so a reply defers once.
+        let mut once = (priority == Priority::Reply).then_some(GRAIN);
         loop {
             while let Some(until) = self.chat_paused_until(chat) {
-                sleep_until(until + priority.deference()).await;
+                sleep_until(until + once.take().unwrap_or(priority.deference())).await;
             }
             let _place = match priority {
                 Priority::Reply => None,
@@ -144,7 +146,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn both_limits_are_kept() {
         let pacer = Pacer::new(Rate { sends: 10, per: SECOND });
-        assert_eq!(departures(&pacer, &["a", "a", "b", "c"]).await, [0, 1000, 100, 200]);
+        assert_eq!(departures(&pacer, &["a", "a", "b", "c"]).await, [0, 1005, 100, 200]);
     }
 
     #[tokio::test(start_paused = true)]
@@ -154,23 +156,34 @@ mod tests {
         assert_eq!(departures(&pacer, &chats).await, [0, 100, 200, 400, 500, 300]);
     }
 
-    #[tokio::test(start_paused = true)]
-    async fn in_one_chat_a_response_passes_a_relay_and_a_relay_passes_a_file() {
+    async fn places_in_one_chat<const N: usize>(priorities: [Priority; N]) -> Vec<u64> {
         let (pacer, began) = (Pacer::new(Rate { sends: 10, per: SECOND }), Instant::now());
-        let chat = ChatId("staff".into());
+        let chat = ChatId("one".into());
         pacer.pause(Some(&chat), SECOND);
         let depart = async |priority| {
             pacer.wait(&chat, SECOND, priority).await;
             began.elapsed().as_secs()
         };
-        let priorities = [Priority::RelayedFile, Priority::Relay, Priority::Notice];
-        assert_eq!(join_all(priorities.map(depart)).await, [3, 2, 1]);
+        join_all(priorities.map(depart)).await
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn in_one_chat_a_response_passes_a_relay_and_a_relay_passes_a_file() {
+        for response in [Priority::Notice, Priority::Reply] {
+            let priorities = [Priority::RelayedFile, Priority::Relay, response];
+            assert_eq!(places_in_one_chat(priorities).await, [3, 2, 1]);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn in_one_chat_a_reply_lets_a_waiting_notice_go_first() {
+        assert_eq!(places_in_one_chat([Priority::Reply, Priority::Notice]).await, [2, 1]);
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_paused_chat_delays_no_other() {
         let pacer = Pacer::new(Rate { sends: 10, per: SECOND });
         pacer.pause(Some(&ChatId("a".into())), SECOND * 30);
-        assert_eq!(departures(&pacer, &["a", "b"]).await, [30_000, 0]);
+        assert_eq!(departures(&pacer, &["a", "b"]).await, [30_005, 0]);
     }
 }

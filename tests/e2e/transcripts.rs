@@ -178,9 +178,9 @@ async fn a_transcript_has_notices_and_times_of_writing(mut stage: Stage<Telegram
     let written = jiff::Timestamp::now().as_second() - 3 * 86_400 - 60;
     stage.platform.post_with(Post::private(1, "late"), json!({ "date": written }));
     stage.hears("Re: late").await;
-    // Only the next answer shows that the first is on record as sent, and so past stopping.
-    stage.chat("again").await;
-    stage.say("/new");
+    stage.say("/id");
+    stage.hears("id is").await;
+    // Only a later answer shows that the notice is on record as sent.
     stage.chat("thanks").await;
     let said = lines(&stage, "1").await;
     assert_eq!(
