@@ -47,7 +47,7 @@ pub const PLATFORM: Platform = Platform {
         hook::URL,
         hook::LISTEN,
     ],
-    last_step: "On the app's WhatsApp Configuration page, enter {address} as the Callback URL, and subscribe to messages.\n   Its Verify token is in the settings: grep verify_token lullbot.toml",
+    last_step: "On the app's WhatsApp Configuration page, enter {address} as the Callback URL, and subscribe to messages.\n   Its Verify token is on the line verify_token of the settings file.",
     configure: |settings| {
         Ok(Config::read(settings)?.map(|config| Arc::new(WhatsApp::new(config)) as _))
     },

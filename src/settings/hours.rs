@@ -21,8 +21,9 @@ impl std::str::FromStr for Hours {
                 "the bot does not know when `{word}` is; write dates and times, as in \"Mo-Fr 09:00-18:00; Dec 25 off\""
             ));
         }
-        let text = text.replace(['–', '—'], "-");
-        if let Some(span) = text.split([' ', ',', ';']).find(|span| is_on_a_12_hour_clock(span)) {
+        let text = text.replace(['–', '—'], "-").replace(" - ", "-");
+        let tight = Vec::from_iter(text.split('-').map(str::trim)).join("-");
+        if let Some(span) = tight.split([' ', ',', ';']).find(|span| is_on_a_12_hour_clock(span)) {
             return Err(format!(
                 "`{span}` would end the next morning; use the 24-hour clock, as in 09:00-17:00, or 18:00-02:00 for a night"
             ));
@@ -82,11 +83,12 @@ mod tests {
         };
         assert_eq!(next("2026-03-27T16:59:00Z"), "2026-03-27T16:59:00.000Z");
         assert_eq!(next("2026-03-27T17:00:00Z"), "2026-03-30T07:00:00.000Z");
-        for night in ["Mo-Fr 18:00-2:00", "10:00-02:00", "9:00-17:00"] {
+        for night in ["Mo-Fr 18:00-2:00", "10:00-02:00", "Mo - Fr 9:00 - 17:00"] {
             assert!(night.parse::<Hours>().is_ok(), "{night}");
         }
         for bad in [
             "Mo-Fr 9:00–5:00",
+            "Mo - Fr 9:00 - 5:00",
             "weekdays, nine to six",
             "Mo-Fr 09:00-18:70",
             "Mo-Fr 09:00-18:00; PH off",

@@ -95,13 +95,22 @@ async fn init_sets_a_shop_up_with_its_folder_and_says_what_to_send() {
     assert!(
         init("Bankok").await.unwrap_err().contains("timezone") && !stage.path("knowledge").exists()
     );
+    assert!(init("São Paulo").await.unwrap().contains("(America/Sao_Paulo)"));
+    for (flag, cause) in [("--language fr", "no phrases for `fr`"), ("--currency THB", "--shop")] {
+        let refusal =
+            stage.try_cli(&format!("init --platform telegram --no-check --force {flag}"), "").await;
+        assert!(refusal.unwrap_err().contains(cause), "{flag}");
+    }
     let said = init("bangkok").await.unwrap();
     assert!(
-        ["/claim", "/teach", "/try", "not let in yet"].iter().all(|words| said.contains(words)),
+        ["/claim", "/teach", "/try", "not let in yet", "(Asia/Bangkok)"]
+            .iter()
+            .all(|words| said.contains(words)),
         "{said}"
     );
     let written: toml::Table =
         std::fs::read_to_string(stage.path("lullbot.toml")).unwrap().parse().unwrap();
+    assert_eq!(written["budget"]["monthly_tokens"].as_integer(), Some(20_000_000));
     let values = [
         &written["language"],
         &written["timezone"],

@@ -11,15 +11,6 @@ const MONTHLY_TOKENS: i64 = 20_000_000;
 impl Setup<'_> {
     pub fn text(&self) -> anyhow::Result<String> {
         let answers = &self.answers;
-        let general = [
-            ("persona", &answers.persona()),
-            ("welcome", &answers.welcome()),
-            ("language", &answers.language),
-            ("timezone", &answers.zone()),
-        ];
-        let general = general
-            .into_iter()
-            .filter_map(|(key, value)| Some(format!("{key} = {}\n", quoted(value.as_ref()?))));
         let patience = answers.patience.unwrap_or(if answers.shop.is_some() {
             Patience::Patient
         } else {
@@ -30,7 +21,7 @@ impl Setup<'_> {
         let parts = [
             "# lullbot's settings. Restart the bot after a change. `lullbot doctor` checks them.\n"
                 .into(),
-            general.collect(),
+            self.general_keys(),
             self.platform_table()?,
             self.responder_table()?,
             documents.unwrap_or_default(),
@@ -42,6 +33,20 @@ impl Setup<'_> {
             self.admin_table()?,
         ];
         Ok(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"))
+    }
+
+    pub fn general_keys(&self) -> String {
+        let answers = &self.answers;
+        let general = [
+            ("persona", &answers.persona()),
+            ("welcome", &answers.welcome()),
+            ("language", &answers.language),
+            ("timezone", &answers.zone()),
+        ];
+        general
+            .into_iter()
+            .filter_map(|(key, value)| Some(format!("{key} = {}\n", quoted(value.as_ref()?))))
+            .collect()
     }
 
     pub fn platform_table(&self) -> anyhow::Result<String> {
@@ -84,7 +89,7 @@ impl Setup<'_> {
         Ok(text)
     }
 
-    fn handoff_table(&self) -> String {
+    pub fn handoff_table(&self) -> String {
         let Options { shop, hours, .. } = &self.answers;
         if shop.is_none() && hours.is_none() {
             return String::new();
@@ -107,7 +112,7 @@ impl Setup<'_> {
     }
 }
 
-fn access_tables(Options { owner, allow, open, .. }: &Options) -> String {
+fn access_tables(Options { owner, allow, open, shop, .. }: &Options) -> String {
     let list =
         |ids: &[Subject]| Vec::from_iter(ids.iter().map(|id| quoted(id.as_str()))).join(", ");
     let mut text = format!(
@@ -121,8 +126,12 @@ allow = [{}]
         list(allow)
     );
     if *open {
+        text += "open = true\n";
+    }
+    // A shop that is not open yet soon will be.
+    if *open || shop.is_some() {
         text += &format!(
-            "open = true\n\n[budget]\n# Anyone can write to it, so its spending has a cap, and each person a share.\n\
+            "\n[budget]\n# A bot that anyone can write to needs a cap on its spending, and a share for each person.\n\
              monthly_tokens = {MONTHLY_TOKENS}\ndaily_tokens = {}\n",
             MONTHLY_TOKENS / 100
         );

@@ -11,6 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use clap::builder::NonEmptyStringValueParser;
 use dialoguer::{Confirm, Input, Password, Select, console::Term};
 
 use super::{
@@ -19,6 +20,7 @@ use super::{
 };
 use crate::{
     adapters::{self, Key, KeyKind, PLATFORMS, Platform},
+    bot::Phrases,
     ids::Subject,
     settings::{
         Patience, Settings, Source,
@@ -65,7 +67,7 @@ pub struct Options {
     #[arg(long, value_name = "TEXT")]
     persona: Option<String>,
     /// Set it up for this shop's customers, as in "Hats & Co, a hat shop"
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     shop: Option<String>,
     /// The language of the bot's own notices: en, th or he
     #[arg(long, value_name = "TAG")]
@@ -143,18 +145,21 @@ pub async fn init(file: Option<&Path>, answers: Options) -> anyhow::Result<()> {
     );
 
     let mut draft = Setup { file, answers, asks, context_tokens: None, admin_token: None };
+    draft.check_flags()?;
     let platform = draft.choose_platform()?;
     while let Err(error) = draft.set_up_platform(platform).await {
         draft.try_again(error)?;
+        draft.answers.token = None;
     }
     while let Err(error) = draft.set_up_responder().await {
         draft.try_again(error)?;
+        draft.answers.api_key = None;
     }
     if asks {
         draft.ask_purpose()?;
     }
     draft.admin_token = draft.answers.admin.then(secret::random).transpose()?;
-    draft.settings()?;
+    let settings = draft.settings()?;
     // A temporary file is private from the start, and the rename leaves no half-written one.
     let unwritable = || format!("cannot write {}", file.display());
     std::fs::create_dir_all(files::folder_of(file)).with_context(unwritable)?;
@@ -167,17 +172,34 @@ pub async fn init(file: Option<&Path>, answers: Options) -> anyhow::Result<()> {
     }
     if may_replace { written.persist(file) } else { written.persist_noclobber(file) }
         .with_context(unwritable)?;
-    Ok(draft.say_what_is_next(platform)?)
+    Ok(draft.say_what_is_next(platform, &settings)?)
 }
 
 impl Setup<'_> {
+    /// Those whose questions are skipped, so that no answer could mend them.
+    fn check_flags(&self) -> anyhow::Result<()> {
+        ensure!(
+            self.asks || self.answers.currency.is_none() || self.answers.persona().is_some(),
+            "--currency needs --shop or --persona"
+        );
+        Phrases::load(&self.read(&(self.general_keys() + &self.handoff_table()))?).map(drop)
+    }
+
     fn documents_folder(&self) -> Option<PathBuf> {
         self.answers.documents().map(|folder| self.file.with_file_name("").join(folder))
     }
 
-    fn say_what_is_next(&self, platform: &Platform) -> io::Result<()> {
+    fn say_what_is_next(&self, platform: &Platform, settings: &Settings) -> io::Result<()> {
         let (file, answers) = (self.file, &self.answers);
         say!("Wrote {}, which only you can read.", file.display())?;
+        // Several cities have one name, and a server's own zone is seldom its owner's.
+        if answers.shop.is_some() || answers.timezone.is_some() {
+            let now = jiff::Timestamp::now().to_zoned_datetime(settings.time_zone());
+            say!(
+                "By the bot's clock it is {}. If that is wrong, set timezone in the file.",
+                now.strftime("%H:%M (%:Q)")
+            )?;
+        }
         if answers.admin {
             say!(
                 "The admin page will be at http://{}. Its token is in the file.",
@@ -187,7 +209,7 @@ impl Setup<'_> {
         let config = if file == Path::new(Source::DEFAULT_FILE) {
             String::new()
         } else {
-            format!(" --config {}", file.display())
+            format!(" --config '{}'", file.display())
         };
         let documents = self.documents_folder();
         let address = platform.keys.iter().find(|key| key.kind == KeyKind::Address);
@@ -229,7 +251,7 @@ impl Setup<'_> {
     }
 
     async fn set_up_platform(&mut self, platform: &Platform) -> anyhow::Result<()> {
-        if self.asks {
+        if self.asks && self.answers.token.is_none() {
             remark(format_args!("For a token, {}.", platform.token_source));
             self.answers.token =
                 ask_secret(&format!("Bot token (Enter to use {})", platform.token_variable))?;

@@ -47,8 +47,7 @@ impl Setup<'_> {
             let chosen = select.items(choices.map(|(_, words)| words)).default(1).interact()?;
             self.answers.patience = Some(choices[chosen].0);
         }
-        let page =
-            "Turn on a web page, on this machine only, that shows conversations and their cost?";
+        let page = "Turn on a web page, on this machine only, that shows what became of each message, and the cost?";
         self.answers.admin = self.answers.admin || confirm(page, true)?;
         Ok(())
     }

@@ -73,6 +73,8 @@ impl Setup<'_> {
                     .parse()
                     .map_err(anyhow::Error::msg)?,
             );
+        }
+        if self.asks && self.answers.api_key.is_none() {
             self.answers.api_key =
                 ask_secret("API key (Enter for none, or to use OPENAI_API_KEY)")?;
         }

@@ -4,6 +4,7 @@ use dialoguer::{Input, Select};
 use jiff::tz::{self, TimeZone};
 
 use super::{Options, Setup};
+use crate::text::fold;
 
 /// Each one's tag, name and greeting.
 const LANGUAGES: [(&str, &str, &str); 3] = [
@@ -93,7 +94,10 @@ impl Options {
     /// A city stands for the zone that is named after it.
     pub fn zone(&self) -> Option<String> {
         let typed = self.timezone.as_ref()?;
-        let city = format!("/{}", typed.to_lowercase().replace(' ', "_"));
+        let city = format!("/{}", typed.to_lowercase().replace(' ', "_"))
+            .chars()
+            .map(fold::bare)
+            .collect::<String>();
         let mut zones = tz::db().available().map(|zone| zone.to_string());
         // `Etc/GMT+7` is seven hours behind, which nobody who types GMT+7 means.
         let named =
