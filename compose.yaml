@@ -6,6 +6,8 @@ services:
     build: .
     restart: unless-stopped
     stop_grace_period: 20s
+    env_file:
+      - { path: .env, required: false }
     volumes:
       - bot:/bot
     healthcheck:
@@ -26,4 +28,5 @@ services:
 
 volumes:
   bot:
+    name: lullbot
   certificates:

@@ -16,6 +16,8 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - name: The tag is the version that the packages will have
+        run: grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       - run: cargo test --locked
       - run: packaging/build
       - run: sudo apt-get install -y ./target/dist/*.deb && echo hello | lullbot chat
