@@ -82,6 +82,12 @@ impl Story<'_> {
         })
     }
 
+    /// Such a file was shown for a request for approval.
+    fn replies_to_file_without_hand_off(&self, reply: &Happening, person: u8) -> bool {
+        matches!(&reply.event, Event::Message(Incoming { quote: Some(quote), .. }) if quote.text.ends_with("\nfile"))
+            && !self.was_with_people(person, Duration::ZERO..=reply.posted_at)
+    }
+
     pub fn operators_words_arrive(&self) -> Verdict {
         for (happening, words, person) in self.operators_replies() {
             let sends = self.state.sends.iter();
@@ -90,6 +96,8 @@ impl Story<'_> {
             let is_told = self.was_told(person, "Your message", happening.posted_at)
                 || (self.replies_to_request(happening)
                     && self.was_told(OPERATOR, "decided nothing", happening.posted_at))
+                || (self.replies_to_file_without_hand_off(happening, person)
+                    && self.was_told(OPERATOR, "not with a person", happening.posted_at))
                 || (self.replies_to_unconfirmed(happening)
                     && self.was_told(OPERATOR, "no record of", happening.posted_at));
             require!(

@@ -51,6 +51,8 @@ impl Story<'_> {
         match outcome {
             "answered" | "merged" => {
                 wordings().any(|(_, wording)| self.answers_to(mark(wording)).next().is_some())
+                    // A model that asks for approval and says nothing leaves the answer to the bot.
+                    || (asked_in().any(|(_, by)| by.choice == Some(Choice::Silence)) && told("✓\n\nThis waits for our staff"))
             }
             "silent" => asked_in().any(|(_, by)| by.choice == Some(Choice::Silence)),
             "stopped" => (self.commands(person, "/stop").chain(self.commands(person, "/new")))
