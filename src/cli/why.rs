@@ -21,7 +21,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A person, group, forum or server, by id or by name [default period: 7d]
+    /// A person or a group, by id or by name, or the id of a forum or a server [default period: 7d]
     #[arg(allow_negative_numbers = true)]
     person: String,
     #[command(flatten)]

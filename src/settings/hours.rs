@@ -83,7 +83,7 @@ mod tests {
         };
         assert_eq!(next("2026-03-27T16:59:00Z"), "2026-03-27T16:59:00.000Z");
         assert_eq!(next("2026-03-27T17:00:00Z"), "2026-03-30T07:00:00.000Z");
-        for night in ["Mo-Fr 18:00-2:00", "10:00-02:00", "Mo - Fr 9:00 - 17:00"] {
+        for night in ["Mo-Fr 18:00-2:00", "10:00-02:00", "9:00-17:00", "Mo - Fr 9:00 - 17:00"] {
             assert!(night.parse::<Hours>().is_ok(), "{night}");
         }
         for bad in [
